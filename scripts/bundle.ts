@@ -1,0 +1,31 @@
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { build, type Metafile } from "esbuild";
+
+/** Bundled CommonJS libraries call `require` for Node's own modules. */
+const REQUIRE =
+  'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
+
+/** Writes the command and the SDK to `dist`. Whatever is behind an `import()` gets its own file, read on first use. */
+export async function bundle(): Promise<Metafile> {
+  rmSync("dist", { recursive: true, force: true });
+  const { metafile } = await build({
+    entryPoints: { cli: "src/cli.ts", index: "src/sdk/index.ts" },
+    outdir: "dist",
+    chunkNames: "chunks/[name]-[hash]",
+    bundle: true,
+    splitting: true,
+    minify: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    mainFields: ["module", "main"],
+    external: ["@vscode/ripgrep", "node-llama-cpp"],
+    banner: { js: REQUIRE },
+    legalComments: "none",
+    metafile: true,
+    logLevel: "warning",
+  });
+  writeFileSync("dist/cli.js", `#!/usr/bin/env node\n${readFileSync("dist/cli.js", "utf8")}`);
+  chmodSync("dist/cli.js", 0o755);
+  return metafile;
+}

@@ -1,0 +1,36 @@
+import type { Message, Reply } from "./message.ts";
+import type { ToolSpec } from "./tool.ts";
+
+export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "max";
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "max"] as const satisfies Thinking[];
+
+export interface ModelRequest {
+  system: string;
+  tools: readonly ToolSpec[];
+  messages: readonly Message[];
+  /** The same for every request of a session, so that a provider can route it to its cache. */
+  cacheKey: string;
+  readBlob(hash: string): Uint8Array;
+}
+
+export type ModelDelta =
+  | { type: "text_delta"; text: string }
+  | { type: "reasoning_delta"; text: string }
+  /** The model is writing a call, of which `chars` have arrived. */
+  | { type: "call_delta"; name: string; chars: number };
+
+export interface ModelStream {
+  signal: AbortSignal;
+  emit(delta: ModelDelta): void;
+}
+
+export interface Model {
+  /** `PROVIDER/ID` */
+  readonly id: string;
+  readonly contextWindow: number;
+  readonly hasPrice: boolean;
+  readonly seesImages: boolean;
+  /** Resolves only after a clean finish signal, and otherwise throws a ModelError or the signal's reason. */
+  reply(request: ModelRequest, stream: ModelStream): Promise<Reply>;
+  close?(): Promise<void>;
+}

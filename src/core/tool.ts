@@ -1,0 +1,58 @@
+import type { Call, CallStatus, Content, Display, JsonObject } from "./message.ts";
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema whose root is an object. */
+  parameters: JsonObject;
+}
+
+/** What a call will do. Permissions and undo work from these alone, and know no tool by name. */
+export type Effect =
+  /** `target` is a real, absolute path. */
+  | { type: "read" | "write"; target: string }
+  /** `target` is a shell command. */
+  | { type: "exec"; target: string; sandboxed: boolean }
+  /** `target` is a host, or `*` for any. */
+  | { type: "network"; target: string; private?: boolean }
+  /** `target` is `SERVER/TOOL`. */
+  | { type: "mcp"; target: string; readOnly: boolean }
+  /** `target` names a tool that an SDK user defined. */
+  | { type: "external"; target: string; readOnly: boolean };
+
+export interface Output {
+  content: string | readonly Content[];
+  /** `ok` if absent. */
+  status?: CallStatus;
+  display?: Display;
+}
+
+export interface Live {
+  callId: string;
+  signal: AbortSignal;
+  /** Shows output while the call runs. */
+  progress(text: string): void;
+  /** Asks for an effect that planning could not foresee. Resolves to the refusal, or to undefined if it is allowed. */
+  request(title: string, effects: readonly Effect[]): Promise<string | undefined>;
+}
+
+export interface Action {
+  title: string;
+  effects: readonly Effect[];
+  preview?: Display;
+  run(live: Live): Promise<Output>;
+}
+
+export interface Tool<Input = never> extends ToolSpec {
+  /** Read-only calls overlap; any other runs alone. A function gets the input before it is validated. */
+  readOnly?: boolean | ((input: JsonObject) => boolean);
+  /** Rewrites the spellings that models often use into the schema's own, before validation. */
+  repair?(input: JsonObject): JsonObject;
+  /** Works out what the call will do, and changes nothing. What it throws goes back to the model. */
+  plan(input: Input, signal: AbortSignal): Promise<Action>;
+}
+
+export interface Planned {
+  call: Call;
+  action: Action;
+}
