@@ -1,0 +1,103 @@
+import { contextUse } from "../context/tokens.ts";
+import type { Mode } from "../core/approval.ts";
+import type { UndoReport } from "../core/change.ts";
+import type { AgentEvent } from "../core/event.ts";
+import { userLoop } from "../core/loop.ts";
+import { type Message, type Result, type Usage, userMessage } from "../core/message.ts";
+import type { ContextUse, TurnInfo } from "../core/session-info.ts";
+import type { JobInfo } from "../host/shell.ts";
+import { workspaceFiles } from "../tools/files.ts";
+import { compactNow } from "../wrappers/compact.ts";
+import type { Agent, AgentOptions } from "./api.ts";
+import { composeTurn } from "./compose.ts";
+import { EventQueue } from "./event-queue.ts";
+import { Inbox } from "./inbox.ts";
+import { openRuntime } from "./open-runtime.ts";
+import { type RewindOptions, rewind, turnsOf } from "./rewind.ts";
+import { runUserCommand } from "./user-command.ts";
+
+export interface AgentStatus {
+  workspace: string;
+  model: string;
+  mode: Mode;
+  contextWindow: number;
+  context: ContextUse;
+  /** The whole session's. */
+  usage: Usage;
+  costUsd: number | null;
+}
+
+/** What ZenCode's own front ends can do beyond the published `Agent`. */
+export interface FullAgent extends Agent {
+  status(): AgentStatus;
+  /** The conversation as the model now has it. */
+  messages(): readonly Message[];
+  turns(): TurnInfo[];
+  /** The report is null when only the conversation goes back. */
+  rewind(options: RewindOptions): Promise<UndoReport | null>;
+  /** Runs a command that the user typed, as a turn of its own that can be undone, and shows the model its output. */
+  runCommand(command: string, signal?: AbortSignal): Promise<Result>;
+  jobs(): readonly JobInfo[];
+  files(signal: AbortSignal): Promise<string[]>;
+}
+
+export async function openAgent(options: AgentOptions): Promise<FullAgent> {
+  let turnEvents: EventQueue | undefined;
+  function emit(event: AgentEvent): void {
+    turnEvents?.push(event);
+    // A listener's fault, thrown or rejected, must not end the turn.
+    (async () => options.onEvent?.(event))().catch(() => {});
+  }
+
+  const { runtime, configure, close } = await openRuntime(options, emit);
+  const { session, journal } = runtime;
+  const inbox = new Inbox();
+  const turn = composeTurn(runtime, () => inbox.takeSteering());
+  const ended = userLoop(inbox, (errand, signal) => errand(signal)).then(close);
+
+  /** Files go back only once nothing can still be writing them. */
+  const whenStill = async <T>(work: () => Promise<T>): Promise<T> =>
+    inbox.queue(() => Promise.all(runtime.stragglers).then(work));
+
+  return {
+    sessionId: session.id,
+    send(prompt, { signal } = {}) {
+      if (typeof prompt !== "string" || !prompt.trim())
+        throw new TypeError("The prompt must be a string with text in it.");
+      const events = new EventQueue();
+      const result = inbox.queue(async (own) => {
+        turnEvents = events;
+        const outcome = await turn(userMessage("person", prompt), own);
+        turnEvents = undefined;
+        events.end();
+        return outcome;
+      }, signal);
+      return { result, [Symbol.asyncIterator]: () => events[Symbol.asyncIterator]() };
+    },
+    steer: (text) => (text.trim() ? inbox.steer(text) : Promise.resolve(false)),
+    entries: () => session.entries(),
+    configure,
+    compact: async ({ focus, signal } = {}) => inbox.queue((own) => compactNow(runtime, focus, own), signal),
+    diff: (diffOptions = {}) => whenStill(() => journal.diff(diffOptions)),
+    undo: (undoOptions = {}) => whenStill(() => journal.undo(undoOptions)),
+    redo: (redoOptions = {}) => whenStill(() => journal.redo(redoOptions)),
+    close() {
+      inbox.close();
+      return ended;
+    },
+    status: () => ({
+      workspace: runtime.place.workspace,
+      model: runtime.model().id,
+      mode: runtime.mode(),
+      contextWindow: runtime.model().contextWindow,
+      context: contextUse(session),
+      ...session.spent(),
+    }),
+    messages: () => session.messages(),
+    turns: () => turnsOf(session),
+    rewind: (rewindOptions) => whenStill(() => rewind(runtime, rewindOptions)),
+    runCommand: async (command, signal) => inbox.queue((own) => runUserCommand(runtime, command, own), signal),
+    jobs: () => runtime.shell.jobs(),
+    files: (signal) => workspaceFiles(runtime, signal),
+  };
+}

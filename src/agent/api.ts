@@ -1,0 +1,89 @@
+import type { Approver, Mode } from "../core/approval.ts";
+import type { DiffOptions, TurnDiff, UndoOptions, UndoReport } from "../core/change.ts";
+import type { AgentEvent, Entry } from "../core/event.ts";
+import type { JsonObject } from "../core/message.ts";
+import type { Thinking } from "../core/model.ts";
+import type { TurnResult } from "../core/outcome.ts";
+
+export interface AgentOptions {
+  /** `PROVIDER/ID`. By default the one in settings, else that of the first provider that has a key. */
+  model?: string;
+  baseUrl?: string;
+  /** For the provider that `model` names. By default it comes from the environment or `.env`. */
+  apiKey?: string;
+  contextWindow?: number;
+  thinking?: Thinking;
+  /** The workspace. By default the current folder. */
+  cwd?: string;
+  /** Used in place of `process.env`. */
+  env?: Readonly<Record<string, string | undefined>>;
+  /** Added to the system prompt. */
+  instructions?: string;
+  /** Offered beside the built-in tools. One with a built-in tool's name replaces it. */
+  tools?: readonly CustomTool[];
+  /** The names of the built-in tools to offer. By default all of them. */
+  builtinTools?: readonly string[];
+  mode?: Mode;
+  /** Rules such as `bash(git commit *)`, added to those in settings. */
+  permissions?: { allow?: readonly string[]; ask?: readonly string[]; deny?: readonly string[] };
+  /** Answers questions. Without it, a call that needs a yes is denied. */
+  approve?: Approver;
+  /** Trusts the workspace's own settings for this agent. */
+  trust?: boolean;
+  /** `resume` is a session's id, or `latest`. With `fork`, the agent goes on in a copy of it. */
+  session?: { resume?: string; fork?: boolean };
+  /** A command that must pass before a turn counts as done. */
+  verify?: string;
+  /** Model replies allowed in one turn. */
+  maxSteps?: number;
+  /** US dollars allowed while this agent is open. */
+  maxCost?: number;
+  /** Gets every event, also those between turns. What it throws is ignored. */
+  onEvent?: (event: AgentEvent) => void;
+}
+
+export interface ToolDefinition<Input> {
+  name: string;
+  description: string;
+  /** A JSON Schema whose root is an object. Input is checked against it before `run`. */
+  parameters: JsonObject;
+  /** It changes nothing, so it needs no approval and may overlap other reads. */
+  readOnly?: boolean;
+  /** A string goes to the model as it is, any other value as JSON, and what is thrown as an error. */
+  run(input: Input, context: { signal: AbortSignal }): unknown;
+}
+
+export type CustomTool = ToolDefinition<never>;
+
+export interface SendOptions {
+  signal?: AbortSignal;
+}
+
+/** The turn runs whether or not its events are read. They can be read once. */
+export interface Turn extends AsyncIterable<AgentEvent> {
+  /** Never rejects: a failure is a status. */
+  readonly result: Promise<TurnResult>;
+}
+
+export type Reconfiguration = Pick<
+  AgentOptions,
+  "model" | "baseUrl" | "apiKey" | "contextWindow" | "thinking" | "mode"
+>;
+
+/** Methods that touch the history or the files wait until the turns sent before them have ended. */
+export interface Agent {
+  readonly sessionId: string;
+  send(prompt: string, options?: SendOptions): Turn;
+  /** Gives the running turn a message at its next step. Resolves to false if the turn ended before it could. */
+  steer(text: string): Promise<boolean>;
+  /** The session's log so far. */
+  entries(): Iterable<Entry>;
+  /** Takes effect at the next step. */
+  configure(changes: Reconfiguration): Promise<void>;
+  compact(options?: { focus?: string; signal?: AbortSignal }): Promise<void>;
+  diff(options?: DiffOptions): Promise<TurnDiff>;
+  undo(options?: UndoOptions): Promise<UndoReport>;
+  redo(options?: UndoOptions): Promise<UndoReport>;
+  /** Stops the running turn and every child process, and lets go of the session. */
+  close(): Promise<void>;
+}

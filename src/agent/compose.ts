@@ -1,0 +1,48 @@
+import { type Loop, toolLoop } from "../core/loop.ts";
+import type { Call, Reply, Result, UserMessage } from "../core/message.ts";
+import type { TurnResult } from "../core/outcome.ts";
+import { type Seam, wrap } from "../core/seam.ts";
+import { askModel } from "../wrappers/ask-model.ts";
+import { checkpoint } from "../wrappers/checkpoint.ts";
+import { compact } from "../wrappers/compact.ts";
+import { fixContext } from "../wrappers/fix-context.ts";
+import { limits } from "../wrappers/limits.ts";
+import { logIntent } from "../wrappers/log-intent.ts";
+import { maskKeys } from "../wrappers/mask-keys.ts";
+import { permit } from "../wrappers/permit.ts";
+import { plan } from "../wrappers/plan.ts";
+import { remindMode } from "../wrappers/remind-mode.ts";
+import { reportJobs } from "../wrappers/report-jobs.ts";
+import { retry } from "../wrappers/retry.ts";
+import { runAction } from "../wrappers/run-action.ts";
+import type { Runtime } from "../wrappers/runtime.ts";
+import { scanAhead } from "../wrappers/scan-ahead.ts";
+import { schedule } from "../wrappers/schedule.ts";
+import { settle } from "../wrappers/settle.ts";
+import { truncate } from "../wrappers/truncate.ts";
+
+// All the wiring. In each list the first wrapper is the outermost.
+
+export function composeAct(runtime: Runtime): Seam<Call, Result> {
+  const run = wrap([permit(runtime), logIntent(runtime), checkpoint(runtime)], runAction(runtime));
+  return wrap([schedule(runtime), truncate(runtime), maskKeys(runtime)], plan(runtime, run));
+}
+
+export function composeLoop(runtime: Runtime, steering: Loop["steering"]): Seam<UserMessage, Reply> {
+  const { session } = runtime;
+  const asking = [fixContext, limits, remindMode, reportJobs, scanAhead, compact, retry];
+  const loop: Loop = {
+    history: { add: (message) => session.append({ type: "message", message }), messages: () => session.messages() },
+    steering,
+    ask: wrap(
+      asking.map((wrapper) => wrapper(runtime)),
+      askModel(runtime),
+    ),
+    act: composeAct(runtime),
+  };
+  return (prompt, signal) => toolLoop(loop, prompt, signal);
+}
+
+export function composeTurn(runtime: Runtime, steering: Loop["steering"]): Seam<UserMessage, TurnResult> {
+  return settle(runtime, composeLoop(runtime, steering));
+}

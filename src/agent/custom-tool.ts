@@ -1,0 +1,37 @@
+import { ConfigError } from "../core/errors.ts";
+import type { Tool } from "../core/tool.ts";
+import type { CustomTool } from "./api.ts";
+
+/** What every provider accepts. */
+const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
+const TITLE_LENGTH = 200;
+
+export function checkCustomTool({ name, parameters, run }: CustomTool): void {
+  if (typeof name !== "string" || !TOOL_NAME.test(name)) {
+    throw new ConfigError(
+      `The tool name "${name}" must be 1 to 64 letters, digits, "_" or "-", and start with a letter.`,
+    );
+  }
+  if (parameters?.type !== "object")
+    throw new ConfigError(`The parameters of "${name}" must be a JSON Schema of type "object".`);
+  if (typeof run !== "function") throw new ConfigError(`The tool "${name}" needs a run function.`);
+}
+
+export function fromCustomTool(custom: CustomTool): Tool {
+  checkCustomTool(custom);
+  const { name, description, parameters, readOnly = false } = custom;
+  return {
+    name,
+    description,
+    parameters,
+    readOnly,
+    plan: async (input) => ({
+      title: `${name} ${JSON.stringify(input).slice(0, TITLE_LENGTH)}`.toWellFormed(),
+      effects: [{ type: "external", target: name, readOnly }],
+      async run({ signal }) {
+        const value = await custom.run(input, { signal });
+        return { content: typeof value === "string" ? value : (JSON.stringify(value) ?? "Done.") };
+      },
+    }),
+  };
+}

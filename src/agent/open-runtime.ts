@@ -1,0 +1,104 @@
+import { systemPrompt } from "../context/system-prompt.ts";
+import type { Mode } from "../core/approval.ts";
+import { ConfigError } from "../core/errors.ts";
+import type { AgentEvent } from "../core/event.ts";
+import type { Model } from "../core/model.ts";
+import type { Tool } from "../core/tool.ts";
+import { locate } from "../host/place.ts";
+import { openShell } from "../host/shell.ts";
+import { createPolicy } from "../permissions/policy.ts";
+import { loadKeys } from "../providers/keys.ts";
+import { type ModelChoice, resolveModel } from "../providers/resolve.ts";
+import { openSession } from "../session/session.ts";
+import { loadSettings } from "../settings/load.ts";
+import { openJournal } from "../undo/journal.ts";
+import { emptyTally, type Runtime } from "../wrappers/runtime.ts";
+import type { AgentOptions, Reconfiguration } from "./api.ts";
+import { overridesFrom } from "./options.ts";
+import { toolbox } from "./toolbox.ts";
+
+export interface OpenRuntime {
+  runtime: Runtime;
+  configure(changes: Reconfiguration): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Gathers what an agent needs. It starts no process and makes no model request. */
+export async function openRuntime(options: AgentOptions, emit: (event: AgentEvent) => void): Promise<OpenRuntime> {
+  const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
+  const place = locate(options.cwd, options.env);
+  const { settings, trusted, warnings } = await loadSettings(place, overridesFrom(options), options.trust ?? false);
+  warnings.forEach(warn);
+  const keyNeeds = { place, settings, apiKey: options.apiKey, warn };
+  const keys = await loadKeys(keyNeeds);
+
+  async function chooseModel(choice: ModelChoice, apiKey: string | undefined): Promise<Model> {
+    const needs = { ...choice, place, settings, keys, apiKey, emit };
+    const chosen = await resolveModel(needs);
+    if (settings.maxCost !== undefined && !chosen.hasPrice) {
+      throw new ConfigError(
+        `The price of ${chosen.id} is unknown, so a cost limit cannot be kept. Remove the limit, or give the model a price under "providers" in settings.`,
+      );
+    }
+    return chosen;
+  }
+
+  const { baseUrl, contextWindow, thinking } = settings;
+  let choice: ModelChoice = { model: settings.model, baseUrl, contextWindow, thinking };
+  let apiKey = options.apiKey;
+  let model = await chooseModel(choice, apiKey);
+  let mode: Mode = settings.mode ?? "auto";
+  let tools: readonly Tool[] = [];
+
+  const session = await openSession(place, options.session ?? {}, { onEntry: emit, onNotice: warn });
+  try {
+    const base = { place, settings, trusted, keys, session, emit, model: () => model, mode: () => mode };
+    const shell = openShell({
+      place,
+      secretVariables: keys.variables,
+      writable: settings.sandbox?.writable ?? [],
+      sessionDir: session.dir,
+    });
+    const withShell = { ...base, shell };
+    const runtime: Runtime = {
+      ...withShell,
+      policy: createPolicy(withShell),
+      journal: openJournal(withShell),
+      tally: emptyTally(),
+      stragglers: new Set(),
+      approve: options.approve,
+      tools: () => tools,
+      systemPrompt: async () => systemPrompt({ workspace: place.workspace, sections: [options.instructions] }),
+    };
+    tools = toolbox(runtime, options);
+
+    return {
+      runtime,
+      async configure(changes) {
+        const { mode: newMode, ...modelChanges } = overridesFrom(changes);
+        if (Object.keys(modelChanges).length > 0 || changes.apiKey !== undefined) {
+          // An address, key or window that was given for one provider must not follow the session to another.
+          const stays = providerOf(changes.model ?? model.id) === providerOf(model.id);
+          const next = { ...(stays ? choice : { thinking: choice.thinking }), model: model.id, ...modelChanges };
+          const nextKey = changes.apiKey ?? (stays ? apiKey : undefined);
+          const previous = model;
+          model = await chooseModel(next, nextKey);
+          [choice, apiKey] = [next, nextKey];
+          await previous.close?.();
+        }
+        mode = newMode ?? mode;
+      },
+      async close() {
+        await Promise.allSettled([shell.close(), runtime.journal.close(), model.close?.()]);
+        session.close();
+      },
+    };
+  } catch (error) {
+    session.close();
+    throw error;
+  }
+}
+
+function providerOf(model: string): string | undefined {
+  return model.split("/")[0];
+}

@@ -1,0 +1,24 @@
+/** A subcommand. `run` gets the arguments without its own name, and resolves to the exit status. */
+export interface Command {
+  usage: string;
+  run(args: readonly string[]): Promise<number>;
+}
+
+/** Each is loaded only when it is run. */
+export const COMMANDS: Readonly<Record<string, { summary: string; load(): Promise<Command> }>> = {
+  sessions: {
+    summary: "list this folder's sessions",
+    load: async () => (await import("../commands/sessions.ts")).sessions,
+  },
+  diff: { summary: "show what the last turn changed", load: async () => (await import("../commands/undo.ts")).diff },
+  undo: { summary: "take back the last turn's changes", load: async () => (await import("../commands/undo.ts")).undo },
+  redo: { summary: "bring back what was undone", load: async () => (await import("../commands/undo.ts")).redo },
+  models: {
+    summary: "list models, and which have a key",
+    load: async () => (await import("../commands/models.ts")).models,
+  },
+  trust: {
+    summary: "let this folder's settings take effect",
+    load: async () => (await import("../commands/trust.ts")).trust,
+  },
+};

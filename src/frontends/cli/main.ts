@@ -1,0 +1,59 @@
+import { isatty } from "node:tty";
+import { parseArgs } from "node:util";
+import { version } from "../../../package.json";
+import { ConfigError, messageOf } from "../../core/errors.ts";
+import { inert } from "../text/inert.ts";
+import { COMMANDS } from "./commands.ts";
+import { EXIT } from "./exit.ts";
+import { agentOptionsFrom, MAIN_FLAGS, oneOf, parseFlags } from "./flags.ts";
+
+/** Picks a front end, loads only that one, and resolves to the exit status. */
+export async function main(args: readonly string[]): Promise<number> {
+  try {
+    return await (runCommand(args) ?? runAgent(args));
+  } catch (error) {
+    process.stderr.write(`zencode: ${inert(messageOf(error))}\n`);
+    return error instanceof ConfigError ? EXIT.usage : EXIT.failed;
+  }
+}
+
+function runCommand(args: readonly string[]): Promise<number> | undefined {
+  const { tokens } = parseArgs({ args: [...args], options: MAIN_FLAGS, strict: false, tokens: true });
+  const first = tokens.find((token) => token.kind !== "option" || token.name === "print");
+  if (first?.kind !== "positional" || !Object.hasOwn(COMMANDS, first.value)) return undefined;
+  const wantsHelp = tokens.some((token) => token.kind === "option" && token.name === "help");
+  return COMMANDS[first.value]
+    ?.load()
+    .then((command) => (wantsHelp ? print(command.usage) : command.run(args.toSpliced(first.index, 1))));
+}
+
+async function runAgent(args: readonly string[]): Promise<number> {
+  const { values, positionals } = parseFlags(withPromptsLast(args), MAIN_FLAGS);
+  if (values.version) return print(version);
+  if (values.help) return print((await import("./help.ts")).HELP);
+  const options = agentOptionsFrom(values);
+  const prompt = positionals.join(" ").trim();
+  const format = oneOf("--output-format", values["output-format"], ["text", "json", "stream-json"]);
+
+  if (values.plain && (values.print || format))
+    throw new ConfigError("--plain cannot be used with -p or --output-format.");
+  if (!values.plain && (values.print || format || !isatty(0))) {
+    return (await import("../headless.ts")).runHeadless(options, { prompt, format: format ?? "text" });
+  }
+  if (values.plain || !isatty(1) || (process.env.TERM ?? "dumb") === "dumb") {
+    return (await import("../plain/plain.ts")).runPlain(options, prompt);
+  }
+  return (await import("../tui/tui.ts")).runTui(options, prompt);
+}
+
+/** A prompt such as "- fix the list" starts like a flag, but no flag has a space in its name. */
+function withPromptsLast(args: readonly string[]): readonly string[] {
+  const isProse = (arg: string): boolean => /^-[^=]*\s/.test(arg);
+  if (args.includes("--") || !args.some(isProse)) return args;
+  return [...args.filter((arg) => !isProse(arg)), "--", ...args.filter(isProse)];
+}
+
+function print(text: string): number {
+  process.stdout.write(`${text.trimEnd()}\n`);
+  return EXIT.done;
+}

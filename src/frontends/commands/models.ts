@@ -1,0 +1,3 @@
+import type { Command } from "../cli/commands.ts";
+
+export const models: Command = { usage: "", run: () => Promise.reject(new Error("Not built yet.")) };

@@ -1,0 +1,54 @@
+import { ConfigError } from "../core/errors.ts";
+import type { AgentEvent } from "../core/event.ts";
+import type { TurnResult } from "../core/outcome.ts";
+import { type AgentOptions, createAgent } from "../sdk/index.ts";
+import { EXIT, stopOn } from "./cli/exit.ts";
+import { readPiped } from "./cli/stdin.ts";
+import { describeEvent, describeOutcome } from "./text/describe.ts";
+import { inert } from "./text/inert.ts";
+
+export interface HeadlessRun {
+  prompt: string;
+  format: "text" | "json" | "stream-json";
+}
+
+/** One turn with nobody to ask. Stdout carries only what the format promises. */
+export async function runHeadless(options: AgentOptions, { prompt, format }: HeadlessRun): Promise<number> {
+  const piped = await readPiped(prompt !== "");
+  const message = [prompt, piped.trimEnd()].filter(Boolean).join("\n\n");
+  if (!message)
+    throw new ConfigError('There is no prompt. Give one, as in zencode -p "Fix the failing test", or pipe it in.');
+
+  function onEvent(event: AgentEvent): void {
+    if (format === "stream-json") printJson(event);
+    const line = format === "text" || event.type === "notice" ? describeEvent(event) : undefined;
+    if (line !== undefined) process.stderr.write(`${line}\n`);
+  }
+
+  const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
+  const start = Date.now();
+  const agent = await createAgent({ ...options, onEvent });
+  const result = await agent.send(message, { signal: stop.signal }).result;
+  await agent.close();
+  report(result, format, Date.now() - start);
+  return (result.status === "aborted" ? stop.exitStatus() : undefined) ?? EXIT[result.status];
+}
+
+function report(result: TurnResult, format: HeadlessRun["format"], ms: number): void {
+  if (format === "text") {
+    if (result.text) process.stdout.write(`${inert(result.text).trimEnd()}\n`);
+    process.stderr.write(`${describeOutcome(result, ms).join("\n")}\n`);
+    return;
+  }
+  printJson(result);
+  if (result.error) process.stderr.write(`zencode: ${inert(result.error)}\n`);
+}
+
+function printJson(value: AgentEvent | TurnResult): void {
+  // JSON leaves these as they are, but a terminal acts on the first range and some line readers split on the second.
+  const escaped = JSON.stringify(value).replace(
+    /[\x7f-\x9f\u2028\u2029]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+  process.stdout.write(`${escaped}\n`);
+}

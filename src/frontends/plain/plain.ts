@@ -1,0 +1,58 @@
+import type { AgentEvent } from "../../core/event.ts";
+import { type AgentOptions, createAgent } from "../../sdk/index.ts";
+import { EXIT, stopOn } from "../cli/exit.ts";
+import { describeEvent, describeOutcome } from "../text/describe.ts";
+import { inert } from "../text/inert.ts";
+import { Lines } from "./lines.ts";
+import { askInLine } from "./question.ts";
+
+/** A conversation in plain lines. It ends with the input, and its exit status is the last turn's. */
+export async function runPlain(options: AgentOptions, firstPrompt: string): Promise<number> {
+  let midLine = false;
+  function endLine(): void {
+    if (midLine) process.stdout.write("\n");
+    midLine = false;
+  }
+  function onEvent(event: AgentEvent): void {
+    if (event.type === "text_delta" && !event.agent) {
+      process.stdout.write(inert(event.text));
+      midLine = !event.text.endsWith("\n");
+      return;
+    }
+    const lines =
+      event.type === "turn_end" && !event.agent ? describeOutcome(event.result, event.ms) : [describeEvent(event)];
+    if (event.type === "message" || lines[0] !== undefined) endLine();
+    if (lines[0] !== undefined) process.stdout.write(`${lines.join("\n")}\n`);
+  }
+
+  const lines = new Lines(process.stdin);
+  const agent = await createAgent({
+    ...options,
+    onEvent,
+    approve: (request, { signal }) => askInLine(lines, request, signal),
+  });
+
+  // Ctrl+C stops whatever is being waited for: the turn, or else the prompt.
+  const stop = stopOn("SIGTERM", "SIGHUP");
+  let waiting = new AbortController();
+  const interrupt = (): void => waiting.abort();
+  process.on("SIGINT", interrupt);
+  stop.signal.addEventListener("abort", interrupt);
+
+  let status = EXIT.done;
+  let prompt: string | undefined = firstPrompt;
+  while (prompt !== undefined && !/^\/(quit|exit)$/.test(prompt)) {
+    if (prompt) {
+      const result = await agent.send(prompt, { signal: waiting.signal }).result;
+      status = result.status === "aborted" ? EXIT.done : EXIT[result.status];
+    }
+    if (stop.signal.aborted) break;
+    waiting = new AbortController();
+    process.stdout.write("› ");
+    prompt = (await lines.take(waiting.signal))?.trim();
+    if (!process.stdin.isTTY || prompt === undefined) process.stdout.write("\n");
+    if (waiting.signal.aborted) status = EXIT.aborted;
+  }
+  await agent.close();
+  return stop.exitStatus() ?? status;
+}

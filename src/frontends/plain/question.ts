@@ -1,0 +1,27 @@
+import type { Approval, ApprovalRequest } from "../../core/approval.ts";
+import { spelledOut } from "../text/inert.ts";
+import type { Lines } from "./lines.ts";
+
+/** Only a whole line can say yes. One that is not an answer denies the call and stays the next prompt. */
+export async function askInLine(lines: Lines, request: ApprovalRequest, signal: AbortSignal): Promise<Approval> {
+  // In a terminal, what was typed before the question was not meant for it. In a pipe, order is all there is.
+  const typedAhead = process.stdin.isTTY ? lines.waiting : 0;
+  process.stdout.write(spelledOut(questionText(request)));
+  const line = await lines.take(signal, typedAhead);
+  if (!process.stdin.isTTY || line === undefined) process.stdout.write("\n");
+  const answer = line?.trim() ?? "";
+  if (/^y(es)?$/i.test(answer)) return { decision: "once" };
+  if (/^a(lways)?$/i.test(answer)) return { decision: request.always ? "always" : "once" };
+  const refusal = /^(?:no?(?:[\s,:]+(.*))?)?$/i.exec(answer);
+  if (!refusal) lines.putBack(answer, typedAhead);
+  return { decision: "deny", reason: refusal?.[1] };
+}
+
+function questionText({ title, reason, preview, always }: ApprovalRequest): string {
+  const command = preview?.type === "command" && !title.includes(preview.command) ? preview.command : undefined;
+  const patch = preview?.type === "diff" ? preview.patch.replaceAll("\r\n", "\n").trimEnd() : undefined;
+  const choices = always ? `y = once, a = always (${always.rules.join(", ")}, ${always.scope})` : "y = yes";
+  return [`? ${title}`, command ?? patch, `  ${reason}`, `  Allow? ${choices}, n [reason] = no: `]
+    .filter(Boolean)
+    .join("\n");
+}

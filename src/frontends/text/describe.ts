@@ -1,0 +1,67 @@
+import type { AgentEvent } from "../../core/event.ts";
+import { type Result, textOf } from "../../core/message.ts";
+import type { TurnResult } from "../../core/outcome.ts";
+import { formatBytes, formatCost, formatDuration, formatTokens, plural } from "./figures.ts";
+import { inert, oneLine } from "./inert.ts";
+
+const WIDTH = 160;
+const FILES_NAMED = 8;
+
+/** An event as a line for a person, or undefined if it needs none. Replies are left to the front end. */
+export function describeEvent(event: AgentEvent): string | undefined {
+  const line = lineFor(event);
+  return line !== undefined && event.agent ? `    ${line}` : line;
+}
+
+function lineFor(event: AgentEvent): string | undefined {
+  switch (event.type) {
+    case "call_start":
+      return `→ ${oneLine(event.title, WIDTH)}`;
+    case "message":
+      return event.message.role === "tool" ? describeResult(event.message) : undefined;
+    case "retry":
+      return `${oneLine(event.reason, WIDTH)} Retry ${event.attempt} in ${formatDuration(event.delayMs)}.`;
+    case "compaction":
+      return `Compacted the conversation from ${formatTokens(event.tokensBefore)} to ${formatTokens(event.tokensAfter)} tokens.`;
+    case "check":
+      return `${event.passed ? "✓" : "✗"} Check ${event.passed ? "passed" : "failed"}: ${oneLine(event.command, WIDTH)}`;
+    case "activity":
+      return `${oneLine(event.text, WIDTH)}${event.total ? ` ${formatBytes(event.done ?? 0)} of ${formatBytes(event.total)}` : ""}`;
+    case "notice":
+      return `${event.level === "warning" ? "Warning: " : ""}${inert(event.text)}`;
+    default:
+      return undefined;
+  }
+}
+
+function describeResult(result: Result): string {
+  const { display, status } = result;
+  const name = oneLine(result.name, WIDTH);
+  const mark = status === "ok" ? "✓" : "✗";
+  if (display?.type === "command" && typeof display.exitCode === "number")
+    return `  ${mark} ${name}: exit ${display.exitCode}`;
+  const text = oneLine(display?.type === "summary" ? display.text : textOf(result), WIDTH);
+  return `  ${mark} ${name}${status === "ok" || status === "error" ? "" : ` (${status})`}: ${text}`;
+}
+
+/** How a turn ended, a line for each thing that the user should know. */
+export function describeOutcome(result: TurnResult, ms: number): string[] {
+  const { changedFiles, denied, usage, costUsd, verification } = result;
+  const more = changedFiles.length > FILES_NAMED ? ", …" : "";
+  const figures = [
+    changedFiles.length > 0 &&
+      `${plural(changedFiles.length, "file")} changed (${changedFiles.slice(0, FILES_NAMED).join(", ")}${more})`,
+    verification && `check ${verification.passed ? "passed" : "failed"}`,
+    formatDuration(ms),
+    usage.input > 0 &&
+      `${formatTokens(usage.input)} tokens in (${Math.round((100 * usage.cached) / usage.input)}% cached), ${formatTokens(usage.output)} out`,
+    usage.input > 0 && costUsd !== null && formatCost(costUsd),
+  ];
+  return [
+    ...denied.map(({ title, allow }) => `Denied: ${oneLine(title, WIDTH)}${allow ? `. To allow it: ${allow}` : ""}`),
+    ...(verification?.weakenedTests.length ? [`Weakened tests: ${verification.weakenedTests.join(", ")}`] : []),
+    ...(result.error ? [`${result.status === "limit" ? "Stopped" : "Error"}: ${result.error}`] : []),
+    ...(result.status === "aborted" ? ["Interrupted."] : []),
+    figures.filter(Boolean).join(" · "),
+  ].map(inert);
+}

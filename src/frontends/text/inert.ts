@@ -1,0 +1,23 @@
+// biome-ignore-start lint/suspicious/noControlCharactersInRegex: finding them is this file's job
+/** Colour and cursor sequences, and titles or links up to their terminator. */
+const SEQUENCES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)/g;
+/** Every other control but tab and newline, and the marks that reorder text. */
+const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+// biome-ignore-end lint/suspicious/noControlCharactersInRegex: see above
+
+/** Text from a file, a command or a model, made unable to act on a terminal. */
+export function inert(text: string): string {
+  return text.replace(SEQUENCES, "").replace(CONTROLS, "");
+}
+
+/** The same, but with each control spelled out, for a question: what is approved must hide nothing. */
+export function spelledOut(text: string): string {
+  return text.replace(CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export function oneLine(text: string, width: number): string {
+  // Only the start can show, and the text may be megabytes long.
+  const start = text.trimStart().slice(0, width * 8);
+  const characters = [...inert(start).replace(/\s+/g, " ").trim()];
+  return characters.length > width ? `${characters.slice(0, width - 1).join("")}…` : characters.join("");
+}

@@ -1,0 +1,36 @@
+import { readlinkSync, realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
+import { codeOf } from "../core/errors.ts";
+
+/** Where a path really leads, also when its end does not exist yet or is a dangling link. */
+export function realPath(base: string, path: string): string {
+  // Not `resolve`: it would drop `link/..` as text, where the kernel follows the link first.
+  const absolute = isAbsolute(path) ? path : `${base}${sep}${path}`;
+  try {
+    return realpathSync.native(absolute);
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") throw error;
+  }
+  const parent = realPath(base, dirname(absolute));
+  const leaf = join(parent, basename(absolute));
+  const target = linkTarget(leaf);
+  return target === undefined ? leaf : realPath(parent, target);
+}
+
+function linkTarget(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** True for the folder itself too. Both paths must be real. */
+export function isInside(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** A path as the user and the model see it: relative inside the workspace, absolute outside. */
+export function shownPath(workspace: string, path: string): string {
+  return isInside(workspace, path) ? relative(workspace, path) || "." : path;
+}

@@ -1,0 +1,30 @@
+import { openAgent } from "../agent/agent.ts";
+import type { Agent, AgentOptions, CustomTool, ToolDefinition } from "../agent/api.ts";
+import { checkCustomTool } from "../agent/custom-tool.ts";
+import type { JsonObject } from "../core/message.ts";
+import type { SessionInfo } from "../core/session-info.ts";
+import { locate } from "../host/place.ts";
+import { sessionsIn } from "../session/list.ts";
+
+export type { Agent, AgentOptions, CustomTool, ToolDefinition, Turn } from "../agent/api.ts";
+export type { Approval, ApprovalRequest } from "../core/approval.ts";
+export type { TurnDiff, UndoReport } from "../core/change.ts";
+export type { AgentEvent, Entry } from "../core/event.ts";
+export type { TurnResult } from "../core/outcome.ts";
+export type { SessionInfo } from "../core/session-info.ts";
+
+/** Rejects with an error whose `code` is `ZENCODE_CONFIG` when the options or settings are wrong, or no model is found. */
+export function createAgent(options: AgentOptions = {}): Promise<Agent> {
+  return openAgent(options);
+}
+
+/** Checks a tool of your own, for the `tools` option. */
+export function defineTool<Input = JsonObject>(definition: ToolDefinition<Input>): CustomTool {
+  checkCustomTool(definition);
+  return definition;
+}
+
+/** A workspace's sessions, newest first. */
+export async function listSessions(options: Pick<AgentOptions, "cwd" | "env"> = {}): Promise<SessionInfo[]> {
+  return sessionsIn(locate(options.cwd, options.env));
+}

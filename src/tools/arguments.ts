@@ -1,0 +1,66 @@
+import type { Schema } from "@cfworker/json-schema";
+import { messageOf } from "../core/errors.ts";
+import type { Json, JsonObject } from "../core/message.ts";
+import type { ToolSpec } from "../core/tool.ts";
+
+const PROBLEMS_SHOWN = 5;
+const STRUCTURED_TYPES: readonly unknown[] = ["integer", "number", "boolean", "array", "object"];
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Parses a call's raw JSON, forgiving two habits of models: null for "not given", and `"5"` for `5`. */
+export function parseArguments(raw: string, schema: JsonObject): JsonObject {
+  let value: unknown;
+  try {
+    value = JSON.parse(raw.trim() || "{}");
+  } catch (error) {
+    throw new Error(`Not run: the arguments are cut off or are not valid JSON (${messageOf(error)}). Send them again.`);
+  }
+  if (!isJsonObject(value)) throw new Error("Not run: the arguments must be a JSON object.");
+  const properties = isJsonObject(schema.properties) ? schema.properties : {};
+  const entries = Object.entries(value).flatMap(([key, given]): [string, Json | undefined][] => {
+    const property = properties[key];
+    const type = isJsonObject(property) ? property.type : undefined;
+    if (given === null && typeof type === "string" && type !== "null") return [];
+    return [[key, typeof given === "string" && STRUCTURED_TYPES.includes(type) ? unquoted(given) : given]];
+  });
+  return Object.fromEntries(entries);
+}
+
+function unquoted(text: string): Json {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return text;
+  }
+}
+
+/** Undefined when the input fits the tool's schema. */
+export async function schemaProblems(tool: ToolSpec, input: JsonObject): Promise<string | undefined> {
+  const { Validator } = await import("@cfworker/json-schema");
+  // The validator marks up the schema that it is given, and cannot hold `undefined`.
+  const [schema, instance] = JSON.parse(JSON.stringify([tool.parameters, input])) as [Schema, unknown];
+  const { errors } = new Validator(schema, "2020-12", false).validate(instance);
+  if (errors.length === 0) return undefined;
+  const causes = errors.filter(({ keyword }) => keyword !== "properties" && keyword !== "items");
+  const lines = causes.slice(0, PROBLEMS_SHOWN).map(({ instanceLocation, error }) => {
+    const where = instanceLocation.slice(2).replaceAll("/", ".");
+    return `- ${where ? `${where}: ` : ""}${error.replace(/^Instance /, "")}`;
+  });
+  return `Not run: bad arguments.\n${lines.join("\n")}\n${tool.name} takes ${outline(tool.parameters)}.`;
+}
+
+/** A schema in a few words, such as `{path: string, limit?: integer}`. */
+function outline(schema: Json | undefined): string {
+  if (!isJsonObject(schema)) return "any";
+  if (Array.isArray(schema.enum)) return schema.enum.map((value) => JSON.stringify(value)).join(" | ");
+  if (schema.type === "array") return `[${outline(schema.items)}]`;
+  if (!isJsonObject(schema.properties)) return String(schema.type ?? "any");
+  const required = Array.isArray(schema.required) ? schema.required : [];
+  const fields = Object.entries(schema.properties).map(
+    ([name, field]) => `${name}${required.includes(name) ? "" : "?"}: ${outline(field)}`,
+  );
+  return `{${fields.join(", ")}}`;
+}

@@ -1,0 +1,9 @@
+import type { Wrapper } from "../core/seam.ts";
+import type { Output, Planned } from "../core/tool.ts";
+import type { Runtime } from "./runtime.ts";
+
+/** Records what a call changes, so that it can be undone. */
+export function checkpoint({ journal }: Runtime): Wrapper<Planned, Output> {
+  return (next) => (planned, signal) =>
+    journal.track(planned.call.id, planned.action.effects, () => next(planned, signal), signal);
+}

@@ -1,0 +1,7 @@
+import type { Message, Reply } from "../core/message.ts";
+import type { Wrapper } from "../core/seam.ts";
+import type { Runtime } from "./runtime.ts";
+
+export function retry(_runtime: Runtime): Wrapper<readonly Message[], Reply> {
+  return (next) => next;
+}

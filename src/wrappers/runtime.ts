@@ -1,0 +1,52 @@
+import type { Approver, Denial, Mode } from "../core/approval.ts";
+import type { Progress } from "../core/event.ts";
+import { addCost, addUsage, NO_USAGE, type Usage } from "../core/message.ts";
+import type { Model } from "../core/model.ts";
+import type { Verification } from "../core/outcome.ts";
+import type { Tool } from "../core/tool.ts";
+import type { Place } from "../host/place.ts";
+import type { Shell } from "../host/shell.ts";
+import type { Policy } from "../permissions/policy.ts";
+import type { Keys } from "../providers/keys.ts";
+import type { Session } from "../session/session.ts";
+import type { Settings } from "../settings/schema.ts";
+import type { Journal } from "../undo/journal.ts";
+
+/** What one agent's wrappers work with. */
+export interface Runtime {
+  readonly place: Place;
+  readonly settings: Settings;
+  readonly trusted: boolean;
+  readonly keys: Keys;
+  readonly session: Session;
+  readonly shell: Shell;
+  readonly policy: Policy;
+  readonly journal: Journal;
+  readonly tally: Tally;
+  /** Calls that ignored an abort and are still running. */
+  readonly stragglers: Set<Promise<unknown>>;
+  readonly approve: Approver | undefined;
+  model(): Model;
+  mode(): Mode;
+  tools(): readonly Tool[];
+  systemPrompt(): Promise<string>;
+  emit(progress: Progress): void;
+}
+
+/** The running totals of the current turn, which its subagents add to as well. */
+export interface Tally {
+  steps: number;
+  usage: Usage;
+  costUsd: number | null;
+  denied: Denial[];
+  verification: Verification | null;
+}
+
+export function emptyTally(): Tally {
+  return { steps: 0, usage: NO_USAGE, costUsd: 0, denied: [], verification: null };
+}
+
+export function charge(tally: Tally, spent: { usage: Usage; costUsd: number | null }): void {
+  tally.usage = addUsage(tally.usage, spent.usage);
+  tally.costUsd = addCost(tally.costUsd, spent.costUsd);
+}

@@ -1,0 +1,71 @@
+import { LimitError, messageOf } from "../core/errors.ts";
+import { type Reply, textOf, type UserMessage } from "../core/message.ts";
+import type { TurnResult } from "../core/outcome.ts";
+import type { Seam } from "../core/seam.ts";
+import { emptyTally, type Runtime } from "./runtime.ts";
+
+const TITLE_LENGTH = 200;
+
+type Ending = Pick<TurnResult, "status" | "text" | "error">;
+
+/** Makes every turn end in exactly one result, whatever goes wrong in it. */
+export function settle(runtime: Runtime, next: Seam<UserMessage, Reply>): Seam<UserMessage, TurnResult> {
+  const { session, tally, journal } = runtime;
+
+  async function attempt(prompt: UserMessage, signal: AbortSignal): Promise<Ending> {
+    const leftovers = new AbortController();
+    const cancel = (): void => leftovers.abort(signal.reason);
+    signal.addEventListener("abort", cancel);
+    try {
+      session.append({ type: "turn_start", title: textOf(prompt).slice(0, TITLE_LENGTH).toWellFormed() });
+      signal.throwIfAborted();
+      return endingOf(await next(prompt, leftovers.signal), tally.verification?.passed ?? true);
+    } catch (error) {
+      cancel(); // a failed turn must not leave its queued calls to run
+      if (signal.aborted) return { status: "aborted", text: partialText(runtime) };
+      return { status: error instanceof LimitError ? "limit" : "failed", text: "", error: messageOf(error) };
+    } finally {
+      signal.removeEventListener("abort", cancel);
+    }
+  }
+
+  return async (prompt, signal) => {
+    const start = Date.now();
+    Object.assign(tally, emptyTally());
+    const { status, text, error } = await attempt(prompt, signal);
+    const { usage, denied, verification } = tally;
+    const result: TurnResult = {
+      type: "result",
+      status,
+      text,
+      sessionId: session.id,
+      usage,
+      costUsd: tally.costUsd === 0 && !runtime.model().hasPrice ? null : tally.costUsd,
+      changedFiles: journal.changedFiles(session.turn()),
+      denied,
+      verification,
+      ...(error !== undefined && { error }),
+    };
+    try {
+      session.append({ type: "turn_end", result, ms: Date.now() - start });
+      session.sync();
+      return result;
+    } catch (failure) {
+      return { ...result, status: "failed", error: error ?? messageOf(failure) };
+    }
+  };
+}
+
+function endingOf(reply: Reply, verified: boolean): Ending {
+  const text = textOf(reply);
+  if (reply.stop === "refusal") return { status: "failed", text, error: "The model refused to answer." };
+  if (reply.stop === "length") {
+    return { status: "failed", text, error: "The reply was cut off at the model's output limit." };
+  }
+  return { status: verified ? "done" : "unverified", text };
+}
+
+function partialText({ session }: Runtime): string {
+  const last = session.records().at(-1);
+  return last?.type === "partial" ? last.text : "";
+}

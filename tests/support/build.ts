@@ -1,0 +1,5 @@
+import { bundle } from "../../scripts/bundle.ts";
+
+export async function setup() {
+  await bundle();
+}
