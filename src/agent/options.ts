@@ -14,7 +14,7 @@ export function overridesFrom(options: AgentOptions): Settings {
       throw new ConfigError(`${name} must be a number above 0.`);
   }
   const given: Settings = { model, baseUrl, contextWindow, thinking, mode, permissions, maxSteps, maxCost };
-  if (verify !== undefined) given.verify = { command: verify };
+  if (verify !== undefined) given.verify = { command: verify, always: true };
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
 }
 

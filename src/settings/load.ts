@@ -1,14 +1,55 @@
+import { messageOf } from "../core/errors.ts";
 import type { Place } from "../host/place.ts";
+import { isSettingsFile, mcpFilePath, type Scope, settingsPath } from "./files.ts";
+import { fromFile, merge } from "./merge.ts";
 import type { Settings } from "./schema.ts";
+import { divide, type Trust, trustOf } from "./trust.ts";
 
 export interface LoadedSettings {
   settings: Settings;
   /** Whether this folder may run programs, loosen rules and name endpoints. */
   trusted: boolean;
+  /** What is on record, whatever `--trust` says. */
+  trust: Trust;
+  /** The folder's settings that need trust. */
+  guarded: Settings;
   warnings: readonly string[];
 }
 
 /** `overrides` come from flags or SDK options, and win over every file. */
-export async function loadSettings(_place: Place, overrides: Settings, trust: boolean): Promise<LoadedSettings> {
-  return { settings: overrides, trusted: trust, warnings: [] };
+export async function loadSettings(place: Place, overrides: Settings, trustNow: boolean): Promise<LoadedSettings> {
+  const warnings: string[] = [];
+  const user = await readScope(place, "user");
+  const project = await readScope(place, "project");
+  const folder = await readScope(place, "folder");
+  // Other programs own this file too, so a fault in it must not stop the run.
+  const shared = await readMcpServers(place).catch((error: unknown): Settings => {
+    warnings.push(`${messageOf(error)} Its servers are left out.`);
+    return {};
+  });
+
+  const whole = { ...project, mcpServers: { ...shared.mcpServers, ...project.mcpServers } };
+  const { harmless, guarded } = divide(whole, user);
+  const trust = trustOf(place, guarded);
+  const trusted = trustNow || trust === "trusted";
+  const ignored = trusted ? [] : Object.keys(guarded).map((key) => (key === "permissions" ? "permissions.allow" : key));
+  if (ignored.length > 0) {
+    const cause = trust === "changed" ? "have changed since you trusted it" : "are not trusted";
+    warnings.push(
+      `This folder's settings ${cause}, so these are ignored: ${ignored.join(", ")}. Run zencode trust, or add --trust.`,
+    );
+  }
+  const settings = [user, trusted ? whole : harmless, folder, overrides].reduce(merge, {});
+  return { settings, trusted, trust, guarded, warnings };
+}
+
+/** The parser and the schema are loaded only if there is a file to read. */
+async function readScope(place: Place, scope: Scope): Promise<Settings> {
+  const path = settingsPath(place, scope);
+  return isSettingsFile(path) ? fromFile((await import("./parse.ts")).readSettingsFile(path)) : {};
+}
+
+async function readMcpServers(place: Place): Promise<Settings> {
+  const path = mcpFilePath(place);
+  return isSettingsFile(path) ? fromFile((await import("./parse.ts")).readMcpFile(path)) : {};
 }

@@ -1,3 +1,42 @@
+import { ConfigError } from "../../core/errors.ts";
+import { folderTrust } from "../../sdk/trust.ts";
 import type { Command } from "../cli/commands.ts";
+import { EXIT } from "../cli/exit.ts";
+import { FOLDER_FLAGS, parseFlags } from "../cli/flags.ts";
+import { spelledOut } from "../text/inert.ts";
 
-export const trust: Command = { usage: "", run: () => Promise.reject(new Error("Not built yet.")) };
+const FLAGS = {
+  cwd: FOLDER_FLAGS.cwd,
+  revoke: { type: "boolean" },
+  "dry-run": { type: "boolean" },
+  yes: { type: "boolean", short: "y" },
+} as const;
+
+export const trust: Command = {
+  usage: `Usage: zencode trust [-C DIR] [--dry-run] [--revoke]
+
+Lets this folder's settings run programs, loosen rules and name endpoints, until they change.
+
+  --dry-run   show what would be trusted
+  --revoke    stop trusting the folder`,
+
+  async run(args) {
+    const { values, positionals } = parseFlags(args, FLAGS);
+    if (positionals.length > 0)
+      throw new ConfigError(`To trust another folder, use zencode trust -C ${positionals[0]}.`);
+    const folder = await folderTrust({ cwd: values.cwd });
+    const print = (...lines: string[]): boolean => process.stdout.write(`${spelledOut(lines.join("\n"))}\n`);
+    if (values.revoke) {
+      if (!values["dry-run"]) folder.revoke();
+      print(`${values["dry-run"] ? "Would stop trusting" : "No longer trusting"} ${folder.workspace}.`);
+      return EXIT.done;
+    }
+    if (!values["dry-run"]) folder.grant();
+    print(
+      `${values["dry-run"] ? "Would trust" : "Trusted"} ${folder.workspace}. This allows:`,
+      ...folder.guarded.map((line) => `  ${line}`),
+      "  language servers, which run the project's code",
+    );
+    return EXIT.done;
+  },
+};

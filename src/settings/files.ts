@@ -1,0 +1,34 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { ConfigError, codeOf, messageOf } from "../core/errors.ts";
+import type { Place } from "../host/place.ts";
+
+const MAX_BYTES = 2 ** 20;
+
+/** `folder` is the user's own settings for this workspace. They are kept outside it, where a clone cannot plant them. */
+export type Scope = "user" | "project" | "folder";
+
+export function settingsPath(place: Place, scope: Scope): string {
+  const folders = { user: place.configDir, project: join(place.workspace, ".zencode"), folder: place.projectDir };
+  return join(folders[scope], "config.jsonc");
+}
+
+export function mcpFilePath(place: Place): string {
+  return join(place.workspace, ".mcp.json");
+}
+
+/** False if there is nothing there. What is there must be a file of a sane size: a repository can link it to anything. */
+export function isSettingsFile(path: string): boolean {
+  let problem: string | undefined;
+  try {
+    const found = statSync(path, { throwIfNoEntry: false });
+    if (!found) return false;
+    if (!found.isFile()) problem = "it is not a file";
+    else if (found.size > MAX_BYTES) problem = "a settings file is limited to 1 MB";
+  } catch (error) {
+    if (codeOf(error) === "ENOTDIR") return false;
+    problem = messageOf(error);
+  }
+  if (problem) throw new ConfigError(`Cannot read ${path}: ${problem}.`);
+  return true;
+}

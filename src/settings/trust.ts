@@ -1,0 +1,69 @@
+import { createHash } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { MODES } from "../core/approval.ts";
+import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../host/files.ts";
+import type { Place } from "../host/place.ts";
+import type { Settings } from "./schema.ts";
+
+export interface Divided {
+  /** What can only make ZenCode more careful, or changes nothing that matters to safety. */
+  harmless: Settings;
+  /** What runs a program, loosens a rule or names an endpoint. */
+  guarded: Settings;
+}
+
+/** A key is guarded unless it is named here, so that a new setting is safe by default. */
+export function divide(project: Settings, user: Settings): Divided {
+  const { permissions: { allow, ...stricter } = {}, ...rest } = project;
+  const isHarmless: Partial<Record<string, boolean>> = {
+    thinking: true,
+    contextWindow: true,
+    stallSeconds: true,
+    // The embedded provider downloads and loads whatever it is pointed at.
+    model: !/^local(\/|$)/i.test(project.model ?? ""),
+    mode: MODES.indexOf(project.mode ?? "plan") <= MODES.indexOf(user.mode ?? "auto"),
+    maxSteps: (project.maxSteps ?? 0) <= (user.maxSteps ?? Number.POSITIVE_INFINITY),
+    maxCost: (project.maxCost ?? 0) <= (user.maxCost ?? Number.POSITIVE_INFINITY),
+  };
+  const entries = Object.entries({ ...rest, permissions: { allow } }).filter(([, value]) => !isEmpty(value));
+  return {
+    harmless: { ...Object.fromEntries(entries.filter(([key]) => isHarmless[key])), permissions: stricter },
+    guarded: Object.fromEntries(entries.filter(([key]) => !isHarmless[key])),
+  };
+}
+
+function isEmpty(value: unknown): boolean {
+  return value === undefined || (typeof value === "object" && value !== null && Object.values(value).every(isEmpty));
+}
+
+/** `changed`: the folder was trusted, but with other settings than it has now. */
+export type Trust = "trusted" | "untrusted" | "changed";
+
+export function trustOf(place: Place, guarded: Settings): Trust {
+  const stored = readTypedFile(trustPath(place));
+  if (stored === undefined) return "untrusted";
+  return stored === fingerprint(guarded) ? "trusted" : "changed";
+}
+
+export function grantTrust(place: Place, guarded: Settings): void {
+  makePrivateFolder(place.projectDir);
+  writeAtomic(trustPath(place), fingerprint(guarded), PRIVATE_FILE);
+}
+
+export function revokeTrust(place: Place): void {
+  rmSync(trustPath(place), { force: true });
+}
+
+function trustPath(place: Place): string {
+  return join(place.projectDir, "trust");
+}
+
+/** Of the values alone, so that a comment, a line ending or the order of keys asks no new question. */
+function fingerprint(guarded: Settings): string {
+  const sorted = (_key: string, value: unknown): unknown =>
+    typeof value === "object" && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value;
+  return `1 ${createHash("sha256").update(JSON.stringify(guarded, sorted)).digest("hex")}\n`;
+}
