@@ -1,6 +1,13 @@
 import { ConfigError } from "../core/errors.ts";
+import type { Progress } from "../core/event.ts";
 import type { Model, Thinking } from "../core/model.ts";
-import { loadAdapter } from "./adapters.ts";
+import type { Place } from "../host/place.ts";
+import type { Settings } from "../settings/schema.ts";
+import { chooseModel, noKey } from "./choose.ts";
+import { type Connection, connectionTo } from "./connection.ts";
+import type { Keys } from "./keys.ts";
+import { type Provider, providersOf } from "./presets.ts";
+import { remoteModel } from "./remote-model.ts";
 
 export interface ModelChoice {
   model?: string;
@@ -9,20 +16,46 @@ export interface ModelChoice {
   thinking?: Thinking;
 }
 
-export async function resolveModel({ model: id, baseUrl, contextWindow, thinking }: ModelChoice): Promise<Model> {
-  if (!id || !baseUrl) throw new ConfigError("No model to use. Give --model and --base-url.");
-  const [provider = "", ...rest] = id.split("/");
-  return {
-    id,
-    contextWindow: contextWindow ?? 128_000,
-    hasPrice: false,
-    seesImages: true,
-    async reply(request, stream) {
-      const adapter = await loadAdapter({
-        ...{ protocol: "chat", provider, model: rest.join("/"), baseUrl, apiKey: undefined, headers: {}, thinking },
-        ...{ maxOutput: undefined, reasons: undefined, seesImages: true, fetch },
-      });
-      return adapter(request, { ...stream, alive() {} });
-    },
-  };
+export interface ModelNeeds extends ModelChoice {
+  place: Place;
+  settings: Settings;
+  keys: Keys;
+  /** Wins over any key that was found. */
+  apiKey: string | undefined;
+  emit(progress: Progress): void;
+  /** In place of the network. */
+  fetch?: typeof fetch;
+}
+
+/** Finds the model to use. A vendor is sent nothing; the user's own server may be asked for its models and window. */
+export async function resolveModel(needs: ModelNeeds): Promise<Model> {
+  const { place, settings, keys, baseUrl, contextWindow, thinking, fetch } = needs;
+  const model = needs.model?.trim();
+  if (model?.split("/")[0] === "local") return embeddedModel(needs);
+
+  const given = needs.apiKey?.trim() ? keys.given(needs.apiKey) : undefined;
+  if (given && !model && !baseUrl) throw new ConfigError("apiKey needs model too, to say which provider it is for.");
+  const connect = (provider: Provider): Connection =>
+    connectionTo(provider, { env: place.env, key: given ?? keys.find(provider), baseUrl, fetch });
+  const { provider, id } = await chooseModel(model, { providers: providersOf(settings), keys, baseUrl, connect });
+  const connection = connect(provider);
+  if (!connection.key && needsKey(connection)) throw noKey(provider);
+
+  const warn = (text: string): void => needs.emit({ type: "notice", level: "warning", text });
+  const { urlVariable = "" } = provider;
+  const ignored = !baseUrl && !place.env[urlVariable] && keys.fileThatSets(urlVariable);
+  if (ignored)
+    warn(`${urlVariable} in ${ignored} is ignored, as a .env supplies only keys. Export it, or give --base-url.`);
+  return remoteModel(connection, id, { contextWindow, thinking, stallSeconds: settings.stallSeconds, keys, warn });
+}
+
+/** `local`, `local/PATH` and `local/hf:NAME` run inside this process, so none of the HTTP machinery applies. */
+async function embeddedModel(_needs: ModelNeeds): Promise<Model> {
+  throw new ConfigError("This build has no embedded model. Use a local server, as in --model ollama/ID.");
+}
+
+/** A gateway at another address, or a header from settings, may stand in for a vendor's key. */
+function needsKey({ provider, baseUrl }: Connection): boolean {
+  const preset = providersOf({}).find(({ name }) => name === provider.name);
+  return provider.kind === "vendor" && !provider.headers && [preset?.baseUrl, preset?.twinUrl].includes(baseUrl);
 }

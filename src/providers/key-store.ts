@@ -1,0 +1,31 @@
+import { join } from "node:path";
+import { ConfigError } from "../core/errors.ts";
+import { readTypedFile } from "../host/files.ts";
+import type { Place } from "../host/place.ts";
+
+const FORMAT = 1;
+
+export function keyFile({ dataDir }: Place): string {
+  return join(dataDir, "keys.json");
+}
+
+/** By provider name. */
+export function readStoredKeys(place: Place): Map<string, string> {
+  const text = readTypedFile(keyFile(place));
+  if (!text?.trim()) return new Map();
+  const stored = parseQuietly(text);
+  const keys = stored?.format === FORMAT && stored.keys instanceof Object ? Object.entries(stored.keys) : undefined;
+  if (!keys?.every(([, key]) => typeof key === "string")) {
+    throw new ConfigError(`${keyFile(place)} is damaged, or is from a newer ZenCode. Mend it or delete it.`);
+  }
+  return new Map(keys);
+}
+
+/** A syntax error quotes the text round it, which here is a key. */
+function parseQuietly(text: string): { format?: unknown; keys?: unknown } | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,38 @@
+import { BlockList, isIP } from "node:net";
+import type { Env } from "../host/place.ts";
+
+export interface ProxyChoice {
+  url: string;
+  variable: string;
+}
+
+/** The proxy that the environment names for this address. As in curl, lower case wins. */
+export function proxyFor(url: URL, env: Env): ProxyChoice | undefined {
+  const lower = `${url.protocol.slice(0, -1)}_proxy`;
+  const variable = [lower, lower.toUpperCase()].find((name) => env[name]?.trim());
+  const value = variable && env[variable]?.trim();
+  const exceptions = (env.no_proxy || env.NO_PROXY || "").toLowerCase().split(/[\s,]+/);
+  if (!value || exceptions.some((exception) => covers(exception, url))) return undefined;
+  return { url: value.includes("://") ? value : `http://${value}`, variable };
+}
+
+/** `*`, a name with its subdomains, an address or a CIDR range. A name or address may have a port. */
+function covers(exception: string, url: URL): boolean {
+  if (exception === "*") return true;
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const [, network = "", bits] = /^(.+)\/(\d+)$/.exec(exception) ?? [];
+  if (bits) return inRange(host, network, Number(bits));
+  const name = exception.replace(/^\*?\./, "");
+  const port = url.port || (url.protocol === "https:" ? "443" : "80");
+  const spellings = [host, url.hostname, `${url.hostname}:${port}`];
+  return name !== "" && spellings.some((spelling) => spelling === name || spelling.endsWith(`.${name}`));
+}
+
+function inRange(host: string, network: string, bits: number): boolean {
+  const version = isIP(network);
+  if (version === 0 || version !== isIP(host) || bits > (version === 4 ? 32 : 128)) return false;
+  const family = version === 4 ? "ipv4" : "ipv6";
+  const range = new BlockList();
+  range.addSubnet(network, bits, family);
+  return range.check(host, family);
+}
