@@ -18,6 +18,8 @@ export interface ModelErrorDetails {
   contextWindow?: number;
   /** What to tell the model before it tries again, when the fault was in its own reply. */
   correction?: string;
+  /** How many more tries are worth making, when that is fewer than usual. */
+  retries?: number;
   cause?: unknown;
 }
 
