@@ -1,0 +1,10 @@
+// For front ends that read sessions without opening an agent.
+import type { AgentOptions } from "../agent/api.ts";
+import type { SessionInfo } from "../core/session-info.ts";
+import { locate } from "../host/place.ts";
+import { sessionsIn } from "../session/list.ts";
+
+/** Newest first. */
+export function sessionsOf({ cwd, env }: Pick<AgentOptions, "cwd" | "env">): SessionInfo[] {
+  return sessionsIn(locate(cwd, env));
+}
