@@ -17,7 +17,8 @@ Lists this folder's sessions, newest first. Go on with one with zencode --resume
 
   async run(args) {
     const { values, positionals } = parseFlags(args, { ...FOLDER_FLAGS, "output-format": { type: "string" } });
-    if (positionals.length > 0) throw new ConfigError(`zencode sessions takes no argument, such as "${positionals[0]}".`);
+    if (positionals.length > 0)
+      throw new ConfigError(`zencode sessions takes no argument, such as "${positionals[0]}".`);
     const format = oneOf("--output-format", values["output-format"], ["text", "json"]);
     const found = sessionsOf({ cwd: values.cwd });
     if (format === "json") process.stdout.write(`${JSON.stringify(found)}\n`);
