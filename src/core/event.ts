@@ -13,13 +13,21 @@ export type ContextRecord = {
   tools: readonly ToolSpec[];
 };
 
+/** New text for one part of one message, both named by position. For a call, it is the new input. */
+export type Mask = { message: number; part: number; text: string };
+
 /** The history is replaced. It says how, and repeats nothing that the log already has. */
 export type CompactionRecord = {
   type: "compaction";
   method: "mask" | "summary" | "fallback";
-  /** How many messages, from the start of the history, it applies to. */
+  /** How many messages, from the start of the history, the summary stands for. */
   upTo: number;
   summary?: string;
+  /** The positions of those among them that stay as they are. */
+  kept?: readonly number[];
+  masks?: readonly Mask[];
+  /** The origins whose replies lose their `state`, because it is bound to what came before it. */
+  unsigned?: readonly string[];
   tokensBefore: number;
   tokensAfter: number;
   /** What writing the summary took. */

@@ -18,8 +18,14 @@ export type Usage = { input: number; cached: number; cacheWrite: number; output:
 /** `start` is in milliseconds since the epoch. */
 export type Timing = { start: number; ms: number };
 
-/** `source` is `agent` for what ZenCode itself tells the model, such as a failed check. */
-export type UserMessage = { role: "user"; source: "person" | "agent"; content: readonly Content[] };
+export type UserMessage = {
+  role: "user";
+  /** `agent` for what ZenCode itself tells the model, such as a failed check. */
+  source: "person" | "agent";
+  content: readonly Content[];
+  /** Compaction keeps it word for word, as it does a person's message. */
+  keep?: true;
+};
 
 export type Reply = {
   role: "assistant";

@@ -40,13 +40,18 @@ export interface Tally {
   costUsd: number | null;
   denied: Denial[];
   verification: Verification | null;
+  /** The start of the last answer, when it was cut off and the model went on in another reply. */
+  answerStart: string;
+  /** The known cost since the agent was opened, which is carried from turn to turn. */
+  totalUsd: number;
 }
 
-export function emptyTally(): Tally {
-  return { steps: 0, usage: NO_USAGE, costUsd: 0, denied: [], verification: null };
+export function emptyTally(totalUsd = 0): Tally {
+  return { steps: 0, usage: NO_USAGE, costUsd: 0, denied: [], verification: null, answerStart: "", totalUsd };
 }
 
 export function charge(tally: Tally, spent: { usage: Usage; costUsd: number | null }): void {
   tally.usage = addUsage(tally.usage, spent.usage);
   tally.costUsd = addCost(tally.costUsd, spent.costUsd);
+  tally.totalUsd += spent.costUsd ?? 0;
 }

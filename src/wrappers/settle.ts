@@ -2,7 +2,7 @@ import { LimitError, messageOf } from "../core/errors.ts";
 import { type Reply, textOf, type UserMessage } from "../core/message.ts";
 import type { TurnResult } from "../core/outcome.ts";
 import type { Seam } from "../core/seam.ts";
-import { emptyTally, type Runtime } from "./runtime.ts";
+import { emptyTally, type Runtime, type Tally } from "./runtime.ts";
 
 const TITLE_LENGTH = 200;
 
@@ -19,7 +19,7 @@ export function settle(runtime: Runtime, next: Seam<UserMessage, Reply>): Seam<U
     try {
       session.append({ type: "turn_start", title: textOf(prompt).slice(0, TITLE_LENGTH).toWellFormed() });
       signal.throwIfAborted();
-      return endingOf(await next(prompt, leftovers.signal), tally.verification?.passed ?? true);
+      return endingOf(await next(prompt, leftovers.signal), tally);
     } catch (error) {
       cancel(); // a failed turn must not leave its queued calls to run
       if (signal.aborted) return { status: "aborted", text: partialText(runtime) };
@@ -31,7 +31,7 @@ export function settle(runtime: Runtime, next: Seam<UserMessage, Reply>): Seam<U
 
   return async (prompt, signal) => {
     const start = Date.now();
-    Object.assign(tally, emptyTally());
+    Object.assign(tally, emptyTally(tally.totalUsd));
     const { status, text, error } = await attempt(prompt, signal);
     const { usage, denied, verification } = tally;
     const result: TurnResult = {
@@ -56,13 +56,13 @@ export function settle(runtime: Runtime, next: Seam<UserMessage, Reply>): Seam<U
   };
 }
 
-function endingOf(reply: Reply, verified: boolean): Ending {
-  const text = textOf(reply);
+function endingOf(reply: Reply, { answerStart, verification }: Tally): Ending {
+  const text = answerStart + textOf(reply);
   if (reply.stop === "refusal") return { status: "failed", text, error: "The model refused to answer." };
   if (reply.stop === "length") {
     return { status: "failed", text, error: "The reply was cut off at the model's output limit." };
   }
-  return { status: verified ? "done" : "unverified", text };
+  return { status: verification?.passed === false ? "unverified" : "done", text };
 }
 
 function partialText({ session }: Runtime): string {
