@@ -1,0 +1,33 @@
+// Runs on Bun.
+import { rgPath } from "@vscode/ripgrep";
+import { dependencies } from "../package.json";
+
+interface PluginBuilder {
+  onLoad(match: { filter: RegExp }, load: () => { contents: string; loader: "ts" }): void;
+}
+declare const Bun: { build(options: Record<string, unknown>): Promise<unknown> };
+
+const EMBEDDED_RIPGREP = `
+  import embedded from ${JSON.stringify(rgPath)} with { type: "file" };
+  import { unpackRipgrep } from "./ripgrep-unpack.ts";
+  export const ripgrepPath = async (place) => unpackRipgrep(place, embedded, "${dependencies["@vscode/ripgrep"]}");`;
+
+await Bun.build({
+  entrypoints: ["src/cli.ts"],
+  target: "bun",
+  format: "esm",
+  splitting: true,
+  minify: true,
+  bytecode: true,
+  external: ["node-llama-cpp"],
+  // Otherwise the binary would run the current folder's bunfig.toml preload, and load all of its .env.
+  compile: { outfile: "release/zencode", autoloadBunfig: false, autoloadDotenv: false },
+  plugins: [
+    {
+      name: "embed ripgrep",
+      setup(build: PluginBuilder): void {
+        build.onLoad({ filter: /host\/ripgrep-path\.ts$/ }, () => ({ contents: EMBEDDED_RIPGREP, loader: "ts" }));
+      },
+    },
+  ],
+});

@@ -1,0 +1,7 @@
+// Rewrites the committed files that follow from the source. A test fails when one is out of date.
+import { writeFileSync } from "node:fs";
+import { apiSurface } from "./declarations.ts";
+import { settingsJsonSchema } from "./settings-schema.ts";
+
+writeFileSync("config.schema.json", settingsJsonSchema());
+writeFileSync("tests/fixtures/sdk-declarations.txt", apiSurface());
