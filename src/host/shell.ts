@@ -1,23 +1,70 @@
-import type { Place } from "./place.ts";
+import { join } from "node:path";
+import { withoutKeys } from "./command-env.ts";
+import { realOrSame } from "./look.ts";
+import type { Env, Place } from "./place.ts";
+import type { ProcessGroup, SpawnOptions } from "./processes.ts";
+import type { CommandResult, Job, JobInfo, Runner, RunOptions, StartOptions } from "./runner.ts";
+import type { SandboxStatus } from "./sandbox/sandbox.ts";
+
+export type { CommandResult, Job, JobInfo, RunOptions };
 
 export interface ShellOptions {
   place: Place;
   /** Variables that commands must not see. */
   secretVariables: readonly string[];
+  /** Provider keys, which are masked in all output. */
+  secretValues?(): readonly string[];
   /** Paths beside the workspace that sandboxed commands may write. */
   writable: readonly string[];
   /** The session's private folder. */
   sessionDir: string;
 }
 
-export type JobInfo = { id: number; command: string; running: boolean; exitCode: number | null };
-
 /** Runs a session's commands, and ends them all when it closes. */
 export interface Shell {
-  jobs(): readonly JobInfo[];
+  /** What sandboxed commands see as `/tmp`. Like `outputDir`, it is a real path that may not exist yet. */
+  readonly tempDir: string;
+  /** Where output that was too long is kept. */
+  readonly outputDir: string;
+  /** The user's environment without provider keys. */
+  env(): Env;
+  /** Runs a command until its shell exits. */
+  run(command: string, options?: RunOptions): Promise<CommandResult>;
+  /** Starts a command as a job. */
+  start(command: string, options?: StartOptions): Promise<Job>;
+  /** Starts a program with pipes, outside the sandbox, by default in the workspace and with `env()`. */
+  spawn(program: string, args: readonly string[], options?: Partial<SpawnOptions>): Promise<ProcessGroup>;
+  /** Whether commands can be sandboxed here. The first call finds out by trying. */
+  sandbox(): Promise<SandboxStatus>;
+  jobs(): readonly Job[];
   close(): Promise<void>;
 }
 
-export function openShell(_options: ShellOptions): Shell {
-  return { jobs: () => [], close: async () => {} };
+/** The code that runs processes is loaded with the first of them. */
+export function openShell(options: ShellOptions): Shell {
+  const { place, secretVariables, writable } = options;
+  const sessionDir = realOrSame(options.sessionDir);
+  const [tempDir, outputDir] = [join(sessionDir, "tmp"), join(sessionDir, "output")];
+  const keys = (): readonly string[] => options.secretValues?.() ?? [];
+  const env = (): Env => withoutKeys(place.env, secretVariables, keys());
+  const jobs: Job[] = [];
+  let loading: Promise<Runner> | undefined;
+  function runner(): Promise<Runner> {
+    const needs = { place, writable, sessionDir, tempDir, outputDir, keys, env, jobs };
+    loading ??= import("./runner.ts").then(({ Runner }) => new Runner(needs));
+    return loading;
+  }
+
+  return {
+    tempDir,
+    outputDir,
+    env,
+    run: async (command, runOptions = {}) => (await runner()).run(command, runOptions),
+    start: async (command, startOptions = {}) => (await runner()).start(command, startOptions),
+    spawn: async (program, args, given = {}) =>
+      (await runner()).guard.spawn(program, args, { cwd: given.cwd ?? place.workspace, env: given.env ?? env() }),
+    sandbox: async () => (await (await runner()).sandbox()).status,
+    jobs: () => jobs,
+    close: async () => (await loading)?.close(),
+  };
 }

@@ -1,6 +1,7 @@
 import type { Tool } from "../core/tool.ts";
-import type { Shell } from "../host/shell.ts";
+import { type BashNeeds, bashTool } from "./bash.ts";
+import { jobTool } from "./job.ts";
 
-export function shellTools(_needs: { shell: Shell }): Tool[] {
-  return [];
+export function shellTools(needs: BashNeeds): Tool[] {
+  return [bashTool(needs), jobTool(needs)];
 }

@@ -1,7 +1,17 @@
-import type { Message, Reply } from "../core/message.ts";
+import { type Message, type Reply, userMessage } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
+import { jobState, titleOf } from "../tools/command-text.ts";
 import type { Runtime } from "./runtime.ts";
 
-export function reportJobs(_runtime: Runtime): Wrapper<readonly Message[], Reply> {
-  return (next) => next;
+/** Tells the model, once, of each job that has ended since it last looked. */
+export function reportJobs({ shell, session }: Runtime): Wrapper<readonly Message[], Reply> {
+  return (next) => (messages, signal) => {
+    const ended = shell.jobs().filter((job) => !job.running && !job.reported);
+    if (ended.length === 0) return next(messages, signal);
+    for (const job of ended) job.reported = true;
+    const lines = ended.map((job) => `Job ${job.id} ${jobState(job)}: ${titleOf(job.command)}`);
+    const text = [...lines, "The job tool can read any output that is left."].join("\n");
+    session.append({ type: "message", message: userMessage("agent", text) });
+    return next(session.messages(), signal);
+  };
 }

@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
+import { Capture } from "./output.ts";
+import type { ProcessGroup, ProcessGuard, SpawnOptions } from "./processes.ts";
+import { masking, replacing, type TextSink } from "./text-stream.ts";
+
+const POLL_MS = 250;
+const DRAIN_MS = 150;
+const NOT_STARTED = 127;
+
+/**
+ * Node's pipes are sockets, on which `> /dev/stderr` fails, so `cat` puts a real pipe between. Both streams share it,
+ * which keeps them in order. `$0` and the exit status follow the output down it, so that the end of the command's own
+ * output is known exactly, even while a child holds the pipe open.
+ */
+const RELAY = `
+trap : TERM
+{ trap : TERM; "$@" 2>&1; status=$?; printf '\\001%s%s;' "$0" "$status"; } </dev/null 2>/dev/null |
+{ trap '' TERM; PATH=/usr/bin:/bin:$PATH; exec cat; }`;
+
+export interface CommandSetup extends SpawnOptions {
+  argv: readonly string[];
+  /** Provider keys, which are masked before the output goes anywhere. */
+  keys: readonly string[];
+  limit: number;
+  outputDir: string;
+}
+
+/** One running shell command and its output. */
+export class Command {
+  /** Null while the shell runs. A signal counts as 128 plus its number. */
+  exitCode: number | null = null;
+  /** Whether the shell, or anything that it started, still runs. */
+  running = true;
+  /** Gets the output as it comes. */
+  listener: TextSink | undefined;
+  readonly exited: Promise<void>;
+  readonly ended: Promise<void>;
+  readonly #setup: CommandSetup;
+  readonly #group: ProcessGroup;
+  #unread: Capture;
+
+  constructor(guard: ProcessGuard, setup: CommandSetup) {
+    const id = randomUUID();
+    this.#setup = setup;
+    this.#unread = new Capture(setup.limit, setup.outputDir);
+    this.#group = guard.spawn("/bin/sh", ["-c", RELAY, id, ...setup.argv], setup);
+    const { child } = this.#group;
+    const output = masking(setup.keys, (text) => {
+      this.#unread.write(text);
+      this.listener?.write(text);
+    });
+
+    let closed!: Promise<void>;
+    this.exited = new Promise((resolve) => {
+      const exit = (code: number): void => {
+        output.flush();
+        this.exitCode ??= code;
+        resolve();
+      };
+      const relayed = splitStatus(id, output.write, exit);
+      child.stdout?.setEncoding("utf8").on("data", relayed.write);
+      child.stderr?.setEncoding("utf8").on("data", output.write);
+      child.on("error", (error) => output.write(`The command could not be started in ${setup.cwd}: ${error.message}`));
+      closed = new Promise((done) => {
+        child.once("close", (code, signal) => {
+          relayed.flush();
+          exit(signal ? 128 + constants.signals[signal] : code === null || code < 0 ? NOT_STARTED : code);
+          done();
+        });
+      });
+    });
+    this.ended = closed.then(async () => {
+      while (this.#group.alive()) await sleep(POLL_MS);
+      this.running = false;
+    });
+  }
+
+  /** The output since the last read. */
+  read(): string {
+    const text = this.#unread.text();
+    this.#unread = new Capture(this.#setup.limit, this.#setup.outputDir);
+    return stripVTControlCharacters(text).replace(/\0+/g, "␀");
+  }
+
+  async stop(): Promise<void> {
+    await this.#group.stop();
+    if (await within(this.ended, DRAIN_MS)) return;
+    // A process that could not be found or killed still holds the pipe.
+    this.#group.child.stdout.destroy();
+    this.#group.child.stderr.destroy();
+    await within(this.exited, DRAIN_MS);
+    this.running = false;
+  }
+}
+
+/** Takes the exit status that the relay wrote out of the output. */
+function splitStatus(id: string, onText: (text: string) => void, onStatus: (status: number) => void): TextSink {
+  let digits: string | undefined;
+  const begin = (): string => {
+    digits = "";
+    return "";
+  };
+  return replacing([`\x01${id}`], begin, (text) => {
+    if (digits === undefined) return onText(text);
+    digits += text;
+    const end = digits.indexOf(";");
+    if (end < 0) return;
+    const [status, rest] = [digits.slice(0, end), digits.slice(end + 1)];
+    digits = undefined;
+    onStatus(Number(status));
+    onText(rest);
+  });
+}
+
+/** Whether `work` finished before the time ran out and before the signal fired. */
+export function within(work: Promise<unknown>, ms: number, signal?: AbortSignal): Promise<boolean> {
+  return new Promise((resolve) => {
+    const finish = (inTime: boolean): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", giveUp);
+      resolve(inTime);
+    };
+    const giveUp = (): void => finish(false);
+    const timer = setTimeout(giveUp, Math.min(ms, 2 ** 31 - 1));
+    signal?.addEventListener("abort", giveUp);
+    if (signal?.aborted) giveUp();
+    work.then(() => finish(true), giveUp);
+  });
+}

@@ -1,0 +1,86 @@
+import { basename, dirname, join, resolve } from "node:path";
+import { entriesOf, isFolder, realOrSame, smallText, statsOf } from "./look.ts";
+
+// Where a repository keeps what makes git run programs. Git itself is not asked, since it would obey those very files.
+
+/** The entries of a git folder that name programs, or that send git to another folder for them. */
+export const GIT_CONTROLS: readonly string[] = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
+
+export function isGitFolder(path: string): boolean {
+  return ["objects", "commondir"].some((name) => statsOf(join(path, name))) && !!statsOf(join(path, "HEAD"));
+}
+
+/** Whether writing this real path could change what git runs. */
+export function isGitControl(path: string): boolean {
+  if (/\/\.git(\/(modules\/.+|worktrees\/[^/]+))?\/(hooks(\/.*)?|config(\.worktree)?|commondir|gitdir)$/i.test(path)) {
+    return true;
+  }
+  if (basename(path).toLowerCase() === ".git") return true;
+  return ancestors(path).some((part) => GIT_CONTROLS.includes(basename(part)) && isGitFolder(dirname(part)));
+}
+
+/** The path itself, then each folder above it. */
+export function ancestors(path: string): string[] {
+  return path === dirname(path) ? [path] : [path, ...ancestors(dirname(path))];
+}
+
+/** The top of the checkout that a folder is in. */
+export function checkoutOf(folder: string): string | undefined {
+  return ancestors(folder).find((candidate) => statsOf(join(candidate, ".git")));
+}
+
+/** Follows the `.git` file of a linked worktree or a submodule. */
+export function gitFolderOf(checkout: string): string {
+  const dotGit = realOrSame(join(checkout, ".git"));
+  const pointer = /^gitdir: (.+?)\r?$/m.exec(smallText(dotGit))?.[1];
+  return pointer ? realOrSame(resolve(checkout, pointer)) : dotGit;
+}
+
+/** The folder with the objects, config and hooks, which linked worktrees share. */
+export function commonFolderOf(gitFolder: string): string {
+  return realOrSame(resolve(gitFolder, smallText(join(gitFolder, "commondir")).trim()));
+}
+
+/**
+ * The git folder that a commit in this checkout writes to. A `.git` file can name any folder,
+ * so it is believed only if that folder names the checkout in return.
+ */
+export function ownedGitFolder(checkout: string): string | undefined {
+  const dotGit = join(checkout, ".git");
+  if (isFolder(dotGit)) return dotGit;
+  const gitFolder = gitFolderOf(checkout);
+  const leadsTo = (path: string | undefined, target: string): boolean =>
+    !!path && realOrSame(resolve(gitFolder, path)) === target;
+  if (leadsTo(configValue(gitFolder, "worktree"), checkout)) return gitFolder;
+  const common = commonFolderOf(gitFolder);
+  const isLinked = leadsTo(smallText(join(gitFolder, "gitdir")).trim(), dotGit) && leadsTo("../..", common);
+  return isLinked && isGitFolder(common) ? common : undefined;
+}
+
+/** A git folder, and those of its linked worktrees and submodules. */
+export function gitFoldersIn(folder: string): string[] {
+  const below = (parent: string): string[] =>
+    entriesOf(parent)
+      .filter((entry) => entry.isDirectory())
+      .map(({ name }) => join(parent, name))
+      .flatMap((child) => (isGitFolder(child) ? gitFoldersIn(child) : below(child)));
+  return [folder, ...below(join(folder, "worktrees")), ...below(join(folder, "modules"))];
+}
+
+/** Where the hooks of the checkout that holds `folder` really are, with `core.hooksPath` and links followed. */
+export function hookFolders(folder: string): string[] {
+  const checkout = checkoutOf(folder);
+  if (!checkout) return [];
+  const common = commonFolderOf(gitFolderOf(checkout));
+  const hooks = join(common, "hooks");
+  const linked = entriesOf(hooks).flatMap((entry) => (entry.isSymbolicLink() ? [join(hooks, entry.name)] : []));
+  // Husky's stubs in `.husky/_` run the scripts one level up.
+  const configured = configValue(common, "hooksPath")?.replace(/\/_$/, "");
+  return [hooks, ...linked, ...(configured ? [resolve(checkout, configured)] : [])].map(realOrSame);
+}
+
+function configValue(gitFolder: string, key: string): string | undefined {
+  return new RegExp(`^[ \\t]*${key}[ \\t]*=[ \\t]*"?(.+?)"?\\r?$`, "im").exec(
+    smallText(join(gitFolder, "config")),
+  )?.[1];
+}

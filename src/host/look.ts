@@ -1,0 +1,49 @@
+import { accessSync, constants, type Dirent, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
+import { delimiter, isAbsolute, join, sep } from "node:path";
+import { isInside, realPath } from "./paths.ts";
+import type { Place } from "./place.ts";
+
+// Looks at a disk that others are changing: whatever has gone, or may not be read, counts as not there.
+
+const SMALL_FILE_BYTES = 1 << 20;
+
+function attempt<T>(look: () => T): T | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
+  }
+}
+
+/** Does not follow a link. */
+export function statsOf(path: string): Stats | undefined {
+  return attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+}
+
+export function isFolder(path: string): boolean {
+  return statsOf(path)?.isDirectory() ?? false;
+}
+
+export function entriesOf(folder: string): Dirent[] {
+  return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+}
+
+/** Empty for anything but a small regular file, since reading a FIFO would never end. */
+export function smallText(path: string): string {
+  const stats = statsOf(path);
+  return (stats?.isFile() && stats.size <= SMALL_FILE_BYTES && attempt(() => readFileSync(path, "utf8"))) || "";
+}
+
+export function realOrSame(path: string): string {
+  return attempt(() => realPath(sep, path)) ?? path;
+}
+
+/** Skips PATH entries in the workspace, where a command could have put a program of that name. */
+export function findProgram({ env, workspace, home }: Place, name: string): string | undefined {
+  const isPlanted = (folder: string): boolean => isInside(workspace, folder) && !isInside(workspace, home);
+  return (env.PATH ?? "/usr/bin:/bin")
+    .split(delimiter)
+    .filter((folder) => isAbsolute(folder) && !isPlanted(folder))
+    .map((folder) => join(folder, name))
+    .find((path) => statsOf(path) && attempt(() => accessSync(path, constants.X_OK) ?? true));
+}

@@ -1,0 +1,155 @@
+import { type ChildProcessByStdio, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import type { Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Env } from "./place.ts";
+
+const TERM_GRACE_MS = 500;
+const KILL_GRACE_MS = 300;
+const POLL_MS = 20;
+
+/**
+ * Keeps the list of process groups that it is sent, and ends them when its input closes, which the kernel sees to
+ * however the agent dies. Those that left their group are found by the variable `$1` in their environment.
+ */
+const GUARDIAN = `
+trap '' HUP INT TERM
+groups=' '
+while read -r change group; do
+  case $change in
+    +) groups="$groups-$group " ;;
+    -) groups="\${groups%% -$group *} \${groups#* -$group }" ;;
+  esac
+done
+for signal in TERM KILL KILL; do
+  strays=$(grep -lsz "^$1=" /proc/[0-9]*/environ | cut -d/ -f3)
+  case $groups$strays in *[0-9]*) ;; *) exit ;; esac
+  kill -s $signal -- $groups $strays
+  sleep 0.3
+done`;
+
+/** A program with all that it has started. */
+export interface ProcessGroup {
+  /** Emits `error` if the program could not be started. */
+  readonly child: ChildProcessWithoutNullStreams;
+  /** Whether any process of the group is left. */
+  alive(): boolean;
+  /** TERM, then KILL for whatever is left. Takes under a second. */
+  stop(): Promise<void>;
+}
+
+export interface SpawnOptions {
+  cwd: string;
+  env: Env;
+}
+
+/** Starts programs that have no terminal and cannot outlive this process. It costs nothing until the first one. */
+export class ProcessGuard {
+  readonly #mark = `ZENCODE_GUARD_${randomUUID().slice(0, 8)}`;
+  readonly #groups = new Set<ProcessGroup>();
+  #guardian: ChildProcessByStdio<Writable, null, null> | undefined;
+  #started = 0;
+  #closed = false;
+
+  spawn(program: string, args: readonly string[], { cwd, env }: SpawnOptions): ProcessGroup {
+    if (this.#closed) throw new Error("The session has ended, so nothing more can be started.");
+    this.#guardian ??= startGuardian(this.#mark);
+    const guardian = this.#guardian.stdin;
+    const serial = String(++this.#started);
+    const child = spawn(program, args, { cwd, env: { ...env, [this.#mark]: serial }, detached: true });
+    child.stdin?.on("error", () => {}); // a program may exit without reading its input
+    const { pid } = child;
+    if (pid === undefined) return { child, alive: () => false, stop: async () => {} };
+
+    const alive = (): boolean => {
+      if (!this.#groups.has(group)) return false;
+      const hasExited = child.exitCode !== null || child.signalCode !== null;
+      if (!hasExited || hasMembers(pid)) return true;
+      // The number may now be given to a stranger, so it is never signalled again.
+      this.#groups.delete(group);
+      guardian.write(`- ${pid}\n`);
+      return false;
+    };
+    const stop = (): Promise<void> =>
+      end(() => [...(alive() ? [-pid] : []), ...marked(`${this.#mark}=${serial}\0`, pid)]);
+    const group: ProcessGroup = { child, alive, stop };
+    this.#groups.add(group);
+    guardian.write(`+ ${pid}\n`);
+    child.once("exit", alive);
+    return group;
+  }
+
+  /** Ends everything that was started. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    if (!this.#guardian) return;
+    await Promise.all([...this.#groups].map((group) => group.stop()));
+    await end(() => marked(`${this.#mark}=`));
+    this.#guardian.stdin.end();
+  }
+}
+
+function startGuardian(mark: string): ChildProcessByStdio<Writable, null, null> {
+  const guardian = spawn("/bin/sh", ["-c", GUARDIAN, "zencode-guardian", mark], {
+    cwd: "/",
+    env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" },
+    stdio: ["pipe", "ignore", "ignore"],
+    detached: true,
+  });
+  guardian.on("error", () => {}).unref();
+  guardian.stdin.on("error", () => {});
+  return guardian;
+}
+
+async function end(targets: () => number[]): Promise<void> {
+  let left = targets();
+  for (const target of left) signal(target, "SIGTERM");
+  const killAt = Date.now() + TERM_GRACE_MS;
+  for (let kills = 0; left.length > 0 && kills < KILL_GRACE_MS / POLL_MS; ) {
+    await sleep(POLL_MS);
+    left = targets();
+    if (Date.now() < killAt) continue;
+    for (const target of left) signal(target, "SIGKILL");
+    kills++;
+  }
+}
+
+function signal(target: number, name: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(target, name);
+  } catch {
+    return false;
+  }
+}
+
+/** Zombies do not count: in a container, nothing may ever collect them. */
+function hasMembers(group: number): boolean {
+  if (!signal(-group, 0)) return false;
+  return process.platform !== "linux" || processIds().some((pid) => groupOf(pid) === group);
+}
+
+/** The processes outside `group` whose environment has this text. Only Linux tells. */
+function marked(text: string, group?: number): number[] {
+  if (process.platform !== "linux") return [];
+  return processIds().filter((pid) => procFile(pid, "environ").includes(text) && groupOf(pid) !== group);
+}
+
+/** Undefined once the process has ended. */
+function groupOf(pid: number): number | undefined {
+  const stat = procFile(pid, "stat");
+  const [state, , group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return group && state !== "Z" ? Number(group) : undefined;
+}
+
+function processIds(): number[] {
+  return readdirSync("/proc").map(Number).filter(Number.isInteger);
+}
+
+function procFile(pid: number, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "latin1");
+  } catch {
+    return "";
+  }
+}

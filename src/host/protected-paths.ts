@@ -1,0 +1,82 @@
+import { basename, dirname, join, sep } from "node:path";
+import { hookFolders, isGitControl } from "./git-layout.ts";
+import { isFolder, realOrSame } from "./look.ts";
+import { isInside } from "./paths.ts";
+import type { Place } from "./place.ts";
+
+// The one list of what must not be read and what must not be written, for the permission rules and the sandbox alike.
+
+const HOME_SECRETS = [
+  ...[".ssh", ".gnupg", ".password-store", ".local/share/keyrings", "Library/Keychains"],
+  ...[".aws", ".azure", ".kube", ".oci", ".docker/config.json", ".vault-token", ".terraform.d/credentials.tfrc.json"],
+  ...[".netrc", ".git-credentials", ".pgpass", ".my.cnf", ".s3cfg", ".boto", ".env"],
+  ...[".npmrc", ".pypirc", ".gem/credentials", ".cargo/credentials", ".cargo/credentials.toml"],
+  ...[".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".gemini/.env"],
+  ...[".local/share/opencode/auth.json", ".pi/agent/auth.json", ".cache/huggingface/token"],
+];
+/** Under `~/.config`, or wherever XDG_CONFIG_HOME leads. */
+const CONFIG_SECRETS = ["gcloud", "gh/hosts.yml", "git/credentials", "github-copilot", "doctl", "rclone", "op"];
+const SYSTEM_SECRETS = ["/etc/shadow", "/etc/gshadow", ...["rsa", "ecdsa", "ed25519"].map(hostKey)];
+const SECRET_FILE_VARIABLES = ["GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG"];
+
+const SECRET_NAME = /^(\.env(\..+)?|\.netrc|\.git-credentials|\.pgpass|id_(rsa|dsa|ecdsa|ed25519)(_sk)?)$/i;
+const TEMPLATE_NAME = /\.(example|sample|template|dist|defaults|schema)(\.|$)/i;
+/** Settings that can make ZenCode run a program. */
+export const SETTINGS_NAMES: readonly string[] = [".zencode", ".mcp.json"];
+
+function hostKey(kind: string): string {
+  return `/etc/ssh/ssh_host_${kind}_key`;
+}
+
+/** Whether a file of this name holds secrets, wherever it is. */
+export function isSecretName(name: string): boolean {
+  return SECRET_NAME.test(name) && !TEMPLATE_NAME.test(name);
+}
+
+/** The real paths of the files and folders that hold secrets, other than those known by name. They need not exist. */
+export function secretPaths({ home, env, configDir, dataDir, workspace, startDir }: Place): string[] {
+  const configHomes = [join(home, ".config"), dirname(configDir)];
+  return realPaths([
+    ...HOME_SECRETS.map((name) => join(home, name)),
+    ...configHomes.flatMap((folder) => CONFIG_SECRETS.map((name) => join(folder, name))),
+    ...SECRET_FILE_VARIABLES.flatMap((name) => env[name]?.split(":") ?? []).filter((path) => path.startsWith(sep)),
+    ...SYSTEM_SECRETS,
+    ...[workspace, startDir].map((folder) => join(folder, ".env")).filter((path) => !isFolder(path)),
+    configDir,
+    dataDir,
+  ]);
+}
+
+/** The real paths of the settings that must not be written, other than a repository's own. They need not exist. */
+export function protectedPaths({ home, configDir, dataDir, workspace }: Place): string[] {
+  return realPaths([
+    ...SETTINGS_NAMES.map((name) => join(workspace, name)),
+    join(workspace, ".zencode/config.jsonc"),
+    ...[join(home, ".gitconfig"), join(home, ".config/git"), join(dirname(configDir), "git")],
+    ...hookFolders(workspace),
+    configDir,
+    dataDir,
+  ]);
+}
+
+/** All of ZenCode's data counts, so callers first let through the session's own `tempDir` and `outputDir`. */
+export function isSecret(place: Place, path: string): boolean {
+  // A Python environment is often a folder called `.env`.
+  return (isSecretName(basename(path)) && !isFolder(path)) || isUnder(secretPaths(place), place, path);
+}
+
+export function isProtected(place: Place, path: string): boolean {
+  const names = path.slice(isInside(place.workspace, path) ? place.workspace.length : 0).split(sep);
+  const isSettings = names.some((name) => SETTINGS_NAMES.includes(name.toLowerCase()));
+  return isSettings || isGitControl(path) || isUnder(protectedPaths(place), place, path);
+}
+
+/** A workspace inside a listed folder is open all the same. Case is ignored, as it is by macOS. */
+function isUnder(listed: readonly string[], { workspace }: Place, path: string): boolean {
+  const opened = (folder: string): boolean => isInside(folder, workspace) && isInside(workspace, path);
+  return listed.some((folder) => isInside(folder.toLowerCase(), path.toLowerCase()) && !opened(folder));
+}
+
+function realPaths(paths: readonly string[]): string[] {
+  return [...new Set(paths.map(realOrSame))];
+}

@@ -1,0 +1,53 @@
+import type { Env, Place } from "../place.ts";
+import type { ProcessGuard } from "../processes.ts";
+
+/** What one sandboxed command may do, beyond reading the system and writing its temp folder. */
+export interface Confinement {
+  network?: boolean;
+  /** Makes the workspace read-only too. */
+  frozen?: boolean;
+  /** Paths that the command can read and not change, even inside the workspace. */
+  readOnly?: readonly string[];
+  /** Paths that the command cannot read. */
+  hidden?: readonly string[];
+}
+
+export type SandboxStatus =
+  /** `sharedLoopback`: a server that one command starts can be reached by the next. */
+  | { available: true; sharedLoopback: boolean }
+  /** `fix` is a sentence that says what to install or change. */
+  | { available: false; reason: string; fix: string };
+
+export interface Launch {
+  argv: readonly string[];
+  cwd: string;
+  env: Env;
+}
+
+export interface Confined extends Launch {
+  /** Takes back what the command did to protected paths that no mount could cover. Returns a sentence for each. */
+  sweep(): string[];
+}
+
+export interface Sandbox {
+  readonly status: SandboxStatus;
+  /** `launch.cwd` is the workspace. Rejects if the sandbox is not available. */
+  confine(launch: Launch, confinement: Confinement): Promise<Confined>;
+  close?(): Promise<void>;
+}
+
+export interface SandboxNeeds {
+  place: Place;
+  guard: ProcessGuard;
+  writable: readonly string[];
+  sessionDir: string;
+  tempDir: string;
+  outputDir: string;
+}
+
+export function noSandbox(reason: string, fix: string): Sandbox {
+  return {
+    status: { available: false, reason, fix },
+    confine: () => Promise.reject(new Error(`There is no sandbox: ${reason} ${fix}`)),
+  };
+}
