@@ -1,6 +1,8 @@
 import {
   closeSync,
   fchmodSync,
+  fchownSync,
+  fstatSync,
   fsyncSync,
   mkdirSync,
   openSync,
@@ -18,12 +20,15 @@ export function makePrivateFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 
+export type Owner = { uid: number; gid: number };
+
 /** Replaces a file whole or not at all. `path` must be real, or a symlink there is replaced. */
-export function writeAtomic(path: string, data: Uint8Array | string, mode?: number): void {
+export function writeAtomic(path: string, data: Uint8Array | string, mode?: number, owner?: Owner): void {
   const temporary = join(dirname(path), `.zencode-${process.pid}-${Math.random().toString(36).slice(2)}.tmp`);
   const descriptor = openSync(temporary, "wx", mode);
   try {
     writeFileSync(descriptor, data);
+    if (owner) giveTo(descriptor, owner); // before the mode, since it clears the setuid bit
     if (mode !== undefined) fchmodSync(descriptor, mode);
     fsyncSync(descriptor);
     renameSync(temporary, path);
@@ -33,6 +38,11 @@ export function writeAtomic(path: string, data: Uint8Array | string, mode?: numb
   } finally {
     closeSync(descriptor);
   }
+}
+
+function giveTo(descriptor: number, { uid, gid }: Owner): void {
+  const now = fstatSync(descriptor);
+  if (now.uid !== uid || now.gid !== gid) fchownSync(descriptor, uid, gid);
 }
 
 /** Reads a UTF-8 file that a person wrote, without its BOM and with LF line ends. Undefined if there is none. */

@@ -1,0 +1,36 @@
+import { isUtf8 } from "node:buffer";
+
+export interface Codec {
+  readonly name: string;
+  /** Detected from the bytes alone, and so possibly wrong. */
+  readonly guessed?: boolean;
+  decode(bytes: Buffer): string;
+  encode(text: string): Buffer;
+}
+
+/** `bom` is the length of the byte order mark, which is no part of the text. */
+export type Encoding = { codec: Codec; bom: number };
+
+export const UTF8: Codec = { name: "UTF-8", decode: (bytes) => bytes.toString(), encode: (text) => Buffer.from(text) };
+
+const SNIFFED_BYTES = 8192;
+const MARKS = [
+  ["efbbbf", "UTF-8"],
+  ["fffe0000", "UTF-32LE"],
+  ["0000feff", "UTF-32BE"],
+  ["fffe", "UTF-16LE"],
+  ["feff", "UTF-16BE"],
+] as const;
+
+/** How a file is encoded, from all of it or from its start. Undefined for a binary file. */
+export async function encodingOf(bytes: Buffer): Promise<Encoding | undefined> {
+  const start = bytes.toString("hex", 0, 4);
+  const [mark, name] = MARKS.find(([hex]) => start.startsWith(hex)) ?? ["", undefined];
+  const bom = mark.length / 2;
+  const sniffed = bytes.subarray(0, SNIFFED_BYTES);
+  if (name === "UTF-8" || (!name && !sniffed.includes(0) && isUtf8(bytes))) return { codec: UTF8, bom };
+
+  const { codecFor, guessCodec, unmarkedUtf16 } = await import("./legacy-encodings.ts");
+  const codec = name ? codecFor(name) : sniffed.includes(0) ? unmarkedUtf16(sniffed) : (guessCodec(bytes) ?? UTF8);
+  return codec && { codec, bom };
+}

@@ -1,0 +1,41 @@
+import { textPart } from "../../core/message.ts";
+import type { Output } from "../../core/tool.ts";
+import { type FileNeeds, readStart, type Target } from "./target.ts";
+import { sizeInWords } from "./wording.ts";
+
+// A provider that refuses an image refuses every later request too, so these are the strictest ones' limits.
+const MAX_BYTES = 3.5 * 1024 * 1024;
+const MAX_SIDE = 8000;
+
+const SIGNATURES = [
+  ["png", /^89504e470d0a1a0a/],
+  ["jpeg", /^ffd8ff/],
+  ["gif", /^474946383[79]61/],
+  ["webp", /^52494646.{8}57454250/],
+] as const;
+
+export type ImageType = (typeof SIGNATURES)[number][0];
+
+export function imageType(start: Buffer): ImageType | undefined {
+  const hex = start.toString("hex", 0, 12);
+  return SIGNATURES.find(([, signature]) => signature.test(hex))?.[0];
+}
+
+export function readImage(needs: FileNeeds, target: Target, type: ImageType, size: number): Output {
+  const summary = `${type.toUpperCase()} image, ${sizeInWords(size)}`;
+  const what = `${target.shown} is a ${summary}`;
+  const model = needs.model();
+  if (!model.seesImages) throw new Error(`${what}, and the model ${model.id} cannot see images.`);
+  if (size > MAX_BYTES) throw new Error(`${what}. The limit is ${sizeInWords(MAX_BYTES)}: read a smaller copy.`);
+  const bytes = readStart(target.real, size);
+  if (type === "png") {
+    if (size < 24 || !bytes.includes("IEND")) throw new Error(`${what}, but it is cut short or damaged.`);
+    if (Math.max(bytes.readUInt32BE(16), bytes.readUInt32BE(20)) > MAX_SIDE) {
+      throw new Error(`${what}, with a side of over ${MAX_SIDE} pixels. Read a smaller copy.`);
+    }
+  }
+  return {
+    content: [textPart(`${what}.`), { type: "media", mime: `image/${type}`, blob: needs.session.putBlob(bytes) }],
+    display: { type: "summary", text: summary },
+  };
+}

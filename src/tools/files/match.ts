@@ -1,0 +1,110 @@
+import { reindented } from "./indentation.ts";
+import { withLf } from "./line-diff.ts";
+import { nearestText } from "./nearest.ts";
+import type { Replacement, Span } from "./splice.ts";
+
+export type Edit = { old_text: string; new_text: string; replace_all?: boolean };
+/** `loose`: the match differs from `old_text` in the whitespace at the edges of lines. */
+export type Match = { replacements: Replacement[]; loose: boolean };
+
+export const MAX_REPLACEMENTS = 100_000;
+const PLACES_NAMED = 8;
+
+/** Where an edit goes. It throws rather than guess. */
+export function matchOf(text: string, edit: Edit): Match {
+  const [view, old, fresh] = [withLf(text), withLf(edit.old_text), withLf(edit.new_text)];
+  // A second match counts even if it overlaps the first, unless all are to be replaced.
+  const starts = occurrences(view, old, edit.replace_all ? old.length : 1);
+  if (starts.length === 0) {
+    const loose = looseMatch(view, old, fresh);
+    return { replacements: inText(text, [loose]), loose: true };
+  }
+  if (starts.length > MAX_REPLACEMENTS) throw new Error(`old_text occurs over ${MAX_REPLACEMENTS} times.`);
+  const all = inText(
+    text,
+    starts.map((start) => ({ start, end: start + old.length, text: fresh })),
+  );
+  if (edit.replace_all || all.length === 1) return { replacements: all, loose: false };
+  const exact = all.filter(({ start, end }) => text.slice(start, end) === edit.old_text);
+  if (exact.length === 1) return { replacements: exact, loose: false };
+  throw new Error(`old_text ${places(view, starts)}\nAdd nearby lines to make it unique, or set replace_all.`);
+}
+
+function occurrences(text: string, wanted: string, step: number, counts = (_at: number): boolean => true): number[] {
+  const starts: number[] = [];
+  for (let at = text.indexOf(wanted); at !== -1; at = text.indexOf(wanted, at + step)) {
+    if (counts(at) && starts.push(at) > MAX_REPLACEMENTS) break;
+  }
+  return starts;
+}
+
+/** Moves spans, which must be in order, from the LF view of a text to the text itself. */
+function inText<Kind extends Span>(text: string, spans: readonly Kind[]): Kind[] {
+  const mover = (): ((position: number) => number) => {
+    let [shift, next] = [0, text.indexOf("\r\n")];
+    return (position) => {
+      for (; next !== -1 && next < position + shift; shift++) next = text.indexOf("\r\n", next + 2);
+      return position + shift;
+    };
+  };
+  const [moveStart, moveEnd] = [mover(), mover()];
+  return spans.map((span) => ({ ...span, start: moveStart(span.start), end: moveEnd(span.end) }));
+}
+
+/** Matches with every line trimmed, and restyles the new text to fit. */
+function looseMatch(view: string, oldText: string, newText: string): Replacement {
+  const lines = view.split("\n");
+  const trimmed = lines.map((line) => line.trim());
+  if (!oldText.trim()) throw new Error("old_text is only whitespace, and is not in the file.");
+  const [old, fresh] = withoutSharedBlankEdges(oldText.split("\n"), newText.split("\n"));
+  const bare = trimmed.join("\n");
+  const wanted = old.map((line) => line.trim()).join("\n");
+  // Whitespace at an end of old_text stands for the edge of a line: "  x" is not found in "max".
+  const isEdge = (at: number): boolean => (bare[at] ?? "\n") === "\n";
+  const [opens, closes] = [/^\s/.test(oldText) && wanted[0] !== "\n", /\s$/.test(oldText) && !wanted.endsWith("\n")];
+  const starts = occurrences(
+    bare,
+    wanted,
+    1,
+    (at) => (!opens || isEdge(at - 1)) && (!closes || isEdge(at + wanted.length)),
+  );
+  const [found] = starts;
+  if (found === undefined) throw new Error(`old_text is not in the file.${nearestText(lines, old, newText)}`);
+  if (starts.length > 1) {
+    const where = places(bare, starts, lines);
+    throw new Error(`old_text is not in the file exactly. With other whitespace it ${where}\nCopy one exactly.`);
+  }
+
+  const [from, to] = [placeOf(bare, found), placeOf(bare, found + wanted.length)];
+  const startOf = (line: number): number => lines.slice(0, line).reduce((sum, { length }) => sum + length + 1, 0);
+  const columnOf = ({ line, column }: Place): number => column && column + (lines[line] ?? "").search(/\S/);
+  const start = wanted[0] === "\n" ? startOf(from.line + 1) - 1 : startOf(from.line) + columnOf(from);
+  const end = startOf(to.line) + columnOf(to);
+  const matched = view.slice(start, end).split("\n");
+  return { start, end, text: reindented({ file: lines, matched, old, fresh }).join("\n") };
+}
+
+/** Blank lines that both texts start or end with are padding, which the file need not have. */
+function withoutSharedBlankEdges(old: string[], fresh: string[]): [string[], string[]] {
+  const shared = (index: number): boolean => old.at(index)?.trim() === "" && fresh.at(index)?.trim() === "";
+  let [head, tail] = [0, 0];
+  while (tail < fresh.length - 1 && shared(-1 - tail)) tail++;
+  while (head + tail < fresh.length - 1 && shared(head)) head++;
+  return [old.slice(head, old.length - tail), fresh.slice(head, fresh.length - tail)];
+}
+
+type Place = { line: number; column: number };
+
+function placeOf(text: string, position: number): Place {
+  let [line, start] = [0, 0];
+  for (let at = text.indexOf("\n"); at !== -1 && at < position; at = text.indexOf("\n", start)) {
+    [line, start] = [line + 1, at + 1];
+  }
+  return { line, column: position - start };
+}
+
+function places(text: string, starts: readonly number[], lines: readonly string[] = text.split("\n")): string {
+  const numbers = new Set(starts.slice(0, PLACES_NAMED).map((start) => placeOf(text, start).line));
+  const named = [...numbers].map((line) => `line ${line + 1}: ${lines[line]?.slice(0, 120)}`);
+  return `matches ${starts.length} places:\n${named.join("\n")}${starts.length > PLACES_NAMED ? "\n…" : ""}`;
+}

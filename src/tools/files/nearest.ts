@@ -1,0 +1,47 @@
+import { likenessTo } from "./likeness.ts";
+
+const PROBES = 3;
+const LEAST_LIKENESS = 0.3;
+const LINES_SHOWN = 30;
+const CHARS_SHOWN = 300;
+const LINES_COMPARED = 100_000;
+
+/** What to add to "not in the file": the passage most like `old`, so that the next try can copy it. */
+export function nearestText(lines: readonly string[], old: readonly string[], newText: string): string {
+  const applied = newText.trim().length > 20 && lines.join("\n").includes(newText);
+  const hint = applied ? " new_text is, so this edit may have been made already." : "";
+  const start = bestStart(lines, old);
+  if (start === undefined) return `${hint} Nothing in it is close. Read it again.`;
+
+  const differing = old.findIndex((line, index) => line.trim() !== lines[start + index]?.trim());
+  const skipped = old.length > LINES_SHOWN ? Math.max(0, differing - 5) : 0;
+  const from = Math.min(lines.length - 1, Math.max(0, start + skipped));
+  const passage = lines.slice(from, from + Math.min(LINES_SHOWN, old.length - skipped));
+  const shown = passage.map((line) => (line.length > CHARS_SHOWN ? `${line.slice(0, CHARS_SHOWN)}…` : line));
+  return `${hint} The nearest text, from line ${from + 1}:\n${shown.join("\n")}`;
+}
+
+/** Each line of the file votes for the start that would put it opposite a line of `old`. */
+function bestStart(lines: readonly string[], old: readonly string[]): number | undefined {
+  const wanted = old.map((line, index) => ({ text: line.trim(), index })).filter(({ text }) => text);
+  const indexOf = new Map(wanted.map(({ text, index }) => [text, index]));
+  const probes = wanted
+    .toSorted((a, b) => b.text.length - a.text.length)
+    .slice(0, PROBES)
+    .map(({ text, index }) => ({ likeness: likenessTo(text), index }));
+  const votes = new Map<number, number>();
+  const vote = (start: number, weight: number): unknown => votes.set(start, (votes.get(start) ?? 0) + weight);
+  lines.forEach((line, number) => {
+    const text = line.trim();
+    const same = indexOf.get(text);
+    if (same !== undefined) vote(number - same, 1);
+    if (number >= LINES_COMPARED) return;
+    for (const { likeness, index } of probes) {
+      const score = likeness(text);
+      if (score >= LEAST_LIKENESS) vote(number - index, score);
+    }
+  });
+  let [best, most]: [number | undefined, number] = [undefined, 0];
+  for (const [start, weight] of votes) if (weight > most) [best, most] = [start, weight];
+  return best;
+}
