@@ -2,7 +2,7 @@ import { ConfigError } from "../core/errors.ts";
 import { checkedUrl, isLoopback } from "./address.ts";
 import type { Connection } from "./connection.ts";
 import type { Keys } from "./keys.ts";
-import type { Provider } from "./presets.ts";
+import { type Provider, providerNamed } from "./presets.ts";
 import { servedModels } from "./probe.ts";
 
 /** A front end that can ask for a key or offer a choice knows this error by its `reason`. */
@@ -37,7 +37,7 @@ function named(model: string, choices: Choices): Named {
   if (provider) return { provider, id: rest.join("/") };
 
   const owner = baseUrl
-    ? (providerAt(baseUrl, providers) ?? anyServer(providers))
+    ? (providerAt(baseUrl, providers) ?? providerNamed("openai-compatible", providers))
     : (providers.find(({ models }) => Object.hasOwn(models ?? {}, model)) ??
       providers.find(({ family }) => rest.length === 0 && family?.test(model)));
   if (owner) return { provider: owner, id: model };
@@ -54,7 +54,7 @@ async function unnamed({ providers, keys, baseUrl, connect }: Choices): Promise<
     throw noModel(providers);
   }
   const owner = providerAt(baseUrl, providers);
-  const server = anyServer(providers);
+  const server = providerNamed("openai-compatible", providers);
   if (owner || !keyed) return { provider: owner ?? server };
   // A key does not leave this machine on a guess, and is of no use to a program that runs models itself.
   const isGateway = isLoopback(baseUrl) && !(await servedModels(connect(server)))?.runner;
@@ -66,10 +66,6 @@ function providerAt(baseUrl: string, providers: readonly Provider[]): Provider |
   return providers.find((provider) =>
     [provider.baseUrl, provider.twinUrl].some((url) => url && URL.canParse(url) && new URL(url).origin === origin),
   );
-}
-
-function anyServer(providers: readonly Provider[]): Provider {
-  return providers.find(({ name }) => name === "openai-compatible") as Provider;
 }
 
 async function onlyModel(connection: Connection): Promise<string> {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { ConfigError } from "../core/errors.ts";
-import { readTypedFile } from "../host/files.ts";
+import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../host/files.ts";
+import { withLock } from "../host/lock.ts";
 import type { Place } from "../host/place.ts";
 
 const FORMAT = 1;
@@ -19,6 +20,14 @@ export function readStoredKeys(place: Place): Map<string, string> {
     throw new ConfigError(`${keyFile(place)} is damaged, or is from a newer ZenCode. Mend it or delete it.`);
   }
   return new Map(keys);
+}
+
+export function storeKey(place: Place, provider: string, key: string): Promise<void> {
+  makePrivateFolder(place.dataDir);
+  return withLock(join(place.dataDir, "keys.lock"), () => {
+    const keys = Object.fromEntries(readStoredKeys(place).set(provider, key));
+    writeAtomic(keyFile(place), `${JSON.stringify({ format: FORMAT, keys }, null, 2)}\n`, PRIVATE_FILE);
+  });
 }
 
 /** A syntax error quotes the text round it, which here is a key. */

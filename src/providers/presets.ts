@@ -1,3 +1,4 @@
+import { ConfigError } from "../core/errors.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { ModelFacts } from "./catalogue.ts";
 import type { Protocol } from "./wire.ts";
@@ -128,6 +129,12 @@ export function providersOf(settings: Settings): Provider[] {
     providers.set(name, { ...base, ...given, keyVariables, ...(given.baseUrl && { twinUrl: undefined }) });
   }
   return [...providers.values()];
+}
+
+export function providerNamed(name: string, providers: readonly Provider[]): Provider {
+  const found = providers.find((provider) => provider.name === name);
+  if (!found) throw new ConfigError(`There is no provider named "${name}".`);
+  return found;
 }
 
 /** Those of the presets stay secret even when settings name another variable in their place. */
