@@ -1,12 +1,99 @@
+import { fingerprints, lastStep } from "../context/repetition.ts";
+import { measure } from "../context/tokens.ts";
+import { LimitError, ModelError } from "../core/errors.ts";
 import type { Message, Reply } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
+import { checkCost } from "./limits.ts";
 import type { Runtime } from "./runtime.ts";
 
-export function compact(_runtime: Runtime): Wrapper<readonly Message[], Reply> {
-  return (next) => next;
+/** Each try at least halves what can be compacted, so this covers a window a thousand times smaller than believed. */
+const OVERFLOWS = 10;
+const IDLE_COMPACTIONS = 3;
+const REPLY_SHARE = 0.2;
+const REPLY_TOKENS = 32_000;
+
+/** The size at which a request is compacted, which leaves room for the reply. */
+function thresholdOf(window: number): number {
+  return window - Math.min(window * REPLY_SHARE, REPLY_TOKENS);
+}
+
+/** Keeps each request inside the window: ahead of time by the estimate, and again if the server says that it was not. */
+export function compact(runtime: Runtime): Wrapper<readonly Message[], Reply> {
+  const { session } = runtime;
+  const progress = new ProgressWatch();
+  /** Windows that servers have named in their errors, by model. */
+  const named = new Map<string, number>();
+  const knownWindow = (): number => {
+    const { id, contextWindow } = runtime.model();
+    return Math.min(contextWindow, named.get(id) ?? contextWindow);
+  };
+
+  async function shrink(window: number, signal: AbortSignal): Promise<boolean> {
+    const { compactTo, refuseOversized } = await import("./compaction.ts");
+    refuseOversized(runtime, knownWindow());
+    const changed = await compactTo(runtime, { window, threshold: thresholdOf(window) }, signal);
+    checkCost(runtime);
+    return changed;
+  }
+
+  return (next) => async (messages, signal) => {
+    progress.note(messages);
+    let compacted = measure(session).tokens > thresholdOf(knownWindow()) && (await shrink(knownWindow(), signal));
+    if (compacted) progress.noteCompaction(knownWindow());
+    for (let overflows = 1; ; overflows++) {
+      try {
+        return await next(session.messages(), signal);
+      } catch (error) {
+        if (!(error instanceof ModelError) || error.kind !== "overflow") throw error;
+        if (error.details.contextWindow) named.set(runtime.model().id, error.details.contextWindow);
+        // Whatever the server names, it has just shown that a request of this size is too much.
+        const window = Math.min(knownWindow(), measure(session).tokens);
+        const changed = overflows <= OVERFLOWS && (await shrink(window, signal));
+        if (changed && !compacted) progress.noteCompaction(window);
+        compacted ||= changed;
+        const hasWork = session.messages().some(({ role }) => role === "assistant");
+        // Work in hand is worth one more request, since a router may pass it to a host with a larger window.
+        if (changed || (overflows === 1 && hasWork)) continue;
+        (await import("./compaction.ts")).refuseUnsendable(runtime, error);
+        if (!compacted && !hasWork) throw error;
+        throw new LimitError(`Compaction can free no more, and the model still refuses the request: ${error.message}`);
+      }
+    }
+  };
 }
 
 /** Compacts because the user asked, keeping what bears on `focus`. */
-export async function compactNow(_runtime: Runtime, _focus: string | undefined, _signal: AbortSignal): Promise<void> {
-  throw new Error("Compaction is not built yet.");
+export async function compactNow(runtime: Runtime, focus: string | undefined, signal: AbortSignal): Promise<void> {
+  const { session } = runtime;
+  signal.throwIfAborted();
+  session.closeOpenCalls();
+  if (!session.messages().some(({ role }) => role === "assistant")) {
+    runtime.emit({ type: "notice", level: "info", text: "There is nothing to compact." });
+    return;
+  }
+  const window = runtime.model().contextWindow;
+  const { compactTo } = await import("./compaction.ts");
+  await compactTo(runtime, { window, threshold: thresholdOf(window), asked: { focus } }, signal);
+  session.sync();
+}
+
+/** Notices a model that only fetches again what each compaction has just removed. */
+class ProgressWatch {
+  readonly #seen = new Set<string>();
+  #idle = 0;
+
+  note(messages: readonly Message[]): void {
+    const step = lastStep(messages);
+    const prints = step ? fingerprints(step) : [];
+    if (!step) this.#seen.clear();
+    if (!step || prints.some((print) => !this.#seen.has(print))) this.#idle = 0;
+    for (const print of prints) this.#seen.add(print);
+  }
+
+  noteCompaction(window: number): void {
+    if (this.#idle++ < IDLE_COMPACTIONS) return;
+    throw new LimitError(
+      `Compaction is making no progress: the model keeps fetching again what had to be removed to fit ${window} tokens. Split the task, or use a model with a larger window.`,
+    );
+  }
 }
