@@ -1,6 +1,7 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
 import type { Display } from "../../core/message.ts";
 import type { Action, Effect, Output } from "../../core/tool.ts";
+import { isInside } from "../../host/paths.ts";
 import { createFile, replaceFile } from "../../host/save-file.ts";
 import { patchOf } from "./line-diff.ts";
 import {
@@ -35,7 +36,9 @@ type Prepared = { current: Current | undefined; revision: Revision; display: Dis
 export async function revising(context: FileContext, target: Target, reviser: Reviser): Promise<Action> {
   const preparing = prepare(context, target, reviser);
   // A refusal can quote the file or betray what is in it. If it may not be read, that must wait for permission.
-  const prepared = await (context.needs.policy.mayRead(target.real) ? preparing : preparing.catch(() => undefined));
+  const { place, policy } = context.needs;
+  const readable = isInside(place.workspace, target.real) && policy.mayRead(target.real);
+  const prepared = await (readable ? preparing : preparing.catch(() => undefined));
   return {
     title: `${reviser.verb} ${target.shown}`,
     effects: reviser.effects,
