@@ -3,7 +3,7 @@ import type { Mode } from "../core/approval.ts";
 import type { UndoReport } from "../core/change.ts";
 import type { AgentEvent } from "../core/event.ts";
 import { userLoop } from "../core/loop.ts";
-import { type Message, type Result, type Usage, userMessage } from "../core/message.ts";
+import type { Message, Result, Usage } from "../core/message.ts";
 import type { ContextUse, TurnInfo } from "../core/session-info.ts";
 import type { JobInfo } from "../host/shell.ts";
 import { workspaceFiles } from "../tools/files.ts";
@@ -14,7 +14,6 @@ import { EventQueue } from "./event-queue.ts";
 import { Inbox } from "./inbox.ts";
 import { openRuntime } from "./open-runtime.ts";
 import { type RewindOptions, rewind, turnsOf } from "./rewind.ts";
-import { runUserCommand } from "./user-command.ts";
 
 export interface AgentStatus {
   workspace: string;
@@ -38,6 +37,8 @@ export interface FullAgent extends Agent {
   /** Runs a command that the user typed, as a turn of its own that can be undone, and shows the model its output. */
   runCommand(command: string, signal?: AbortSignal): Promise<Result>;
   jobs(): readonly JobInfo[];
+  /** What `send` expands when a prompt is `/NAME ARGUMENTS`: custom commands, skills and the like. */
+  commands(): Promise<readonly { name: string; description: string }[]>;
   files(signal: AbortSignal): Promise<string[]>;
 }
 
@@ -61,13 +62,13 @@ export async function openAgent(options: AgentOptions): Promise<FullAgent> {
 
   return {
     sessionId: session.id,
-    send(prompt, { signal } = {}) {
+    send(prompt, { signal, attachments = [] } = {}) {
       if (typeof prompt !== "string" || !prompt.trim())
         throw new TypeError("The prompt must be a string with text in it.");
       const events = new EventQueue();
       const result = inbox.queue(async (own) => {
         turnEvents = events;
-        const outcome = await turn(userMessage("person", prompt), own);
+        const outcome = await turn({ text: prompt, attachments }, own);
         turnEvents = undefined;
         events.end();
         return outcome;
@@ -96,7 +97,9 @@ export async function openAgent(options: AgentOptions): Promise<FullAgent> {
     messages: () => session.messages(),
     turns: () => turnsOf(session),
     rewind: (rewindOptions) => whenStill(() => rewind(runtime, rewindOptions)),
-    runCommand: async (command, signal) => inbox.queue((own) => runUserCommand(runtime, command, own), signal),
+    runCommand: async (command, signal) =>
+      inbox.queue(async (own) => (await import("./user-command.ts")).runUserCommand(runtime, command, own), signal),
+    commands: () => runtime.commands(),
     jobs: () => runtime.shell.jobs(),
     files: (signal) => workspaceFiles(runtime, signal),
   };

@@ -56,6 +56,8 @@ export interface ToolDefinition<Input> {
 export type CustomTool = ToolDefinition<never>;
 
 export interface SendOptions {
+  /** Files to show the model with the prompt, by path, or images as bytes. */
+  attachments?: readonly (string | { mime: string; bytes: Uint8Array })[];
   signal?: AbortSignal;
 }
 

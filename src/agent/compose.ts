@@ -6,11 +6,13 @@ import { askModel } from "../wrappers/ask-model.ts";
 import { checkpoint } from "../wrappers/checkpoint.ts";
 import { compact } from "../wrappers/compact.ts";
 import { fixContext } from "../wrappers/fix-context.ts";
+import { folderInstructions } from "../wrappers/folder-instructions.ts";
 import { limits } from "../wrappers/limits.ts";
 import { logIntent } from "../wrappers/log-intent.ts";
 import { maskKeys } from "../wrappers/mask-keys.ts";
 import { permit } from "../wrappers/permit.ts";
 import { plan } from "../wrappers/plan.ts";
+import { type Prompt, preparePrompt } from "../wrappers/prepare-prompt.ts";
 import { remindMode } from "../wrappers/remind-mode.ts";
 import { reportJobs } from "../wrappers/report-jobs.ts";
 import { retry } from "../wrappers/retry.ts";
@@ -18,13 +20,16 @@ import { runAction } from "../wrappers/run-action.ts";
 import type { Runtime } from "../wrappers/runtime.ts";
 import { scanAhead } from "../wrappers/scan-ahead.ts";
 import { schedule } from "../wrappers/schedule.ts";
-import { settle } from "../wrappers/settle.ts";
+import { endingOf, settle } from "../wrappers/settle.ts";
 import { truncate } from "../wrappers/truncate.ts";
 
 // All the wiring. In each list the first wrapper is the outermost.
 
-export function composeAct(runtime: Runtime): Seam<Call, Result> {
-  const run = wrap([permit(runtime), logIntent(runtime), checkpoint(runtime)], runAction(runtime));
+function composeAct(runtime: Runtime): Seam<Call, Result> {
+  const run = wrap(
+    [permit(runtime), folderInstructions(runtime), logIntent(runtime), checkpoint(runtime)],
+    runAction(runtime),
+  );
   return wrap([schedule(runtime), truncate(runtime), maskKeys(runtime)], plan(runtime, run));
 }
 
@@ -43,6 +48,10 @@ export function composeLoop(runtime: Runtime, steering: Loop["steering"]): Seam<
   return (prompt, signal) => toolLoop(loop, prompt, signal);
 }
 
-export function composeTurn(runtime: Runtime, steering: Loop["steering"]): Seam<UserMessage, TurnResult> {
-  return settle(runtime, composeLoop(runtime, steering));
+export function composeTurn(runtime: Runtime, steering: Loop["steering"]): Seam<Prompt, TurnResult> {
+  const answer = composeLoop(runtime, steering);
+  return settle(runtime, async (prompt, signal) => {
+    const message = await preparePrompt(runtime, prompt, signal);
+    return endingOf(await answer(message, signal), runtime.tally);
+  });
 }

@@ -25,6 +25,7 @@ export function fromCustomTool(custom: CustomTool): Tool {
     description,
     parameters,
     readOnly,
+    custom: true,
     plan: async (input) => ({
       title: `${name} ${JSON.stringify(input).slice(0, TITLE_LENGTH)}`.toWellFormed(),
       effects: [{ type: "external", target: name, readOnly }],

@@ -1,4 +1,4 @@
-import { systemPrompt } from "../context/system-prompt.ts";
+import { openKnowledge } from "../context/knowledge.ts";
 import type { Mode } from "../core/approval.ts";
 import { ConfigError } from "../core/errors.ts";
 import type { AgentEvent } from "../core/event.ts";
@@ -50,16 +50,25 @@ export async function openRuntime(options: AgentOptions, emit: (event: AgentEven
   let mode: Mode = settings.mode ?? "auto";
   let tools: readonly Tool[] = [];
 
+  /** An address, key or window that was given for one provider must not follow the session to another. */
+  function choiceAfter(changes: ModelChoice, newKey?: string): [ModelChoice, string | undefined] {
+    const stays = providerOf(changes.model ?? model.id) === providerOf(model.id);
+    const kept = stays ? choice : { thinking: choice.thinking };
+    return [{ ...kept, model: model.id, ...changes }, newKey ?? (stays ? apiKey : undefined)];
+  }
+
   const session = await openSession(place, options.session ?? {}, { onEntry: emit, onNotice: warn });
   try {
     const base = { place, settings, trusted, keys, session, emit, model: () => model, mode: () => mode };
     const shell = openShell({
       place,
       secretVariables: keys.variables,
+      secretValues: () => keys.values(),
       writable: settings.sandbox?.writable ?? [],
       sessionDir: session.dir,
     });
-    const withShell = { ...base, shell };
+    const knowledge = openKnowledge({ place, warn, mayRead: (path) => runtime.policy.mayRead(path) });
+    const withShell = { ...base, shell, knowledge };
     const runtime: Runtime = {
       ...withShell,
       policy: createPolicy(withShell),
@@ -68,19 +77,18 @@ export async function openRuntime(options: AgentOptions, emit: (event: AgentEven
       stragglers: new Set(),
       approve: options.approve,
       tools: () => tools,
-      systemPrompt: async () => systemPrompt({ workspace: place.workspace, sections: [options.instructions] }),
+      promptSections: async () => [...(await knowledge.sections()), options.instructions ?? ""].filter(Boolean),
+      commands: () => knowledge.commands(),
     };
-    tools = toolbox(runtime, options);
+    const openModel = (id: string): Promise<Model> => chooseModel(...choiceAfter({ model: id }));
+    tools = toolbox({ runtime, emit, openModel }, options);
 
     return {
       runtime,
       async configure(changes) {
         const { mode: newMode, ...modelChanges } = overridesFrom(changes);
         if (Object.keys(modelChanges).length > 0 || changes.apiKey !== undefined) {
-          // An address, key or window that was given for one provider must not follow the session to another.
-          const stays = providerOf(changes.model ?? model.id) === providerOf(model.id);
-          const next = { ...(stays ? choice : { thinking: choice.thinking }), model: model.id, ...modelChanges };
-          const nextKey = changes.apiKey ?? (stays ? apiKey : undefined);
+          const [next, nextKey] = choiceAfter(modelChanges, changes.apiKey);
           const previous = model;
           model = await chooseModel(next, nextKey);
           [choice, apiKey] = [next, nextKey];

@@ -60,8 +60,8 @@ export type LogRecord =
   | UndoRecord
   | CompactionRecord
   | CheckRecord
-  /** A subagent for this call keeps its own log under `sessionId`. */
-  | { type: "subagent"; callId: string; sessionId: string; name: string }
+  /** A subagent for this call keeps its own log under `sessionId`. Written at its start, and again with what it spent. */
+  | { type: "subagent"; callId: string; sessionId: string; name: string; usage?: Usage; costUsd?: number | null }
   /** The history goes back to what it was before `target` began. */
   | { type: "rewind"; target: number }
   | { type: "turn_end"; result: TurnResult; ms: number };

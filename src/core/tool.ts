@@ -46,6 +46,8 @@ export interface Action {
 export interface Tool<Input = never> extends ToolSpec {
   /** Read-only calls overlap; any other runs alone. A function gets the input before it is validated. */
   readOnly?: boolean | ((input: JsonObject) => boolean);
+  /** An SDK user's own, even if it has a built-in tool's name. */
+  custom?: true;
   /** Rewrites the spellings that models often use into the schema's own, before validation. */
   repair?(input: JsonObject): JsonObject;
   /** Works out what the call will do, and changes nothing. What it throws goes back to the model. */

@@ -1,6 +1,7 @@
 import { ConfigError } from "../core/errors.ts";
 import type { AgentEvent } from "../core/event.ts";
 import type { TurnResult } from "../core/outcome.ts";
+import { mentionsIn } from "../sdk/full.ts";
 import { type AgentOptions, createAgent } from "../sdk/index.ts";
 import { EXIT, stopOn } from "./cli/exit.ts";
 import { readPiped } from "./cli/stdin.ts";
@@ -25,10 +26,12 @@ export async function runHeadless(options: AgentOptions, { prompt, format }: Hea
     if (line !== undefined) process.stderr.write(`${line}\n`);
   }
 
+  // Piped text may come from anywhere, so only the prompt itself can attach a file.
+  const attachments = mentionsIn(prompt);
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
   const start = Date.now();
   const agent = await createAgent({ ...options, onEvent });
-  const result = await agent.send(message, { signal: stop.signal }).result;
+  const result = await agent.send(message, { signal: stop.signal, attachments }).result;
   await agent.close();
   report(result, format, Date.now() - start);
   return (result.status === "aborted" ? stop.exitStatus() : undefined) ?? EXIT[result.status];

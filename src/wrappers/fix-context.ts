@@ -1,29 +1,51 @@
-import type { ContextRecord } from "../core/event.ts";
-import type { Message, Reply } from "../core/message.ts";
+import { systemPrompt } from "../context/system-prompt.ts";
+import { type Message, type Reply, textOf, userMessage } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
+import type { Tool, ToolSpec } from "../core/tool.ts";
 import type { Runtime } from "./runtime.ts";
+
+const CHANGED = "This has changed since the session began, and replaces its earlier version:\n\n";
 
 /**
  * Logs the model, system prompt and tools whenever they change. The system prompt is written once and then
- * replayed, on resume too, because one changed byte in it would lose the provider's whole cache.
+ * replayed, on resume too, because one changed byte in it would lose the provider's whole cache. Instructions
+ * that have changed since then are appended instead.
  */
 export function fixContext(runtime: Runtime): Wrapper<readonly Message[], Reply> {
-  const { session } = runtime;
-  return (next) => async (messages, signal) => {
+  const { session, place } = runtime;
+  let checked: { messages: readonly Message[]; tools: readonly Tool[] } | undefined;
+
+  async function logContext(): Promise<void> {
     const logged = session.context();
     const { id, contextWindow } = runtime.model();
-    const tools = runtime
-      .tools()
-      .map(({ name, description, parameters }) => ({ name, description, parameters }))
-      .sort((a, b) => (a.name < b.name ? -1 : 1));
-    const same =
-      logged?.model === id &&
-      logged.contextWindow === contextWindow &&
-      JSON.stringify(logged.tools) === JSON.stringify(tools);
-    if (!same) {
-      const system = logged?.system ?? (await runtime.systemPrompt());
-      session.append({ type: "context", model: id, contextWindow, system, tools } satisfies ContextRecord);
+    const sections = await runtime.promptSections();
+    const system = logged?.system ?? systemPrompt(place.workspace, sections);
+    const tools = specsOf(runtime.tools());
+    if (modelChanged() || JSON.stringify(logged?.tools) !== JSON.stringify(tools)) {
+      session.append({ type: "context", model: id, contextWindow, system, tools });
     }
-    return next(messages, signal);
+    const told = session
+      .messages()
+      .flatMap((message) => (message.role === "user" && message.keep ? [textOf(message)] : []));
+    for (const section of sections.filter((text) => !system.includes(text) && !told.includes(CHANGED + text))) {
+      session.append({ type: "message", message: { ...userMessage("agent", CHANGED + section), keep: true } });
+    }
+  }
+
+  function modelChanged(): boolean {
+    const [logged, model] = [session.context(), runtime.model()];
+    return logged?.model !== model.id || logged.contextWindow !== model.contextWindow;
+  }
+
+  return (next) => async (messages, signal) => {
+    // The history is a new array only after a rewind or a compaction, so most steps skip this.
+    if (checked?.messages !== messages || checked.tools !== runtime.tools() || modelChanged()) await logContext();
+    checked = { messages, tools: runtime.tools() };
+    return next(session.messages(), signal);
   };
+}
+
+function specsOf(tools: readonly Tool[]): ToolSpec[] {
+  const specs = tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
+  return specs.sort((a, b) => (a.name < b.name ? -1 : 1));
 }

@@ -42,13 +42,16 @@ export function plan(runtime: Runtime, next: Seam<Planned, Output>): Seam<Call, 
         ? { status: "aborted", content: "Interrupted." }
         : { status: "error", content: messageOf(error) };
     });
-    const { status = "ok", content, display } = output;
-    return {
-      ...resultOf(call, status, "", status === "error" ? "failed" : undefined),
-      content: typeof content === "string" ? [textPart(content || "(no output)")] : content,
-      title: action.title,
-      display,
-    };
+    return resultFrom({ call, action }, output);
+  };
+}
+
+export function resultFrom({ call, action }: Planned, { status = "ok", content, display }: Output): Result {
+  return {
+    ...resultOf(call, status, "", status === "error" ? "failed" : undefined),
+    content: typeof content === "string" ? [textPart(content || "(no output)")] : content,
+    title: action.title,
+    display,
   };
 }
 

@@ -1,3 +1,5 @@
+import type { PromptCommand } from "../context/commands.ts";
+import type { Knowledge } from "../context/knowledge.ts";
 import type { Approver, Denial, Mode } from "../core/approval.ts";
 import type { Progress } from "../core/event.ts";
 import { addCost, addUsage, NO_USAGE, type Usage } from "../core/message.ts";
@@ -20,6 +22,7 @@ export interface Runtime {
   readonly keys: Keys;
   readonly session: Session;
   readonly shell: Shell;
+  readonly knowledge: Knowledge;
   readonly policy: Policy;
   readonly journal: Journal;
   readonly tally: Tally;
@@ -28,8 +31,11 @@ export interface Runtime {
   readonly approve: Approver | undefined;
   model(): Model;
   mode(): Mode;
+  /** The same array until the tools change. */
   tools(): readonly Tool[];
-  systemPrompt(): Promise<string>;
+  /** What follows the fixed part of the system prompt. */
+  promptSections(): Promise<string[]>;
+  commands(): Promise<PromptCommand[]>;
   emit(progress: Progress): void;
 }
 

@@ -1,25 +1,26 @@
 import { LimitError, messageOf } from "../core/errors.ts";
-import { type Reply, textOf, type UserMessage } from "../core/message.ts";
+import { type Reply, textOf } from "../core/message.ts";
 import type { TurnResult } from "../core/outcome.ts";
 import type { Seam } from "../core/seam.ts";
+import type { Prompt } from "./prepare-prompt.ts";
 import { emptyTally, type Runtime, type Tally } from "./runtime.ts";
 
 const TITLE_LENGTH = 200;
 
-type Ending = Pick<TurnResult, "status" | "text" | "error">;
+export type Ending = Pick<TurnResult, "status" | "text" | "error">;
 
 /** Makes every turn end in exactly one result, whatever goes wrong in it. */
-export function settle(runtime: Runtime, next: Seam<UserMessage, Reply>): Seam<UserMessage, TurnResult> {
+export function settle(runtime: Runtime, next: Seam<Prompt, Ending>): Seam<Prompt, TurnResult> {
   const { session, tally, journal } = runtime;
 
-  async function attempt(prompt: UserMessage, signal: AbortSignal): Promise<Ending> {
+  async function attempt(prompt: Prompt, signal: AbortSignal): Promise<Ending> {
     const leftovers = new AbortController();
     const cancel = (): void => leftovers.abort(signal.reason);
     signal.addEventListener("abort", cancel);
     try {
-      session.append({ type: "turn_start", title: textOf(prompt).slice(0, TITLE_LENGTH).toWellFormed() });
+      session.append({ type: "turn_start", title: prompt.text.slice(0, TITLE_LENGTH).toWellFormed() });
       signal.throwIfAborted();
-      return endingOf(await next(prompt, leftovers.signal), tally);
+      return await next(prompt, leftovers.signal);
     } catch (error) {
       cancel(); // a failed turn must not leave its queued calls to run
       if (signal.aborted) return { status: "aborted", text: partialText(runtime) };
@@ -56,7 +57,7 @@ export function settle(runtime: Runtime, next: Seam<UserMessage, Reply>): Seam<U
   };
 }
 
-function endingOf(reply: Reply, { answerStart, verification }: Tally): Ending {
+export function endingOf(reply: Reply, { answerStart, verification }: Tally): Ending {
   const text = answerStart + textOf(reply);
   if (reply.stop === "refusal") return { status: "failed", text, error: "The model refused to answer." };
   if (reply.stop === "length") {

@@ -1,4 +1,5 @@
 import type { AgentEvent } from "../../core/event.ts";
+import { mentionsIn } from "../../sdk/full.ts";
 import { type AgentOptions, createAgent } from "../../sdk/index.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
 import { describeEvent, describeOutcome } from "../text/describe.ts";
@@ -43,7 +44,7 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
   let prompt: string | undefined = firstPrompt;
   while (prompt !== undefined && !/^\/(quit|exit)$/.test(prompt)) {
     if (prompt) {
-      const result = await agent.send(prompt, { signal: waiting.signal }).result;
+      const result = await agent.send(prompt, { signal: waiting.signal, attachments: mentionsIn(prompt) }).result;
       status = result.status === "aborted" ? EXIT.done : EXIT[result.status];
     }
     if (stop.signal.aborted) break;

@@ -1,0 +1,42 @@
+export interface Document {
+  /** By lower-case name. */
+  fields: Readonly<Record<string, unknown>>;
+  body: string;
+}
+
+/** Other agents let these two hold prose that is not valid YAML, such as `[file] [line]` or `Use when: ...`. */
+const PROSE_FIELD = /^(description|argument-hint)[ \t]*:[ \t]+(.+)$/gim;
+
+/** Splits Markdown into its YAML front matter and the rest. Throws if the front matter cannot be read. */
+export async function parseDocument(text: string): Promise<Document> {
+  const opening = /^\s*---[ \t]*\n/.exec(text)?.[0];
+  if (!opening) return { fields: {}, body: text.trim() };
+  const rest = text.slice(opening.length);
+  const closing = /^---[ \t]*$/m.exec(rest);
+  if (!closing) throw new Error("its front matter has no closing ---");
+
+  const { parseDocument: parseYaml } = await import("yaml");
+  const source = rest.slice(0, closing.index);
+  const quoted = source.replace(
+    PROSE_FIELD,
+    (_, name: string, value: string) => `${name}: ${JSON.stringify(value.trim())}`,
+  );
+  const strict = parseYaml(source);
+  const parsed = strict.errors.length === 0 ? strict : parseYaml(quoted);
+  if (parsed.errors[0]) {
+    const { message, linePos } = parsed.errors[0];
+    const line = (linePos?.[0].line ?? 1) + opening.split("\n").length - 1;
+    throw new Error(`line ${line} is not valid YAML (${message.split(" at line ")[0]})`);
+  }
+  const value: unknown = parsed.toJS() ?? {};
+  if (typeof value !== "object" || Array.isArray(value))
+    throw new Error("its front matter is not a list of name: value lines");
+  const fields = Object.entries(value as object).map(([name, field]) => [name.toLowerCase(), field]);
+  return { fields: Object.fromEntries(fields), body: rest.slice(closing.index + closing[0].length).trim() };
+}
+
+/** A field as one line of text, or an empty string. */
+export function lineOf({ fields }: Document, name: string): string {
+  const value = fields[name];
+  return typeof value === "string" || typeof value === "number" ? String(value).replace(/\s+/g, " ").trim() : "";
+}

@@ -1,0 +1,67 @@
+import { existsSync } from "node:fs";
+import { messageOf } from "../core/errors.ts";
+import { type Content, textPart } from "../core/message.ts";
+import type { Action, Live } from "../core/tool.ts";
+import { withHome } from "../host/home.ts";
+import { isFolder } from "../host/look.ts";
+import { realPath, shownPath } from "../host/paths.ts";
+import { isSecret } from "../host/protected-paths.ts";
+import type { Attachment } from "./prepare-prompt.ts";
+import type { Runtime } from "./runtime.ts";
+
+const MAX_ATTACHMENTS = 50;
+
+/**
+ * Reads files as the model's own tools would. What the user `chose` needs no further yes unless it is a secret;
+ * what a command's file merely `mentioned` is read only if the rules allow it outright.
+ */
+export async function readAttachments(
+  runtime: Runtime,
+  chosen: readonly Attachment[],
+  mentioned: readonly string[],
+  signal: AbortSignal,
+): Promise<Content[]> {
+  const { place, policy, session } = runtime;
+  const warn = (text: string): void => runtime.emit({ type: "notice", level: "warning", text });
+  const blind = `${runtime.model().id} cannot see images`;
+  const live: Live = { callId: "", signal, progress() {}, request: async () => "Not allowed for an attachment." };
+  const done = new Set<string>();
+
+  async function refusalOf({ effects }: Action, path: string, isChosen: boolean): Promise<string | undefined> {
+    const verdict = await policy.judge(effects, runtime.mode(), signal);
+    const waived = verdict.decision === "ask" && isChosen && !isSecret(place, path);
+    return verdict.decision === "allow" || waived ? undefined : verdict.reason;
+  }
+
+  async function read(given: string, isChosen: boolean): Promise<Content[]> {
+    const path = realPath(place.workspace, withHome(place.home, given));
+    // `@someone` is not a file.
+    if (!existsSync(path) || done.has(path)) return [];
+    if (done.add(path).size > MAX_ATTACHMENTS) throw new Error(`A message takes at most ${MAX_ATTACHMENTS} files.`);
+    const tool = runtime.tools().find(({ name }) => name === (isFolder(path) ? "list_files" : "read_file"));
+    if (!tool) return [];
+    const action = await tool.plan({ path } as never, signal);
+    const refusal = await refusalOf(action, path, isChosen);
+    if (refusal) throw new Error(refusal);
+    const { content } = await action.run(live);
+    if (/\.(png|jpe?g|gif|webp)$/i.test(path) && !runtime.model().seesImages) warn(`${given} is not shown: ${blind}.`);
+    const label = `Attached: ${shownPath(place.workspace, path)}`;
+    return typeof content === "string" ? [textPart(`${label}\n${content}`)] : [textPart(label), ...content];
+  }
+
+  const content: Content[] = [];
+  for (const [index, attachment] of [...chosen, ...mentioned].entries()) {
+    if (typeof attachment !== "string") {
+      if (!runtime.model().seesImages) warn(`An image is not shown: ${blind}.`);
+      content.push({ type: "media", mime: attachment.mime, blob: session.putBlob(attachment.bytes) });
+      continue;
+    }
+    try {
+      content.push(...(await read(attachment, index < chosen.length)));
+    } catch (error) {
+      signal.throwIfAborted();
+      warn(`${attachment} is not attached: ${messageOf(error)}`);
+    }
+  }
+  return content;
+}
