@@ -1,0 +1,104 @@
+import type { Part } from "../../core/message.ts";
+import type { ToolSpec } from "../../core/tool.ts";
+import type { Deltas } from "../protocol/draft.ts";
+import { Quoting } from "./quoting.ts";
+import { OPENERS, recoverCalls } from "./text-calls.ts";
+
+const [THINK, END_THINK] = ["<think>", "</think>"];
+
+/**
+ * Reads a reply's `content`, in which a local server may have left `<think>` tags and tool calls unparsed.
+ * Text is shown as it comes, up to what may be a call; the rest waits until the reply has ended.
+ */
+export class ContentReader {
+  readonly #tools: readonly ToolSpec[];
+  readonly #show: Deltas;
+  readonly #quoting = new Quoting();
+  #phase: "start" | "thinking" | "thought" | "text" | "call" = "start";
+  #reasoning = "";
+  #shown = "";
+  #pending = "";
+
+  constructor(tools: readonly ToolSpec[], show: Deltas) {
+    this.#tools = tools;
+    this.#show = show;
+  }
+
+  add(piece: string): void {
+    if (!piece) return;
+    this.#pending += piece;
+    if (this.#phase === "start") this.#readStart();
+    if (this.#phase === "thinking") this.#readThinking();
+    if (this.#phase === "thought") this.#skipGap();
+    if (this.#phase === "text") this.#readText();
+    if (this.#phase === "call") this.#show.call("", this.#pending.length);
+  }
+
+  end({ hasCalls, hasReasoning }: { hasCalls: boolean; hasReasoning: boolean }): Part[] {
+    if (this.#phase === "thinking") this.#think(this.#take(this.#pending.length));
+    const recover = this.#phase === "call" && !hasCalls;
+    const { text, calls } = recover ? recoverCalls(this.#pending, this.#tools) : { text: this.#pending, calls: [] };
+    this.#show.text(text);
+    let [reasoning, answer] = [this.#reasoning, this.#shown + text];
+    // Some templates put the opening tag in the prompt, so that only the closing one is in the reply.
+    const close = reasoning || hasReasoning || answer.includes(THINK) ? -1 : answer.search(/^<\/think>$/m);
+    if (close >= 0 && !new Quoting().read(answer.slice(0, close)).quoted) {
+      [reasoning, answer] = [answer.slice(0, close), answer.slice(close + END_THINK.length).trimStart()];
+    }
+    if (calls.length > 0) answer = answer.trimEnd();
+    return [{ type: "reasoning", text: reasoning.trim() }, { type: "text", text: answer }, ...calls];
+  }
+
+  #readStart(): void {
+    const start = this.#pending.trimStart();
+    if (start.startsWith(THINK)) [this.#phase, this.#pending] = ["thinking", start.slice(THINK.length)];
+    else if (!THINK.startsWith(start)) this.#phase = "text";
+  }
+
+  #readThinking(): void {
+    const { at, whole } = findMark(this.#pending, [END_THINK]);
+    this.#think(this.#take(at));
+    if (whole) [this.#phase, this.#pending] = ["thought", this.#pending.slice(END_THINK.length)];
+  }
+
+  #skipGap(): void {
+    this.#pending = this.#pending.trimStart();
+    if (this.#pending) this.#phase = "text";
+  }
+
+  #readText(): void {
+    while (this.#phase === "text") {
+      const { at, whole } = findMark(this.#pending, this.#tools.length > 0 ? OPENERS : []);
+      this.#say(this.#take(at));
+      if (!whole) return;
+      if (this.#quoting.quoted) this.#say(this.#take(1));
+      else this.#phase = "call";
+    }
+  }
+
+  #take(length: number): string {
+    const taken = this.#pending.slice(0, length);
+    this.#pending = this.#pending.slice(length);
+    return taken;
+  }
+
+  #think(text: string): void {
+    this.#reasoning += text;
+    this.#show.reasoning(text);
+  }
+
+  #say(text: string): void {
+    this.#shown += text;
+    this.#quoting.read(text);
+    this.#show.text(text);
+  }
+}
+
+/** Where the first mark starts, or what may turn out to be one when more has come; else the end of the text. */
+function findMark(text: string, marks: readonly string[]): { at: number; whole: boolean } {
+  for (const { index: at } of text.matchAll(/[<[]/g)) {
+    if (marks.some((mark) => text.startsWith(mark, at))) return { at, whole: true };
+    if (marks.some((mark) => mark.startsWith(text.slice(at)))) return { at, whole: false };
+  }
+  return { at: text.length, whole: false };
+}

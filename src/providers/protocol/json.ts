@@ -1,0 +1,34 @@
+import type { Json, JsonObject } from "../../core/message.ts";
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** These three read a field that may be absent or of another type. */
+export function objectOf(value: unknown): JsonObject {
+  return isObject(value) ? value : {};
+}
+
+export function listOf(value: unknown): readonly Json[] {
+  return Array.isArray(value) ? value : [];
+}
+
+export function stringOf(value: unknown): string {
+  return typeof value === "string" ? value : "";
+}
+
+/** Undefined when the text is not JSON. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return undefined;
+  }
+}
+
+/** JSON can spell half a surrogate pair as an escape, which `toWellFormed` does not see and servers refuse. */
+export function mendEscapes(json: string): string {
+  if (!/\\ud[89a-f]/i.test(json)) return json;
+  const pairOrHalfOrOther = /\\(?:ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w)|.)/gi;
+  return json.replace(pairOrHalfOrOther, (whole, half) => (half ? "\\ufffd" : whole));
+}
