@@ -1,6 +1,20 @@
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { version } from "../../../package.json";
 import type { AgentOptions } from "../../sdk/full.ts";
-import { runPlain } from "../plain/plain.ts";
+import { inert } from "../text/inert.ts";
+import { bold, dim, PROMPT_MARK } from "./screen/style.ts";
+import { Terminal } from "./screen/terminal.ts";
 
-export function runTui(options: AgentOptions, firstPrompt: string): Promise<number> {
-  return runPlain(options, firstPrompt);
+/** Shows the prompt before anything else loads. What is typed meanwhile waits in the terminal, and is not lost. */
+export async function runTui(options: AgentOptions, firstPrompt: string): Promise<number> {
+  const terminal = new Terminal();
+  const folder = `${resolve(options.cwd ?? ".")}/`.replace(`${homedir()}/`, (home, at) => (at === 0 ? "~/" : home));
+  terminal.take();
+  terminal.write(`\r\n  ${bold("ZenCode")} ${dim(`${version} · ${inert(folder.slice(0, -1))}`)}\r\n\r\n${PROMPT_MARK}`);
+  try {
+    return await (await import("./app.ts")).runApp(terminal, options, firstPrompt);
+  } finally {
+    terminal.release();
+  }
 }

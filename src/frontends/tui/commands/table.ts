@@ -1,0 +1,15 @@
+import { CHANGE_COMMANDS } from "./changes.ts";
+import type { SlashCommand } from "./command.ts";
+import { help } from "./help.ts";
+import { SESSION_COMMANDS } from "./sessions.ts";
+import { SETUP_COMMANDS } from "./setup.ts";
+import { USAGE_COMMANDS } from "./usage.ts";
+
+/** In the order that /help and the menu list them. */
+export const COMMANDS: readonly SlashCommand[] = [
+  help,
+  ...SETUP_COMMANDS,
+  ...CHANGE_COMMANDS,
+  ...USAGE_COMMANDS,
+  ...SESSION_COMMANDS,
+];

@@ -1,0 +1,85 @@
+import { type Choice, Menu } from "../dialogs/menu.ts";
+import type { Draft } from "./draft.ts";
+import { FileMatcher } from "./file-match.ts";
+import { mentionOf } from "./mentions.ts";
+
+export interface CompletionSources {
+  commands(): readonly { name: string; summary: string }[];
+  files(): Promise<readonly string[]>;
+  /** The files have arrived, and the menu may have changed. */
+  changed(): void;
+}
+
+const FILES_OFFERED = 30;
+
+/** The menu that `/` and `@` open under the draft. Each choice's value is the text that it puts in. */
+export class Completion {
+  menu: Menu<string> | undefined;
+  readonly #draft: Draft;
+  readonly #sources: CompletionSources;
+  #word = "";
+  #files: FileMatcher | "loading" | undefined;
+
+  constructor(draft: Draft, sources: CompletionSources) {
+    this.#draft = draft;
+    this.#sources = sources;
+  }
+
+  /** Whether taking the selected choice would change what is typed. */
+  get adds(): boolean {
+    return this.menu?.selected !== undefined && this.menu.selected.value !== this.#word;
+  }
+
+  get isCommand(): boolean {
+    return this.#word.startsWith("/");
+  }
+
+  update(): void {
+    const before = this.#draft.text.slice(0, this.#draft.caret);
+    const word = (/^\/[\w:-]*$/.exec(before) ?? /(?<=^|[\s(])@(?:"[^"\n]*|[^\s"]*)$/.exec(before))?.[0] ?? "";
+    if (!word) this.close();
+    else if (word !== this.#word) this.#offer(word);
+  }
+
+  accept(): void {
+    const { caret } = this.#draft;
+    const chosen = this.menu?.selected;
+    if (chosen) this.#draft.replace(caret - this.#word.length, caret, `${chosen.value} `);
+    this.close();
+  }
+
+  /** The list of files is let go too: it can be large, and the next one should be fresh. */
+  close(): void {
+    [this.menu, this.#word, this.#files] = [undefined, "", undefined];
+  }
+
+  #offer(word: string): void {
+    this.#word = word;
+    const choices = this.isCommand ? this.#commands(word.slice(1)) : this.#paths(word.replace(/^@"?/, ""));
+    this.menu = choices.length > 0 ? new Menu(choices, 0) : undefined;
+  }
+
+  #commands(typed: string): Choice<string>[] {
+    return this.#sources
+      .commands()
+      .filter(({ name }) => name.startsWith(typed.toLowerCase()))
+      .sort((a, b) => Number(b.name === typed) - Number(a.name === typed))
+      .map(({ name, summary }) => ({ label: `/${name}`, detail: summary, value: `/${name}` }));
+  }
+
+  #paths(typed: string): Choice<string>[] {
+    if (this.#files instanceof FileMatcher)
+      return this.#files.best(typed, FILES_OFFERED).map((path) => ({ label: path, value: mentionOf(path) }));
+    if (!this.#files) void this.#loadFiles();
+    return [];
+  }
+
+  async #loadFiles(): Promise<void> {
+    this.#files = "loading";
+    const paths = await this.#sources.files();
+    if (this.#files !== "loading") return;
+    this.#files = new FileMatcher(paths);
+    this.#offer(this.#word);
+    this.#sources.changed();
+  }
+}

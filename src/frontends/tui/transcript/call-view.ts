@@ -1,0 +1,118 @@
+import { type CallStatus, type Display, type Result, type TodoItem, textOf } from "../../../core/message.ts";
+import { formatDuration, plural } from "../../text/figures.ts";
+import { oneLine } from "../../text/inert.ts";
+import { clip, dotted, paragraph, shown, widthOf, wrap } from "../screen/layout.ts";
+import { bold, cyan, dim, green, plain, red, yellow } from "../screen/style.ts";
+import { viewDiff } from "./diff.ts";
+import { lastLines, outputLines } from "./output.ts";
+
+export interface CallView {
+  rows: string[];
+  /** All of the output, for Ctrl+O. */
+  whole?: () => string[];
+}
+
+const VERBS: Readonly<Record<string, string>> = {
+  bash: "$",
+  read_file: "Read",
+  list_files: "List",
+  search: "Search",
+  write_file: "Write",
+  edit_file: "Edit",
+  web_fetch: "Fetch",
+  job: "Job",
+  task: "Task",
+  todo: "To do",
+};
+const ENDINGS: Partial<Record<CallStatus, string>> = {
+  denied: "denied",
+  skipped: "not run",
+  aborted: "interrupted",
+  unknown: "interrupted, effects unknown",
+};
+const DIFF_ROWS = 24;
+const OUTPUT_ROWS = { ok: 3, failed: 8 };
+
+/** Such as `Read src/a.ts` or `$ npm test`. */
+export function callHeading(name: string, title = "", safe = (text: string): string => oneLine(text, 400)): string {
+  const verb = Object.hasOwn(VERBS, name) ? String(VERBS[name]) : oneLine(name.replace(/^mcp__/, "").replace("__", "/"), 60);
+  const words = safe(title).split(" ");
+  const repeatsVerb = name !== "bash" && [verb, name].some((word) => word.toLowerCase() === words[0]?.toLowerCase());
+  return `${bold(verb)} ${words.slice(repeatsVerb ? 1 : 0).join(" ")}`.trimEnd();
+}
+
+/** The heading gives way to the facts. If that would leave too little of it, they get rows of their own. */
+export function headed(mark: string, heading: string, facts: string, width: number): string[] {
+  const room = width - 2 - (facts ? widthOf(facts) + 3 : 0);
+  if (room >= Math.min(30, widthOf(heading))) return [`${mark} ${dotted([clip(heading, room), facts])}`];
+  return [`${mark} ${clip(heading, width - 2)}`, ...wrap(facts, width)];
+}
+
+export function outputRows(lines: readonly string[], width: number): string[] {
+  return lines.map((line) => clip(dim(`  │ ${line}`), width));
+}
+
+export function moreRow(count: number): string {
+  return dim(`  … ${plural(count, "more line")} (Ctrl+O)`);
+}
+
+/** The last `count` lines of some output, after a row that says how many come before. */
+export function outputEnd(output: string, count: number, width: number): string[] {
+  const total = output.trimEnd().split("\n").length;
+  const hidden = total > count + 1 ? total - count : 0;
+  return [...(hidden > 0 ? [moreRow(hidden)] : []), ...outputRows(lastLines(output, total - hidden), width)];
+}
+
+export interface CallFacts {
+  /** What the call printed while it ran. */
+  output?: string;
+  /** A diff that a question has just shown, and that need not be shown again. */
+  seen?: Display;
+  /** The user ran it, so they want to see more of it. */
+  rows?: number;
+}
+
+export function viewResult(result: Result, { output, seen, rows }: CallFacts, width: number): CallView {
+  const { display, status } = result;
+  const text = textOf(result);
+  const heading = callHeading(result.name, result.title);
+  const mark = status === "ok" ? green("✓") : status === "error" ? red("✗") : yellow("–");
+  const ms = result.timing?.ms ?? 0;
+  const ending = ENDINGS[status] && yellow(ENDINGS[status]);
+  const head = (...facts: (string | false | undefined)[]): string[] => headed(mark, heading, dotted([...facts, ending]), width);
+  const whole = (all: string) => (): string[] => [`  ${heading}`, ...outputLines(all).map((line) => `  ${line}`)];
+
+  if (display?.type === "todo") return { rows: [...head(), ...display.items.flatMap((item) => todoRows(item, width))] };
+  if (display?.type === "diff") {
+    const diff = viewDiff(display.patch, shown);
+    const body = seen?.type === "diff" && seen.patch === display.patch ? [] : diff.rows;
+    const hidden = body.length - DIFF_ROWS;
+    const visible = body.slice(0, hidden > 1 ? DIFF_ROWS : undefined).map((row) => clip(row, 3 * width));
+    return {
+      rows: [...head(diff.counts), ...visible, ...(hidden > 1 ? [moreRow(hidden)] : [])],
+      whole: () => [`  ${heading}`, ...diff.rows],
+    };
+  }
+  if (display?.type === "command") {
+    const { exitCode } = display;
+    const exit = typeof exitCode === "number" && !ending && (exitCode === 0 ? dim : red)(`exit ${exitCode}`);
+    // Without an exit status, only the text says what happened: a time limit, or a job that goes on.
+    const printed = typeof exitCode === "number" || ending ? (output ?? text) : text;
+    const count = rows ?? OUTPUT_ROWS[status === "ok" ? "ok" : "failed"];
+    return {
+      rows: [...head(exit, dim(formatDuration(ms))), ...outputEnd(printed, count, width)],
+      whole: whole(output || text),
+    };
+  }
+  if (status === "error" || status === "denied") {
+    const reason = paragraph(oneLine(text, 2 * width), width, status === "error" ? red : dim);
+    return { rows: [...head(), ...reason], whole: whole(text) };
+  }
+  const summary = status === "ok" && dim(oneLine(display?.type === "summary" ? display.text : text, 60));
+  return { rows: head(summary, ms >= 1000 && dim(formatDuration(ms))), whole: whole(text) };
+}
+
+function todoRows({ text, status }: TodoItem, width: number): string[] {
+  if (status === "done") return paragraph(text, width, dim, `  ${green("✓")} `);
+  return status === "active" ? paragraph(text, width, bold, `  ${cyan("●")} `) : paragraph(text, width, plain, "  ○ ");
+}

@@ -1,0 +1,49 @@
+import type { CheckRecord } from "../../../core/event.ts";
+import type { TurnResult } from "../../../core/outcome.ts";
+import { formatCost, formatDuration, formatTokens, plural } from "../../text/figures.ts";
+import { oneLine } from "../../text/inert.ts";
+import { dotted, paragraph, shown, wrap } from "../screen/layout.ts";
+import { bold, dim, green, red, yellow } from "../screen/style.ts";
+import { headed, outputEnd } from "./call-view.ts";
+
+const FILES_NAMED = 4;
+const CHECK_ROWS = 8;
+
+/** How a turn ended: files changed, checks, time and cost. */
+export function receipt(result: TurnResult, ms: number, width: number): string[] {
+  const { status, error, changedFiles, verification, usage, costUsd } = result;
+  const ending = {
+    done: green("Done"),
+    aborted: yellow("Interrupted"),
+    limit: yellow("Stopped"),
+    unverified: red("Not verified"),
+    failed: red("Failed"),
+  }[status];
+  const names = [...changedFiles.slice(0, FILES_NAMED), ...(changedFiles.length > FILES_NAMED ? ["…"] : [])];
+  const tokens = usage.input + usage.output;
+  const facts = dotted([
+    ending,
+    changedFiles.length > 0 && `${plural(changedFiles.length, "file")} changed ${dim(`(${shown(names.join(", "))})`)}`,
+    verification && (verification.passed ? green("check passed") : red("check failed")),
+    dim(formatDuration(ms)),
+    tokens > 0 && dim(costUsd ? formatCost(costUsd) : `${formatTokens(tokens)} tokens`),
+  ]);
+  const weakened = verification?.weakenedTests ?? [];
+  return [
+    ...(error ? paragraph(error, width, red, red("✗ ")) : []),
+    ...(weakened.length > 0 ? paragraph(`Weakened tests: ${weakened.join(", ")}`, width, bold, yellow("! ")) : []),
+    ...wrap(facts, width, dim("─ ")),
+  ];
+}
+
+export function checkRows({ command, passed, failedBefore, output, ms, round }: CheckRecord, width: number): string[] {
+  const before = failedBefore ? "it failed before this turn too" : "it passed before this turn";
+  const facts = dotted([
+    passed ? green("passed") : red("failed"),
+    !passed && failedBefore !== undefined && before,
+    round > 1 && dim(`round ${round}`),
+    dim(formatDuration(ms)),
+  ]);
+  const head = headed(passed ? green("✓") : red("✗"), `${bold("Check")} ${oneLine(command, 400)}`, facts, width);
+  return passed ? head : [...head, ...outputEnd(output, CHECK_ROWS, width)];
+}

@@ -1,0 +1,160 @@
+import type { AgentEvent } from "../../../core/event.ts";
+import type { Display, Result } from "../../../core/message.ts";
+import { describeEvent } from "../../text/describe.ts";
+import { plural } from "../../text/figures.ts";
+import { hideKeys } from "../editor/secrets.ts";
+import { paragraph } from "../screen/layout.ts";
+import type { Screen } from "../screen/screen.ts";
+import { bold, dim, italic, PROMPT_MARK, plain, red, yellow } from "../screen/style.ts";
+import { moreRow, viewResult } from "./call-view.ts";
+import type { MarkdownStream } from "./markdown.ts";
+import { appendOutput, outputLines } from "./output.ts";
+import { checkRows, receipt } from "./receipt.ts";
+import { RunningCalls } from "./running-calls.ts";
+
+/** Ctrl+O reaches this many outputs back. */
+const OUTPUTS_KEPT = 20;
+const THOUGHT_ROWS = 3;
+const PROMPT_ECHOED = 20_000;
+const USER_COMMAND_ROWS = 40;
+
+/** Turns events into finished rows, which go to the screen once, and the few rows that are still changing. */
+export class Transcript {
+  readonly #screen: Screen;
+  readonly #running = new RunningCalls();
+  #markdown: (() => MarkdownStream) | undefined;
+  #reply: MarkdownStream | undefined;
+  #thought = "";
+  #afterShortCall = false;
+  #asked: Display | undefined;
+  #outputs: (() => string[])[] = [];
+  #outputsBack = 0;
+  /** The user's own command is running. It needs no receipt. */
+  userCommand = false;
+
+  constructor(screen: Screen) {
+    this.#screen = screen;
+  }
+
+  /** Must have finished before a reply is shown. */
+  async loadMarkdown(): Promise<void> {
+    const { MarkdownStream } = await import("./markdown.ts");
+    this.#markdown = () => new MarkdownStream();
+  }
+
+  /** Rows that belong together, after a blank one. */
+  block(rows: readonly string[]): void {
+    this.#afterShortCall = false;
+    if (rows.length > 0) this.#screen.print(["", ...rows]);
+  }
+
+  prompt(text: string): void {
+    const start = text.length > PROMPT_ECHOED ? `${text.slice(0, PROMPT_ECHOED)}…` : text;
+    this.block(paragraph(hideKeys(start), this.#screen.width, bold, PROMPT_MARK));
+  }
+
+  reply(text: string): void {
+    this.#say(text);
+    this.#endReply();
+  }
+
+  note(text: string, level: "info" | "warning" | "error" = "info"): void {
+    const style = { info: dim, warning: plain, error: red }[level];
+    const mark = { info: "  ", warning: yellow("! "), error: red("✗ ") }[level];
+    this.block(paragraph(text, this.#screen.width, style, mark));
+  }
+
+  /** A question has shown this, so the call's result need not. */
+  askedAbout(preview: Display | undefined): void {
+    this.#asked = preview;
+  }
+
+  show(event: AgentEvent): void {
+    const { width } = this.#screen;
+    this.#running.note(event);
+    if (event.agent !== undefined) return;
+    if (event.type === "text_delta") this.#say(event.text);
+    else if (event.type === "reasoning_delta") this.#thought = appendOutput(this.#thought, event.text);
+    else if (event.type === "notice") this.note(event.text, event.level);
+    else if (event.type === "compaction") this.note(describeEvent(event) ?? "");
+    else if (event.type === "message") {
+      this.#endReply();
+      if (event.message.role === "tool") this.result(event.message);
+    } else if (event.type === "retry") {
+      const spoke = this.#reply !== undefined;
+      this.#endReply();
+      if (spoke) this.note("That reply broke off, and is discarded.");
+    } else if (event.type === "check") {
+      this.block(checkRows(event, width));
+      this.#keep(() => outputLines(event.output).map((line) => `  ${line}`));
+    } else if (event.type === "turn_end") {
+      this.#endReply();
+      this.#running.clear();
+      if (!this.userCommand) this.block(receipt(event.result, event.ms, width));
+    }
+  }
+
+  result(result: Result): void {
+    const call = this.#running.finish(result.callId);
+    const facts = { output: call?.output, seen: this.#asked, rows: this.userCommand ? USER_COMMAND_ROWS : undefined };
+    const { rows, whole } = viewResult(result, facts, this.#screen.width);
+    if (call?.steps) rows.push(dim(`  └ ${plural(call.steps, "step")}`));
+    if (this.#afterShortCall && rows.length === 1) this.#screen.print(rows);
+    else this.block(rows);
+    this.#afterShortCall = rows.length === 1;
+    this.#asked = undefined;
+    if (whole) this.#keep(whole);
+  }
+
+  /** Prints the whole of the latest output. Each further use goes one output back. */
+  expand(): void {
+    const rows = this.#running.whole() ?? this.#outputs.at(-++this.#outputsBack)?.();
+    if (rows) this.block(rows);
+    else {
+      this.note(this.#outputs.length > 0 ? "There is no earlier output." : "There is no output to show yet.");
+      this.#outputsBack = 0;
+    }
+  }
+
+  liveRows(width: number): string[] {
+    const thought = this.#thought.trim() ? this.#thoughtRows(this.#thought.slice(-width * 8)).slice(-THOUGHT_ROWS) : [];
+    const rest = [...thought, ...this.#running.rows(width)];
+    return [...(this.#reply?.tail(width) ?? []), ...(rest.length > 0 ? ["", ...rest] : [])];
+  }
+
+  #say(text: string): void {
+    if (text.trim()) this.#endThought();
+    this.#reply ??= this.#markdown?.();
+    this.#write(this.#reply?.push(text, this.#screen.width));
+  }
+
+  #endReply(): void {
+    this.#endThought();
+    this.#write(this.#reply?.end(this.#screen.width));
+    this.#reply = undefined;
+  }
+
+  #write(rows: readonly string[] = []): void {
+    if (rows.length > 0) this.#afterShortCall = false;
+    this.#screen.print(rows);
+  }
+
+  #endThought(): void {
+    if (!this.#thought) return;
+    const rows = this.#thoughtRows(this.#thought);
+    const hidden = rows.length - THOUGHT_ROWS;
+    this.#thought = "";
+    this.block(hidden > 1 ? [...rows.slice(0, THOUGHT_ROWS), moreRow(hidden)] : rows);
+    if (hidden > 1) this.#keep(() => rows);
+  }
+
+  #thoughtRows(thought: string): string[] {
+    const text = thought.trim().replace(/\n\s*\n/g, "\n");
+    return text ? paragraph(text, this.#screen.width, (line) => dim(italic(line))) : [];
+  }
+
+  #keep(whole: () => string[]): void {
+    this.#outputs = [...this.#outputs.slice(1 - OUTPUTS_KEPT), whole];
+    this.#outputsBack = 0;
+  }
+}

@@ -1,0 +1,1 @@
+export { editExternally } from "../host/external-editor.ts";
