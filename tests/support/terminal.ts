@@ -75,7 +75,12 @@ export function openTerminal(command: string[], { cwd, env, columns = 80, rows =
     typeof wanted === "string" ? source.includes(wanted) : wanted.test(source);
   const caretLine = () => {
     const { active } = emulator.buffer;
-    return active.getLine(active.baseY + active.cursorY)?.translateToString(true).trimEnd() ?? "";
+    return (
+      active
+        .getLine(active.baseY + active.cursorY)
+        ?.translateToString(true)
+        .trimEnd() ?? ""
+    );
   };
 
   return {

@@ -36,12 +36,11 @@ export async function runApp(terminal: Terminal, options: AgentOptions, firstPro
   try {
     await new Promise((resolve, reject) => {
       leaving.signal.addEventListener("abort", resolve);
-      void worker.run((signal) =>
-        start(conversation, signal).catch((error) => {
-          worker.interrupt();
-          reject(error);
-        }),
-      );
+      const fail = (error: unknown): void => {
+        worker.interrupt();
+        reject(error);
+      };
+      void worker.run((signal) => start(link, conversation.context(signal)).catch(fail), "Starting");
     });
     worker.interrupt();
     const resume = resumeCommand(link);

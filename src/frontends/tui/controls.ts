@@ -92,7 +92,9 @@ export class Controls {
 
   async #searchHistory(): Promise<void> {
     const { ui } = this.#conversation;
-    const choices = ui.editor.history.newestFirst().map((text) => ({ label: hideKeys(text.slice(0, 2000)), value: text }));
+    const choices = ui.editor.history
+      .newestFirst()
+      .map((text) => ({ label: hideKeys(text.slice(0, 2000)), value: text }));
     const chosen = await ui.pick("Earlier prompts", choices, { search: true });
     if (chosen === undefined) return;
     if (ui.editor.draft.text) ui.editor.clear();

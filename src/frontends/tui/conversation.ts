@@ -98,7 +98,11 @@ export class Conversation {
         .slice(-WAITING_SHOWN)
         .map(({ typed }) => dim(`  ↳ ${oneLine(hideKeys(typed), width)}`)),
       footer: status ? footer(status, width) : "",
-      placeholder: this.#steering ? "Type to steer it" : width < 50 ? "Ask, or /help" : "Ask anything · / commands · @ files · ! shell",
+      placeholder: this.#steering
+        ? "Type to steer it"
+        : width < 50
+          ? "Ask, or /help"
+          : "Ask anything · / commands · @ files · ! shell",
     };
   }
 

@@ -28,11 +28,11 @@ export class Worker {
     return true;
   }
 
-  async run(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  async run(work: (signal: AbortSignal) => Promise<void>, doing = "Working"): Promise<void> {
     const { screen, transcript, dialogs, editor } = this.#ui;
     const controller = new AbortController();
     const { signal } = controller;
-    this.#current = { controller, activity: new Activity() };
+    this.#current = { controller, activity: new Activity(doing) };
     const ticker = setInterval(() => dialogs.current ?? screen.refresh(), TICK_MS);
     try {
       await work(signal);

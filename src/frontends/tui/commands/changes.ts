@@ -46,7 +46,8 @@ const rewind: SlashCommand = {
     if (turn === undefined) return;
     const preview = await agent.rewind({ turn, restore: "code", dryRun: true });
     const paths = preview?.files.map(({ path }) => path) ?? [];
-    const detail = paths.length > 0 ? `${plural(paths.length, "file")}: ${paths.slice(0, 5).join(", ")}` : "no file changes";
+    const detail =
+      paths.length > 0 ? `${plural(paths.length, "file")}: ${paths.slice(0, 5).join(", ")}` : "no file changes";
     const restore = await pick("Restore what?", [
       { label: "Code and conversation", detail, value: "both" },
       { label: "Conversation only", value: "conversation" },
@@ -65,7 +66,8 @@ const rewind: SlashCommand = {
 function promptOf(agent: FullAgent, turn: number): string {
   for (const entry of agent.entries()) {
     if (entry.turn !== turn || entry.type !== "message" || entry.message.role !== "user") continue;
-    if (entry.message.source === "person") return textOf({ ...entry.message, content: entry.message.content.slice(0, 1) });
+    if (entry.message.source === "person")
+      return textOf({ ...entry.message, content: entry.message.content.slice(0, 1) });
   }
   return "";
 }
@@ -73,7 +75,8 @@ function promptOf(agent: FullAgent, turn: number): string {
 function showReport({ print, width }: CommandContext, report: UndoReport, what: string, back: string): void {
   const { files, merged, conflicts, notCovered } = report;
   const unlisted = files.length - FILES_LISTED;
-  const outcome = files.length > 0 ? `${plural(files.length, "file")}. ${dim(`${back} reverses this.`)}` : "no file changed.";
+  const outcome =
+    files.length > 0 ? `${plural(files.length, "file")}. ${dim(`${back} reverses this.`)}` : "no file changed.";
   print([
     ...wrap(`${what}: ${outcome}`, width),
     ...files.slice(0, FILES_LISTED).flatMap((file) => fileRow(file, width, merged.includes(file.path))),

@@ -2,13 +2,14 @@ import { CHANGE_COMMANDS } from "./changes.ts";
 import type { SlashCommand } from "./command.ts";
 import { help } from "./help.ts";
 import { SESSION_COMMANDS } from "./sessions.ts";
-import { SETUP_COMMANDS } from "./setup.ts";
+import { mode } from "./mode.ts";
+import { model } from "./model.ts";
 import { USAGE_COMMANDS } from "./usage.ts";
 
 /** In the order that /help and the menu list them. */
 export const COMMANDS: readonly SlashCommand[] = [
   help,
-  ...SETUP_COMMANDS,
+  model, mode,
   ...CHANGE_COMMANDS,
   ...USAGE_COMMANDS,
   ...SESSION_COMMANDS,

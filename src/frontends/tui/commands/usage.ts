@@ -65,12 +65,10 @@ const jobs: SlashCommand = {
   summary: "List background commands",
   anytime: true,
   run({ agent, print, say, width }) {
-    const pairs = agent
-      .jobs()
-      .map(({ id, command, running, exitCode }) => {
-        const state = running ? "running" : exitCode === null ? "stopped" : `exit ${exitCode}`;
-        return [`${id}  ${state}`, oneLine(command, 200)] as const;
-      });
+    const pairs = agent.jobs().map(({ id, command, running, exitCode }) => {
+      const state = running ? "running" : exitCode === null ? "stopped" : `exit ${exitCode}`;
+      return [`${id}  ${state}`, oneLine(command, 200)] as const;
+    });
     if (pairs.length > 0) print(definitions(pairs, width));
     else say("There are no background jobs.");
   },

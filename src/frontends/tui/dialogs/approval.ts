@@ -10,7 +10,11 @@ import type { Choice } from "./menu.ts";
 type Reply = Approval["decision"] | "explain";
 
 /** Undefined if the user backed out, or the question was withdrawn. */
-export async function askApproval(ui: Ui, request: ApprovalRequest, signal: AbortSignal): Promise<Approval | undefined> {
+export async function askApproval(
+  ui: Ui,
+  request: ApprovalRequest,
+  signal: AbortSignal,
+): Promise<Approval | undefined> {
   const { always, preview } = request;
   // In the scrollback, not the live region, so that all of it can be read however long it is.
   ui.transcript.block(requestRows(request, ui.screen.width));

@@ -52,10 +52,16 @@ export function picker<T>(
       const head = paragraph(title, width, bold, cyan("? "));
       const list = menu.rows(width, Math.max(2, Math.min(LISTED, height - head.length - 2)));
       const foot = dim("  ↑↓ move · Enter picks · Esc cancels");
-      if (!options.search) return { rows: [...head, ...list, foot], caret: { row: head.length + (menu.index ?? 0), column: 0 } };
+      if (!options.search)
+        return { rows: [...head, ...list, foot], caret: { row: head.length + (menu.index ?? 0), column: 0 } };
       const field = viewDraft(hideKeys(query.text), query.caret, "  ", width, 1);
       return {
-        rows: [...head, ...(query.text ? field.rows : [dim("  Type to search")]), ...(list.length > 0 ? list : [dim("  Nothing matches")]), foot],
+        rows: [
+          ...head,
+          ...(query.text ? field.rows : [dim("  Type to search")]),
+          ...(list.length > 0 ? list : [dim("  Nothing matches")]),
+          foot,
+        ],
         caret: { row: head.length, column: field.caret.column },
       };
     },

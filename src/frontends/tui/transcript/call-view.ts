@@ -35,7 +35,9 @@ const OUTPUT_ROWS = { ok: 3, failed: 8 };
 
 /** Such as `Read src/a.ts` or `$ npm test`. */
 export function callHeading(name: string, title = "", safe = (text: string): string => oneLine(text, 400)): string {
-  const verb = Object.hasOwn(VERBS, name) ? String(VERBS[name]) : oneLine(name.replace(/^mcp__/, "").replace("__", "/"), 60);
+  const verb = Object.hasOwn(VERBS, name)
+    ? String(VERBS[name])
+    : oneLine(name.replace(/^mcp__/, "").replace("__", "/"), 60);
   const words = safe(title).split(" ");
   const repeatsVerb = name !== "bash" && [verb, name].some((word) => word.toLowerCase() === words[0]?.toLowerCase());
   return `${bold(verb)} ${words.slice(repeatsVerb ? 1 : 0).join(" ")}`.trimEnd();
@@ -79,7 +81,8 @@ export function viewResult(result: Result, { output, seen, rows }: CallFacts, wi
   const mark = status === "ok" ? green("✓") : status === "error" ? red("✗") : yellow("–");
   const ms = result.timing?.ms ?? 0;
   const ending = ENDINGS[status] && yellow(ENDINGS[status]);
-  const head = (...facts: (string | false | undefined)[]): string[] => headed(mark, heading, dotted([...facts, ending]), width);
+  const head = (...facts: (string | false | undefined)[]): string[] =>
+    headed(mark, heading, dotted([...facts, ending]), width);
   const whole = (all: string) => (): string[] => [`  ${heading}`, ...outputLines(all).map((line) => `  ${line}`)];
 
   if (display?.type === "todo") return { rows: [...head(), ...display.items.flatMap((item) => todoRows(item, width))] };

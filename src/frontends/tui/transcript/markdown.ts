@@ -84,7 +84,12 @@ export class MarkdownStream {
   }
 
   #isTableRow(line: string): boolean {
-    return line.length < LONGEST_LINE && (/^\s*\|/.test(line) || line.replace(/`[^`]*`/g, "").includes(" | ") || (this.#table.length > 0 && line.includes("|")));
+    return (
+      line.length < LONGEST_LINE &&
+      (/^\s*\|/.test(line) ||
+        line.replace(/`[^`]*`/g, "").includes(" | ") ||
+        (this.#table.length > 0 && line.includes("|")))
+    );
   }
 
   #finishTable(width: number): void {
@@ -137,13 +142,18 @@ export class MarkdownStream {
 }
 
 function render(source: string, width: number, margin: string): string[] {
-  const markdown = new Markdown(source, 0, 0, THEME, undefined, { preserveOrderedListMarkers: true, renderLatex: false });
+  const markdown = new Markdown(source, 0, 0, THEME, undefined, {
+    preserveOrderedListMarkers: true,
+    renderLatex: false,
+  });
   const rows = markdown.render(Math.max(8, width - margin.length)).map((row) => row.trimEnd());
   // A line that would vanish when read alone, such as a link's definition, is shown as it was written.
   return (rows.some(Boolean) ? rows : [source]).map((row) => margin + row);
 }
 
 function hasOpenMarkup(text: string): boolean {
-  const bare = text.replace(/^\s*\* /, "").replace(/`[^`]*`|\[[^\]]*\](?:\([^)]*\)|(?!\())|(\*{1,3}|~~|\b_{1,2})\S.*?\1/g, "");
+  const bare = text
+    .replace(/^\s*\* /, "")
+    .replace(/`[^`]*`|\[[^\]]*\](?:\([^)]*\)|(?!\())|(\*{1,3}|~~|\b_{1,2})\S.*?\1/g, "");
   return /[`[]|\*\S|~~|\b_/.test(bare);
 }

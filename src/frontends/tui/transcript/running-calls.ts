@@ -54,11 +54,13 @@ export class RunningCalls {
 
   rows(width: number): string[] {
     const calls = [...this.#calls.values()];
-    const rows = calls.slice(0, CALLS_SHOWN).flatMap(({ heading, start, output, steps, step }) => [
-      ...headed(cyan("●"), heading, dim(formatDuration(Date.now() - start)), width),
-      ...(step ? [clip(`  ${dim("└")} ${dotted([dim(plural(steps, "step")), step])}`, width)] : []),
-      ...outputRows(lastLines(output, calls.length > 1 ? 1 : TAIL_ROWS), width),
-    ]);
+    const rows = calls
+      .slice(0, CALLS_SHOWN)
+      .flatMap(({ heading, start, output, steps, step }) => [
+        ...headed(cyan("●"), heading, dim(formatDuration(Date.now() - start)), width),
+        ...(step ? [clip(`  ${dim("└")} ${dotted([dim(plural(steps, "step")), step])}`, width)] : []),
+        ...outputRows(lastLines(output, calls.length > 1 ? 1 : TAIL_ROWS), width),
+      ]);
     return calls.length > CALLS_SHOWN ? [...rows, dim(`  and ${calls.length - CALLS_SHOWN} more`)] : rows;
   }
 }

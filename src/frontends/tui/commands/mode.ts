@@ -8,7 +8,7 @@ const MEANINGS: Readonly<Record<Mode, string>> = {
   yolo: "no sandbox and no questions",
 };
 
-const mode: SlashCommand = {
+export const mode: SlashCommand = {
   name: "mode",
   takes: "[name]",
   summary: "Choose how much it may do unasked",
@@ -24,4 +24,3 @@ const mode: SlashCommand = {
   },
 };
 
-export const SETUP_COMMANDS: readonly SlashCommand[] = [mode];

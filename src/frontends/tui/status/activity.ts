@@ -1,0 +1,56 @@
+import type { AgentEvent } from "../../../core/event.ts";
+import { formatBytes } from "../../text/figures.ts";
+import { oneLine } from "../../text/inert.ts";
+import { dotted, paragraph, progressBar } from "../screen/layout.ts";
+import { cyan, dim, plain, yellow } from "../screen/style.ts";
+
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+export const TICK_MS = 100;
+/** Work that ends sooner than this never shows a spinner. */
+const QUIET_MS = 200;
+
+/** The row that says what is being waited for. */
+export class Activity {
+  readonly #start = Date.now();
+  #doing: string;
+  #progress: string | undefined;
+  #retry: { reason: string; attempt: number; at: number } | undefined;
+
+  constructor(doing: string) {
+    this.#doing = doing;
+  }
+
+  note(event: AgentEvent): void {
+    if (event.type === "retry") this.#retry = { ...event, at: Date.now() + event.delayMs };
+    else if (event.agent === undefined && event.type !== "notice")
+      [this.#doing, this.#progress, this.#retry] = [doing(event), progressOf(event), undefined];
+  }
+
+  rows(width: number): string[] {
+    const now = Date.now();
+    if (now - this.#start < QUIET_MS) return [];
+    const spinner = cyan(SPINNER.charAt(Math.floor(now / TICK_MS) % SPINNER.length));
+    const retry = this.#retry && this.#retry.at > now ? this.#retry : undefined;
+    const label = retry ? `Retry ${retry.attempt} in ${Math.ceil((retry.at - now) / 1000)}s` : this.#doing;
+    const seconds = Math.floor((now - this.#start) / 1000);
+    const elapsed = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+    return [
+      "",
+      ...(retry ? paragraph(oneLine(retry.reason, 2 * width), width, plain, yellow("! ")) : []),
+      `${spinner} ${dotted([label, !retry && dim(elapsed), dim("Esc stops")])}`,
+      ...(this.#progress ? [`  ${this.#progress}`] : []),
+    ];
+  }
+}
+
+function doing(event: AgentEvent): string {
+  if (event.type === "activity") return oneLine(event.text, 120);
+  if (event.type === "call_delta") return `Preparing ${oneLine(event.name, 40)} (${formatBytes(event.chars)})`;
+  return event.type === "reasoning_delta" ? "Thinking" : "Working";
+}
+
+function progressOf(event: AgentEvent): string | undefined {
+  if (event.type !== "activity" || !event.total) return undefined;
+  const { done = 0, total } = event;
+  return `${progressBar(done / total, 16)} ${dim(`${formatBytes(done)} of ${formatBytes(total)}`)}`;
+}

@@ -1,0 +1,29 @@
+import type { Mode } from "../../../core/approval.ts";
+import type { AgentStatus } from "../../../sdk/full.ts";
+import { formatCost } from "../../text/figures.ts";
+import { oneLine } from "../../text/inert.ts";
+import { dotted, widthOf } from "../screen/layout.ts";
+import { bold, cyan, dim, green, magenta, red, type Style } from "../screen/style.ts";
+
+const MODE_STYLES: Readonly<Record<Mode, Style>> = { plan: magenta, ask: cyan, auto: green, yolo: red };
+const NEARLY_FULL = 80;
+
+export function tokensInUse({ context }: AgentStatus): number {
+  return Object.values(context).reduce((sum, tokens) => sum + tokens, 0);
+}
+
+/** Mode, model, context used and cost. On a narrow screen the words shorten, and no figure is dropped. */
+export function footer(status: AgentStatus, width: number): string {
+  const { mode, model, costUsd } = status;
+  const percent = Math.round((100 * tokensInUse(status)) / status.contextWindow);
+  const row = (name: string, word: string): string =>
+    `  ${dotted([
+      MODE_STYLES[mode](mode),
+      dim(name),
+      (percent >= NEARLY_FULL ? bold : dim)(`${percent}% ${word}`),
+      costUsd !== null && dim(formatCost(costUsd)),
+    ])}`;
+  const full = row(oneLine(model, width), "context");
+  if (widthOf(full) <= width) return full;
+  return row(oneLine(model.slice(model.lastIndexOf("/") + 1), Math.max(4, width - widthOf(row("", "ctx")) - 3)), "ctx");
+}
