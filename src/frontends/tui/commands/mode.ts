@@ -23,4 +23,3 @@ export const mode: SlashCommand = {
     say(`In ${chosen} mode: ${MEANINGS[chosen]}.`);
   },
 };
-

@@ -27,7 +27,11 @@ async function fromKey(context: CommandContext, models: Models): Promise<ChosenM
   return { model: provider.defaultModel ?? provider.name, addedKey: true };
 }
 
-async function workingKey(context: CommandContext, models: Models, provider: ProviderInfo): Promise<string | undefined> {
+async function workingKey(
+  context: CommandContext,
+  models: Models,
+  provider: ProviderInfo,
+): Promise<string | undefined> {
   while (true) {
     const pasted = await context.ask(`Paste your ${provider.label} key`, { secret: true });
     if (pasted === undefined) return undefined;

@@ -14,7 +14,8 @@ export const model: SlashCommand = {
     if (!chosen) return;
     const { addedKey, ...changes } = chosen;
     // An agent reads its keys, and learns to hide them from the model, only as it opens.
-    if (addedKey) await context.switchSession({ resume: context.agent.turns().length > 0 ? context.agent.sessionId : undefined });
+    if (addedKey)
+      await context.switchSession({ resume: context.agent.turns().length > 0 ? context.agent.sessionId : undefined });
     await context.configure(changes);
     const { model } = context.agent.status();
     await models.remember({ model, baseUrl: context.options.baseUrl });

@@ -1,15 +1,16 @@
 import { CHANGE_COMMANDS } from "./changes.ts";
 import type { SlashCommand } from "./command.ts";
 import { help } from "./help.ts";
-import { SESSION_COMMANDS } from "./sessions.ts";
 import { mode } from "./mode.ts";
 import { model } from "./model.ts";
+import { SESSION_COMMANDS } from "./sessions.ts";
 import { USAGE_COMMANDS } from "./usage.ts";
 
 /** In the order that /help and the menu list them. */
 export const COMMANDS: readonly SlashCommand[] = [
   help,
-  model, mode,
+  model,
+  mode,
   ...CHANGE_COMMANDS,
   ...USAGE_COMMANDS,
   ...SESSION_COMMANDS,
