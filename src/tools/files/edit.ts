@@ -11,6 +11,8 @@ import { type FileContext, type Target, targetOf } from "./target.ts";
 export type EditInput = { path: string; edits: readonly Edit[] };
 
 const MAX_EDITS = 1000;
+/** Each edit goes over the whole file, so the number of edits times its size is bounded too. */
+const MAX_WORK = 256 * 1024 * 1024;
 
 export function plan(context: FileContext, { path, edits }: EditInput): Promise<Action> {
   if (edits.length === 0 || edits.length > MAX_EDITS) throw new Error(`Give from 1 to ${MAX_EDITS} edits.`);
@@ -34,6 +36,8 @@ export function plan(context: FileContext, { path, edits }: EditInput): Promise<
 }
 
 async function revise(target: Target, { bytes }: Current, edits: readonly Edit[]): Promise<Revision> {
+  const most = Math.floor(MAX_WORK / bytes.length);
+  if (edits.length > most) throw new Error(`${target.shown} is so big that one call can make only ${most} edits.`);
   const encoding = await encodingOf(bytes);
   if (!encoding) throw new Error(`${target.shown} is a binary file, so it cannot be edited as text.`);
   const old = await readingFor(edits, encoding.codec, bytes.subarray(encoding.bom));

@@ -25,22 +25,54 @@ export function changedRuns(before: readonly string[], after: readonly string[])
   if (from === to && from === newTo) return [];
   const whole = { from, to, newFrom: from, newTo };
   if (from === to || from === newTo) return [whole];
+  const [old, fresh] = [before.slice(from, to), after.slice(from, newTo)];
+  return (fewestRuns(old, fresh) ?? quickRuns(old, fresh)).map((run) => ({
+    from: from + run.from,
+    to: from + run.to,
+    newFrom: from + run.newFrom,
+    newTo: from + run.newTo,
+  }));
+}
+
+function fewestRuns(old: string[], fresh: string[]): Run[] | undefined {
+  const parts = diffArrays(old, fresh, EFFORT);
+  if (!parts) return undefined;
+  const runs: Run[] = [];
+  let [to, newTo] = [0, 0];
+  for (const { added, removed, count } of parts) {
+    const previous = runs.at(-1);
+    const [from, newFrom] = [to, newTo];
+    if (!added) to += count;
+    if (!removed) newTo += count;
+    if (!added && !removed) continue;
+    if (previous?.to === from && previous.newTo === newFrom) Object.assign(previous, { to, newTo });
+    else runs.push({ from, to, newFrom, newTo });
+  }
+  return runs;
+}
+
+/** Linear, and usually near the fewest: each run ends at the nearest line that both sides have. */
+function quickRuns(old: readonly string[], fresh: readonly string[]): Run[] {
+  function runFrom(from: number, newFrom: number): Run {
+    const [inOld, inFresh] = [new Map<string | undefined, number>(), new Map<string | undefined, number>()];
+    for (let [at, newAt] = [from, newFrom]; at < old.length || newAt < fresh.length; at++, newAt++) {
+      const [line, newLine] = [old[at], fresh[newAt]];
+      if (line !== undefined && !inOld.has(line)) inOld.set(line, at);
+      if (newLine !== undefined && !inFresh.has(newLine)) inFresh.set(newLine, newAt);
+      const [to, newTo] = [inOld.get(newLine), inFresh.get(line)];
+      if (to !== undefined) return { from, to, newFrom, newTo: newAt };
+      if (newTo !== undefined) return { from, to: at, newFrom, newTo };
+    }
+    return { from, to: old.length, newFrom, newTo: fresh.length };
+  }
 
   const runs: Run[] = [];
-  let [at, newAt] = [from, from];
-  function advance(old: number, fresh: number, changed: boolean): void {
-    const previous = runs.at(-1);
-    const run = { from: at, to: at + old, newFrom: newAt, newTo: newAt + fresh };
-    if (changed && previous?.to === at && previous.newTo === newAt) [previous.to, previous.newTo] = [run.to, run.newTo];
-    else if (changed) runs.push(run);
+  for (let [at, newAt] = [0, 0]; at < old.length || newAt < fresh.length; at++, newAt++) {
+    if (old[at] === fresh[newAt]) continue;
+    const run = runFrom(at, newAt);
+    runs.push(run);
     [at, newAt] = [run.to, run.newTo];
   }
-  const parts = diffArrays(before.slice(from, to), after.slice(from, newTo), EFFORT);
-  if (parts)
-    for (const { added, removed, count } of parts) advance(added ? 0 : count, removed ? 0 : count, added || removed);
-  // A great many changes with no line gained or lost, as after a rename, can be compared line for line.
-  else if (to === newTo) while (at < to) advance(1, 1, before[at] !== after[at]);
-  else return [whole];
   return runs;
 }
 

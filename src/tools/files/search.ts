@@ -52,7 +52,7 @@ async function search(needs: FileNeeds, target: Target, input: SearchInput, sign
   let grep = grepIn(needs, folder, ["--engine=auto", `--regexp=${input.pattern}`], signal);
   let found = await countMatches(grep, start, wanted, readable);
   const literal =
-    found.searched === 0 && /^rg: (?!\.\/)/.test(found.complaints) && /regex|PCRE2|literal/.test(found.complaints);
+    found.searched === 0 && /^rg: (?!\.\/)/.test(found.complaints) && /regex|PCRE2/.test(found.complaints);
   if (literal) {
     grep = grepIn(needs, folder, ["--fixed-strings", `--regexp=${input.pattern}`], signal);
     found = await countMatches(grep, start, wanted, readable);
@@ -65,7 +65,8 @@ async function search(needs: FileNeeds, target: Target, input: SearchInput, sign
   const summary = `${counted(total, "match", "matches")} in ${counted(hits.length, "file")}`;
   return {
     content: withNotes(total === 0 ? "No matches." : shown.join("\n"), [
-      literal && "The pattern is not a valid one-line regex, so it was taken as plain text.",
+      literal && "The pattern is not a valid regex, so it was taken as plain text.",
+      total === 0 && input.pattern.includes("\\n") && "A pattern matches within one line.",
       shown.length < total && `Showing ${shown.length} of ${summary}. Narrow the pattern, path or glob.`,
       withheld > 0 && `Left out: ${counted(withheld, "file")} that may not be read without permission.`,
       unreadableNote(complaints),
