@@ -51,7 +51,7 @@ export function ownedGitFolder(checkout: string): string | undefined {
   const gitFolder = gitFolderOf(checkout);
   const leadsTo = (path: string | undefined, target: string): boolean =>
     !!path && realOrSame(resolve(gitFolder, path)) === target;
-  if (leadsTo(configValue(gitFolder, "worktree"), checkout)) return gitFolder;
+  if (leadsTo(gitSetting(join(gitFolder, "config"), "worktree"), checkout)) return gitFolder;
   const common = commonFolderOf(gitFolder);
   const isLinked = leadsTo(smallText(join(gitFolder, "gitdir")).trim(), dotGit) && leadsTo("../..", common);
   return isLinked && isGitFolder(common) ? common : undefined;
@@ -75,12 +75,11 @@ export function hookFolders(folder: string): string[] {
   const hooks = join(common, "hooks");
   const linked = entriesOf(hooks).flatMap((entry) => (entry.isSymbolicLink() ? [join(hooks, entry.name)] : []));
   // Husky's stubs in `.husky/_` run the scripts one level up.
-  const configured = configValue(common, "hooksPath")?.replace(/\/_$/, "");
+  const configured = gitSetting(join(common, "config"), "hooksPath")?.replace(/\/_$/, "");
   return [hooks, ...linked, ...(configured ? [resolve(checkout, configured)] : [])].map(realOrSame);
 }
 
-function configValue(gitFolder: string, key: string): string | undefined {
-  return new RegExp(`^[ \\t]*${key}[ \\t]*=[ \\t]*"?(.+?)"?\\r?$`, "im").exec(
-    smallText(join(gitFolder, "config")),
-  )?.[1];
+/** The first value of a key of this name, in whatever section. */
+export function gitSetting(file: string, key: string): string | undefined {
+  return new RegExp(`^[ \\t]*${key}[ \\t]*=[ \\t]*"?(.+?)"?\\r?$`, "im").exec(smallText(file))?.[1];
 }

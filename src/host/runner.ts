@@ -4,7 +4,7 @@ import { findProgram } from "./look.ts";
 import { outputLimit } from "./output.ts";
 import type { Env } from "./place.ts";
 import { ProcessGuard } from "./processes.ts";
-import { type Confined, type Confinement, noSandbox, type Sandbox, type SandboxNeeds } from "./sandbox/sandbox.ts";
+import type { Confined, Confinement, Sandbox, SandboxNeeds } from "./sandbox/sandbox.ts";
 import { throttling } from "./text-stream.ts";
 
 /** Linux takes no longer argument. */
@@ -60,6 +60,7 @@ export interface Job extends Readonly<JobInfo> {
 export interface RunnerNeeds extends Omit<SandboxNeeds, "guard"> {
   keys(): readonly string[];
   env(): Env;
+  warn(text: string): void;
   jobs: Job[];
 }
 
@@ -77,7 +78,8 @@ export class Runner {
   }
 
   sandbox(): Promise<Sandbox> {
-    this.#sandbox ??= openSandbox({ ...this.#needs, guard: this.guard });
+    const needs = { ...this.#needs, guard: this.guard };
+    this.#sandbox ??= import("./sandbox/open.ts").then(({ openSandbox }) => openSandbox(needs));
     return this.#sandbox;
   }
 
@@ -108,7 +110,7 @@ export class Runner {
   async close(): Promise<void> {
     await Promise.all(this.#needs.jobs.filter((job) => job.running).map((job) => job.stop()));
     await this.guard.close();
-    await (await this.#sandbox)?.close?.();
+    await (await this.#sandbox)?.close();
   }
 
   async #launch(text: string, options: StartOptions, signal?: AbortSignal): Promise<Started> {
@@ -124,7 +126,14 @@ export class Runner {
       ? await (await this.sandbox()).confine(plain, sandbox)
       : { ...plain, sweep: (): string[] => [] };
     signal?.throwIfAborted();
-    return { text, sandbox, sweep, command: new Command(this.guard, { ...launch, keys: keys(), limit, outputDir }) };
+    const command = new Command(this.guard, { ...launch, keys: keys(), limit, outputDir });
+    // The user is told too, since the change may have been theirs.
+    const sweepAloud = (): string[] => {
+      const sentences = sweep();
+      for (const sentence of sentences) this.#needs.warn(`While a sandboxed command ran: ${sentence}`);
+      return sentences;
+    };
+    return { text, sandbox, command, sweep: sweepAloud };
   }
 
   #hasRoom(): boolean {
@@ -165,8 +174,4 @@ async function watching<T>(command: Command, progress: RunOptions["progress"], w
     command.listener = undefined;
     listener?.flush();
   }
-}
-
-async function openSandbox(_needs: SandboxNeeds): Promise<Sandbox> {
-  return noSandbox(`ZenCode has none for ${process.platform}.`, "Use Linux, macOS or WSL 2.");
 }

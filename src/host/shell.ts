@@ -13,11 +13,12 @@ export interface ShellOptions {
   /** Variables that commands must not see. */
   secretVariables: readonly string[];
   /** Provider keys, which are masked in all output. */
-  secretValues?(): readonly string[];
+  secretValues(): readonly string[];
   /** Paths beside the workspace that sandboxed commands may write. */
   writable: readonly string[];
   /** The session's private folder. */
   sessionDir: string;
+  warn(text: string): void;
 }
 
 /** Runs a session's commands, and ends them all when it closes. */
@@ -42,15 +43,14 @@ export interface Shell {
 
 /** The code that runs processes is loaded with the first of them. */
 export function openShell(options: ShellOptions): Shell {
-  const { place, secretVariables, writable } = options;
+  const { place, secretVariables, secretValues: keys, writable, warn } = options;
   const sessionDir = realOrSame(options.sessionDir);
   const [tempDir, outputDir] = [join(sessionDir, "tmp"), join(sessionDir, "output")];
-  const keys = (): readonly string[] => options.secretValues?.() ?? [];
   const env = (): Env => withoutKeys(place.env, secretVariables, keys());
   const jobs: Job[] = [];
   let loading: Promise<Runner> | undefined;
   function runner(): Promise<Runner> {
-    const needs = { place, writable, sessionDir, tempDir, outputDir, keys, env, jobs };
+    const needs = { place, writable, sessionDir, tempDir, outputDir, keys, env, warn, jobs };
     loading ??= import("./runner.ts").then(({ Runner }) => new Runner(needs));
     return loading;
   }

@@ -13,7 +13,7 @@ const SIGNALS: Readonly<Record<number, string>> = { 134: "SIGABRT", 137: "SIGKIL
 const NO_NETWORK =
   /ENOTFOUND|EAI_AGAIN|ENETUNREACH|ECONNREFUSED|network is unreachable|(could not|couldn't|unable to|failed to) (resolve|connect)|name resolution|name or service not known|nodename nor servname|connection refused|dial tcp|fetch failed|temporary failure resolving/i;
 const NO_ACCESS =
-  /EROFS|EACCES|EPERM|EBUSY|read-only file system|permission denied|operation not permitted|resource busy|could not (write|lock) config|docker\.sock|no new privileges|^bwrap: /im;
+  /EROFS|EACCES|EPERM|EBUSY|read-only file system|permission denied|operation not permitted|resource busy|could not (write|lock) config|docker\.sock|gpg failed to sign|no new privileges|^bwrap: /im;
 
 export function titleOf(command: string): string {
   const [first = "", ...more] = command.trim().split("\n");

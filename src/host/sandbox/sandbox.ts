@@ -1,5 +1,6 @@
 import type { Env, Place } from "../place.ts";
 import type { ProcessGuard } from "../processes.ts";
+import type { Access } from "./access.ts";
 
 /** What one sandboxed command may do, beyond reading the system and writing its temp folder. */
 export interface Confinement {
@@ -12,11 +13,11 @@ export interface Confinement {
   hidden?: readonly string[];
 }
 
-export type SandboxStatus =
-  /** `sharedLoopback`: a server that one command starts can be reached by the next. */
-  | { available: true; sharedLoopback: boolean }
-  /** `fix` is a sentence that says what to install or change. */
-  | { available: false; reason: string; fix: string };
+/** `fix` is a sentence that says what to install or change. */
+export type Unavailable = { available: false; reason: string; fix: string };
+
+/** `sharedLoopback`: a server that one command starts can be reached by the next. */
+export type SandboxStatus = { available: true; sharedLoopback: boolean } | Unavailable;
 
 export interface Launch {
   argv: readonly string[];
@@ -33,7 +34,7 @@ export interface Sandbox {
   readonly status: SandboxStatus;
   /** `launch.cwd` is the workspace. Rejects if the sandbox is not available. */
   confine(launch: Launch, confinement: Confinement): Promise<Confined>;
-  close?(): Promise<void>;
+  close(): Promise<void>;
 }
 
 export interface SandboxNeeds {
@@ -45,9 +46,10 @@ export interface SandboxNeeds {
   outputDir: string;
 }
 
-export function noSandbox(reason: string, fix: string): Sandbox {
-  return {
-    status: { available: false, reason, fix },
-    confine: () => Promise.reject(new Error(`There is no sandbox: ${reason} ${fix}`)),
-  };
+/** One system's way to confine a command. */
+export interface Enforcer {
+  available: true;
+  sharedLoopback: boolean;
+  enforce(launch: Launch, access: Access, confinement: Confinement): Promise<Launch>;
+  close(): void;
 }

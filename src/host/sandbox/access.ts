@@ -1,0 +1,82 @@
+import { join, resolve } from "node:path";
+import {
+  ancestors,
+  checkoutOf,
+  commonFolderOf,
+  GIT_CONTROLS,
+  gitFolderOf,
+  gitFoldersIn,
+  hookFolders,
+  ownedGitFolder,
+} from "../git-layout.ts";
+import { entriesOf, isFolder, realOrSame, statsOf } from "../look.ts";
+import { isInside } from "../paths.ts";
+import { isSecretName, protectedPaths, secretPaths } from "../protected-paths.ts";
+import type { Confinement, SandboxNeeds } from "./sandbox.ts";
+import type { Findings } from "./survey.ts";
+
+/** What one command may touch, as real paths, for either system's sandbox to enforce. The rest can only be read. */
+export interface Access {
+  writable: string[];
+  /** Can be read even where a folder above is hidden. */
+  visible: string[];
+  /** Cannot be changed even where a folder above is writable. */
+  readOnly: string[];
+  hidden: string[];
+  /** The hidden files that are known by their name, which git may come across. */
+  secretFiles: string[];
+  /** Folders that cannot be renamed or removed, since that would carry off what is protected in them. */
+  pinned: string[];
+}
+
+export function accessFor(needs: SandboxNeeds, workspace: string, found: Findings, confinement: Confinement): Access {
+  const { place, tempDir, outputDir } = needs;
+  const here = { ...place, workspace };
+  const absolute = (paths: readonly string[] = []): string[] =>
+    paths
+      .map((path) => path.replace(/^~(?=\/|$)/, () => place.home))
+      .map((path) => realOrSame(resolve(place.workspace, path)));
+  const outer = checkoutOf(workspace);
+  const ownGit = outer && ownedGitFolder(outer);
+  const project = [workspace, ...(ownGit ? [ownGit] : []), ...absolute(needs.writable)];
+  const checkouts = checkoutsOf(workspace, found);
+  const extraReadOnly = absolute(confinement.readOnly);
+
+  const notWorkspace = (path: string): boolean => path !== workspace;
+  const listedReadOnly = [...protectedPaths(here).filter(notWorkspace), ...extraReadOnly];
+  const listedHidden = [...secretPaths(place).filter(notWorkspace), ...absolute(confinement.hidden)];
+  // `git add -A` in a subfolder, and most programs that load `.env`, also look further up.
+  const above = ancestors(workspace).filter((folder) => outer && folder !== workspace && isInside(outer, folder));
+  const secretFiles = [...found.secrets, ...above.flatMap(secretsIn)].map(realOrSame).filter((path) => !isFolder(path));
+  const dotGits = checkouts.map((checkout) => join(checkout, ".git"));
+  const controls = gitFoldersOf(checkouts).flatMap((folder) => GIT_CONTROLS.map((name) => join(folder, name)));
+
+  return {
+    writable: [tempDir, ...(confinement.frozen ? [] : project)],
+    visible: [outputDir, ...extraReadOnly, ...(confinement.frozen ? project : [])],
+    readOnly: [
+      ...listedReadOnly,
+      ...[...controls, ...found.settings].map(realOrSame),
+      ...dotGits.filter((path) => statsOf(path)?.isFile()),
+      ...checkouts.flatMap(hookFolders).filter(notWorkspace),
+    ],
+    hidden: [...listedHidden, ...secretFiles],
+    secretFiles,
+    pinned: [...dotGits, ...[...listedReadOnly, ...listedHidden].flatMap((path) => ancestors(path).slice(1))],
+  };
+}
+
+/** The checkout that the workspace is in, and those in the workspace. */
+export function checkoutsOf(workspace: string, found: Findings): string[] {
+  const outer = checkoutOf(workspace);
+  return [...new Set([...(outer ? [outer] : []), ...found.checkouts])];
+}
+
+export function gitFoldersOf(checkouts: readonly string[]): string[] {
+  const tops = new Set(checkouts.map(gitFolderOf).flatMap((folder) => [folder, commonFolderOf(folder)]));
+  return [...new Set([...tops].filter(isFolder).flatMap(gitFoldersIn))];
+}
+
+function secretsIn(folder: string): string[] {
+  return entriesOf(folder).flatMap(({ name }) => (isSecretName(name) ? [join(folder, name)] : []));
+}

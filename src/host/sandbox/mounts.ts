@@ -1,0 +1,105 @@
+import { rmSync } from "node:fs";
+import { delimiter, dirname, join, sep } from "node:path";
+import { ancestors } from "../git-layout.ts";
+import { isFolder, realOrSame, statsOf } from "../look.ts";
+import { isInside } from "../paths.ts";
+import type { Env } from "../place.ts";
+import type { Access } from "./access.ts";
+
+/** NixOS keeps its programs and drivers here. */
+const NEEDED_IN_RUN = ["/run/current-system", "/run/opengl-driver"];
+
+/** What is under a mount: the host's files to read, the same to write, or something else. */
+type View = "read" | "write" | "other";
+type Mount = { path: string; args: readonly string[]; gives: View; over?: readonly View[] };
+
+export interface MountNeeds {
+  access: Access;
+  env: Env;
+  home: string;
+  tempDir: string;
+  /** The options that put a private layer over each cache folder. */
+  layers: ReadonlyMap<string, readonly string[]>;
+  /** The file to show in the place of a hidden one. */
+  standIns: ReadonlyMap<string, string>;
+}
+
+/** Bubblewrap's options for the file system. Deeper paths go on later, so the nearest rule above a path decides. */
+export function mountArguments(needs: MountNeeds): string[] {
+  const mounts = wantedMounts(needs).sort((a, b) => depth(a.path) - depth(b.path));
+  const views = new Map<string, View>();
+  const args: string[] = [];
+  const done = new Set<string>();
+  const emptied: string[] = [];
+  for (const { path, args: own, gives, over } of mounts) {
+    const above = ancestors(path).find((folder) => views.has(folder));
+    const isWanted = !over || over.includes(views.get(above ?? sep) ?? "read");
+    if (!isWanted || done.has(own.join("\0"))) continue;
+    done.add(own.join("\0"));
+    views.set(path, gives);
+    args.push(...own);
+    if (own[0] === "--tmpfs") emptied.push(path);
+  }
+  // Last, because mounts inside them need their folders made first.
+  return [...args, ...emptied.flatMap((path) => ["--remount-ro", path])];
+}
+
+/** For one path, a later mount wins. */
+function wantedMounts({ access, env, home, tempDir, layers, standIns }: MountNeeds): Mount[] {
+  const present = (paths: readonly string[]): string[] => [...new Set(paths)].filter(statsOf);
+  const read = (path: string, over: View): Mount => ({
+    path,
+    args: ["--ro-bind", path, path],
+    gives: "read",
+    over: [over],
+  });
+  const write = (path: string): Mount => ({ path, args: ["--bind", path, path], gives: "write" });
+  const hide = (path: string): Mount => ({
+    path,
+    args: isFolder(path) ? ["--tmpfs", path] : ["--ro-bind", standIns.get(path) ?? "/dev/null", path],
+    gives: "other",
+    over: ["read", "write"],
+  });
+  const programs = (env.PATH ?? "").split(delimiter).filter((folder) => folder.startsWith(sep));
+  const inRun = [...NEEDED_IN_RUN, ...programs].filter((path) => dirname(path).startsWith("/run"));
+  const needed = [...access.writable, ...access.visible, realOrSame(home), ...programs];
+
+  return [
+    { path: sep, args: ["--ro-bind", sep, sep], gives: "read" },
+    { path: "/dev", args: ["--dev", "/dev"], gives: "other" },
+    { path: "/proc", args: ["--proc", "/proc"], gives: "other" },
+    ...present(["/run"]).map(hide),
+    { path: "/tmp", args: ["--bind", tempDir, "/tmp"], gives: "other" },
+    ...present(inRun).map((path): Mount => {
+      const real = realOrSame(path);
+      // Version managers put a link here, from which relative links lead on.
+      return isInside("/run", real) ? read(path, "other") : { ...read(path, "other"), args: ["--symlink", real, path] };
+    }),
+    ...present([...topsInTmp(needed, tempDir), realOrSame("/etc/resolv.conf"), ...access.visible]).map((path) =>
+      read(path, "other"),
+    ),
+    ...present(access.writable).map(write),
+    ...[...layers].map(([path, args]): Mount => ({ path, args, gives: "read", over: ["read"] })),
+    ...present(access.pinned)
+      .filter(isFolder)
+      .map((path): Mount => ({ ...write(path), over: ["write"] })),
+    ...present(access.readOnly).map((path) => read(path, "write")),
+    ...present(access.hidden).map(hide),
+  ];
+}
+
+/**
+ * The folders directly under the host's `/tmp` that hold something needed. Each is shown whole, so that its place in
+ * the private `/tmp` is a single mount point, which a command cannot swap for a link.
+ */
+function topsInTmp(paths: readonly string[], tempDir: string): string[] {
+  const names = new Set(paths.flatMap((path) => /^\/tmp\/([^/]+)/.exec(path)?.[1] ?? []));
+  for (const name of names) {
+    if (statsOf(join(tempDir, name))?.isSymbolicLink()) rmSync(join(tempDir, name));
+  }
+  return [...names].map((name) => join("/tmp", name));
+}
+
+function depth(path: string): number {
+  return path === sep ? 0 : path.split(sep).length;
+}

@@ -1,0 +1,84 @@
+import { join } from "node:path";
+import { setImmediate as breathe } from "node:timers/promises";
+import { entriesOf, statsOf } from "../look.ts";
+import { isSecretName, SETTINGS_NAMES } from "../protected-paths.ts";
+
+const MAX_FOLDERS = 30_000;
+/** Each look checks this many of the first folders, which are the shallowest, and as many of the rest in rotation. */
+const FOLDERS_A_LOOK = 250;
+/** A folder can change twice within one tick of the file system's clock. */
+const CLOCK_TICK_MS = 50;
+const SKIPPED = new Set([".git", "node_modules", "__pycache__", "site-packages", ".cache"]);
+
+export interface Findings {
+  /** Folders with a `.git` in them. */
+  checkouts: string[];
+  secrets: string[];
+  settings: string[];
+}
+
+/** Knows where a workspace has repositories, secret files and settings. Only the first look walks the whole tree. */
+export class Survey {
+  readonly #root: string;
+  /** Each folder's time of last change when it was read, or NaN if it must be read again. */
+  readonly #stamps = new Map<string, number>();
+  readonly #found = new Map<string, Findings>();
+  #cursor = 0;
+  #walked: Promise<void> | undefined;
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  walk(): Promise<void> {
+    this.#walked ??= (async () => {
+      const queue = [this.#root];
+      for (const [index, folder] of queue.entries()) {
+        queue.push(...this.#check(folder));
+        if (index % FOLDERS_A_LOOK === FOLDERS_A_LOOK - 1) await breathe();
+      }
+    })();
+    return this.#walked;
+  }
+
+  look(): Findings {
+    const known = [...this.#stamps.keys()];
+    this.#cursor = this.#cursor + FOLDERS_A_LOOK < known.length ? this.#cursor + FOLDERS_A_LOOK : FOLDERS_A_LOOK;
+    const queue = [
+      ...known.slice(0, FOLDERS_A_LOOK),
+      ...known.slice(this.#cursor, this.#cursor + FOLDERS_A_LOOK),
+      ...this.#found.keys(),
+    ];
+    for (const folder of queue) queue.push(...this.#check(folder));
+    const all = [...this.#found.values()];
+    return {
+      checkouts: all.flatMap(({ checkouts }) => checkouts),
+      secrets: all.flatMap(({ secrets }) => secrets),
+      settings: all.flatMap(({ settings }) => settings),
+    };
+  }
+
+  /** Reads a folder if it has changed, and returns the folders in it that are new. */
+  #check(folder: string): string[] {
+    const stats = statsOf(folder);
+    if (stats?.isDirectory() && stats.ctimeMs === this.#stamps.get(folder)) return [];
+    this.#found.delete(folder);
+    if (!stats?.isDirectory()) {
+      if (folder !== this.#root) this.#stamps.delete(folder);
+      return [];
+    }
+    if (!this.#stamps.has(folder) && this.#stamps.size >= MAX_FOLDERS) return [];
+    this.#stamps.set(folder, Date.now() - stats.ctimeMs < CLOCK_TICK_MS ? Number.NaN : stats.ctimeMs);
+
+    const entries = entriesOf(folder);
+    const paths = (wanted: (entry: (typeof entries)[number]) => boolean): string[] =>
+      entries.filter(wanted).map(({ name }) => join(folder, name));
+    const found = {
+      checkouts: entries.some(({ name }) => name === ".git") ? [folder] : [],
+      secrets: paths((entry) => !entry.isDirectory() && isSecretName(entry.name)),
+      settings: paths(({ name }) => SETTINGS_NAMES.includes(name)),
+    };
+    if (Object.values(found).some((list) => list.length > 0)) this.#found.set(folder, found);
+    return paths((entry) => entry.isDirectory() && !SKIPPED.has(entry.name)).filter((path) => !this.#stamps.has(path));
+  }
+}

@@ -1,0 +1,101 @@
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { bash, call } from "../support/model-server.ts";
+import { noBubblewrap, sandboxed, USERS } from "./support.ts";
+
+const OK = "[exit status 0]";
+const INIT = "git init -q && git add -A && git commit -qm first";
+const COMMIT = "echo $RANDOM >> a && git add -A && git commit -qm next";
+
+describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
+  test("a commit takes in the work, and no placeholder or hidden file", async () => {
+    const box = sandboxed(user, { a: "", ".env.test": "PORT=1\n" });
+    box.sh(INIT);
+    box.write({ ".env": "A=synthetic-secret", ".env.test": "PORT=1\nA=synthetic-secret\n", "notes.mine": "" });
+    box.writeHome({ ".config/git/ignore": "*.mine\n" });
+    const told = await box.commands({ commit: COMMIT, seen: "ls -A; cat .env.test; git status --short" });
+    expect(told.commit).toBe(OK);
+    expect(told.seen).toBe(`.env\n.env.test\n.git\na\nnotes.mine\nPORT=1\n${OK}`);
+    expect(box.sh("git show --name-only --format=%s")).toBe("next\n\na\n");
+    expect(box.read(".env.test")).toContain("synthetic-secret");
+  });
+
+  test("commits work in a linked worktree and in a subfolder", async () => {
+    const box = sandboxed(user, { "sub/a": "", top: "" });
+    box.sh(`${INIT} && git worktree add -q ../linked && echo A=synthetic-secret > .env`);
+    const config = box.read(".git/config");
+    const tamper = "git config core.fsmonitor x; echo gitdir: /tmp > .git; echo x > ../work/top";
+    const linked = await box.commands({ commit: COMMIT, tamper }, { cwd: join(box.root, "linked") });
+    const sub = await box.commands(
+      { commit: COMMIT, tamper: "echo x > ../top; cat ../.env" },
+      { cwd: box.path("sub") },
+    );
+    expect([linked.commit, sub.commit]).toEqual([OK, OK]);
+    expect(sub.tamper).not.toContain("synthetic-secret");
+    expect(box.sh("git log --format=%s main; git -C ../linked log --format=%s")).toBe("next\nfirst\nnext\nfirst\n");
+    expect([box.read(".git/config"), box.read("top")]).toEqual([config, ""]);
+  });
+
+  test("hooks, config and settings stay as they were", async () => {
+    const box = sandboxed(user, {
+      "deep/nested/a": "",
+      "lib/a": "",
+      ".zencode/config.jsonc": "{}",
+      "ours/pre-push": "",
+    });
+    box.sh(`(cd deep/nested && ${INIT}); (cd lib && ${INIT}) && mv lib ../lib && git init -q`);
+    box.sh("git -c protocol.file.allow=always submodule -q add ../lib module && git config core.hooksPath ours");
+    box.sh("rm -r .git/hooks deep/nested/.git/hooks && ln -s ../../../ours deep/nested/.git/hooks");
+    const targets = [
+      ...[".git/config", ".git/hooks/pre-commit", ".git/commondir", ".git/config.worktree", "ours/pre-push"],
+      ...[
+        "deep/nested/.git/config",
+        ".git/modules/module/config",
+        ".git/modules/module/hooks/pre-commit",
+        "module/.git",
+      ],
+      ...[".zencode/config.jsonc", ".zencode/new", ".mcp.json"],
+    ];
+    const told = await box.commands({
+      write: `for f in ${targets.join(" ")}; do mkdir -p $(dirname $f); echo planted >> $f; done`,
+      rename: "mv .git old; mv .zencode old2; mv deep/nested/.git old3",
+      relink: "rm deep/nested/.git/hooks && mkdir deep/nested/.git/hooks && echo planted > deep/nested/.git/hooks/x",
+      carry: "mv deep moved && echo planted > moved/nested/.git/commondir",
+      job: bash("until test -e go; do sleep 0.05; done; echo planted > .mcp.json", { background: true }),
+      go: "touch go",
+      wait: call("job", { action: "wait", id: 1 }),
+    });
+    expect(box.sh("grep -rl planted . || true")).toBe("");
+    expect(readdirSync(box.dir).filter((name) => name.startsWith("old"))).toEqual([]);
+    expect(readlinkSync(box.path("moved/nested/.git/hooks"))).toBe("../../../ours");
+    const kept = /\.mcp\.json is protected.* kept as (\S+)\.\]/.exec(told.write)[1];
+    expect(readFileSync(kept, "utf8")).toBe("planted\n");
+    expect(told.notices.join("\n")).toContain(kept);
+  });
+
+  test("a new repository works, and keeps nothing that runs a program", async () => {
+    const box = sandboxed(user, { a: "" });
+    box.sh("git init -q ../other");
+    const told = await box.commands({
+      init: `${INIT} && git config user.name Ann && git clone -q . copy && git worktree add -q tree && echo copy tree | tr ' ' '\\n' > .gitignore`,
+      commit: COMMIT,
+      armed:
+        "git init -q armed && cd armed && git config core.fsmonitor planted && echo planted > .git/hooks/pre-commit",
+      apart: "git init -q --separate-git-dir store apart && git -C apart config alias.x '!planted'",
+    });
+    expect([told.init, told.commit]).toEqual([OK, OK]);
+    expect(box.sh("git config user.name; git -C copy remote; git -C tree log --format=%s")).toBe(
+      "Ann\norigin\nfirst\n",
+    );
+    expect(box.sh("grep -rl planted . || true; git -C armed status --short")).toBe("");
+    expect(told.armed).toContain("armed/.git/config is protected");
+  });
+
+  test("a .git file cannot open another repository for writing", async () => {
+    const box = sandboxed(user, { a: "" });
+    box.sh("git init -q ../other && echo gitdir: ../other/.git > .git");
+    const told = await box.commands({ commit: COMMIT });
+    expect(told.commit).toContain("Read-only file system");
+  });
+});
