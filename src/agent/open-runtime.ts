@@ -66,6 +66,7 @@ export async function openRuntime(options: AgentOptions, emit: (event: AgentEven
       secretValues: () => keys.values(),
       writable: settings.sandbox?.writable ?? [],
       sessionDir: session.dir,
+      warn,
     });
     const knowledge = openKnowledge({ place, warn, mayRead: (path) => runtime.policy.mayRead(path) });
     const withShell = { ...base, shell, knowledge };
