@@ -1,6 +1,6 @@
 import { ModelError, type ModelFault, messageOf } from "../core/errors.ts";
 import type { Connection } from "./connection.ts";
-import { causesOf, ReachError } from "./unreachable.ts";
+import { ReachError } from "./unreachable.ts";
 
 /** Anything shorter is a placeholder, and would match ordinary words. */
 const SHORTEST_KEY = 4;
@@ -14,10 +14,9 @@ export function withoutKeys(text: string, keys: readonly string[]): string {
 
 /** The error as a person should see it: with what to do, with no key, and without its causes, which may hold one. */
 export function explained(error: unknown, connection: Connection, model: string, keys: readonly string[]): ModelError {
-  const reach = [...causesOf(error)].find((cause) => cause instanceof ReachError);
-  const fault = reach ?? (error instanceof ModelError ? error : new ModelError("invalid", messageOf(error)));
+  const fault = error instanceof ModelError ? error : new ModelError("invalid", messageOf(error));
   const said = withoutKeys(fault.message, keys).trimEnd();
-  const remedy = reach ? undefined : remedyFor(fault.kind, connection, model);
+  const remedy = fault instanceof ReachError ? undefined : remedyFor(fault.kind, connection, model);
   const message = remedy ? `${said}${/[.!?。]$/.test(said) ? "" : "."} ${remedy}` : said;
   return new ModelError(fault.kind, message, { ...fault.details, cause: undefined });
 }
@@ -25,6 +24,7 @@ export function explained(error: unknown, connection: Connection, model: string,
 function remedyFor(kind: ModelFault, connection: Connection, model: string): string | undefined {
   if (kind === "auth") return keyRemedy(connection);
   if (kind === "unknown_model") return modelRemedy(connection, model);
+  if (kind === "invalid") return pathRemedy(connection);
   if (kind !== "quota") return undefined;
   return `Add credit to your ${connection.provider.name} account or wait for its quota to renew, or choose another provider with --model.`;
 }
@@ -41,14 +41,18 @@ function keyRemedy({ provider, key, baseUrl }: Connection): string {
   return `${host} Check the key in ${key.source}${replace}`.trimStart();
 }
 
-function modelRemedy({ provider, baseUrl }: Connection, model: string): string {
+function modelRemedy(connection: Connection, model: string): string {
+  const { provider, baseUrl } = connection;
   const { name, kind, defaultModel } = provider;
   if (name === "ollama") return `Run "ollama pull ${model}", or choose one that "ollama list" shows.`;
-  if (kind === "server") {
-    const version = new URL(baseUrl).pathname === "/" ? ", and whether the base URL should end in /v1" : "";
-    return `Check the id "${model}" against the server's list at ${baseUrl}/models${version}.`;
-  }
+  if (kind === "server")
+    return pathRemedy(connection) ?? `Check the id "${model}" against the list at ${baseUrl}/models`;
   if (model === defaultModel)
     return `Check the base URL, or choose another model: "zencode models ${name}" lists them.`;
   return `${model} may be retired or misspelt. Use --model ${name}/${defaultModel}, or another from "zencode models ${name}".`;
+}
+
+function pathRemedy({ provider, baseUrl }: Connection): string | undefined {
+  const lacksPath = provider.kind === "server" && provider.protocol === "chat" && new URL(baseUrl).pathname === "/";
+  return lacksPath ? `Most servers' base URL ends in /v1: try ${baseUrl}/v1` : undefined;
 }

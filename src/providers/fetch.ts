@@ -17,7 +17,7 @@ export function openFetch(env: Env): typeof fetch {
     const manual = { ...init, redirect: "manual" } as const;
     if (process.versions.bun) return fetch(url, { ...manual, proxy: proxy ?? false, timeout: false } as RequestInit);
     if (!proxy) return nodeFetch(url, init);
-    const undici = await import("undici");
+    const { default: undici } = await import("undici");
     const dispatcher =
       dispatchers.get(proxy) ??
       new undici.ProxyAgent({ uri: proxy, proxyTunnel: false, headersTimeout: 0, bodyTimeout: 0 });

@@ -22,7 +22,7 @@ export function readStoredKeys(place: Place): Map<string, string> {
   return new Map(keys);
 }
 
-export function storeKey(place: Place, provider: string, key: string): Promise<void> {
+export async function storeKey(place: Place, provider: string, key: string): Promise<void> {
   makePrivateFolder(place.dataDir);
   return withLock(join(place.dataDir, "keys.lock"), () => {
     const keys = Object.fromEntries(readStoredKeys(place).set(provider, key));

@@ -1,7 +1,9 @@
 import type { IncomingMessage } from "node:http";
-import { Readable } from "node:stream";
 
 const CONNECT_MS = 10_000;
+/** With Node's 250 ms for each of a host's addresses, a distant host is never reached. */
+const ADDRESS_MS = 1000;
+const DRAIN_MS = 250;
 const BODYLESS = [204, 205, 304];
 
 /**
@@ -11,7 +13,12 @@ const BODYLESS = [204, 205, 304];
 export async function nodeFetch(url: URL, { method, headers, body, signal }: RequestInit): Promise<Response> {
   const { request } = url.protocol === "https:" ? await import("node:https") : await import("node:http");
   const payload = body == null || typeof body === "string" ? body : Buffer.from(await new Response(body).arrayBuffer());
-  const options = { method, headers: Object.fromEntries(new Headers(headers)), timeout: CONNECT_MS };
+  const options = {
+    method,
+    headers: Object.fromEntries(new Headers(headers)),
+    timeout: CONNECT_MS,
+    autoSelectFamilyAttemptTimeout: ADDRESS_MS,
+  };
   const incoming = await new Promise<IncomingMessage>((resolve, reject) => {
     const outgoing = request(url, { ...options, signal: signal ?? undefined }, resolve).on("error", reject);
     outgoing.on("timeout", () => {
@@ -24,6 +31,29 @@ export async function nodeFetch(url: URL, { method, headers, body, signal }: Req
     name,
     values.join(", "),
   ]);
-  const stream = BODYLESS.includes(status) ? void incoming.resume() : (Readable.toWeb(incoming) as ReadableStream);
+  if (BODYLESS.includes(status)) incoming.resume();
+  const stream = BODYLESS.includes(status) ? null : bodyOf(incoming);
   return new Response(stream, { status, statusText, headers: received });
+}
+
+/** Not `Readable.toWeb`, which on Node 20 can throw an uncaught error when it is cancelled. */
+function bodyOf(incoming: IncomingMessage): ReadableStream<Uint8Array> {
+  const chunks = incoming[Symbol.asyncIterator]();
+  const drain = async (): Promise<void> => {
+    while (!(await chunks.next()).done);
+  };
+  return new ReadableStream({
+    async pull(controller) {
+      const { done, value } = await chunks.next();
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel() {
+      // An SDK stops reading at the last event. The response's end is just behind it, and frees the connection.
+      const timer = setTimeout(() => incoming.destroy(), DRAIN_MS).unref();
+      void drain()
+        .catch(() => {})
+        .finally(() => clearTimeout(timer));
+    },
+  });
 }

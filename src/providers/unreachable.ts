@@ -14,7 +14,7 @@ export interface Route {
 /** An address that never answered is more likely wrong than down. */
 const RETRIES_IF_NEVER_REACHED = 2;
 
-/** Node's codes and Bun's. An SDK takes the words "timed out" for its own time limit, and drops the error. */
+/** Node's codes and Bun's. */
 const CAUSES: readonly (readonly [RegExp, string])[] = [
   [/ECONNREFUSED|ConnectionRefused/, "the connection was refused"],
   [/ENOTFOUND|EAI_AGAIN/, "no such host was found"],
@@ -23,18 +23,14 @@ const CAUSES: readonly (readonly [RegExp, string])[] = [
   [/ECONNRESET|EPIPE|UND_ERR_SOCKET|ConnectionClosed/, "the connection was closed"],
 ];
 
-export function* causesOf(error: unknown): Generator<unknown> {
-  const seen = new Set<unknown>();
-  for (let link = error; link && !seen.has(link); link = link instanceof Error && link.cause) {
-    seen.add(link);
-    yield link;
-  }
+function withCauses(error: unknown): unknown[] {
+  return error instanceof Error && error.cause ? [error, ...withCauses(error.cause)] : [error];
 }
 
 export function unreachable(error: unknown, { url, proxy, reachedBefore }: Route): ReachError {
-  const chain = [...causesOf(error)];
+  const chain = withCauses(error);
   const codes = chain.map(codeOf).join(" ");
-  const detail = messageOf(chain.at(-1)).trim().replace(/\.$/, "");
+  const detail = messageOf(chain.at(-1)).trim().replace(/\.$/, "") || codes.trim();
   const through = proxy ? ` through the proxy ${new URL(proxy.url).host}` : "";
   const failed = `Could not reach ${url.origin}${through}`;
   const lasting = (text: string): ReachError => new ReachError("invalid", `${failed}: ${text}`);
