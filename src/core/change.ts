@@ -1,30 +1,55 @@
 /** What is at a path. Null means that it was proven absent. */
 export type FileState =
+  /** `hash` is the SHA-256 of the bytes, and names their image in the undo store. */
   | { kind: "file"; hash: string; mode: number }
   | { kind: "link"; target: string }
   | { kind: "folder"; mode: number }
+  /** Something of which there is no copy. `stamp` only tells whether it changed. */
+  | { kind: "unsaved"; stamp: string; reason: string }
   | null;
 
-/** `path` is relative to the workspace. */
+/** `path` is relative to the workspace. In a name that is not UTF-8, each byte from 0x80 is U+DC00 plus the byte. */
 export type FileChange = { path: string; before: FileState; after: FileState };
 
-/** Something that undo does not cover, and why. */
+/** Something that undo does not cover, and why. The path `.` stands for the whole workspace. */
 export type Gap = { path: string; reason: string };
 
-export type ChangeRecord = { type: "change"; callId: string; changes: readonly FileChange[]; gaps: readonly Gap[] };
+/** `lost` means that something may have been destroyed, not only added. */
+export type RecordedGap = Gap & { lost?: boolean };
+
+export type ChangeRecord = {
+  type: "change";
+  callId: string;
+  /** The turn that made the call. After a crash, the entry is written in a later one. */
+  target: number;
+  changes: readonly FileChange[];
+  gaps: readonly RecordedGap[];
+  /** Found after a crash, and perhaps the user's own. They are undone only when their path is named. */
+  unsure?: readonly FileChange[];
+};
+
+export type Direction = "undo" | "redo";
 
 export type UndoRecord = {
   type: "undo";
-  direction: "undo" | "redo";
+  direction: Direction;
   /** The turn whose changes went back, or came again. */
   target: number;
   changes: readonly FileChange[];
+  /** This is only the plan. A second entry follows once it has been carried out. */
+  planned?: boolean;
+  /** Paths that needed nothing, or for which nothing can ever be done. */
+  settled?: readonly string[];
+  /** Paths that were left because of a conflict, and may be tried again. */
+  left?: readonly string[];
+  /** The turns whose gaps were reported. */
+  reported?: readonly number[];
 };
 
 export interface DiffOptions {
   /** By default, the latest turn that changed files. */
   turn?: number;
-  /** Only these files and folders. */
+  /** Only these files and folders: relative to the workspace, or absolute. */
   paths?: readonly string[];
 }
 
@@ -33,7 +58,10 @@ export interface UndoOptions extends DiffOptions {
   dryRun?: boolean;
 }
 
-/** `patch` is a unified diff, and is empty for what has no lines, such as a binary file or a folder. */
+/**
+ * `patch` is a unified diff in git's format, and is empty for what has no lines, such as a binary file or a folder.
+ * A folder's path ends in `/`, and is listed only when nothing in it is.
+ */
 export type FileDiff = { path: string; change: "created" | "modified" | "deleted"; patch: string };
 
 /** `turn` is null when there is nothing to show. */

@@ -1,31 +1,135 @@
-import type { DiffOptions, TurnDiff, UndoOptions, UndoReport } from "../core/change.ts";
+import type { DiffOptions, FileChange, TurnDiff, UndoOptions, UndoReport } from "../core/change.ts";
+import type { Progress } from "../core/event.ts";
 import type { Effect } from "../core/tool.ts";
 import type { Place } from "../host/place.ts";
+import type { Shell } from "../host/shell.ts";
 import type { Session } from "../session/session.ts";
 import type { Settings } from "../settings/schema.ts";
+import { Ledger, netChanges, touchesFile } from "./ledger.ts";
+import type { Recorder } from "./recorder.ts";
+import type { Reverter } from "./reverter.ts";
+
+/** A model that answers sooner than this, and runs no command, costs no scan at all. */
+const SCAN_AHEAD_DELAY_MS = 400;
+const JOB_SHOWN = 80;
 
 export interface Journal {
   /** Runs `work` and records what it changed in the workspace, also when it fails. */
   track<T>(callId: string, effects: readonly Effect[], work: () => Promise<T>, signal: AbortSignal): Promise<T>;
-  /** The files that differ from the start of that turn through its own work, sorted. */
+  /** Has the first scan start soon, in the background, unless the returned function is called before it does. */
+  scanAhead(): () => void;
+  /** What that turn changed, net and sorted, folders included. Undoing it does not change the answer. */
+  changes(turn: number): FileChange[];
+  /** The files and links among those changes. */
   changedFiles(turn: number): string[];
+  /** A hash of the workspace as it is now, as far as undo covers it. Undefined if it cannot be scanned. */
+  fingerprint(): Promise<string | undefined>;
+  /** The bytes that a file state's hash names. Undefined if they have been pruned. */
+  readImage(hash: string): Promise<Uint8Array | undefined>;
   diff(options: DiffOptions): Promise<TurnDiff>;
   undo(options: UndoOptions): Promise<UndoReport>;
   redo(options: UndoOptions): Promise<UndoReport>;
   /** Undoes that turn and every later one. */
   undoSince(turn: number, options: { dryRun?: boolean }): Promise<UndoReport>;
+  /** Stops any scan at its next pause. */
   close(): Promise<void>;
 }
 
-export function openJournal(_needs: { place: Place; settings: Settings; session: Session }): Journal {
-  const missing = (): Promise<never> => Promise.reject(new Error("Undo is not built yet."));
+export interface JournalNeeds {
+  place: Place;
+  settings: Settings;
+  session: Session;
+  shell?: Pick<Shell, "jobs">;
+  emit?(progress: Progress): void;
+  /** The session was opened for reading, so only `diff` and dry runs are possible. */
+  readOnly?: boolean;
+}
+
+/** What such an effect writes can be learnt only by looking. */
+function isOpaque(effect: Effect): boolean {
+  return effect.type === "exec" || ((effect.type === "mcp" || effect.type === "external") && !effect.readOnly);
+}
+
+/** It loads and reads nothing until something may change. */
+export function openJournal(needs: JournalNeeds): Journal {
+  const { session } = needs;
+  const ledger = new Ledger(() => session.records());
+  const closing = new AbortController();
+  let opened: Promise<Recorder> | undefined;
+  let scanned = false;
+  let timer: NodeJS.Timeout | undefined;
+
+  function recorder(): Promise<Recorder> {
+    opened ??= import("./recorder.ts").then(({ Recorder }) => new Recorder(needs, ledger, closing.signal));
+    return opened;
+  }
+
+  async function revert<T>(work: (reverter: Reverter) => Promise<T>): Promise<T> {
+    const [{ Reverter }, open] = await Promise.all([import("./reverter.ts"), recorder()]);
+    return open.use((pace) => work(new Reverter(needs, ledger, open.store, pace)));
+  }
+
+  /** Between calls, a job's changes cannot be told from the user's. */
+  function noteJobs(open: Recorder, callId: string): void {
+    const gaps = (needs.shell?.jobs() ?? []).flatMap(({ command, running }) => {
+      const reason = `a background job ran, and what it changed between calls is not recorded: ${command.slice(0, JOB_SHOWN)}`;
+      return running ? [{ path: ".", reason: reason.toWellFormed() }] : [];
+    });
+    open.log({ callId, turn: session.turn() }, { changes: [], gaps });
+  }
+
+  const changes = (turn: number): FileChange[] => netChanges(ledger.book(turn)?.made ?? new Map());
+
   return {
-    track: (_callId, _effects, work) => work(),
-    changedFiles: () => [],
-    diff: missing,
-    undo: missing,
-    redo: missing,
-    undoSince: missing,
-    close: async () => {},
+    async track(callId, effects, work, signal) {
+      const targets = effects.filter(({ type }) => type === "write").map(({ target }) => target);
+      const commands = effects.filter(isOpaque).map(({ target }) => target);
+      if (targets.length + commands.length === 0) return work();
+      scanned ||= commands.length > 0;
+      const open = await recorder();
+      noteJobs(open, callId);
+      const end = await open.begin(callId, { targets, commands }, signal);
+      try {
+        signal.throwIfAborted();
+        return await work();
+      } finally {
+        await end();
+        if (!closing.signal.aborted) noteJobs(open, callId);
+      }
+    },
+    scanAhead() {
+      const start = (): void => {
+        if (scanned || closing.signal.aborted) return;
+        scanned = true;
+        // If it fails, the first command's own scan fails too, and reports it.
+        recorder()
+          .then((open) => open.scan())
+          .catch(() => {});
+      };
+      if (!scanned) timer ??= setTimeout(start, SCAN_AHEAD_DELAY_MS).unref();
+      return () => {
+        clearTimeout(timer);
+        timer = undefined;
+      };
+    },
+    changes,
+    changedFiles: (turn) =>
+      changes(turn)
+        .filter(touchesFile)
+        .map(({ path }) => path.toWellFormed()),
+    fingerprint: async () => (await (await recorder()).scan().catch(() => undefined))?.fingerprint(),
+    async readImage(hash) {
+      const open = await recorder();
+      return open.use(async () => open.store.read(hash));
+    },
+    diff: (options) => revert((reverter) => reverter.diff(options)),
+    undo: (options) => revert((reverter) => reverter.reverse("undo", options)),
+    redo: (options) => revert((reverter) => reverter.reverse("redo", options)),
+    undoSince: (turn, { dryRun }) => revert((reverter) => reverter.undoSince(turn, dryRun)),
+    async close() {
+      clearTimeout(timer);
+      closing.abort();
+      await (await opened)?.close();
+    },
   };
 }

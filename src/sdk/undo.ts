@@ -1,0 +1,43 @@
+// For front ends that undo without opening an agent, and so need no model or key.
+import type { AgentOptions } from "../agent/api.ts";
+import { locate } from "../host/place.ts";
+import { sessionsIn } from "../session/list.ts";
+import { openSession, readSession } from "../session/session.ts";
+import { loadSettings } from "../settings/load.ts";
+import { type Journal, openJournal } from "../undo/journal.ts";
+
+export interface ChangesOptions extends Pick<AgentOptions, "cwd" | "env" | "trust"> {
+  /** A session's id or the start of one. By default the workspace's latest. */
+  session?: string;
+  /** Only for `diff` and dry runs. It works while the session is open elsewhere. */
+  readOnly: boolean;
+  onNotice(text: string): void;
+}
+
+export interface SessionChanges extends Pick<Journal, "diff" | "undo" | "redo" | "close"> {
+  /** The start of that turn's prompt. */
+  titleOf(turn: number): string | undefined;
+}
+
+/** Undefined if the workspace has no session. */
+export async function openChanges(options: ChangesOptions): Promise<SessionChanges | undefined> {
+  const { readOnly, onNotice } = options;
+  const place = locate(options.cwd, options.env);
+  const id = options.session ?? sessionsIn(place)[0]?.id;
+  if (id === undefined) return undefined;
+  const { settings } = await loadSettings(place, {}, options.trust ?? false);
+  const session = readOnly
+    ? readSession(place, id)
+    : await openSession(place, { resume: id }, { onEntry() {}, onNotice });
+  const { diff, undo, redo, close } = openJournal({ place, settings, session, readOnly });
+  return {
+    diff,
+    undo,
+    redo,
+    close: () => close().finally(() => session.close()),
+    titleOf: (turn) =>
+      session
+        .records()
+        .flatMap((entry) => (entry.type === "turn_start" && entry.turn === turn ? [entry.title] : []))[0],
+  };
+}

@@ -1,0 +1,116 @@
+import { opendirSync } from "node:fs";
+import { relative } from "node:path";
+import type { FileChange, RecordedGap } from "../core/change.ts";
+import { diskPath, orNothing, statAt } from "./disk.ts";
+import { gitAbove, headOf } from "./git-head.ts";
+import type { Finding } from "./scan.ts";
+import { ancestorsOf, childOf, imagesOf, isWithin } from "./state.ts";
+import type { Tree, TreeNode } from "./tree.ts";
+
+/** How many entries, in all the folders that are not walked, are looked at after a command. */
+const PEEKED_ENTRIES = 150;
+const MOST_WORDS = 200;
+const MOST_REPOSITORIES = 20;
+
+export interface Outcome {
+  changes: FileChange[];
+  gaps: RecordedGap[];
+}
+
+/** Sorts what a scan found into what can be undone and what can only be reported. */
+export function sortFindings(workspace: string, findings: readonly Finding[], turnStart: number): Outcome {
+  const outcome: Outcome = { changes: [], gaps: [] };
+  const knownInodes = new Set(findings.filter(({ before }) => before !== null).map(({ ino }) => ino));
+  const knownImages = new Set(imagesOf(findings.map((finding) => ({ ...finding, after: null }))));
+  const caches: string[] = [];
+
+  /** If it is older than the turn and was not seen before, removing it would destroy the only one. */
+  function wasMovedIn({ path, before, after }: FileChange): boolean {
+    // Elsewhere, copying a file with its times also backdates its birth.
+    if (process.platform !== "linux" || before !== null || after?.kind !== "file") return false;
+    const stats = orNothing(() => statAt(diskPath(workspace, path)));
+    if (!stats || knownInodes.has(stats.ino) || knownImages.has(after.hash)) return false;
+    return stats.nlink === 1 && stats.birthtimeMs > 0 && stats.birthtimeMs < turnStart;
+  }
+
+  for (const finding of findings) {
+    const { path, wasClosed, isClosed } = finding;
+    const change = { path, before: wasClosed ? null : finding.before, after: isClosed ? null : finding.after };
+    if ((wasClosed ?? isClosed) === "cache") caches.push(path);
+    else if (wasClosed || isClosed) outcome.gaps.push(closedGap(finding));
+    if (wasMovedIn(change)) outcome.gaps.push({ path, reason: "moved here from a place that undo does not cover" });
+    else if (change.before || change.after) outcome.changes.push(change);
+  }
+  if (caches[0] !== undefined) {
+    const others = caches.length > 1 ? `, like ${caches.length - 1} more` : "";
+    outcome.gaps.push({ path: caches[0], reason: `changed, and there is no copy: it is a cache${others}` });
+  }
+  return outcome;
+}
+
+function closedGap({ path, before, after, wasClosed, isClosed }: Finding): RecordedGap {
+  if (!wasClosed) return { path, reason: `created, and left in place: ${after?.kind === "unsaved" && after.reason}` };
+  const what = isClosed === "git" ? "replaced" : isClosed ? "changed" : "removed";
+  const reason = `${what}, and there is no copy: ${before?.kind === "unsaved" && before.reason}`;
+  return { path, reason, lost: isClosed !== "generated" };
+}
+
+/**
+ * Changes deep in folders that are not walked, as far as a short look can tell: it tries the paths that the command
+ * names, and the first few entries of each folder. `since` is a time by the disk's own clock.
+ */
+export function touchedFolders(tree: Tree, command: string, since: number): RecordedGap[] {
+  const folders = [...tree.closedNodes].filter(({ closed }) => closed === "generated" || closed === "other");
+  if (folders.length === 0) return [];
+  const words = command.split(/[\s"'`<>|;&=(),]+/).filter((word) => word.includes("/"));
+  const named = words.slice(0, MOST_WORDS).map((word) => word.replace(`${tree.workspace}/`, "").replace(/^\.\//, ""));
+
+  function isTouched(folder: TreeNode): boolean {
+    const hints = named.flatMap((path) => [...ancestorsOf(path), path]).filter((path) => isWithin(folder.path, path));
+    const paths = [...new Set([folder.path, ...hints])];
+    const most = paths.length + Math.ceil(PEEKED_ENTRIES / folders.length);
+    for (const path of paths) {
+      const stats = orNothing(() => statAt(diskPath(tree.workspace, path)));
+      if (stats && stats.ctimeMs >= since) return true;
+      if (!stats?.isDirectory() || paths.length >= most) continue;
+      const names = orNothing(() => firstNames(`${tree.workspace}/${path}`, most - paths.length)) ?? [];
+      paths.push(...names.map((name) => childOf(path, name)));
+    }
+    return false;
+  }
+
+  return folders
+    .filter(isTouched)
+    .map(({ path, state, closed }) =>
+      closedGap({ path, before: state, after: state, ino: 0, wasClosed: closed, isClosed: closed }),
+    );
+}
+
+function firstNames(folder: string, count: number): string[] {
+  const listing = opendirSync(folder);
+  try {
+    const names: string[] = [];
+    for (let entry = listing.readSync(); entry && names.length < count; entry = listing.readSync()) {
+      names.push(entry.name);
+    }
+    return names;
+  } finally {
+    listing.closeSync();
+  }
+}
+
+/** Where HEAD points in the workspace's repository and in the nested ones, by the path of their `.git`. */
+export function headsIn(tree: Tree): Map<string, string | undefined> {
+  const nested = [...tree.closedNodes].filter(({ closed }) => closed === "git").slice(0, MOST_REPOSITORIES);
+  const paths = new Set([gitAbove(tree.workspace), ...nested.map(({ path }) => `${tree.workspace}/${path}`)]);
+  return new Map([...paths].flatMap((path) => (path ? [[path, headOf(path)]] : [])));
+}
+
+export function movedHeads(workspace: string, before: ReadonlyMap<string, string | undefined>): RecordedGap[] {
+  return [...before].flatMap(([path, was]) => {
+    const now = headOf(path);
+    if (!was || !now || was === now) return [];
+    const reason = `HEAD moved from ${was} to ${now}; undo changes files, not commits or branches`;
+    return [{ path: relative(workspace, path), reason }];
+  });
+}

@@ -1,0 +1,33 @@
+import { dirname, join, resolve } from "node:path";
+import { orNothing, readRegular, statAt } from "./disk.ts";
+
+const MAX_BYTES = 64 * 1024 * 1024;
+
+/** The `.git` of the repository that holds a folder. */
+export function gitAbove(folder: string): string | undefined {
+  const candidate = join(folder, ".git");
+  if (orNothing(() => statAt(candidate))) return candidate;
+  return dirname(folder) === folder ? undefined : gitAbove(dirname(folder));
+}
+
+/** Where HEAD points, such as `main at 1a2b3c4`. It reads git's files, since starting git costs more than a scan. */
+export function headOf(dotGit: string): string | undefined {
+  const pointer = textOf(dotGit)?.replace(/^gitdir: /, "");
+  const gitDir = pointer === undefined ? dotGit : resolve(dirname(dotGit), pointer);
+  const head = textOf(join(gitDir, "HEAD"));
+  if (!head?.startsWith("ref: ")) return head?.slice(0, 7);
+  const ref = head.slice("ref: ".length);
+  const common = resolve(gitDir, textOf(join(gitDir, "commondir")) ?? ".");
+  const commit = textOf(join(common, ref)) ?? packedRef(common, ref);
+  return `${ref.replace(/^refs\/heads\//, "")}${commit ? ` at ${commit.slice(0, 7)}` : ""}`;
+}
+
+function packedRef(gitDir: string, ref: string): string | undefined {
+  const packed = `${textOf(join(gitDir, "packed-refs"))}\n`;
+  const end = packed.indexOf(` ${ref}\n`);
+  return end < 0 ? undefined : packed.slice(packed.lastIndexOf("\n", end) + 1, end);
+}
+
+function textOf(path: string): string | undefined {
+  return orNothing(() => (statAt(path)?.isFile() ? readRegular(path, MAX_BYTES).toString().trim() : undefined));
+}

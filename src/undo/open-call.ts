@@ -1,0 +1,128 @@
+import { randomBytes } from "node:crypto";
+import {
+  copyFileSync,
+  linkSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import type { ChangeRecord, FileChange } from "../core/change.ts";
+import { messageOf } from "../core/errors.ts";
+import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
+import { diskPath, orNothing, type Pace, statAt } from "./disk.ts";
+import { type Outcome, sortFindings } from "./gaps.ts";
+import { ancestorsOf } from "./state.ts";
+import type { Store } from "./store.ts";
+import type { Row } from "./tree.ts";
+import { loadTree } from "./tree-file.ts";
+import { isAlive } from "./turnstile.ts";
+import type { Snapshot, Watcher } from "./watcher.ts";
+import { type PathState, writtenChanges } from "./writes.ts";
+
+// While a call runs, a note on disk says how things were before it, and is touched like a pulse. If the process is
+// killed, the note stays. What changed before its last touch is the call's work; anything later may be the user's.
+
+const PULSE_MS = 20;
+const UNSURE = "changed after ZenCode was killed, or just before, so it may be your own work; name it to undo it";
+
+export interface CallNote {
+  callId: string;
+  turn: number;
+  /** When the turn began, in milliseconds since the epoch. */
+  turnStart: number;
+  /** The paths that the call said it would write. */
+  written: readonly PathState[];
+  /** With a scan: the rows that complete the tree beside the note. */
+  later?: readonly Row[];
+}
+
+export interface OpenCall {
+  /** By the disk's clock. */
+  readonly startedAt: number;
+  /** Leaves the note for the next run to find. */
+  abandon(): void;
+  end(): void;
+}
+
+export function openCall(folder: string, note: CallNote, snapshot: Snapshot | undefined): OpenCall {
+  makePrivateFolder(folder);
+  const stem = join(folder, `${process.pid}-${randomBytes(4).toString("hex")}`);
+  const file = `${stem}.json`;
+  if (snapshot) shareFile(snapshot.file, `${stem}.tree`);
+  writeFileSync(file, JSON.stringify({ ...note, later: snapshot?.later }), { mode: PRIVATE_FILE });
+  const pulse = setInterval(() => orNothing(() => utimesSync(file, new Date(), new Date())), PULSE_MS).unref();
+  return {
+    startedAt: statSync(file).ctimeMs,
+    abandon: () => clearInterval(pulse),
+    end() {
+      clearInterval(pulse);
+      removeNote(stem);
+    },
+  };
+}
+
+/** A link costs nothing, and keeps the tree when a newer one replaces it. Not every disk has links. */
+function shareFile(from: string, to: string): void {
+  try {
+    linkSync(from, to);
+  } catch {
+    copyFileSync(from, to);
+  }
+}
+
+export function removeNote(stem: string): void {
+  for (const ending of [".json", ".tree"]) rmSync(stem + ending, { force: true });
+}
+
+/** The notes that dead processes left. `locked` says that no other process can be running this session. */
+export function abandonedNotes(folder: string, locked: boolean): string[] {
+  const names = statAt(folder) ? readdirSync(folder) : [];
+  return names
+    .filter((name) => name.endsWith(".json") && (locked || !isAlive(Number.parseInt(name, 10))))
+    .map((name) => join(folder, name.slice(0, -".json".length)));
+}
+
+type Needs = { workspace: string; store: Store; watcher: Watcher; pace: Pace };
+
+/** What a call that was cut off had changed. Undefined if the note itself was cut off, since then it never ran. */
+export async function recoverCall(stem: string, needs: Needs): Promise<ChangeRecord | undefined> {
+  const note = orNothing(() => JSON.parse(readFileSync(`${stem}.json`, "utf8")) as CallNote);
+  if (!note) return undefined;
+  const record = { type: "change", callId: note.callId, target: note.turn } as const;
+  try {
+    const { mtimeMs, ctimeMs } = statSync(`${stem}.json`);
+    const lastPulse = Math.min(mtimeMs, ctimeMs);
+    const { changes, gaps } = await changesSince(note, stem, needs);
+    const sure = new Set(changes.filter((change) => timeOf(needs.workspace, change) < lastPulse));
+    const unsure = changes.filter((change) => !sure.has(change));
+    const doubts = unsure.map(({ path }) => ({ path, reason: UNSURE, lost: true }));
+    return { ...record, changes: [...sure], unsure, gaps: [...gaps, ...doubts] };
+  } catch (error) {
+    const reason = `ZenCode was killed during a call, and what it changed is not known: ${messageOf(error)}`;
+    return { ...record, changes: [], gaps: [{ path: ".", reason, lost: true }] };
+  }
+}
+
+async function changesSince(note: CallNote, stem: string, needs: Needs): Promise<Outcome> {
+  const { workspace, store, watcher, pace } = needs;
+  if (!note.later) return { changes: writtenChanges(workspace, store, note.written, []), gaps: [] };
+  const tree = await loadTree(workspace, `${stem}.tree`, note.later, pace);
+  const { findings } = await watcher.scan(tree, "compare", pace);
+  const { changes, gaps } = sortFindings(workspace, findings, note.turnStart);
+  return { changes: writtenChanges(workspace, store, note.written, changes), gaps };
+}
+
+/** The latest time at which a change can have been made. A deletion is dated by the nearest folder that is left. */
+function timeOf(workspace: string, { path, before, after }: FileChange): number {
+  for (const candidate of [path, ...ancestorsOf(path).reverse(), ""]) {
+    const stats = orNothing(() => statAt(diskPath(workspace, candidate)));
+    if (!stats) continue;
+    const isNewFolder = before === null && after?.kind === "folder" && stats.birthtimeMs > 0;
+    return isNewFolder ? stats.birthtimeMs : stats.ctimeMs;
+  }
+  return 0;
+}

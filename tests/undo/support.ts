@@ -1,0 +1,62 @@
+import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { onTestFinished } from "vitest";
+import type { Effect } from "../../src/core/tool.ts";
+import { locate } from "../../src/host/place.ts";
+import { openSession } from "../../src/session/session.ts";
+import { openJournal } from "../../src/undo/journal.ts";
+import type { project } from "../support/project.ts";
+
+export type Project = ReturnType<typeof project>;
+export const YOLO = ["--mode", "yolo"];
+
+/** Every path under a folder with its kind, mode and bytes, read without any of the code under test. */
+export function snapshot(dir: string, skip = /(^|\/)\.git$/) {
+  const found: Record<string, string> = {};
+  const walk = (folder: string) => {
+    const at = (path: string) => Buffer.concat([Buffer.from(`${dir}/`), Buffer.from(path, "latin1")]);
+    for (const name of readdirSync(at(folder), "latin1")) {
+      const path = folder + name;
+      if (skip.test(path)) continue;
+      const stats = lstatSync(at(path));
+      const mode = (stats.mode & 0o7777).toString(8);
+      if (stats.isSymbolicLink()) found[path] = `link ${readlinkSync(at(path), "latin1")}`;
+      else if (stats.isFile()) found[path] = `file ${mode} ${readFileSync(at(path), "latin1")}`;
+      else found[path] = `${stats.isDirectory() ? "folder" : "special"} ${mode}`;
+      if (stats.isDirectory()) walk(`${path}/`);
+    }
+  };
+  walk("");
+  return found;
+}
+
+/** A real session and journal in this process, for tables of cases. */
+export async function journalIn(p: Project, { undo = {}, resume = undefined, dir = p.dir } = {}) {
+  const place = locate(dir, p.env);
+  const notices: string[] = [];
+  const session = await openSession(place, { resume }, { onEntry() {}, onNotice() {} });
+  const emit = (event) => event.type === "notice" && notices.push(event.text);
+  const journal = openJournal({ place, settings: { undo }, session, emit });
+  let closed: Promise<void> | undefined;
+  const close = () => {
+    closed ??= journal.close().then(() => session.close());
+    return closed;
+  };
+  onTestFinished(close);
+  const track = (effects: Effect[], work: () => unknown) =>
+    journal.track("call", effects, async () => work(), new AbortController().signal);
+  const run = (command: string | (() => unknown)) =>
+    typeof command === "string"
+      ? track([{ type: "exec", target: command, sandboxed: false }], () => p.sh(command))
+      : track([{ type: "exec", target: "script", sandboxed: false }], command);
+  const begin = () => session.append({ type: "turn_start", title: "test" });
+  return {
+    ...journal,
+    ...{ place, session, notices, close, track, run, begin },
+    async turn(...commands: (string | (() => unknown))[]) {
+      begin();
+      for (const command of commands) await run(command);
+    },
+  };
+}
+
+export const pathsOf = (items: readonly { path: string }[]) => items.map(({ path }) => path);
