@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { ConfigError } from "../core/errors.ts";
 import type { Place } from "../host/place.ts";
 import { idsIn, logPath, namesIn } from "./ids.ts";
-import { sessionsIn, startOf } from "./list.ts";
+import { headerOf, sessionsIn } from "./list.ts";
 
 /** The id of the session that `wanted` names: `latest`, an id, or the start of one. */
 export function findSession(place: Place, wanted: string): string {
@@ -32,12 +32,8 @@ function elsewhere(place: Place, start: string): string | undefined {
   const projects = dirname(place.projectDir);
   for (const projectDir of namesIn(projects).map((name) => join(projects, name))) {
     for (const id of matches(projectDir, start)) {
-      try {
-        const { header } = startOf(logPath(projectDir, "sessions", id));
-        if (header) return `Session ${id} belongs to ${header.workspace}: go there, or name that folder with -C.`;
-      } catch {
-        // A log that cannot be read gives no hint.
-      }
+      const header = headerOf(logPath(projectDir, "sessions", id));
+      if (header) return `Session ${id} belongs to ${header.workspace}: go there, or name that folder with -C.`;
     }
   }
   return undefined;

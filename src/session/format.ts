@@ -9,6 +9,8 @@ export type Header = {
   id: string;
   workspace: string;
   forkOf: string | null;
+  /** For a fork, the session that its line of forks began with. */
+  root?: string;
   at: string;
 };
 

@@ -10,6 +10,10 @@ export function newId(): string {
   return randomBytes(5).toString("hex");
 }
 
+export function isId(text: unknown): text is string {
+  return typeof text === "string" && /^[0-9a-f]+$/.test(text);
+}
+
 /** `id` must come from `newId` or `idsIn`, and never straight from a user. */
 export function logPath(projectDir: string, shelf: Shelf, id: string): string {
   return join(projectDir, shelf, `${id}.jsonl`);

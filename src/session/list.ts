@@ -32,7 +32,17 @@ function infoOf(id: string, path: string): SessionInfo | undefined {
   }
 }
 
-export function startOf(path: string): { header?: Header; title?: string } {
+/** Undefined if it cannot be read. Opening the session says why. */
+export function headerOf(path: string): Header | undefined {
+  try {
+    const [first] = linesOf(path, CHUNK_BYTES);
+    return first && parseHeader(first.text);
+  } catch {
+    return undefined;
+  }
+}
+
+function startOf(path: string): { header?: Header; title?: string } {
   let header: Header | undefined;
   for (const { text, whole } of linesOf(path, CHUNK_BYTES)) {
     if (!whole || text.trim() === "") continue;
