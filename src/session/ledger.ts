@@ -2,7 +2,7 @@ import type { ContextRecord, Entry } from "../core/event.ts";
 import { addCost, addUsage, NO_USAGE, type Usage } from "../core/message.ts";
 import { Damage, type Header, parseEntry, parseHeader, TooNew } from "./format.ts";
 import { History } from "./history.ts";
-import { type Line, linesOf } from "./lines.ts";
+import { isTorn, type Line, linesOf } from "./lines.ts";
 import type { Extent } from "./log-file.ts";
 import { OpenCalls } from "./open-calls.ts";
 
@@ -81,7 +81,7 @@ export function load(path: string, ledger: Ledger): Loaded {
         throw new Error(`The session in ${path} was written by a newer ZenCode: ${error.message}. Update ZenCode.`);
       }
       if (!(error instanceof Damage)) throw error;
-      if (!line.whole && (header || line.text.startsWith("{"))) return { header, good, torn: true };
+      if (isTorn(line)) return { header, good, torn: true };
       return { header, good, torn: false, damage: `Line ${line.number} of ${path} is damaged: ${error.message}.` };
     }
     good = { bytes: line.end, whole: line.whole };

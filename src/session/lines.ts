@@ -5,6 +5,11 @@ const NEWLINE = 0x0a;
 /** `end` is the offset after the line. Only the last line can lack its newline, and is then not `whole`. */
 export type Line = { text: string; number: number; end: number; whole: boolean };
 
+/** Whether a crash may have cut this line short. A file that does not even start as a log is not ours to mend. */
+export function isTorn({ text, number, whole }: Line): boolean {
+  return !whole && (number > 1 || text.startsWith("{"));
+}
+
 /** Reads a file a line at a time, holding no more than one chunk and one line. */
 export function* linesOf(path: string, chunkBytes = 256 * 1024): Generator<Line> {
   const descriptor = openSync(path, "r");

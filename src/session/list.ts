@@ -3,7 +3,7 @@ import type { SessionInfo } from "../core/session-info.ts";
 import type { Place } from "../host/place.ts";
 import { type Header, parseEntry, parseHeader } from "./format.ts";
 import { idsIn, logPath } from "./ids.ts";
-import { linesOf } from "./lines.ts";
+import { isTorn, linesOf } from "./lines.ts";
 
 const CHUNK_BYTES = 8 * 1024;
 /** A newline inside a string is escaped, so this can match only at the start of an entry. */
@@ -44,8 +44,9 @@ export function headerOf(path: string): Header | undefined {
 
 function startOf(path: string): { header?: Header; title?: string } {
   let header: Header | undefined;
-  for (const { text, whole } of linesOf(path, CHUNK_BYTES)) {
-    if (!whole || text.trim() === "") continue;
+  for (const line of linesOf(path, CHUNK_BYTES)) {
+    const { text } = line;
+    if (isTorn(line) || text.trim() === "") continue;
     const entry = header && parseEntry(text);
     if (entry?.type === "turn_start") return { header, title: entry.title };
     header ??= parseHeader(text);

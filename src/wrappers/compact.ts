@@ -6,9 +6,13 @@ import type { Wrapper } from "../core/seam.ts";
 import { checkCost } from "./limits.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** Each try at least halves what can be compacted, so this covers a window a thousand times smaller than believed. */
+/** Each try removes a large part of what can be compacted, so this covers a window far smaller than believed. */
 const OVERFLOWS = 10;
 const IDLE_COMPACTIONS = 3;
+// The prompt's share of a refused request at which it is taken to be the cause: while the rest could still be
+// compacted, and once it cannot.
+const NEARLY_ALL = 0.8;
+const A_GOOD_PART = 0.3;
 const REPLY_SHARE = 0.2;
 const REPLY_TOKENS = 32_000;
 
@@ -46,15 +50,18 @@ export function compact(runtime: Runtime): Wrapper<readonly Message[], Reply> {
       } catch (error) {
         if (!(error instanceof ModelError) || error.kind !== "overflow") throw error;
         if (error.details.contextWindow) named.set(runtime.model().id, error.details.contextWindow);
+        const { refuseUnsendable } = await import("./compaction.ts");
+        if (overflows > 1) refuseUnsendable(runtime, error, NEARLY_ALL);
         // Whatever the server names, it has just shown that a request of this size is too much.
         const window = Math.min(knownWindow(), measure(session).tokens);
         const changed = overflows <= OVERFLOWS && (await shrink(window, signal));
         if (changed && !compacted) progress.noteCompaction(window);
         compacted ||= changed;
+        if (changed) continue;
+        refuseUnsendable(runtime, error, A_GOOD_PART);
         const hasWork = session.messages().some(({ role }) => role === "assistant");
         // Work in hand is worth one more request, since a router may pass it to a host with a larger window.
-        if (changed || (overflows === 1 && hasWork)) continue;
-        (await import("./compaction.ts")).refuseUnsendable(runtime, error);
+        if (overflows === 1 && hasWork) continue;
         if (!compacted && !hasWork) throw error;
         throw new LimitError(`Compaction can free no more, and the model still refuses the request: ${error.message}`);
       }

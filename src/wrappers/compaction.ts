@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { isVerbatim, type Saved, savedText } from "../context/compaction/masks.ts";
 import { planCompaction } from "../context/compaction/plan.ts";
@@ -20,8 +20,6 @@ const BINDS_STATE = /^anthropic:|claude/i;
 /** When a long prompt leaves little below the threshold, the work may use this share of what the window has left. */
 const LEAST_ROOM = 0.6;
 const LEAST_REPLY_TOKENS = 200;
-/** A prompt with this share of a request that cannot shrink is taken to be the cause. */
-const BLAMED_SHARE = 0.3;
 const ADVICE = "Use a model with a larger window, or give --context-window if this one has more.";
 
 export interface Goal {
@@ -84,10 +82,13 @@ export function refuseOversized(runtime: Runtime, window: number): void {
   }
 }
 
-/** Throws if it is the prompt that keeps the server refusing. */
-export function refuseUnsendable(runtime: Runtime, refusal: Error): void {
+/** Throws if a message that has had no reply makes up that share of a request which the server refused. */
+export function refuseUnsendable(runtime: Runtime, refusal: Error, share: number): void {
   const { session } = runtime;
-  if (tokensAt(session.messages(), pinnedIn(session)) < measure(session).estimate * BLAMED_SHARE) return;
+  const messages = session.messages();
+  const lastReply = messages.findLastIndex(({ role }) => role === "assistant");
+  const unanswered = pinnedIn(session).filter((index) => index > lastReply);
+  if (tokensAt(messages, unanswered) < measure(session).estimate * share) return;
   throw new Error(`The message is too long for the model's context window. ${setAside(runtime)} (${refusal.message})`);
 }
 
@@ -132,7 +133,8 @@ function record(session: Session, change: Omit<CompactionRecord, "type" | "token
 }
 
 function save(session: Session, saved: Saved): void {
-  if (existsSync(saved.path)) return;
+  const bytes = "text" in saved ? Buffer.from(saved.text) : session.readBlob(saved.blob);
+  if (statSync(saved.path, { throwIfNoEntry: false })?.size === bytes.length) return;
   makePrivateFolder(dirname(saved.path));
-  writeFileSync(saved.path, "text" in saved ? saved.text : session.readBlob(saved.blob), { mode: PRIVATE_FILE });
+  writeFileSync(saved.path, bytes, { mode: PRIVATE_FILE });
 }

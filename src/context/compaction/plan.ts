@@ -66,7 +66,7 @@ function planAt(
   const oldMasks = masksAt(old, 0);
   for (const { message, freed } of oldMasks) sizes[message] = (sizes[message] ?? 0) - freed;
 
-  const words = old.filter((index) => messages[index] && isVerbatim(messages[index]));
+  const words = old.filter((index) => pinned.includes(index) || (messages[index] && isVerbatim(messages[index])));
   const lost = beyondRoom(words, sizes, messages, Math.max(free * EARLIER_WORDS, LEAST_WORDS_TOKENS));
   const kept = [...words.filter((index) => !lost.has(index)), ...todo.slice(1).filter((index) => index < cut)];
   kept.sort((a, b) => a - b);
