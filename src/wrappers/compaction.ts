@@ -110,12 +110,13 @@ function setAside({ session, shell }: Runtime): string {
 function pinnedIn(session: Session): number[] {
   const messages = session.messages();
   const title = session.records().findLast((entry) => entry.type === "turn_start")?.title ?? "";
-  // The title's last character may be half of one.
-  const start = messages.findLastIndex(
-    (message) => isVerbatim(message) && textOf(message).startsWith(title.slice(0, -1)),
+  const isSaid = (message: Message): boolean => message.role === "user" && message.source === "person";
+  // The title's last character may be half of one. The title of a /command is not in its message at all.
+  const titled = messages.findLastIndex((message) => isSaid(message) && textOf(message).startsWith(title.slice(0, -1)));
+  const start = titled >= 0 ? titled : Math.max(0, messages.findLastIndex(isSaid));
+  return messages.flatMap((message, index) =>
+    index === start || (index > start && isVerbatim(message)) ? [index] : [],
   );
-  if (start < 0) return session.turn() <= 1 ? [0] : [];
-  return messages.flatMap((message, index) => (index >= start && isVerbatim(message) ? [index] : []));
 }
 
 function tokensAt(messages: readonly Message[], positions: readonly number[]): number {

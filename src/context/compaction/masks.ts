@@ -24,12 +24,13 @@ export function isVerbatim(message: Message): boolean {
   return message.role === "user" && (message.source === "person" || message.keep === true);
 }
 
-/** Masks for a message's bulk: output, long arguments and images. Output keeps `keepChars`, and with any, images stay. */
+/** Masks for a message's bulk: output, attachments, long arguments and images. Output keeps `keepChars`, and with any, images stay. */
 export function masksFor(message: Message, index: number, folder: string, keepChars = 0): PlannedMask[] {
   const parts: readonly (Part | Content)[] = message.role === "assistant" ? message.parts : message.content;
   const isOutput = message.role !== "assistant" && !isVerbatim(message) && !isSummary(message);
+  const isAttachment = (at: number): boolean => at > 0 && message.role === "user" && message.source === "person";
 
-  function standIn(part: Part | Content): { text: string; saved: Saved } | undefined {
+  function standIn(part: Part | Content, at: number): { text: string; saved: Saved } | undefined {
     if (part.type === "media" && keepChars === 0) {
       const path = join(folder, `${part.blob.slice(0, 12)}.${part.mime.split("/")[1]}`.replace(/[^\w.]/g, ""));
       return { text: `[Image removed to save space. It is in ${path}]`, saved: { path, blob: part.blob } };
@@ -38,7 +39,7 @@ export function masksFor(message: Message, index: number, folder: string, keepCh
       const saved = savedText(folder, part.input);
       return { text: withoutLongArguments(part, saved.path), saved };
     }
-    if (part.type === "text" && isOutput && part.text.length > keepChars) {
+    if (part.type === "text" && (isOutput || isAttachment(at)) && part.text.length > keepChars) {
       const saved = savedText(folder, part.text);
       return { text: shortened(part.text, keepChars, saved.path), saved };
     }
@@ -46,7 +47,7 @@ export function masksFor(message: Message, index: number, folder: string, keepCh
   }
 
   return parts.flatMap((part, at) => {
-    const mask = tokensOfPart(part) > LEAST_SAVING ? standIn(part) : undefined;
+    const mask = tokensOfPart(part) > LEAST_SAVING ? standIn(part, at) : undefined;
     if (!mask) return [];
     const freed = (part.type === "call" ? tokensIn(part.input) : tokensOfPart(part)) - tokensIn(mask.text);
     return freed >= LEAST_SAVING ? [{ message: index, part: at, freed, ...mask }] : [];
