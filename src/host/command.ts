@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import { Capture } from "./output.ts";
 import type { ProcessGroup, ProcessGuard, SpawnOptions } from "./processes.ts";
-import { masking, replacing, type TextSink } from "./text-stream.ts";
+import { masked, masking, replacing, type TextSink, throttling } from "./text-stream.ts";
 
 const POLL_MS = 250;
 const DRAIN_MS = 150;
@@ -34,13 +34,12 @@ export class Command {
   exitCode: number | null = null;
   /** Whether the shell, or anything that it started, still runs. */
   running = true;
-  /** Gets the output as it comes. */
-  listener: TextSink | undefined;
   readonly exited: Promise<void>;
   readonly ended: Promise<void>;
   readonly #setup: CommandSetup;
   readonly #group: ProcessGroup;
   #unread: Capture;
+  #listener: TextSink | undefined;
 
   constructor(guard: ProcessGuard, setup: CommandSetup) {
     const id = randomUUID();
@@ -50,7 +49,7 @@ export class Command {
     const { child } = this.#group;
     const output = masking(setup.keys, (text) => {
       this.#unread.write(text);
-      this.listener?.write(text);
+      this.#listener?.write(text);
     });
 
     let closed!: Promise<void>;
@@ -82,7 +81,20 @@ export class Command {
   read(): string {
     const text = this.#unread.text();
     this.#unread = new Capture(this.#setup.limit, this.#setup.outputDir);
-    return stripVTControlCharacters(text).replace(/\0+/g, "␀");
+    // Masked again, because colour codes can stand in the middle of a key.
+    return masked(this.#setup.keys, stripVTControlCharacters(text)).replace(/\0+/g, "␀");
+  }
+
+  /** Sends the output to `progress` for as long as `work` takes. */
+  async showing<T>(progress: ((text: string) => void) | undefined, work: () => Promise<T>): Promise<T> {
+    const listener = progress && throttling(progress);
+    this.#listener = listener;
+    try {
+      return await work();
+    } finally {
+      this.#listener = undefined;
+      listener?.flush();
+    }
   }
 
   async stop(): Promise<void> {

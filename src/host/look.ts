@@ -1,5 +1,5 @@
 import { accessSync, constants, type Dirent, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
-import { delimiter, isAbsolute, join, sep } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, sep } from "node:path";
 import { isInside, realPath } from "./paths.ts";
 import type { Place } from "./place.ts";
 
@@ -34,7 +34,10 @@ export function smallText(path: string): string {
   return (stats?.isFile() && stats.size <= SMALL_FILE_BYTES && attempt(() => readFileSync(path, "utf8"))) || "";
 }
 
+/** `path` must be absolute. */
 export function realOrSame(path: string): string {
+  // Most of the paths asked about do not exist, and to learn that from an exception is slow.
+  if (!statsOf(path) && path !== dirname(path)) return join(realOrSame(dirname(path)), basename(path));
   return attempt(() => realPath(sep, path)) ?? path;
 }
 

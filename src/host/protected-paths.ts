@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { hookFolders, isGitControl } from "./git-layout.ts";
 import { isFolder, realOrSame } from "./look.ts";
@@ -35,16 +36,21 @@ export function isSecretName(name: string): boolean {
 
 /** The real paths of the files and folders that hold secrets, other than those known by name. They need not exist. */
 export function secretPaths({ home, env, configDir, dataDir, workspace, startDir }: Place): string[] {
-  const configHomes = [join(home, ".config"), dirname(configDir)];
-  return realPaths([
-    ...HOME_SECRETS.map((name) => join(home, name)),
-    ...configHomes.flatMap((folder) => CONFIG_SECRETS.map((name) => join(folder, name))),
+  const under = (folder: string, names: readonly string[]): string[] =>
+    names.map((name) => join(folder, name)).map((path) => (existsSync(path) ? realOrSame(path) : path));
+  const configHomes = realPaths([join(home, ".config"), dirname(configDir)]);
+  const others = realPaths([
     ...SECRET_FILE_VARIABLES.flatMap((name) => env[name]?.split(":") ?? []).filter((path) => path.startsWith(sep)),
     ...SYSTEM_SECRETS,
     ...[workspace, startDir].map((folder) => join(folder, ".env")).filter((path) => !isFolder(path)),
     configDir,
     dataDir,
   ]);
+  return [
+    ...under(realOrSame(home), HOME_SECRETS),
+    ...configHomes.flatMap((folder) => under(folder, CONFIG_SECRETS)),
+    ...others,
+  ];
 }
 
 /** The real paths of the settings that must not be written, other than a repository's own. They need not exist. */
@@ -61,8 +67,14 @@ export function protectedPaths({ home, configDir, dataDir, workspace }: Place): 
 
 /** All of ZenCode's data counts, so callers first let through the session's own `tempDir` and `outputDir`. */
 export function isSecret(place: Place, path: string): boolean {
+  return secretTest(place)(path);
+}
+
+/** `isSecret` for many paths at once, such as a search's results: it looks at the disk for the list only once. */
+export function secretTest(place: Place): (path: string) => boolean {
+  const listed = secretPaths(place);
   // A Python environment is often a folder called `.env`.
-  return (isSecretName(basename(path)) && !isFolder(path)) || isUnder(secretPaths(place), place, path);
+  return (path) => (isSecretName(basename(path)) && !isFolder(path)) || isUnder(listed, place, path);
 }
 
 export function isProtected(place: Place, path: string): boolean {

@@ -1,11 +1,11 @@
 import { Command, within } from "./command.ts";
 import { unattended } from "./command-env.ts";
+import { Job, type Started } from "./job.ts";
 import { findProgram } from "./look.ts";
 import { outputLimit } from "./output.ts";
 import type { Env } from "./place.ts";
 import { ProcessGuard } from "./processes.ts";
-import type { Confined, Confinement, Sandbox, SandboxNeeds } from "./sandbox/sandbox.ts";
-import { throttling } from "./text-stream.ts";
+import type { Confinement, Sandbox, SandboxNeeds } from "./sandbox/sandbox.ts";
 
 /** Linux takes no longer argument. */
 const MAX_COMMAND_BYTES = 128 * 1024 - 1;
@@ -44,27 +44,12 @@ export interface CommandResult {
   job?: Job;
 }
 
-export type JobInfo = { id: number; command: string; running: boolean; exitCode: number | null };
-
-export interface Job extends Readonly<JobInfo> {
-  readonly sandbox: Confinement | undefined;
-  /** Whether the model knows that it has ended. */
-  reported: boolean;
-  /** The output since the last read. */
-  read(): string;
-  /** Returns when the job has ended, the time is up or the signal fires. */
-  wait(ms: number, signal: AbortSignal, progress?: (text: string) => void): Promise<void>;
-  stop(): Promise<void>;
-}
-
 export interface RunnerNeeds extends Omit<SandboxNeeds, "guard"> {
   keys(): readonly string[];
   env(): Env;
   warn(text: string): void;
   jobs: Job[];
 }
-
-type Started = { text: string; command: Command; sandbox: Confinement | undefined; sweep: Confined["sweep"] };
 
 export class Runner {
   readonly guard = new ProcessGuard();
@@ -85,14 +70,17 @@ export class Runner {
 
   async run(text: string, options: RunOptions): Promise<CommandResult> {
     const { timeoutMs = Number.POSITIVE_INFINITY, signal, progress, keepChildren } = options;
+    for (const job of this.#running()) job.sweep();
     const started = await this.#launch(text, options, signal);
     const { command } = started;
-    const exited = await watching(command, progress, async () => {
+    const exited = await command.showing(progress, async () => {
       const inTime = await within(command.exited, timeoutMs, signal);
       const isOver = inTime && (await within(command.ended, LINGER_MS));
       if (!isOver && !(inTime && keepChildren && this.#hasRoom())) await command.stop();
       return inTime;
     });
+    // What an unconfined command did was approved, and must not be blamed on a job that ran beside it.
+    if (!options.sandbox) for (const job of this.#running()) job.accept();
     return {
       ending: exited ? "exited" : signal?.aborted ? "aborted" : "timeout",
       exitCode: exited ? command.exitCode : null,
@@ -108,7 +96,7 @@ export class Runner {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#needs.jobs.filter((job) => job.running).map((job) => job.stop()));
+    await Promise.all(this.#running().map((job) => job.stop()));
     await this.guard.close();
     await (await this.#sandbox)?.close();
   }
@@ -118,60 +106,33 @@ export class Runner {
     if (Buffer.byteLength(text) > MAX_COMMAND_BYTES) {
       throw new Error("Not run: the command is 128 KB or longer. Write it to a file, and run that.");
     }
-    const { place, outputDir, keys, env } = this.#needs;
+    const { place, outputDir, keys, env, warn } = this.#needs;
     const { sandbox, cwd = place.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
     // Without `--`, a command that starts with a dash would be taken for an option.
     const plain = { argv: [this.#bash, "-c", "--", text], cwd, env: { ...unattended(env(), cwd), ...options.env } };
-    const { sweep, ...launch } = sandbox
-      ? await (await this.sandbox()).confine(plain, sandbox)
-      : { ...plain, sweep: (): string[] => [] };
+    const confined = sandbox && (await (await this.sandbox()).confine(plain, sandbox));
     signal?.throwIfAborted();
-    const command = new Command(this.guard, { ...launch, keys: keys(), limit, outputDir });
-    // The user is told too, since the change may have been theirs.
-    const sweepAloud = (): string[] => {
-      const sentences = sweep();
-      for (const sentence of sentences) this.#needs.warn(`While a sandboxed command ran: ${sentence}`);
+    const command = new Command(this.guard, { ...(confined ?? plain), keys: keys(), limit, outputDir });
+    function sweep(): string[] {
+      const sentences = confined?.sweep() ?? [];
+      // The user is told too, since the change may have been theirs.
+      for (const sentence of sentences) warn(`While a sandboxed command ran: ${sentence}`);
       return sentences;
-    };
-    return { text, sandbox, command, sweep: sweepAloud };
+    }
+    return { text, sandbox, command, sweep, accept: () => confined?.accept() };
+  }
+
+  #running(): Job[] {
+    return this.#needs.jobs.filter((job) => job.running);
   }
 
   #hasRoom(): boolean {
-    return this.#needs.jobs.filter((job) => job.running).length < MAX_RUNNING_JOBS;
+    return this.#running().length < MAX_RUNNING_JOBS;
   }
 
-  #track({ text, command, sandbox, sweep }: Started): Job {
-    const reverted: string[] = [];
-    const finish = (): void => void reverted.push(...sweep());
-    const ended = command.ended.then(finish);
-    const job: Job = {
-      id: this.#needs.jobs.length + 1,
-      command: text,
-      sandbox,
-      reported: false,
-      get running() {
-        return command.running;
-      },
-      get exitCode() {
-        return command.running ? null : command.exitCode;
-      },
-      read: () => [command.read(), ...reverted.splice(0).map((sentence) => `\n[${sentence}]`)].join(""),
-      wait: async (ms, signal, progress) => void (await watching(command, progress, () => within(ended, ms, signal))),
-      stop: () => command.stop().then(finish),
-    };
+  #track(started: Started): Job {
+    const job = new Job(this.#needs.jobs.length + 1, started);
     this.#needs.jobs.push(job);
     return job;
-  }
-}
-
-/** Shows a command's output for as long as `work` takes. */
-async function watching<T>(command: Command, progress: RunOptions["progress"], work: () => Promise<T>): Promise<T> {
-  const listener = progress && throttling(progress);
-  command.listener = listener;
-  try {
-    return await work();
-  } finally {
-    command.listener = undefined;
-    listener?.flush();
   }
 }

@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import { withoutKeys } from "./command-env.ts";
+import type { Job, JobInfo } from "./job.ts";
 import { realOrSame } from "./look.ts";
 import type { Env, Place } from "./place.ts";
 import type { ProcessGroup, SpawnOptions } from "./processes.ts";
-import type { CommandResult, Job, JobInfo, Runner, RunOptions, StartOptions } from "./runner.ts";
+import type { CommandResult, Runner, RunOptions, StartOptions } from "./runner.ts";
 import type { SandboxStatus } from "./sandbox/sandbox.ts";
 
 export type { CommandResult, Job, JobInfo, RunOptions };

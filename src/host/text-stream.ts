@@ -52,6 +52,14 @@ export function masking(keys: readonly string[], next: (text: string) => void): 
   );
 }
 
+export function masked(keys: readonly string[], text: string): string {
+  const parts: string[] = [];
+  const sink = masking(keys, (part) => parts.push(part));
+  sink.write(text);
+  sink.flush();
+  return parts.join("");
+}
+
 /** Passes text on a few times a second. Of a flood, only the newest gets through. */
 export function throttling(next: (text: string) => void): TextSink {
   let pending = "";

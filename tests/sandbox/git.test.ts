@@ -92,6 +92,15 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
     expect(told.armed).toContain("armed/.git/config is protected");
   });
 
+  test("what an approved command writes is not blamed on a job", async () => {
+    const box = sandboxed(user);
+    await box.commands({
+      job: bash("sleep 300", { background: true }),
+      approved: bash("echo {} > .mcp.json", { access: "full" }),
+    });
+    expect(box.read(".mcp.json")).toBe("{}\n");
+  });
+
   test("a .git file cannot open another repository for writing", async () => {
     const box = sandboxed(user, { a: "" });
     box.sh("git init -q ../other && echo gitdir: ../other/.git > .git");

@@ -37,7 +37,15 @@ export async function openSandbox(needs: SandboxNeeds): Promise<Sandbox> {
       const found = survey.look();
       const access = accessFor(needs, workspace, found, confinement);
       const confined = await enforcer.enforce({ ...launch, env: withoutCredentials(launch.env) }, access, confinement);
-      return { ...confined, sweep: prepareSweep({ workspace, access, found, look: () => survey.look(), quarantine }) };
+      const sweepNeeds = { workspace, access, look: () => survey.look(), quarantine };
+      let sweep = prepareSweep({ ...sweepNeeds, found });
+      return {
+        ...confined,
+        sweep: () => sweep(),
+        accept() {
+          sweep = prepareSweep({ ...sweepNeeds, found: survey.look() });
+        },
+      };
     },
     async close() {
       await pruned;

@@ -28,6 +28,8 @@ export interface Launch {
 export interface Confined extends Launch {
   /** Takes back what the command did to protected paths that no mount could cover. Returns a sentence for each. */
   sweep(): string[];
+  /** Makes `sweep` leave alone whatever has changed so far. */
+  accept(): void;
 }
 
 export interface Sandbox {

@@ -79,6 +79,7 @@ export class Survey {
       settings: paths(({ name }) => SETTINGS_NAMES.includes(name)),
     };
     if (Object.values(found).some((list) => list.length > 0)) this.#found.set(folder, found);
-    return paths((entry) => entry.isDirectory() && !SKIPPED.has(entry.name)).filter((path) => !this.#stamps.has(path));
+    const inside = paths((entry) => entry.isDirectory() && !SKIPPED.has(entry.name));
+    return inside.filter((path) => !this.#stamps.has(path)).slice(0, MAX_FOLDERS - this.#stamps.size);
   }
 }

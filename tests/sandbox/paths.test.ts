@@ -1,0 +1,59 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { locate } from "../../src/host/place.ts";
+import { isProtected, isSecret } from "../../src/host/protected-paths.ts";
+import { harmlessConfig } from "../../src/host/sandbox/git-config.ts";
+import { Survey } from "../../src/host/sandbox/survey.ts";
+import { project } from "../support/project.ts";
+
+test("what is secret and what is protected", () => {
+  const work = project({ "py/.env/pyvenv.cfg": "" });
+  work.sh(
+    "git init -q && git config core.hooksPath .husky/_ && git init -q --bare store && mkdir ~/real && ln -s real ~/.aws",
+  );
+  const place = locate(work.dir, work.env);
+  const kind = (name) => {
+    const path = name.startsWith("~") ? join(work.home, name.slice(1)) : work.path(name);
+    return (
+      [isSecret(place, path) && "secret", isProtected(place, path) && "protected"].filter(Boolean).join(" ") || "open"
+    );
+  };
+  const expected = {
+    secret: [".env", "a/.ENV.local", "a/id_ed25519", "~/.ssh/any", "~/real/credentials", "~/.config/gh/hosts.yml"],
+    protected: [
+      ...[
+        ".git/config",
+        ".git/hooks/pre-commit",
+        "a/.git",
+        "a/.GIT/Hooks/x",
+        ".git/modules/a/b/config",
+        "store/config",
+      ],
+      ...[".git/worktrees/a/commondir", ".husky/pre-commit", ".zencode/config.jsonc", ".mcp.json", "~/.gitconfig"],
+    ],
+    "secret protected": ["~/.config/zencode/config.jsonc", "~/.local/share/zencode/projects/a"],
+    open: [".env.example", ".env.local.sample", "py/.env", "id_rsa.pub", "src/hooks/config", ".gitignore", ".git/HEAD"],
+  };
+  for (const [wanted, names] of Object.entries(expected)) {
+    expect(names.map((name) => [name, kind(name)])).toEqual(names.map((name) => [name, wanted]));
+  }
+});
+
+test.each([
+  ["[core]\n\tfsmonitor = x\n\tbare = false\n", "[core]\n\tbare = false\n"],
+  ["[user]\n[core] fsmonitor = x\n\tname = y\n", "[user]\n"],
+  ["[user]\n\tname = a\\\n[core]\n\tpager = x\n", "[user]\n[core]\n"],
+  ['[include]\n\tpath = x\n[remote "a"]\n\turl = ext::sh\n\tuploadpack = x\n', '[remote "a"]\n'],
+])("a new repository's config %j is cut down", (given, kept) => {
+  expect(harmlessConfig(given)).toBe(kept);
+});
+
+test("in a large tree, a change that one look misses is found by a later one", async () => {
+  const work = project();
+  work.sh("mkdir {1000..1700}");
+  const survey = new Survey(work.dir);
+  await survey.walk();
+  work.write({ "1700/.env": "", "1400/.env": "", "new/deep/.env": "" });
+  expect(survey.look().secrets).toContain(work.path("new/deep/.env"));
+  expect(survey.look().secrets).toHaveLength(3);
+});
