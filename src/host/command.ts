@@ -17,7 +17,7 @@ const NOT_STARTED = 127;
  */
 const RELAY = `
 trap : TERM
-{ trap : TERM; "$@" 2>&1; status=$?; printf '\\001%s%s;' "$0" "$status"; } </dev/null 2>/dev/null |
+{ trap : TERM; (exec "$@" 2>&1); status=$?; printf '\\001%s%s;' "$0" "$status"; } </dev/null 2>/dev/null |
 { trap '' TERM; PATH=/usr/bin:/bin:$PATH; exec cat; }`;
 
 export interface CommandSetup extends SpawnOptions {
