@@ -5,6 +5,7 @@ import { Quoting } from "./quoting.ts";
 import { OPENERS, recoverCalls } from "./text-calls.ts";
 
 const [THINK, END_THINK] = ["<think>", "</think>"];
+const CLOSING_LINE = /^<\/think>$/m;
 
 /**
  * Reads a reply's `content`, in which a local server may have left `<think>` tags and tool calls unparsed.
@@ -36,21 +37,24 @@ export class ContentReader {
 
   end({ hasCalls, hasReasoning }: { hasCalls: boolean; hasReasoning: boolean }): Part[] {
     if (this.#phase === "thinking") this.#think(this.#take(this.#pending.length));
-    const recover = this.#phase === "call" && !hasCalls;
-    const { text, calls } = recover ? recoverCalls(this.#pending, this.#tools) : { text: this.#pending, calls: [] };
+    const mayCall = this.#phase === "call" && !hasCalls;
+    const recover = (printed: string): ReturnType<typeof recoverCalls> =>
+      mayCall ? recoverCalls(printed, this.#tools) : { text: printed, calls: [] };
+    let { text, calls } = recover(this.#pending);
     this.#show.text(text);
     let [reasoning, answer] = [this.#reasoning, this.#shown + text];
-    // Some templates put the opening tag in the prompt, so that only the closing one is in the reply.
-    const close = reasoning || hasReasoning || answer.includes(THINK) ? -1 : answer.search(/^<\/think>$/m);
-    if (close >= 0 && !new Quoting().read(answer.slice(0, close)).quoted) {
-      [reasoning, answer] = [answer.slice(0, close), answer.slice(close + END_THINK.length).trimStart()];
+    if (!reasoning && !hasReasoning && onlyClosesThinking(answer) && CLOSING_LINE.test(this.#shown + this.#pending)) {
+      const whole = this.#shown + this.#pending;
+      const close = whole.search(CLOSING_LINE);
+      ({ text, calls } = recover(whole.slice(close + END_THINK.length)));
+      [reasoning, answer] = [whole.slice(0, close), text.trimStart()];
     }
     if (calls.length > 0) answer = answer.trimEnd();
     return [{ type: "reasoning", text: reasoning.trim() }, { type: "text", text: answer }, ...calls];
   }
 
   #readStart(): void {
-    const start = this.#pending.trimStart();
+    const start = this.#pending.replace(/^\s{1,64}/, "");
     if (start.startsWith(THINK)) [this.#phase, this.#pending] = ["thinking", start.slice(THINK.length)];
     else if (!THINK.startsWith(start)) this.#phase = "text";
   }
@@ -92,6 +96,12 @@ export class ContentReader {
     this.#quoting.read(text);
     this.#show.text(text);
   }
+}
+
+/** Some templates put the opening tag in the prompt, so that only the closing one is in the reply. */
+function onlyClosesThinking(text: string): boolean {
+  const close = text.search(CLOSING_LINE);
+  return close >= 0 && !text.includes(THINK) && !new Quoting().read(text.slice(0, close)).quoted;
 }
 
 /** Where the first mark starts, or what may turn out to be one when more has come; else the end of the text. */

@@ -1,4 +1,4 @@
-import type { Call, Json } from "../../core/message.ts";
+import type { Call, Json, JsonObject } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/tool.ts";
 import { isObject, listOf, objectOf, parseJson, stringOf } from "../protocol/json.ts";
 import { Quoting } from "./quoting.ts";
@@ -12,10 +12,16 @@ export const OPENERS = [
   "[TOOL_REQUEST]",
 ];
 
+/** A model stuck in a loop can print an opener thousands of times, and each costs a scan of the rest. */
+const MOST_FALSE_STARTS = 100;
+
+type Groups = Record<string, string | undefined>;
+type Printed = Pick<Call, "name" | "input">;
+
 interface Form {
   /** Matches one whole call where an opener stands. Closing tags may be missing at the end of the reply. */
   pattern: RegExp;
-  read(groups: Record<string, string | undefined>, tools: readonly ToolSpec[]): { name: string; input: string };
+  read(groups: Groups, tools: readonly ToolSpec[]): Printed;
 }
 
 /** The body of a JSON call: a closing tag inside one of its strings does not end it. */
@@ -28,17 +34,11 @@ const FORMS: readonly Form[] = [
   // Qwen3-Coder, which often leaves out the wrapper
   {
     pattern: form(
-      String.raw`(?:<tool_call>\s*)?<function=(?<name>[^>\s]+)>(?=\s*(?:<parameter=|</function>|$))`,
+      String.raw`(?:<tool_call>\s*)?<function=(?<name>[^>\s]{1,128})>(?=\s*(?:<parameter=|</function>|$))`,
       String.raw`(?<body>(?:\s*<parameter=.*?(?:</parameter>|(?=</function>\s*(?:</tool_call>|<function=|$))|$))*)`,
       String.raw`\s*(?<closed></function>)?(?:\s*</tool_call>)?`,
     ),
-    read: ({ name = "", body = "", closed }, tools) => {
-      const found = [...body.matchAll(/<parameter=([^>]+)>(?:\r?\n)?(.*?)(?:\r?\n)?(<\/parameter>|$)/gs)];
-      const [, , last = "", end] = found.at(-1) ?? [];
-      // Several lines with nothing to close them may be half of a file. Broken JSON gets the model told so.
-      const cutOff = !closed && !end && last.includes("\n");
-      return { name, input: inputOf(found, name, tools).slice(0, cutOff ? -2 : undefined) };
-    },
+    read: readParameters,
   },
   // GLM
   {
@@ -67,10 +67,13 @@ export function recoverCalls(printed: string, tools: readonly ToolSpec[]): { tex
   const calls: Call[] = [];
   let text = "";
   let done = 0;
+  let falseStarts = 0;
   for (const { index } of printed.matchAll(/[<[]/g)) {
     if (index < done || !OPENERS.some((opener) => printed.startsWith(opener, index))) continue;
     const before = printed.slice(done, index);
-    const found = quoting.read(before).quoted ? undefined : callAt(printed.slice(index), tools);
+    const { quoted } = quoting.read(before);
+    const found = quoted ? undefined : callAt(printed.slice(index), tools);
+    if (!quoted && !found && ++falseStarts > MOST_FALSE_STARTS) break;
     const declared = found && tools.some(({ name }) => name === found.name);
     done = index + (found?.length ?? 0);
     text += declared ? before : before + printed.slice(index, done);
@@ -80,7 +83,7 @@ export function recoverCalls(printed: string, tools: readonly ToolSpec[]): { tex
   return { text: calls.length > 0 ? text.trimEnd() : text, calls };
 }
 
-function callAt(text: string, tools: readonly ToolSpec[]): { name: string; input: string; length: number } | undefined {
+function callAt(text: string, tools: readonly ToolSpec[]): (Printed & { length: number }) | undefined {
   for (const { pattern, read } of FORMS) {
     const match = pattern.exec(text);
     if (match?.groups) return { ...read(match.groups, tools), length: match[0].length };
@@ -93,16 +96,33 @@ function form(...pieces: string[]): RegExp {
 }
 
 /** Broken JSON that names a tool is still a call, so that the model learns why it did not run. */
-function readJson({ body = "" }: Record<string, string | undefined>): { name: string; input: string } {
+function readJson({ body = "" }: Groups): Printed {
   const call = parseJson(body);
   if (!isObject(call)) return { name: /^\{\s*"name"\s*:\s*"([^"]+)"/.exec(body)?.[1] ?? "", input: body };
   const args = call.arguments ?? call.parameters ?? {};
   return { name: stringOf(call.name), input: typeof args === "string" ? args : JSON.stringify(args) };
 }
 
+function readParameters({ name = "", body = "", closed }: Groups, tools: readonly ToolSpec[]): Printed {
+  // A value of one line is also ended by the tag of another declared parameter.
+  const mended = body.replace(
+    /<parameter=[^>]{1,128}>\n?[^\n<]*\n?(?=<parameter=([^>]{1,128})>)/g,
+    (value, next: string) => (Object.hasOwn(propertiesOf(name, tools), next) ? `${value}</parameter>` : value),
+  );
+  const found = [...mended.matchAll(/<parameter=([^>]{1,128})>(?:\r?\n)?(.*?)(?:\r?\n)?(<\/parameter>|$)/gs)];
+  const [, , last = "", end] = found.at(-1) ?? [];
+  // Several lines with nothing to close them may be half of a file. Broken JSON gets the model told so.
+  const cutOff = !closed && !end && last.includes("\n");
+  return { name, input: inputOf(found, name, tools).slice(0, cutOff ? -2 : undefined) };
+}
+
+function propertiesOf(name: string, tools: readonly ToolSpec[]): JsonObject {
+  return objectOf(tools.find((tool) => tool.name === name)?.parameters.properties);
+}
+
 /** In the tagged forms every value is bare text, and only the schema tells `5` from `"5"`. */
 function inputOf(pairs: readonly RegExpMatchArray[], name: string, tools: readonly ToolSpec[]): string {
-  const properties = objectOf(tools.find((tool) => tool.name === name)?.parameters.properties);
+  const properties = propertiesOf(name, tools);
   const entries = pairs.map(([, key = "", raw = ""]): [string, Json] => {
     const schema = objectOf(properties[key.trim()]);
     const types = [schema, ...listOf(schema.anyOf ?? schema.oneOf)].flatMap((each) => objectOf(each).type);

@@ -34,13 +34,15 @@ export function geminiAdapter(endpoint: Endpoint): Adapter {
       ...(functionDeclarations.length > 0 && { tools: [{ functionDeclarations }] }),
       thinkingConfig: thinkingOf(endpoint, version),
       automaticFunctionCalling: { disable: true },
+      // The SDK would send further requests by itself, unseen by the cost limit.
+      automaticContinuation: false,
     };
     const responses = exchange({
       endpoint,
       signal: stream.signal,
       headers: { "x-goog-api-key": endpoint.apiKey },
       open(fetch) {
-        const client = new GoogleGenAI({ apiKey: "unused", httpOptions: { baseUrl, fetch } });
+        const client = new GoogleGenAI({ apiKey: "unused", httpOptions: { baseUrl, apiVersion: "v1beta", fetch } });
         return client.models.generateContentStream({ model, contents, config });
       },
       errorEvent: (thrown) => thrown instanceof ApiError && parseJson(thrown.message.replace(/^[^{]*/, "")),

@@ -54,7 +54,8 @@ function takeHalfPair(last: Part | undefined, text: string): string {
 
 function stopOf({ finishReason }: Candidate): Reply["stop"] {
   const reason = String(finishReason);
-  if (reason === "STOP") return "end";
+  // Google says STOP after calls too; some of its imitators do not.
+  if (reason === "STOP" || reason === "FUNCTION_CALL") return "end";
   if (reason === "MAX_TOKENS" || reason === "CONTINUATION") return "length";
   if (BLOCKED.test(reason)) return "refusal";
   if (/FUNCTION_CALL|TOOL_CALL/.test(reason)) throw malformedCall(reason);
