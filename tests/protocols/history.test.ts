@@ -22,6 +22,12 @@ const THOUGHT_CALLS = {
   ...together(call("read", { path: "a" }), call("read")),
 };
 const image = { type: "media", mime: "image/png", blob: "picture" };
+const PATHS = {
+  chat: "/v1/chat/completions",
+  gemini: "/v1beta/models/gemini-3.1-flash-lite:streamGenerateContent?alt=sse",
+  anthropic: "/v1/messages",
+  responses: "/v1/responses",
+};
 const BASE64 = Buffer.from("picture").toString("base64");
 
 describe.each(PROTOCOLS)("%s", (protocol) => {
@@ -35,6 +41,7 @@ describe.each(PROTOCOLS)("%s", (protocol) => {
     expect(callsOf(first).map(({ input }) => input)).toEqual(['{"path":"a"}', "{}"]);
     expect(textOf(await ask([user("Hi."), ...answered(first), user("Also this.")]))).toBe("你好 🙂");
     expect(last()).toMatchObject({
+      path: PATHS[protocol],
       ...{ protocol, system: "Be brief.", toolNames: ["read", "write"] },
       ...{ prompts: ["Hi.", "Also this."], results: ["ran read", "ran read"] },
     });
