@@ -65,7 +65,7 @@ export async function openRuntime(options: AgentOptions, emit: (event: AgentEven
       secretVariables: keys.variables,
       secretValues: () => keys.values(),
       writable: settings.sandbox?.writable ?? [],
-      sessionDir: session.dir,
+      sessionDir: session.sharedDir,
       warn,
     });
     const knowledge = openKnowledge({ place, warn, mayRead: (path) => runtime.policy.mayRead(path) });
