@@ -1,50 +1,130 @@
+import { basename } from "node:path";
 import type { Mode } from "../core/approval.ts";
 import type { Effect } from "../core/tool.ts";
 import { isInside } from "../host/paths.ts";
 import type { Place } from "../host/place.ts";
-import type { Settings } from "../settings/schema.ts";
-import { type Objection, question, refusal, type Verdict, verdictOf } from "./verdict.ts";
+import { isSecret, isSecretName, secretPaths } from "../host/protected-paths.ts";
+import type { Rules, Settings } from "../settings/schema.ts";
+import type { Grounds } from "./grounds.ts";
+import { judgeHost, judgeTool } from "./judge-name.ts";
+import { isFree, judgePath } from "./judge-path.ts";
+import { oneAtATime } from "./queue.ts";
+import { checkRules, openRulebook } from "./rulebook.ts";
+import { parseRule } from "./rules.ts";
+import { flagsFor, type Objection, refusal, type Verdict, verdictOf } from "./verdict.ts";
 
+/** Shared by an agent and its subagents, each of which brings its own mode. */
 export interface Policy {
   judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict>;
-  /** Whether a search or listing, once it is allowed, may show this real path. */
+  /** Whether this real path may be read with no question, so that a search can leave out what may not. */
   mayRead(path: string): boolean;
+  /** Runs a call that has been allowed. Until it ends, the folders that it reads are as open as the workspace. */
+  admit<T>(effects: readonly Effect[], run: () => Promise<T>): Promise<T>;
+  /** Adds allow rules for as long as the agent is open. */
+  allow(rules: readonly string[]): Promise<void>;
   /** Runs `ask` once every earlier question has been answered or withdrawn. */
-  inTurn<T>(ask: () => Promise<T>): Promise<T>;
+  inTurn<T>(ask: (waited: boolean) => Promise<T>, signal: AbortSignal): Promise<T>;
 }
 
-export function createPolicy({ place }: { place: Place; settings: Settings }): Policy {
-  let lastQuestion: Promise<unknown> = Promise.resolve();
+export interface PolicyNeeds {
+  place: Place;
+  settings: Settings;
+  shell: Grounds["shell"];
+  /** Those of the rules in `settings` that came from flags or options. */
+  typed: Rules | undefined;
+  mode(): Mode;
+  warn(text: string): void;
+}
 
-  function object(effect: Effect, mode: Mode): Objection | undefined {
-    if (mode === "yolo") return undefined;
-    const changes =
-      effect.type === "write" ||
-      (effect.type === "exec" && !effect.sandboxed) ||
-      ("readOnly" in effect && !effect.readOnly);
-    if (mode === "plan" && changes) return refusal("Plan mode changes nothing.", "--mode yolo");
-    switch (effect.type) {
-      case "read":
-      case "write":
-        if (!isInside(place.workspace, effect.target)) return question(`${effect.target} is outside the workspace.`);
-        return mode === "ask" && changes ? question("Ask mode asks before each write.") : undefined;
-      case "exec":
-        if (!effect.sandboxed) return question("It would run without a sandbox.");
-        return mode === "ask" ? question("Ask mode asks before each command.") : undefined;
-      case "network":
-        return question("It needs the network.");
-      default:
-        return effect.type === "mcp" || changes ? question("Undo cannot cover what this tool does.") : undefined;
+export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
+  const { place, shell } = needs;
+  const lists = checkRules(needs.settings.permissions ?? {}, needs.typed?.allow ?? [], needs.warn);
+  let rules = await openRulebook(lists, place);
+  let secrets: string[] | undefined;
+  const admitted = new Set<readonly string[]>();
+
+  async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
+    const grounds = { place, shell, rules, mode };
+    if (mode === "plan" && effects.some((effect) => changesSomething(grounds, effect, effects))) {
+      return planRefusal(await judge(effects, "auto", signal));
     }
+    rules.followLinks();
+    const found: (Objection | undefined)[][] = [];
+    for (const effect of effects) found.push(await objectionsTo(grounds, effect, effects, signal));
+    return verdictOf(found.flat());
+  }
+
+  /** `isSecret` looks at the disk, so it is kept for the few paths that could be one. */
+  function isHidden(path: string): boolean {
+    secrets ??= secretPaths(place).map((secret) => secret.toLowerCase());
+    const lower = path.toLowerCase();
+    const suspect = isSecretName(basename(path)) || secrets.some((secret) => lower.startsWith(secret));
+    return suspect && isSecret(place, path);
   }
 
   return {
-    judge: async (effects, mode) => verdictOf(effects.map((effect) => object(effect, mode))),
-    mayRead: () => true,
-    inTurn(ask) {
-      const answered = lastQuestion.then(ask);
-      lastQuestion = answered.catch(() => {});
-      return answered;
+    judge,
+    mayRead(path) {
+      if (rules.forPath("deny", "read", path)) return false;
+      if (needs.mode() === "yolo") return true;
+      const opened = [...admitted].flat().filter((folder) => isInside(folder, path));
+      // The user has answered for a folder that is itself secret or asked about, and so for what is in it.
+      if (rules.forPath("ask", "read", path)) return opened.some((folder) => rules.forPath("ask", "read", folder));
+      if (isFree(needs, "read", path)) return true;
+      if (isHidden(path)) return opened.some(isHidden) || rules.names("read", path, isHidden);
+      return isInside(place.workspace, path) || opened.length > 0 || rules.forPath("allow", "read", path) !== undefined;
     },
+    admit(effects, run) {
+      const folders = effects.flatMap(({ type, target }) => (type === "read" ? target : []));
+      admitted.add(folders);
+      return run().finally(() => admitted.delete(folders));
+    },
+    async allow(more) {
+      lists.allow.push(...more.map(parseRule));
+      rules = await openRulebook(lists, place);
+    },
+    inTurn: oneAtATime(),
   };
+}
+
+async function objectionsTo(
+  grounds: Grounds,
+  effect: Effect,
+  all: readonly Effect[],
+  signal: AbortSignal,
+): Promise<(Objection | undefined)[]> {
+  switch (effect.type) {
+    case "read":
+    case "write":
+      return judgePath(grounds, effect.type, effect.target, effect.via);
+    case "exec": {
+      const kinds = ["bash", "read", "write", "network"] as const;
+      if (grounds.mode === "yolo" && kinds.every((kind) => grounds.rules.of("deny", kind).length === 0)) return [];
+      const { judgeCommand } = await import("./commands/judge.ts");
+      const call = { source: effect.target, sandboxed: effect.sandboxed, network: all.some(isOpenNetwork) };
+      return judgeCommand(grounds, call, signal);
+    }
+    case "network":
+      // A command's network is judged with the command, so that a rule can give it to that command alone.
+      return isOpenNetwork(effect) && all.some(({ type }) => type === "exec") ? [] : judgeHost(grounds, effect);
+    default:
+      return judgeTool(grounds, effect);
+  }
+}
+
+function isOpenNetwork({ type, target }: Effect): boolean {
+  return type === "network" && target === "*";
+}
+
+function changesSomething(grounds: Grounds, effect: Effect, all: readonly Effect[]): boolean {
+  if (effect.type === "exec") return !effect.sandboxed || all.some(isOpenNetwork);
+  if (effect.type === "write") return !isFree(grounds, "write", effect.target);
+  return "readOnly" in effect && !effect.readOnly;
+}
+
+function planRefusal(inAuto: Verdict): Verdict {
+  if (inAuto.decision === "deny") return inAuto;
+  const more = inAuto.decision === "ask" ? flagsFor(inAuto) : "";
+  const flags = more?.startsWith("--mode") ? more : `--mode auto ${more}`.trim();
+  return refusal("Plan mode changes nothing: it only reads, and runs commands in a read-only sandbox.", flags);
 }

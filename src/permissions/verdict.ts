@@ -6,6 +6,8 @@ export interface Question {
   rules?: readonly string[];
   /** Short rules that would settle it and its like, and are safe to keep. */
   always?: readonly string[];
+  /** Null when no flag could spare the question, not even yolo. */
+  flags?: null;
 }
 
 export interface Refusal {
@@ -44,7 +46,7 @@ export function verdictOf(found: readonly (Objection | undefined)[]): Verdict {
 
 /** The flags that would let the call run with nobody to ask, ready to paste into a shell. */
 export function flagsFor(objection: Objection): string | null {
-  if (objection.decision === "deny") return objection.flags;
+  if (objection.decision === "deny" || objection.flags === null) return objection.flags ?? null;
   return objection.rules ? allowFlags(objection.rules) : "--mode yolo";
 }
 

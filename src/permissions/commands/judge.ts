@@ -1,0 +1,131 @@
+import { type Grounds, ruleObjection } from "../grounds.ts";
+import { hostRule } from "../judge-name.ts";
+import { canonicalHost, parseRule, REACHES, type Reach, type Rule } from "../rules.ts";
+import { type Objection, question, refusal } from "../verdict.ts";
+import { filesOf } from "./files.ts";
+import { hazardOf } from "./hazards.ts";
+import { gitLoss, judgeFiles, judgeRedirection } from "./judge-files.ts";
+import { allows, catches, catchesText } from "./match.ts";
+import { isOption, programOf } from "./options.ts";
+import { isLocalProgram, type Parsed, type Part, parseCommand } from "./parse.ts";
+import { bareRule, suggest } from "./suggest.ts";
+import { shown } from "./words.ts";
+
+export interface CommandCall {
+  source: string;
+  sandboxed: boolean;
+  network: boolean;
+}
+
+/** What the mode and the sandbox demand of a command: that rules with this reach cover it, for this reason. */
+type Demand = { reach: Reach; reason: string };
+
+/** These cannot use the network or, given no file, do anything outside the sandbox that they could not do in it. */
+const BYSTANDERS = /^(cd|pwd|echo|true|false|exit|sleep|cat|head|tail|wc|grep|tee|ls)$/;
+
+export async function judgeCommand(
+  grounds: Grounds,
+  call: CommandCall,
+  signal: AbortSignal,
+): Promise<(Objection | undefined)[]> {
+  const { mode, rules, place } = grounds;
+  const parsed = parseCommand(call.source, place);
+  const found = [...ruleObjections(grounds, call, parsed), ...judgeFiles(grounds, parsed, call.sandboxed)];
+  if (mode === "yolo" || found.some((objection) => objection?.decision === "deny")) return found;
+  if (mode === "plan") return found; // the sandbox is read-only
+
+  const demands = await demandsOn(grounds, call);
+  const reach = demands.at(-1)?.reach ?? "sandboxed";
+  const reaching = (needed: Reach): Rule[] =>
+    rules.of("allow", "bash").filter((rule) => REACHES.indexOf(rule.reach) >= REACHES.indexOf(needed));
+  if (reaching(reach).some(({ pattern }) => pattern === undefined)) return found;
+  if (parsed.tooBig || (parsed.unclear && demands.length > 0)) {
+    const reason = `No rule can vouch for this command: ${parsed.unclear}.`;
+    return [...found, question([...demands.map((demand) => demand.reason), reason].join(" "), [bareRule(reach)])];
+  }
+
+  const judged = parsed.parts.filter(({ needsRule }) => needsRule);
+  // Such as `> file`, which has no program for a rule to name.
+  if (judged.length === 0) found.push(...demands.map(({ reason }) => question(reason, [bareRule(reach)])));
+  const hasMainPart = judged.some((part) => !standsBy(part, reach));
+  for (const part of parsed.parts) {
+    const excused = (needed: Reach): boolean => !part.needsRule || (hasMainPart && standsBy(part, needed));
+    const covered = (needed: Reach): boolean => reaching(needed).some((rule) => allows(rule, part));
+    const unmet = demands.filter((one) => !excused(one.reach) && !covered(one.reach));
+    const hazard =
+      unmet.length > 0 || !covered("sandboxed")
+        ? (gitLoss(grounds, part, call.sandboxed) ?? (await hazardOf(part, place, signal)))
+        : undefined;
+    if (unmet.length === 0 && !hazard) continue;
+    const fits = (rule: string): boolean => allows(parseRule(rule), part);
+    const { narrow, always } = suggest(part, unmet.at(-1)?.reach ?? "sandboxed", hazard !== undefined, fits);
+    // What a hazard would destroy differs each time, so the next time must be asked about too.
+    const kept = always && !hazard?.startsWith("git ") ? [always] : undefined;
+    for (const reason of [hazard, unmet.at(-1)?.reason]) if (reason) found.push(question(reason, [narrow], kept));
+  }
+  // A rule for a program says nothing of the files that the shell opens for it.
+  if (mode === "ask" || !call.sandboxed) {
+    found.push(...parsed.redirections.flatMap((one) => judgeRedirection(grounds, one, call.sandboxed, reach)));
+  }
+  return found;
+}
+
+/** In order of reach. */
+async function demandsOn(grounds: Grounds, { sandboxed, network }: CommandCall): Promise<Demand[]> {
+  if (!sandboxed && !(await grounds.shell.sandbox()).available) {
+    return [{ reach: "sandboxed", reason: "There is no sandbox here, so it would run with your full access." }];
+  }
+  const demands: Demand[] = [];
+  if (grounds.mode === "ask") demands.push({ reach: "sandboxed", reason: "Ask mode asks before each command." });
+  if (!sandboxed) {
+    demands.push({ reach: "unsandboxed", reason: "It asks to run outside the sandbox, with your full access." });
+  } else if (network && !hostRule(grounds, "allow", "*")) {
+    demands.push({ reach: "network", reason: "It asks for the network." });
+  }
+  return demands;
+}
+
+/** The `cd` and `tail` of `cd app && npm install | tail -5` need no more reach than they always have. */
+function standsBy({ words }: Part, reach: Reach): boolean {
+  const program = programOf(words);
+  if (reach === "sandboxed" || isLocalProgram(words) || !BYSTANDERS.test(program)) return false;
+  const namesNoFile = words.slice(1).every((word) => (isOption(word) || /^\d+$/.test(word.text)) && program !== "tee");
+  return reach === "network" || program === "cd" || program === "echo" || (namesNoFile && program !== "grep");
+}
+
+function ruleObjections(grounds: Grounds, call: CommandCall, { parts, unclear }: Parsed): (Objection | undefined)[] {
+  const reach = !call.sandboxed ? "unsandboxed" : call.network ? "network" : "sandboxed";
+  const applying = (list: "deny" | "ask"): Rule[] =>
+    grounds.rules.of(list, "bash").filter((rule) => REACHES.indexOf(rule.reach) <= REACHES.indexOf(reach));
+  const lists = { deny: applying("deny"), ask: applying("ask") };
+  const found = [
+    ruleObjection(grounds, "this command", (list) =>
+      lists[list].find((rule) => rule.pattern === undefined || catchesText(rule, call.source)),
+    ),
+    ...parts.map((part) =>
+      ruleObjection(grounds, shown(part.words), (list) =>
+        lists[list].find((rule) => catches(rule, part) === "surely" || (list === "ask" && catches(rule, part))),
+      ),
+    ),
+  ];
+
+  const doubted = lists.deny.find((rule) => unclear || parts.some((part) => catches(rule, part)));
+  if (doubted) {
+    const why = unclear ?? "some of its words are known only when it runs";
+    found.push(refusal(`The deny rule ${doubted.text} may apply, since ${why}. Write the command out plainly.`));
+  }
+  if (unclear && lists.ask[0] && grounds.mode !== "yolo") {
+    found.push(question(`The ask rule ${lists.ask[0].text} may apply, since ${unclear}.`));
+  }
+  if (reach === "sandboxed") return found;
+  for (const host of new Set([...(call.network ? ["*"] : []), ...parts.flatMap(hostsIn)])) {
+    found.push(ruleObjection(grounds, host === "*" ? "the network" : host, (list) => hostRule(grounds, list, host)));
+  }
+  return found;
+}
+
+function hostsIn({ words }: Part): string[] {
+  const given = programOf(words) === "git" && words[1]?.text !== "commit" ? words : (filesOf(words).read ?? []);
+  const urls = given.filter(({ text }) => /^[a-z+]+:\/\/\S+$/i.test(text) && URL.canParse(text));
+  return urls.map(({ text }) => canonicalHost(new URL(text).hostname)).filter(Boolean);
+}

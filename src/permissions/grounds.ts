@@ -1,0 +1,26 @@
+import type { Mode } from "../core/approval.ts";
+import type { Place } from "../host/place.ts";
+import type { Shell } from "../host/shell.ts";
+import type { List, Rulebook } from "./rulebook.ts";
+import type { Rule } from "./rules.ts";
+import { type Objection, question, refusal } from "./verdict.ts";
+
+/** What an effect is judged by. */
+export interface Grounds {
+  place: Place;
+  shell: Pick<Shell, "tempDir" | "outputDir" | "sandbox">;
+  rules: Rulebook;
+  mode: Mode;
+}
+
+/** What the deny and ask rules say of `what`. Yolo asks nothing, but is denied like any other mode. */
+export function ruleObjection(
+  { mode }: Grounds,
+  what: string,
+  find: (list: Exclude<List, "allow">) => Rule | undefined,
+): Objection | undefined {
+  const denying = find("deny");
+  if (denying) return refusal(`The deny rule ${denying.text} forbids ${what}.`);
+  const asking = mode === "yolo" ? undefined : find("ask");
+  return asking && question(`The ask rule ${asking.text} covers ${what}.`);
+}

@@ -1,0 +1,116 @@
+import { lstatSync, readdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import ignore from "ignore";
+import { isInside, realPath } from "../host/paths.ts";
+import type { Place } from "../host/place.ts";
+import { escapePath } from "./offers.ts";
+import type { Rule } from "./rules.ts";
+
+export type PathMatcher = (path: string) => Rule | undefined;
+
+const WILDCARD = /(?<!\\)[*?[]/;
+const MAX_MATCHES = 2000;
+
+/** Matches absolute paths against gitignore-like rules. `wide` is for deny and ask, where a doubt counts as a match. */
+export function pathMatcher(rules: readonly Rule[], place: Place, wide: boolean): PathMatcher {
+  const options = { ignoreCase: wide, allowRelativePaths: true };
+  const [anchored, floating] = [ignore(options), ignore(options)];
+  for (const [index, rule] of rules.entries()) {
+    const mark = String(index);
+    const { pattern } = rule;
+    if (pattern === undefined) continue;
+    if (isFloating(pattern)) floating.add({ pattern: pattern.replace(/\/$/, "").replace(/^#/, "\\#"), mark });
+    for (const form of absoluteForms(rule, place, wide)) {
+      // `src/**` covers `src` too: listing or removing the folder reaches all that is in it.
+      anchored.add({ pattern: form === "/" ? "**" : form.replace(/(?<=[^*])\/\*\*$/, ""), mark });
+    }
+  }
+  const everything = rules.find(({ pattern }) => pattern === undefined);
+  const start = place.workspace.length === 1 ? 1 : place.workspace.length + 1;
+  return (path) => {
+    if (everything) return everything;
+    const relative = isInside(place.workspace, path) ? path.slice(start) : wide && path.slice(1);
+    const found = (relative && floating.test(relative).rule) || anchored.test(path.slice(1) || ".").rule;
+    return found && rules[Number(found.mark)];
+  };
+}
+
+/** A name with no folder before it matches at any depth. */
+function isFloating(pattern: string): boolean {
+  return pattern.startsWith("**/") || !/\/.|^(~|\.|\.\.|)\/?$/.test(pattern);
+}
+
+function absoluteForms({ pattern = "", foreign }: Rule, { workspace, home }: Place, wide: boolean): string[] {
+  if (isFloating(pattern)) return [];
+  const inProject = resolve(escapePath(workspace), `./${pattern}`);
+  let forms = [inProject];
+  if (/^~(\/|$)/.test(pattern)) forms = [resolve(escapePath(home), `.${pattern.slice(1)}`)];
+  else if (pattern.startsWith("//")) forms = [resolve(pattern)];
+  else if (pattern.startsWith("/")) forms = wide ? [resolve(pattern), inProject] : foreign ? forms : [resolve(pattern)];
+  // A link in the workspace may have come with a clone, so it must not stretch an allow rule.
+  const followed = forms.filter((form) => wide || !isInside(escapePath(workspace), form));
+  return [...forms, ...followed.map(withRealStart)];
+}
+
+function withRealStart(form: string): string {
+  const names = form.split("/");
+  const wild = names.findIndex((name) => WILDCARD.test(name));
+  const start = names.splice(0, wild < 0 ? names.length : wild).join("/");
+  return join(escapePath(followLinks(start.replace(/\\(.)/g, "$1") || "/")), ...names);
+}
+
+/** What the links that these rules name lead to now, since a tool is judged by the real path that it opens. */
+export function linkTargets(rules: readonly Rule[], place: Place): Map<string, Rule> {
+  const targets = new Map<string, Rule>();
+  for (const rule of rules) {
+    const { pattern = "*" } = rule;
+    const atTop = resolve(escapePath(place.workspace), pattern.replace(/^\*\*\//, ""));
+    for (const form of isFloating(pattern) ? [atTop] : absoluteForms(rule, place, true)) {
+      for (const path of expandGlob(form.replace(/\/\*\*$/, ""), true)) {
+        const target = followLinks(path);
+        if (target !== path) targets.set(target, rule);
+      }
+    }
+  }
+  return targets;
+}
+
+/** The existing paths that an absolute pattern names. As in a shell, a wildcard skips dot files unless `dots`. */
+export function expandGlob(pattern: string, dots = false): string[] {
+  let paths = ["/"];
+  for (const name of pattern.split("/").filter(Boolean)) {
+    const wanted = WILDCARD.test(name) && ignore({ ignoreCase: false, allowRelativePaths: true }).add(`/${name}`);
+    const namesFor = (folder: string): string[] =>
+      wanted
+        ? namesIn(folder).filter((found) => (dots || name[0] === "." || found[0] !== ".") && wanted.ignores(found))
+        : [name.replace(/\\(.)/g, "$1")];
+    paths = paths.flatMap((folder) => namesFor(folder).map((found) => join(folder, found))).slice(0, MAX_MATCHES);
+  }
+  return paths.filter(exists);
+}
+
+// A command's words are only guessed to be paths, so one that cannot be a path is no error.
+
+export function followLinks(path: string): string {
+  try {
+    return realPath("/", path);
+  } catch {
+    return path;
+  }
+}
+
+export function exists(path: string): boolean {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}
