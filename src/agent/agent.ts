@@ -6,6 +6,7 @@ import { userLoop } from "../core/loop.ts";
 import type { Message, Result, Usage } from "../core/message.ts";
 import type { ContextUse, TurnInfo } from "../core/session-info.ts";
 import type { JobInfo } from "../host/shell.ts";
+import { maskAll } from "../permissions/mask.ts";
 import { workspaceFiles } from "../tools/files.ts";
 import { compactNow } from "../wrappers/compact.ts";
 import type { Agent, AgentOptions } from "./api.ts";
@@ -53,7 +54,7 @@ export async function openAgent(options: AgentOptions): Promise<FullAgent> {
   const { runtime, configure, close } = await openRuntime(options, emit);
   const { session, journal } = runtime;
   const inbox = new Inbox();
-  const turn = composeTurn(runtime, () => inbox.takeSteering());
+  const turn = composeTurn(runtime, () => maskAll(inbox.takeSteering(), runtime.keys.values()));
   const ended = userLoop(inbox, (errand, signal) => errand(signal)).then(close);
 
   /** Files go back only once nothing can still be writing them. */

@@ -9,7 +9,7 @@ import { fixContext } from "../wrappers/fix-context.ts";
 import { folderInstructions } from "../wrappers/folder-instructions.ts";
 import { limits } from "../wrappers/limits.ts";
 import { logIntent } from "../wrappers/log-intent.ts";
-import { maskKeys } from "../wrappers/mask-keys.ts";
+import { maskAction, maskKeys } from "../wrappers/mask-keys.ts";
 import { permit } from "../wrappers/permit.ts";
 import { plan } from "../wrappers/plan.ts";
 import { type Prompt, preparePrompt } from "../wrappers/prepare-prompt.ts";
@@ -27,7 +27,7 @@ import { truncate } from "../wrappers/truncate.ts";
 
 function composeAct(runtime: Runtime): Seam<Call, Result> {
   const run = wrap(
-    [permit(runtime), folderInstructions(runtime), logIntent(runtime), checkpoint(runtime)],
+    [maskAction(runtime), permit(runtime), folderInstructions(runtime), logIntent(runtime), checkpoint(runtime)],
     runAction(runtime),
   );
   return wrap([schedule(runtime), truncate(runtime), maskKeys(runtime)], plan(runtime, run));
@@ -35,7 +35,7 @@ function composeAct(runtime: Runtime): Seam<Call, Result> {
 
 export function composeLoop(runtime: Runtime, steering: Loop["steering"]): Seam<UserMessage, Reply> {
   const { session } = runtime;
-  const asking = [fixContext, limits, remindMode, reportJobs, scanAhead, compact, retry];
+  const asking = [fixContext, limits, reportJobs, scanAhead, compact, remindMode, retry];
   const loop: Loop = {
     history: { add: (message) => session.append({ type: "message", message }), messages: () => session.messages() },
     steering,

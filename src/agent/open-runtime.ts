@@ -6,7 +6,7 @@ import type { Model } from "../core/model.ts";
 import type { Tool } from "../core/tool.ts";
 import { locate } from "../host/place.ts";
 import { openShell } from "../host/shell.ts";
-import { createPolicy } from "../permissions/policy.ts";
+import { openPolicy } from "../permissions/policy.ts";
 import { loadKeys } from "../providers/keys.ts";
 import { type ModelChoice, resolveModel } from "../providers/resolve.ts";
 import { openSession } from "../session/session.ts";
@@ -72,7 +72,7 @@ export async function openRuntime(options: AgentOptions, emit: (event: AgentEven
     const withShell = { ...base, shell, knowledge };
     const runtime: Runtime = {
       ...withShell,
-      policy: createPolicy(withShell),
+      policy: await openPolicy({ ...withShell, typed: options.permissions, warn }),
       journal: openJournal(withShell),
       tally: emptyTally(),
       stragglers: new Set(),

@@ -9,8 +9,8 @@ export interface ToolSpec {
 
 /** What a call will do. Permissions and undo work from these alone, and know no tool by name. */
 export type Effect =
-  /** `target` is a real, absolute path. */
-  | { type: "read" | "write"; target: string }
+  /** `target` is a real, absolute path. `via` is the absolute path as it was given, before links were followed. */
+  | { type: "read" | "write"; target: string; via?: string }
   /** `target` is a shell command. */
   | { type: "exec"; target: string; sandboxed: boolean }
   /** `target` is a host, or `*` for any. */

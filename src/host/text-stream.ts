@@ -1,4 +1,4 @@
-const MASK = "[key hidden]";
+export const MASK = "[key hidden]";
 /** Anything shorter is a stand-in such as `none`, and masking it would spoil ordinary text. */
 export const MIN_KEY_LENGTH = 8;
 const PROGRESS_MS = 50;

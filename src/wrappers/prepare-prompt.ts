@@ -1,5 +1,6 @@
 import { mentionsIn } from "../context/mentions.ts";
 import { textPart, type UserMessage } from "../core/message.ts";
+import { maskAll } from "../permissions/mask.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** A file's path, or an image that has none, such as one that an editor pasted. */
@@ -22,5 +23,5 @@ export async function preparePrompt(runtime: Runtime, prompt: Prompt, signal: Ab
     prompt.attachments.length + mentioned.length > 0
       ? await (await import("./attachments.ts")).readAttachments(runtime, prompt.attachments, mentioned, signal)
       : [];
-  return { role: "user", source: "person", content: [textPart(text), ...attached] };
+  return { role: "user", source: "person", content: maskAll([textPart(text), ...attached], runtime.keys.values()) };
 }

@@ -2,6 +2,7 @@ import { LimitError, messageOf } from "../core/errors.ts";
 import { type Reply, textOf } from "../core/message.ts";
 import type { TurnResult } from "../core/outcome.ts";
 import type { Seam } from "../core/seam.ts";
+import { maskAll } from "../permissions/mask.ts";
 import type { Prompt } from "./prepare-prompt.ts";
 import { emptyTally, type Runtime, type Tally } from "./runtime.ts";
 
@@ -18,7 +19,8 @@ export function settle(runtime: Runtime, next: Seam<Prompt, Ending>): Seam<Promp
     const cancel = (): void => leftovers.abort(signal.reason);
     signal.addEventListener("abort", cancel);
     try {
-      session.append({ type: "turn_start", title: prompt.text.slice(0, TITLE_LENGTH).toWellFormed() });
+      const title = maskAll(prompt.text, runtime.keys.values()).slice(0, TITLE_LENGTH).toWellFormed();
+      session.append({ type: "turn_start", title });
       signal.throwIfAborted();
       return await next(prompt, leftovers.signal);
     } catch (error) {
