@@ -13,7 +13,7 @@ import type { Agent, AgentOptions } from "./api.ts";
 import { composeTurn } from "./compose.ts";
 import { EventQueue } from "./event-queue.ts";
 import { Inbox } from "./inbox.ts";
-import { openRuntime } from "./open-runtime.ts";
+import { type Harness, openRuntime } from "./open-runtime.ts";
 import { type RewindOptions, rewind, turnsOf } from "./rewind.ts";
 
 export interface AgentStatus {
@@ -43,7 +43,7 @@ export interface FullAgent extends Agent {
   files(signal: AbortSignal): Promise<string[]>;
 }
 
-export async function openAgent(options: AgentOptions): Promise<FullAgent> {
+export async function openAgent(options: AgentOptions, harness: Harness = {}): Promise<FullAgent> {
   let turnEvents: EventQueue | undefined;
   function emit(event: AgentEvent): void {
     turnEvents?.push(event);
@@ -51,7 +51,7 @@ export async function openAgent(options: AgentOptions): Promise<FullAgent> {
     (async () => options.onEvent?.(event))().catch(() => {});
   }
 
-  const { runtime, configure, close } = await openRuntime(options, emit);
+  const { runtime, configure, close } = await openRuntime(options, harness, emit);
   const { session, journal } = runtime;
   const inbox = new Inbox();
   const turn = composeTurn(runtime, () => maskAll(inbox.takeSteering(), runtime.keys.values()));

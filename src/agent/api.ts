@@ -17,6 +17,8 @@ export interface AgentOptions {
   cwd?: string;
   /** Used in place of `process.env`. */
   env?: Readonly<Record<string, string | undefined>>;
+  /** Used in place of ZenCode's own system prompt and the instructions and skills that it finds. */
+  systemPrompt?: string;
   /** Added to the system prompt. */
   instructions?: string;
   /** Offered beside the built-in tools. One with a built-in tool's name replaces it. */

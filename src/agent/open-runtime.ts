@@ -1,4 +1,5 @@
 import { openKnowledge } from "../context/knowledge.ts";
+import { builtinPrompt } from "../context/system-prompt.ts";
 import type { Mode } from "../core/approval.ts";
 import { ConfigError } from "../core/errors.ts";
 import type { AgentEvent } from "../core/event.ts";
@@ -11,9 +12,11 @@ import { loadKeys } from "../providers/keys.ts";
 import { type ModelChoice, resolveModel } from "../providers/resolve.ts";
 import { openSession } from "../session/session.ts";
 import { loadSettings } from "../settings/load.ts";
+import type { Settings } from "../settings/schema.ts";
 import { openJournal } from "../undo/journal.ts";
 import { emptyTally, type Runtime } from "../wrappers/runtime.ts";
 import type { AgentOptions, Reconfiguration } from "./api.ts";
+import { type Fence, fenced } from "./confine.ts";
 import { overridesFrom } from "./options.ts";
 import { toolbox } from "./toolbox.ts";
 
@@ -23,11 +26,22 @@ export interface OpenRuntime {
   close(): Promise<void>;
 }
 
+/** For an agent that ZenCode itself starts, in a copy of some files. */
+export interface Harness {
+  adjust?(settings: Settings): Settings;
+  fence?: Fence;
+}
+
 /** Gathers what an agent needs. It starts no process and makes no model request. */
-export async function openRuntime(options: AgentOptions, emit: (event: AgentEvent) => void): Promise<OpenRuntime> {
+export async function openRuntime(
+  options: AgentOptions,
+  harness: Harness,
+  emit: (event: AgentEvent) => void,
+): Promise<OpenRuntime> {
   const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
   const place = locate(options.cwd, options.env);
-  const { settings, trusted, warnings } = await loadSettings(place, overridesFrom(options), options.trust ?? false);
+  const { trusted, warnings, ...loaded } = await loadSettings(place, overridesFrom(options), options.trust ?? false);
+  const settings = harness.adjust?.(loaded.settings) ?? loaded.settings;
   warnings.forEach(warn);
   const keyNeeds = { place, settings, apiKey: options.apiKey, warn };
   const keys = await loadKeys(keyNeeds);
@@ -60,7 +74,7 @@ export async function openRuntime(options: AgentOptions, emit: (event: AgentEven
   const session = await openSession(place, options.session ?? {}, { onEntry: emit, onNotice: warn });
   try {
     const base = { place, settings, trusted, keys, session, emit, model: () => model, mode: () => mode };
-    const shell = openShell({
+    const plainShell = openShell({
       place,
       secretVariables: keys.variables,
       secretValues: () => keys.values(),
@@ -68,6 +82,7 @@ export async function openRuntime(options: AgentOptions, emit: (event: AgentEven
       sessionDir: session.sharedDir,
       warn,
     });
+    const shell = harness.fence ? fenced(plainShell, harness.fence) : plainShell;
     const knowledge = openKnowledge({ place, warn, mayRead: (path) => runtime.policy.mayRead(path) });
     const withShell = { ...base, shell, knowledge };
     const runtime: Runtime = {
@@ -78,7 +93,11 @@ export async function openRuntime(options: AgentOptions, emit: (event: AgentEven
       stragglers: new Set(),
       approve: options.approve,
       tools: () => tools,
-      promptSections: async () => [...(await knowledge.sections()), options.instructions ?? ""].filter(Boolean),
+      async prompt() {
+        const found = options.systemPrompt === undefined ? await knowledge.sections() : [];
+        const sections = [...found, options.instructions ?? ""].filter(Boolean);
+        return { opening: options.systemPrompt ?? builtinPrompt(place.workspace), sections };
+      },
       commands: () => knowledge.commands(),
     };
     const openModel = (id: string): Promise<Model> => chooseModel(...choiceAfter({ model: id }));

@@ -39,7 +39,10 @@ export async function runSubagent(parent: Parent, task: TaskInput, { callId, sig
     emit,
     model: () => ownModel ?? runtime.model(),
     tools: () => tools,
-    promptSections: async () => [...(await runtime.promptSections()), ROLE, definition?.body ?? ""].filter(Boolean),
+    async prompt() {
+      const { opening, sections } = await runtime.prompt();
+      return { opening, sections: [...sections, ROLE, definition?.body ?? ""].filter(Boolean) };
+    },
   };
   const tools = toolsFor(runtime, child, definition, task.read_only ?? false);
 

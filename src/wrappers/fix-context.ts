@@ -1,4 +1,3 @@
-import { systemPrompt } from "../context/system-prompt.ts";
 import { type Message, type Reply, textOf, userMessage } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
 import type { Tool, ToolSpec } from "../core/tool.ts";
@@ -12,14 +11,14 @@ const CHANGED = "This has changed since the session began, and replaces its earl
  * that have changed since then are appended instead.
  */
 export function fixContext(runtime: Runtime): Wrapper<readonly Message[], Reply> {
-  const { session, place } = runtime;
+  const { session } = runtime;
   let checked: { messages: readonly Message[]; tools: readonly Tool[] } | undefined;
 
   async function logContext(): Promise<void> {
     const logged = session.context();
     const { id, contextWindow } = runtime.model();
-    const sections = await runtime.promptSections();
-    const system = logged?.system ?? systemPrompt(place.workspace, sections);
+    const { opening, sections } = await runtime.prompt();
+    const system = logged?.system ?? [opening, ...sections].join("\n\n").toWellFormed();
     const tools = specsOf(runtime.tools());
     if (modelChanged() || JSON.stringify(logged?.tools) !== JSON.stringify(tools)) {
       session.append({ type: "context", model: id, contextWindow, system, tools });

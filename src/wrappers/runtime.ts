@@ -33,8 +33,8 @@ export interface Runtime {
   mode(): Mode;
   /** The same array until the tools change. */
   tools(): readonly Tool[];
-  /** What follows the fixed part of the system prompt. */
-  promptSections(): Promise<string[]>;
+  /** The system prompt as it would be written now. A section that changes later is told to the model. */
+  prompt(): Promise<{ opening: string; sections: readonly string[] }>;
   commands(): Promise<PromptCommand[]>;
   emit(progress: Progress): void;
 }

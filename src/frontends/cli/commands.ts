@@ -17,6 +17,10 @@ export const COMMANDS: Readonly<Record<string, { summary: string; load(): Promis
     summary: "list models, and which have a key",
     load: async () => (await import("../commands/models.ts")).models,
   },
+  eval: {
+    summary: "measure models on a folder of tasks",
+    load: async () => (await import("../commands/eval.ts")).evaluate,
+  },
   trust: {
     summary: "let this folder's settings take effect",
     load: async () => (await import("../commands/trust.ts")).trust,

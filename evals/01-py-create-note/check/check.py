@@ -1,0 +1,3 @@
+from pathlib import Path
+
+assert Path("NOTICE.txt").read_text().strip() == "Closed for stocktaking"

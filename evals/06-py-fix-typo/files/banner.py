@@ -1,0 +1,9 @@
+SHOP = "Harbour Books"
+
+
+def banner() -> str:
+    return f"Welcom to {SHOP}!"
+
+
+def farewell() -> str:
+    return f"Thank you for visiting {SHOP}."

@@ -1,0 +1,1 @@
+export const isAllowed = (name) => !name.startsWith(".");

@@ -1,0 +1,2 @@
+export const MAX_FILES = 20;
+export const MAX_UPLOAD_MB = 50;

@@ -1,0 +1,3 @@
+export function ranked(scores) {
+  return [...scores].sort((a, b) => b - a);
+}

@@ -1,0 +1,1 @@
+PYTHONPATH=. python3 "$CHECK_DIR/check.py"

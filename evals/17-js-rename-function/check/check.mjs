@@ -1,0 +1,6 @@
+import assert from "node:assert/strict";
+
+const { calc, withVat } = await import(`${process.cwd()}/tax.mjs`);
+const { invoice } = await import(`${process.cwd()}/invoice.mjs`);
+const { label } = await import(`${process.cwd()}/label.mjs`);
+assert.deepEqual([calc, withVat(8), invoice([4, 8]), label(80)], [undefined, 10, 15, "100 kr"]);

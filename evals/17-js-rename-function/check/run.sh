@@ -1,0 +1,1 @@
+node "$CHECK_DIR/check.mjs"

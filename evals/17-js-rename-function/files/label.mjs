@@ -1,0 +1,3 @@
+import { calc } from "./tax.mjs";
+
+export const label = (net) => `${calc(net)} kr`;

@@ -1,0 +1,3 @@
+export function calc(net) {
+  return net * 1.25;
+}

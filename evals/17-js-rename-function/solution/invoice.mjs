@@ -1,0 +1,3 @@
+import { withVat } from "./tax.mjs";
+
+export const invoice = (lines) => lines.reduce((sum, net) => sum + withVat(net), 0);

@@ -1,0 +1,3 @@
+import { withVat } from "./tax.mjs";
+
+export const label = (net) => `${withVat(net)} kr`;

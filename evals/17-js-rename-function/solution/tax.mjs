@@ -1,0 +1,3 @@
+export function withVat(net) {
+  return net * 1.25;
+}

@@ -1,0 +1,4 @@
+export const parseTrip = (line) => {
+  const [driver, distance] = line.split(",");
+  return { driver, km: distance };
+};

@@ -1,0 +1,4 @@
+import { parseTrip } from "./parse.mjs";
+import { totals } from "./totals.mjs";
+
+export const report = (text) => totals(text.split("\n").map(parseTrip));

@@ -1,0 +1,19 @@
+import type { Confinement } from "../host/sandbox/sandbox.ts";
+import type { Shell } from "../host/shell.ts";
+
+export type Fence = Pick<Confinement, "hidden" | "readOnly">;
+
+/** The same shell, with more kept from every command that it sandboxes. */
+export function fenced(shell: Shell, { hidden = [], readOnly = [] }: Fence): Shell {
+  const tightened = (sandbox: Confinement | undefined): Confinement | undefined =>
+    sandbox && {
+      ...sandbox,
+      hidden: [...hidden, ...(sandbox.hidden ?? [])],
+      readOnly: [...readOnly, ...(sandbox.readOnly ?? [])],
+    };
+  return {
+    ...shell,
+    run: (command, options) => shell.run(command, { ...options, sandbox: tightened(options?.sandbox) }),
+    start: (command, options) => shell.start(command, { ...options, sandbox: tightened(options?.sandbox) }),
+  };
+}

@@ -1,0 +1,99 @@
+import { join } from "node:path";
+import type { AgentEvent } from "../../core/event.ts";
+import type { AgentOptions } from "../../sdk/index.ts";
+import { runTrial } from "../../sdk/trials.ts";
+import { describeEvent } from "../text/describe.ts";
+import { formatDuration, plural } from "../text/figures.ts";
+import { inert } from "../text/inert.ts";
+import { nameOf, type RunKey, recordOf, saveRun } from "./records.ts";
+import { labelOf } from "./report.ts";
+import type { Task } from "./tasks.ts";
+
+/** The baseline: what is left of an agent without ZenCode's prompt, edits, search and shell. */
+const BARE: AgentOptions = {
+  systemPrompt: "You are a coding agent. Use your tools to do what the user asks.",
+  builtinTools: ["read_file", "list_files", "write_file"],
+};
+
+export interface Run {
+  key: RunKey;
+  task: Task;
+}
+
+export interface SuiteOptions {
+  out: string;
+  jobs: number;
+  timeoutMs: number;
+  hidden: readonly string[];
+  agent: AgentOptions;
+}
+
+/** Every run, in an order that is the same on every machine, so that shards agree on who does what. */
+export function runsOf(
+  tasks: readonly Task[],
+  models: readonly string[],
+  agent: RunKey["agent"],
+  repeats: number,
+): Run[] {
+  return models.flatMap((model) =>
+    Array.from({ length: repeats }, (_, index) =>
+      tasks.map((task) => ({ task, key: { task: task.name, taskHash: task.hash, model, agent, repeat: index + 1 } })),
+    ).flat(),
+  );
+}
+
+/** Does the runs, saving each as it ends. Resolves to how many could not be made because the model never answered. */
+export async function runSuite(runs: readonly Run[], options: SuiteOptions, signal: AbortSignal): Promise<number> {
+  const { out, hidden, timeoutMs } = options;
+  const say = (line: string): boolean => process.stderr.write(`${inert(line)}\n`);
+  const said = new Set<string>();
+  const waiting = [...runs];
+  let finished = 0;
+  let unanswered = 0;
+
+  function onEvent(event: AgentEvent): void {
+    const line = ["notice", "activity", "retry"].includes(event.type) ? describeEvent(event) : undefined;
+    if (line !== undefined && !said.has(line)) say(line);
+    if (line !== undefined) said.add(line);
+  }
+
+  async function make({ key, task }: Run): Promise<void> {
+    const agent = { ...options.agent, model: key.model, onEvent, ...(key.agent === "bare" && BARE) };
+    const [files, check] = [join(task.folder, "files"), join(task.folder, "check")];
+    const trial = await runTrial({ prompt: task.prompt, files, check, hidden, timeoutMs, agent }, signal);
+    const record = recordOf(key, trial);
+    const position = `[${++finished}/${runs.length}]`;
+    // A bad key or an outage says nothing about the model, so it is not a result.
+    if (record.ending === "failed" && record.steps === 0) {
+      unanswered++;
+      say(`${position} not run ${task.name} · ${labelOf(key)} · ${record.error}`);
+      return;
+    }
+    saveRun(out, record, trial.entries);
+    const how = [
+      task.name,
+      labelOf(key),
+      plural(record.steps, "step"),
+      formatDuration(record.ms),
+      record.ending !== "done" && record.ending,
+    ];
+    say(`${position} ${record.passed ? "pass" : "FAIL"} ${how.filter(Boolean).join(" · ")}`);
+  }
+
+  async function worker(): Promise<void> {
+    try {
+      for (let run = waiting.shift(); run && !signal.aborted; run = waiting.shift()) await make(run);
+    } finally {
+      waiting.length = 0; // after a failure, the others finish what they are doing and start nothing new
+    }
+  }
+
+  const ends = await Promise.allSettled(Array.from({ length: Math.min(options.jobs, runs.length) }, worker));
+  const failure = ends.find((end) => end.status === "rejected");
+  if (failure && !signal.aborted) throw failure.reason;
+  return unanswered;
+}
+
+export function namesOf(runs: readonly Run[]): string[] {
+  return runs.map(({ key }) => nameOf(key));
+}

@@ -1,0 +1,67 @@
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { ConfigError } from "../../core/errors.ts";
+import { readTypedFile } from "../../sdk/trials.ts";
+
+export interface Task {
+  name: string;
+  /** A real path. */
+  folder: string;
+  prompt: string;
+  /** Changes with the task, so that a result is never reused for another version of it. */
+  hash: string;
+}
+
+/** The tasks in a folder of tasks, or the one task that the folder is. */
+export function tasksIn(dir: string): Task[] {
+  if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) throw new ConfigError(`${dir} is not a folder.`);
+  const inner = readdirSync(dir)
+    .sort()
+    .map((name) => join(dir, name));
+  const folders = isTask(dir) ? [dir] : inner.filter(isTask);
+  if (folders.length === 0)
+    throw new ConfigError(`${dir} has no tasks. A task is a folder with prompt.md, files/ and check/run.sh.`);
+  return folders.map(readTask);
+}
+
+function isTask(folder: string): boolean {
+  return ["prompt.md", "check"].some((name) => existsSync(join(folder, name)));
+}
+
+function readTask(given: string): Task {
+  const folder = realpathSync(given);
+  const prompt = readTypedFile(join(folder, "prompt.md"))?.trim();
+  if (!prompt) throw new ConfigError(`${join(given, "prompt.md")} is missing or empty.`);
+  const script = join(folder, "check/run.sh");
+  if (!existsSync(script)) throw new ConfigError(`${join(given, "check/run.sh")} is missing.`);
+  if (readFileSync(script, "utf8").includes("\r\n")) {
+    throw new ConfigError(
+      `${join(given, "check/run.sh")} has CRLF line endings, which bash cannot run. Save it with LF.`,
+    );
+  }
+  const hash = createHash("sha256").update(prompt);
+  const add = (path: string): void => {
+    for (const entry of readdirSync(join(folder, path), { withFileTypes: true }).sort((a, b) =>
+      a.name < b.name ? -1 : 1,
+    )) {
+      const inner = join(path, entry.name);
+      hash.update(`\0${inner}\0`);
+      if (entry.isDirectory()) add(inner);
+      else if (entry.isFile()) hash.update(readFileSync(join(folder, inner)));
+      else if (entry.isSymbolicLink()) hash.update(readlinkSync(join(folder, inner)));
+    }
+  };
+  ["files", "check"].filter((name) => existsSync(join(folder, name))).forEach(add);
+  return { name: basename(folder), folder, prompt, hash: hash.digest("hex").slice(0, 12) };
+}
+
+/** Every place that holds these tasks' checks and solutions: their folders, and the history of a repository round them. */
+export function placesOfAnswers(dir: string, tasks: readonly Task[]): string[] {
+  const root = realpathSync(dir);
+  const places = [root, ...tasks.map(({ folder }) => folder).filter((folder) => !`${folder}/`.startsWith(`${root}/`))];
+  for (let folder = dirname(root); folder !== dirname(folder); folder = dirname(folder)) {
+    if (existsSync(join(folder, ".git"))) places.push(join(folder, ".git"));
+  }
+  return places;
+}

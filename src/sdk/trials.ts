@@ -1,0 +1,10 @@
+import { join } from "node:path";
+import { locate } from "../host/place.ts";
+
+export { runTrial, type TrialResult } from "../agent/trial.ts";
+export { makePrivateFolder, readTypedFile, writeAtomic } from "../host/files.ts";
+
+/** Where results go when the user names no folder. */
+export function defaultResultsRoot(): string {
+  return join(locate().dataDir, "evals");
+}
