@@ -28,9 +28,16 @@ export async function encodingOf(bytes: Buffer): Promise<Encoding | undefined> {
   const [mark, name] = MARKS.find(([hex]) => start.startsWith(hex)) ?? ["", undefined];
   const bom = mark.length / 2;
   const sniffed = bytes.subarray(0, SNIFFED_BYTES);
-  if (name === "UTF-8" || (!name && !sniffed.includes(0) && isUtf8(bytes))) return { codec: UTF8, bom };
+  const narrowText = !name && (!sniffed.includes(0) || hasOnlyStrayNuls(sniffed));
+  if (name === "UTF-8" || (narrowText && isUtf8(bytes))) return { codec: UTF8, bom };
 
   const { codecFor, guessCodec, unmarkedUtf16 } = await import("./legacy-encodings.ts");
-  const codec = name ? codecFor(name) : sniffed.includes(0) ? unmarkedUtf16(sniffed) : (guessCodec(bytes) ?? UTF8);
+  const codec = name ? codecFor(name) : narrowText ? (guessCodec(bytes) ?? UTF8) : unmarkedUtf16(sniffed);
   return codec && { codec, bom };
+}
+
+/** Source files and exports sometimes hold a NUL or two. A binary file has many, among other control codes. */
+function hasOnlyStrayNuls(bytes: Buffer): boolean {
+  const controls = bytes.filter((byte) => byte < 0x09);
+  return controls.length < bytes.length / 20 && controls.every((byte) => byte === 0);
 }

@@ -11,7 +11,13 @@ export type Patch = { patch: string; added: number; removed: number };
 
 /** Each line with its ending. */
 export function linesOf(text: string): string[] {
-  return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+  const lines: string[] = [];
+  for (let start = 0; start < text.length; ) {
+    const end = text.indexOf("\n", start) + 1 || text.length;
+    lines.push(text.slice(start, end));
+    start = end;
+  }
+  return lines;
 }
 
 export function withLf(text: string): string {
