@@ -117,3 +117,15 @@ test("a call printed as text runs under the usual permissions, and a quoted one 
   expect(result.denied).toHaveLength(1);
   expect([work.read("allowed"), work.exists("../outside"), work.exists("quoted")]).toEqual(["hi", false, false]);
 });
+
+test.each(["anthropic", "openai"] as const)(
+  "the command retries a cut stream from %s, then runs a tool",
+  async (vendor) => {
+    const work = project();
+    const cut = { raw: (response) => response.writeHead(200).write(": ping\n\n", () => response.destroy()) };
+    const model = await startModel([cut, { reasoning: "Hm.", ...write("a.txt", "alpha") }, "Written."]);
+    const { args, env } = model.as(vendor);
+    expect(await work.run(["-p", "Write it.", ...args], { env })).toMatchObject({ code: 0, stdout: "Written.\n" });
+    expect(work.read("a.txt")).toBe("alpha");
+  },
+);

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { resultOf, textOf } from "../../src/core/message.ts";
+import STORED from "../fixtures/reply-state-1.json";
 import { call, startModel, together } from "../support/model-server.ts";
 import {
   adapterAt,
@@ -45,6 +46,12 @@ describe.each(PROTOCOLS)("%s", (protocol) => {
       ...{ protocol, system: "Be brief.", toolNames: ["read", "write"] },
       ...{ prompts: ["Hi.", "Also this."], results: ["ran read", "ran read"] },
     });
+  });
+
+  test("state in its first stored form still goes back", async () => {
+    const { ask, last } = await connect(protocol);
+    await ask([user("Hi."), ...answered(STORED[protocol])]);
+    expect(last().raw).toMatch(protocol === "gemini" ? /"thoughtSignature":"[\da-f]{24}"/ : /Private thought/);
   });
 
   test("another model of the same vendor gets none of the state", async () => {
