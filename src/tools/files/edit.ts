@@ -6,7 +6,7 @@ import { type Edit, matchOf } from "./match.ts";
 import { assertNoPlaceholder } from "./placeholder.ts";
 import { type Current, type Revision, revising } from "./revision.ts";
 import { type Document, documentOf, replaced } from "./splice.ts";
-import { type FileContext, type Target, targetOf } from "./target.ts";
+import { effectOn, type FileContext, type Target, targetOf } from "./target.ts";
 
 export type EditInput = { path: string; edits: readonly Edit[] };
 
@@ -23,10 +23,7 @@ export function plan(context: FileContext, { path, edits }: EditInput): Promise<
   return revising(context, target, {
     verb: "edit",
     // Whether an edit matches tells what is in the file, so it is a read as well.
-    effects: [
-      { type: "write", target: target.real },
-      { type: "read", target: target.real },
-    ],
+    effects: [effectOn(target, "write"), effectOn(target, "read")],
     async revise(current) {
       if (current) return revise(target, current, edits);
       const { message } = await (await import("./missing.ts")).missing(context.needs, target);

@@ -37,7 +37,8 @@ export async function revising(context: FileContext, target: Target, reviser: Re
   const preparing = prepare(context, target, reviser);
   // A refusal can quote the file or betray what is in it. If it may not be read, that must wait for permission.
   const { place, policy } = context.needs;
-  const readable = isInside(place.workspace, target.real) && policy.mayRead(target.real);
+  const readable =
+    isInside(place.workspace, target.real) && [target.real, target.via].every((path) => policy.mayRead(path));
   const prepared = await (readable ? preparing : preparing.catch(() => undefined));
   return {
     title: `${reviser.verb} ${target.shown}`,

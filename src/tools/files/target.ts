@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { closeSync, constants, openSync, readSync, type Stats, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { codeOf } from "../../core/errors.ts";
 import type { Model } from "../../core/model.ts";
-import type { Action, Live, Output } from "../../core/tool.ts";
+import type { Action, Effect, Live, Output } from "../../core/tool.ts";
 import { outputLimit } from "../../host/output.ts";
 import { realPath, shownPath } from "../../host/paths.ts";
 import type { Place } from "../../host/place.ts";
@@ -22,8 +23,8 @@ export interface FileContext {
   readonly seen: Map<string, string>;
 }
 
-/** A path as the model gave it, as it really is, and as it is shown. */
-export type Target = { given: string; real: string; shown: string };
+/** A path as the model gave it, made absolute, with its links followed, and as it is shown. */
+export type Target = { given: string; via: string; real: string; shown: string };
 
 /** Files up to this size are read whole, and known by their hash. */
 export const SMALL_FILE = 1024 * 1024;
@@ -48,11 +49,16 @@ export function targetOf({ workspace, home }: Place, given: string): Target {
   if (given.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   if (given.length > MAX_PATH) throw new Error(`A path cannot be over ${MAX_PATH} characters long.`);
   try {
-    const real = realPath(workspace, /^~(\/|$)/.test(given) ? home + given.slice(1) : given);
-    return { given, real, shown: shownPath(workspace, real) };
+    const path = /^~(\/|$)/.test(given) ? home + given.slice(1) : given;
+    const real = realPath(workspace, path);
+    return { given, via: resolve(workspace, path), real, shown: shownPath(workspace, real) };
   } catch (error) {
     throw explained(error, `Cannot use ${given}`);
   }
+}
+
+export function effectOn({ real, via }: Target, type: "read" | "write"): Effect {
+  return { type, target: real, ...(via !== real && { via }) };
 }
 
 /** What was judged is the real path, so the call must still lead there. */
@@ -66,7 +72,7 @@ export function assertUnmoved(place: Place, target: Target): void {
 export function reading(place: Place, target: Target, title: string, run: (live: Live) => Promise<Output>): Action {
   return {
     title,
-    effects: [{ type: "read", target: target.real }],
+    effects: [effectOn(target, "read")],
     async run(live) {
       assertUnmoved(place, target);
       return run(live).catch((error: unknown) => {

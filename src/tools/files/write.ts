@@ -4,7 +4,7 @@ import { withLf } from "./line-diff.ts";
 import { assertNoPlaceholder } from "./placeholder.ts";
 import { type Current, type Revision, revising } from "./revision.ts";
 import { documentOf, replaced } from "./splice.ts";
-import { type FileContext, type Target, targetOf } from "./target.ts";
+import { effectOn, type FileContext, type Target, targetOf } from "./target.ts";
 
 export type WriteInput = { path: string; content: string };
 
@@ -13,7 +13,7 @@ export function plan(context: FileContext, { path, content }: WriteInput): Promi
   const target = targetOf(context.needs.place, path);
   return revising(context, target, {
     verb: "write",
-    effects: [{ type: "write", target: target.real }],
+    effects: [effectOn(target, "write")],
     revise: (current) => revise(target, current, content.toWellFormed()),
   });
 }
