@@ -1,15 +1,11 @@
-import { opendirSync } from "node:fs";
 import { relative } from "node:path";
 import type { FileChange, RecordedGap } from "../core/change.ts";
 import { diskPath, orNothing, statAt } from "./disk.ts";
 import { gitAbove, headOf } from "./git-head.ts";
-import type { Finding } from "./scan.ts";
-import { ancestorsOf, childOf, imagesOf, isWithin } from "./state.ts";
-import type { Tree, TreeNode } from "./tree.ts";
+import { type Finding, TICK_MS } from "./scan.ts";
+import { imagesOf } from "./state.ts";
+import type { Tree } from "./tree.ts";
 
-/** How many entries, in all the folders that are not walked, are looked at after a command. */
-const PEEKED_ENTRIES = 150;
-const MOST_WORDS = 200;
 const MOST_REPOSITORIES = 20;
 
 export interface Outcome {
@@ -30,7 +26,9 @@ export function sortFindings(workspace: string, findings: readonly Finding[], tu
     if (process.platform !== "linux" || before !== null || after?.kind !== "file") return false;
     const stats = orNothing(() => statAt(diskPath(workspace, path)));
     if (!stats || knownInodes.has(stats.ino) || knownImages.has(after.hash)) return false;
-    return stats.nlink === 1 && stats.birthtimeMs > 0 && stats.birthtimeMs < turnStart;
+    // Two spans, each by one clock, since a network disk's may differ from ours.
+    const ageWhenMoved = stats.birthtimeMs > 0 ? stats.ctimeMs - stats.birthtimeMs : 0;
+    return stats.nlink === 1 && ageWhenMoved > Date.now() - turnStart + TICK_MS;
   }
 
   for (const finding of findings) {
@@ -48,55 +46,11 @@ export function sortFindings(workspace: string, findings: readonly Finding[], tu
   return outcome;
 }
 
-function closedGap({ path, before, after, wasClosed, isClosed }: Finding): RecordedGap {
+export function closedGap({ path, before, after, wasClosed, isClosed }: Finding): RecordedGap {
   if (!wasClosed) return { path, reason: `created, and left in place: ${after?.kind === "unsaved" && after.reason}` };
   const what = isClosed === "git" ? "replaced" : isClosed ? "changed" : "removed";
   const reason = `${what}, and there is no copy: ${before?.kind === "unsaved" && before.reason}`;
   return { path, reason, lost: isClosed !== "generated" };
-}
-
-/**
- * Changes deep in folders that are not walked, as far as a short look can tell: it tries the paths that the command
- * names, and the first few entries of each folder. `since` is a time by the disk's own clock.
- */
-export function touchedFolders(tree: Tree, command: string, since: number): RecordedGap[] {
-  const folders = [...tree.closedNodes].filter(({ closed }) => closed === "generated" || closed === "other");
-  if (folders.length === 0) return [];
-  const words = command.split(/[\s"'`<>|;&=(),]+/).filter((word) => word.includes("/"));
-  const named = words.slice(0, MOST_WORDS).map((word) => word.replace(`${tree.workspace}/`, "").replace(/^\.\//, ""));
-
-  function isTouched(folder: TreeNode): boolean {
-    const hints = named.flatMap((path) => [...ancestorsOf(path), path]).filter((path) => isWithin(folder.path, path));
-    const paths = [...new Set([folder.path, ...hints])];
-    const most = paths.length + Math.ceil(PEEKED_ENTRIES / folders.length);
-    for (const path of paths) {
-      const stats = orNothing(() => statAt(diskPath(tree.workspace, path)));
-      if (stats && stats.ctimeMs >= since) return true;
-      if (!stats?.isDirectory() || paths.length >= most) continue;
-      const names = orNothing(() => firstNames(`${tree.workspace}/${path}`, most - paths.length)) ?? [];
-      paths.push(...names.map((name) => childOf(path, name)));
-    }
-    return false;
-  }
-
-  return folders
-    .filter(isTouched)
-    .map(({ path, state, closed }) =>
-      closedGap({ path, before: state, after: state, ino: 0, wasClosed: closed, isClosed: closed }),
-    );
-}
-
-function firstNames(folder: string, count: number): string[] {
-  const listing = opendirSync(folder);
-  try {
-    const names: string[] = [];
-    for (let entry = listing.readSync(); entry && names.length < count; entry = listing.readSync()) {
-      names.push(entry.name);
-    }
-    return names;
-  } finally {
-    listing.closeSync();
-  }
 }
 
 /** Where HEAD points in the workspace's repository and in the nested ones, by the path of their `.git`. */

@@ -1,7 +1,7 @@
 import type { FileChange, FileState } from "../core/change.ts";
 import { messageOf } from "../core/errors.ts";
 import { mergeBytes } from "./merge.ts";
-import { isFolder, sameState } from "./state.ts";
+import { gapIn, isFolder, sameState } from "./state.ts";
 import type { Store } from "./store.ts";
 
 export const PRUNED = "its copy has been pruned from the undo store, or is damaged";
@@ -18,14 +18,6 @@ export function goBack(store: Store, history: readonly FileChange[], current: Fi
     if (next.conflict ?? next.gap) break;
   }
   return retreat;
-}
-
-/** Why a change can never be reversed. */
-export function gapIn({ before, after }: FileChange): string | undefined {
-  if (before?.kind === "unsaved") return `${after ? "changed" : "removed"}, and there is no copy: ${before.reason}`;
-  // It may have been moved here, and so be the only one there is.
-  if (before === null && after?.kind === "unsaved") return `created, and left in place: ${after.reason}`;
-  return undefined;
 }
 
 function reverse(store: Store, change: FileChange, current: FileState): Retreat {

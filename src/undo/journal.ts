@@ -11,7 +11,6 @@ import type { Reverter } from "./reverter.ts";
 
 /** A model that answers sooner than this, and runs no command, costs no scan at all. */
 const SCAN_AHEAD_DELAY_MS = 400;
-const JOB_SHOWN = 80;
 
 export interface Journal {
   /** Runs `work` and records what it changed in the workspace, also when it fails. */
@@ -65,17 +64,8 @@ export function openJournal(needs: JournalNeeds): Journal {
   }
 
   async function revert<T>(work: (reverter: Reverter) => Promise<T>): Promise<T> {
-    const [{ Reverter }, open] = await Promise.all([import("./reverter.ts"), recorder()]);
-    return open.use((pace) => work(new Reverter(needs, ledger, open.store, pace)));
-  }
-
-  /** Between calls, a job's changes cannot be told from the user's. */
-  function noteJobs(open: Recorder, callId: string): void {
-    const gaps = (needs.shell?.jobs() ?? []).flatMap(({ command, running }) => {
-      const reason = `a background job ran, and what it changed between calls is not recorded: ${command.slice(0, JOB_SHOWN)}`;
-      return running ? [{ path: ".", reason: reason.toWellFormed() }] : [];
-    });
-    open.log({ callId, turn: session.turn() }, { changes: [], gaps });
+    const [{ Reverter }, { keeper }] = await Promise.all([import("./reverter.ts"), recorder()]);
+    return keeper.use((pace) => work(new Reverter(needs, ledger, keeper.store, pace)));
   }
 
   const changes = (turn: number): FileChange[] => netChanges(ledger.book(turn)?.made ?? new Map());
@@ -86,16 +76,7 @@ export function openJournal(needs: JournalNeeds): Journal {
       const commands = effects.filter(isOpaque).map(({ target }) => target);
       if (targets.length + commands.length === 0) return work();
       scanned ||= commands.length > 0;
-      const open = await recorder();
-      noteJobs(open, callId);
-      const end = await open.begin(callId, { targets, commands }, signal);
-      try {
-        signal.throwIfAborted();
-        return await work();
-      } finally {
-        await end();
-        if (!closing.signal.aborted) noteJobs(open, callId);
-      }
+      return (await recorder()).track(callId, { targets, commands }, work, signal);
     },
     scanAhead() {
       const start = (): void => {
@@ -119,8 +100,8 @@ export function openJournal(needs: JournalNeeds): Journal {
         .map(({ path }) => path.toWellFormed()),
     fingerprint: async () => (await (await recorder()).scan().catch(() => undefined))?.fingerprint(),
     async readImage(hash) {
-      const open = await recorder();
-      return open.use(async () => open.store.read(hash));
+      const { keeper } = await recorder();
+      return keeper.use(async () => keeper.store.read(hash));
     },
     diff: (options) => revert((reverter) => reverter.diff(options)),
     undo: (options) => revert((reverter) => reverter.reverse("undo", options)),
@@ -129,7 +110,7 @@ export function openJournal(needs: JournalNeeds): Journal {
     async close() {
       clearTimeout(timer);
       closing.abort();
-      await (await opened)?.close();
+      await (await opened)?.keeper.close();
     },
   };
 }

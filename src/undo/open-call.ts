@@ -4,8 +4,8 @@ import {
   linkSync,
   readdirSync,
   readFileSync,
-  rmSync,
   statSync,
+  unlinkSync,
   utimesSync,
   writeFileSync,
 } from "node:fs";
@@ -75,7 +75,7 @@ function shareFile(from: string, to: string): void {
 }
 
 export function removeNote(stem: string): void {
-  for (const ending of [".json", ".tree"]) rmSync(stem + ending, { force: true });
+  for (const ending of [".json", ".tree"]) orNothing(() => unlinkSync(stem + ending));
 }
 
 /** The notes that dead processes left. `locked` says that no other process can be running this session. */

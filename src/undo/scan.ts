@@ -11,8 +11,10 @@ const MAX_ENTRIES = 250_000;
 /** The share of the store that the present files may take. The rest is for their earlier versions. */
 const PRESENT_SHARE = 0.6;
 /** File times move in ticks, so a second write within one can leave the stat as it was. */
-const TICK_MS = 25;
+export const TICK_MS = 25;
 const COARSE_TICK_MS = 2000;
+/** Larger files are read last, smallest first, so that source has its copies even if the store cannot hold all. */
+const SMALL_FILE_BYTES = 16 * 1024;
 const ENTRIES_BETWEEN_LOOKS_AT_CLOCK = 256;
 
 /** A change, with what is needed to tell a move from a creation, and a folder that is not walked from a file. */
@@ -40,7 +42,7 @@ export class Scan {
   rulesChanged = false;
   readonly #options: ScanOptions;
   readonly #folders: TreeNode[] = [];
-  readonly #files: { node: TreeNode; stats: Stats }[] = [];
+  readonly #largeFiles: { node: TreeNode; stats: Stats }[] = [];
 
   constructor(options: ScanOptions) {
     this.#options = options;
@@ -58,7 +60,10 @@ export class Scan {
         if ((!quick || ++seen % ENTRIES_BETWEEN_LOOKS_AT_CLOCK === 0) && pace.due) await pace.rest();
       }
     }
-    await this.#readFiles();
+    for (const { node, stats } of this.#largeFiles.sort((a, b) => a.stats.size - b.stats.size)) {
+      this.#read(node, stats);
+      if (pace.due) await pace.rest();
+    }
     return this;
   }
 
@@ -85,7 +90,8 @@ export class Scan {
     }
     if (isGitName(nameOf(node.path))) this.#close(node, stats, { closed: "git", reason: "undo never writes in .git" });
     else if (stats.isDirectory()) this.#visitFolder(node, stats, same);
-    else this.#files.push({ node, stats });
+    else if (stats.size > SMALL_FILE_BYTES) this.#largeFiles.push({ node, stats });
+    else this.#read(node, stats);
     return false;
   }
 
@@ -132,17 +138,13 @@ export class Scan {
     this.#folders.push(folder);
   }
 
-  /** Smallest first, so that source files have their copies even when the store cannot hold everything. */
-  async #readFiles(): Promise<void> {
-    const { tree, store, pace } = this.#options;
-    for (const { node, stats } of this.#files.sort((a, b) => a.stats.size - b.stats.size)) {
-      const others = tree.savedBytes - (node.state?.kind === "file" ? node.size : 0);
-      const copied = stats.isFile() && stats.size <= store.maxFileBytes;
-      const fits = !copied || others + stats.size <= store.maxBytes * PRESENT_SHARE;
-      const readAt = Date.now();
-      this.#record(node, stats, fits ? store.capture(node.disk, stats) : unsaved(stats, STORE_FULL), undefined, readAt);
-      if (pace.due) await pace.rest();
-    }
+  #read(node: TreeNode, stats: Stats): void {
+    const { tree, store } = this.#options;
+    const others = tree.savedBytes - (node.state?.kind === "file" ? node.size : 0);
+    const copied = stats.isFile() && stats.size <= store.maxFileBytes;
+    const fits = !copied || others + stats.size <= store.maxBytes * PRESENT_SHARE;
+    const readAt = Date.now();
+    this.#record(node, stats, fits ? store.capture(node.disk, stats) : unsaved(stats, STORE_FULL), undefined, readAt);
   }
 
   #close(node: TreeNode, stats: Stats, { closed, reason }: Closing): void {

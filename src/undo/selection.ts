@@ -3,9 +3,8 @@ import type { Direction, Gap } from "../core/change.ts";
 import { ConfigError } from "../core/errors.ts";
 import { isInside, realPath } from "../host/paths.ts";
 import { orNothing } from "./disk.ts";
-import { gapIn } from "./go-back.ts";
 import { type Histories, netChanges, type TurnBook } from "./ledger.ts";
-import { ancestorsOf, isFolder, isWithin } from "./state.ts";
+import { ancestorsOf, gapIn, isFolder, isWithin } from "./state.ts";
 
 /** The paths that the user named, or everything. */
 export class Selection {

@@ -22,6 +22,14 @@ export function inverse({ path, before, after }: FileChange): FileChange {
   return { path, before: after, after: before };
 }
 
+/** Why a change can never be reversed. */
+export function gapIn({ before, after }: FileChange): string | undefined {
+  if (before?.kind === "unsaved") return `${after ? "changed" : "removed"}, and there is no copy: ${before.reason}`;
+  // It may have been moved here, and so be the only one there is.
+  if (before === null && after?.kind === "unsaved") return `created, and left in place: ${after.reason}`;
+  return undefined;
+}
+
 /** The hashes of the images that these changes need. */
 export function imagesOf(changes: readonly FileChange[]): string[] {
   return changes.flatMap(({ before, after }) => [before, after].flatMap((s) => (s?.kind === "file" ? [s.hash] : [])));

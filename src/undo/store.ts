@@ -80,7 +80,7 @@ export class Store {
   /** Catches up with what other sessions have added and pruned. */
   async refresh(pace: Pace): Promise<void> {
     const present = readdirSync(this.packsFolder).filter((name) => name.endsWith(".pack"));
-    const names = new Set(present.map((name) => basename(name, ".pack")));
+    const names = new Set(present.sort().map((name) => basename(name, ".pack")));
     if ([...this.packs.keys()].some((pack) => !names.has(pack))) {
       await this.close();
       this.slots.clear();

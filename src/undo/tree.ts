@@ -20,6 +20,8 @@ export interface TreeNode {
   state: FileState;
   closed: Closed | undefined;
   children: Map<string, TreeNode> | undefined;
+  /** Of a folder that is not walked: the few entries that are looked at all the same. */
+  sample?: readonly DiskPath[];
 }
 
 /** A node as it is stored. A path alone says that the node is gone. */
@@ -72,6 +74,7 @@ export class Tree {
     node.state = state;
     node.size = size;
     node.closed = closed;
+    if (node.sample) node.sample = undefined;
     node.children = state?.kind === "folder" ? (node.children ?? new Map()) : undefined;
     this.unsavedNodes.set(node.path, node);
     this.#fingerprint = undefined;

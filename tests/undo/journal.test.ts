@@ -164,8 +164,9 @@ describe("what is not covered is said", () => {
     expect(j.notices).toEqual([]);
     expect(pathsOf((await j.undo({})).notCovered)).toEqual(["node_modules"]);
     await j.turn("echo > a");
+    await eventually(() => Date.now() > lstatSync(p.path("data/p0/f10")).ctimeMs + 1500);
     await j.turn("mv data/p0/f10 rescued; echo new >> rescued; rm -r data");
-    expect(j.notices).toEqual([expect.stringMatching(/cannot bring back data \(removed/)]);
+    expect(j.notices).toEqual([expect.stringMatching(/cannot bring this back: data removed/)]);
     if (process.platform !== "linux") return;
     expect(await j.undo({})).toMatchObject({ turn: 4, files: [], notCovered: [{ path: "data" }, { path: "rescued" }] });
     expect((await j.undo({})).turn).toBe(3);
@@ -187,7 +188,7 @@ describe("what is not covered is said", () => {
     p.sh("mkfifo pipe");
     const j = await journalIn(p, { undo: { maxFileMb: 0.002 } });
     await j.turn("mv big moved; cat moved >> grows; mkfifo other; cp moved brief", "rm brief");
-    expect(j.notices).toEqual([expect.stringMatching(/back big \(.*maxFileMb\)\)\.$/)]);
+    expect(j.notices).toEqual([expect.stringMatching(/back: big removed[^;]*maxFileMb\)\.$/)]);
     const report = await j.undo({});
     expect([pathsOf(report.notCovered), pathsOf(report.conflicts)]).toEqual([["big", "moved", "other"], ["grows"]]);
     expect(p.bytes("moved").length).toBe(3000);
@@ -319,15 +320,9 @@ test("a call that is aborted during the scan never runs, and one inside another 
   const j = await journalIn(p);
   const stop = new AbortController();
   const effects = [{ type: "mcp", target: "server/tool", readOnly: false }] as const;
-  const aborted = (await import("../../src/undo/journal.ts")).openJournal({
-    place: j.place,
-    settings: {},
-    session: j.session,
-  });
-  const call = aborted.track("call", effects, async () => p.write({ ran: "" }), stop.signal);
+  const call = j.journal.track("call", effects, async () => p.write({ ran: "" }), stop.signal);
   setImmediate(() => stop.abort(new Error("stopped")));
   await expect(call).rejects.toThrow("stopped");
-  await aborted.close();
   await j.turn(async () => {
     p.write({ outer: "" });
     await j.run("echo > inner");

@@ -51,7 +51,7 @@ export async function journalIn(p: Project, { undo = {}, resume = undefined, dir
   const begin = () => session.append({ type: "turn_start", title: "test" });
   return {
     ...journal,
-    ...{ place, session, notices, close, track, run, begin },
+    ...{ journal, place, session, notices, close, track, run, begin },
     async turn(...commands: (string | (() => unknown))[]) {
       begin();
       for (const command of commands) await run(command);
