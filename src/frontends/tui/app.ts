@@ -26,9 +26,18 @@ export async function runApp(terminal: Terminal, options: AgentOptions, firstPro
 
   const controls = new Controls(conversation, terminal);
   const keyboard = new Keyboard((input) => leaving.signal.aborted || controls.handle(input));
-  process.stdin.setEncoding("utf8").on("data", (chunk: string) => keyboard.feed(chunk));
+  process.stdin.setEncoding("utf8").on("data", (chunk: string) => {
+    keyboard.feed(chunk);
+    ui.screen.flush();
+  });
   process.stdin.on("end", conversation.quit);
-  const stop = stopOn("SIGTERM", "SIGHUP", "SIGINT");
+  const stop = stopOn("SIGTERM", "SIGHUP");
+  let status = EXIT.done;
+  process.on("SIGINT", () => {
+    if (!terminal.taken) return; // Ctrl+C, meant for the external editor
+    status = EXIT.aborted;
+    conversation.quit();
+  });
   stop.signal.addEventListener("abort", conversation.quit);
   ui.screen.draw();
 
@@ -46,7 +55,7 @@ export async function runApp(terminal: Terminal, options: AgentOptions, firstPro
     const resume = resumeCommand(link);
     await link.close();
     if (resume) ui.transcript.block([`  ${dim("To go on:")} ${resume}`]);
-    return stop.exitStatus() ?? EXIT.done;
+    return stop.exitStatus() ?? status;
   } finally {
     ui.screen.clear();
   }

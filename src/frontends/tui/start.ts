@@ -37,7 +37,9 @@ async function firstRun(link: AgentLink, context: CommandContext, lack: unknown)
   while (!link.isOpen) {
     const source = await context.pick("ZenCode needs a model. How do you want to start?", MODEL_SOURCES);
     if (!source) throw lack;
-    const chosen = await source(context, models);
+    const chosen = await source(context, models).catch((error) => {
+      throw context.signal.aborted ? lack : error;
+    });
     if (!chosen) continue;
     await models.remember(chosen);
     link.options = { ...link.options, model: chosen.model, baseUrl: chosen.baseUrl };

@@ -53,6 +53,11 @@ export class Screen {
     this.#nextDraw ??= setTimeout(() => this.draw(), Math.max(0, this.#drawnAt + FRAME_MS - performance.now()));
   }
 
+  /** Draws now what was to be drawn soon, so that a key shows at once. */
+  flush(): void {
+    if (this.#nextDraw) this.draw();
+  }
+
   draw(): void {
     clearTimeout(this.#nextDraw);
     this.#nextDraw = undefined;

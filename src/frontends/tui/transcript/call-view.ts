@@ -68,18 +68,20 @@ export function outputEnd(output: string, count: number, width: number): string[
 export interface CallFacts {
   /** What the call printed while it ran. */
   output?: string;
+  /** When it began to run. Its timing also counts the wait for an approval. */
+  start?: number;
   /** A diff that a question has just shown, and that need not be shown again. */
   seen?: Display;
   /** The user ran it, so they want to see more of it. */
   rows?: number;
 }
 
-export function viewResult(result: Result, { output, seen, rows }: CallFacts, width: number): CallView {
+export function viewResult(result: Result, { output, start, seen, rows }: CallFacts, width: number): CallView {
   const { display, status } = result;
   const text = textOf(result);
   const heading = callHeading(result.name, result.title);
   const mark = status === "ok" ? green("✓") : status === "error" ? red("✗") : yellow("–");
-  const ms = result.timing?.ms ?? 0;
+  const ms = runTime(result, start);
   const ending = ENDINGS[status] && yellow(ENDINGS[status]);
   const head = (...facts: (string | false | undefined)[]): string[] =>
     headed(mark, heading, dotted([...facts, ending]), width);
@@ -113,6 +115,11 @@ export function viewResult(result: Result, { output, seen, rows }: CallFacts, wi
   }
   const summary = status === "ok" && dim(oneLine(display?.type === "summary" ? display.text : text, 60));
   return { rows: head(summary, ms >= 1000 && dim(formatDuration(ms))), whole: whole(text) };
+}
+
+function runTime({ timing }: Result, start: number | undefined): number {
+  if (start === undefined) return timing?.ms ?? 0;
+  return Math.max(0, (timing ? timing.start + timing.ms : Date.now()) - start);
 }
 
 function todoRows({ text, status }: TodoItem, width: number): string[] {

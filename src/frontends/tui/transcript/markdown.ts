@@ -1,29 +1,8 @@
-import { Markdown, type MarkdownTheme } from "@earendil-works/pi-tui/dist/components/markdown.js";
-import { setCapabilities } from "@earendil-works/pi-tui/dist/terminal-image.js";
 import { inert } from "../../text/inert.ts";
 import { shown } from "../screen/layout.ts";
-import { bold, cyan, dim, italic, plain, struck, underline } from "../screen/style.ts";
 import { Highlighter } from "./highlight.ts";
+import { renderBlock, renderTable } from "./markdown-block.ts";
 
-// A link shows its address as text, where it can be seen, and the library does not probe the terminal.
-setCapabilities({ images: null, trueColor: false, hyperlinks: false });
-
-const THEME: MarkdownTheme = {
-  heading: plain,
-  link: plain,
-  linkUrl: dim,
-  code: cyan,
-  codeBlock: plain,
-  codeBlockBorder: dim,
-  quote: plain,
-  quoteBorder: dim,
-  hr: dim,
-  listBullet: (marker) => dim(marker.replace(/^[-+*]/, "•")),
-  bold,
-  italic,
-  strikethrough: struck,
-  underline,
-};
 const MARGIN = "  ";
 const FENCE = /^(\s*)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)/;
 /** Past these, a line or a table is written out in pieces, so that redrawing it stays cheap. */
@@ -59,7 +38,7 @@ export class MarkdownStream {
   tail(width: number): string[] {
     const line = shown(this.#line);
     let rows: string[] = [];
-    if (this.#table.length > 0) rows = render(this.#table.join("\n"), width, MARGIN);
+    if (this.#table.length > 0) rows = renderTable(this.#table, width, MARGIN);
     else if (/^\s*[`~]*$|^\s*```/.test(line)) return [];
     else rows = this.#fence ? [this.#code(line, false)] : this.#prose(line, width);
     return this.#gap ? ["", ...rows] : rows;
@@ -70,8 +49,7 @@ export class MarkdownStream {
     const inTable = !this.#fence && this.#hanging === undefined && this.#isTableRow(line);
     if (!inTable || this.#table.length >= LONGEST_TABLE) this.#finishTable(width);
     if (this.#fence) {
-      this.#gap ||= Boolean(fence?.[2]?.startsWith(this.#fence.marker) && !fence[3]);
-      if (fence?.[2]?.startsWith(this.#fence.marker) && !fence[3]) this.#fence = undefined;
+      if (fence?.[2]?.startsWith(this.#fence.marker) && !fence[3]) [this.#fence, this.#gap] = [undefined, true];
       else this.#write([this.#code(line, true)]);
     } else if (fence) {
       const [, indent = "", marker = "", language = ""] = fence;
@@ -93,14 +71,7 @@ export class MarkdownStream {
   }
 
   #finishTable(width: number): void {
-    if (this.#table.length === 0) return;
-    const rows = render(this.#table.splice(0).join("\n"), width, MARGIN);
-    // A rule under the heading is enough, unless cells run over several rows.
-    const isRule = (row: string): boolean => row.startsWith(`${MARGIN}├`);
-    const rules = rows.filter(isRule).length;
-    const compact = rows.length === 2 * rules + 3;
-    const kept = rows.filter((row, index) => !compact || index < 3 || !isRule(row));
-    this.#write(kept.map((row) => row.replace(/[─│┌┬┐├┼┤└┴┘]+/g, dim)));
+    if (this.#table.length > 0) this.#write(renderTable(this.#table.splice(0), width, MARGIN));
   }
 
   /** Writes a long line's full rows, if it can be cut where the last row starts without cutting through markup. */
@@ -124,7 +95,7 @@ export class MarkdownStream {
     const indent = Math.min(line.length - line.trimStart().length, Math.floor(width / 3));
     const margin = this.#hanging ?? MARGIN + " ".repeat(indent);
     if (line.length > 2 * LONGEST_LINE) return [margin + line];
-    return render(line.trimStart().replace(/^#{3,6} /, "## "), width, margin);
+    return renderBlock(line.trimStart().replace(/^#{3,6} /, "## "), width, margin);
   }
 
   /** Code is left for the terminal to wrap, so that a long line can be copied whole. */
@@ -139,16 +110,6 @@ export class MarkdownStream {
     this.#gap = false;
     this.#rows.push(...rows);
   }
-}
-
-function render(source: string, width: number, margin: string): string[] {
-  const markdown = new Markdown(source, 0, 0, THEME, undefined, {
-    preserveOrderedListMarkers: true,
-    renderLatex: false,
-  });
-  const rows = markdown.render(Math.max(8, width - margin.length)).map((row) => row.trimEnd());
-  // A line that would vanish when read alone, such as a link's definition, is shown as it was written.
-  return (rows.some(Boolean) ? rows : [source]).map((row) => margin + row);
 }
 
 function hasOpenMarkup(text: string): boolean {

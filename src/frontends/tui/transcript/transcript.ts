@@ -96,7 +96,7 @@ export class Transcript {
 
   result(result: Result): void {
     const call = this.#running.finish(result.callId);
-    const facts = { output: call?.output, seen: this.#asked, rows: this.userCommand ? USER_COMMAND_ROWS : undefined };
+    const facts = { ...call, seen: this.#asked, rows: this.userCommand ? USER_COMMAND_ROWS : undefined };
     const { rows, whole } = viewResult(result, facts, this.#screen.width);
     if (call?.steps) rows.push(dim(`  └ ${plural(call.steps, "step")}`));
     if (this.#afterShortCall && rows.length === 1) this.#screen.print(rows);
@@ -119,7 +119,8 @@ export class Transcript {
   liveRows(width: number): string[] {
     const thought = this.#thought.trim() ? this.#thoughtRows(this.#thought.slice(-width * 8)).slice(-THOUGHT_ROWS) : [];
     const rest = [...thought, ...this.#running.rows(width)];
-    return [...(this.#reply?.tail(width) ?? []), ...(rest.length > 0 ? ["", ...rest] : [])];
+    const tail = this.#reply?.tail(width).slice(-Math.ceil(this.#screen.height / 2)) ?? [];
+    return [...tail, ...(rest.length > 0 ? ["", ...rest] : [])];
   }
 
   #say(text: string): void {
