@@ -62,7 +62,7 @@ test("/jobs, /model, /compact, /fork, /new, /resume, and the command that resume
   await ui.enter("/model");
   await ui.see("in use");
   ui.type("openai-compatible/other", KEY.enter);
-  await ui.see("yolo · openai-compatible/other");
+  await ui.see("yolo · other");
 
   await ui.enter("/fork");
   await ui.see("This is now a copy");
@@ -100,7 +100,10 @@ async function startProvider(key?: string) {
     if (key && request.headers.authorization !== `Bearer ${key}`) return response.writeHead(401).end();
     if (request.url === "/v1/models") return response.end('{"data":[{"id":"small"},{"id":"large"}]}');
     if (request.method !== "POST") return response.writeHead(404).end();
-    const answer = await fetch(model.url + request.url, { method: "POST", body: Buffer.concat(await request.toArray()) });
+    const answer = await fetch(model.url + request.url, {
+      method: "POST",
+      body: Buffer.concat(await request.toArray()),
+    });
     response.writeHead(200, { "content-type": "text/event-stream" }).end(await answer.text());
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -120,7 +123,7 @@ test("the first run takes a key, checks it, stores it privately, and never shows
   ui.type(KEY.paste("wrong-secret"), KEY.enter);
   await ui.see(/refused the key[\s\S]*Paste your/);
   ui.type("right-secret", KEY.enter);
-  await ui.see(/› hello\n\n {2}Welcome\.[\s\S]*moonshot\/kimi/);
+  await ui.see(/› hello\n\n {2}Welcome\.[\s\S]*· kimi/);
   const path = /stored in\s+(\S+),/.exec(ui.text().replace(/(?<=\S{60})\n {2}/g, ""))?.[1] ?? "";
   expect(statSync(path).mode & 0o777).toBe(0o600);
   expect(ui.raw()).not.toContain("secret");
@@ -143,7 +146,7 @@ test("the first run can use a server, and remembers it; backing out is exit 2", 
   await ui.enter(address);
   await ui.see("Which model?");
   ui.type("lar", KEY.enter);
-  await ui.see("openai-compatible/large");
+  await ui.see("· large");
   await ui.enter("hello");
   await ui.see("Welcome.");
   expect(readFileSync(join(work.home, ".config/zencode/config.jsonc"), "utf8")).toContain(address);

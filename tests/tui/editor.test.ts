@@ -69,7 +69,9 @@ test("history is private, outlasts the run, can be searched, and never holds a k
   const projects = join(first.work.home, ".local/share/zencode/projects");
   const file = join(projects, readdirSync(projects)[0], "prompts.jsonl");
   expect(statSync(file).mode & 0o777).toBe(0o600);
-  expect(readFileSync(file, "utf8")).toBe(readFileSync(join(import.meta.dirname, "../fixtures/prompts-1.jsonl"), "utf8"));
+  expect(readFileSync(file, "utf8")).toBe(
+    readFileSync(join(import.meta.dirname, "../fixtures/prompts-1.jsonl"), "utf8"),
+  );
 
   const ui = await session([], { work: first.work });
   ui.type("unsent", KEY.up, KEY.up);

@@ -11,7 +11,8 @@ import { MarkdownStream } from "../../src/frontends/tui/transcript/markdown.ts";
 import { Transcript } from "../../src/frontends/tui/transcript/transcript.ts";
 
 const seeded = { seed: 5, numRuns: 100 };
-const joined = (...pieces: string[]) => fc.array(fc.constantFrom(...pieces), { maxLength: 80, size: "max" }).map((all) => all.join(""));
+const joined = (...pieces: string[]) =>
+  fc.array(fc.constantFrom(...pieces), { maxLength: 80, size: "max" }).map((all) => all.join(""));
 const cut = (text: string, size: number) => text.match(new RegExp(`.{1,${size}}`, "gsu")) ?? [];
 
 function markdown(chunks: string[], width = 40) {
@@ -20,7 +21,18 @@ function markdown(chunks: string[], width = 40) {
 }
 
 test("Markdown looks the same however it was cut into deltas", () => {
-  const text = joined("word ", "longer-word ", "**two bold** ", "`a b` ", "*an aside* ", "[a link](u) ", "汉字 ", "\n", "\n- ", "\n> ");
+  const text = joined(
+    "word ",
+    "longer-word ",
+    "**two bold** ",
+    "`a b` ",
+    "*an aside* ",
+    "[a link](u) ",
+    "汉字 ",
+    "\n",
+    "\n- ",
+    "\n> ",
+  );
   fc.assert(
     fc.property(text, fc.integer({ min: 1, max: 12 }), (source, size) => {
       const words = (rows: string) => rows.replace(/[\s│]/g, "");
@@ -34,7 +46,8 @@ test("a long paragraph is written as it streams, and absurd nesting is shown as 
   const stream = new MarkdownStream();
   expect(cut("some words ".repeat(50), 7).flatMap((chunk) => stream.push(chunk, 40)).length).toBeGreaterThan(12);
   expect(stream.tail(40)).toHaveLength(1);
-  for (const opener of [">", "- ", "[", "**a ", "1. "]) expect(markdown([`${opener.repeat(1500)}end\n`]).replace(/\s/g, "")).toContain("end");
+  for (const opener of [">", "- ", "[", "**a ", "1. "])
+    expect(markdown([`${opener.repeat(1500)}end\n`]).replace(/\s/g, "")).toContain("end");
 });
 
 test("a marked paste is one input wherever it is cut", () => {
@@ -43,7 +56,10 @@ test("a marked paste is one input wherever it is cut", () => {
       const inputs: unknown[] = [];
       const keyboard = new Keyboard((input) => inputs.push(input));
       for (const chunk of cut(`\x1b[200~${text}\x1b[201~\x1b[A`, size)) keyboard.feed(chunk);
-      expect(inputs).toEqual([{ type: "paste", text }, { type: "key", name: "up" }]);
+      expect(inputs).toEqual([
+        { type: "paste", text },
+        { type: "key", name: "up" },
+      ]);
     }),
     seeded,
   );
@@ -51,12 +67,16 @@ test("a marked paste is one input wherever it is cut", () => {
 
 test("a draft's rows hold all of it, fit the screen, and end at the caret", () => {
   fc.assert(
-    fc.property(joined("a", " ", "word", "好", "👩‍👩‍👧", "e\u0301", "\n"), fc.integer({ min: 8, max: 40 }), (text, width) => {
-      const { rows, caret } = viewDraft(text, text.length, "> ", width, 1000);
-      expect(rows.map((row) => row.slice(2)).join("")).toBe(text.replaceAll("\n", ""));
-      expect(Math.max(...rows.map(widthOf))).toBeLessThan(width);
-      expect(caret).toEqual({ row: rows.length - 1, column: widthOf(rows.at(-1) ?? "") });
-    }),
+    fc.property(
+      joined("a", " ", "word", "好", "👩‍👩‍👧", "e\u0301", "\n"),
+      fc.integer({ min: 8, max: 40 }),
+      (text, width) => {
+        const { rows, caret } = viewDraft(text, text.length, "> ", width, 1000);
+        expect(rows.map((row) => row.slice(2)).join("")).toBe(text.replaceAll("\n", ""));
+        expect(Math.max(...rows.map(widthOf))).toBeLessThan(width);
+        expect(caret).toEqual({ row: rows.length - 1, column: widthOf(rows.at(-1) ?? "") });
+      },
+    ),
     seeded,
   );
 });
@@ -71,18 +91,37 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
   const printed: string[] = [];
   const transcript = new Transcript({ width: 90, height: 24, print: (rows) => printed.push(...rows) } as never);
   const show = (event) => transcript.show({ turn: 1, at: "", ...event });
-  const result = (name: string, more) => ({ ...resultOf({ type: "call", id: "c", name, input: "" }, "ok", "Found it."), ...more });
+  const result = (name: string, more) => ({
+    ...resultOf({ type: "call", id: "c", name, input: "" }, "ok", "Found it."),
+    ...more,
+  });
   show({ type: "call_start", callId: "c", name: "task", title: "task explore" });
   show({ type: "call_start", callId: "d", name: "read_file", title: "read a.ts", agent: "c" });
   show({ type: "reasoning_delta", text: "private words", agent: "c" });
   show({ type: "message", message: result("read_file", { title: "read a.ts" }), agent: "c" });
   expect(inert(transcript.liveRows(90).join("\n"))).toMatch(/^\n● Task explore · .*\n {2}└ 1 step · Read a\.ts$/);
   show({ type: "message", message: result("task", { title: "task explore" }) });
-  const items = [{ text: "Read", status: "done" }, { text: "Fix", status: "active" }, { text: "Test", status: "pending" }];
+  const items = [
+    { text: "Read", status: "done" },
+    { text: "Fix", status: "active" },
+    { text: "Test", status: "pending" },
+  ];
   show({ type: "message", message: result("todo", { display: { type: "todo", items } }) });
-  show({ type: "check", command: "npm test", round: 2, passed: false, failedBefore: true, output: "1 failing", ms: 1200 });
+  show({
+    type: "check",
+    command: "npm test",
+    round: 2,
+    passed: false,
+    failedBefore: true,
+    output: "1 failing",
+    ms: 1200,
+  });
   const verification = { command: "npm test", passed: false, rounds: 2, weakenedTests: ["a.test.ts"] };
-  show({ type: "turn_end", ms: 5000, result: { status: "unverified", changedFiles: [], usage: NO_USAGE, verification } });
+  show({
+    type: "turn_end",
+    ms: 5000,
+    result: { status: "unverified", changedFiles: [], usage: NO_USAGE, verification },
+  });
   expect(inert(printed.join("\n")).split("\n").filter(Boolean)).toEqual([
     "✓ Task explore · Found it.",
     "  └ 1 step",

@@ -20,7 +20,7 @@ test("typing never answers a question, before or after it opens, and the draft i
   await ui.see("Answer first");
   // Nor does a selection survive the typing that follows it.
   ui.type(KEY.down, "always", KEY.enter);
-  await ui.see(/always\n\n─+\n +Answer first/);
+  await ui.see(/always\n\n\n +Answer first/);
   ui.type(KEY.down, KEY.paste("y\r1"));
   await ui.draftIs("  1");
   expect(ui.screen()).not.toContain("▸");
@@ -69,7 +69,7 @@ test("Shift+Tab and /mode change the mode, and a plan ends with an offer to carr
   await ui.enter("/mode");
   await ui.see("▸ auto");
   ui.type(KEY.up, KEY.enter);
-  await ui.see("ask · openai");
+  await ui.see("ask · mock");
 });
 
 test("a folder's guarded settings are shown, and take effect only on a yes, which is kept", async () => {
@@ -82,7 +82,7 @@ test("a folder's guarded settings are shown, and take effect only on a yes, whic
     const ui = launch(work, { args });
     await ui.see(/mode: "yolo"[\s\S]*Trust this folder's settings\?/);
     ui.type(key, KEY.enter);
-    await ui.see(`${mode} · openai`);
+    await ui.see(`${mode} · mock`);
   }
-  await launch(work, { args }).see("yolo · openai");
+  await launch(work, { args }).see("yolo · mock");
 });

@@ -31,7 +31,7 @@ test("finished lines are written once, and resizes neither repeat nor erase any"
   }
   expect([ui.caretLine(), ui.caretColumn()]).toEqual(["› 你好", 2 + 4]);
   reply.end();
-  await ui.see("─ Done");
+  await ui.see(/─ Done[\s\S]*% context/);
   const text = ui.text();
   for (let n = 0; n < 120; n++) expect([n, count(text, `line-${n}-`), count(text, `end-${n}.`)]).toEqual([n, 1, 1]);
   expect([count(text, "was here before"), count(text, "你好"), count(text, "% context")]).toEqual([1, 1, 1]);
@@ -44,39 +44,62 @@ test.skipIf(lacksProgram("tmux"))("in tmux too, each line is there once after 20
   const reply = stream();
   const model = await startModel([reply.reply]);
   const tmux = (...args: string[]) =>
-    execFileSync("tmux", ["-u", "-S", join(work.root, "tmux"), ...args], { env: work.env, cwd: work.dir, encoding: "utf8" });
+    execFileSync("tmux", ["-u", "-S", join(work.root, "tmux"), ...args], {
+      env: work.env,
+      cwd: work.dir,
+      encoding: "utf8",
+    });
   const text = () => tmux("capture-pane", "-p", "-J", "-S", "-");
   tmux("new-session", "-d", "-x", "80", "-y", "24", ...COMMAND, ...model.args, "go");
   onTestFinished(() => void tmux("kill-server"));
+  const tty = tmux("display-message", "-p", "#{pane_tty}").trim();
   await eventually(reply.started);
   for (let n = 0; n < 20; n++) {
     reply.write(line(n).slice(0, 60));
     await eventually(() => text().includes(`line-${n}-`));
     tmux("resize-window", "-x", String(WIDTHS[n % 10]));
     // tmux tells the program of a new size only some time after it has folded the rows.
-    await eventually(() => new RegExp(`^─{${WIDTHS[n % 10]}}$`, "m").test(text()));
+    await eventually(() => work.sh(`stty size < ${tty}`) === `24 ${WIDTHS[n % 10]}\n`);
     reply.write(`${line(n).slice(60)}\n`);
   }
   reply.end();
-  await eventually(() => text().includes("─ Done"));
+  await eventually(() => /─ Done[\s\S]*% context/.test(text()));
   const all = text();
   for (let n = 0; n < 20; n++) expect([n, count(all, `line-${n}-`), count(all, `end-${n}.`)]).toEqual([n, 1, 1]);
   expect([count(all, "ZenCode"), count(all, "% context")]).toEqual([1, 1]);
 });
 
+test("in VS Code's terminal, a footer that folds leaves nothing behind", async () => {
+  const ui = await session([{ text: "A whole line.\nAn unfinished one", hang: true }], { env: { TERM_PROGRAM: "vscode" } });
+  await ui.enter("go");
+  await ui.see("unfinished");
+  ui.resize(28);
+  await ui.see("% ctx");
+  expect(["A whole line.", "An unfinished one"].map((part) => count(ui.text(), part))).toEqual([1, 1]);
+});
+
 test("it reads at 40 columns with NO_COLOR", async () => {
   const table = "| Name | What it is for |\n|---|---|\n| total | adds up every item in the cart |";
-  const ui = await session([call("write_file", { path: "a.txt", content: "one\n" }), `Some **words** ${"and more ".repeat(9)}\n\n${table}`], {
-    columns: 40,
-    env: { NO_COLOR: "1" },
-  });
+  const ui = await session(
+    [call("write_file", { path: "a.txt", content: "one\n" }), `Some **words** ${"and more ".repeat(9)}\n\n${table}`],
+    {
+      columns: 40,
+      env: { NO_COLOR: "1" },
+    },
+  );
   await ui.turn("write it");
   await ui.enter("/help");
   await ui.enter("/context");
   await ui.see("Free");
   expect(ui.text()).toMatch(/1 \+ one/);
   expect(ui.screen()).toMatch(/auto · mock · \d+% ctx/);
-  expect(ui.text().split("\n").slice(2).filter((row) => row.length > 40)).toEqual([]);
+  expect(
+    ui
+      .text()
+      .split("\n")
+      .slice(2)
+      .filter((row) => row.length > 40),
+  ).toEqual([]);
   expect(ui.raw()).not.toMatch(/\x1b\[(?:\d+;)*(?:3[0-8]|4[0-8]|9[0-7])(?:;\d+)*m/);
 });
 
@@ -84,7 +107,11 @@ test("control sequences from the model, a file or a command never reach the term
   const evil = "a\x1b]0;title\x07b\x1b[2Jc\x1b]52;c;eA==\x07d\x9b2Je\x1bPq\x1b\\f";
   const ui = await session(
     [
-      { reasoning: evil, text: `${evil}\n\`\`\`\n${evil}\n\`\`\`\n[x](http://a/\x1b[2J) &#27;[2J`, ...call("write_file", { path: "e\x1b[2J.txt", content: evil }) },
+      {
+        reasoning: evil,
+        text: `${evil}\n\`\`\`\n${evil}\n\`\`\`\n[x](http://a/\x1b[2J) &#27;[2J`,
+        ...call("write_file", { path: "e\x1b[2J.txt", content: evil }),
+      },
       bash("cat e*.txt"),
       call(`no${evil}`),
     ],

@@ -6,7 +6,11 @@ import { openTerminal } from "../support/terminal.ts";
 type Options = { args?: string[]; env?: Record<string, string>; columns?: number; rows?: number; under?: string[] };
 
 export function launch(work: ReturnType<typeof project>, { args = [], env, under = [], ...size }: Options = {}) {
-  const terminal = openTerminal([...under, ...COMMAND, ...args], { cwd: work.dir, env: { ...work.env, ...env }, ...size });
+  const terminal = openTerminal([...under, ...COMMAND, ...args], {
+    cwd: work.dir,
+    env: { ...work.env, ...env },
+    ...size,
+  });
   onTestFinished(async () => void (await terminal.kill()));
   return terminal;
 }

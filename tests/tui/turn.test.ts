@@ -33,7 +33,7 @@ test("a turn shows thinking, calls, a diff, a live command, Markdown and a recei
   expect(ui.text()).toMatch(/✓ Edit a\.txt · \+1 -1\n +1 {3}one\n +2 - two\n +2 \+ 2\n/);
   expect(ui.text()).toMatch(/✗ \$ seq.* · exit 2 · [\d.]+s\n {2}… 22 more lines \(Ctrl\+O\)/);
   expect(ui.text()).toMatch(/ {2}Result\n\n {2}It is fixed\.\n\n.*\n {2}│ a │ b │/);
-  expect(ui.screen()).toMatch(/yolo · openai-compatible\/mock · \d+% context · \$0\.\d+$/);
+  expect(ui.screen()).toMatch(/yolo · mock · \d+% context · \$0\.\d+$/);
   expect(ui.cellAt("Let me ponder")?.isDim()).toBeTruthy();
   expect(ui.cellAt("fixed.")?.isBold()).toBeTruthy();
   expect(["- two", "+ 2", "const x", "'y'"].map((text) => ui.cellAt(text)?.getFgColor())).toEqual([1, 2, 5, 2]);

@@ -4,8 +4,9 @@ import { type PickOptions, picker } from "./dialogs/picker.ts";
 import { question } from "./dialogs/question.ts";
 import { type AskOptions, textField } from "./dialogs/text-field.ts";
 import type { Editor } from "./editor/editor.ts";
-import { type Frame, Screen } from "./screen/screen.ts";
-import { dim, PROMPT_MARK } from "./screen/style.ts";
+import type { Frame } from "./screen/frame.ts";
+import { Screen } from "./screen/screen.ts";
+import { PROMPT_MARK } from "./screen/style.ts";
 import type { Terminal } from "./screen/terminal.ts";
 import { Transcript } from "./transcript/transcript.ts";
 
@@ -69,7 +70,8 @@ export class Ui {
       ? { rows: dialog.rows, caret: dialog.caret }
       : this.editor.view(width, draftRows, dialog ? "" : placeholder);
     const menu = dialog ? undefined : this.editor.completion.menu?.rows(width, Math.min(MENU_ROWS, height - 5));
-    const below = [dim("─".repeat(width)), ...(menu ?? [this.hint ? `  ${this.hint}` : footer])];
+    // No rule or box: a row as wide as the screen would fold at every narrowing.
+    const below = ["", ...(menu ?? [this.hint ? `  ${this.hint}` : footer])];
     return {
       rows: [...above, ...input.rows, ...below],
       caret: { row: above.length + input.caret.row, column: input.caret.column },

@@ -1,5 +1,5 @@
 import type { Input } from "../screen/keyboard.ts";
-import type { Frame } from "../screen/screen.ts";
+import type { Frame } from "../screen/frame.ts";
 
 /** Something that waits for the user's answer. */
 export interface Dialog {

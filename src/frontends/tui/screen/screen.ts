@@ -1,15 +1,11 @@
-import { clip, widthOf } from "./layout.ts";
+import type { Frame } from "./frame.ts";
+import { clip } from "./layout.ts";
+import { rowsAboveCursor } from "./reflow.ts";
 import type { Terminal } from "./terminal.ts";
-
-/** The live region: the only rows that are ever redrawn. */
-export interface Frame {
-  rows: readonly string[];
-  caret: { row: number; column: number };
-}
 
 const FRAME_MS = 25;
 /** A terminal may change size well before it says so. Until it has been still this long, rows are kept short. */
-const SETTLE_MS = 400;
+const SETTLE_MS = 700;
 const SETTLING_WIDTH = 20;
 
 /** Not a plain "erase below": from the top corner, tmux would first copy the screen into its history. */
@@ -33,6 +29,8 @@ export class Screen {
     this.#drawn = drawn;
     this.#drawnWidth = terminal.columns;
     process.stdout.on("resize", () => this.#resized());
+    // Before the terminal is let go, so that a crash's report does not land on top of the prompt.
+    process.prependListener("exit", () => this.clear());
   }
 
   get width(): number {
@@ -93,9 +91,9 @@ export class Screen {
     const room = Math.max(1, this.height - 1);
     const first = Math.min(caret.row, Math.max(0, rows.length - room));
     const row = caret.row - first;
-    const above = this.#settling ? Math.min(SETTLING_WIDTH, this.width) : this.width;
+    const others = this.#settling ? Math.min(SETTLING_WIDTH, this.width) : this.width;
     return {
-      rows: rows.slice(first, first + room).map((text, index) => clip(text, index < row ? above : this.width)),
+      rows: rows.slice(first, first + room).map((text, index) => clip(text, index === row ? this.width : others)),
       caret: { row, column: Math.min(caret.column, this.width - 1) },
     };
   }
@@ -103,7 +101,8 @@ export class Screen {
   #paint(frame: Frame): void {
     const { rows, caret } = frame;
     const kept = this.#unchangedRows(frame);
-    const output = [up(this.#rowsAboveCaret(kept)), ERASE_DOWN];
+    const narrower = this.width < this.#drawnWidth;
+    const output = [up(narrower ? rowsAboveCursor(this.#drawn, this.width) : this.#drawn.caret.row - kept), ERASE_DOWN];
     for (const line of this.#finished) output.push(line, "\x1b[0m\r\n");
     for (const row of rows.slice(kept, caret.row)) output.push(row, "\x1b[0m\r\n");
     // From the caret down nothing may wrap, even if the width has just changed, or the way back up would be wrong.
@@ -122,18 +121,6 @@ export class Screen {
     let count = 0;
     while (count < most && rows[count] === this.#drawn.rows[count]) count++;
     return count;
-  }
-
-  /** How far the cursor now is below drawn row `from`. A narrower terminal has folded the longer rows. */
-  #rowsAboveCaret(from: number): number {
-    const { rows, caret } = this.#drawn;
-    const { TMUX, TERM = "", XTERM_VERSION } = process.env;
-    const multiplexed = Boolean(TMUX) || /^(tmux|screen)/.test(TERM);
-    const cutsRows = !multiplexed && (Boolean(XTERM_VERSION) || TERM === "linux");
-    if (this.width >= this.#drawnWidth || cutsRows) return caret.row - from;
-    const folded = rows.slice(from, caret.row).map((row) => Math.max(1, Math.ceil(widthOf(row) / this.width)));
-    // Not every terminal folds the cursor's own row. Counting too few leaves a blank row; too many would erase text.
-    return folded.reduce((sum, count) => sum + count, multiplexed ? Math.floor(caret.column / this.width) : 0);
   }
 }
 

@@ -32,15 +32,19 @@ export class Activity {
     const spinner = cyan(SPINNER.charAt(Math.floor(now / TICK_MS) % SPINNER.length));
     const retry = this.#retry && this.#retry.at > now ? this.#retry : undefined;
     const label = retry ? `Retry ${retry.attempt} in ${Math.ceil((retry.at - now) / 1000)}s` : this.#doing;
-    const seconds = Math.floor((now - this.#start) / 1000);
-    const elapsed = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
     return [
       "",
       ...(retry ? paragraph(oneLine(retry.reason, 2 * width), width, plain, yellow("! ")) : []),
-      `${spinner} ${dotted([label, !retry && dim(elapsed), dim("Esc stops")])}`,
+      `${spinner} ${dotted([label, !retry && dim(elapsedSince(this.#start)), dim("Esc stops")])}`,
       ...(this.#progress ? [`  ${this.#progress}`] : []),
     ];
   }
+}
+
+/** In whole seconds, so that the row which shows it seldom changes. */
+export function elapsedSince(start: number): string {
+  const seconds = Math.floor((Date.now() - start) / 1000);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
 }
 
 function doing(event: AgentEvent): string {

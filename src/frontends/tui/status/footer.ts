@@ -16,14 +16,15 @@ export function tokensInUse({ context }: AgentStatus): number {
 export function footer(status: AgentStatus, width: number): string {
   const { mode, model, costUsd } = status;
   const percent = Math.round((100 * tokensInUse(status)) / status.contextWindow);
-  const row = (name: string, word: string): string =>
+  const row = (label: string, word: string): string =>
     `  ${dotted([
       MODE_STYLES[mode](mode),
-      dim(name),
+      dim(label),
       (percent >= NEARLY_FULL ? bold : dim)(`${percent}% ${word}`),
       costUsd !== null && dim(formatCost(costUsd)),
     ])}`;
-  const full = row(oneLine(model, width), "context");
+  const name = model.slice(model.lastIndexOf("/") + 1);
+  const full = row(oneLine(name, width), "context");
   if (widthOf(full) <= width) return full;
-  return row(oneLine(model.slice(model.lastIndexOf("/") + 1), Math.max(4, width - widthOf(row("", "ctx")) - 3)), "ctx");
+  return row(oneLine(name, Math.max(4, width - widthOf(row("", "ctx")) - 3)), "ctx");
 }

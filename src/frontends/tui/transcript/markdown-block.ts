@@ -24,11 +24,13 @@ const THEME: MarkdownTheme = {
 };
 const OPTIONS = { preserveOrderedListMarkers: true, renderLatex: false };
 /** The parser recurses, and slows down sharply, on markup that is nested deeper than any real text. */
-const TOO_DEEP = /(?:[>*_[(~+-] ?){24}/;
+const TOO_DEEP = /(?:[>*_[(~+-] *|\d{1,9}[.)] +){24}/;
+/** A rule, or the line under a table's heading: long, but not nested. */
+const RULE = /^(?:([-*_])\1*|[-: ]*\|[-:| ]*)$/gm;
 
 /** A line, or the lines of a table, as styled rows that start with `margin`. */
 export function renderBlock(source: string, width: number, margin: string): string[] {
-  const tooDeep = TOO_DEEP.test(source.replace(/^[-*_|: ]+$/gm, (rule) => (/^(. ?)\1*$|\|/.test(rule) ? "" : rule)));
+  const tooDeep = TOO_DEEP.test(source.replace(RULE, ""));
   const markdown = new Markdown(source, 0, 0, THEME, undefined, OPTIONS);
   const rows = tooDeep ? [] : markdown.render(Math.max(8, width - margin.length)).map((row) => row.trimEnd());
   // A line that would vanish when read alone, such as a link's definition, is shown as it was written.

@@ -1,7 +1,8 @@
 import type { AgentEvent } from "../../../core/event.ts";
-import { formatDuration, plural } from "../../text/figures.ts";
+import { plural } from "../../text/figures.ts";
 import { clip, dotted } from "../screen/layout.ts";
 import { cyan, dim } from "../screen/style.ts";
+import { elapsedSince } from "../status/activity.ts";
 import { callHeading, headed, outputRows } from "./call-view.ts";
 import { appendOutput, lastLines, outputLines } from "./output.ts";
 
@@ -57,7 +58,7 @@ export class RunningCalls {
     const rows = calls
       .slice(0, CALLS_SHOWN)
       .flatMap(({ heading, start, output, steps, step }) => [
-        ...headed(cyan("●"), heading, dim(formatDuration(Date.now() - start)), width),
+        ...headed(cyan("●"), heading, dim(elapsedSince(start)), width),
         ...(step ? [clip(`  ${dim("└")} ${dotted([dim(plural(steps, "step")), step])}`, width)] : []),
         ...outputRows(lastLines(output, calls.length > 1 ? 1 : TAIL_ROWS), width),
       ]);

@@ -14,6 +14,8 @@ import { RunningCalls } from "./running-calls.ts";
 
 /** Ctrl+O reaches this many outputs back. */
 const OUTPUTS_KEPT = 20;
+/** A row that is finished sooner than this is drawn only once, whole. */
+const TAIL_AFTER_MS = 100;
 const THOUGHT_ROWS = 3;
 const PROMPT_ECHOED = 20_000;
 const USER_COMMAND_ROWS = 40;
@@ -24,6 +26,7 @@ export class Transcript {
   readonly #running = new RunningCalls();
   #markdown: (() => MarkdownStream) | undefined;
   #reply: MarkdownStream | undefined;
+  #wroteAt = 0;
   #thought = "";
   #afterShortCall = false;
   #asked: Display | undefined;
@@ -119,12 +122,14 @@ export class Transcript {
   liveRows(width: number): string[] {
     const thought = this.#thought.trim() ? this.#thoughtRows(this.#thought.slice(-width * 8)).slice(-THOUGHT_ROWS) : [];
     const rest = [...thought, ...this.#running.rows(width)];
-    const tail = this.#reply?.tail(width).slice(-Math.ceil(this.#screen.height / 2)) ?? [];
+    const lingers = Date.now() - this.#wroteAt >= TAIL_AFTER_MS;
+    const tail = (lingers && this.#reply?.tail(width).slice(-Math.ceil(this.#screen.height / 2))) || [];
     return [...tail, ...(rest.length > 0 ? ["", ...rest] : [])];
   }
 
   #say(text: string): void {
     if (text.trim()) this.#endThought();
+    if (!this.#reply) this.#wroteAt = Date.now();
     this.#reply ??= this.#markdown?.();
     this.#write(this.#reply?.push(text, this.#screen.width));
   }
@@ -136,7 +141,9 @@ export class Transcript {
   }
 
   #write(rows: readonly string[] = []): void {
-    if (rows.length > 0) this.#afterShortCall = false;
+    if (rows.length === 0) return;
+    this.#afterShortCall = false;
+    this.#wroteAt = Date.now();
     this.#screen.print(rows);
   }
 
