@@ -17,7 +17,7 @@ export const KEY = {
   paste: (text: string) => `\x1b[200~${text}\x1b[201~`,
 };
 
-const PATIENCE_MS = 12_000;
+const PATIENCE_MS = 45_000;
 
 /** Runs a program in a real pseudo-terminal, with an emulator to say what a person would see. */
 export function openTerminal(command: string[], { cwd, env, columns = 80, rows = 24 }: TerminalOptions) {

@@ -70,7 +70,9 @@ test.skipIf(lacksProgram("tmux"))("in tmux too, each line is there once after 20
 });
 
 test("in VS Code's terminal, a footer that folds leaves nothing behind", async () => {
-  const ui = await session([{ text: "A whole line.\nAn unfinished one", hang: true }], { env: { TERM_PROGRAM: "vscode" } });
+  const ui = await session([{ text: "A whole line.\nAn unfinished one", hang: true }], {
+    env: { TERM_PROGRAM: "vscode" },
+  });
   await ui.enter("go");
   await ui.see("unfinished");
   ui.resize(28);
@@ -92,7 +94,7 @@ test("it reads at 40 columns with NO_COLOR", async () => {
   await ui.enter("/context");
   await ui.see("Free");
   expect(ui.text()).toMatch(/1 \+ one/);
-  expect(ui.screen()).toMatch(/auto · mock · \d+% ctx/);
+  expect(ui.screen()).toMatch(/auto · mock · \d+% context/);
   expect(
     ui
       .text()

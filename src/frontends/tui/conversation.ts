@@ -78,8 +78,7 @@ export class Conversation {
     const { agent } = this.link;
     await this.ui.transcript.loadMarkdown();
     const attachments = mentionedFiles(prompt, agent.status().workspace);
-    const options = { signal, attachments };
-    const turn = agent.send(prompt, options);
+    const turn = agent.send(prompt, { signal, attachments });
     this.#steering = [];
     const { status } = await turn.result;
     const undelivered = this.#steering;

@@ -1,15 +1,17 @@
-import type { FileDiff, Gap, UndoReport } from "../../../core/change.ts";
+import type { Direction, FileDiff, UndoReport } from "../../../core/change.ts";
 import { textOf } from "../../../core/message.ts";
 import type { FullAgent } from "../../../sdk/full.ts";
 import { plural } from "../../text/figures.ts";
+import { oneLine } from "../../text/inert.ts";
+import { describeGaps, describeReport, type Paint } from "../../text/undo-report.ts";
 import { hideKeys } from "../editor/secrets.ts";
-import { dotted, paragraph, shown, wrap } from "../screen/layout.ts";
-import { bold, dim, plain, yellow } from "../screen/style.ts";
+import { dotted, shown, wrap } from "../screen/layout.ts";
+import * as style from "../screen/style.ts";
 import { viewDiff } from "../transcript/diff.ts";
 import { age } from "./age.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";
 
-const FILES_LISTED = 40;
+const paint: Paint = (name, text) => style[name](text);
 
 const diff: SlashCommand = {
   name: "diff",
@@ -17,20 +19,16 @@ const diff: SlashCommand = {
   async run({ agent, print, say, width }) {
     const { files, notCovered } = await agent.diff();
     if (files.length === 0) say("No turn has changed any file.");
-    for (const file of files) print([...fileRow(file, width), ...viewDiff(file.patch, shown).rows]);
-    print(gapRows("Not covered", notCovered, width));
+    for (const file of files) print(fileRows(file, width));
+    print(describeGaps(notCovered, paint).flatMap((line) => wrap(line, width)));
   },
 };
 
-function reversal(name: "undo" | "redo", summary: string, done: string): SlashCommand {
+function reversal(direction: Direction, summary: string): SlashCommand {
   return {
-    name,
+    name: direction,
     summary,
-    async run(context) {
-      const report = await context.agent[name]();
-      if (report.turn === null) context.say(`There is nothing to ${name}.`);
-      else showReport(context, report, `${done} turn ${report.turn}`, name === "undo" ? "/redo" : "/undo");
-    },
+    run: async (context) => showReport(context, await context.agent[direction](), direction),
   };
 }
 
@@ -56,7 +54,12 @@ const rewind: SlashCommand = {
     if (!restore) return;
     const prompt = promptOf(agent, turn);
     const report = await agent.rewind({ turn, restore });
-    if (report) showReport(context, report, `Restored the code to before turn ${turn}`, "/redo");
+    if (report) {
+      // The report's own heading names one turn, and a rewind may span many.
+      const [, ...details] = describeReport(report, { direction: "undo", preview: false, paint });
+      const heading = report.files.length > 0 ? `Restored the code to before turn ${turn}:` : "No file was restored.";
+      context.print([style.bold(heading), ...details].flatMap((line) => wrap(line, context.width)));
+    }
     if (restore === "code") return;
     say(`The conversation is back to before turn ${turn}.${prompt ? " Its prompt is in the draft." : ""}`);
     context.setDraft(prompt);
@@ -72,32 +75,20 @@ function promptOf(agent: FullAgent, turn: number): string {
   return "";
 }
 
-function showReport({ print, width }: CommandContext, report: UndoReport, what: string, back: string): void {
-  const { files, merged, conflicts, notCovered } = report;
-  const unlisted = files.length - FILES_LISTED;
-  const outcome =
-    files.length > 0 ? `${plural(files.length, "file")}. ${dim(`${back} reverses this.`)}` : "no file changed.";
-  print([
-    ...wrap(`${what}: ${outcome}`, width),
-    ...files.slice(0, FILES_LISTED).flatMap((file) => fileRow(file, width, merged.includes(file.path))),
-    ...(unlisted > 0 ? [dim(`  and ${unlisted} more`)] : []),
-    ...gapRows("Left as it is", conflicts, width),
-    ...gapRows("Not covered", notCovered, width),
-  ]);
+function showReport({ agent, print, width }: CommandContext, report: UndoReport, direction: Direction): void {
+  const title = agent.turns().find(({ turn }) => turn === report.turn)?.title;
+  const lines = describeReport(report, { direction, preview: false, title: title && hideKeys(title), paint });
+  print(lines.flatMap((line) => wrap(line, width)));
 }
 
-function fileRow({ path, change, patch }: FileDiff, width: number, merged = false): string[] {
-  const { counts } = viewDiff(patch, plain);
-  return wrap(dotted([bold(shown(path)), dim(change), counts, merged && dim("merged with later edits")]), width);
-}
-
-function gapRows(label: string, gaps: readonly Gap[], width: number): string[] {
-  return gaps.flatMap(({ path, reason }) => paragraph(`${label}: ${path}: ${reason}`, width, plain, yellow("! ")));
+function fileRows({ path, change, patch }: FileDiff, width: number): string[] {
+  const { counts, rows } = viewDiff(patch, shown);
+  return [...wrap(dotted([style.bold(oneLine(path, 1000)), style.dim(change), counts]), width), ...rows];
 }
 
 export const CHANGE_COMMANDS: readonly SlashCommand[] = [
   diff,
-  reversal("undo", "Take back the last turn's file changes", "Undid"),
-  reversal("redo", "Make the undone changes again", "Redid"),
+  reversal("undo", "Take back the last turn's file changes"),
+  reversal("redo", "Make the undone changes again"),
   rewind,
 ];

@@ -1,5 +1,5 @@
-import type { Input } from "../screen/keyboard.ts";
 import type { Frame } from "../screen/frame.ts";
+import type { Input } from "../screen/keyboard.ts";
 
 /** Something that waits for the user's answer. */
 export interface Dialog {

@@ -1,5 +1,5 @@
-import type { Input } from "../screen/keyboard.ts";
 import type { Frame } from "../screen/frame.ts";
+import type { Input } from "../screen/keyboard.ts";
 import { dim, PROMPT_MARK } from "../screen/style.ts";
 import { Completion, type CompletionSources } from "./completion.ts";
 import { Draft } from "./draft.ts";

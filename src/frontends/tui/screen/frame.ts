@@ -3,4 +3,3 @@ export interface Frame {
   rows: readonly string[];
   caret: { row: number; column: number };
 }
-

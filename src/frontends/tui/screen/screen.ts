@@ -57,6 +57,7 @@ export class Screen {
   }
 
   draw(): void {
+    this.#terminal.measure();
     clearTimeout(this.#nextDraw);
     this.#nextDraw = undefined;
     if (this.#terminal.taken) this.#paint(this.#fitted(this.#view()));
@@ -83,7 +84,7 @@ export class Screen {
       this.#settling = undefined;
       this.draw();
     }, SETTLE_MS);
-    this.draw();
+    this.refresh();
   }
 
   /** A row that scrolled off the top could never be erased, so the region is always shorter than the screen. */

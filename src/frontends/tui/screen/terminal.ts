@@ -24,6 +24,11 @@ export class Terminal {
     return process.stdout.rows || 24;
   }
 
+  /** Reads the size afresh, since SIGWINCH comes a little after a resize, and not at all to a stopped job. */
+  measure(): void {
+    (process.stdout as { _refreshSize?(): void })._refreshSize?.();
+  }
+
   write(text: string): void {
     process.stdout.write(text);
   }

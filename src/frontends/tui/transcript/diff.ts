@@ -22,7 +22,11 @@ export function viewDiff(patch: string, safe: (text: string) => string): DiffVie
       lines.push({ number: String(sign === "-" ? before : after), sign, text: line.slice(1) });
       if (sign !== "+") before++;
       if (sign !== "-") after++;
-    } else if (line && sign !== "\\" && (inHunk || !/^(--- |\+\+\+ |===|Index: |diff |(new|deleted) file mode)/.test(line))) {
+    } else if (
+      line &&
+      sign !== "\\" &&
+      (inHunk || !/^(--- |\+\+\+ |===|Index: |diff |(new|deleted) file mode)/.test(line))
+    ) {
       lines.push({ number: "", sign: " ", text: line });
     }
   }
