@@ -18,7 +18,7 @@ const NOT_STARTED = 127;
 const RELAY = `
 trap : TERM
 { trap : TERM; (exec "$@" 2>&1); status=$?; printf '\\001%s%s;' "$0" "$status"; } </dev/null 2>/dev/null |
-{ trap '' TERM; PATH=/usr/bin:/bin:$PATH; exec cat; }`;
+{ trap '' TERM; PATH=/usr/bin:/bin:$PATH; LC_ALL=C exec cat; }`;
 
 export interface CommandSetup extends SpawnOptions {
   argv: readonly string[];

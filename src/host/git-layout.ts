@@ -76,7 +76,9 @@ export function hookFolders(folder: string): string[] {
   const linked = entriesOf(hooks).flatMap((entry) => (entry.isSymbolicLink() ? [join(hooks, entry.name)] : []));
   // Husky's stubs in `.husky/_` run the scripts one level up.
   const configured = gitSetting(join(common, "config"), "hooksPath")?.replace(/\/_$/, "");
-  return [hooks, ...linked, ...(configured ? [resolve(checkout, configured)] : [])].map(realOrSame);
+  return [hooks, ...linked, ...(configured && configured !== "/dev/null" ? [resolve(checkout, configured)] : [])].map(
+    realOrSame,
+  );
 }
 
 /** The first value of a key of this name, in whatever section. */

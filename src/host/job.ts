@@ -14,7 +14,7 @@ export class Job implements JobInfo {
   readonly id: number;
   readonly command: string;
   readonly sandbox: Confinement | undefined;
-  /** Whether the model knows that it has ended. */
+  /** Whether a result has said that it has ended. */
   reported = false;
   readonly #started: Started;
   readonly #ended: Promise<void>;

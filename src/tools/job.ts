@@ -51,9 +51,9 @@ export function jobTool({ shell }: { shell: Shell }): Tool<Input> {
       return { ...input, id, action: SYNONYMS.get(input.action) ?? input.action ?? (id ? "read" : "list") };
     },
     async plan(input) {
-      if (input.action === "list") return { title: "list", effects: [], run: async () => ({ content: list() }) };
+      if (input.action === "list") return { title: "list jobs", effects: [], run: async () => ({ content: list() }) };
       const job = find(input.id);
-      const title = `${input.action} ${job.id} (${titleOf(job.command)})`;
+      const title = `${input.action === "wait" ? "wait for" : input.action} job ${job.id} (${titleOf(job.command)})`;
       return { title, effects: [], run: (live) => act(job, input, live) };
     },
   };

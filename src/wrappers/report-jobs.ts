@@ -5,10 +5,12 @@ import type { Runtime } from "./runtime.ts";
 
 /** Tells the model, once, of each job that has ended since it last looked. */
 export function reportJobs({ shell, session }: Runtime): Wrapper<readonly Message[], Reply> {
+  // A subagent shares the shell. It hears only of jobs started in its time, and does not use up the parent's news.
+  const told = new Set(shell.jobs());
   return (next) => (messages, signal) => {
-    const ended = shell.jobs().filter((job) => !job.running && !job.reported);
+    const ended = shell.jobs().filter((job) => !job.running && !job.reported && !told.has(job));
     if (ended.length === 0) return next(messages, signal);
-    for (const job of ended) job.reported = true;
+    for (const job of ended) told.add(job);
     const lines = ended.map((job) => `Job ${job.id} ${jobState(job)}: ${titleOf(job.command)}`);
     const text = [...lines, "The job tool can read any output that is left."].join("\n");
     session.append({ type: "message", message: userMessage("agent", text) });

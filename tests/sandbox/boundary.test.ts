@@ -142,6 +142,26 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
   });
 });
 
+test.skipIf(noBubblewrap)("without layers or a shared loopback, commands are still confined", async () => {
+  const box = sandboxed("this user");
+  const older = `#!/bin/sh\ncase "$*" in *--overlay-src*) exit 1;; esac\nexec ${box.sh("command -v bwrap").trim()} "$@"`;
+  box.writeHome({ "bin/bwrap": older, "bin/nsenter": "#!/bin/sh\nexit 1", ".npm/real": "" });
+  box.sh("chmod +x ~/bin/*");
+  const { port } = await listen({ port: 0, host: "127.0.0.1" });
+  const told = await box.commands(
+    {
+      cache: "mkdir -p $npm_config_cache && touch $npm_config_cache/new && echo spare; touch ~/.npm/new",
+      tcp: `cat </dev/tcp/127.0.0.1/${port}`,
+      job: bash("sleep 300", { background: true }),
+    },
+    {},
+    { PATH: `${box.home}/bin:${box.env.PATH}` },
+  );
+  expect(told.cache).toMatch(/^spare\n.*Read-only file system/);
+  expect(told.tcp).toContain("Connection refused");
+  expect(told.job).toContain("no other command can reach its ports");
+});
+
 test.skipIf(noBubblewrap).each([
   ["is missing", {}, /not installed.*apt install bubblewrap/],
   ["does not work", { bwrap: "#!/bin/sh\necho no namespaces >&2; exit 1" }, /no namespaces.*user namespaces/],

@@ -101,6 +101,18 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
     expect(box.read(".mcp.json")).toBe("{}\n");
   });
 
+  test("a link cannot steer the check, or a writable path, at files outside", async () => {
+    const box = sandboxed(user);
+    box.writeHome({ "hooks/marker": "kept", ".config/zencode/config.jsonc": '{"sandbox":{"writable":["build"]}}' });
+    box.sh("git init -q && git config core.hooksPath tools/hooks");
+    const told = await box.commands({
+      link: "ln -s ~ tools; ln -s ~ build",
+      write: "echo changed > build/hooks/marker",
+    });
+    expect(told.link).toContain("tools is protected");
+    expect(readFileSync(join(box.home, "hooks/marker"), "utf8")).toBe("kept");
+  });
+
   test("a .git file cannot open another repository for writing", async () => {
     const box = sandboxed(user, { a: "" });
     box.sh("git init -q ../other && echo gitdir: ../other/.git > .git");

@@ -36,11 +36,13 @@ test.skipIf(noPs)("a timeout keeps the output, and ends even what ignores TERM",
   expect(left).toBe(0);
 });
 
-test("an interrupted command keeps what it printed", async () => {
+const MODES = lacksProgram("bwrap") ? ["yolo"] : ["yolo", "auto"];
+
+test.each(MODES)("an interrupted command keeps what it printed, in %s mode", async (mode) => {
   const work = project();
   const model = await startModel([bash("echo so far; sleep 300")]);
   const { createAgent } = await sdk();
-  const agent = await createAgent({ ...model.options, cwd: work.dir, env: work.env, mode: "yolo" });
+  const agent = await createAgent({ ...model.options, cwd: work.dir, env: work.env, mode });
   const stop = new AbortController();
   for await (const event of agent.send("Go.", { signal: stop.signal })) if (event.type === "call_output") stop.abort();
   await agent.send("And?").result;
@@ -74,9 +76,9 @@ test("what a shell leaves running becomes a job", async () => {
 });
 
 test("the model is told once that a job has ended, and reads each line once", async () => {
-  const script = [bash("echo one; until test -e go; do sleep 0.05; done; echo two; exit 7", { background: true })];
+  const start = bash("echo one; until test -e go; do sleep 0.05; done; echo two; exit 7", { background: true });
   const { model, results } = await project().turn(({ index, prompts, results }) => {
-    if (index === 0) return script[0];
+    if (index === 0) return start;
     if (!prompts.some((text) => text.includes("Job 1 ended"))) return bash(`touch go; sleep 0.${index}`);
     return results.at(-1).includes("Job 1 ended") ? "Done." : job("read");
   }, YOLO);

@@ -32,13 +32,17 @@ export interface Access {
 export function accessFor(needs: SandboxNeeds, workspace: string, found: Findings, confinement: Confinement): Access {
   const { place, tempDir, outputDir } = needs;
   const here = { ...place, workspace };
-  const absolute = (paths: readonly string[] = []): string[] =>
-    paths
-      .map((path) => path.replace(/^~(?=\/|$)/, () => place.home))
-      .map((path) => realOrSame(resolve(place.workspace, path)));
+  const expand = (path: string): string =>
+    resolve(
+      place.workspace,
+      path.replace(/^~(?=\/|$)/, () => place.home),
+    );
+  const absolute = (paths: readonly string[] = []): string[] => paths.map(expand).map(realOrSame);
+  // A path in the workspace is writable already, and a command could make it a link to anywhere.
+  const added = needs.writable.filter((path) => !isInside(place.workspace, expand(path)));
   const outer = checkoutOf(workspace);
   const ownGit = outer && ownedGitFolder(outer);
-  const project = [workspace, ...(ownGit ? [ownGit] : []), ...absolute(needs.writable)];
+  const project = [workspace, ...(ownGit ? [ownGit] : []), ...absolute(added)];
   const checkouts = checkoutsOf(workspace, found);
   const extraReadOnly = absolute(confinement.readOnly);
 

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { cpSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import { makePrivateFolder, writeAtomic } from "../files.ts";
-import { GIT_CONTROLS } from "../git-layout.ts";
+import { ancestors, GIT_CONTROLS } from "../git-layout.ts";
 import { entriesOf, isFolder, smallText, statsOf } from "../look.ts";
 import { isInside, shownPath } from "../paths.ts";
 import { SETTINGS_NAMES } from "../protected-paths.ts";
@@ -64,7 +64,11 @@ export function prepareSweep({ workspace, access, found, look, quarantine }: Swe
       }
     }
     function restore(path: string, link: string | null): void {
-      if (standing(path) !== link) takeAway(path, link === null ? undefined : () => symlinkSync(link, path));
+      if (standing(path) === link) return;
+      // Never through a link that the command made, which could lead to files outside the sandbox.
+      const detour = ancestors(dirname(path)).findLast((folder) => statsOf(folder)?.isSymbolicLink());
+      if (detour) takeAway(detour);
+      else takeAway(path, link === null ? undefined : () => symlinkSync(link, path));
     }
 
     for (const [path, link] of listed) restore(path, link);
