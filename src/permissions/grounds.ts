@@ -11,6 +11,7 @@ export interface Grounds {
   shell: Pick<Shell, "tempDir" | "outputDir" | "sandbox">;
   rules: Rulebook;
   mode: Mode;
+  isSecret(path: string): boolean;
 }
 
 /** What the deny and ask rules say of `what`. Yolo asks nothing, but is denied like any other mode. */

@@ -1,6 +1,6 @@
 import { sep } from "node:path";
 import { isInside, shownPath } from "../host/paths.ts";
-import { isProtected, isSecret } from "../host/protected-paths.ts";
+import { isProtected } from "../host/protected-paths.ts";
 import { type Grounds, ruleObjection } from "./grounds.ts";
 import { folderRule, pathRule } from "./offers.ts";
 import type { Access } from "./rulebook.ts";
@@ -26,8 +26,8 @@ export function pathRuleObjection(grounds: Grounds, access: Access, path: string
   return ruleObjection(grounds, what, (list) => grounds.rules.forPath(list, access, path));
 }
 
-export function secrecy({ place, rules }: Grounds, access: Access, path: string): Objection | undefined {
-  if (!isSecret(place, path) || rules.names(access, path, (folder) => isSecret(place, folder))) return undefined;
+export function secrecy({ place, rules, isSecret }: Grounds, access: Access, path: string): Objection | undefined {
+  if (!isSecret(path) || rules.names(access, path, isSecret)) return undefined;
   const rule = [pathRule(access, path, place)];
   return question(`${shownPath(place.workspace, path)} may hold secrets.`, rule, rule);
 }

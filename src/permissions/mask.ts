@@ -29,9 +29,9 @@ export function unmaskAll<T>(value: T, keys: readonly string[], file: string): T
     const fitting = places.filter((place) => place.label.endsWith(label) || label.endsWith(place.label));
     const exact = fitting.filter((place) => place.label === label);
     const [key, other] = new Set((exact.length > 0 ? exact : fitting).map((place) => place.key));
-    if (held.length === 1 || (key && !other)) return key ?? held[0] ?? "";
+    if (key && !other) return key;
     throw new Error(
-      `Not run: ${MASK} stands for one of several keys in that file, and it is not clear which. Leave those lines as they are, and edit the others.`,
+      `Not run: ${MASK} stands for a key in that file, and it is not clear which belongs there. Edit the text round a key without including it.`,
     );
   }
 

@@ -40,11 +40,11 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
   const { place, shell } = needs;
   const lists = checkRules(needs.settings.permissions ?? {}, needs.typed?.allow ?? [], needs.warn);
   let rules = await openRulebook(lists, place);
-  let secrets: string[] | undefined;
+  let secrets: RegExp | undefined;
   const admitted = new Set<readonly string[]>();
 
   async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
-    const grounds = { place, shell, rules, mode };
+    const grounds = { place, shell, rules, mode, isSecret: isHidden };
     if (mode === "plan" && effects.some((effect) => changesSomething(grounds, effect, effects))) {
       return planRefusal(await judge(effects, "auto", signal));
     }
@@ -56,9 +56,8 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
 
   /** `isSecret` looks at the disk, so it is kept for the few paths that could be one. */
   function isHidden(path: string): boolean {
-    secrets ??= secretPaths(place).map((secret) => secret.toLowerCase());
-    const lower = path.toLowerCase();
-    const suspect = isSecretName(basename(path)) || secrets.some((secret) => lower.startsWith(secret));
+    secrets ??= new RegExp(`^(${secretPaths(place).map(literal).join("|")})`, "i");
+    const suspect = isSecretName(basename(path)) || secrets.test(path);
     return suspect && isSecret(place, path);
   }
 
@@ -67,12 +66,14 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
     mayRead(path) {
       if (rules.forPath("deny", "read", path)) return false;
       if (needs.mode() === "yolo") return true;
-      const opened = [...admitted].flat().filter((folder) => isInside(folder, path));
+      const opened = (): string[] => [...admitted].flat().filter((folder) => isInside(folder, path));
       // The user has answered for a folder that is itself secret or asked about, and so for what is in it.
-      if (rules.forPath("ask", "read", path)) return opened.some((folder) => rules.forPath("ask", "read", folder));
+      if (rules.forPath("ask", "read", path)) return opened().some((folder) => rules.forPath("ask", "read", folder));
       if (isFree(needs, "read", path)) return true;
-      if (isHidden(path)) return opened.some(isHidden) || rules.names("read", path, isHidden);
-      return isInside(place.workspace, path) || opened.length > 0 || rules.forPath("allow", "read", path) !== undefined;
+      if (isHidden(path)) return opened().some(isHidden) || rules.names("read", path, isHidden);
+      return (
+        isInside(place.workspace, path) || opened().length > 0 || rules.forPath("allow", "read", path) !== undefined
+      );
     },
     admit(effects, run) {
       const folders = effects.flatMap(({ type, target }) => (type === "read" ? target : []));
@@ -110,6 +111,10 @@ async function objectionsTo(
     default:
       return judgeTool(grounds, effect);
   }
+}
+
+function literal(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
 function isOpenNetwork({ type, target }: Effect): boolean {

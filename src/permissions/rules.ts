@@ -52,6 +52,8 @@ export function parseRule(written: string): Rule {
 }
 
 function patternOf(kind: RuleKind, pattern: string): string | undefined {
+  // Two rules in one string would otherwise be one that matches nothing.
+  if (/^[^(]*\)[\s,]+\w+\(/.test(pattern.replace(QUOTED, ""))) throw new Error("it is two rules, so give them apart");
   if (kind === "read" || kind === "write") {
     if (pattern.startsWith("!")) throw new Error('a path cannot be negated with "!"');
     if (/(?<!\\)\{.*,.*\}/.test(pattern)) throw new Error("braces are not expanded, so give a rule for each path");
@@ -59,7 +61,6 @@ function patternOf(kind: RuleKind, pattern: string): string | undefined {
   }
   if (kind === "bash") {
     if (/['"]/.test(pattern.replace(QUOTED, ""))) throw new Error("a quote in it is not closed");
-    // Two rules in one string, as in "bash(a), bash(b)", would otherwise be one that matches nothing.
     if (/^[^(]*\)/.test(pattern.replace(QUOTED, ""))) throw new Error("its brackets do not match");
     const command = pattern.replace(/\s*:\*$/, " *").trim();
     return command === "*" ? undefined : command;
@@ -80,7 +81,7 @@ function hostPattern(pattern: string): string {
 
 /** One spelling for each host: lower case, ASCII, no last dot, and addresses in their shortest form. */
 export function canonicalHost(host: string): string {
-  const url = `http://${/^[^[].*:|^::/.test(host) && host.split(":").length > 2 ? `[${host}]` : host}`;
+  const url = `http://${/^[^[]*:.*:/.test(host) ? `[${host}]` : host}`;
   return (!host.includes("*") && URL.canParse(url) ? new URL(url).hostname : host.toLowerCase()).replace(/\.$/, "");
 }
 

@@ -5,7 +5,6 @@ import type { Seam, Wrapper } from "../core/seam.ts";
 import type { Action, Output, Planned } from "../core/tool.ts";
 import { maskAll } from "../permissions/mask.ts";
 import { flagsFor, type Objection, type Question, question, type Verdict, verdictOf } from "../permissions/verdict.ts";
-import { saveSetting } from "../settings/save.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** A hook's say in one call. It can skip or add a question, but never lifts a refusal or an ask rule. */
@@ -100,6 +99,7 @@ function answerTo(request: ApprovalRequest, approve: Approver, signal: AbortSign
 async function remember({ policy, place, emit }: Runtime, rules: readonly string[]): Promise<void> {
   await policy.allow(rules);
   try {
+    const { saveSetting } = await import("../settings/save.ts");
     await saveSetting(place, "folder", ["permissions", "allow"], (saved) => [
       ...new Set([...(Array.isArray(saved) ? saved : []), ...rules]),
     ]);

@@ -306,6 +306,7 @@ test.each([
   ["git push origin main", "bash(git push origin main)"],
   ["python3 - <<EOF\nprint(1)\nEOF", undefined],
   ["node -e 'a\nb'", undefined],
+  ["git stash drop", undefined],
   ["rm $file", undefined],
   ["npx $tool", undefined],
   ['eval "$x"', undefined],
@@ -344,5 +345,7 @@ test("a command beyond the limits is asked about, and denied if any rule might f
     `echo ${"a".repeat(1_000_000)}`,
   ];
   expect(await (await policyFor(project())).otherThan("ask", huge)).toHaveLength(0);
-  expect(await (await policyFor(project(), { deny: ["bash(rm)"] })).otherThan("deny", huge)).toHaveLength(0);
+  for (const deny of [["bash(rm)"], ["read(.env)"]]) {
+    expect(await (await policyFor(project(), { deny })).otherThan("deny", huge)).toHaveLength(0);
+  }
 });

@@ -6,9 +6,11 @@ import { essence, globalOptions, operandsOf, optionsIn, programOf } from "./opti
 import { type Part, withHome } from "./parse.ts";
 import { joined, type Word } from "./words.ts";
 
+export const PUSH = "Undo cannot take back a push.";
+
 /** Matched against a command's program and arguments. */
 const LASTING: readonly [RegExp, string][] = [
-  [/^git (push|send-pack)( |$)/, "Undo cannot take back a push."],
+  [/^git (push|send-pack)( |$)/, PUSH],
   [/^git stash (drop|clear)( |$)/, "Undo cannot bring back a dropped stash."],
   [/^git branch (.* )?(-[a-z]*D|-df|-fd|(-d|--delete) (-f|--force))( |$)/, "Undo cannot bring back a deleted branch."],
   [/^git worktree remove (.* )?(-f|--force)( |$)/, "Undo cannot bring back a removed worktree."],
@@ -32,12 +34,12 @@ const FILES_NAMED = 10;
 export async function hazardOf(part: Part, place: Place, signal: AbortSignal): Promise<string | undefined> {
   const words = essence(part.words);
   const text = joined(words);
-  const options = optionsIn(words.map((word) => word.text));
-  if (options.has("--dry-run") || options.has("--help")) return undefined;
+  const texts = words.map((word) => word.text);
+  if (texts.includes("--dry-run") || texts.includes("--help")) return undefined;
   const lasting = LASTING.find(([pattern]) => pattern.test(text));
   if (lasting || programOf(words) !== "git") return lasting?.[1];
 
-  const discarded = discardedBy(words.slice(1), options);
+  const discarded = discardedBy(words.slice(1), optionsIn(texts));
   if (!discarded) return undefined;
   const paths = discarded.paths.map((word) => word.glob ?? word.text);
   for (const folder of part.folders) {

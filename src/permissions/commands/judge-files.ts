@@ -13,8 +13,13 @@ import type { Parsed, Part, Redirection } from "./parse.ts";
 import { bareRule } from "./suggest.ts";
 import type { Word } from "./words.ts";
 
+const ACCESSES = ["read", "write"] as const;
+
 /** Applies the deny and ask rules for paths, and the care for secrets, to the files that a command plainly names. */
 export function judgeFiles(grounds: Grounds, parsed: Parsed, sandboxed: boolean): (Objection | undefined)[] {
+  const { rules } = grounds;
+  const ruled = ACCESSES.some((access) => [...rules.of("deny", access), ...rules.of("ask", access)].length > 0);
+  if (sandboxed && !ruled) return [];
   const named = { read: new Set<string>(), write: new Set<string>() };
   function add(access: Access, words: readonly Word[] = [], folders: readonly string[]): void {
     for (const path of words.flatMap((word) => pathsOf(word, folders, grounds.place.home))) named[access].add(path);
@@ -27,7 +32,7 @@ export function judgeFiles(grounds: Grounds, parsed: Parsed, sandboxed: boolean)
   }
 
   const found: (Objection | undefined)[] = [];
-  for (const access of ["read", "write"] as const) {
+  for (const access of ACCESSES) {
     for (const path of named[access]) {
       // Most arguments are not paths at all, and one that names nothing cannot be read.
       if (access === "read" && isKnown(path) && !exists(path)) continue;
@@ -38,14 +43,10 @@ export function judgeFiles(grounds: Grounds, parsed: Parsed, sandboxed: boolean)
       if (exposed && !isFree(grounds, access, real)) found.push(secrecy(grounds, access, real));
     }
   }
-  for (const { access, target, folders } of grounds.mode === "auto" && sandboxed ? parsed.redirections : []) {
-    const paths = access === "write" ? pathsOf(target, folders, grounds.place.home).map(followLinks) : [];
-    found.push(...paths.filter((path) => changesGit(grounds, path, true)).map((path) => protection(grounds, path)));
-  }
   return found;
 }
 
-/** For a command that runs only as far as rules allow. */
+/** A rule for a program says nothing of the files that the shell opens for it. */
 export function judgeRedirection(
   grounds: Grounds,
   { access, target, folders }: Redirection,
@@ -53,9 +54,12 @@ export function judgeRedirection(
   reach: Reach,
 ): (Objection | undefined)[] {
   if (sandboxed && access === "read") return [];
-  if (!isKnown(target.text)) return [question("It redirects to a file that it does not name.", [bareRule(reach)])];
   const { workspace, home } = grounds.place;
   const paths = pathsOf(target, folders, home).map(followLinks);
+  if (sandboxed && grounds.mode === "auto") {
+    return paths.filter((path) => changesGit(grounds, path, true)).map((path) => protection(grounds, path));
+  }
+  if (!isKnown(target.text)) return [question("It redirects to a file that it does not name.", [bareRule(reach)])];
   const isScratch = (path: string): boolean =>
     isFree(grounds, access, path) || (sandboxed && isInside("/tmp", path) && !isInside(workspace, path));
   return paths

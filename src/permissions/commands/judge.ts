@@ -3,7 +3,7 @@ import { hostRule } from "../judge-name.ts";
 import { canonicalHost, parseRule, REACHES, type Reach, type Rule } from "../rules.ts";
 import { type Objection, question, refusal } from "../verdict.ts";
 import { filesOf } from "./files.ts";
-import { hazardOf } from "./hazards.ts";
+import { hazardOf, PUSH } from "./hazards.ts";
 import { gitLoss, judgeFiles, judgeRedirection } from "./judge-files.ts";
 import { allows, catches, catchesText } from "./match.ts";
 import { isOption, programOf } from "./options.ts";
@@ -59,15 +59,11 @@ export async function judgeCommand(
     if (unmet.length === 0 && !hazard) continue;
     const fits = (rule: string): boolean => allows(parseRule(rule), part);
     const { narrow, always } = suggest(part, unmet.at(-1)?.reach ?? "sandboxed", hazard !== undefined, fits);
-    // What a hazard would destroy differs each time, so the next time must be asked about too.
-    const kept = always && !hazard?.startsWith("git ") ? [always] : undefined;
+    // A push is routine. What any other hazard destroys differs each time, so the next time is asked about too.
+    const kept = always && (hazard === undefined || hazard === PUSH) ? [always] : undefined;
     for (const reason of [hazard, unmet.at(-1)?.reason]) if (reason) found.push(question(reason, [narrow], kept));
   }
-  // A rule for a program says nothing of the files that the shell opens for it.
-  if (mode === "ask" || !call.sandboxed) {
-    found.push(...parsed.redirections.flatMap((one) => judgeRedirection(grounds, one, call.sandboxed, reach)));
-  }
-  return found;
+  return [...found, ...parsed.redirections.flatMap((one) => judgeRedirection(grounds, one, call.sandboxed, reach))];
 }
 
 /** In order of reach. */
@@ -93,7 +89,11 @@ function standsBy({ words }: Part, reach: Reach): boolean {
   return reach === "network" || program === "cd" || program === "echo" || (namesNoFile && program !== "grep");
 }
 
-function ruleObjections(grounds: Grounds, call: CommandCall, { parts, unclear }: Parsed): (Objection | undefined)[] {
+function ruleObjections(
+  grounds: Grounds,
+  call: CommandCall,
+  { parts, unclear, tooBig }: Parsed,
+): (Objection | undefined)[] {
   const reach = !call.sandboxed ? "unsandboxed" : call.network ? "network" : "sandboxed";
   const applying = (list: "deny" | "ask"): Rule[] =>
     grounds.rules.of(list, "bash").filter((rule) => REACHES.indexOf(rule.reach) <= REACHES.indexOf(reach));
@@ -109,7 +109,8 @@ function ruleObjections(grounds: Grounds, call: CommandCall, { parts, unclear }:
     ),
   ];
 
-  const doubted = lists.deny.find((rule) => unclear || parts.some((part) => catches(rule, part)));
+  const unchecked = tooBig ? [...grounds.rules.of("deny", "read"), ...grounds.rules.of("deny", "write")] : [];
+  const doubted = lists.deny.find((rule) => unclear || parts.some((part) => catches(rule, part))) ?? unchecked[0];
   if (doubted) {
     const why = unclear ?? "some of its words are known only when it runs";
     found.push(refusal(`The deny rule ${doubted.text} may apply, since ${why}. Write the command out plainly.`));

@@ -33,6 +33,7 @@ type Scope = Pick<Part, "within" | "needsRule"> & { depth: number; shell: Pick<P
 
 const MAX_LENGTH = 1_000_000;
 const MAX_PARTS = 5000;
+const MAX_VARIABLES = 100;
 const MAX_DEPTH = 200;
 const MAX_LAUNCHERS = 16;
 
@@ -82,11 +83,11 @@ export function parseCommand(source: string, { workspace, home }: Place): Parsed
   }
 
   function run(all: readonly Word[], scope: Scope, fed: string | undefined): void {
-    if (scope.within.length > MAX_LAUNCHERS) giveUp("it is nested too deeply to check");
-    if (found.parts.length > MAX_PARTS) giveUp("it has too many parts to check");
-    if (found.tooBig) return;
     const start = all.findIndex(({ text }) => !ASSIGNMENT.test(text));
     const [variables, words] = start < 0 ? [all, []] : [all.slice(0, start), all.slice(start)];
+    if (scope.within.length > MAX_LAUNCHERS) giveUp("it is nested too deeply to check");
+    if (found.parts.length > MAX_PARTS || variables.length > MAX_VARIABLES) giveUp("it has too many parts to check");
+    if (found.tooBig) return;
     const within = [...scope.within, all];
     const add = (own: readonly Word[], needsRule: boolean): void => {
       found.parts.push({ words: own, within, needsRule, folders: scope.shell.folders });

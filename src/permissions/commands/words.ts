@@ -15,6 +15,8 @@ const FOLDER_VARIABLES: ReadonlyMap<string, string> = new Map([
   ["$PWD", "."],
 ]);
 const SIMPLE_BRACES = /^\{[^{}'"\\$`*?[]*,[^{}'"\\$`*?[]*\}$/;
+/** Braces in a longer word are left unknown, since expanding them multiplies its size. */
+const MAX_EXPANDED = 200;
 const SHOWN_LENGTH = 80;
 
 /** Usually one word, but `a{b,c}` is two. */
@@ -25,7 +27,8 @@ export function wordsOf(node: CommandArgument): Word[] {
   }
   const { parts } = node;
   if (!parts) return [{ text: node.value }];
-  const braces = parts.find((part) => part.type === "BraceExpansion" && SIMPLE_BRACES.test(part.text));
+  const short = node.text.length <= MAX_EXPANDED;
+  const braces = parts.find((part) => short && part.type === "BraceExpansion" && SIMPLE_BRACES.test(part.text));
   return (braces?.text.slice(1, -1).split(",") ?? [""]).flatMap((choice) => {
     const texts = parts.map((part) => (part === braces ? choice : partText(part, false)));
     if (braces && texts.join("") === "") return [];
