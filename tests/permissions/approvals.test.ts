@@ -164,12 +164,13 @@ test("an abort withdraws the question, and a late answer does nothing", async ()
 
 test("in line mode, only a whole answer approves, and other text stays the next prompt", async () => {
   const p = project();
-  const model = await startModel([writeFile("a"), writeFile("b"), writeFile("c"), writeFile("d")]);
+  const model = await startModel([writeFile("a"), writeFile("b"), writeFile("c")]);
   const stdin = "Go.\nY\nn use tabs\nyes and also fix the docs\n";
   const { stdout } = await p.run(["--plain", "--mode", "ask", ...model.args], { stdin });
-  expect(stdout).toContain("write(./a)");
+  expect(stdout).toContain("Always would allow write(./a) in this project.");
   expect(readdirSync(p.dir)).toEqual(["a"]);
   expect(model.requests.at(-1).results[1]).toContain("use tabs");
+  expect(model.requests.at(-1).prompts.at(-1)).toBe("yes and also fix the docs");
 });
 
 test("the model is told of the mode when it changes and after it has forgotten, with the same tools", async () => {

@@ -275,7 +275,7 @@ test("path rules catch the files that a command plainly names", async () => {
 test("a rule lifts the sandbox or opens the network only if it says so, and only for its command", async () => {
   const allow = ["bash(npm *)", "bash+network(npm install *)", "bash+unsandboxed(docker ps *)", "WebFetch"];
   const p = project({ ".env": "" });
-  const { otherThan } = await policyFor(p, { allow, deny: ["network(*.bad.invalid)"] });
+  const { command, otherThan } = await policyFor(p, { allow, deny: ["network(*.bad.invalid)"] });
   expect(await otherThan("allow", ["cd app && npm install x 2>&1 | tail -5", "docker ps"], "network")).toEqual([]);
   expect(await otherThan("ask", ["npm test", "npm install && curl x", "curl x", "echo hi", "x=1"], "network")).toEqual(
     [],
@@ -284,6 +284,7 @@ test("a rule lifts the sandbox or opens the network only if it says so, and only
   expect(await otherThan("allow", ["docker ps | head -3"], "full")).toEqual([]);
   const asked = ["npm install", "docker ps > ~/.bashrc", "docker ps; cat /etc/hosts", "docker ps --format .env"];
   expect(await otherThan("ask", asked, "full")).toEqual([]);
+  expect((await command("cat a", "full")).always).toEqual(["bash+unsandboxed(cat a)"]);
 });
 
 test("with no sandbox, each command needs a rule, and plan mode runs none", async () => {
@@ -306,6 +307,7 @@ test.each([
   ["git push origin main", "bash(git push origin main)"],
   ["python3 - <<EOF\nprint(1)\nEOF", undefined],
   ["node -e 'a\nb'", undefined],
+  ["uv run python - <<< 'print(1)'", undefined],
   ["git stash drop", undefined],
   ["rm $file", undefined],
   ["npx $tool", undefined],

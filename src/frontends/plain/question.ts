@@ -18,10 +18,16 @@ export async function askInLine(lines: Lines, request: ApprovalRequest, signal: 
 }
 
 function questionText({ title, reason, preview, always }: ApprovalRequest): string {
-  const command = preview?.type === "command" && !title.includes(preview.command) ? preview.command : undefined;
+  // A command's title may be only its start. Indenting keeps its lines from passing for ours.
+  const subject = preview?.type === "command" ? preview.command.trimEnd().replaceAll("\n", "\n    ") : title;
   const patch = preview?.type === "diff" ? preview.patch.replaceAll("\r\n", "\n").trimEnd() : undefined;
-  const choices = always ? `y = once, a = always (${always.rules.join(", ")}, ${always.scope})` : "y = yes";
-  return [`? ${title}`, command ?? patch, `  ${reason}`, `  Allow? ${choices}, n [reason] = no: `]
+  return [
+    `? ${subject}`,
+    patch,
+    `  ${reason}`,
+    always && `  Always would allow ${always.rules.join(" and ")} ${always.scope}.`,
+    `  Allow? ${always ? "y = once, a = always" : "y = yes"}, n [reason] = no: `,
+  ]
     .filter(Boolean)
     .join("\n");
 }

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import type { Reach } from "../rules.ts";
 import { essence, globalOptions, hasSubcommands, programOf } from "./options.ts";
 import type { Part } from "./parse.ts";
@@ -26,7 +27,9 @@ export function suggest(part: Part, reach: Reach, hazard: boolean, fits: (rule: 
   const ruleOf = (pattern: string): string => `${bareRule(reach)}(${pattern})`;
   const texts = part.words.map(({ text }) => text);
   const start = hazard ? undefined : familyOf(part);
-  const blanket = start && ruleOf(`${start.map(quoted).join(" ")} *`);
+  // Outside the sandbox, even `cat *` would be too much to keep.
+  const isTooWide = reach === "unsandboxed" && start?.length === 1;
+  const blanket = start && !isTooWide && ruleOf(`${start.map(quoted).join(" ")} *`);
   if (blanket && fits(blanket)) return { narrow: blanket, always: blanket.length <= SHORT ? blanket : undefined };
 
   let length = 0;
@@ -39,7 +42,7 @@ export function suggest(part: Part, reach: Reach, hazard: boolean, fits: (rule: 
   const narrow = ruleOf(variable ? `${variable}*` : [...words, ...(end < 0 ? [] : ["*"])].join(" "));
   if ((end === 0 && !variable) || !fits(narrow)) return { narrow: bareRule(reach) };
   // With no arguments, an interpreter runs whatever it is fed.
-  const runsInput = NO_BLANKET.test(programOf(part.words)) && texts.slice(1).every((text) => text.startsWith("-"));
+  const runsInput = NO_BLANKET.test(basename(texts.findLast((text) => !text.startsWith("-")) ?? ""));
   return { narrow, always: end < 0 && narrow.length <= SHORT && !runsInput ? narrow : undefined };
 }
 
