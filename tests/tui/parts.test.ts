@@ -1,3 +1,5 @@
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { NO_USAGE, resultOf } from "../../src/core/message.ts";
@@ -85,6 +87,24 @@ test("file names outrank folders and scattered letters, among 100,000 paths", ()
   const noise = Array.from({ length: 100_000 }, (_, n) => `pkg${n % 300}/file${n}.js`);
   const wanted = ["deep/down/Cart.ts", "src/my-cart.ts", "cart/index.ts", "c/a/r/t.js"];
   expect(new FileMatcher([...noise, ...wanted.toReversed()]).best("cart", 8)).toEqual(wanted);
+});
+
+test("the transcript's heap levels off over 2,000 outputs of 50 KB", () => {
+  setFlagsFromString("--expose-gc");
+  const collect = runInNewContext("gc");
+  const transcript = new Transcript({ width: 80, height: 24, print() {} } as never);
+  const heaps: number[] = [];
+  for (let turn = 1; turn <= 2000; turn++) {
+    const text = Buffer.alloc(50_000, `output of turn ${turn} ${"x".repeat(200)}\n`).toString();
+    const call = { type: "call", id: `c${turn}`, name: "bash", input: "" } as const;
+    transcript.show({ type: "call_start", callId: call.id, name: "bash", title: "cat" });
+    transcript.show({ type: "call_output", callId: call.id, text });
+    transcript.result({ ...resultOf(call, "ok", text), display: { type: "command", command: "cat", exitCode: 0 } });
+    if (turn !== 100 && turn !== 2000) continue;
+    collect();
+    heaps.push(process.memoryUsage().heapUsed);
+  }
+  expect(heaps[1] - heaps[0]).toBeLessThan(2e6);
 });
 
 test("checks, weakened tests, to-dos, downloads and a subagent's progress are shown", () => {

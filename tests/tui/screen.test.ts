@@ -131,7 +131,7 @@ test("the terminal is restored on Ctrl+Z, quit, a signal and a crash", async () 
   const work = project({ "crash.cjs": 'process.on("SIGUSR2", () => { throw new Error("boom"); });' });
   const model = await startModel(["Hello there."]);
   const shell = openTerminal(["bash", "--norc"], { cwd: work.dir, env: { ...work.env, PS1: "shell$ " }, columns: 200 });
-  onTestFinished(async () => void (await shell.kill("SIGHUP")));
+  onTestFinished(async () => void (await shell.kill()));
   let checks = 0;
   async function restored(status: string) {
     await shell.see(new RegExp(`after-${++checks} ${status} same`));

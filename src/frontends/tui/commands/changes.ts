@@ -6,12 +6,12 @@ import { oneLine } from "../../text/inert.ts";
 import { describeGaps, describeReport, type Paint } from "../../text/undo-report.ts";
 import { hideKeys } from "../editor/secrets.ts";
 import { dotted, shown, wrap } from "../screen/layout.ts";
-import * as style from "../screen/style.ts";
+import { bold, cyan, dim, green, red, yellow } from "../screen/style.ts";
 import { viewDiff } from "../transcript/diff.ts";
 import { age } from "./age.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";
 
-const paint: Paint = (name, text) => style[name](text);
+const paint: Paint = (name, text) => ({ bold, cyan, dim, green, red, yellow })[name](text);
 
 const diff: SlashCommand = {
   name: "diff",
@@ -58,7 +58,7 @@ const rewind: SlashCommand = {
       // The report's own heading names one turn, and a rewind may span many.
       const [, ...details] = describeReport(report, { direction: "undo", preview: false, paint });
       const heading = report.files.length > 0 ? `Restored the code to before turn ${turn}:` : "No file was restored.";
-      context.print([style.bold(heading), ...details].flatMap((line) => wrap(line, context.width)));
+      context.print([bold(heading), ...details].flatMap((line) => wrap(line, context.width)));
     }
     if (restore === "code") return;
     say(`The conversation is back to before turn ${turn}.${prompt ? " Its prompt is in the draft." : ""}`);
@@ -83,7 +83,7 @@ function showReport({ agent, print, width }: CommandContext, report: UndoReport,
 
 function fileRows({ path, change, patch }: FileDiff, width: number): string[] {
   const { counts, rows } = viewDiff(patch, shown);
-  return [...wrap(dotted([style.bold(oneLine(path, 1000)), style.dim(change), counts]), width), ...rows];
+  return [...wrap(dotted([bold(oneLine(path, 1000)), dim(change), counts]), width), ...rows];
 }
 
 export const CHANGE_COMMANDS: readonly SlashCommand[] = [
