@@ -20,7 +20,15 @@ export async function nodeFetch(url: URL, { method, headers, body, signal }: Req
     autoSelectFamilyAttemptTimeout: ADDRESS_MS,
   };
   const incoming = await new Promise<IncomingMessage>((resolve, reject) => {
-    const outgoing = request(url, { ...options, signal: signal ?? undefined }, resolve).on("error", reject);
+    signal?.throwIfAborted();
+    const outgoing = request(url, options, resolve).on("error", reject);
+    // Not the `signal` option: just as a response ends, it raises its error on a socket that nobody listens to.
+    const abort = (): void => {
+      reject(signal?.reason);
+      outgoing.destroy();
+    };
+    signal?.addEventListener("abort", abort);
+    outgoing.on("close", () => signal?.removeEventListener("abort", abort));
     outgoing.on("timeout", () => {
       if (outgoing.socket?.connecting) outgoing.destroy(Object.assign(new Error("No answer"), { code: "ETIMEDOUT" }));
     });
