@@ -2,7 +2,7 @@ import type { Direction, FileChange, UndoRecord } from "../core/change.ts";
 import { ConfigError } from "../core/errors.ts";
 import { type Histories, type Ledger, type TurnBook, touchesFile } from "./ledger.ts";
 import type { Selection } from "./selection.ts";
-import { inverse } from "./state.ts";
+import { inverse, isCache, isInCache } from "./state.ts";
 
 /** One turn's share of an undo or a redo. */
 export interface Job {
@@ -44,10 +44,11 @@ export async function chooseJob(ledger: Ledger, request: Request): Promise<Job |
 
 /** A conflict that has been reported does not stand in the way again, unless it is asked for or has been cleared. */
 async function isWorthTrying(work: Histories, book: TurnBook, request: Request): Promise<boolean> {
-  if (work.size === 0) return false;
+  const paths = [...work.keys()].filter((path) => !isCache(path) && !isInCache(path));
+  if (paths.length === 0) return false;
   if (request.turn !== undefined || !request.selection.isAll) return true;
   const { left } = book[request.direction];
-  return [...work.keys()].some((path) => !left.has(path)) || (await request.trial(work)).some(touchesFile);
+  return paths.some((path) => !left.has(path)) || (await request.trial(work)).some(touchesFile);
 }
 
 /** After a crash, going the same way finishes the plan, and going the other way takes back what it had done. */

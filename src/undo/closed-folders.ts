@@ -1,6 +1,6 @@
 import ignore, { type Ignore } from "ignore";
 import { diskPath, namesIn, orNothing, readRegular, statAt } from "./disk.ts";
-import { ancestorsOf, childOf, nameOf } from "./state.ts";
+import { ancestorsOf, childOf, isCache, nameOf } from "./state.ts";
 import type { Closed } from "./tree.ts";
 
 /** An ignored or dependency folder is covered like any other while it is within both of these. */
@@ -8,7 +8,6 @@ const SMALL_ENTRIES = 500;
 const SMALL_BYTES = 20 * 1024 * 1024;
 const MAX_RULES_BYTES = 1024 * 1024;
 
-const CACHES = new Set(["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"]);
 const GENERATED = new Set([
   ...["node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".turbo", ".parcel-cache"],
   ...["site-packages", ".tox", ".gradle", ".terraform", ".dart_tool", ".cache", "Pods"],
@@ -35,10 +34,10 @@ export class FolderJudge {
   }
 
   judge(path: string): Closing | undefined {
-    const name = nameOf(path);
-    if (CACHES.has(name)) return { closed: "cache", reason: "it is a cache" };
+    if (isCache(path)) return { closed: "cache", reason: "it is a cache" };
     if (`${this.#workspace}/${path}` === this.#home) return { closed: "other", reason: "it is your home folder" };
-    const generated = GENERATED.has(name) || GENERATED_MARKERS.some((marker) => this.#exists(childOf(path, marker)));
+    const generated =
+      GENERATED.has(nameOf(path)) || GENERATED_MARKERS.some((marker) => this.#exists(childOf(path, marker)));
     if (!(generated || this.#isIgnored(path)) || this.#isSmall(path)) return undefined;
     return generated
       ? { closed: "generated", reason: "it is a large dependency or build folder" }

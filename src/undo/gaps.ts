@@ -34,7 +34,9 @@ export function sortFindings(workspace: string, findings: readonly Finding[], tu
   for (const finding of findings) {
     const { path, wasClosed, isClosed } = finding;
     const change = { path, before: wasClosed ? null : finding.before, after: isClosed ? null : finding.after };
-    if ((wasClosed ?? isClosed) === "cache") caches.push(path);
+    // A new cache is recorded as a folder alone, and undo clears it out.
+    if (isClosed === "cache" && !wasClosed) change.after = { kind: "folder", mode: 0o755 };
+    else if (wasClosed === "cache") caches.push(path);
     else if (wasClosed || isClosed) outcome.gaps.push(closedGap(finding));
     if (wasMovedIn(change)) outcome.gaps.push({ path, reason: "moved here from a place that undo does not cover" });
     else if (change.before || change.after) outcome.changes.push(change);

@@ -4,7 +4,7 @@ import type { FileChange, FileDiff, FileState, Gap } from "../core/change.ts";
 import { type Pace, toDisk } from "./disk.ts";
 import { PRUNED } from "./go-back.ts";
 import { touchesFile } from "./ledger.ts";
-import { ancestorsOf } from "./state.ts";
+import { ancestorsOf, isCache, isInCache } from "./state.ts";
 import type { Store } from "./store.ts";
 
 /** Past this, a file is shown as replaced whole, which is just as true. */
@@ -20,11 +20,12 @@ export async function describe(
   store: Store,
   { pace, budget }: { pace: Pace; budget: number },
 ): Promise<{ files: FileDiff[]; pruned: Gap[] }> {
-  const implied = new Set(changes.flatMap(({ path }) => ancestorsOf(path)));
+  const shown = changes.filter((change) => !isInCache(change.path) && (!isCache(change.path) || touchesFile(change)));
+  const implied = new Set(shown.flatMap(({ path }) => ancestorsOf(path)));
   const files: FileDiff[] = [];
   const pruned: Gap[] = [];
   let spent = 0;
-  for (const step of changes) {
+  for (const step of shown) {
     const { path, before, after } = step;
     const change = before === null ? "created" : after === null ? "deleted" : "modified";
     if (!touchesFile(step)) {

@@ -3,7 +3,7 @@ import { isGitName } from "./closed-folders.ts";
 import type { Pace } from "./disk.ts";
 import { goBack } from "./go-back.ts";
 import type { Histories } from "./ledger.ts";
-import { ancestorsOf, byPath, isFolder, sameState } from "./state.ts";
+import { ancestorsOf, byPath, isCache, isFolder, isInCache, nameOf, sameState } from "./state.ts";
 import type { Store } from "./store.ts";
 import type { View } from "./view.ts";
 
@@ -34,11 +34,16 @@ export async function planReversal(histories: Histories, view: View, store: Stor
     const before = view.at(path);
     const retreat = goBack(store, histories.get(path) ?? [], before);
     const after = retreat.state;
-    const leftover = isFolder(before) && !isFolder(after) ? view.somethingIn(path) : undefined;
+    const goes = isFolder(before) && !isFolder(after);
+    if (goes) await clearCaches(path, view, steps, pace);
+    const [leftover] = goes ? view.pathsIn(path) : [];
     if (retreat.gap) plan.gaps.push({ path, reason: retreat.gap });
     if (retreat.conflict) plan.conflicts.push({ path, reason: retreat.conflict });
     if (leftover !== undefined) {
-      (after === null ? plan.kept : plan.conflicts).push({ path, reason: `the folder still holds ${leftover}` });
+      (after === null ? plan.kept : plan.conflicts).push({
+        path,
+        reason: `the folder still holds ${nameOf(leftover)}`,
+      });
     } else if (!sameState(before, after)) {
       steps.push({ path, before, after });
       view.plan(path, after);
@@ -63,6 +68,19 @@ export async function planReversal(histories: Histories, view: View, store: Stor
   }
   for (const list of [plan.steps, plan.conflicts, plan.gaps, plan.kept]) list.sort(byPath);
   return plan;
+}
+
+/** A cache does not keep its folder from going. It is copied like anything else, so that redo stays exact. */
+async function clearCaches(folder: string, view: View, steps: FileChange[], pace: Pace): Promise<void> {
+  for (const path of view.pathsIn(folder)) {
+    if (pace.due) await pace.rest();
+    const isDoomed = isSafe(path) && (isInCache(path) || (isCache(path) && isFolder(view.at(path))));
+    const before = isDoomed ? view.at(path) : null;
+    if (isFolder(before)) await clearCaches(path, view, steps, pace);
+    if (before === null || before.kind === "unsaved" || view.pathsIn(path).length > 0) continue;
+    steps.push({ path, before, after: null });
+    view.plan(path, null);
+  }
 }
 
 function isSafe(path: string): boolean {

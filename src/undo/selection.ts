@@ -4,7 +4,7 @@ import { ConfigError } from "../core/errors.ts";
 import { isInside, realPath } from "../host/paths.ts";
 import { orNothing } from "./disk.ts";
 import { type Histories, netChanges, type TurnBook } from "./ledger.ts";
-import { ancestorsOf, gapIn, isFolder, isWithin } from "./state.ts";
+import { ancestorsOf, gapIn, isCache, isFolder, isWithin } from "./state.ts";
 
 /** The paths that the user named, or everything. */
 export class Selection {
@@ -49,7 +49,7 @@ export class Selection {
     });
     const touches = (path: string): boolean => this.#paths?.some((named) => isWithin(path, named)) ?? true;
     return [...book.gaps.values(), ...unsaved]
-      .filter(({ path }) => this.has(path) || touches(path))
+      .filter(({ path }) => (this.has(path) || touches(path)) && !(isCache(path) && book.made.has(path)))
       .map(({ path, reason }) => ({ path, reason }));
   }
 }

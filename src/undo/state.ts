@@ -1,5 +1,7 @@
 import type { FileChange, FileState } from "../core/change.ts";
 
+const CACHES = new Set(["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"]);
+
 export function sameState(a: FileState, b: FileState): boolean {
   if (a === null || b === null) return a === b;
   switch (a.kind) {
@@ -57,6 +59,15 @@ export function ancestorsOf(path: string): string[] {
 
 export function isWithin(folder: string, path: string): boolean {
   return folder === "" || path === folder || path.startsWith(`${folder}/`);
+}
+
+/** Merely running the tests makes and changes these folders, so nobody wants to see them among a turn's changes. */
+export function isCache(path: string): boolean {
+  return CACHES.has(nameOf(path));
+}
+
+export function isInCache(path: string): boolean {
+  return ancestorsOf(path).some(isCache);
 }
 
 /** A folder sorts before all that it holds. */

@@ -31,11 +31,12 @@ export class View {
     this.#plannedNames.set(parentOf(path), names.add(nameOf(path)));
   }
 
-  /** The name of something in a folder, if it is not empty. */
-  somethingIn(folder: string): string | undefined {
+  pathsIn(folder: string): string[] {
     const listed = isFolder(this.#read(folder)) ? orNothing(() => namesIn(diskPath(this.#workspace, folder))) : [];
-    const names = [...(listed ?? []), ...(this.#plannedNames.get(folder) ?? [])];
-    return names.find((name) => name !== DRAFT_NAME && this.#planned.get(childOf(folder, name)) !== null);
+    return [...new Set([...(listed ?? []), ...(this.#plannedNames.get(folder) ?? [])])]
+      .filter((name) => name !== DRAFT_NAME)
+      .map((name) => childOf(folder, name))
+      .filter((path) => this.#planned.get(path) !== null);
   }
 
   #read(path: string): FileState {

@@ -139,6 +139,21 @@ describe("stepping", () => {
     await expect(j.undo({ paths: ["../x"] })).rejects.toThrow("not a path in the workspace");
   });
 
+  test("caches go with the turn that made them, unlisted, and are no step of their own", async () => {
+    const p = project();
+    const j = await journalIn(p);
+    await j.turn("mkdir pkg __pycache__; echo > pkg/m.py", "echo > __pycache__/a.pyc");
+    await j.turn("mkdir -p pkg/.pytest_cache/v; echo > pkg/.pytest_cache/v/x");
+    const after = snapshot(p.dir);
+    expect([j.changedFiles(1), j.changedFiles(2)]).toEqual([["pkg/m.py"], []]);
+    expect(await j.undo({})).toMatchObject({ turn: 1, files: [{ path: "pkg/m.py" }], notCovered: [] });
+    expect(snapshot(p.dir)).toEqual({});
+    await j.redo({});
+    expect(snapshot(p.dir)).toEqual(after);
+    expect((await j.undo({})).conflicts).toEqual([]);
+    expect(snapshot(p.dir)).toEqual({});
+  });
+
   test("several turns at once, as the dry run said", async () => {
     const p = project({ a: "0" });
     const j = await journalIn(p);

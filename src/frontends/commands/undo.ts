@@ -111,7 +111,9 @@ async function reverse(
   consent: "given" | "ask" | "missing" | "dry-run",
 ): Promise<number> {
   const linesOf = (report: UndoReport, preview: boolean): string[] =>
-    describeReport(report, { direction, preview, title: changes.titleOf(report.turn ?? 0), paint: paint() });
+    report.turn === null && options.paths?.length
+      ? [`Nothing to ${direction} in ${inert(options.paths.join(", "))}.`]
+      : describeReport(report, { direction, preview, title: changes.titleOf(report.turn ?? 0), paint: paint() });
   const statusOf = ({ conflicts }: UndoReport): number => (conflicts.length > 0 ? EXIT.failed : EXIT.done);
 
   let preview: UndoReport | undefined;
