@@ -143,7 +143,7 @@ test("the first run can use a server, and remembers it; backing out is exit 2", 
   await ui.see("needs a model");
   ui.type(KEY.down, KEY.down, KEY.enter);
   await ui.see("The server's address");
-  await ui.enter(address);
+  await ui.enter(new URL(address).host);
   await ui.see("Which model?");
   ui.type("lar", KEY.enter);
   await ui.see("· large");

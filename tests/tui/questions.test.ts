@@ -52,7 +52,7 @@ test("a question shows the whole command, and takes always, no with a reason, or
   await ui.see(/touch never[\s\S]*Run this command\?/);
   expect(ui.work.read("a.txt")).toBe("again\n");
   ui.type(KEY.escape);
-  await ui.see("─ Interrupted");
+  await ui.see(/Always allowed in this project: write[\s\S]*touch never · not run\n\n─ Interrupted/);
   expect([ui.work.exists("never"), ui.model.requests.length]).toEqual([false, 4]);
 });
 

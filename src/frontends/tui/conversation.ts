@@ -62,7 +62,7 @@ export class Conversation {
       const work = async (signal: AbortSignal): Promise<void> => {
         if (command) await command.run(this.context(signal), text.slice(head.length));
         else if (text.startsWith("!")) await this.#runCommand(text.slice(1).trim(), signal);
-        else await this.send(text, signal);
+        else await this.send(text, signal, typed);
         this.link.refresh();
       };
       if (busy) work(new AbortController().signal).catch((error) => transcript.note(messageOf(error), "error"));
@@ -74,10 +74,11 @@ export class Conversation {
     return commandContext(this, signal);
   }
 
-  async send(prompt: string, signal: AbortSignal): Promise<void> {
+  /** Only an `@` in what was `typed` attaches a file: one in a long paste was not meant to. */
+  async send(prompt: string, signal: AbortSignal, typed = prompt): Promise<void> {
     const { agent } = this.link;
     await this.ui.transcript.loadMarkdown();
-    const attachments = mentionedFiles(prompt, agent.status().workspace);
+    const attachments = mentionedFiles(typed, agent.status().workspace);
     const turn = agent.send(prompt, { signal, attachments });
     this.#steering = [];
     const { status } = await turn.result;

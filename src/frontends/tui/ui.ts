@@ -69,7 +69,7 @@ export class Ui {
     const input = dialog?.caret
       ? { rows: dialog.rows, caret: dialog.caret }
       : this.editor.view(width, draftRows, dialog ? "" : placeholder);
-    const menu = dialog ? undefined : this.editor.completion.menu?.rows(width, Math.min(MENU_ROWS, height - 5));
+    const menu = dialog?.caret ? undefined : this.editor.completion.menu?.rows(width, Math.min(MENU_ROWS, height - 5));
     // No rule or box: a row as wide as the screen would fold at every narrowing.
     const below = ["", ...(menu ?? [this.hint ? `  ${this.hint}` : footer])];
     return {

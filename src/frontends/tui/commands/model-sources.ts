@@ -56,7 +56,9 @@ async function fromAddress(context: CommandContext, models: Models): Promise<Cho
   if (!typed) return undefined;
   const address = typed.includes("://") ? typed : `http://${typed}`;
   try {
-    return await pickServed(context, await models.localServers([address]), `${address} gave no list of models.`);
+    // People often give only the host and port.
+    const servers = await models.localServers(new URL(address).pathname === "/" ? [new URL("/v1", address).href, address] : [address]);
+    return await pickServed(context, servers.slice(0, 1), `${address} gave no list of models.`);
   } catch (error) {
     context.say(messageOf(error), "warning");
     return undefined;

@@ -28,6 +28,7 @@ export async function askApproval(
   const title = { command: "Run this command?", diff: "Make this change?" }[String(preview?.type)] ?? "Allow this?";
   while (true) {
     const reply = await ui.confirm(title, choices, signal);
+    if (reply === "always") ui.transcript.note(`Always allowed ${always?.scope}: ${always?.rules.join(", ")}`);
     if (reply !== "explain") return reply && { decision: reply };
     const reason = await ui.ask("Why not, or what should it do instead?", {}, signal);
     if (reason !== undefined) return { decision: "deny", reason: reason || undefined };

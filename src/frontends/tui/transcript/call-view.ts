@@ -114,7 +114,7 @@ export function viewResult(result: Result, { output, start, seen, rows }: CallFa
     return { rows: [...head(), ...reason], whole: whole(text) };
   }
   const summary = status === "ok" && dim(oneLine(display?.type === "summary" ? display.text : text, 60));
-  return { rows: head(summary, ms >= 1000 && dim(formatDuration(ms))), whole: whole(text) };
+  return { rows: head(summary, status !== "skipped" && ms >= 1000 && dim(formatDuration(ms))), whole: whole(text) };
 }
 
 function runTime({ timing }: Result, start: number | undefined): number {

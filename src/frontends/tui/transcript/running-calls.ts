@@ -37,6 +37,10 @@ export class RunningCalls {
     if (call) call.output = appendOutput(call.output, event.text);
   }
 
+  has(callId: string): boolean {
+    return this.#calls.has(callId);
+  }
+
   finish(callId: string): RunningCall | undefined {
     const call = this.#calls.get(callId);
     this.#calls.delete(callId);

@@ -82,7 +82,10 @@ export class Transcript {
     else if (event.type === "compaction") this.note(describeEvent(event) ?? "");
     else if (event.type === "message") {
       this.#endReply();
-      if (event.message.role === "tool") this.result(event.message);
+      const { message } = event;
+      if (message.role !== "tool") return;
+      const stoppedAtQuestion = message.status === "aborted" && !this.#running.has(message.callId);
+      this.result(stoppedAtQuestion ? { ...message, status: "skipped" } : message);
     } else if (event.type === "retry") {
       const spoke = this.#reply !== undefined;
       this.#endReply();
@@ -92,8 +95,9 @@ export class Transcript {
       this.#keep(() => outputLines(event.output).map((line) => `  ${line}`));
     } else if (event.type === "turn_end") {
       this.#endReply();
+      if (this.userCommand) return; // its result comes after the end of its turn
       this.#running.clear();
-      if (!this.userCommand) this.block(receipt(event.result, event.ms, width));
+      this.block(receipt(event.result, event.ms, width));
     }
   }
 
