@@ -57,7 +57,9 @@ async function fromAddress(context: CommandContext, models: Models): Promise<Cho
   const address = typed.includes("://") ? typed : `http://${typed}`;
   try {
     // People often give only the host and port.
-    const servers = await models.localServers(new URL(address).pathname === "/" ? [new URL("/v1", address).href, address] : [address]);
+    const servers = await models.localServers(
+      new URL(address).pathname === "/" ? [new URL("/v1", address).href, address] : [address],
+    );
     return await pickServed(context, servers.slice(0, 1), `${address} gave no list of models.`);
   } catch (error) {
     context.say(messageOf(error), "warning");
