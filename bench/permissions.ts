@@ -26,7 +26,7 @@ async function timed(work: () => unknown): Promise<string> {
 const table: Record<string, Record<string, string>> = {};
 for (const deny of [[], ["read(*.pem)", "read(secrets/**)", "write(dist/**)", "bash(git push *)", "bash(* --force)"]]) {
   const needs = { place, shell, settings: { permissions: { deny } }, typed: undefined, warn: console.warn };
-  const policy = await openPolicy({ ...needs, mode: () => "auto" });
+  const policy = await openPolicy({ ...needs, knowledge: { isSkillFile: () => false }, mode: () => "auto" });
   const judge = (target: string): unknown => policy.judge([{ type: "exec", target, sandboxed: true }], "auto", signal);
   await judge("true");
   const row: Record<string, string> = { "100,000 paths": await timed(() => paths.filter(policy.mayRead)) };

@@ -83,7 +83,7 @@ export async function openRuntime(
       warn,
     });
     const shell = harness.fence ? fenced(plainShell, harness.fence) : plainShell;
-    const knowledge = openKnowledge({ place, warn, mayRead: (path) => runtime.policy.mayRead(path) });
+    const knowledge = openKnowledge({ place, warn, mayRead: (path) => !runtime.policy.guards(path) });
     const withShell = { ...base, shell, knowledge };
     const runtime: Runtime = {
       ...withShell,

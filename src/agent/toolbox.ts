@@ -4,6 +4,7 @@ import { fileTools } from "../tools/files.ts";
 import { shellTools } from "../tools/shell.ts";
 import { taskTool } from "../tools/task.ts";
 import { todoTool } from "../tools/todo.ts";
+import { webFetchTool } from "../tools/web-fetch.ts";
 import type { AgentOptions } from "./api.ts";
 import { fromCustomTool } from "./custom-tool.ts";
 import type { Parent } from "./subagent.ts";
@@ -12,7 +13,7 @@ import type { Parent } from "./subagent.ts";
 export function toolbox(parent: Parent, { tools = [], builtinTools }: AgentOptions): Tool[] {
   const { runtime } = parent;
   const task = taskTool(async (input, live) => (await import("./subagent.ts")).runSubagent(parent, input, live));
-  const builtin = [...fileTools(runtime), ...shellTools(runtime), task, todoTool];
+  const builtin = [...fileTools(runtime), ...shellTools(runtime), task, todoTool, webFetchTool(runtime)];
   const names = builtin.map(({ name }) => name);
   const unknown = builtinTools?.find((name) => !names.includes(name));
   if (unknown !== undefined) {

@@ -1,4 +1,6 @@
+import { basename } from "node:path";
 import { isInside, shownPath } from "../host/paths.ts";
+import { isSecretName } from "../host/protected-paths.ts";
 import { commandFrom, INIT_COMMAND, type PromptCommand } from "./commands.ts";
 import { type Definition, definitionsOf, folderOf, type Kind } from "./definitions.ts";
 import {
@@ -69,7 +71,7 @@ export function openKnowledge(needs: InstructionNeeds): Knowledge {
         ),
       ].filter(Boolean);
     },
-    isSkillFile: (path) => skillFolders.some((folder) => isInside(folder, path)),
+    isSkillFile: (path) => skillFolders.some((folder) => isInside(folder, path)) && !isSecretName(basename(path)),
   };
 }
 

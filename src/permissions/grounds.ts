@@ -1,3 +1,4 @@
+import type { Knowledge } from "../context/knowledge.ts";
 import type { Mode } from "../core/approval.ts";
 import type { Place } from "../host/place.ts";
 import type { Shell } from "../host/shell.ts";
@@ -9,6 +10,7 @@ import { type Objection, question, refusal } from "./verdict.ts";
 export interface Grounds {
   place: Place;
   shell: Pick<Shell, "tempDir" | "outputDir" | "sandbox">;
+  knowledge: Pick<Knowledge, "isSkillFile">;
   rules: Rulebook;
   mode: Mode;
   isSecret(path: string): boolean;

@@ -16,9 +16,14 @@ export function judgePath(grounds: Grounds, access: Access, path: string, via = 
   return [...ruled, guarded ?? secrecy(grounds, access, path) ?? confinement(grounds, access, path)];
 }
 
-/** The session's own scratch space and saved output. */
-export function isFree({ shell }: Pick<Grounds, "shell">, access: Access, path: string): boolean {
-  return isInside(shell.tempDir, path) || (access === "read" && isInside(shell.outputDir, path));
+/** The session's own scratch space and saved output, and the skills that the model was told of. */
+export function isFree(
+  { shell, knowledge }: Pick<Grounds, "shell" | "knowledge">,
+  access: Access,
+  path: string,
+): boolean {
+  if (isInside(shell.tempDir, path)) return true;
+  return access === "read" && (isInside(shell.outputDir, path) || knowledge.isSkillFile(path));
 }
 
 export function pathRuleObjection(grounds: Grounds, access: Access, path: string): Objection | undefined {

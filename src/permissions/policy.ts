@@ -18,6 +18,8 @@ export interface Policy {
   judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict>;
   /** Whether this real path may be read with no question, so that a search can leave out what may not. */
   mayRead(path: string): boolean;
+  /** Whether a deny or ask rule covers reading this real path. */
+  guards(path: string): boolean;
   /** Runs a call that has been allowed. Until it ends, the folders that it reads are as open as the workspace. */
   admit<T>(effects: readonly Effect[], run: () => Promise<T>): Promise<T>;
   /** Adds allow rules for as long as the agent is open. */
@@ -30,6 +32,7 @@ export interface PolicyNeeds {
   place: Place;
   settings: Settings;
   shell: Grounds["shell"];
+  knowledge: Grounds["knowledge"];
   /** Those of the rules in `settings` that came from flags or options. */
   typed: Rules | undefined;
   mode(): Mode;
@@ -37,14 +40,14 @@ export interface PolicyNeeds {
 }
 
 export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
-  const { place, shell } = needs;
+  const { place, shell, knowledge } = needs;
   const lists = checkRules(needs.settings.permissions ?? {}, needs.typed?.allow ?? [], needs.warn);
   let rules = await openRulebook(lists, place);
   let secrets: RegExp | undefined;
   const admitted = new Set<readonly string[]>();
 
   async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
-    const grounds = { place, shell, rules, mode, isSecret: isHidden };
+    const grounds = { place, shell, knowledge, rules, mode, isSecret: isHidden };
     if (mode === "plan" && effects.some((effect) => changesSomething(grounds, effect, effects))) {
       return planRefusal(await judge(effects, "auto", signal));
     }
@@ -75,6 +78,7 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
         isInside(place.workspace, path) || opened().length > 0 || rules.forPath("allow", "read", path) !== undefined
       );
     },
+    guards: (path) => Boolean(rules.forPath("deny", "read", path) ?? rules.forPath("ask", "read", path)),
     admit(effects, run) {
       const folders = effects.flatMap(({ type, target }) => (type === "read" ? target : []));
       admitted.add(folders);

@@ -1,7 +1,6 @@
-import type { Dispatcher } from "undici";
 import type { Env } from "../host/place.ts";
+import { proxiedFetch, proxyFor } from "../host/proxy.ts";
 import { nodeFetch } from "./node-fetch.ts";
-import { proxyFor } from "./proxy.ts";
 import { redirected, unreachable, unusableProxy } from "./unreachable.ts";
 
 /**
@@ -10,21 +9,13 @@ import { redirected, unreachable, unusableProxy } from "./unreachable.ts";
  * says what to do.
  */
 export function openFetch(env: Env): typeof fetch {
-  const dispatchers = new Map<string, Dispatcher>();
+  const viaProxy = proxiedFetch();
   const reached = new Set<string>();
 
-  async function send(url: URL, init: RequestInit, proxy: string | undefined): Promise<Response> {
-    const manual = { ...init, redirect: "manual" } as const;
-    if (process.versions.bun) return fetch(url, { ...manual, proxy: proxy ?? false, timeout: false } as RequestInit);
-    if (!proxy) return nodeFetch(url, init);
-    const { default: undici } = await import("undici");
-    const dispatcher =
-      dispatchers.get(proxy) ??
-      new undici.ProxyAgent({ uri: proxy, proxyTunnel: false, headersTimeout: 0, bodyTimeout: 0 });
-    dispatchers.set(proxy, dispatcher);
-    const headers = [...new Headers(init.headers)];
-    const options = { ...manual, headers, dispatcher } as Parameters<typeof undici.fetch>[1];
-    return (await undici.fetch(url, options)) as unknown as Response;
+  function send(url: URL, init: RequestInit, proxy: string | undefined): Promise<Response> {
+    if (proxy) return viaProxy(url, init, proxy);
+    if (!process.versions.bun) return nodeFetch(url, init);
+    return fetch(url, { ...init, redirect: "manual", proxy: false, timeout: false } as RequestInit);
   }
 
   return async (input, init = {}) => {

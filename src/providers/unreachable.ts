@@ -1,6 +1,6 @@
 import { codeOf, ModelError, messageOf } from "../core/errors.ts";
+import type { ProxyChoice } from "../host/proxy.ts";
 import { isLoopback } from "./address.ts";
-import type { ProxyChoice } from "./proxy.ts";
 
 /** A request that got no answer from the server. Its message already says what to do. */
 export class ReachError extends ModelError {}
