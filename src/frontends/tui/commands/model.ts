@@ -18,7 +18,9 @@ export const model: SlashCommand = {
       await context.switchSession({ resume: context.agent.turns().length > 0 ? context.agent.sessionId : undefined });
     await context.configure(changes);
     const { model } = context.agent.status();
-    await models.remember({ model, baseUrl: context.options.baseUrl });
+    // A server is no use without its address. A vendor's --base-url was given for this run only.
+    const isServer = (await models.providers()).some(({ name, needsKey }) => !needsKey && model.startsWith(`${name}/`));
+    await models.remember({ model, baseUrl: isServer ? context.options.baseUrl : undefined });
     context.say(`Using ${model}, now and by default.`);
   },
 };
