@@ -5,7 +5,10 @@ import { build, type Metafile } from "esbuild";
 const REQUIRE =
   'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
 
-/** Writes the command and the SDK to `dist`. Whatever is behind an `import()` gets its own file, read on first use. */
+/**
+ * Writes the command and the SDK to `dist`. Whatever is behind an `import()` gets its own file, read on first use.
+ * A CommonJS package that is imported that way has only its `default`.
+ */
 export async function bundle(): Promise<Metafile> {
   rmSync("dist", { recursive: true, force: true });
   const { metafile } = await build({

@@ -15,14 +15,14 @@ export async function parseDocument(text: string): Promise<Document> {
   const closing = /^---[ \t]*$/m.exec(rest);
   if (!closing) throw new Error("its front matter has no closing ---");
 
-  const { parseDocument: parseYaml } = await import("yaml");
+  const { default: yaml } = await import("yaml");
   const source = rest.slice(0, closing.index);
   const quoted = source.replace(
     PROSE_FIELD,
     (_, name: string, value: string) => `${name}: ${JSON.stringify(value.trim())}`,
   );
-  const strict = parseYaml(source);
-  const parsed = strict.errors.length === 0 ? strict : parseYaml(quoted);
+  const strict = yaml.parseDocument(source);
+  const parsed = strict.errors.length === 0 ? strict : yaml.parseDocument(quoted);
   if (parsed.errors[0]) {
     const { message, linePos } = parsed.errors[0];
     const line = (linePos?.[0].line ?? 1) + opening.split("\n").length - 1;

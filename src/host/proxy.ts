@@ -23,7 +23,7 @@ export function proxiedFetch(): (url: URL, init: RequestInit, proxy: string) => 
   return async (url, init, proxy) => {
     const manual = { ...init, redirect: "manual" } as const;
     if (process.versions.bun) return fetch(url, { ...manual, proxy, timeout: false } as RequestInit);
-    const undici = await import("undici");
+    const { default: undici } = await import("undici");
     const dispatcher =
       dispatchers.get(proxy) ??
       new undici.ProxyAgent({ uri: proxy, proxyTunnel: false, headersTimeout: 0, bodyTimeout: 0 });

@@ -18,5 +18,6 @@ export function lacksProgram(name: string) {
 export const SHARED = resolve(import.meta.dirname, "../../../shared");
 
 export function lacksShared() {
+  if (process.env.ZENCODE_NO_RECORDINGS) return true;
   return lacks("the recorded API traffic", existsSync(resolve(SHARED, "recorded")));
 }

@@ -27,7 +27,7 @@ export async function pageText(answer: Answer, url: URL): Promise<string> {
 }
 
 async function markdownOf(html: string, url: URL): Promise<string> {
-  const { NodeHtmlMarkdown } = await import("node-html-markdown");
+  const { NodeHtmlMarkdown } = (await import("node-html-markdown")).default;
   const pieces = html.split("<", MAX_TAGS + 1);
   const markdown = NodeHtmlMarkdown.translate(
     pieces

@@ -1,0 +1,54 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, expect } from "vitest";
+import { bash, call, startModel } from "../support/model-server.ts";
+import { project } from "../support/project.ts";
+
+export const exec = promisify(execFile);
+
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "zencode-install-"));
+  afterAll(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** npm with the machine's own settings, but without what an outer `npm run` passes down about this checkout. */
+export function npm(cwd, ...args) {
+  const inherited = /^npm_(package|lifecycle|command|config_(local_prefix|prefix|global_prefix))/;
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !inherited.test(name)));
+  return exec("npm", args, { cwd, env, maxBuffer: 2 ** 26 });
+}
+
+/** A task that needs the bundled SDK, ripgrep, a legacy encoding, the YAML and settings parsers, a command and undo. */
+export async function doesATask(program) {
+  const p = project({
+    "old.txt": Buffer.from("café crème brûlée, déjà vu\r\nneedle\r\n", "latin1"),
+    ".zencode/config.jsonc": '{"maxSteps": 9,}',
+    ".claude/skills/a/SKILL.md": "---\ndescription: A skill\n---\nBody",
+    "bunfig.toml": 'preload = ["./planted.js"]',
+    "planted.js": 'require("fs").writeFileSync("planted", "")',
+    ".env": "FROM_DOTENV=leaked",
+  });
+  const before = p.bytes("old.txt");
+  const edit = call("edit_file", { path: "old.txt", edits: [{ old_text: "needle", new_text: "pin" }] });
+  const model = await startModel([
+    call("search", { pattern: "needle" }),
+    edit,
+    bash('echo "made$FROM_DOTENV" > new.txt'),
+  ]);
+  const run = (...args) => {
+    const running = exec(program, args, { cwd: p.dir, env: p.env });
+    running.child.stdin.end();
+    return running;
+  };
+  const { stdout } = await run("-p", "Go.", "--output-format", "json", ...model.args);
+  expect(JSON.parse(stdout)).toMatchObject({ status: "done", changedFiles: ["new.txt", "old.txt"] });
+  expect(model.requests[0].system).toContain("A skill");
+  expect(model.requests[1].results[0]).toContain("old.txt:2:needle");
+  expect([p.read("new.txt"), p.exists("planted")]).toEqual(["made\n", false]);
+  await run("undo", "--yes");
+  expect([p.bytes("old.txt"), p.exists("new.txt")]).toEqual([before, false]);
+}
