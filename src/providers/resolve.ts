@@ -31,7 +31,7 @@ export interface ModelNeeds extends ModelChoice {
 export async function resolveModel(needs: ModelNeeds): Promise<Model> {
   const { place, settings, keys, baseUrl, contextWindow, thinking, fetch } = needs;
   const model = needs.model?.trim();
-  if (model?.split("/")[0] === "local") return embeddedModel(needs);
+  if (model?.split("/")[0] === "local") return embeddedModel(model, needs);
 
   const given = needs.apiKey?.trim() ? keys.given(needs.apiKey) : undefined;
   if (given && !model && !baseUrl) throw new ConfigError("apiKey needs model too, to say which provider it is for.");
@@ -50,8 +50,8 @@ export async function resolveModel(needs: ModelNeeds): Promise<Model> {
 }
 
 /** `local`, `local/PATH` and `local/hf:NAME` run inside this process, so none of the HTTP machinery applies. */
-async function embeddedModel(_needs: ModelNeeds): Promise<Model> {
-  throw new ConfigError("This build has no embedded model. Use a local server, as in --model ollama/ID.");
+async function embeddedModel(model: string, needs: ModelNeeds): Promise<Model> {
+  return (await import("./embedded/model.ts")).embeddedModel(model, needs);
 }
 
 /** A gateway at another address, or a header from settings, may stand in for a vendor's key. */

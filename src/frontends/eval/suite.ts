@@ -5,6 +5,7 @@ import { runTrial } from "../../sdk/trials.ts";
 import { describeEvent } from "../text/describe.ts";
 import { formatDuration, plural } from "../text/figures.ts";
 import { inert } from "../text/inert.ts";
+import { progressShower } from "../text/progress.ts";
 import { nameOf, type RunKey, recordOf, saveRun } from "./records.ts";
 import { labelOf } from "./report.ts";
 import type { Task } from "./tasks.ts";
@@ -51,7 +52,9 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
   let finished = 0;
   let unanswered = 0;
 
+  const showsProgress = progressShower((text) => process.stderr.write(text));
   function onEvent(event: AgentEvent): void {
+    if (showsProgress(event)) return;
     const line = ["notice", "activity", "retry"].includes(event.type) ? describeEvent(event) : undefined;
     if (line !== undefined && !said.has(line)) say(line);
     if (line !== undefined) said.add(line);

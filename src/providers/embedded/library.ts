@@ -1,0 +1,80 @@
+import { once } from "node:events";
+import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { withoutKeys } from "../../host/command-env.ts";
+import { makePrivateFolder } from "../../host/files.ts";
+import { findProgram } from "../../host/look.ts";
+import type { Place } from "../../host/place.ts";
+import { RUNTIME_VERSION } from "./choice.ts";
+import type { EmbeddedNeeds } from "./needs.ts";
+
+export type Library = typeof import("node-llama-cpp");
+
+const NAME = "node-llama-cpp";
+/** Roughly, on disk. */
+const BYTES = { base: 90e6, vulkan: 85e6, cuda: 570e6 };
+const ERROR_LINES = 4;
+
+/** The runtime's packages for this machine alone. Left to itself, npm would fetch those of every kind of GPU. */
+export function runtimePackages(): { names: string[]; bytes: number } {
+  const { platform, arch } = process;
+  const own = platform === "darwin" ? `mac-${arch}${arch === "arm64" ? "-metal" : ""}` : `${platform}-${arch}`;
+  const cuda = own === "linux-x64" && ["/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so"].some(existsSync);
+  const vulkan = cuda || (own === "linux-x64" && existsSync("/dev/dri/renderD128"));
+  const builds = ["", ...(vulkan ? ["-vulkan"] : []), ...(cuda ? ["-cuda", "-cuda-ext"] : [])];
+  return {
+    names: [NAME, ...builds.map((build) => `@${NAME}/${own}${build}`)],
+    bytes: BYTES.base + (vulkan ? BYTES.vulkan : 0) + (cuda ? BYTES.cuda : 0),
+  };
+}
+
+/** The runtime's entry file: beside this package, or where it was installed before. Never in the workspace. */
+export function findRuntime(place: Place): string | undefined {
+  try {
+    return createRequire(import.meta.url).resolve(NAME);
+  } catch {
+    const entry = join(folderOf(place), "node_modules", NAME, "dist/index.js");
+    return existsSync(entry) ? entry : undefined;
+  }
+}
+
+export function importRuntime(entry: string): Promise<Library> {
+  return import(pathToFileURL(entry).href) as Promise<Library>;
+}
+
+/** Installs it whole or not at all, and runs no script of any package, so nothing is ever compiled. */
+export async function installRuntime({ place, keys }: EmbeddedNeeds, signal: AbortSignal): Promise<void> {
+  const npm = findProgram(place, "npm");
+  if (!npm) throw new Error(`The model's runtime, ${NAME}, is installed with npm, which is not on the PATH.`);
+  const draft = `${folderOf(place)}.partial`;
+  rmSync(draft, { recursive: true, force: true });
+  makePrivateFolder(draft);
+  const dependencies = Object.fromEntries(runtimePackages().names.map((name) => [name, RUNTIME_VERSION]));
+  writeFileSync(join(draft, "package.json"), JSON.stringify({ private: true, dependencies }));
+
+  const guard = new (await import("../../host/processes.ts")).ProcessGuard();
+  const flags = ["--ignore-scripts", "--omit=optional", "--no-audit", "--no-fund", "--no-update-notifier"];
+  const env = withoutKeys(place.env, keys.variables, keys.values());
+  const { child } = guard.spawn(npm, ["install", "--prefix", draft, "--loglevel=error", ...flags], { cwd: draft, env });
+  let complaint = "";
+  child.stdout.resume();
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    complaint += text;
+  });
+  const [code] = await once(child, "close", { signal }).finally(() => guard.close());
+  if (code !== 0) {
+    rmSync(draft, { recursive: true, force: true });
+    const cause = complaint.trim().split("\n").slice(0, ERROR_LINES).join("\n");
+    throw new Error(
+      `npm could not install ${NAME}. Check your connection and npm's settings, and run this again.\n${cause}`,
+    );
+  }
+  rmSync(folderOf(place), { recursive: true, force: true });
+  renameSync(draft, folderOf(place));
+}
+
+function folderOf({ dataDir }: Place): string {
+  return join(dataDir, "models", `runtime-${RUNTIME_VERSION}-${process.arch}`);
+}

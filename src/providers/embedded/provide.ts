@@ -1,0 +1,101 @@
+import { statfsSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { makePrivateFolder } from "../../host/files.ts";
+import { tryLock } from "../../host/lock.ts";
+import type { Source } from "./choice.ts";
+import { openHub } from "./hub.ts";
+import { findRuntime, installRuntime, runtimePackages } from "./library.ts";
+import type { EmbeddedNeeds } from "./needs.ts";
+import { bytesHeld, fetchFile, findWeights, folderOf } from "./weights.ts";
+
+const REPORT_MS = 250;
+/** Sessions and undo must still have room afterwards. */
+const SPARE_BYTES = 200e6;
+
+/** Where the runtime and the weights are, after fetching whichever is missing. With both there, no network is used. */
+export async function provide(
+  source: Source,
+  needs: EmbeddedNeeds,
+  signal: AbortSignal,
+): Promise<{ runtime: string; weights: string }> {
+  const { place, emit } = needs;
+  const found = (): { runtime?: string; weights?: string } => ({
+    runtime: findRuntime(place),
+    weights: source.kind === "file" ? source.path : findWeights(place, source),
+  });
+  for (let waited = false; ; waited = true) {
+    const { runtime, weights } = found();
+    if (runtime && weights) return { runtime, weights };
+    const release = tryLock(join(place.dataDir, "models", "fetch.lock"));
+    if (typeof release === "number") {
+      if (!waited) emit({ type: "activity", text: `Waiting for the download that process ${release} is making` });
+      await sleep(REPORT_MS * (1 + Math.random()), undefined, { signal });
+      continue;
+    }
+    await fetchMissing(source, found(), needs, signal).finally(release);
+    if (!found().runtime || !found().weights) throw new Error(`What was fetched for ${source.name} is incomplete.`);
+  }
+}
+
+async function fetchMissing(
+  source: Source,
+  found: { runtime?: string; weights?: string },
+  needs: EmbeddedNeeds,
+  signal: AbortSignal,
+): Promise<void> {
+  const { place, emit } = needs;
+  const root = join(place.dataDir, "models");
+  const weights = source.kind === "hub" && !found.weights ? await planWeights(source, needs, signal) : undefined;
+  const runtimeBytes = found.runtime ? 0 : runtimePackages().bytes;
+  const wanted = [
+    ...(found.runtime ? [] : [`the runtime (about ${sizeOf(runtimeBytes)})`]),
+    ...(weights ? [`${source.name} (${sizeOf(weights.left)}${weights.left < weights.total ? " more" : ""})`] : []),
+  ].join(" and ");
+  if (!wanted) return;
+
+  makePrivateFolder(root);
+  const { bavail, bsize } = statfsSync(root);
+  if (bavail * bsize < runtimeBytes + (weights?.left ?? 0) + SPARE_BYTES) {
+    throw new Error(
+      `There is no room for ${wanted}: ${root} has ${sizeOf(bavail * bsize)} free. Make room, or set XDG_DATA_HOME to a folder on another disk.`,
+    );
+  }
+  emit({ type: "notice", level: "info", text: `Fetching ${wanted} into ${root}. This is done once.` });
+  if (!found.runtime) {
+    emit({ type: "activity", text: "Installing the runtime" });
+    await installRuntime(needs, signal);
+  }
+  await weights?.fetch();
+}
+
+async function planWeights(
+  source: Source & { kind: "hub" },
+  { place, emit }: EmbeddedNeeds,
+  signal: AbortSignal,
+): Promise<{ total: number; left: number; fetch(): Promise<void> }> {
+  const [hub, folder] = [openHub(place.env), folderOf(place, source)];
+  const files = await hub.filesOf(source, signal);
+  const total = files.reduce((sum, { size }) => sum + size, 0);
+  const held = (): number => files.reduce((sum, file) => sum + bytesHeld(folder, file), 0);
+  let reported = 0;
+  function report(): void {
+    reported = Date.now();
+    emit({ type: "activity", text: `Downloading ${source.name}`, done: held(), total });
+  }
+  function progress(): void {
+    if (Date.now() - reported >= REPORT_MS) report();
+  }
+  return {
+    total,
+    left: Math.max(0, total - held()),
+    async fetch() {
+      for (const file of files.toReversed()) await fetchFile({ hub, source, folder, signal, progress }, file);
+      report();
+    },
+  };
+}
+
+function sizeOf(bytes: number): string {
+  return bytes < 1e9 ? `${Math.ceil(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+}

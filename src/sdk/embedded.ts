@@ -1,0 +1,27 @@
+import { locate } from "../host/place.ts";
+import { defaultModel, NOT_IN_BINARY, sourceOf } from "../providers/embedded/choice.ts";
+import { findRuntime, runtimePackages } from "../providers/embedded/library.ts";
+import { findWeights } from "../providers/embedded/weights.ts";
+import type { AgentOptions } from "./index.ts";
+
+/** What choosing the model `local` would mean on this machine. Sizes are rough, and 0 for what is already here. */
+export interface EmbeddedOffer {
+  name: string;
+  weightsBytes: number;
+  runtimeBytes: number;
+  /** Why this build cannot run it, and what to run instead. */
+  unavailable?: string;
+}
+
+/** Looks only at the disk. The download starts with the first turn. */
+export function embeddedOffer({ cwd, env }: Pick<AgentOptions, "cwd" | "env"> = {}): EmbeddedOffer {
+  const place = locate(cwd, env);
+  const source = sourceOf("local", place);
+  const { name, bytes } = defaultModel();
+  return {
+    name,
+    weightsBytes: source.kind === "hub" && findWeights(place, source) ? 0 : bytes,
+    runtimeBytes: findRuntime(place) ? 0 : runtimePackages().bytes,
+    unavailable: process.versions.bun ? NOT_IN_BINARY : undefined,
+  };
+}
