@@ -16,10 +16,10 @@ value ::= string | number | boolean | null | array | object`;
 const TYPES: readonly unknown[] = ["string", "integer", "number", "boolean", "null", "array", "object"];
 
 /**
- * A GBNF grammar for a whole reply: one call that fits its tool's schema, or an answer, which starts like no call.
+ * A GBNF grammar for one call that fits its tool's schema, from the name to the brace that closes the call.
  * The library's own grammars would have the model write every optional argument.
  */
-export function replyGrammar(tools: readonly ToolSpec[]): string {
+export function callGrammar(tools: readonly ToolSpec[]): string {
   const rules: string[] = [];
   const named = (body: string): string => `r${rules.push(`r${rules.length + 1} ::= ${body}`)}`;
 
@@ -47,10 +47,8 @@ export function replyGrammar(tools: readonly ToolSpec[]): string {
   }
 
   const calls = tools.map(({ name, parameters }) => `${literal(name + CALL.middle)} ${ruleFor(parameters)}`);
-  const call = `${literal(CALL.open)} (${calls.join(" | ")}) ${literal(CALL.close)}`;
-  return [`root ::= ${call} | answer`, String.raw`answer ::= [^<\[{ \t\r\n] [^\x00]*`, ...rules, JSON_RULES, ""].join(
-    "\n",
-  );
+  // A model's token for the last brace may hold the bracket too.
+  return [`root ::= (${calls.join(" | ")}) "}" "]"?`, ...rules, JSON_RULES, ""].join("\n");
 }
 
 function literal(text: string): string {

@@ -12,15 +12,26 @@ export function lessonFor(tools: readonly ToolSpec[]): Entry[] {
   const has = (name: string): boolean => tools.some((tool) => tool.name === name);
   if (!has("read_file") || !has("write_file")) return [];
   const path = "books.py";
+  const change = has("edit_file")
+    ? step("edit_file", { path, edits: [CHANGE] }, "Edited books.py (+1 -1).")
+    : step(
+        "write_file",
+        { path, content: BEFORE.replace(CHANGE.old_text, CHANGE.new_text) },
+        "Wrote books.py (+1 -1).",
+      );
+  const command = step("bash", { command: "mkdir backup" }, "(no output)");
+  const looking = has("search")
+    ? step("search", { pattern: "title" }, "books.py:1:def title(book):")
+    : step("list_files", {}, path);
   return [
-    asked("Make title() in books.py give capital letters."),
-    ...step("read_file", { path }, BEFORE.trimEnd()),
-    ...(has("edit_file")
-      ? step("edit_file", { path, edits: [CHANGE] }, "Edited books.py.")
-      : step("write_file", { path, content: BEFORE.replace(CHANGE.old_text, CHANGE.new_text) }, "Wrote books.py.")),
-    answered("Done."),
+    ...(has("bash") ? [asked("Make a folder called backup."), ...command, answered("Done.")] : []),
     asked("I need a shell script, today.sh, that shows the date."),
     ...step("write_file", { path: "today.sh", content: "#!/bin/sh\ndate\n" }, "Created today.sh (2 lines)."),
+    answered("Done."),
+    asked("Wherever title() is, it ought to give capital letters."),
+    ...(has("search") || has("list_files") ? looking : []),
+    ...step("read_file", { path }, BEFORE.trimEnd()),
+    ...change,
     answered("Done."),
   ];
 }

@@ -1,59 +1,81 @@
 import type { ChatHistoryItem, Llama } from "node-llama-cpp";
-import type { Json } from "../../core/message.ts";
+import type { Json, Part } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/tool.ts";
 import { type Entry, textIn } from "../protocol/history.ts";
-import { isObject } from "../protocol/json.ts";
+import { isObject, parseJson } from "../protocol/json.ts";
 import type { Dialect } from "./dialect.ts";
-import { CALL, replyGrammar } from "./grammar.ts";
+import { CALL, callGrammar } from "./grammar.ts";
 import { lessonFor } from "./lesson.ts";
+import { isStuck } from "./stuck.ts";
 
-/** For a model whose chat template knows nothing of tools. A grammar makes each reply one call, or an answer. */
+/** Left free to write prose, a small model explains that it cannot reach files. So answering is a call as well. */
+const ANSWER: ToolSpec = {
+  name: "final_answer",
+  description: "Tell the user the outcome, once the work is done.",
+  parameters: { type: "object", properties: { text: { type: "string" } }, required: ["text"] },
+};
+const ANSWER_START = '{"text": "';
+
+/** For a model whose chat template knows nothing of tools. A grammar makes each reply exactly one call. */
 export function plainDialect(llama: Llama): Dialect {
   return {
     prompt({ system, tools }, entries) {
-      // What is the same in every project comes first, so that it can be loaded from disk.
-      const taught: ChatHistoryItem[] =
-        tools.length > 0 ? [{ type: "system", text: listing(tools) }, ...lessonFor(tools).map(itemOf)] : [];
-      return { history: [...taught, { type: "system", text: system }, ...entries.map(itemOf), replyOf("")] };
+      const calls = tools.length > 0;
+      const items = [...lessonFor(tools), ...entries].map((entry) => itemOf(entry, calls));
+      const opening: ChatHistoryItem = { type: "system", text: calls ? `${listing(tools)}\n\n${system}` : system };
+      // The start of the call is given, since reading a token is several times faster than writing one.
+      return { history: [opening, ...items, { type: "model", response: calls ? [CALL.open] : [] }] };
     },
 
     async write({ tools }, { history }, { chat, signal, maxTokens, deltas }) {
-      const grammar = tools.length > 0 ? await llama.createGrammar({ grammar: replyGrammar(tools) }) : undefined;
-      let written = "";
-      const isCall = (): boolean => grammar !== undefined && written.startsWith("<");
+      const grammar =
+        tools.length > 0 ? await llama.createGrammar({ grammar: callGrammar([...tools, ANSWER]) }) : undefined;
+      const stuck = new AbortController();
+      let [written, said] = ["", ""];
       const { metadata } = await chat.generateResponse(history, {
         grammar,
-        signal,
+        signal: AbortSignal.any([signal, stuck.signal]),
+        stopOnAbortSignal: true,
         maxTokens,
         temperature: 0,
         repeatPenalty: false, // code repeats itself, and an edit must quote it exactly
         onTextChunk(text) {
           written += text;
-          if (!isCall()) deltas.text(text);
-          else if (written.includes(CALL.middle)) deltas.call(callIn(written).name, written.length);
+          if (isStuck(written)) stuck.abort();
+          const { name, input } = callIn(written);
+          if (grammar && name !== ANSWER.name) return input ? deltas.call(name, input.length) : undefined;
+          const sofar = grammar ? (answerIn(input) ?? said) : written;
+          deltas.text(sofar.slice(said.length));
+          said = sofar;
         },
       });
-      const cutOff = metadata.stopReason === "maxTokens";
-      return {
-        parts: [isCall() ? { type: "call", id: "", ...callIn(written) } : { type: "text", text: written }],
-        cutOff,
-      };
+      signal.throwIfAborted();
+      const cutOff = metadata.stopReason === "maxTokens" || metadata.stopReason === "abort";
+      const { name, input } = callIn(written);
+      const call: Part = { type: "call", id: "", name, input: cutOff ? input : input.replace(/}]?$/, "") };
+      return { parts: [grammar && name !== ANSWER.name ? call : { type: "text", text: said }], cutOff };
     },
   };
 }
 
 function callIn(written: string): { name: string; input: string } {
-  const [name = ""] = written.slice(CALL.open.length).split('"', 1);
-  const rest = written.slice(CALL.open.length + name.length + CALL.middle.length);
-  return { name, input: rest.endsWith(CALL.close) ? rest.slice(0, -CALL.close.length) : rest };
+  const [name = ""] = written.split('"', 1);
+  return { name, input: written.slice(name.length + CALL.middle.length) };
+}
+
+/** As much of an answer as has been written. Undefined in the middle of an escape. */
+function answerIn(input: string): string | undefined {
+  const [inner] = /^(?:[^"\\]|\\.)*/s.exec(input.slice(ANSWER_START.length)) ?? [];
+  return parseJson(`"${inner}"`) as string | undefined;
 }
 
 function listing(tools: readonly ToolSpec[]): string {
   return [
-    "You work on the user's files by calling tools. These are the tools:",
-    ...tools.map(({ name, description, parameters }) => `- ${name} ${outline(parameters)}: ${description}`),
-    "Make one call in each reply, and wait for its result. Only a call can read or change a file.",
-    "When the work is done, say so in one sentence.",
+    "You have these tools, which work on the user's files:",
+    ...[...tools, ANSWER].map(
+      ({ name, description, parameters }) => `- ${name} ${outline(parameters)}: ${description}`,
+    ),
+    "Make one call at a time, and read its result before the next.",
   ].join("\n");
 }
 
@@ -69,7 +91,7 @@ function outline(schema: Json | undefined): string {
   return `{${fields.join(", ")}}`;
 }
 
-function itemOf(entry: Entry): ChatHistoryItem {
+function itemOf(entry: Entry, answersByCall: boolean): ChatHistoryItem {
   if (entry.role === "user") return { type: "user", text: textIn(entry.content) };
   if (entry.role === "results") {
     const results = entry.results.map(
@@ -77,13 +99,9 @@ function itemOf(entry: Entry): ChatHistoryItem {
     );
     return { type: "user", text: results.join("\n") };
   }
-  const pieces = entry.parts.flatMap((part) => {
-    if (part.type === "call") return [CALL.open + part.name + CALL.middle + part.input + CALL.close];
-    return part.type === "text" ? [part.text] : [];
-  });
-  return replyOf(pieces.join("\n"));
-}
-
-function replyOf(text: string): ChatHistoryItem {
-  return { type: "model", response: text ? [text] : [] };
+  const written = (name: string, input: string): string => CALL.open + name + CALL.middle + input + CALL.close;
+  const calls = entry.parts.flatMap((part) => (part.type === "call" ? [written(part.name, part.input)] : []));
+  const text = entry.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+  const answer = answersByCall ? written(ANSWER.name, `{"text": ${JSON.stringify(text)}}`) : text;
+  return { type: "model", response: [calls.join("\n") || answer] };
 }
