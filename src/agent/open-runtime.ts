@@ -62,7 +62,7 @@ export async function openRuntime(
   let apiKey = options.apiKey;
   let model = await chooseModel(choice, apiKey);
   let mode: Mode = settings.mode ?? "auto";
-  let tools: readonly Tool[] = [];
+  let tools = (): readonly Tool[] => [];
 
   /** An address, key or window that was given for one provider must not follow the session to another. */
   function choiceAfter(changes: ModelChoice, newKey?: string): [ModelChoice, string | undefined] {
@@ -92,11 +92,11 @@ export async function openRuntime(
       tally: emptyTally(),
       stragglers: new Set(),
       approve: options.approve,
-      tools: () => tools,
+      tools: () => tools(),
       async prompt() {
         const found = options.systemPrompt === undefined ? await knowledge.sections() : [];
         const sections = [...found, options.instructions ?? ""].filter(Boolean);
-        return { opening: options.systemPrompt ?? builtinPrompt(place.workspace), sections };
+        return { opening: options.systemPrompt ?? builtinPrompt(place.workspace, model.contextWindow), sections };
       },
       commands: () => knowledge.commands(),
     };

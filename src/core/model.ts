@@ -4,6 +4,9 @@ import type { ToolSpec } from "./tool.ts";
 export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "max";
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "max"] as const satisfies Thinking[];
 
+/** A window of at most this many tokens gets fewer tools and a shorter prompt. */
+export const SMALL_WINDOW = 8192;
+
 export interface ModelRequest {
   system: string;
   tools: readonly ToolSpec[];
@@ -30,6 +33,8 @@ export interface Model {
   readonly contextWindow: number;
   readonly hasPrice: boolean;
   readonly seesImages: boolean;
+  /** Slow work that comes before the first request, such as loading weights. It may change `contextWindow`. */
+  prepare?(signal: AbortSignal): Promise<void>;
   /** Resolves only after a clean finish signal, and otherwise throws a ModelError or the signal's reason. */
   reply(request: ModelRequest, stream: ModelStream): Promise<Reply>;
   close?(): Promise<void>;

@@ -7,6 +7,7 @@ import { EXIT, stopOn } from "./cli/exit.ts";
 import { readPiped } from "./cli/stdin.ts";
 import { describeEvent, describeOutcome } from "./text/describe.ts";
 import { inert } from "./text/inert.ts";
+import { progressShower } from "./text/progress.ts";
 
 export interface HeadlessRun {
   prompt: string;
@@ -20,8 +21,10 @@ export async function runHeadless(options: AgentOptions, { prompt, format }: Hea
   if (!message)
     throw new ConfigError('There is no prompt. Give one, as in zencode -p "Fix the failing test", or pipe it in.');
 
+  const showsProgress = progressShower((text) => process.stderr.write(text), process.stderr.columns);
   function onEvent(event: AgentEvent): void {
     if (format === "stream-json") printJson(event);
+    else if (showsProgress(event)) return;
     const line = format === "text" || event.type === "notice" ? describeEvent(event) : undefined;
     if (line !== undefined) process.stderr.write(`${line}\n`);
   }

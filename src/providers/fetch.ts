@@ -8,7 +8,7 @@ import { redirected, unreachable, unusableProxy } from "./unreachable.ts";
  * since a key would go with it. Both runtimes read NODE_EXTRA_CA_CERTS themselves. It rejects with a ModelError that
  * says what to do.
  */
-export function openFetch(env: Env): typeof fetch {
+export function openFetch(env: Env, { returnsRedirects = false } = {}): typeof fetch {
   const viaProxy = proxiedFetch();
   const reached = new Set<string>();
 
@@ -26,7 +26,8 @@ export function openFetch(env: Env): typeof fetch {
       init.signal?.throwIfAborted();
       throw unreachable(error, { url, proxy, reachedBefore: reached.has(url.origin) });
     });
-    const location = response.status >= 300 && response.status < 400 && response.headers.get("location");
+    const location =
+      !returnsRedirects && response.status >= 300 && response.status < 400 && response.headers.get("location");
     if (location || (proxy && response.status === 407)) {
       await response.body?.cancel();
       throw location ? redirected(url, location) : unreachable(new Error("407"), { url, proxy, reachedBefore: false });

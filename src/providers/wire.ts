@@ -29,6 +29,9 @@ export interface WireStream extends ModelStream {
 /** One wire protocol. The reply's `costUsd` is null unless the server itself reports one. */
 export type Adapter = (request: ModelRequest, stream: WireStream) => Promise<Reply>;
 
-export function originOf({ protocol, provider, model }: Endpoint): string {
+/** Who writes a reply, which is all that a model with no address shares with an endpoint. */
+export type Speaker = Pick<Endpoint, "provider" | "model" | "seesImages"> & { protocol: Protocol | "embedded" };
+
+export function originOf({ protocol, provider, model }: Speaker): string {
   return `${protocol}:${provider}/${model}`;
 }

@@ -37,6 +37,7 @@ export function fixContext(runtime: Runtime): Wrapper<readonly Message[], Reply>
   }
 
   return (next) => async (messages, signal) => {
+    await runtime.model().prepare?.(signal);
     // The history is a new array only after a rewind or a compaction, so most steps skip this.
     if (checked?.messages !== messages || checked.tools !== runtime.tools() || modelChanged()) await logContext();
     checked = { messages, tools: runtime.tools() };

@@ -4,6 +4,7 @@ import { type AgentOptions, createAgent } from "../../sdk/index.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
 import { describeEvent, describeOutcome } from "../text/describe.ts";
 import { inert } from "../text/inert.ts";
+import { progressShower } from "../text/progress.ts";
 import { Lines } from "./lines.ts";
 import { askInLine } from "./question.ts";
 
@@ -14,7 +15,9 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
     if (midLine) process.stdout.write("\n");
     midLine = false;
   }
+  const showsProgress = progressShower((text) => process.stdout.write(text));
   function onEvent(event: AgentEvent): void {
+    if (showsProgress(event)) return;
     if (event.type === "text_delta" && !event.agent) {
       process.stdout.write(inert(event.text));
       midLine = !event.text.endsWith("\n");

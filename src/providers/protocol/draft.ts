@@ -1,6 +1,6 @@
 import { ModelError } from "../../core/errors.ts";
 import type { Part, Reply, Usage } from "../../core/message.ts";
-import { type Endpoint, originOf, type WireStream } from "../wire.ts";
+import { originOf, type Speaker, type WireStream } from "../wire.ts";
 import { withUniqueIds } from "./call-ids.ts";
 
 /** A reply as a protocol's reader leaves it. `stop` is undefined until a clean finish signal has come. */
@@ -46,7 +46,7 @@ export function malformedCall(reason: string): ModelError {
   });
 }
 
-export function finish(endpoint: Endpoint, { parts, stop, usage, costUsd }: Draft): Reply {
+export function finish(endpoint: Speaker, { parts, stop, usage, costUsd }: Draft): Reply {
   if (!stop) throw new ModelError("transient", "The reply was cut off before it finished.");
   if (stop === "end" && !parts.some(saysSomething)) {
     throw new ModelError("transient", "The model's reply was empty.", {

@@ -1,6 +1,6 @@
 import type { Call, Content, Json, JsonObject, Media, Part, Reply, Text } from "../../core/message.ts";
 import type { ModelRequest } from "../../core/model.ts";
-import { type Endpoint, originOf } from "../wire.ts";
+import { originOf, type Speaker } from "../wire.ts";
 import { wireIds } from "./call-ids.ts";
 import { saysSomething } from "./draft.ts";
 import { isObject, mendEscapes, parseJson } from "./json.ts";
@@ -26,7 +26,7 @@ export type Entry =
 const GO_ON: Entry = { role: "user", content: [{ type: "text", text: "Go on." }] };
 
 /** Each call is parsed, and each image read and encoded, only the first time that it is sent. */
-export function historyReader(endpoint: Endpoint): (request: ModelRequest) => Entry[] {
+export function historyReader(endpoint: Speaker): (request: ModelRequest) => Entry[] {
   const origin = originOf(endpoint);
   const needsUniqueIds = endpoint.protocol === "anthropic" || endpoint.protocol === "responses";
   const argumentsOf = remembered(readArguments);
@@ -107,7 +107,7 @@ function readArguments(call: Call): Pick<SentCall, "input" | "args"> {
   return isObject(args) ? { input, args } : { input: "{}", args: {} };
 }
 
-function readMedia({ mime, blob }: Media, request: ModelRequest, { protocol, seesImages }: Endpoint): Piece {
+function readMedia({ mime, blob }: Media, request: ModelRequest, { protocol, seesImages }: Speaker): Piece {
   const type = IMAGE_TYPES.find((known) => known === mime);
   if (!seesImages || !type || (protocol === "gemini" && type === "image/gif")) {
     return { type: "text", text: `[${mime} left out: this model cannot view it]` };
