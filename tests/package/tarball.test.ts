@@ -9,6 +9,7 @@ const folder = scratchFolder();
 const tool = (name) => join(REPO, "node_modules/.bin", name);
 const example = (runner, name, p, env) =>
   exec(tool(runner), [join(folder, "examples", name)], { cwd: p.dir, env: { ...p.env, ...env } });
+const geminiAt = ({ url }) => ({ GEMINI_API_KEY: "made-up-key", GOOGLE_GEMINI_BASE_URL: url });
 
 beforeAll(async () => {
   await npm(REPO, "pack", "--pack-destination", folder);
@@ -54,7 +55,7 @@ test.each(["tsx", "bun"])("data-folder.ts stays in its folder, run with %s", asy
   const p = project();
   const write = (path) => call("write_file", { path, content: "pass\n" });
   const model = await startModel([together(write("a.py"), write("b.py"), write("c.py"), write("../out.py"))]);
-  const { stdout } = await example(runner, "data-folder.ts", p, model.as("google").env);
+  const { stdout } = await example(runner, "data-folder.ts", p, geminiAt(model));
   expect(stdout).toBe("Done.\nChanged: a.py, b.py, c.py\n");
   expect([model.requests[0].protocol, readdirSync(p.dir)]).toEqual(["gemini", ["data"]]);
 });
@@ -65,7 +66,7 @@ test.each([
 ])("custom-tool.ts asks, and the answer %s decides", async (answer, added) => {
   const p = project();
   const model = await startModel([call("add_ticket", { title: "Mend it" })]);
-  const running = example("tsx", "custom-tool.ts", p, model.as("google").env);
+  const running = example("tsx", "custom-tool.ts", p, geminiAt(model));
   running.child.stdout.once("data", () => running.child.stdin.end(`${answer}\n`));
   expect((await running).stdout).toMatch(/^Allow add_ticket .*Mend it.*Done\.\ndone\n$/s);
   expect(p.exists("tickets.txt")).toBe(added);

@@ -44,7 +44,7 @@ test("a page comes back as Markdown, within bounds", async () => {
     "你好",
     ...[
       "first 2 MB",
-      "first 40000 tags",
+      "too tangled",
       "application/zip, not text",
       "more than 5 times",
       "not an http",

@@ -1,8 +1,8 @@
+import { runInNewContext } from "node:vm";
 import type { Answer } from "./get.ts";
 
 const MAX_MB = 2;
-/** The converter slows with the square of a page's tags in odd cases, and real pages stay well below this. */
-const MAX_TAGS = 40_000;
+const CONVERT_SECONDS = 5;
 const TEXT_TYPE = /^text\/|[/+](json|xml|javascript|yaml|toml)\b|^$/;
 
 /** The body as text, and HTML as Markdown whose links are absolute. */
@@ -28,19 +28,19 @@ export async function pageText(answer: Answer, url: URL): Promise<string> {
 
 async function markdownOf(html: string, url: URL): Promise<string> {
   const { NodeHtmlMarkdown } = (await import("node-html-markdown")).default;
-  const pieces = html.split("<", MAX_TAGS + 1);
-  const markdown = NodeHtmlMarkdown.translate(
-    pieces
-      .slice(0, MAX_TAGS)
-      .join("<")
-      .replace(/^\s*<!doctype[^>]*>/i, ""),
-    {
+  const convert = (): string =>
+    NodeHtmlMarkdown.translate(html.replace(/^\s*<!doctype[^>]*>/i, ""), {
       ignore: ["script", "style", "noscript", "svg", "template", "nav", "head"],
       maxConsecutiveNewlines: 2,
-    },
-  );
-  const linked = markdown.replace(/(?<=\]\()\.{0,2}\/[^\s()]{0,2000}(?=[\s)])/g, (link) =>
+    });
+  let markdown: string;
+  try {
+    // Unclosed tags can keep the converter busy for minutes, and only a script's timeout can stop synchronous code.
+    markdown = runInNewContext("convert()", { convert }, { timeout: CONVERT_SECONDS * 1000 }) as string;
+  } catch {
+    throw new Error(`Its HTML is too tangled to read within ${CONVERT_SECONDS} s.`);
+  }
+  return markdown.replace(/(?<=\]\()\.{0,2}\/[^\s()]{0,2000}(?=[\s)])/g, (link) =>
     URL.canParse(link, url) ? new URL(link, url).href : link,
   );
-  return pieces.length > MAX_TAGS ? `${linked}\n[Only the first ${MAX_TAGS} tags were read.]` : linked;
 }
