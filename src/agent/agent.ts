@@ -6,6 +6,7 @@ import { userLoop } from "../core/loop.ts";
 import type { Message, Result, Usage } from "../core/message.ts";
 import type { ContextUse, TurnInfo } from "../core/session-info.ts";
 import type { JobInfo } from "../host/shell.ts";
+import type { LoginOptions, ServerStatus } from "../mcp/types.ts";
 import { maskAll } from "../permissions/mask.ts";
 import { workspaceFiles } from "../tools/files.ts";
 import { compactNow } from "../wrappers/compact.ts";
@@ -40,6 +41,9 @@ export interface FullAgent extends Agent {
   jobs(): readonly JobInfo[];
   /** What `send` expands when a prompt is `/NAME ARGUMENTS`: custom commands, skills and the like. */
   commands(): Promise<readonly { name: string; description: string }[]>;
+  mcp(): Promise<ServerStatus[]>;
+  mcpRestart(name: string, signal: AbortSignal): Promise<void>;
+  mcpLogIn(name: string, options: LoginOptions): Promise<void>;
   files(signal: AbortSignal): Promise<string[]>;
 }
 
@@ -51,10 +55,10 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
     (async () => options.onEvent?.(event))().catch(() => {});
   }
 
-  const { runtime, configure, close } = await openRuntime(options, harness, emit);
+  const { runtime, mcp, configure, close } = await openRuntime(options, harness, emit);
   const { session, journal } = runtime;
   const inbox = new Inbox();
-  const turn = composeTurn(runtime, () => maskAll(inbox.takeSteering(), runtime.keys.values()));
+  const turn = composeTurn(runtime, mcp, () => maskAll(inbox.takeSteering(), runtime.keys.values()));
   const ended = userLoop(inbox, (errand, signal) => errand(signal)).then(close);
 
   /** Files go back only once nothing can still be writing them. */
@@ -101,6 +105,9 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
     runCommand: async (command, signal) =>
       inbox.queue(async (own) => (await import("./user-command.ts")).runUserCommand(runtime, command, own), signal),
     commands: () => runtime.commands(),
+    mcp: mcp.status,
+    mcpRestart: mcp.restart,
+    mcpLogIn: mcp.logIn,
     jobs: () => runtime.shell.jobs(),
     files: (signal) => workspaceFiles(runtime, signal),
   };

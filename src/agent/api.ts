@@ -25,6 +25,8 @@ export interface AgentOptions {
   tools?: readonly CustomTool[];
   /** The names of the built-in tools to offer. By default all of them. */
   builtinTools?: readonly string[];
+  /** MCP servers by name, added to those in settings. The first turn waits up to five seconds for them. */
+  mcpServers?: Readonly<Record<string, McpServer>>;
   mode?: Mode;
   /** Rules such as `bash(git commit *)`, added to those in settings. */
   permissions?: { allow?: readonly string[]; ask?: readonly string[]; deny?: readonly string[] };
@@ -43,6 +45,12 @@ export interface AgentOptions {
   /** Gets every event, also those between turns. What it throws is ignored. */
   onEvent?: (event: AgentEvent) => void;
 }
+
+/** As in `.mcp.json`. `type` is stdio, http or sse, and by default follows from `command` or `url`. */
+export type McpServer = { type?: string; timeout?: number; disabled?: boolean } & (
+  | { command: string; args?: readonly string[]; env?: Readonly<Record<string, string>>; cwd?: string }
+  | { url: string; headers?: Readonly<Record<string, string>> }
+);
 
 export interface ToolDefinition<Input> {
   name: string;

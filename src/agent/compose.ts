@@ -3,6 +3,7 @@ import type { Call, Reply, Result, UserMessage } from "../core/message.ts";
 import type { TurnResult } from "../core/outcome.ts";
 import { type Seam, wrap } from "../core/seam.ts";
 import { askModel } from "../wrappers/ask-model.ts";
+import { callFound } from "../wrappers/call-found.ts";
 import { checkpoint } from "../wrappers/checkpoint.ts";
 import { compact } from "../wrappers/compact.ts";
 import { fixContext } from "../wrappers/fix-context.ts";
@@ -22,6 +23,7 @@ import { scanAhead } from "../wrappers/scan-ahead.ts";
 import { schedule } from "../wrappers/schedule.ts";
 import { endingOf, settle } from "../wrappers/settle.ts";
 import { truncate } from "../wrappers/truncate.ts";
+import type { Mcp } from "./mcp.ts";
 
 // All the wiring. In each list the first wrapper is the outermost.
 
@@ -30,7 +32,7 @@ function composeAct(runtime: Runtime): Seam<Call, Result> {
     [maskAction(runtime), permit(runtime), folderInstructions(runtime), logIntent(runtime), checkpoint(runtime)],
     runAction(runtime),
   );
-  return wrap([schedule(runtime), truncate(runtime), maskKeys(runtime)], plan(runtime, run));
+  return wrap([callFound(runtime), schedule(runtime), truncate(runtime), maskKeys(runtime)], plan(runtime, run));
 }
 
 export function composeLoop(runtime: Runtime, steering: Loop["steering"]): Seam<UserMessage, Reply> {
@@ -48,9 +50,10 @@ export function composeLoop(runtime: Runtime, steering: Loop["steering"]): Seam<
   return (prompt, signal) => toolLoop(loop, prompt, signal);
 }
 
-export function composeTurn(runtime: Runtime, steering: Loop["steering"]): Seam<Prompt, TurnResult> {
+export function composeTurn(runtime: Runtime, mcp: Mcp, steering: Loop["steering"]): Seam<Prompt, TurnResult> {
   const answer = composeLoop(runtime, steering);
   return settle(runtime, async (prompt, signal) => {
+    await mcp.beginTurn(signal);
     const message = await preparePrompt(runtime, prompt, signal);
     return endingOf(await answer(message, signal), runtime.tally);
   });

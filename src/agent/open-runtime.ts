@@ -17,11 +17,13 @@ import { openJournal } from "../undo/journal.ts";
 import { emptyTally, type Runtime } from "../wrappers/runtime.ts";
 import type { AgentOptions, Reconfiguration } from "./api.ts";
 import { type Fence, fenced } from "./confine.ts";
+import { type Mcp, openMcp } from "./mcp.ts";
 import { overridesFrom } from "./options.ts";
 import { toolbox } from "./toolbox.ts";
 
 export interface OpenRuntime {
   runtime: Runtime;
+  mcp: Mcp;
   configure(changes: Reconfiguration): Promise<void>;
   close(): Promise<void>;
 }
@@ -30,9 +32,11 @@ export interface OpenRuntime {
 export interface Harness {
   adjust?(settings: Settings): Settings;
   fence?: Fence;
+  /** A person is at the prompt, so no turn waits for an MCP server. */
+  interactive?: boolean;
 }
 
-/** Gathers what an agent needs. It starts no process and makes no model request. */
+/** Gathers what an agent needs. It starts no process but MCP servers, and makes no model request. */
 export async function openRuntime(
   options: AgentOptions,
   harness: Harness,
@@ -92,19 +96,21 @@ export async function openRuntime(
       tally: emptyTally(),
       stragglers: new Set(),
       approve: options.approve,
-      tools: () => tools(),
+      tools: () => mcp.beside(tools()),
       async prompt() {
-        const found = options.systemPrompt === undefined ? await knowledge.sections() : [];
+        const found = options.systemPrompt === undefined ? [...(await knowledge.sections()), ...mcp.sections()] : [];
         const sections = [...found, options.instructions ?? ""].filter(Boolean);
         return { opening: options.systemPrompt ?? builtinPrompt(place.workspace, model.contextWindow), sections };
       },
-      commands: () => knowledge.commands(),
+      commands: async () => [...(await knowledge.commands()), ...(await mcp.commands())],
     };
     const openModel = (id: string): Promise<Model> => chooseModel(...choiceAfter({ model: id }));
     tools = toolbox({ runtime, emit, openModel }, options);
+    const mcp = openMcp({ ...withShell, warn, interactive: harness.interactive });
 
     return {
       runtime,
+      mcp,
       async configure(changes) {
         const { mode: newMode, ...modelChanges } = overridesFrom(changes);
         if (Object.keys(modelChanges).length > 0 || changes.apiKey !== undefined) {
@@ -117,6 +123,7 @@ export async function openRuntime(
         mode = newMode ?? mode;
       },
       async close() {
+        await mcp.close();
         await Promise.allSettled([shell.close(), runtime.journal.close(), model.close?.()]);
         session.close();
       },

@@ -14,6 +14,7 @@ export function overridesFrom(options: AgentOptions): Settings {
       throw new ConfigError(`${name} must be a number above 0.`);
   }
   const given: Settings = { model, baseUrl, contextWindow, thinking, mode, permissions, maxSteps, maxCost };
+  given.mcpServers = options.mcpServers;
   if (verify !== undefined) given.verify = { command: verify, always: true };
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
 }

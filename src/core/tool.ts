@@ -48,6 +48,8 @@ export interface Tool<Input = never> extends ToolSpec {
   readOnly?: boolean | ((input: JsonObject) => boolean);
   /** An SDK user's own, even if it has a built-in tool's name. */
   custom?: true;
+  /** Left out of requests while the tool of this name is there to find it. It can still be called. */
+  foundBy?: string;
   /** Rewrites the spellings that models often use into the schema's own, before validation. */
   repair?(input: JsonObject): JsonObject;
   /** Works out what the call will do, and changes nothing. What it throws goes back to the model. */

@@ -17,6 +17,13 @@ export function mcpFilePath(place: Place): string {
   return join(place.workspace, ".mcp.json");
 }
 
+/** A file that ZenCode saves to. `mcp` is the project's `.mcp.json`. */
+export type SavedFile = Scope | "mcp";
+
+export function savedPath(place: Place, file: SavedFile): string {
+  return file === "mcp" ? mcpFilePath(place) : settingsPath(place, file);
+}
+
 /** False if there is nothing there. What is there must be a file of a sane size: a repository can link it to anything. */
 export function isSettingsFile(path: string): boolean {
   let problem: string | undefined;

@@ -10,6 +10,8 @@ import {
 import type * as z from "zod/mini";
 import { ConfigError, messageOf } from "../core/errors.ts";
 import { readTypedFile } from "../host/files.ts";
+import type { Place } from "../host/place.ts";
+import { isSettingsFile, type SavedFile, savedPath } from "./files.ts";
 import { mcpFileSchema, type SettingsFile, settingsSchema } from "./schema.ts";
 
 const MAX_DEPTH = 32;
@@ -23,7 +25,17 @@ export function readSettingsFile(path: string): SettingsFile {
 }
 
 export function readMcpFile(path: string): SettingsFile {
-  return { mcpServers: parseWith(mcpFileSchema, path, read(path)).mcpServers };
+  return parseMcpFile(path, read(path));
+}
+
+export function parseMcpFile(path: string, text: string): SettingsFile {
+  return { mcpServers: parseWith(mcpFileSchema, path, text).mcpServers };
+}
+
+/** The MCP servers that one file names. */
+export function serversIn(place: Place, file: SavedFile): Record<string, unknown> {
+  const path = savedPath(place, file);
+  return (isSettingsFile(path) && (file === "mcp" ? readMcpFile : readSettingsFile)(path).mcpServers) || {};
 }
 
 /** Throws a ConfigError that names the file, line and key of each problem. */

@@ -37,14 +37,22 @@ const provider = z.strictObject({
 
 // These two are loose because people paste them from other agents, whose own extra keys do no harm.
 const mcpServer = z.looseObject({
-  type: key("stdio or http. By default it follows from command or url.", z.string()),
+  type: key("stdio, http or sse. By default it follows from command or url.", z.string()),
   command: key("The program to start.", z.string()),
   args: key("Its arguments.", list),
   env: key("Its extra environment.", table),
+  cwd: key("Where it starts. By default the workspace.", z.string()),
   url: key("The address of a Streamable HTTP server.", z.string()),
   headers: key("Sent with every request.", table),
+  oauth: key(
+    "For a server that does not register clients by itself.",
+    z.partial(z.looseObject({ clientId: text, clientSecret: text, scope: text, callbackPort: count })),
+  ),
+  timeout: key("How long a call may stay silent, in milliseconds. By default 600000.", amount),
   disabled: key("Leaves this server out.", z.boolean()),
 });
+// The shape is for editors. Each entry is checked when it is started, so that a bad one disables only itself.
+const mcpServers = z.record(z.string(), z.union([mcpServer, z.unknown()]));
 
 const hookGroup = z.looseObject({
   matcher: key("The tools that it applies to, as a regular expression. By default all.", z.string()),
@@ -69,7 +77,7 @@ const verify = z.strictObject({
   timeoutSeconds: key("How long it may take. By default 600.", seconds),
 });
 
-export const mcpFileSchema = z.looseObject({ mcpServers: z.optional(z.record(z.string(), mcpServer)) });
+export const mcpFileSchema = z.looseObject({ mcpServers: z.optional(mcpServers) });
 
 export const settingsSchema = z.strictObject({
   $schema: z.optional(z.string()),
@@ -105,7 +113,7 @@ export const settingsSchema = z.strictObject({
     "By language. False turns a built-in one off.",
     z.record(z.string(), z.union([z.literal(false), languageServer])),
   ),
-  mcpServers: key("MCP servers, by name.", z.record(z.string(), mcpServer)),
+  mcpServers: key("MCP servers, by name.", mcpServers),
   hooks: key("Commands to run at events, by event.", z.record(z.string(), z.array(hookGroup))),
 });
 
@@ -114,7 +122,6 @@ export type SettingsFile = z.infer<typeof settingsSchema>;
 
 export type Rules = NonNullable<SettingsFile["permissions"]>;
 export type ProviderSettings = z.infer<typeof provider>;
-export type McpServerSettings = z.infer<typeof mcpServer>;
 
 /** `always` is set by `--verify`, which runs the check even when no file changed. `off` is `"verify": false`. */
 export type VerifySettings = z.infer<typeof verify> & { always?: boolean; off?: boolean };

@@ -44,9 +44,9 @@ export interface JournalNeeds {
   readOnly?: boolean;
 }
 
-/** What such an effect writes can be learnt only by looking. */
+/** What such an effect writes can be learnt only by looking. An MCP server's word that it only reads is not taken. */
 function isOpaque(effect: Effect): boolean {
-  return effect.type === "exec" || ((effect.type === "mcp" || effect.type === "external") && !effect.readOnly);
+  return effect.type === "exec" || effect.type === "mcp" || (effect.type === "external" && !effect.readOnly);
 }
 
 /** It loads and reads nothing until something may change. */

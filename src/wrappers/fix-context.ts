@@ -46,6 +46,9 @@ export function fixContext(runtime: Runtime): Wrapper<readonly Message[], Reply>
 }
 
 function specsOf(tools: readonly Tool[]): ToolSpec[] {
-  const specs = tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
+  const names = new Set<string | undefined>(tools.map(({ name }) => name));
+  const specs = tools
+    .filter(({ foundBy }) => !names.has(foundBy))
+    .map(({ name, description, parameters }) => ({ name, description, parameters }));
   return specs.sort((a, b) => (a.name < b.name ? -1 : 1));
 }

@@ -17,7 +17,7 @@ export function plan(runtime: Runtime, next: Seam<Planned, Output>): Seam<Call, 
 
     const tool = toolFor(runtime, call);
     if (!tool) {
-      const names = runtime.tools().map(({ name }) => name);
+      const names = runtime.tools().flatMap(({ name, foundBy }) => (foundBy ? [] : [name]));
       return resultOf(
         call,
         "error",

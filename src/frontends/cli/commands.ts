@@ -17,6 +17,7 @@ export const COMMANDS: Readonly<Record<string, { summary: string; load(): Promis
     summary: "list models, and which have a key",
     load: async () => (await import("../commands/models.ts")).models,
   },
+  mcp: { summary: "add, list and remove MCP servers", load: async () => (await import("../commands/mcp.ts")).mcp },
   eval: {
     summary: "measure models on a folder of tasks",
     load: async () => (await import("../commands/eval.ts")).evaluate,

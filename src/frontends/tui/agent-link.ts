@@ -29,7 +29,7 @@ export class AgentLink {
 
   async open(session = this.options.session): Promise<void> {
     const { openAgent } = await import("../../sdk/full.ts");
-    this.#agent = await openAgent({ ...this.options, session });
+    this.#agent = await openAgent({ ...this.options, session }, { interactive: true });
     this.#announce?.();
     this.refresh();
   }

@@ -21,6 +21,14 @@ export function imageType(start: Buffer): ImageType | undefined {
   return SIGNATURES.find(([, signature]) => signature.test(hex))?.[0];
 }
 
+export function whyUnsendable(bytes: Buffer, type: ImageType): string | undefined {
+  if (bytes.length > MAX_BYTES) return `it is over ${sizeInWords(MAX_BYTES)}`;
+  if (type !== "png") return undefined;
+  if (bytes.length < 24 || !bytes.includes("IEND")) return "it is cut short or damaged";
+  const side = Math.max(bytes.readUInt32BE(16), bytes.readUInt32BE(20));
+  return side > MAX_SIDE ? `it has a side of over ${MAX_SIDE} pixels. Use a smaller copy` : undefined;
+}
+
 export function readImage(needs: FileNeeds, target: Target, type: ImageType, size: number): Output {
   const summary = `${type.toUpperCase()} image, ${sizeInWords(size)}`;
   const what = `${target.shown} is a ${summary}`;
@@ -28,12 +36,8 @@ export function readImage(needs: FileNeeds, target: Target, type: ImageType, siz
   if (!model.seesImages) throw new Error(`${what}, and the model ${model.id} cannot see images.`);
   if (size > MAX_BYTES) throw new Error(`${what}. The limit is ${sizeInWords(MAX_BYTES)}: read a smaller copy.`);
   const bytes = readStart(target.real, size);
-  if (type === "png") {
-    if (size < 24 || !bytes.includes("IEND")) throw new Error(`${what}, but it is cut short or damaged.`);
-    if (Math.max(bytes.readUInt32BE(16), bytes.readUInt32BE(20)) > MAX_SIDE) {
-      throw new Error(`${what}, with a side of over ${MAX_SIDE} pixels. Read a smaller copy.`);
-    }
-  }
+  const reason = whyUnsendable(bytes, type);
+  if (reason) throw new Error(`${what}, but ${reason}.`);
   return {
     content: [textPart(`${what}.`), { type: "media", mime: `image/${type}`, blob: needs.session.putBlob(bytes) }],
     display: { type: "summary", text: summary },

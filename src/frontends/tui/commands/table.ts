@@ -1,6 +1,7 @@
 import { CHANGE_COMMANDS } from "./changes.ts";
 import type { SlashCommand } from "./command.ts";
 import { help } from "./help.ts";
+import { mcp } from "./mcp.ts";
 import { mode } from "./mode.ts";
 import { model } from "./model.ts";
 import { SESSION_COMMANDS } from "./sessions.ts";
@@ -11,6 +12,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   help,
   model,
   mode,
+  mcp,
   ...CHANGE_COMMANDS,
   ...USAGE_COMMANDS,
   ...SESSION_COMMANDS,
