@@ -151,3 +151,24 @@ test("the first run can use a server, and remembers it; backing out is exit 2", 
   await ui.see("Welcome.");
   expect(readFileSync(join(work.home, ".config/zencode/config.jsonc"), "utf8")).toContain(address);
 });
+
+test("commands from files complete and expand, and an unknown one is not sent", async () => {
+  const ui = await session([], {
+    work: project({ ".claude/commands/triage.md": "---\ndescription: Sorts a report\n---\nTriage $1." }),
+  });
+  ui.type("/tri");
+  await ui.see("Sorts a report");
+  await ui.turn("age 12");
+  await ui.enter("/nothing");
+  await ui.see("There is no command /nothing");
+  expect(ui.model.requests.map(({ prompts }) => prompts)).toEqual([["Triage 12."]]);
+});
+
+test("the first run offers the embedded model, and says its size before any download", async () => {
+  const work = project();
+  const ui = launch(work);
+  await ui.see("needs a model");
+  ui.type(KEY.down.repeat(3), KEY.enter);
+  await ui.see(process.env.ZENCODE_BIN ? /npm/ : /will download[\s\S]*GB[\s\S]*Go ahead/);
+  expect(work.sh('find "$HOME" -name "*.gguf*" -o -name config.jsonc')).toBe("");
+});

@@ -17,13 +17,15 @@ import type { Surroundings, Ui } from "./ui.ts";
 import { Worker } from "./worker.ts";
 
 /** A path, such as `/usr/bin/env is missing`, is a prompt and not a command. */
-const SLASH_COMMAND = /^\/([\w:-]+)(?:\s+|$)/;
+const SLASH_COMMAND = /^\/([\p{L}\p{N}_:.-]+)(?:\s+|$)/u;
 const WAITING_SHOWN = 3;
+const SUMMARY_LENGTH = 70;
 
 /** Decides what each thing that the user sends means, and does it. */
 export class Conversation {
   readonly link: AgentLink;
   readonly worker: Worker;
+  /** The built-in commands, then those that the agent expands into a prompt. */
   readonly commands: SlashCommand[] = [...COMMANDS];
   readonly ui: Ui;
   readonly quit: () => void;
@@ -40,6 +42,24 @@ export class Conversation {
       onEvent: (event) => this.#onEvent(event),
       approve: (request, { signal }) => this.#approve(request, signal),
     });
+    void this.link.opened.then(() => this.#listCommands());
+  }
+
+  /** Resolves to the names, in lower case, of the commands that come from files and servers. */
+  async #listCommands(): Promise<string[]> {
+    const found = this.link.isOpen ? await this.link.agent.commands() : [];
+    const added = found
+      .filter(({ name }) => !COMMANDS.some((own) => own.name === name.toLowerCase()))
+      .map(
+        ({ name, description }): SlashCommand => ({
+          name: name.toLowerCase(),
+          summary: oneLine(description, SUMMARY_LENGTH),
+          run: ({ send }, argument) => send(`/${name} ${argument}`.trim()),
+        }),
+      )
+      .filter(({ name }) => SLASH_COMMAND.test(`/${name}`));
+    this.commands.splice(COMMANDS.length, this.commands.length, ...added);
+    return added.map(({ name }) => name);
   }
 
   submit(submission: Submission): void {
@@ -51,19 +71,23 @@ export class Conversation {
     const busy = this.worker.activity !== undefined;
     const atOnce = command?.anytime && this.link.isOpen;
     this.#offer?.abort();
-    if (name && !command) {
-      transcript.note(`There is no command /${name}. /help lists them.`, "warning");
-      if (text.length > head.length) editor.giveBack(text);
-    } else if (busy && !atOnce) {
-      if (this.#steering && !command && !text.startsWith("!")) void this.#steer(submission, this.#steering);
+    if (busy && !atOnce) {
+      if (this.#steering && !name && !text.startsWith("!")) void this.#steer(submission, this.#steering);
       else this.worker.waiting.push(submission);
     } else {
-      transcript.prompt(typed);
       const work = async (signal: AbortSignal): Promise<void> => {
+        // An MCP server's prompts may have come since the list was made.
+        if (name && !command && !(await this.#listCommands()).includes(lowered)) {
+          transcript.note(`There is no command /${name}. /help lists them.`, "warning");
+          if (text.length > head.length) editor.giveBack(text);
+          return;
+        }
+        transcript.prompt(typed);
         if (command) await command.run(this.context(signal), text.slice(head.length));
         else if (text.startsWith("!")) await this.#runCommand(text.slice(1).trim(), signal);
         else await this.send(text, signal, typed);
         this.link.refresh();
+        await this.#listCommands();
       };
       if (busy) work(new AbortController().signal).catch((error) => transcript.note(messageOf(error), "error"));
       else void this.worker.run(work);

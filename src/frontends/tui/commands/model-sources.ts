@@ -1,5 +1,6 @@
 import { messageOf } from "../../../core/errors.ts";
 import type { LocalServer, Models, ProviderInfo } from "../../../sdk/models.ts";
+import { formatBytes } from "../../text/figures.ts";
 import type { Choice } from "../dialogs/menu.ts";
 import type { CommandContext } from "./command.ts";
 
@@ -13,6 +14,7 @@ export const MODEL_SOURCES: readonly Choice<ModelSource>[] = [
   { label: "Paste an API key", detail: "Gemini, Kimi, Claude, OpenAI and more", value: fromKey },
   { label: "Find a local server", detail: "Ollama, llama.cpp, vLLM, LM Studio", value: fromLocalServer },
   { label: "Enter a server's address", detail: "any Chat Completions server", value: fromAddress },
+  { label: "Run a model on this machine", detail: "no key; downloads it first", value: fromEmbedded },
 ];
 
 async function fromKey(context: CommandContext, models: Models): Promise<ChosenModel | undefined> {
@@ -45,6 +47,27 @@ async function workingKey(
     ]);
     if (keep) return pasted;
   }
+}
+
+async function fromEmbedded({ options, say, pick }: CommandContext): Promise<ChosenModel | undefined> {
+  const { name, weightsBytes, runtimeBytes, unavailable } = (await import("../../../sdk/embedded.ts")).embeddedOffer(
+    options,
+  );
+  if (unavailable) {
+    say(unavailable, "warning");
+    return undefined;
+  }
+  const downloads = [
+    weightsBytes > 0 && `${name} (about ${formatBytes(weightsBytes)})`,
+    runtimeBytes > 0 && `the runtime (about ${formatBytes(runtimeBytes)})`,
+  ].filter(Boolean);
+  if (downloads.length === 0) return { model: "local" };
+  say(`Your first message will download ${downloads.join(" and ")}.`);
+  const agreed = await pick("Go ahead?", [
+    { label: "Yes", value: true },
+    { label: "No", value: false },
+  ]);
+  return agreed ? { model: "local" } : undefined;
 }
 
 async function fromLocalServer(context: CommandContext, models: Models): Promise<ChosenModel | undefined> {
