@@ -1,0 +1,133 @@
+import { randomUUID } from "node:crypto";
+import { resolve } from "node:path";
+import type { SessionUpdate, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
+import type { ApprovalRequest } from "../../core/approval.ts";
+import type { CheckRecord } from "../../core/event.ts";
+import { type Call, type Display, type JsonObject, type Result, textOf } from "../../core/message.ts";
+import { inert, oneLine, spelledOut } from "../text/inert.ts";
+import { block, planOf, shownFor } from "./content.ts";
+
+const KINDS = new Map<string, ToolKind>([
+  ["read_file", "read"],
+  ["list_files", "search"],
+  ["search", "search"],
+  ["write_file", "edit"],
+  ["edit_file", "edit"],
+  ["bash", "execute"],
+  ["job", "execute"],
+  ["web_fetch", "fetch"],
+  ["task", "think"],
+  ["todo", "think"],
+]);
+const TITLE_WIDTH = 160;
+/** Each update replaces a call's content, so running output is sent as its end, and not too often. */
+const LIVE = { chars: 8000, everyMs: 200 };
+
+/** `agent` is set for a subagent's call. */
+type Address = { callId: string; agent?: string };
+type Open = Address & { name: string; toolCallId: string; output: string; timer?: NodeJS.Timeout };
+
+/** Shows each call in the editor, from the reply that makes it to its result. */
+export class Calls {
+  readonly #open = new Set<Open>();
+  readonly #send: (update: SessionUpdate) => void;
+  readonly #folder: string;
+
+  constructor(send: (update: SessionUpdate) => void, folder: string) {
+    this.#send = send;
+    this.#folder = folder;
+  }
+
+  announce({ id, name, input }: Call, agent: string | undefined): void {
+    // Some servers give the same id in every reply, and an editor would merge those calls.
+    const toolCallId = randomUUID();
+    this.#open.add({ callId: id, agent, name, toolCallId, output: "" });
+    const rawInput = parsed(input);
+    const path = KINDS.has(name) ? (rawInput?.path ?? rawInput?.file_path) : undefined;
+    this.#send({
+      sessionUpdate: "tool_call",
+      toolCallId,
+      title: oneLine(name, TITLE_WIDTH),
+      kind: KINDS.get(name) ?? "other",
+      status: "pending",
+      locations: typeof path === "string" ? [{ path: resolve(this.#folder, path) }] : undefined,
+      rawInput,
+    });
+  }
+
+  question({ callId, tool, title, reason, preview }: ApprovalRequest): ToolCallUpdate {
+    const open = [...this.#open].findLast((call) => call.callId === callId && call.name === tool);
+    const { content, locations } = shownFor(preview, this.#folder);
+    return {
+      toolCallId: open?.toolCallId ?? randomUUID(),
+      title: spelledOut(title),
+      kind: KINDS.get(tool) ?? "other",
+      content: [...content, block(spelledOut(reason))],
+      locations,
+    };
+  }
+
+  start(address: Address, title: string, preview: Display | undefined): void {
+    const shown = shownFor(preview, this.#folder);
+    this.#update(this.#find(address), { status: "in_progress", title: oneLine(title, TITLE_WIDTH), ...shown });
+  }
+
+  output(address: Address, text: string): void {
+    const open = this.#find(address);
+    if (!open) return;
+    open.output = (open.output + text).slice(-LIVE.chars);
+    open.timer ??= setTimeout(() => {
+      open.timer = undefined;
+      this.#update(open, { content: [block(inert(open.output).toWellFormed())] });
+    }, LIVE.everyMs);
+  }
+
+  finish(result: Result, agent: string | undefined): void {
+    const { callId, status, title, display } = result;
+    const isDiff = display?.type === "diff";
+    this.#close(this.#find({ callId, agent }), {
+      status: status === "ok" ? "completed" : "failed",
+      title: title && oneLine(title, TITLE_WIDTH),
+      ...(isDiff ? shownFor(display, this.#folder) : { content: [block(inert(textOf(result)))] }),
+    });
+    if (display?.type === "todo") this.#send({ sessionUpdate: "plan", entries: planOf(display.items) });
+  }
+
+  check({ command, passed, output }: CheckRecord): void {
+    this.#send({
+      sessionUpdate: "tool_call",
+      toolCallId: randomUUID(),
+      title: oneLine(`check: ${command}`, TITLE_WIDTH),
+      kind: "execute",
+      status: passed ? "completed" : "failed",
+      content: output ? [block(inert(output))] : [],
+    });
+  }
+
+  /** A call that a failed turn left without a result must not look as if it still ran. */
+  abandon(): void {
+    for (const open of this.#open) this.#close(open, { status: "failed" });
+  }
+
+  #find({ callId, agent }: Address): Open | undefined {
+    return [...this.#open].find((call) => call.callId === callId && call.agent === agent);
+  }
+
+  #close(open: Open | undefined, changes: Omit<ToolCallUpdate, "toolCallId">): void {
+    clearTimeout(open?.timer);
+    this.#update(open, changes);
+    if (open) this.#open.delete(open);
+  }
+
+  #update(open: Open | undefined, changes: Omit<ToolCallUpdate, "toolCallId">): void {
+    if (open) this.#send({ sessionUpdate: "tool_call_update", toolCallId: open.toolCallId, ...changes });
+  }
+}
+
+function parsed(input: string): JsonObject | undefined {
+  try {
+    return JSON.parse(input) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,122 @@
+import type { SessionUpdate } from "@agentclientprotocol/sdk";
+import type { AgentEvent, Entry } from "../../core/event.ts";
+import type { Message } from "../../core/message.ts";
+import { describeEvent } from "../text/describe.ts";
+import { inert } from "../text/inert.ts";
+import { Calls } from "./calls.ts";
+import { fenced } from "./content.ts";
+
+type Chunk = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
+
+export interface NarratorNeeds {
+  send(update: SessionUpdate): void;
+  showsNotices: boolean;
+  /** The workspace, by the editor's name for it. */
+  folder: string;
+}
+
+/** Turns a session's events, live or from its log, into updates for the editor. */
+export class Narrator {
+  readonly calls: Calls;
+  readonly #needs: NarratorNeeds;
+  /** Notices from between turns, when an editor has no place for them. Undefined while a turn runs. */
+  #held: AgentEvent[] | undefined = [];
+
+  constructor(needs: NarratorNeeds) {
+    this.#needs = needs;
+    this.calls = new Calls(needs.send, needs.folder);
+  }
+
+  beginTurn(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const event of held) this.tell(event);
+  }
+
+  endTurn(): void {
+    this.calls.abandon();
+    this.#held = [];
+  }
+
+  tell(event: AgentEvent): void {
+    if (!this.#held) this.#show(event);
+    else if (event.type === "notice") this.#held.push(event);
+  }
+
+  /** The conversation as the user saw it: with what was compacted, and without what was rewound. */
+  replay(entries: Iterable<Entry>): void {
+    let kept: Entry[] = [];
+    for (const entry of entries) {
+      if (entry.type === "rewind") kept = kept.filter(({ turn }) => turn < entry.target);
+      else kept.push(entry);
+    }
+    for (const entry of kept) {
+      if (entry.type === "message") this.#replayWords(entry.message);
+      if (entry.type === "partial") this.#chunk("agent_message_chunk", entry.text);
+      this.#show(entry);
+    }
+  }
+
+  /** ZenCode's own words, set apart from the model's. */
+  aside(text: string): void {
+    if (text) this.#chunk("agent_message_chunk", `\n\n${fenced(inert(text))}\n\n`);
+  }
+
+  #show(event: AgentEvent): void {
+    switch (event.type) {
+      case "text_delta":
+      case "reasoning_delta":
+        if (event.agent) break; // a subagent's report comes as its call's result
+        this.#chunk(event.type === "text_delta" ? "agent_message_chunk" : "agent_thought_chunk", event.text);
+        break;
+      case "message":
+        this.#showCalls(event.message, event.agent);
+        break;
+      case "call_start":
+        this.calls.start(event, event.title, event.preview);
+        break;
+      case "call_output":
+        this.calls.output(event, event.text);
+        break;
+      case "check":
+        this.calls.check(event);
+        break;
+      case "notice":
+        this.#notice(event.level, event.text);
+        break;
+      case "retry":
+      case "compaction":
+        this.#notice("info", describeEvent(event) ?? "");
+        break;
+      case "activity":
+        process.stderr.write(`${describeEvent(event)}\n`);
+    }
+  }
+
+  #showCalls(message: Message, agent: string | undefined): void {
+    if (message.role === "tool") this.calls.finish(message, agent);
+    if (message.role !== "assistant") return;
+    for (const part of message.parts) if (part.type === "call") this.calls.announce(part, agent);
+  }
+
+  #replayWords(message: Message): void {
+    if (message.role === "user" && message.source === "person") {
+      // Parts after the first are attached files.
+      const [typed] = message.content;
+      if (typed?.type === "text") this.#chunk("user_message_chunk", typed.text);
+    }
+    for (const part of message.role === "assistant" ? message.parts : []) {
+      if (part.type === "text") this.#chunk("agent_message_chunk", part.text);
+      if (part.type === "reasoning") this.#chunk("agent_thought_chunk", part.text);
+    }
+  }
+
+  #notice(severity: "info" | "warning", text: string): void {
+    if (this.#needs.showsNotices) this.#needs.send({ sessionUpdate: "notice", severity, title: inert(text) });
+    else this.aside(severity === "warning" ? `Warning: ${text}` : text);
+  }
+
+  #chunk(sessionUpdate: Chunk, text: string): void {
+    if (text) this.#needs.send({ sessionUpdate, content: { type: "text", text } });
+  }
+}

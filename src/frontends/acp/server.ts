@@ -1,0 +1,146 @@
+import { isAbsolute, resolve } from "node:path";
+import { Readable, Writable } from "node:stream";
+import { isatty } from "node:tty";
+import * as acp from "@agentclientprotocol/sdk";
+import { version } from "../../../package.json";
+import { messageOf } from "../../core/errors.ts";
+import { type AgentOptions, openAgent } from "../../sdk/full.ts";
+import { lacksModel } from "../../sdk/models.ts";
+import { sessionsOf } from "../../sdk/sessions.ts";
+import { EXIT, stopOn } from "../cli/exit.ts";
+import { oneLine } from "../text/inert.ts";
+import { type EditorSession, openEditorSession } from "./session.ts";
+
+const CODES = { authRequired: -32000, notFound: -32002, internal: -32603 };
+const TITLE_WIDTH = 100;
+
+const INTRODUCTION: acp.InitializeResponse = {
+  protocolVersion: acp.PROTOCOL_VERSION,
+  agentInfo: { name: "zencode", title: "ZenCode", version },
+  agentCapabilities: {
+    loadSession: true,
+    promptCapabilities: { image: true, embeddedContext: true },
+    mcpCapabilities: { http: true },
+    sessionCapabilities: { list: {}, resume: {}, close: {} },
+  },
+  authMethods: [
+    {
+      id: "api-key",
+      name: "Use an API key",
+      description: "Run zencode in a terminal and paste a key there, then choose this.",
+    },
+  ],
+};
+
+/** Serves one editor until it closes stdin or a signal comes, and resolves to the exit status. */
+export async function serve(options: AgentOptions): Promise<number> {
+  if (isatty(0)) process.stderr.write("zencode acp is for an editor to start. It is waiting for one; Ctrl+C quits.\n");
+  const sessions = new Map<string, EditorSession>();
+  const opening = new Set<Promise<unknown>>();
+  let showsNotices = false;
+
+  function open(client: acp.AgentContext, request: SessionRequest): Promise<EditorSession> {
+    const own = { ...options, cwd: absolute(request.cwd), session: { resume: request.sessionId } };
+    const opened = openEditorSession(own, { client, showsNotices }).then((session) => {
+      sessions.set(session.id, session);
+      return session;
+    });
+    opening.add(opened);
+    return opened.finally(() => opening.delete(opened));
+  }
+
+  async function reopen(client: acp.AgentContext, request: acp.ResumeSessionRequest): Promise<EditorSession> {
+    const { sessionId, cwd } = request;
+    const isStored = (): boolean => sessionsOf({ cwd: absolute(cwd) }).some(({ id }) => id === sessionId);
+    return sessions.has(sessionId) || !isStored() ? named(request) : open(client, request);
+  }
+
+  function named({ sessionId }: { sessionId: string }): EditorSession {
+    const session = sessions.get(sessionId);
+    if (!session) throw new acp.RequestError(CODES.notFound, `Session not found: ${sessionId}`);
+    return session;
+  }
+
+  const app = acp.agent({ name: "zencode" });
+  function answer<Method extends acp.AgentRequestMethod>(
+    method: Method,
+    handler: acp.AgentRequestHandlersByMethod[Method],
+  ): void {
+    app.onRequest(method, explaining(handler));
+  }
+
+  answer("initialize", ({ params }) => {
+    showsNotices = Boolean(params.clientCapabilities?.session?.notices);
+    return INTRODUCTION;
+  });
+  // There is nothing to sign in to: this only looks again for a key.
+  answer("authenticate", async () => {
+    await (await openAgent(options)).close();
+    return {};
+  });
+  answer("session/new", async ({ client, params }) => {
+    const session = await open(client, params);
+    return { sessionId: session.id, ...(await session.introduce()) };
+  });
+  answer("session/load", async ({ client, params }) => {
+    const session = await reopen(client, params);
+    session.replay();
+    return session.introduce();
+  });
+  answer("session/resume", async ({ client, params }) => (await reopen(client, params)).introduce());
+  answer("session/list", ({ params }) => ({ sessions: listed(absolute(params.cwd ?? resolve(options.cwd ?? "."))) }));
+  answer("session/close", async ({ params }) => {
+    await named(params).close();
+    sessions.delete(params.sessionId);
+    return {};
+  });
+  answer("session/set_mode", async ({ params }) => {
+    await named(params).choose("mode", params.modeId);
+    return {};
+  });
+  answer("session/set_config_option", async ({ params }) => ({
+    configOptions: await named(params).choose(params.configId, String(params.value)),
+  }));
+  answer("session/prompt", async ({ params, signal }) => ({
+    stopReason: await named(params).prompt(params.prompt, signal),
+  }));
+  app.onNotification("session/cancel", ({ params }) => sessions.get(params.sessionId)?.cancel());
+
+  const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
+  const input = Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>;
+  const connection = app.connect(acp.ndJsonStream(Writable.toWeb(process.stdout), input));
+  stop.signal.addEventListener("abort", () => connection.close());
+  await connection.closed;
+  await Promise.allSettled(opening);
+  await Promise.allSettled([...sessions.values()].map((session) => session.close()));
+  if (connection.signal.reason instanceof acp.MessageTooLargeError) throw connection.signal.reason;
+  return stop.exitStatus() ?? EXIT.done;
+}
+
+type SessionRequest = { cwd: string; sessionId?: string; mcpServers?: acp.McpServer[] };
+
+/** Editors show an error's message, which the library would replace with "Internal error". */
+function explaining<Handler extends (context: never) => unknown>(handler: Handler): Handler {
+  return (async (context) => {
+    try {
+      return await handler(context);
+    } catch (error) {
+      if (error instanceof acp.RequestError) throw error;
+      throw new acp.RequestError(lacksModel(error) ? CODES.authRequired : CODES.internal, messageOf(error));
+    }
+  }) as Handler;
+}
+
+function absolute(cwd: string): string {
+  if (!isAbsolute(cwd)) throw acp.RequestError.invalidParams(undefined, `cwd must be an absolute path, not "${cwd}".`);
+  return cwd;
+}
+
+function listed(cwd: string): acp.SessionInfo[] {
+  return sessionsOf({ cwd }).map(({ id, title, updatedAt }) => ({
+    sessionId: id,
+    cwd,
+    title: oneLine(title, TITLE_WIDTH),
+    updatedAt,
+  }));
+}
