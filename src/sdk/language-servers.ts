@@ -1,0 +1,24 @@
+import { finderFor } from "../diagnostics/find.ts";
+import { languagesOf } from "../diagnostics/languages.ts";
+import type { Place } from "../host/place.ts";
+import type { Settings } from "../settings/schema.ts";
+
+export interface LanguageServerInfo {
+  language: string;
+  extensions: readonly string[];
+  /** Undefined if none is installed. */
+  command: readonly string[] | undefined;
+  /** What to install. */
+  wanted: string;
+}
+
+/** The server that each language would get, once the folder is trusted. It starts nothing. */
+export function languageServers(place: Place, settings: Settings): LanguageServerInfo[] {
+  const finder = finderFor(place, place.workspace, place.projectDir);
+  return languagesOf(settings).map(({ name, ids, wanted, launch }) => ({
+    language: name,
+    extensions: Object.keys(ids),
+    command: launch(finder)?.argv,
+    wanted,
+  }));
+}
