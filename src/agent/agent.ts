@@ -80,7 +80,8 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
       }, signal);
       return { result, [Symbol.asyncIterator]: () => events[Symbol.asyncIterator]() };
     },
-    steer: (text) => (text.trim() ? inbox.steer(text) : Promise.resolve(false)),
+    // What a hook must judge is sent as a turn of its own.
+    steer: (text) => (text.trim() && !runtime.hooks?.judgesPrompts ? inbox.steer(text) : Promise.resolve(false)),
     entries: () => session.entries(),
     configure,
     compact: async ({ focus, signal } = {}) => inbox.queue((own) => compactNow(runtime, focus, own), signal),

@@ -14,6 +14,8 @@ import { openSession } from "../session/session.ts";
 import { loadSettings } from "../settings/load.ts";
 import type { Settings } from "../settings/schema.ts";
 import { openJournal } from "../undo/journal.ts";
+import { openDiagnostics } from "../wrappers/diagnose.ts";
+import { openHooks } from "../wrappers/hooks.ts";
 import { emptyTally, type Runtime } from "../wrappers/runtime.ts";
 import type { AgentOptions, Reconfiguration } from "./api.ts";
 import { type Fence, fenced } from "./confine.ts";
@@ -93,6 +95,8 @@ export async function openRuntime(
       ...withShell,
       policy: await openPolicy({ ...withShell, typed: options.permissions, warn }),
       journal: openJournal(withShell),
+      hooks: await openHooks(withShell),
+      diagnostics: openDiagnostics(withShell),
       tally: emptyTally(),
       stragglers: new Set(),
       approve: options.approve,

@@ -4,7 +4,7 @@ import { Job, type Started } from "./job.ts";
 import { findProgram } from "./look.ts";
 import { outputLimit } from "./output.ts";
 import type { Env } from "./place.ts";
-import { ProcessGuard } from "./processes.ts";
+import { type ProcessGroup, ProcessGuard, type SpawnOptions } from "./processes.ts";
 import type { Confinement, Sandbox, SandboxNeeds } from "./sandbox/sandbox.ts";
 
 /** Linux takes no longer argument. */
@@ -30,6 +30,11 @@ export interface RunOptions extends StartOptions {
   progress?(text: string): void;
   /** Keeps as a job what the shell leaves running, instead of stopping it. */
   keepChildren?: boolean;
+}
+
+export interface ProgramOptions extends SpawnOptions {
+  /** Always frozen, since nothing sweeps up after a program. */
+  sandbox?: Confinement & { frozen: true };
 }
 
 export interface CommandResult {
@@ -93,6 +98,12 @@ export class Runner {
   async start(text: string, options: StartOptions): Promise<Job> {
     if (!this.#hasRoom()) throw new Error(`Not run: ${MAX_RUNNING_JOBS} jobs are running already. Stop one first.`);
     return this.#track(await this.#launch(text, options));
+  }
+
+  async spawn(program: string, args: readonly string[], { cwd, env, sandbox }: ProgramOptions): Promise<ProcessGroup> {
+    const plain = { argv: [program, ...args], cwd, env };
+    const launch = sandbox ? await (await this.sandbox()).confine(plain, sandbox) : plain;
+    return this.guard.spawn(launch.argv[0] ?? program, launch.argv.slice(1), launch);
   }
 
   async close(): Promise<void> {

@@ -3,8 +3,8 @@ import { withoutKeys } from "./command-env.ts";
 import type { Job, JobInfo } from "./job.ts";
 import { realOrSame } from "./look.ts";
 import type { Env, Place } from "./place.ts";
-import type { ProcessGroup, SpawnOptions } from "./processes.ts";
-import type { CommandResult, Runner, RunOptions, StartOptions } from "./runner.ts";
+import type { ProcessGroup } from "./processes.ts";
+import type { CommandResult, ProgramOptions, Runner, RunOptions, StartOptions } from "./runner.ts";
 import type { SandboxStatus } from "./sandbox/sandbox.ts";
 
 export type { CommandResult, Job, JobInfo, RunOptions };
@@ -34,8 +34,8 @@ export interface Shell {
   run(command: string, options?: RunOptions): Promise<CommandResult>;
   /** Starts a command as a job. */
   start(command: string, options?: StartOptions): Promise<Job>;
-  /** Starts a program with pipes, outside the sandbox, by default in the workspace and with `env()`. */
-  spawn(program: string, args: readonly string[], options?: Partial<SpawnOptions>): Promise<ProcessGroup>;
+  /** Starts a program with pipes, by default unconfined, in the workspace and with `env()`. */
+  spawn(program: string, args: readonly string[], options?: Partial<ProgramOptions>): Promise<ProcessGroup>;
   /** Whether commands can be sandboxed here. The first call finds out by trying. */
   sandbox(): Promise<SandboxStatus>;
   jobs(): readonly Job[];
@@ -63,7 +63,7 @@ export function openShell(options: ShellOptions): Shell {
     run: async (command, runOptions = {}) => (await runner()).run(command, runOptions),
     start: async (command, startOptions = {}) => (await runner()).start(command, startOptions),
     spawn: async (program, args, given = {}) =>
-      (await runner()).guard.spawn(program, args, { cwd: given.cwd ?? place.workspace, env: given.env ?? env() }),
+      (await runner()).spawn(program, args, { ...given, cwd: given.cwd ?? place.workspace, env: given.env ?? env() }),
     sandbox: async () => (await (await runner()).sandbox()).status,
     jobs: () => jobs,
     close: async () => (await loading)?.close(),

@@ -13,6 +13,8 @@ import type { Keys } from "../providers/keys.ts";
 import type { Session } from "../session/session.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { Journal } from "../undo/journal.ts";
+import type { LazyDiagnostics } from "./diagnose.ts";
+import type { Hooks } from "./hooks.ts";
 
 /** What one agent's wrappers work with. */
 export interface Runtime {
@@ -25,6 +27,8 @@ export interface Runtime {
   readonly knowledge: Knowledge;
   readonly policy: Policy;
   readonly journal: Journal;
+  readonly hooks: Hooks | undefined;
+  readonly diagnostics: LazyDiagnostics | undefined;
   readonly tally: Tally;
   /** Calls that ignored an abort and are still running. */
   readonly stragglers: Set<Promise<unknown>>;
