@@ -6,6 +6,7 @@ import { withHome } from "../host/home.ts";
 import { isFolder } from "../host/look.ts";
 import { realPath, shownPath } from "../host/paths.ts";
 import { isSecret } from "../host/protected-paths.ts";
+import { mimeOfImage } from "../tools/files/image.ts";
 import type { Attachment } from "./prepare-prompt.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -49,18 +50,20 @@ export async function readAttachments(
     return typeof content === "string" ? [textPart(`${label}\n${content}`)] : [textPart(label), ...content];
   }
 
+  function image(bytes: Uint8Array): Content {
+    const mime = mimeOfImage(Buffer.from(bytes));
+    if (!runtime.model().seesImages) warn(`An image is not shown: ${blind}.`);
+    return { type: "media", mime, blob: session.putBlob(bytes) };
+  }
+
   const content: Content[] = [];
   for (const [index, attachment] of [...chosen, ...mentioned].entries()) {
-    if (typeof attachment !== "string") {
-      if (!runtime.model().seesImages) warn(`An image is not shown: ${blind}.`);
-      content.push({ type: "media", mime: attachment.mime, blob: session.putBlob(attachment.bytes) });
-      continue;
-    }
     try {
-      content.push(...(await read(attachment, index < chosen.length)));
+      if (typeof attachment === "string") content.push(...(await read(attachment, index < chosen.length)));
+      else content.push(image(attachment.bytes));
     } catch (error) {
       signal.throwIfAborted();
-      warn(`${attachment} is not attached: ${messageOf(error)}`);
+      warn(`${typeof attachment === "string" ? attachment : "An image"} is not attached: ${messageOf(error)}`);
     }
   }
   return content;

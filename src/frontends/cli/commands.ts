@@ -26,4 +26,13 @@ export const COMMANDS: Readonly<Record<string, { summary: string; load(): Promis
     summary: "let this folder's settings take effect",
     load: async () => (await import("../commands/trust.ts")).trust,
   },
+  doctor: {
+    summary: "check the set-up, and say how to mend it",
+    load: async () => (await import("../commands/doctor.ts")).doctor,
+  },
+  acp: { summary: "serve an editor, such as Zed", load: async () => (await import("../commands/acp.ts")).acp },
+  completion: {
+    summary: "print completion for bash, zsh or fish",
+    load: async () => (await import("../commands/completion.ts")).completion,
+  },
 };
