@@ -6,7 +6,7 @@ import { withHome } from "../host/home.ts";
 import { isFolder } from "../host/look.ts";
 import { realPath, shownPath } from "../host/paths.ts";
 import { isSecret } from "../host/protected-paths.ts";
-import { mimeOfImage } from "../tools/files/image.ts";
+import { imageType, whyUnsendable } from "../tools/files/image.ts";
 import type { Attachment } from "./prepare-prompt.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -51,9 +51,11 @@ export async function readAttachments(
   }
 
   function image(bytes: Uint8Array): Content {
-    const mime = mimeOfImage(Buffer.from(bytes));
+    const type = imageType(Buffer.from(bytes));
+    const reason = type ? whyUnsendable(Buffer.from(bytes), type) : "it is not a PNG, JPEG, GIF or WebP image";
+    if (reason) throw new Error(`${reason}.`);
     if (!runtime.model().seesImages) warn(`An image is not shown: ${blind}.`);
-    return { type: "media", mime, blob: session.putBlob(bytes) };
+    return { type: "media", mime: `image/${type}`, blob: session.putBlob(bytes) };
   }
 
   const content: Content[] = [];

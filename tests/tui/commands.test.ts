@@ -156,12 +156,13 @@ test("commands from files complete and expand, and an unknown one is not sent", 
   const ui = await session([], {
     work: project({ ".claude/commands/triage.md": "---\ndescription: Sorts a report\n---\nTriage $1." }),
   });
+  await ui.turn("hello");
   ui.type("/tri");
   await ui.see("Sorts a report");
   await ui.turn("age 12");
   await ui.enter("/nothing");
   await ui.see("There is no command /nothing");
-  expect(ui.model.requests.map(({ prompts }) => prompts)).toEqual([["Triage 12."]]);
+  expect(ui.model.requests.map(({ prompts }) => prompts)).toEqual([["hello"], ["hello", "Triage 12."]]);
 });
 
 test("the first run offers the embedded model, and says its size before any download", async () => {
