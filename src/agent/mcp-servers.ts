@@ -26,7 +26,7 @@ export interface ServersNeeds {
 /** The configured servers, none of them started yet. */
 export function serversOf({ place, settings, keys, shell, warn }: ServersNeeds): Server[] {
   const maskKeys = (text: string): string => maskAll(text, keys.values());
-  const fetch = openFetch(place.env, { returnRedirects: true });
+  const fetch = openFetch(place.env, { returnsRedirects: true });
   const needs = { place, shell, warn, fetch, maskKeys, whyUnusable, schemaProblems };
   return Object.entries(settings.mcpServers ?? {}).map(([name, entry]) => new Server(name, entry, needs));
 }
