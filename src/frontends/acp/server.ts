@@ -9,6 +9,7 @@ import { lacksModel } from "../../sdk/models.ts";
 import { sessionsOf } from "../../sdk/sessions.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
 import { oneLine } from "../text/inert.ts";
+import { serversFrom } from "./mcp-servers.ts";
 import { type EditorSession, openEditorSession } from "./session.ts";
 
 const CODES = { authRequired: -32000, notFound: -32002, internal: -32603 };
@@ -20,7 +21,7 @@ const INTRODUCTION: acp.InitializeResponse = {
   agentCapabilities: {
     loadSession: true,
     promptCapabilities: { image: true, embeddedContext: true },
-    mcpCapabilities: { http: true },
+    mcpCapabilities: { http: true, sse: true },
     sessionCapabilities: { list: {}, resume: {}, close: {} },
   },
   authMethods: [
@@ -40,7 +41,8 @@ export async function serve(options: AgentOptions): Promise<number> {
   let showsNotices = false;
 
   function open(client: acp.AgentContext, request: SessionRequest): Promise<EditorSession> {
-    const own = { ...options, cwd: absolute(request.cwd), session: { resume: request.sessionId } };
+    const { cwd, sessionId, mcpServers = [] } = request;
+    const own = { ...options, cwd: absolute(cwd), session: { resume: sessionId }, mcpServers: serversFrom(mcpServers) };
     const opened = openEditorSession(own, { client, showsNotices }).then((session) => {
       sessions.set(session.id, session);
       return session;

@@ -90,6 +90,7 @@ export async function openEditorSession(options: AgentOptions, editor: Editor): 
         running.delete(controller);
         if (running.size === 0) narrator.endTurn();
         sendUsage();
+        await sendCommands(); // an MCP server that has started since may have brought more
       }
     },
     async choose(option, value) {

@@ -13,8 +13,7 @@ export type Grammar = { flags: readonly Flag[]; commands: readonly Subcommand[] 
 
 const CHOICES: Readonly<Record<string, readonly string[]>> = { "--mode": MODES, "--thinking": THINKING_LEVELS };
 const FORMATS = ["text", "json"];
-const FLAG =
-  /(?<![\w-])(?:(-\w), )?(--[a-z][\w-]*|-[a-zA-Z])\b(?: ([A-Z][A-Z/=_:]*|["'][A-Z]|[a-z-]+(?:\|[a-z-]+)+))?/g;
+const FLAG = /(?<![\w-])(?:(-\w), )?(--[a-z][\w-]*|-[a-zA-Z])\b(?: ([A-Z][A-Z/=_:]*|"[A-Z]|[a-z-]+(?:\|[a-z-]+)+))?/g;
 
 /** From the table of flags and each command's own usage text, so that completion cannot fall behind them. */
 export async function readGrammar(): Promise<Grammar> {

@@ -4,6 +4,7 @@ import { isLoopback } from "../../providers/address.ts";
 import { openFetch } from "../../providers/fetch.ts";
 import { providersOf } from "../../providers/presets.ts";
 import { resolveModel } from "../../providers/resolve.ts";
+import { embeddedOffer } from "../embedded.ts";
 import type { Finding, Subject } from "./finding.ts";
 
 export function checkKeys({ settings, keys }: Subject): Finding[] {
@@ -15,7 +16,8 @@ export function checkKeys({ settings, keys }: Subject): Finding[] {
 }
 
 /** Chooses the model as a run would, except that only a server on this machine may be asked anything. */
-export async function checkModel({ place, settings, keys }: Subject): Promise<Finding[]> {
+export async function checkModel(subject: Subject): Promise<Finding[]> {
+  const { place, settings, keys } = subject;
   const warnings: Finding[] = [];
   const emit = (event: Progress): void => {
     if (event.type === "notice") warnings.push({ level: "warning", text: event.text });
@@ -34,6 +36,7 @@ export async function checkModel({ place, settings, keys }: Subject): Promise<Fi
   try {
     const needs = { ...settings, place, settings, keys, apiKey: undefined, emit, fetch: fetchLocally as typeof fetch };
     const { id, contextWindow, hasPrice } = await resolveModel(needs);
+    if (id.startsWith("local/")) return [embedded(id, subject)];
     if (asked.local && !asked.answered) {
       const remedy = "Start the server, or give its address with --base-url.";
       return [{ level: "error", text: `${id}: nothing answers at ${asked.local}.`, remedy }];
@@ -48,4 +51,10 @@ export async function checkModel({ place, settings, keys }: Subject): Promise<Fi
     if (asked.remote) return [{ level: "note", text: `the one that ${asked.remote} serves, which was not asked` }];
     return [{ level: "error", text: messageOf(error) }];
   }
+}
+
+function embedded(id: string, { place, settings }: Subject): Finding {
+  const { weightsBytes, runtimeBytes } = embeddedOffer({ cwd: place.workspace, env: place.env });
+  const megabytes = Math.round((runtimeBytes + (settings.model?.trim() === "local" ? weightsBytes : 0)) / 1e6);
+  return { level: "ok", text: megabytes > 0 ? `${id}; the first turn downloads about ${megabytes} MB` : id };
 }

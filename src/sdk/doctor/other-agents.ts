@@ -38,7 +38,7 @@ export function checkOtherAgents({ place, settings, guarded }: Subject): Finding
   }
 
   function geminiSettings(path: string, to: string): Finding[] {
-    const remedy = `Copy "mcpServers" to ${to}, with "httpUrl" renamed to "url".`;
+    const remedy = `Copy "mcpServers" as it is to ${to}.`;
     return servers(path, namesIn(jsonIn(path).mcpServers), remedy);
   }
 

@@ -1,5 +1,6 @@
 import { definitionsOf, type Kind } from "../../context/definitions.ts";
 import { startingInstructions } from "../../context/instructions.ts";
+import { hooksIn } from "../../hooks/config.ts";
 import { type Check, type Finding, listOf, type Subject, shortPath } from "./finding.ts";
 
 const HOMES: Readonly<Record<Kind, string>> = {
@@ -25,10 +26,10 @@ export function checkDefinitions(kind: Kind): Check {
 }
 
 export function checkHooks({ settings }: Subject): Finding[] {
-  const counts = Object.entries(settings.hooks ?? {}).map(
-    ([event, groups]) => `${event} (${groups.flatMap(({ hooks }) => hooks).length})`,
-  );
-  return report(counts, [], 'they go under "hooks" in settings');
+  const skipped: string[] = [];
+  const events = hooksIn(settings.hooks, (text) => skipped.push(text)).map(({ event }) => event);
+  const counts = [...new Set(events)].map((event) => `${event} (${events.filter((one) => one === event).length})`);
+  return report(counts, skipped, 'they go under "hooks" in settings');
 }
 
 function report(names: readonly string[], skipped: readonly string[], hint: string): Finding[] {
