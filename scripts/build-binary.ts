@@ -1,6 +1,7 @@
 // Runs on Bun.
 import { rgPath } from "@vscode/ripgrep";
 import { dependencies } from "../package.json";
+import { inlinePage } from "./inline-page.ts";
 
 interface PluginBuilder {
   onLoad(match: { filter: RegExp }, load: () => { contents: string; loader: "ts" }): void;
@@ -23,6 +24,7 @@ await Bun.build({
   // Otherwise the binary would run the current folder's bunfig.toml preload, and load all of its .env.
   compile: { outfile: "release/zencode", autoloadBunfig: false, autoloadDotenv: false },
   plugins: [
+    inlinePage,
     {
       name: "embed ripgrep",
       setup(build: PluginBuilder): void {

@@ -1,5 +1,6 @@
 import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build, type Metafile } from "esbuild";
+import { inlinePage } from "./inline-page.ts";
 
 /** Bundled CommonJS libraries call `require` for Node's own modules. */
 const REQUIRE =
@@ -24,6 +25,7 @@ export async function bundle(): Promise<Metafile> {
     mainFields: ["module", "main"],
     external: ["@vscode/ripgrep", "node-llama-cpp"],
     banner: { js: REQUIRE },
+    plugins: [inlinePage],
     legalComments: "none",
     metafile: true,
     logLevel: "warning",

@@ -25,7 +25,9 @@ export async function runHeadless(options: AgentOptions, { prompt, format }: Hea
   function onEvent(event: AgentEvent): void {
     if (format === "stream-json") printJson(event);
     else if (showsProgress(event)) return;
-    const line = format === "text" || event.type === "notice" ? describeEvent(event) : undefined;
+    // A trace already tells of each call.
+    options.onEvent?.(event);
+    const line = (format === "text" && !options.onEvent) || event.type === "notice" ? describeEvent(event) : undefined;
     if (line !== undefined) process.stderr.write(`${line}\n`);
   }
 

@@ -13,6 +13,10 @@ export const COMMANDS: Readonly<Record<string, { summary: string; load(): Promis
   diff: { summary: "show what the last turn changed", load: async () => (await import("../commands/undo.ts")).diff },
   undo: { summary: "take back the last turn's changes", load: async () => (await import("../commands/undo.ts")).undo },
   redo: { summary: "bring back what was undone", load: async () => (await import("../commands/undo.ts")).redo },
+  inspect: {
+    summary: "write a session as one web page",
+    load: async () => (await import("../commands/inspect.ts")).inspect,
+  },
   models: {
     summary: "list models, and which have a key",
     load: async () => (await import("../commands/models.ts")).models,

@@ -34,6 +34,7 @@ export const MAIN_FLAGS = {
   print: { type: "boolean", short: "p" },
   plain: { type: "boolean" },
   "output-format": { type: "string" },
+  trace: { type: "boolean" },
   help: { type: "boolean", short: "h" },
   version: { type: "boolean", short: "v" },
 } as const satisfies Flags;

@@ -32,6 +32,7 @@ async function runAgent(args: readonly string[]): Promise<number> {
   if (values.version) return print(version);
   if (values.help) return print((await import("./help.ts")).HELP);
   const options = agentOptionsFrom(values);
+  if (values.trace) options.onEvent = (await import("../text/trace.ts")).tracer((line) => process.stderr.write(line));
   const prompt = positionals.join(" ").trim();
   const format = oneOf("--output-format", values["output-format"], ["text", "json", "stream-json"]);
 
@@ -43,6 +44,8 @@ async function runAgent(args: readonly string[]): Promise<number> {
   if (values.plain || !isatty(1) || (process.env.TERM ?? "dumb") === "dumb") {
     return (await import("../plain/plain.ts")).runPlain(options, prompt);
   }
+  if (values.trace && isatty(2))
+    throw new ConfigError("--trace would write over this screen. Add 2> trace.log, or use --plain or -p.");
   return (await import("../tui/tui.ts")).runTui(options, prompt);
 }
 

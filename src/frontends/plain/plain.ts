@@ -26,6 +26,7 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
     const lines =
       event.type === "turn_end" && !event.agent ? describeOutcome(event.result, event.ms) : [describeEvent(event)];
     if (event.type === "message" || lines[0] !== undefined) endLine();
+    options.onEvent?.(event);
     if (lines[0] !== undefined) process.stdout.write(`${lines.join("\n")}\n`);
   }
 

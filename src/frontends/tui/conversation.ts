@@ -39,7 +39,10 @@ export class Conversation {
     this.worker = new Worker(ui, (submission) => this.submit(submission));
     this.link = new AgentLink({
       ...options,
-      onEvent: (event) => this.#onEvent(event),
+      onEvent: (event) => {
+        options.onEvent?.(event);
+        this.#onEvent(event);
+      },
       approve: (request, { signal }) => this.#approve(request, signal),
     });
     void this.link.opened.then(() => this.#listCommands());

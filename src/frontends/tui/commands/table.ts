@@ -1,6 +1,7 @@
 import { CHANGE_COMMANDS } from "./changes.ts";
 import type { SlashCommand } from "./command.ts";
 import { help } from "./help.ts";
+import { inspect } from "./inspect.ts";
 import { mcp } from "./mcp.ts";
 import { mode } from "./mode.ts";
 import { model } from "./model.ts";
@@ -15,5 +16,6 @@ export const COMMANDS: readonly SlashCommand[] = [
   mcp,
   ...CHANGE_COMMANDS,
   ...USAGE_COMMANDS,
+  inspect,
   ...SESSION_COMMANDS,
 ];
