@@ -6,7 +6,7 @@ export const HELP = `ZenCode, a coding agent for the terminal.
 
 Usage:
   zencode [PROMPT]          start a conversation
-  zencode -p PROMPT         do one turn and exit; piped input is appended
+  zencode -p PROMPT         (or --print) do one turn and exit; piped input is appended
   zencode --plain           a conversation in plain lines
   zencode COMMAND [--help]
 
