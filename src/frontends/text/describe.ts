@@ -1,11 +1,13 @@
-import type { AgentEvent } from "../../core/event.ts";
+import type { AgentEvent, CheckRecord } from "../../core/event.ts";
 import { type Result, textOf } from "../../core/message.ts";
 import type { TurnResult } from "../../core/outcome.ts";
+import { describeAttempts } from "./attempts.ts";
 import { formatBytes, formatCost, formatDuration, formatTokens, plural } from "./figures.ts";
 import { inert, oneLine } from "./inert.ts";
 
 const WIDTH = 160;
 const FILES_NAMED = 8;
+const CHECK_LINES = 12;
 
 /** An event as a line for a person, or undefined if it needs none. Replies are left to the front end. */
 export function describeEvent(event: AgentEvent): string | undefined {
@@ -24,7 +26,7 @@ function lineFor(event: AgentEvent): string | undefined {
     case "compaction":
       return `Compacted the conversation from ${formatTokens(event.tokensBefore)} to ${formatTokens(event.tokensAfter)} tokens.`;
     case "check":
-      return `${event.passed ? "✓" : "✗"} Check ${event.passed ? "passed" : "failed"}: ${oneLine(event.command, WIDTH)}`;
+      return describeCheck(event);
     case "activity":
       return `${oneLine(event.text, WIDTH)}${event.total ? ` ${formatBytes(event.done ?? 0)} of ${formatBytes(event.total)}` : ""}`;
     case "notice":
@@ -32,6 +34,20 @@ function lineFor(event: AgentEvent): string | undefined {
     default:
       return undefined;
   }
+}
+
+function describeCheck({ command, passed, output, failedBefore }: CheckRecord): string {
+  if (passed) return `✓ Check passed: ${oneLine(command, WIDTH)}`;
+  const known = failedBefore ? "It was already failing before this turn." : "It passed before this turn.";
+  const end = output
+    .split("\n")
+    .filter((line) => line.trim())
+    .slice(-CHECK_LINES);
+  return [
+    `✗ Check failed: ${oneLine(command, WIDTH)}`,
+    ...end.map((line) => `  │ ${oneLine(line, WIDTH)}`),
+    `  ${failedBefore === undefined ? "Whether it failed before this turn is unknown." : known}`,
+  ].join("\n");
 }
 
 function describeResult(result: Result): string {
@@ -58,10 +74,14 @@ export function describeOutcome(result: TurnResult, ms: number): string[] {
     usage.input > 0 && costUsd !== null && formatCost(costUsd),
   ];
   return [
+    ...(result.attempts ? describeAttempts(result.attempts) : []),
     ...denied.map(({ title, allow }) => `Denied: ${oneLine(title, WIDTH)}${allow ? `. To allow it: ${allow}` : ""}`),
     ...(verification?.weakenedTests.length ? [`Weakened tests: ${verification.weakenedTests.join(", ")}`] : []),
     ...(result.error ? [`${result.status === "limit" ? "Stopped" : "Error"}: ${result.error}`] : []),
     ...(result.status === "aborted" ? ["Interrupted."] : []),
+    ...(verification?.passed === false
+      ? [`Not verified: ${oneLine(verification.command, WIDTH)} has not passed.`]
+      : []),
     figures.filter(Boolean).join(" · "),
   ].map(inert);
 }

@@ -1,0 +1,44 @@
+import type { Json } from "../core/message.ts";
+import { userMessage } from "../core/message.ts";
+import type { TurnResult } from "../core/outcome.ts";
+import { detectCheck } from "../verify/detect.ts";
+import type { Runtime } from "../wrappers/runtime.ts";
+import { settle } from "../wrappers/settle.ts";
+import type { Inbox } from "./inbox.ts";
+
+/** The project's check, for a front end to run and to set. */
+export interface Checks {
+  command(): string | undefined;
+  /** Whether the user has said that they want none. */
+  isOff(): boolean;
+  detect(): string | undefined;
+  /** Holds from now on, and is saved with the user's own settings for this folder. */
+  set(command: string | false): Promise<void>;
+  /** Runs it as a turn of its own, and shows the model what it said. */
+  run(command: string, signal: AbortSignal): Promise<TurnResult>;
+}
+
+export function checksOf(runtime: Runtime, inbox: Inbox): Checks {
+  const { settings, place, session } = runtime;
+  return {
+    command: () => settings.verify?.command,
+    isOff: () => !settings.verify?.command && settings.verify?.off === true,
+    detect: () => detectCheck(place.workspace),
+    async set(command) {
+      const { saveSetting } = await import("../settings/save.ts");
+      const update = (saved: Json | undefined): Json =>
+        command && typeof saved === "object" ? { ...saved, command } : command;
+      await saveSetting(place, "folder", ["verify"], update);
+      settings.verify = { ...settings.verify, command: command || undefined, off: !command };
+    },
+    run(command, signal) {
+      const turn = settle(runtime, async (_, own) => {
+        const { checkOnce, describeCheck } = await import("../wrappers/verify-rounds.ts");
+        const check = await checkOnce(runtime, command, own);
+        session.append({ type: "message", message: userMessage("agent", describeCheck(check)) });
+        return { status: check.passed ? "done" : "unverified", text: "" };
+      });
+      return inbox.queue((own) => turn({ text: "/verify", attachments: [] }, own), signal);
+    },
+  };
+}
