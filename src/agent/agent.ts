@@ -11,6 +11,7 @@ import { maskAll } from "../permissions/mask.ts";
 import { workspaceFiles } from "../tools/files.ts";
 import { compactNow } from "../wrappers/compact.ts";
 import type { Agent, AgentOptions } from "./api.ts";
+import type { Checks } from "./checks.ts";
 import { composeTurn } from "./compose.ts";
 import { EventQueue } from "./event-queue.ts";
 import { Inbox } from "./inbox.ts";
@@ -38,6 +39,7 @@ export interface FullAgent extends Agent {
   rewind(options: RewindOptions): Promise<UndoReport | null>;
   /** Runs a command that the user typed, as a turn of its own that can be undone, and shows the model its output. */
   runCommand(command: string, signal?: AbortSignal): Promise<Result>;
+  checks(): Promise<Checks>;
   jobs(): readonly JobInfo[];
   /** What `send` expands when a prompt is `/NAME ARGUMENTS`: custom commands, skills and the like. */
   commands(): Promise<readonly { name: string; description: string }[]>;
@@ -58,7 +60,12 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
   const { runtime, mcp, configure, close } = await openRuntime(options, harness, emit);
   const { session, journal } = runtime;
   const inbox = new Inbox();
-  const turn = composeTurn(runtime, mcp, () => maskAll(inbox.takeSteering(), runtime.keys.values()));
+  const turn = options.attempts
+    ? await (await import("./attempts/turn.ts")).composeAttempts(runtime, options).catch(async (error) => {
+        await close();
+        throw error;
+      })
+    : composeTurn(runtime, mcp, () => maskAll(inbox.takeSteering(), runtime.keys.values()));
   const ended = userLoop(inbox, (errand, signal) => errand(signal)).then(close);
 
   /** Files go back only once nothing can still be writing them. */
@@ -109,6 +116,7 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
     mcp: mcp.status,
     mcpRestart: mcp.restart,
     mcpLogIn: mcp.logIn,
+    checks: async () => (await import("./checks.ts")).checksOf(runtime, inbox),
     jobs: () => runtime.shell.jobs(),
     files: (signal) => workspaceFiles(runtime, signal),
   };

@@ -38,6 +38,11 @@ export interface AgentOptions {
   session?: { resume?: string; fork?: boolean };
   /** A command that must pass before a turn counts as done. */
   verify?: string;
+  /**
+   * Tries each turn this many times at once, in copies of the workspace, and applies the best try that passes the check.
+   * `model` may then list several, with commas between.
+   */
+  attempts?: number;
   /** Model replies allowed in one turn. */
   maxSteps?: number;
   /** US dollars allowed while this agent is open. */

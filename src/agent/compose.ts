@@ -26,6 +26,7 @@ import { scanAhead } from "../wrappers/scan-ahead.ts";
 import { schedule } from "../wrappers/schedule.ts";
 import { type Ending, endingOf, settle } from "../wrappers/settle.ts";
 import { truncate } from "../wrappers/truncate.ts";
+import { verify } from "../wrappers/verify.ts";
 import type { Mcp } from "./mcp.ts";
 
 // All the wiring. In each list the first wrapper is the outermost.
@@ -61,7 +62,7 @@ export function composeLoop(runtime: Runtime, steering: Loop["steering"]): Seam<
 }
 
 export function composeTurn(runtime: Runtime, mcp: Mcp, steering: Loop["steering"]): Seam<Prompt, TurnResult> {
-  const answer = wrapped(runtime, [stopHooks], composeLoop(runtime, steering));
+  const answer = wrapped(runtime, [stopHooks, verify], composeLoop(runtime, steering));
   const turn: Seam<Prompt, Ending> = async (prompt, signal) => {
     await mcp.beginTurn(signal);
     const message = await preparePrompt(runtime, prompt, signal);

@@ -5,9 +5,9 @@ import { ConfigError } from "../core/errors.ts";
 import type { AgentEvent } from "../core/event.ts";
 import type { Model } from "../core/model.ts";
 import type { Tool } from "../core/tool.ts";
-import { locate } from "../host/place.ts";
-import { openShell } from "../host/shell.ts";
-import { openPolicy } from "../permissions/policy.ts";
+import { locate, type Place } from "../host/place.ts";
+import { openShell, type Shell } from "../host/shell.ts";
+import { openPolicy, type Policy } from "../permissions/policy.ts";
 import { loadKeys } from "../providers/keys.ts";
 import { type ModelChoice, resolveModel } from "../providers/resolve.ts";
 import { openSession } from "../session/session.ts";
@@ -34,6 +34,10 @@ export interface OpenRuntime {
 export interface Harness {
   adjust?(settings: Settings): Settings;
   fence?: Fence;
+  /** Where it works. Settings, trust and keys are still those of the folder that the options name. */
+  relocate?(place: Place): Place;
+  shell?(shell: Shell): Shell;
+  policy?(policy: Policy): Policy;
   /** A person is at the prompt, so no turn waits for an MCP server. */
   interactive?: boolean;
 }
@@ -45,11 +49,12 @@ export async function openRuntime(
   emit: (event: AgentEvent) => void,
 ): Promise<OpenRuntime> {
   const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
-  const place = locate(options.cwd, options.env);
-  const { trusted, warnings, ...loaded } = await loadSettings(place, overridesFrom(options), options.trust ?? false);
+  const named = locate(options.cwd, options.env);
+  const place = harness.relocate?.(named) ?? named;
+  const { trusted, warnings, ...loaded } = await loadSettings(named, overridesFrom(options), options.trust ?? false);
   const settings = harness.adjust?.(loaded.settings) ?? loaded.settings;
   warnings.forEach(warn);
-  const keyNeeds = { place, settings, apiKey: options.apiKey, warn };
+  const keyNeeds = { place: named, settings, apiKey: options.apiKey, warn };
   const keys = await loadKeys(keyNeeds);
 
   async function chooseModel(choice: ModelChoice, apiKey: string | undefined): Promise<Model> {
@@ -88,12 +93,13 @@ export async function openRuntime(
       sessionDir: session.sharedDir,
       warn,
     });
-    const shell = harness.fence ? fenced(plainShell, harness.fence) : plainShell;
+    const shell = harness.fence ? fenced(plainShell, harness.fence) : (harness.shell?.(plainShell) ?? plainShell);
     const knowledge = openKnowledge({ place, warn, mayRead: (path) => !runtime.policy.guards(path) });
     const withShell = { ...base, shell, knowledge };
+    const policy = await openPolicy({ ...withShell, typed: options.permissions, warn });
     const runtime: Runtime = {
       ...withShell,
-      policy: await openPolicy({ ...withShell, typed: options.permissions, warn }),
+      policy: harness.policy?.(policy) ?? policy,
       journal: openJournal(withShell),
       hooks: await openHooks(withShell),
       diagnostics: openDiagnostics(withShell),

@@ -4,9 +4,26 @@ import { THINKING_LEVELS } from "../core/model.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { AgentOptions } from "./api.ts";
 
+const MOST_ATTEMPTS = 16;
+
+/** Only attempts can use more than one. */
+export function modelsIn({ model, attempts }: AgentOptions): string[] {
+  if (model === undefined) return [];
+  return attempts === undefined
+    ? [model]
+    : model
+        .split(",")
+        .map((id) => id.trim())
+        .filter(Boolean);
+}
+
 /** The options that are also settings, checked, since a JavaScript caller has no compiler to do it. */
 export function overridesFrom(options: AgentOptions): Settings {
-  const { model, baseUrl, contextWindow, thinking, mode, permissions, maxSteps, maxCost, verify } = options;
+  const { attempts, baseUrl, contextWindow, thinking, mode, permissions, maxSteps, maxCost, verify } = options;
+  const [model] = modelsIn(options);
+  if (attempts !== undefined && !(Number.isInteger(attempts) && attempts >= 1 && attempts <= MOST_ATTEMPTS)) {
+    throw new ConfigError(`attempts must be a whole number from 1 to ${MOST_ATTEMPTS}.`);
+  }
   checkOneOf("mode", mode, MODES);
   checkOneOf("thinking", thinking, THINKING_LEVELS);
   for (const [name, value] of Object.entries({ contextWindow, maxSteps, maxCost })) {

@@ -5,6 +5,17 @@ export type TurnStatus = "done" | "failed" | "unverified" | "limit" | "aborted";
 
 export type Verification = { command: string; passed: boolean; rounds: number; weakenedTests: readonly string[] };
 
+/** One of several tries at a turn. `changedLines` counts those added and those removed. */
+export type AttemptSummary = Pick<
+  TurnResult,
+  "status" | "verification" | "changedFiles" | "usage" | "costUsd" | "error"
+> & {
+  model: string;
+  applied: boolean;
+  changedLines: number;
+  ms: number;
+};
+
 /** How a turn ended. Paths are relative to the workspace. */
 export type TurnResult = {
   type: "result";
@@ -16,6 +27,8 @@ export type TurnResult = {
   changedFiles: readonly string[];
   denied: readonly Denial[];
   verification: Verification | null;
-  /** Why, when the status is `failed` or `limit`. */
+  /** Only with the `attempts` option. */
+  attempts?: readonly AttemptSummary[];
+  /** Why, when the status is `failed` or `limit`, or when an attempt that passed was not applied. */
   error?: string;
 };

@@ -35,6 +35,7 @@ const SHAPES: Readonly<Record<LogRecord["type"], (entry: Fields) => boolean>> = 
   intent: () => true,
   approval: () => true,
   check: () => true,
+  attempts: () => true,
   partial: () => true,
   subagent: () => true,
 };

@@ -4,7 +4,7 @@ import type { Approver, Denial, Mode } from "../core/approval.ts";
 import type { Progress } from "../core/event.ts";
 import { addCost, addUsage, NO_USAGE, type Usage } from "../core/message.ts";
 import type { Model } from "../core/model.ts";
-import type { Verification } from "../core/outcome.ts";
+import type { AttemptSummary, Verification } from "../core/outcome.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Place } from "../host/place.ts";
 import type { Shell } from "../host/shell.ts";
@@ -50,6 +50,9 @@ export interface Tally {
   costUsd: number | null;
   denied: Denial[];
   verification: Verification | null;
+  /** Caches that the check wrote. They can be undone, but are not named among the changed files. */
+  byproducts: ReadonlySet<string>;
+  attempts: readonly AttemptSummary[] | null;
   /** The start of the last answer, when it was cut off and the model went on in another reply. */
   answerStart: string;
   /** The known cost since the agent was opened, which is carried from turn to turn. */
@@ -57,7 +60,17 @@ export interface Tally {
 }
 
 export function emptyTally(totalUsd = 0): Tally {
-  return { steps: 0, usage: NO_USAGE, costUsd: 0, denied: [], verification: null, answerStart: "", totalUsd };
+  return {
+    steps: 0,
+    usage: NO_USAGE,
+    costUsd: 0,
+    denied: [],
+    verification: null,
+    byproducts: new Set(),
+    attempts: null,
+    answerStart: "",
+    totalUsd,
+  };
 }
 
 export function charge(tally: Tally, spent: { usage: Usage; costUsd: number | null }): void {

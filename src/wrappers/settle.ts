@@ -36,7 +36,7 @@ export function settle(runtime: Runtime, next: Seam<Prompt, Ending>): Seam<Promp
     const start = Date.now();
     Object.assign(tally, emptyTally(tally.totalUsd));
     const { status, text, error } = await attempt(prompt, signal);
-    const { usage, denied, verification } = tally;
+    const { usage, denied, verification, attempts } = tally;
     const result: TurnResult = {
       type: "result",
       status,
@@ -44,9 +44,10 @@ export function settle(runtime: Runtime, next: Seam<Prompt, Ending>): Seam<Promp
       sessionId: session.id,
       usage,
       costUsd: tally.costUsd === 0 && !runtime.model().hasPrice ? null : tally.costUsd,
-      changedFiles: journal.changedFiles(session.turn()),
+      changedFiles: journal.changedFiles(session.turn()).filter((path) => !tally.byproducts.has(path)),
       denied,
       verification,
+      ...(attempts && { attempts }),
       ...(error !== undefined && { error }),
     };
     try {

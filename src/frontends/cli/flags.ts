@@ -14,7 +14,7 @@ export const FOLDER_FLAGS = {
 
 export const AGENT_FLAGS = {
   ...FOLDER_FLAGS,
-  model: { type: "string", short: "m" },
+  model: { type: "string", short: "m", multiple: true },
   "base-url": { type: "string" },
   "context-window": { type: "string" },
   thinking: { type: "string" },
@@ -25,6 +25,7 @@ export const AGENT_FLAGS = {
   resume: { type: "string", short: "r" },
   fork: { type: "boolean" },
   verify: { type: "string" },
+  attempts: { type: "string" },
   "max-steps": { type: "string" },
   "max-cost": { type: "string" },
 } as const satisfies Flags;
@@ -52,13 +53,13 @@ export function parseFlags<F extends Flags>(args: readonly string[], options: F)
 export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS>["values"]): AgentOptions {
   if (values.continue && values.resume !== undefined) throw new ConfigError("Give --continue or --resume, not both.");
   for (const flag of ["model", "resume", "verify", "cwd", "base-url"] as const) {
-    if (values[flag]?.trim() === "") throw new ConfigError(`--${flag} needs a value.`);
+    if ([values[flag]].flat().some((value) => value?.trim() === "")) throw new ConfigError(`--${flag} needs a value.`);
   }
   const resume = values.resume ?? (values.continue || values.fork ? "latest" : undefined);
   return {
     cwd: values.cwd,
     trust: values.trust,
-    model: values.model,
+    model: values.attempts ? values.model?.join(",") : values.model?.at(-1),
     baseUrl: values["base-url"],
     contextWindow: wholeNumber("--context-window", values["context-window"]),
     thinking: oneOf("--thinking", values.thinking, THINKING_LEVELS),
@@ -66,6 +67,7 @@ export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS>["values"]): 
     permissions: { allow: values.allow, deny: values.deny },
     session: { resume, fork: values.fork },
     verify: values.verify,
+    attempts: wholeNumber("--attempts", values.attempts),
     maxSteps: wholeNumber("--max-steps", values["max-steps"]),
     maxCost: amount("--max-cost", values["max-cost"]),
   };

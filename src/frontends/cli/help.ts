@@ -34,6 +34,7 @@ Results and limits:
   --output-format FORMAT    text (the default), json or stream-json
   --trace                   a line on stderr for each request, reply, call and result
   --verify CMD              the turn is done only when CMD passes
+  --attempts N              try N times at once, in copies, and apply the best that passes; -m may repeat
   --max-steps N             stop after N model replies in a turn
   --max-cost USD            stop once this much is spent
 

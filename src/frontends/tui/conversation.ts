@@ -7,6 +7,7 @@ import { AgentLink } from "./agent-link.ts";
 import type { CommandContext, SlashCommand } from "./commands/command.ts";
 import { commandContext } from "./commands/context.ts";
 import { COMMANDS } from "./commands/table.ts";
+import { offerCheck } from "./commands/verify.ts";
 import { askApproval } from "./dialogs/approval.ts";
 import type { Submission } from "./editor/editor.ts";
 import { mentionedFiles } from "./editor/mentions.ts";
@@ -32,6 +33,7 @@ export class Conversation {
   /** Messages given to the running turn that it has not read yet. Undefined between turns. */
   #steering: Submission[] | undefined;
   #offer: AbortController | undefined;
+  #offeredCheck = false;
 
   constructor(ui: Ui, options: AgentOptions, quit: () => void) {
     this.ui = ui;
@@ -108,12 +110,13 @@ export class Conversation {
     const attachments = mentionedFiles(typed, agent.status().workspace);
     const turn = agent.send(prompt, { signal, attachments });
     this.#steering = [];
-    const { status } = await turn.result;
+    const { status, changedFiles } = await turn.result;
     const undelivered = this.#steering;
     this.#steering = undefined;
     const joined = (key: keyof Submission): string => undelivered.map((each) => each[key]).join("\n");
     if (undelivered.length > 0) this.worker.waiting.unshift({ text: joined("text"), typed: joined("typed") });
     if (status === "done" && agent.status().mode === "plan") void this.#offerToCarryOut();
+    else if (status === "done" && changedFiles.length > 0 && this.worker.waiting.length === 0) this.#offerCheck();
   }
 
   surroundings(width: number): Surroundings {
@@ -149,6 +152,15 @@ export class Conversation {
     } finally {
       transcript.userCommand = false;
     }
+  }
+
+  #offerCheck(): void {
+    if (this.#offeredCheck) return;
+    this.#offeredCheck = true;
+    this.#offer = new AbortController();
+    offerCheck(this.link.agent, this.ui, this.#offer.signal).catch((error) =>
+      this.ui.transcript.note(messageOf(error), "error"),
+    );
   }
 
   /** Sending anything else withdraws the offer. */

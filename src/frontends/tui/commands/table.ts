@@ -7,6 +7,7 @@ import { mode } from "./mode.ts";
 import { model } from "./model.ts";
 import { SESSION_COMMANDS } from "./sessions.ts";
 import { USAGE_COMMANDS } from "./usage.ts";
+import { verify } from "./verify.ts";
 
 /** In the order that /help and the menu list them. */
 export const COMMANDS: readonly SlashCommand[] = [
@@ -15,6 +16,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   mode,
   mcp,
   ...CHANGE_COMMANDS,
+  verify,
   ...USAGE_COMMANDS,
   inspect,
   ...SESSION_COMMANDS,

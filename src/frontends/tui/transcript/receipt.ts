@@ -1,5 +1,6 @@
 import type { CheckRecord } from "../../../core/event.ts";
 import type { TurnResult } from "../../../core/outcome.ts";
+import { describeAttempts } from "../../text/attempts.ts";
 import { formatCost, formatDuration, formatTokens, plural } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
 import { dotted, paragraph, shown, wrap } from "../screen/layout.ts";
@@ -30,6 +31,7 @@ export function receipt(result: TurnResult, ms: number, width: number): string[]
   ]);
   const weakened = verification?.weakenedTests ?? [];
   return [
+    ...(result.attempts ? describeAttempts(result.attempts) : []).flatMap((line) => wrap(line, width, "  ")),
     ...(error ? paragraph(error, width, red, red("✗ ")) : []),
     ...(weakened.length > 0 ? paragraph(`Weakened tests: ${weakened.join(", ")}`, width, bold, yellow("! ")) : []),
     ...wrap(facts, width, dim("─ ")),
