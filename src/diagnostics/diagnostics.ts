@@ -14,7 +14,7 @@ import { report } from "./problems.ts";
 import { sourceText } from "./source-text.ts";
 
 /** How long an edit's result waits: for a server's first check, and for each later one. */
-const LIMITS = { coldMs: 15_000, warmMs: 4_000 };
+const LIMITS = { coldMs: 20_000, warmMs: 4_000 };
 const SLOW_MS = 1000;
 
 export interface DiagnosticsNeeds {
