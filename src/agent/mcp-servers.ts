@@ -6,7 +6,7 @@ import type { KeepImage } from "../mcp/types.ts";
 import { maskAll } from "../permissions/mask.ts";
 import { openFetch } from "../providers/fetch.ts";
 import type { Keys } from "../providers/keys.ts";
-import { whyUnusable } from "../providers/protocol/schema.ts";
+import { isPortable, whyUnusable } from "../providers/protocol/schema.ts";
 import type { Session } from "../session/session.ts";
 import type { Settings } from "../settings/schema.ts";
 import { schemaProblems } from "../tools/arguments.ts";
@@ -27,7 +27,7 @@ export interface ServersNeeds {
 export function serversOf({ place, settings, keys, shell, warn }: ServersNeeds): Server[] {
   const maskKeys = (text: string): string => maskAll(text, keys.values());
   const fetch = openFetch(place.env, { returnsRedirects: true });
-  const needs = { place, shell, warn, fetch, maskKeys, whyUnusable, schemaProblems };
+  const needs = { place, shell, warn, fetch, maskKeys, whyUnusable, isPortable, schemaProblems };
   return Object.entries(settings.mcpServers ?? {}).map(([name, entry]) => new Server(name, entry, needs));
 }
 

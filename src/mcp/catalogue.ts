@@ -10,7 +10,13 @@ const MAX_TOOLS = 5000;
 const MAX_DESCRIPTION = 4000;
 const MAX_SCHEMA_KB = 100;
 
-export type RemoteTool = { name: string; description: string; parameters: JsonObject; claimsReadOnly: boolean };
+export type RemoteTool = {
+  name: string;
+  description: string;
+  parameters: JsonObject;
+  claimsReadOnly: boolean;
+  isPortable: boolean;
+};
 
 /** What a server offers. */
 export interface Catalogue {
@@ -90,7 +96,8 @@ async function usable(name: string, given: JsonObject, needs: ServerNeeds): Prom
   } catch (error) {
     throw new Error(`its arguments cannot be checked: ${messageOf(error)}`);
   }
-  return { ...spec, name, claimsReadOnly: isEntry(annotations) && annotations.readOnlyHint === true };
+  const claimsReadOnly = isEntry(annotations) && annotations.readOnlyHint === true;
+  return { ...spec, name, claimsReadOnly, isPortable: needs.isPortable(spec) };
 }
 
 /** A value with every property filled in, since the validator meets a fault such as a bad pattern only on its way to one. */

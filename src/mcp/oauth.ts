@@ -47,7 +47,7 @@ export class Credentials implements AuthProvider {
       // If the token is no longer the one that was refused, another process has refreshed it.
       if (login.tokens?.refresh_token && login.tokens.access_token === refused) {
         const provider = { ...this.#provider(login, UNUSED_REDIRECT), redirectToAuthorization: (): void => {} };
-        if ((await auth(provider, this.#options(login))) === "REDIRECT") login.tokens = undefined;
+        await auth(provider, this.#options(login)); // it drops tokens that are refused, and keeps them through an outage
       }
       return login;
     });

@@ -6,15 +6,17 @@ const DIRECT_BYTES = 6000;
 const INDEX_BYTES = 3000;
 const MATCHES_LOADED = 5;
 const MATCHES_NAMED = 40;
-const FIND = "mcp_find";
+export const FIND = "mcp_find";
 
 /**
  * Past the budget, tools are left out of requests, and reached through two that never change. A definition then
  * arrives as a result, at the end of the history, where it costs no cached prefix.
  */
 export function withinBudget(tools: readonly Tool[]): readonly Tool[] {
-  if (bytesOf(tools.map(specOf)) <= DIRECT_BYTES) return tools;
-  return [...tools.map((tool) => ({ ...tool, foundBy: FIND })), findTool(tools), callTool];
+  const fits = bytesOf(tools.map(specOf)) <= DIRECT_BYTES;
+  const marked = fits ? tools : tools.map((tool) => ({ ...tool, foundBy: FIND }));
+  const hidden = marked.filter(({ foundBy }) => foundBy);
+  return hidden.length > 0 ? [...marked, findTool(hidden), callTool] : marked;
 }
 
 export function bytesOf(value: unknown): number {

@@ -57,8 +57,7 @@ export class Server {
     if (this.#state === "disabled" || this.#state === "starting") return this.settled;
     [this.#state, this.#error] = ["starting", undefined];
     this.settled = this.#open().catch(async (error: unknown) => {
-      await this.#fail(error);
-      await this.#connection?.close();
+      await Promise.all([this.#fail(error), this.#connection?.close()]);
     });
     return this.settled;
   }
@@ -96,7 +95,7 @@ export class Server {
     }
     if (this.#state === "failed") throw new Error(this.#error);
     await credentials.logIn(options).catch((error: unknown) => {
-      throw new Error(this.#hide(faultOf(error)));
+      throw new Error(`Could not log in to ${this.name}. ${this.#hide(faultOf(error))}`);
     });
     await this.start();
   }

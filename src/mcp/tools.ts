@@ -3,6 +3,7 @@ import type { JsonObject } from "../core/message.ts";
 import type { Live, Output, Tool } from "../core/tool.ts";
 import type { RemoteTool } from "./catalogue.ts";
 import { contentOf, piecesOfResult } from "./content.ts";
+import { FIND } from "./on-demand.ts";
 import type { Server } from "./server.ts";
 import type { KeepImage } from "./types.ts";
 
@@ -29,6 +30,8 @@ export function toolFrom(server: Server, remote: RemoteTool, fullName: string, k
     name: fullName,
     description: hide(description),
     parameters,
+    // As text in a result, a schema that some vendor would refuse does no harm.
+    foundBy: remote.isPortable ? undefined : FIND,
     plan: async (input) => ({
       // The arguments are what the user is asked to approve.
       title: Object.keys(input).length > 0 ? `${target} ${JSON.stringify(input)}` : target,

@@ -28,6 +28,7 @@ export interface ServerNeeds {
   fetch: typeof fetch;
   maskKeys(text: string): string;
   whyUnusable(tool: ToolSpec): string | undefined;
+  isPortable(tool: ToolSpec): boolean;
   /** Rejects if the schema itself is at fault. */
   schemaProblems(tool: ToolSpec, input: JsonObject): Promise<string | undefined>;
   warn(text: string): void;

@@ -114,7 +114,11 @@ async function load(options: McpOptions): Promise<Awaited<ReturnType<typeof load
   return { place, ...(await loadSettings(place, overrides, options.trust ?? false)) };
 }
 
-async function withServers<T>(options: McpOptions, work: (servers: readonly Server[]) => Promise<T>): Promise<T> {
+/** Gives `work` the configured servers, not yet started, and stops them afterwards. */
+export async function withServers<T>(
+  options: McpOptions,
+  work: (servers: readonly Server[]) => Promise<T>,
+): Promise<T> {
   const { place, settings } = await load(options);
   if (Object.keys(settings.mcpServers ?? {}).length === 0) return work([]);
   const warn = (): void => {}; // each server's status says the same

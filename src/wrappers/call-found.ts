@@ -14,7 +14,7 @@ function named(runtime: Runtime, call: Call): Call | undefined {
   const proxy = tools.find(({ name }) => name === call.name);
   try {
     const { name, arguments: input = {}, ...strays } = parseArguments(call.input, proxy?.parameters ?? {});
-    const tool = tools.find((known) => known.foundBy && known.name === name);
+    const tool = tools.find((known) => known.name === name && known.name.startsWith("mcp__"));
     if (!tool || !isJsonObject(input) || Object.keys(strays).length > 0) return undefined;
     return { ...call, name: tool.name, input: JSON.stringify(input) };
   } catch {

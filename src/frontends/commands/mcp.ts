@@ -98,7 +98,15 @@ async function list({ cwd, trust, json }: Values): Promise<number> {
   return EXIT.done;
 }
 
-function entryFrom(values: Values, words: readonly string[]): JsonObject {
+function entryFrom(values: Values, typed: readonly string[]): JsonObject {
+  // As in Claude Code, one -e may be followed by several pairs.
+  const pairs = values.env
+    ? Math.max(
+        0,
+        typed.findIndex((word) => !/^\w+=/.test(word)),
+      )
+    : 0;
+  const [env, words] = [[...(values.env ?? []), ...typed.slice(0, pairs)], typed.slice(pairs)];
   const [first, ...args] = values.url === undefined ? words : [values.url, ...words];
   if (!first) throw new ConfigError("Give a command after --, or a URL. See zencode mcp --help.");
   const isAddress = /^https?:\/\//i.test(first);
@@ -109,7 +117,7 @@ function entryFrom(values: Values, words: readonly string[]): JsonObject {
   const headers = [...(values.header ?? []), ...(token ? [`Authorization: Bearer \${${token}}`] : [])];
   if (type === "stdio") {
     if (headers.length > 0 || isAddress) throw new ConfigError("Addresses and headers are for --transport http.");
-    return { type, command: first, args, env: tableOf(values.env ?? [], /^(\w+)=(.*)$/s, "--env takes KEY=VALUE.") };
+    return { type, command: first, args, env: tableOf(env, /^(\w+)=(.*)$/s, "--env takes KEY=VALUE.") };
   }
   if (values.env) throw new ConfigError("--env is for a local server. A remote one takes --header.");
   if (args.length > 0 || !(first.includes("${") || (isAddress && URL.canParse(first)))) {

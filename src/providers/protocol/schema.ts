@@ -13,6 +13,7 @@ const KEYWORDS = {
   moonshot: `${SHARED_KEYWORDS} additionalProperties minLength maxLength`.split(" "),
 };
 const MOONSHOT_BRANCHES = 10;
+const ANY_TYPE = /^(string|number|integer|boolean|object|array|null)$/;
 const ANY_VALUE = { anyOf: ["string", "number", "boolean", "object", "array", "null"].map((type) => ({ type })) };
 
 /** Why a tool can be offered to no model, or undefined if it can be offered to all. */
@@ -25,6 +26,29 @@ export function whyUnusable({ name, parameters }: ToolSpec): string | undefined 
   } catch (error) {
     return messageOf(error);
   }
+}
+
+/**
+ * Whether every vendor would take a usable tool's schema. One that does not makes it refuse the whole request: Anthropic
+ * does so for a parameter such as `$top` or `filter[name]`.
+ */
+export function isPortable({ parameters }: ToolSpec): boolean {
+  const flat = flattenSchema(parameters);
+  const names = Object.keys(objectOf(flat.properties));
+  const hasHalfSurrogate = /\\ud[89a-f]/.test(JSON.stringify(flat));
+  return names.every((name) => /^[\w.-]{1,64}$/.test(name)) && !hasHalfSurrogate && isStandard(flat);
+}
+
+/** Schemas made from OpenAPI or by hand often have a type of their own, or the older form of a bound. */
+function isStandard(node: JsonObject): boolean {
+  const { type = [], exclusiveMinimum = 0, exclusiveMaximum = 0, description = "", properties } = node;
+  const children = [node.items, node.additionalProperties, node.anyOf, node.oneOf, Object.values(objectOf(properties))];
+  return (
+    [type].flat().every((name) => ANY_TYPE.test(String(name))) &&
+    [exclusiveMinimum, exclusiveMaximum].every((bound) => typeof bound === "number") &&
+    typeof description === "string" &&
+    children.flat().every((child) => !isObject(child) || isStandard(child))
+  );
 }
 
 /**

@@ -1,0 +1,56 @@
+// The client that the official MCP conformance runner drives. See docs/mcp.md for the command.
+// It stands in for the user and the model only: it logs in when told to, and calls every tool once.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Json, JsonObject } from "../src/core/message.ts";
+import { offerOf } from "../src/mcp/offer.ts";
+import type { Server } from "../src/mcp/server.ts";
+import { withServers } from "../src/sdk/mcp.ts";
+
+/** A person gives up too, on a server that refuses every login. */
+const LOGINS = 3;
+
+const { signal } = new AbortController();
+const live = { callId: "call", signal, progress() {}, request: async () => undefined };
+
+function noImages(): never {
+  throw new Error("there is no model");
+}
+
+function inputFor(schema: JsonObject): JsonObject {
+  const properties = Object.entries((schema.properties ?? {}) as Record<string, JsonObject>);
+  return Object.fromEntries(properties.map(([name, { type }]): [string, Json] => [name, type === "string" ? "a" : 1]));
+}
+
+async function callEveryTool(server: Server): Promise<void> {
+  if (server.status().state !== "ready") throw new Error(server.status().error);
+  for (const tool of offerOf([server], noImages).tools) {
+    console.log(tool.name, await (await tool.plan(inputFor(tool.parameters) as never, signal)).run(live));
+  }
+}
+
+async function exercise(server: Server, loginsLeft: number): Promise<void> {
+  try {
+    await callEveryTool(server);
+  } catch (error) {
+    if (server.status().state !== "needs_login" || loginsLeft === 0) throw error;
+    // The runner's login page redirects at once, as a browser would after consent.
+    await server.logIn({ visit: (url) => void fetch(url).catch(() => {}) });
+    await exercise(server, loginsLeft - 1);
+  }
+}
+
+const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
+const entry = {
+  url: process.argv.at(-1) ?? "",
+  oauth: { clientId: given.client_id, clientSecret: given.client_secret },
+};
+const home = mkdtempSync(join(tmpdir(), "zencode-conformance-"));
+try {
+  await withServers({ cwd: home, env: { HOME: home }, mcpServers: { runner: entry } }, async (servers) => {
+    for (const server of servers) await server.start().then(() => exercise(server, LOGINS));
+  });
+} finally {
+  rmSync(home, { recursive: true });
+}
