@@ -199,6 +199,17 @@ test.each([
   expect(readFileSync(log, "utf8")).toContain('"status":"aborted"');
 });
 
+test("requests that are piped in are answered before it exits", async () => {
+  const work = project();
+  const requests = [
+    { method: "initialize", params: { protocolVersion: 1 } },
+    { method: "session/new", params: { cwd: work.dir, mcpServers: [] } },
+  ];
+  const stdin = requests.map((request, id) => `${JSON.stringify({ jsonrpc: "2.0", id, ...request })}\r\n`).join("");
+  const { code, stdout } = await work.run(["acp", ...(await startModel([])).args], { stdin });
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/"id":0,"result".*"id":1,"result":{"sessionId"/s)]);
+});
+
 test("putting each diff's new text in place of its old gives the new file, and a fence holds any text", () => {
   const line = fc.constantFrom("", "a", "@@ -1 +1 @@", "--- x", "\\ No newline", "```", "````", "b\r", "+c");
   const edits = fc.array(fc.tuple(line, fc.option(line, { freq: 2 }), fc.nat(5)), { minLength: 1, maxLength: 40 });

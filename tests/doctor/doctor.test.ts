@@ -107,6 +107,13 @@ test("a server on this machine must answer, and one elsewhere is asked nothing",
   expect(local.on.Model).toMatch(/^✗ ollama\/qwen: nothing answers.*Start the server/s);
 });
 
+test.skipIf(process.env.ZENCODE_BIN)("the embedded model's download is announced, and not started", async () => {
+  const work = project();
+  const { code, on } = await doctor(work, ["-m", "local"], { HTTPS_PROXY: (await startModel([])).url });
+  expect([code, on.Model]).toEqual([0, expect.stringMatching(/^✓ local; the first turn downloads about \d+ MB/)]);
+  expect(readdirSync(work.home)).toEqual([]);
+});
+
 test("other agents' set-up is pointed out by name, however it was saved, until it has been copied", async () => {
   const saved = (value) => `\ufeff// Mine\r\n${JSON.stringify(value, null, 1).replaceAll("\n", "\r\n")}`;
   const secret = { command: "x", env: { TOKEN: "hunter2-secret" } };

@@ -2,6 +2,7 @@ import type { SessionUpdate } from "@agentclientprotocol/sdk";
 import type { AgentEvent, Entry } from "../../core/event.ts";
 import type { Message } from "../../core/message.ts";
 import { describeEvent } from "../text/describe.ts";
+import { formatBytes } from "../text/figures.ts";
 import { inert } from "../text/inert.ts";
 import { Calls } from "./calls.ts";
 import { fenced } from "./content.ts";
@@ -21,6 +22,7 @@ export class Narrator {
   readonly #needs: NarratorNeeds;
   /** Notices from between turns, when an editor has no place for them. Undefined while a turn runs. */
   #held: AgentEvent[] | undefined = [];
+  #download: string | undefined;
 
   constructor(needs: NarratorNeeds) {
     this.#needs = needs;
@@ -89,7 +91,10 @@ export class Narrator {
         this.#notice("info", describeEvent(event) ?? "");
         break;
       case "activity":
-        process.stderr.write(`${describeEvent(event)}\n`);
+        // A download takes minutes, and is named once.
+        if (!event.total || event.text === this.#download) break;
+        this.#download = event.text;
+        this.#notice("info", `${event.text} (${formatBytes(event.total)})`);
     }
   }
 

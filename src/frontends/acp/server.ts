@@ -1,5 +1,6 @@
 import { isAbsolute, resolve } from "node:path";
 import { Readable, Writable } from "node:stream";
+import { setImmediate } from "node:timers/promises";
 import { isatty } from "node:tty";
 import * as acp from "@agentclientprotocol/sdk";
 import { version } from "../../../package.json";
@@ -37,18 +38,15 @@ const INTRODUCTION: acp.InitializeResponse = {
 export async function serve(options: AgentOptions): Promise<number> {
   if (isatty(0)) process.stderr.write("zencode acp is for an editor to start. It is waiting for one; Ctrl+C quits.\n");
   const sessions = new Map<string, EditorSession>();
-  const opening = new Set<Promise<unknown>>();
+  const unanswered = new Set<Promise<unknown>>();
   let showsNotices = false;
 
-  function open(client: acp.AgentContext, request: SessionRequest): Promise<EditorSession> {
+  async function open(client: acp.AgentContext, request: SessionRequest): Promise<EditorSession> {
     const { cwd, sessionId, mcpServers = [] } = request;
     const own = { ...options, cwd: absolute(cwd), session: { resume: sessionId }, mcpServers: serversFrom(mcpServers) };
-    const opened = openEditorSession(own, { client, showsNotices }).then((session) => {
-      sessions.set(session.id, session);
-      return session;
-    });
-    opening.add(opened);
-    return opened.finally(() => opening.delete(opened));
+    const session = await openEditorSession(own, { client, showsNotices });
+    sessions.set(session.id, session);
+    return session;
   }
 
   async function reopen(client: acp.AgentContext, request: acp.ResumeSessionRequest): Promise<EditorSession> {
@@ -68,7 +66,7 @@ export async function serve(options: AgentOptions): Promise<number> {
     method: Method,
     handler: acp.AgentRequestHandlersByMethod[Method],
   ): void {
-    app.onRequest(method, explaining(handler));
+    app.onRequest(method, explaining(handler, unanswered));
   }
 
   answer("initialize", ({ params }) => {
@@ -109,11 +107,19 @@ export async function serve(options: AgentOptions): Promise<number> {
   app.onNotification("session/cancel", ({ params }) => sessions.get(params.sessionId)?.cancel());
 
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
-  const input = Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>;
+  // The library drops every answer once its input ends, and a script may close stdin right after its last request.
+  async function flush(): Promise<void> {
+    await setImmediate();
+    for (const session of sessions.values()) session.cancel();
+    await Promise.allSettled(unanswered);
+    await setImmediate();
+  }
+  const stdin = Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>;
+  const input = stdin.pipeThrough(new TransformStream<Uint8Array, Uint8Array>({ flush }));
   const connection = app.connect(acp.ndJsonStream(Writable.toWeb(process.stdout), input));
   stop.signal.addEventListener("abort", () => connection.close());
   await connection.closed;
-  await Promise.allSettled(opening);
+  await Promise.allSettled(unanswered);
   await Promise.allSettled([...sessions.values()].map((session) => session.close()));
   if (connection.signal.reason instanceof acp.MessageTooLargeError) throw connection.signal.reason;
   return stop.exitStatus() ?? EXIT.done;
@@ -122,13 +128,17 @@ export async function serve(options: AgentOptions): Promise<number> {
 type SessionRequest = { cwd: string; sessionId?: string; mcpServers?: acp.McpServer[] };
 
 /** Editors show an error's message, which the library would replace with "Internal error". */
-function explaining<Handler extends (context: never) => unknown>(handler: Handler): Handler {
+function explaining<Handler extends (context: never) => unknown>(handler: Handler, unanswered: Set<unknown>): Handler {
   return (async (context) => {
+    const answer = (async () => handler(context))();
+    unanswered.add(answer);
     try {
-      return await handler(context);
+      return await answer;
     } catch (error) {
       if (error instanceof acp.RequestError) throw error;
       throw new acp.RequestError(lacksModel(error) ? CODES.authRequired : CODES.internal, messageOf(error));
+    } finally {
+      unanswered.delete(answer);
     }
   }) as Handler;
 }

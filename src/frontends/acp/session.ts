@@ -47,7 +47,8 @@ export async function openEditorSession(options: AgentOptions, editor: Editor): 
   }
 
   async function sendCommands(): Promise<void> {
-    send({ sessionUpdate: "available_commands_update", availableCommands: await availableCommands(agent) });
+    const commands = await availableCommands(agent).catch(() => undefined);
+    if (commands) send({ sessionUpdate: "available_commands_update", availableCommands: commands });
   }
 
   async function answer(blocks: readonly acp.ContentBlock[], signal: AbortSignal): Promise<acp.StopReason> {
@@ -67,7 +68,7 @@ export async function openEditorSession(options: AgentOptions, editor: Editor): 
     async introduce() {
       const configOptions = await configOptionsOf(agent.status(), options);
       // An editor drops updates for a session that it has not yet been told of.
-      setTimeout(() => sendCommands().catch(() => {}));
+      setTimeout(sendCommands);
       return { modes: modesOf(agent.status()), configOptions };
     },
     replay() {
@@ -90,7 +91,7 @@ export async function openEditorSession(options: AgentOptions, editor: Editor): 
         running.delete(controller);
         if (running.size === 0) narrator.endTurn();
         sendUsage();
-        await sendCommands(); // an MCP server that has started since may have brought more
+        void sendCommands(); // an MCP server that has started since may have brought more
       }
     },
     async choose(option, value) {

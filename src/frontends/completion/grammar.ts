@@ -44,7 +44,7 @@ function readUsage(name: string, usage: string, main: readonly Flag[]): Pick<Sub
     const same = main.find(({ names }) => flag.names.every((spelling) => names.includes(spelling)));
     const whole = {
       names: same?.names ?? flag.names,
-      description: flag.description || (same?.description ?? ""),
+      description: flag.description || (Array.isArray(flag.value) ? "" : (same?.description ?? "")),
       value: flag.value ?? same?.value,
     };
     if (!flags.some(({ names }) => names.some((spelling) => whole.names.includes(spelling)))) flags.push(whole);

@@ -36,7 +36,7 @@ export async function checkModel(subject: Subject): Promise<Finding[]> {
   try {
     const needs = { ...settings, place, settings, keys, apiKey: undefined, emit, fetch: fetchLocally as typeof fetch };
     const { id, contextWindow, hasPrice } = await resolveModel(needs);
-    if (id.startsWith("local/")) return [embedded(id, subject)];
+    if (id.split("/")[0] === "local") return [embedded(id, subject)];
     if (asked.local && !asked.answered) {
       const remedy = "Start the server, or give its address with --base-url.";
       return [{ level: "error", text: `${id}: nothing answers at ${asked.local}.`, remedy }];
@@ -53,8 +53,8 @@ export async function checkModel(subject: Subject): Promise<Finding[]> {
   }
 }
 
-function embedded(id: string, { place, settings }: Subject): Finding {
+function embedded(id: string, { place }: Subject): Finding {
   const { weightsBytes, runtimeBytes } = embeddedOffer({ cwd: place.workspace, env: place.env });
-  const megabytes = Math.round((runtimeBytes + (settings.model?.trim() === "local" ? weightsBytes : 0)) / 1e6);
+  const megabytes = Math.round((runtimeBytes + (id === "local" ? weightsBytes : 0)) / 1e6);
   return { level: "ok", text: megabytes > 0 ? `${id}; the first turn downloads about ${megabytes} MB` : id };
 }
