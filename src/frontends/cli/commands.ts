@@ -1,7 +1,13 @@
 /** A subcommand. `run` gets the arguments without its own name, and resolves to the exit status. */
 export interface Command {
   usage: string;
-  run(args: readonly string[]): Promise<number>;
+  run(args: readonly string[], program: Program): Promise<number>;
+}
+
+/** For a command that describes the others, and so could not import them without a cycle. */
+export interface Program {
+  commands: typeof COMMANDS;
+  help(): Promise<string>;
 }
 
 /** Each is loaded only when it is run. */

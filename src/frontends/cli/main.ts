@@ -3,9 +3,11 @@ import { parseArgs } from "node:util";
 import { version } from "../../../package.json";
 import { ConfigError, messageOf } from "../../core/errors.ts";
 import { inert } from "../text/inert.ts";
-import { COMMANDS } from "./commands.ts";
+import { COMMANDS, type Program } from "./commands.ts";
 import { EXIT } from "./exit.ts";
 import { agentOptionsFrom, MAIN_FLAGS, oneOf, parseFlags } from "./flags.ts";
+
+const PROGRAM: Program = { commands: COMMANDS, help: async () => (await import("./help.ts")).HELP };
 
 /** Picks a front end, loads only that one, and resolves to the exit status. */
 export async function main(args: readonly string[]): Promise<number> {
@@ -24,13 +26,13 @@ function runCommand(args: readonly string[]): Promise<number> | undefined {
   const wantsHelp = tokens.some((token) => token.kind === "option" && token.name === "help");
   return COMMANDS[first.value]
     ?.load()
-    .then((command) => (wantsHelp ? print(command.usage) : command.run(args.toSpliced(first.index, 1))));
+    .then((command) => (wantsHelp ? print(command.usage) : command.run(args.toSpliced(first.index, 1), PROGRAM)));
 }
 
 async function runAgent(args: readonly string[]): Promise<number> {
   const { values, positionals } = parseFlags(withPromptsLast(args), MAIN_FLAGS);
   if (values.version) return print(version);
-  if (values.help) return print((await import("./help.ts")).HELP);
+  if (values.help) return print(await PROGRAM.help());
   const options = agentOptionsFrom(values);
   if (values.trace) options.onEvent = (await import("../text/trace.ts")).tracer((line) => process.stderr.write(line));
   const prompt = positionals.join(" ").trim();

@@ -14,12 +14,12 @@ Prints a script that completes commands and flags. To use it, add a line to the 
   ~/.zshrc, after compinit     eval "$(zencode completion zsh)"
   ~/.config/fish/config.fish   zencode completion fish | source`,
 
-  async run(args) {
+  async run(args, program) {
     const { positionals } = parseFlags(args, {});
     const shell = oneOf("The shell", positionals[0], ["bash", "zsh", "fish"]);
     if (!shell || positionals.length > 1)
       throw new ConfigError("Name one shell: zencode completion bash, zsh or fish.");
-    process.stdout.write(SCRIPTS[shell](await readGrammar()));
+    process.stdout.write(SCRIPTS[shell](await readGrammar(program)));
     return EXIT.done;
   },
 };

@@ -1,8 +1,7 @@
 import { MODES } from "../../core/approval.ts";
 import { THINKING_LEVELS } from "../../core/model.ts";
-import { COMMANDS } from "../cli/commands.ts";
+import type { Program } from "../cli/commands.ts";
 import { MAIN_FLAGS } from "../cli/flags.ts";
-import { HELP } from "../cli/help.ts";
 
 /** What follows a flag: one of some words, a path, or something that cannot be guessed. */
 export type Value = readonly string[] | "folder" | "file" | "any";
@@ -16,8 +15,8 @@ const FORMATS = ["text", "json"];
 const FLAG = /(?<![\w-])(?:(-\w), )?(--[a-z][\w-]*|-[a-zA-Z])\b(?: ([A-Z][A-Z/=_:]*|"[A-Z]|[a-z-]+(?:\|[a-z-]+)+))?/g;
 
 /** From the table of flags and each command's own usage text, so that completion cannot fall behind them. */
-export async function readGrammar(): Promise<Grammar> {
-  const described = flagsIn(HELP.split("\n").filter((line) => /^ +-/.test(line)));
+export async function readGrammar(program: Program): Promise<Grammar> {
+  const described = flagsIn((await program.help()).split("\n").filter((line) => /^ +-/.test(line)));
   const flags = Object.entries(MAIN_FLAGS).map(([name, flag]): Flag => {
     const names = [...("short" in flag ? [`-${flag.short}`] : []), `--${name}`];
     const { description = "", value = "any" } = described.find((known) => known.names.includes(`--${name}`)) ?? {};
@@ -25,7 +24,7 @@ export async function readGrammar(): Promise<Grammar> {
     return { names, description, value: name === "output-format" ? [...FORMATS, "stream-json"] : value };
   });
   const commands = await Promise.all(
-    Object.entries(COMMANDS).map(async ([name, { summary, load }]) => ({
+    Object.entries(program.commands).map(async ([name, { summary, load }]) => ({
       name,
       summary,
       ...readUsage(name, (await load()).usage, flags),
