@@ -15,6 +15,8 @@ export interface ChangesOptions extends Pick<AgentOptions, "cwd" | "env" | "trus
 }
 
 export interface SessionChanges extends Pick<Journal, "diff" | "undo" | "redo" | "close"> {
+  /** Whether it was taken for being the latest of several. */
+  readonly hasOlder: boolean;
   /** The start of that turn's prompt. */
   titleOf(turn: number): string | undefined;
 }
@@ -23,7 +25,8 @@ export interface SessionChanges extends Pick<Journal, "diff" | "undo" | "redo" |
 export async function openChanges(options: ChangesOptions): Promise<SessionChanges | undefined> {
   const { readOnly, onNotice } = options;
   const place = locate(options.cwd, options.env);
-  const id = options.session ?? sessionsIn(place)[0]?.id;
+  const [latest, older] = options.session === undefined ? sessionsIn(place) : [];
+  const id = options.session ?? latest?.id;
   if (id === undefined) return undefined;
   const { settings } = await loadSettings(place, {}, options.trust ?? false);
   const session = readOnly
@@ -35,6 +38,7 @@ export async function openChanges(options: ChangesOptions): Promise<SessionChang
     undo,
     redo,
     close: () => close().finally(() => session.close()),
+    hasOlder: older !== undefined,
     titleOf: (turn) =>
       session
         .records()

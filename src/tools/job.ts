@@ -54,7 +54,8 @@ export function jobTool({ shell }: { shell: Shell }): Tool<Input> {
       if (input.action === "list") return { title: "list jobs", effects: [], run: async () => ({ content: list() }) };
       const job = find(input.id);
       const title = `${input.action === "wait" ? "wait for" : input.action} job ${job.id} (${titleOf(job.command)})`;
-      return { title, effects: [], run: (live) => act(job, input, live) };
+      const awaits = input.action !== "read" && job.running ? job.command : undefined;
+      return { title, effects: [], awaits, run: (live) => act(job, input, live) };
     },
   };
 }

@@ -33,7 +33,9 @@ export async function chooseJob(ledger: Ledger, request: Request): Promise<Job |
     const work = selection.work(book, direction);
     const hasNews = direction === "undo" && (!book.reported || turn !== undefined) && selection.gaps(book).length > 0;
     // An undo that is meant for a loss must say so, and not take back the turn before it.
-    const isLoss = hasNews && [...book.gaps.values()].some(({ path, lost }) => lost && selection.has(path));
+    const isLoss =
+      hasNews &&
+      [...book.gaps.values()].some(({ path, lost }) => (lost || book.unsure.has(path)) && selection.has(path));
     if (isLoss || (await isWorthTrying(work, book, request))) {
       return { turn: book.turn, work, books: direction === "undo" ? [...passed, book] : [] };
     }

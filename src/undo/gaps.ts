@@ -7,6 +7,7 @@ import { imagesOf } from "./state.ts";
 import type { Tree } from "./tree.ts";
 
 const MOST_REPOSITORIES = 20;
+const GUTTED = "lost its HEAD or its objects, and there is no copy: undo never writes in .git";
 
 export interface Outcome {
   changes: FileChange[];
@@ -65,7 +66,9 @@ export function headsIn(tree: Tree): Map<string, string | undefined> {
 export function movedHeads(workspace: string, before: ReadonlyMap<string, string | undefined>): RecordedGap[] {
   return [...before].flatMap(([path, was]) => {
     const now = headOf(path);
-    if (!was || !now || was === now) return [];
+    // The scan reports a `.git` that is gone altogether.
+    if (!was || was === now || !orNothing(() => statAt(path))) return [];
+    if (!now) return [{ path: relative(workspace, path), reason: GUTTED, lost: true }];
     const reason = `HEAD moved from ${was} to ${now}; undo changes files, not commits or branches`;
     return [{ path: relative(workspace, path), reason }];
   });

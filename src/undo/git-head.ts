@@ -10,14 +10,17 @@ export function gitAbove(folder: string): string | undefined {
   return dirname(folder) === folder ? undefined : gitAbove(dirname(folder));
 }
 
-/** Where HEAD points, such as `main at 1a2b3c4`. It reads git's files, since starting git costs more than a scan. */
+/**
+ * Where HEAD points, such as `main at 1a2b3c4`, or undefined if this is no working repository.
+ * It reads git's files, since starting git costs more than a scan.
+ */
 export function headOf(dotGit: string): string | undefined {
   const pointer = textOf(dotGit)?.replace(/^gitdir: /, "");
   const gitDir = pointer === undefined ? dotGit : resolve(dirname(dotGit), pointer);
-  const head = textOf(join(gitDir, "HEAD"));
+  const common = resolve(gitDir, textOf(join(gitDir, "commondir")) ?? ".");
+  const head = orNothing(() => statAt(join(common, "objects"))) && textOf(join(gitDir, "HEAD"));
   if (!head?.startsWith("ref: ")) return head?.slice(0, 7);
   const ref = head.slice("ref: ".length);
-  const common = resolve(gitDir, textOf(join(gitDir, "commondir")) ?? ".");
   const commit = textOf(join(common, ref)) ?? packedRef(common, ref);
   return `${ref.replace(/^refs\/heads\//, "")}${commit ? ` at ${commit.slice(0, 7)}` : ""}`;
 }

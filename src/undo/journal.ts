@@ -1,6 +1,6 @@
 import type { DiffOptions, FileChange, TurnDiff, UndoOptions, UndoReport } from "../core/change.ts";
 import type { Progress } from "../core/event.ts";
-import type { Effect } from "../core/tool.ts";
+import type { Action, Effect } from "../core/tool.ts";
 import type { Place } from "../host/place.ts";
 import type { Shell } from "../host/shell.ts";
 import type { Session } from "../session/session.ts";
@@ -14,7 +14,15 @@ const SCAN_AHEAD_DELAY_MS = 400;
 
 export interface Journal {
   /** Runs `work` and records what it changed in the workspace, also when it fails. */
-  track<T>(callId: string, effects: readonly Effect[], work: () => Promise<T>, signal: AbortSignal): Promise<T>;
+  track<T>(
+    callId: string,
+    effects: readonly Effect[],
+    work: () => Promise<T>,
+    signal: AbortSignal,
+    hints?: Pick<Action, "content" | "awaits">,
+  ): Promise<T>;
+  /** Records what has changed beside this turn's background jobs since the last call. It never rejects. */
+  trackJobs(): Promise<void>;
   /** Has the first scan start soon, in the background, unless the returned function is called before it does. */
   scanAhead(): () => void;
   /** What that turn changed, net and sorted, folders included. Undoing it does not change the answer. */
@@ -71,13 +79,14 @@ export function openJournal(needs: JournalNeeds): Journal {
   const changes = (turn: number): FileChange[] => netChanges(ledger.book(turn)?.made ?? new Map());
 
   return {
-    async track(callId, effects, work, signal) {
+    async track(callId, effects, work, signal, { content, awaits } = {}) {
       const targets = effects.filter(({ type }) => type === "write").map(({ target }) => target);
-      const commands = effects.filter(isOpaque).map(({ target }) => target);
+      const commands = [...effects.filter(isOpaque).map(({ target }) => target), ...(awaits ? [awaits] : [])];
       if (targets.length + commands.length === 0) return work();
       scanned ||= commands.length > 0;
-      return (await recorder()).track(callId, { targets, commands }, work, signal);
+      return (await recorder()).track(callId, { targets, commands, content }, work, signal);
     },
+    trackJobs: async () => opened?.then((open) => open.trackJobs()).catch(() => {}),
     scanAhead() {
       const start = (): void => {
         if (scanned || closing.signal.aborted) return;

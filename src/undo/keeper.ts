@@ -3,7 +3,7 @@ import type { FileChange, Gap } from "../core/change.ts";
 import { Pace } from "./disk.ts";
 import type { JournalNeeds } from "./journal.ts";
 import type { Ledger } from "./ledger.ts";
-import { abandonedNotes, recoverCall, removeNote } from "./open-call.ts";
+import { abandonedNotes, recoverCall, removeLeftovers, removeNote } from "./open-call.ts";
 import { needsPruning, prune } from "./prune.ts";
 import { imagesOf } from "./state.ts";
 import { Store } from "./store.ts";
@@ -78,6 +78,7 @@ export class Keeper {
     const { place, session, readOnly } = this.#needs;
     const needs = { workspace: place.workspace, store: this.store, watcher: this.watcher, pace };
     for (const stem of abandonedNotes(this.notesFolder, !readOnly)) {
+      if (!readOnly) removeLeftovers(place.workspace, stem);
       const record = await recoverCall(stem, needs);
       this.closing.throwIfAborted();
       if (record && readOnly) this.#ledger.addChanges(record);

@@ -21,6 +21,7 @@ export interface TurnBook extends Record<Direction, Pending> {
   readonly turn: number;
   /** What the turn did, whatever has been undone since. */
   readonly made: Histories;
+  /** The whole history of each path to which a change of uncertain origin was made. */
   readonly unsure: Histories;
   readonly gaps: Map<string, RecordedGap>;
   /** Whether an undo has told the user of the gaps. */
@@ -98,9 +99,14 @@ export class Ledger {
     for (const change of changes) {
       extend(book.made, change);
       extend(book.undo.histories, change);
+      if (book.unsure.has(change.path)) extend(book.unsure, change);
       book.undo.left.delete(change.path);
     }
-    for (const change of unsure) extend(book.unsure, change);
+    for (const change of unsure) {
+      const { path } = change;
+      if (!book.unsure.has(path)) book.unsure.set(path, [...(book.undo.histories.get(path) ?? [])]);
+      extend(book.unsure, change);
+    }
     for (const gap of gaps) book.gaps.set(gapKey(gap), gap);
     if (changes.length > 0) this.#unfinished = undefined;
   }

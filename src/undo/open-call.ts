@@ -9,13 +9,13 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { ChangeRecord, FileChange } from "../core/change.ts";
 import { messageOf } from "../core/errors.ts";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
-import { diskPath, orNothing, type Pace, statAt } from "./disk.ts";
+import { diskPath, namesIn, orNothing, type Pace, statAt } from "./disk.ts";
 import { type Outcome, sortFindings } from "./gaps.ts";
-import { ancestorsOf } from "./state.ts";
+import { ancestorsOf, childOf, isWithin, parentOf } from "./state.ts";
 import type { Store } from "./store.ts";
 import type { Row } from "./tree.ts";
 import { loadTree } from "./tree-file.ts";
@@ -36,6 +36,8 @@ export interface CallNote {
   turnStart: number;
   /** The paths that the call said it would write. */
   written: readonly PathState[];
+  /** The hash of what it meant to write there. */
+  intended?: string;
   /** With a scan: the rows that complete the tree beside the note. */
   later?: readonly Row[];
 }
@@ -55,12 +57,14 @@ export function openCall(folder: string, note: CallNote, snapshot: Snapshot | un
   if (snapshot) shareFile(snapshot.file, `${stem}.tree`);
   writeFileSync(file, JSON.stringify({ ...note, later: snapshot?.later }), { mode: PRIVATE_FILE });
   const pulse = setInterval(() => orNothing(() => utimesSync(file, new Date(), new Date())), PULSE_MS).unref();
+  let isOpen = true;
   return {
     startedAt: statSync(file).ctimeMs,
     abandon: () => clearInterval(pulse),
     end() {
       clearInterval(pulse);
-      removeNote(stem);
+      if (isOpen) removeNote(stem, snapshot !== undefined);
+      isOpen = false;
     },
   };
 }
@@ -74,8 +78,8 @@ function shareFile(from: string, to: string): void {
   }
 }
 
-export function removeNote(stem: string): void {
-  for (const ending of [".json", ".tree"]) orNothing(() => unlinkSync(stem + ending));
+export function removeNote(stem: string, hasTree = true): void {
+  for (const ending of hasTree ? [".json", ".tree"] : [".json"]) orNothing(() => unlinkSync(stem + ending));
 }
 
 /** The notes that dead processes left. `locked` says that no other process can be running this session. */
@@ -86,18 +90,36 @@ export function abandonedNotes(folder: string, locked: boolean): string[] {
     .map((name) => join(folder, name.slice(0, -".json".length)));
 }
 
+function readNote(stem: string): CallNote | undefined {
+  return orNothing(() => JSON.parse(readFileSync(`${stem}.json`, "utf8")) as CallNote);
+}
+
+/** Removes the half-written file that `writeAtomic` leaves beside its target when the process is killed. */
+export function removeLeftovers(workspace: string, stem: string): void {
+  const leftover = new RegExp(`^\\.zencode-${Number.parseInt(basename(stem), 10)}-\\w+\\.tmp$`);
+  for (const folder of new Set(readNote(stem)?.written.map(({ path }) => parentOf(path)))) {
+    for (const name of orNothing(() => namesIn(diskPath(workspace, folder))) ?? []) {
+      if (leftover.test(name)) orNothing(() => unlinkSync(diskPath(workspace, childOf(folder, name))));
+    }
+  }
+}
+
 type Needs = { workspace: string; store: Store; watcher: Watcher; pace: Pace };
 
 /** What a call that was cut off had changed. Undefined if the note itself was cut off, since then it never ran. */
 export async function recoverCall(stem: string, needs: Needs): Promise<ChangeRecord | undefined> {
-  const note = orNothing(() => JSON.parse(readFileSync(`${stem}.json`, "utf8")) as CallNote);
+  const note = readNote(stem);
   if (!note) return undefined;
   const record = { type: "change", callId: note.callId, target: note.turn } as const;
   try {
     const { mtimeMs, ctimeMs } = statSync(`${stem}.json`);
     const lastPulse = Math.min(mtimeMs, ctimeMs);
     const { changes, gaps } = await changesSince(note, stem, needs);
-    const sure = new Set(changes.filter((change) => timeOf(needs.workspace, change) < lastPulse));
+    // A file tool's write is over before the first pulse, so it is known by its bytes, and its new folders with it.
+    const landed = changes.filter(({ after }) => after?.kind === "file" && after.hash === note.intended);
+    const isCalls = (change: FileChange): boolean =>
+      landed.some(({ path }) => isWithin(change.path, path)) || timeOf(needs.workspace, change) < lastPulse;
+    const sure = new Set(changes.filter(isCalls));
     const unsure = changes.filter((change) => !sure.has(change));
     const doubts = unsure.map(({ path }) => ({ path, reason: UNSURE, lost: true }));
     return { ...record, changes: [...sure], unsure, gaps: [...gaps, ...doubts] };

@@ -1,23 +1,24 @@
-import type { RecordedGap } from "../core/change.ts";
+import type { FileChange } from "../core/change.ts";
 import { messageOf } from "../core/errors.ts";
 import { Alarm } from "./alarm.ts";
 import type { Pace } from "./disk.ts";
 import { headsIn, movedHeads, type Outcome, sortFindings } from "./gaps.ts";
+import { JobWatch } from "./job-watch.ts";
 import type { JournalNeeds } from "./journal.ts";
 import { Keeper } from "./keeper.ts";
 import { gapKey, type Ledger } from "./ledger.ts";
 import { openCall } from "./open-call.ts";
 import { gapIn } from "./state.ts";
+import { hashOf } from "./store.ts";
 import { touchedFolders } from "./touched-folders.ts";
 import type { Tree } from "./tree.ts";
 import type { Snapshot } from "./watcher.ts";
 import { statesBefore, watchUncovered, writtenChanges } from "./writes.ts";
 
 const SLOW_MS = 1000;
-const JOB_SHOWN = 80;
 
 /** The files that a call says it will write, and the commands or tools in it that may write any. */
-export type Reach = { targets: readonly string[]; commands: readonly string[] };
+export type Reach = { targets: readonly string[]; commands: readonly string[]; content?: Uint8Array };
 
 type Owner = { callId: string; turn: number; turnStart: number };
 
@@ -30,6 +31,7 @@ export class Recorder {
   readonly #needs: JournalNeeds;
   readonly #ledger: Ledger;
   readonly #alarm: Alarm;
+  readonly #jobs: JobWatch;
   /** The scanned calls that are running. There are several only when one outlives an abort, or starts another. */
   readonly #running = new Set<Owner>();
 
@@ -38,6 +40,7 @@ export class Recorder {
     this.#needs = needs;
     this.#ledger = ledger;
     this.#alarm = new Alarm(needs.emit);
+    this.#jobs = new JobWatch(() => needs.shell?.jobs() ?? []);
   }
 
   /** Undefined if this workspace is never scanned. */
@@ -47,9 +50,13 @@ export class Recorder {
     return this.keeper.use((pace) => this.#catchUp(pace).then(() => watcher.tree(pace)));
   }
 
+  async trackJobs(): Promise<void> {
+    if (this.#jobs.isWatching(this.#needs.session.turn())) await this.keeper.use((pace) => this.#account(pace));
+  }
+
   /** A failure to record becomes a gap, and does not stop the call. */
   async track<T>(callId: string, reach: Reach, work: () => Promise<T>, signal: AbortSignal): Promise<T> {
-    const owner = { callId, turn: this.#needs.session.turn(), turnStart: this.#ledger.turnStart() };
+    const owner = this.#ownerNow(callId);
     const failed = (error: unknown): void => {
       const reason = `what a call changed could not be recorded: ${messageOf(error)}`;
       if (!this.keeper.closing.aborted) this.#log(owner, { changes: [], gaps: [{ path: ".", reason, lost: true }] });
@@ -78,7 +85,7 @@ export class Recorder {
   }
 
   /** Saves all that the call could destroy. */
-  async #begin(owner: Owner, { targets, commands }: Reach, signal: AbortSignal, pace: Pace): Promise<Ending> {
+  async #begin(owner: Owner, { targets, commands, content }: Reach, signal: AbortSignal, pace: Pace): Promise<Ending> {
     const { workspace } = this.#needs.place;
     const { keeper } = this;
     const { store, watcher, closing } = keeper;
@@ -91,23 +98,24 @@ export class Recorder {
     const heads = tree ? headsIn(tree) : new Map();
     const written = statesBefore(workspace, store, targets);
     const uncovered = watchUncovered(workspace, targets);
-    const jobsBefore = this.#jobGaps();
+    const jobsBefore = this.#jobs.gaps();
     await store.sync();
     signal.throwIfAborted();
-    const call = openCall(keeper.notesFolder, { ...owner, written }, snapshot);
+    const call = openCall(keeper.notesFolder, { ...owner, written, intended: content && hashOf(content) }, snapshot);
     // Nobody may prune the before-images while the call runs.
     const release = await store.turnstile.share(pace);
     if (tree) this.#running.add(owner);
 
     const record = async (pace: Pace): Promise<void> => {
       closing.throwIfAborted();
-      const gaps = [...jobsBefore, ...this.#jobGaps(), ...uncovered(), ...movedHeads(workspace, heads)];
+      const gaps = [...jobsBefore, ...this.#jobs.gaps(), ...uncovered(), ...movedHeads(workspace, heads)];
       if (commands.length > 0 && !tree) {
         gaps.push({ path: ".", reason: `what commands change is not recorded: ${watcher.unscannable}`, lost: true });
       }
       const found = tree ? await this.#compare(owner, pace) : { changes: [], gaps: [] };
       const touched = tree ? touchedFolders(tree, commands.join("\n"), call.startedAt) : [];
       const changes = writtenChanges(workspace, store, written, found.changes);
+      if (!tree) this.#jobs.noteWrites(changes);
       this.#log(owner, { changes, gaps: [...gaps, ...found.gaps, ...touched] });
       call.end();
       this.#alarm.raise(await keeper.tidy(owner.turn, pace));
@@ -125,35 +133,47 @@ export class Recorder {
       });
   }
 
-  /** What changed since the last scan is the user's, unless a call is running. */
+  #ownerNow(callId: string): Owner {
+    return { callId, turn: this.#needs.session.turn(), turnStart: this.#ledger.turnStart() };
+  }
+
   async #catchUp(pace: Pace): Promise<Snapshot> {
-    const owner = [...this.#running].at(-1);
-    if (owner) this.#log(owner, await this.#compare(owner, pace));
+    await this.#account(pace);
     return this.keeper.watcher.update(pace);
   }
 
-  async #compare({ turnStart }: Owner, pace: Pace): Promise<Outcome> {
+  /** What changed since the last scan is the user's, unless a call is running, or perhaps if a job is. */
+  async #account(pace: Pace): Promise<void> {
+    const running = [...this.#running].at(-1);
+    if (running) return this.#log(running, await this.#compare(running, pace));
+    const owner = this.#ownerNow("");
+    if (!this.#jobs.isWatching(owner.turn)) return;
+    const { unsure, gaps } = this.#jobs.doubtsIn(await this.#compare(owner, pace));
+    this.#log(owner, { changes: [], gaps }, unsure);
+  }
+
+  async #compare({ turn, turnStart }: Owner, pace: Pace): Promise<Outcome> {
+    this.#jobs.beforeScan(turn);
     const { findings, unreadable } = await this.keeper.watcher.compare(pace);
     const { changes, gaps } = sortFindings(this.#needs.place.workspace, findings, turnStart);
     return { changes, gaps: [...gaps, ...unreadable] };
   }
 
-  /** Between calls, a job's changes cannot be told from the user's. */
-  #jobGaps(): RecordedGap[] {
-    const reason = "a background job ran, and what it changed between calls is not recorded";
-    return (this.#needs.shell?.jobs() ?? [])
-      .filter(({ running }) => running)
-      .map(({ command }) => ({ path: ".", reason: `${reason}: ${command.slice(0, JOB_SHOWN).toWellFormed()}` }));
-  }
-
-  #log({ callId, turn }: Owner, outcome: Outcome): void {
+  #log({ callId, turn }: Owner, outcome: Outcome, unsure: readonly FileChange[] = []): void {
     const { changes } = outcome;
     const known = this.#ledger.book(turn)?.gaps;
     const distinct = new Map(outcome.gaps.map((gap) => [gapKey(gap), gap]));
     const gaps = [...distinct.values()].filter((gap) => !known?.has(gapKey(gap)));
-    if (changes.length + gaps.length === 0) return;
-    if (changes.length > 0) this.keeper.keepImages(changes);
-    this.#needs.session.append({ type: "change", callId, target: turn, changes, gaps });
+    if (changes.length + gaps.length + unsure.length === 0) return;
+    if (changes.length + unsure.length > 0) this.keeper.keepImages([...changes, ...unsure]);
+    this.#needs.session.append({
+      type: "change",
+      callId,
+      target: turn,
+      changes,
+      gaps,
+      ...(unsure.length > 0 && { unsure }),
+    });
 
     // By the turn's net change, so that a large file which it made and removed again is no loss.
     const made = this.#ledger.book(turn)?.made;

@@ -34,11 +34,8 @@ export class Selection {
 
   /** What going in this direction would reverse. A change of uncertain origin is there only if it was named. */
   work(book: TurnBook, direction: Direction): Histories {
-    const histories = new Map(book[direction].histories);
-    for (const [path, history] of direction === "undo" && !this.isAll ? book.unsure : []) {
-      histories.set(path, [...(histories.get(path) ?? []), ...history]);
-    }
-    return this.of(histories);
+    const unsure = direction === "undo" && !this.isAll ? book.unsure : [];
+    return this.of(new Map([...book[direction].histories, ...unsure]));
   }
 
   /** What the turn did to the selected paths that undo does not cover. */

@@ -28,7 +28,7 @@ export function modeOf(stats: Stats): number {
   return stats.mode & 0o7777;
 }
 
-function hashOf(bytes: Uint8Array): string {
+export function hashOf(bytes: Uint8Array): string {
   return createHash("sha256").update(bytes).digest("hex");
 }
 

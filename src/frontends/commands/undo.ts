@@ -35,6 +35,8 @@ const CONFIRMING = `  --dry-run      show what would happen, and change nothing
 
 Your own later edits are kept. A file in which they conflict is left as it is, and the exit status is 1.`;
 
+const OLDER_SESSIONS = "That is in the latest session. For an earlier one, see zencode sessions and add --session ID.";
+
 export const diff: Command = {
   usage: `Usage: zencode diff [PATH...] [--turn N] [--session ID] [-C DIR]
 
@@ -116,10 +118,15 @@ async function reverse(
       : describeReport(report, { direction, preview, title: changes.titleOf(report.turn ?? 0), paint: paint() });
   const statusOf = ({ conflicts }: UndoReport): number => (conflicts.length > 0 ? EXIT.failed : EXIT.done);
 
+  function show(report: UndoReport, preview: boolean): void {
+    print(linesOf(report, preview));
+    if (report.turn === null && changes.hasOlder) print([OLDER_SESSIONS], process.stderr);
+  }
+
   let preview: UndoReport | undefined;
   if (consent !== "given") {
     preview = await changes[direction]({ ...options, dryRun: true });
-    print(linesOf(preview, true));
+    show(preview, true);
     if (preview.turn === null || consent === "dry-run") return statusOf(preview);
     if (consent === "missing") {
       print([`Nothing was changed. Add --yes to ${direction} without a terminal.`], process.stderr);
@@ -131,7 +138,8 @@ async function reverse(
     }
   }
   const report = await changes[direction](options);
-  print(JSON.stringify(report) === JSON.stringify(preview) ? ["Done."] : linesOf(report, false));
+  if (JSON.stringify(report) === JSON.stringify(preview)) print(["Done."]);
+  else show(report, false);
   if (report.conflicts.length > 0) print([`To try those again: zencode ${direction} --turn ${report.turn}`]);
   return statusOf(report);
 }

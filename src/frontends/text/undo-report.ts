@@ -40,7 +40,7 @@ export function describeReport(report: UndoReport, options: ReportOptions): stri
   const merged = new Set(report.merged);
   return [
     paint("bold", files.length === 0 ? nothing : `${verb} ${conflicts.length > 0 ? "part of " : ""}${subject}:`),
-    ...listed(files, (file) => fileLine(file, merged.has(file.path), paint)),
+    ...listed(folded(files, merged), (file) => fileLine(file, merged.has(file.path), paint)),
     ...section(`${plural(conflicts.length, "conflict")}, left alone:`, conflicts, "red", paint),
     ...describeGaps(notCovered, paint),
   ];
@@ -58,6 +58,26 @@ function section(heading: string, gaps: readonly Gap[], style: Style, paint: Pai
 function listed<T>(items: readonly T[], line: (item: T) => string): string[] {
   const more = items.length > MOST_LISTED ? [`and ${items.length - MOST_LISTED} more`] : [];
   return [...items.slice(0, MOST_LISTED).map(line), ...more].map((text) => `  ${text}`);
+}
+
+/** When there are too many to list, the fullest folders get a line each, so that `node_modules` does not hide `src`. */
+function folded(files: readonly FileDiff[], merged: ReadonlySet<string>): FileDiff[] {
+  const groups = new Map<string, FileDiff[]>();
+  for (const file of files.filter(({ path }) => path.includes("/") && !merged.has(path))) {
+    const key = `${file.change} ${topOf(file.path)}`;
+    groups.get(key)?.push(file) ?? groups.set(key, [file]);
+  }
+  const lines = new Map(files.map((file) => [file, file]));
+  for (const [first, ...rest] of [...groups.values()].sort((a, b) => b.length - a.length)) {
+    if (!first || rest.length === 0 || lines.size <= MOST_LISTED) break;
+    lines.set(first, { ...first, path: `${rest.length + 1} files in ${topOf(first.path)}` });
+    for (const file of rest) lines.delete(file);
+  }
+  return [...lines.values()];
+}
+
+function topOf(path: string): string {
+  return path.slice(0, path.indexOf("/") + 1);
 }
 
 function fileLine({ path, change }: FileDiff, merged: boolean, paint: Paint): string {
