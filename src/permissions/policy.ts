@@ -16,6 +16,8 @@ import { flagsFor, type Objection, refusal, type Verdict, verdictOf } from "./ve
 /** Shared by an agent and its subagents, each of which brings its own mode. */
 export interface Policy {
   judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict>;
+  /** Whether the sandbox would leave this command's work half done, so that it had better ask to run outside. */
+  needsFullAccess(command: string): Promise<boolean>;
   /** Whether this real path may be read with no question, so that a search can leave out what may not. */
   mayRead(path: string): boolean;
   /** Whether a deny or ask rule covers reading this real path. */
@@ -49,7 +51,8 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
   async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
     const grounds = { place, shell, knowledge, rules, mode, isSecret: isHidden };
     if (mode === "plan" && effects.some((effect) => changesSomething(grounds, effect, effects))) {
-      return planRefusal(await judge(effects, "auto", signal));
+      const lacksSandbox = effects.some(({ type }) => type === "exec") && !(await shell.sandbox()).available;
+      return planRefusal(await judge(effects, "auto", signal), lacksSandbox);
     }
     rules.followLinks();
     const found: (Objection | undefined)[][] = [];
@@ -66,6 +69,8 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
 
   return {
     judge,
+    needsFullAccess: async (command) =>
+      /\b(rm|worktree)\b/.test(command) && (await import("./commands/judge.ts")).needsFullAccess(command, place),
     mayRead(path) {
       if (rules.forPath("deny", "read", path)) return false;
       if (needs.mode() === "yolo") return true;
@@ -131,9 +136,10 @@ function changesSomething(grounds: Grounds, effect: Effect, all: readonly Effect
   return "readOnly" in effect && !effect.readOnly;
 }
 
-function planRefusal(inAuto: Verdict): Verdict {
+function planRefusal(inAuto: Verdict, lacksSandbox: boolean): Verdict {
   if (inAuto.decision === "deny") return inAuto;
   const more = inAuto.decision === "ask" ? flagsFor(inAuto) : "";
   const flags = more?.startsWith("--mode") ? more : `--mode auto ${more}`.trim();
-  return refusal("Plan mode changes nothing: it only reads, and runs commands in a read-only sandbox.", flags);
+  const commands = lacksSandbox ? "with no sandbox here it runs no command" : "runs commands in a read-only sandbox";
+  return refusal(`Plan mode changes nothing: it only reads, and ${commands}.`, flags);
 }

@@ -6,6 +6,7 @@ import type { Effect, Live, Output, Tool } from "../core/tool.ts";
 import { outputLimit } from "../host/output.ts";
 import type { Confinement } from "../host/sandbox/sandbox.ts";
 import type { Shell } from "../host/shell.ts";
+import type { Policy } from "../permissions/policy.ts";
 import { exitText, NOTES_LENGTH, repairTimeout, sandboxHint, secondsOf, titleOf, withNotes } from "./command-text.ts";
 import { jobOutput } from "./job.ts";
 
@@ -15,6 +16,7 @@ const FIRST_OUTPUT_MS = 300;
 
 export interface BashNeeds {
   shell: Shell;
+  policy: Pick<Policy, "needsFullAccess">;
   mode(): Mode;
   model(): Model;
   emit(progress: Progress): void;
@@ -22,15 +24,18 @@ export interface BashNeeds {
 
 type Input = { command: string; timeout_s?: number; background?: boolean; access?: "network" | "full" };
 
-export function bashTool({ shell, mode, model, emit }: BashNeeds): Tool<Input> {
+export function bashTool({ shell, policy, mode, model, emit }: BashNeeds): Tool<Input> {
   const said = new Set<string>();
   const isFirst = (topic: string): boolean => !said.has(topic) && Boolean(said.add(topic));
   const limit = (): number => outputLimit(model().contextWindow) - NOTES_LENGTH;
 
-  async function confinementFor({ access }: Input): Promise<Confinement | undefined> {
+  async function confinementFor({ command, access }: Input): Promise<Confinement | undefined> {
     if (mode() === "yolo" || access === "full") return undefined;
     const status = await shell.sandbox();
-    if (status.available) return { network: access === "network", frozen: mode() === "plan" };
+    if (status.available) {
+      const frozen = mode() === "plan";
+      return !frozen && (await policy.needsFullAccess(command)) ? undefined : { network: access === "network", frozen };
+    }
     if (isFirst("no sandbox")) {
       const text = `There is no sandbox, so each command needs approval: ${status.reason} ${status.fix}`;
       emit({ type: "notice", level: "warning", text });

@@ -14,6 +14,9 @@ const TEMP_LIFE_MS = 7 * 24 * 3600 * 1000;
 const WITHHELD =
   /^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)|(GH|GITHUB|GITLAB|HF|VAULT)_TOKEN|\w+_(API_KEY|API_TOKEN|ACCESS_TOKEN|AUTH_TOKEN|CLIENT_SECRET)|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|TMUX)$/;
 
+/** With no network a retry only puts off the failure, in npm's case by over a minute. */
+const NO_RETRIES: Env = { npm_config_fetch_retries: "0", PIP_RETRIES: "0", UV_HTTP_RETRIES: "0", CARGO_NET_RETRY: "0" };
+
 /** Tries this system's sandbox. */
 export async function openSandbox(needs: SandboxNeeds): Promise<Sandbox> {
   const enforcer = await openEnforcer(needs);
@@ -36,7 +39,8 @@ export async function openSandbox(needs: SandboxNeeds): Promise<Sandbox> {
       await survey.walk();
       const found = survey.look();
       const access = accessFor(needs, workspace, found, confinement);
-      const confined = await enforcer.enforce({ ...launch, env: withoutCredentials(launch.env) }, access, confinement);
+      const env = { ...withoutCredentials(launch.env), ...(!confinement.network && NO_RETRIES) };
+      const confined = await enforcer.enforce({ ...launch, env }, access, confinement);
       const sweepNeeds = { workspace, access, look: () => survey.look(), quarantine };
       let sweep = prepareSweep({ ...sweepNeeds, found });
       return {

@@ -32,6 +32,9 @@ export interface SweepNeeds {
 export function prepareSweep({ workspace, access, found, look, quarantine }: SweepNeeds): () => string[] {
   const started = Date.now() - CLOCK_TICK_MS;
   const isWritable = (path: string): boolean => access.writable.some((folder) => isInside(folder, path));
+  // No command can write in such a folder, so whatever appears there is the user's.
+  const isMountedOver = (path: string): boolean =>
+    access.readOnly.some((folder) => folder !== path && isInside(folder, path) && isFolder(folder));
   const checkouts = checkoutsOf(workspace, found);
   const gitFolders = gitFoldersOf(checkouts);
   const listed = uncovered(
@@ -39,7 +42,7 @@ export function prepareSweep({ workspace, access, found, look, quarantine }: Swe
       ...access.readOnly.filter((path) => !gitFolders.some((folder) => isInside(folder, path))),
       ...SETTINGS_NAMES.map((name) => join(workspace, name)),
       ...checkouts.map((checkout) => join(checkout, ".git")),
-    ].filter(isWritable),
+    ].filter((path) => isWritable(path) && !isMountedOver(path)),
   );
   // By identity, because a command may move a whole repository.
   const known = new Map(gitFolders.map((folder) => [identity(folder), uncovered(controlsOf(folder))]));

@@ -1,5 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import { isInside, shownPath } from "../../host/paths.ts";
+import type { Place } from "../../host/place.ts";
 import { isProtected } from "../../host/protected-paths.ts";
 import type { Grounds } from "../grounds.ts";
 import { confinement, isFree, isInGit, pathRuleObjection, protection, secrecy } from "../judge-path.ts";
@@ -9,9 +10,10 @@ import type { Reach } from "../rules.ts";
 import { type Objection, question } from "../verdict.ts";
 import { isKnown } from "../wildcard.ts";
 import { filesOf, pathsOf } from "./files.ts";
+import { essence, operandsOf } from "./options.ts";
 import type { Parsed, Part, Redirection } from "./parse.ts";
 import { bareRule } from "./suggest.ts";
-import type { Word } from "./words.ts";
+import { joined, type Word } from "./words.ts";
 
 const ACCESSES = ["read", "write"] as const;
 
@@ -76,15 +78,33 @@ export function judgeRedirection(
 export function gitLoss(grounds: Grounds, { words, folders }: Part, sandboxed: boolean): string | undefined {
   const { workspace, home } = grounds.place;
   const { write = [], remove = [] } = filesOf(words);
-  const resolved = (given: readonly Word[]): string[] =>
-    given
-      .flatMap((word) => pathsOf(word, folders, home))
-      .map((path) => join(followLinks(dirname(path)), basename(path)));
-  const removed = resolved(remove).flatMap((path) => (isInGit(path) ? path : join(path, ".git")));
   const lost =
-    removed.find((path) => exists(path) && !path.endsWith(".lock") && isReached(workspace, path, sandboxed)) ??
-    resolved(write).find((path) => changesGit(grounds, path, sandboxed));
+    gitPathsIn(resolved(remove, folders, home)).find(
+      (path) => !path.endsWith(".lock") && isReached(workspace, path, sandboxed),
+    ) ?? resolved(write, folders, home).find((path) => changesGit(grounds, path, sandboxed));
   return lost && `It would remove or change ${shownPath(workspace, lost)}, which undo does not cover.`;
+}
+
+/** Whether a part plainly deletes a whole `.git` in the workspace, which the sandbox would let it only half do. */
+export function deletesRepository({ words, folders }: Part, { workspace, home }: Place): boolean {
+  const [program, ...args] = essence(words);
+  const isWorktree = joined(essence(words)).startsWith("git worktree remove ");
+  const deleted = isWorktree ? operandsOf(args).slice(2) : program?.text === "rm" ? operandsOf(args) : [];
+  return gitPathsIn(resolved(deleted, folders, home)).some(
+    (path) => basename(path) === ".git" && isInside(workspace, path),
+  );
+}
+
+/** The last part of a path is not followed, since removing a link leaves what it leads to. */
+function resolved(given: readonly Word[], folders: readonly string[], home: string): string[] {
+  return given
+    .flatMap((word) => pathsOf(word, folders, home))
+    .map((path) => join(followLinks(dirname(path)), basename(path)));
+}
+
+/** Of each path, the `.git` in it, or the path itself if it is in one. */
+function gitPathsIn(paths: readonly string[]): string[] {
+  return paths.map((path) => (isInGit(path) ? path : join(path, ".git"))).filter(exists);
 }
 
 function changesGit({ place }: Grounds, path: string, sandboxed: boolean): boolean {

@@ -1,10 +1,11 @@
+import type { Place } from "../../host/place.ts";
 import { type Grounds, ruleObjection } from "../grounds.ts";
 import { hostRule } from "../judge-name.ts";
 import { canonicalHost, parseRule, REACHES, type Reach, type Rule } from "../rules.ts";
 import { type Objection, question, refusal } from "../verdict.ts";
 import { filesOf } from "./files.ts";
 import { hazardOf, PUSH } from "./hazards.ts";
-import { gitLoss, judgeFiles, judgeRedirection } from "./judge-files.ts";
+import { deletesRepository, gitLoss, judgeFiles, judgeRedirection } from "./judge-files.ts";
 import { allows, catches, catchesText } from "./match.ts";
 import { isOption, programOf } from "./options.ts";
 import { isLocalProgram, type Parsed, type Part, parseCommand } from "./parse.ts";
@@ -64,6 +65,10 @@ export async function judgeCommand(
     for (const reason of [hazard, unmet.at(-1)?.reason]) if (reason) found.push(question(reason, [narrow], kept));
   }
   return [...found, ...parsed.redirections.flatMap((one) => judgeRedirection(grounds, one, call.sandboxed, reach))];
+}
+
+export function needsFullAccess(source: string, place: Place): boolean {
+  return parseCommand(source, place).parts.some((part) => deletesRepository(part, place));
 }
 
 /** In order of reach. */
