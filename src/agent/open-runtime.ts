@@ -7,6 +7,7 @@ import type { Model } from "../core/model.ts";
 import type { Tool } from "../core/tool.ts";
 import { locate, type Place } from "../host/place.ts";
 import { openShell, type Shell } from "../host/shell.ts";
+import { maskAll } from "../permissions/mask.ts";
 import { openPolicy, type Policy } from "../permissions/policy.ts";
 import { loadKeys } from "../providers/keys.ts";
 import { type ModelChoice, resolveModel } from "../providers/resolve.ts";
@@ -109,7 +110,7 @@ export async function openRuntime(
       tools: () => mcp.beside(tools()),
       async prompt() {
         const found = options.systemPrompt === undefined ? [...(await knowledge.sections()), ...mcp.sections()] : [];
-        const sections = [...found, options.instructions ?? ""].filter(Boolean);
+        const sections = maskAll([...found, options.instructions ?? ""].filter(Boolean), keys.values());
         return { opening: options.systemPrompt ?? builtinPrompt(place.workspace, model.contextWindow), sections };
       },
       commands: async () => [...(await knowledge.commands()), ...(await mcp.commands())],

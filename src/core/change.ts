@@ -24,7 +24,7 @@ export type ChangeRecord = {
   target: number;
   changes: readonly FileChange[];
   gaps: readonly RecordedGap[];
-  /** Found after a crash, and perhaps the user's own. They are undone only when their path is named. */
+  /** Found after a crash or beside a background job, and perhaps the user's own. They are undone only when their path is named. */
   unsure?: readonly FileChange[];
 };
 

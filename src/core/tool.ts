@@ -40,6 +40,10 @@ export interface Action {
   title: string;
   effects: readonly Effect[];
   preview?: Display;
+  /** The bytes that it will write, by which undo knows its work after a crash. */
+  content?: Uint8Array;
+  /** The running command that it waits for. Undo takes what changes meanwhile for this call's work. */
+  awaits?: string;
   run(live: Live): Promise<Output>;
 }
 

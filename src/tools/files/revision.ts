@@ -44,6 +44,7 @@ export async function revising(context: FileContext, target: Target, reviser: Re
     title: `${reviser.verb} ${target.shown}`,
     effects: reviser.effects,
     preview: prepared?.display,
+    content: prepared?.revision.bytes,
     run: async () => save(context, target, await preparing),
   };
 }
