@@ -68,7 +68,7 @@ function mover(from: string, to: string): (text: string) => string {
   const literal = (path: string): string => path.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   // `to` is matched as well, since it may lie inside `from`.
   const either = [to, from].sort((a, b) => b.length - a.length).map(literal);
-  const pattern = new RegExp(`(?<![\\w.-])(?:${either.join("|")})(?![\\w.-])`, "g");
+  const pattern = new RegExp(`(?<![\\w.~*})-])(?:${either.join("|")})(?![\\w.-])`, "g");
   return (text) => text.replace(pattern, () => to);
 }
 

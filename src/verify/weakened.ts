@@ -16,7 +16,9 @@ export function findWeakenings(revisions: readonly Revision[], command: string, 
     });
   const arrivals = new Arrivals(pairs);
   const inTests = pairs.flatMap((pair) => {
-    const reason = pair.was && pair.now ? lossIn(pair, pair.was, pair.now, arrivals) : unreadLoss(pair, pairs);
+    const { was, now, path } = pair;
+    const isUnread = !was || (was.collected && !path.endsWith(".rs") && was.cases.length === 1);
+    const reason = (was && now && lossIn(pair, was, now, arrivals)) || (isUnread && unreadLoss(pair, pairs));
     return reason ? [{ path: pair.path, reason }] : [];
   });
   const all = [...editsToCheck(revisions, command, read), ...inTests];
@@ -34,7 +36,9 @@ function lossIn({ before, after }: Pair, was: TestFile, now: TestFile, arrivals:
     const twin = stayed ?? moved?.found;
     const missing = assertions.length - (twin?.assertions.length ?? 0);
     const lost = missing > 0 ? without(assertions, twin?.assertions ?? []) : [];
-    const elsewhere = lost.filter((shape) => arrivals.takeAssertion(shape, was)).length;
+    // A case that is no longer one leaves its assertions behind, where nothing runs them.
+    const needsNewCase = !twin && name !== "";
+    const elsewhere = lost.filter((shape) => arrivals.takeAssertion(shape, was, needsNewCase)).length;
     const vanished = !twin && assertions.length === 0 && now.cases.length < was.cases.length;
     if (missing <= elsewhere && !vanished) continue;
     if (after === undefined) return "it was deleted";
@@ -44,7 +48,7 @@ function lossIn({ before, after }: Pair, was: TestFile, now: TestFile, arrivals:
   return undefined;
 }
 
-/** In a language that is not known, only the loss of the whole file can be seen. */
+/** Where no cases are recognised, only the loss of the whole file can be seen. */
 function unreadLoss({ before, after }: Pair, all: readonly Pair[]): string | undefined {
   if (!before?.trim() || after?.trim() || all.some((other) => other.after === before)) return undefined;
   return after === undefined ? "it was deleted" : "it was emptied";
@@ -55,7 +59,7 @@ type Arrival = { found: TestCase; file: TestFile; skipsBefore: number };
 /** The cases and assertions that are new where they stand. Each can account for one that left another place. */
 class Arrivals {
   readonly #cases = new Map<string, Arrival[]>();
-  readonly #assertions = new Map<string, TestFile[]>();
+  readonly #assertions = new Map<string, { file: TestFile; inNewCase: boolean }[]>();
 
   constructor(pairs: readonly Pair[]) {
     for (const { was, now: file } of pairs) {
@@ -64,7 +68,9 @@ class Arrivals {
       for (const found of file.cases) {
         const twin = earlier.get(found.name)?.shift();
         if (!twin) add(this.#cases, found.name, { found, file, skipsBefore: was.skips });
-        for (const shape of without(found.assertions, twin?.assertions ?? [])) add(this.#assertions, shape, file);
+        for (const shape of without(found.assertions, twin?.assertions ?? [])) {
+          add(this.#assertions, shape, { file, inNewCase: !twin });
+        }
       }
     }
   }
@@ -73,9 +79,10 @@ class Arrivals {
     return take(this.#cases.get(name), ({ file }) => file.collected || !from.collected);
   }
 
-  takeAssertion(shape: string, from: TestFile): boolean {
-    const fits = (file: TestFile): boolean => file.collected || !from.collected || file.cases.length === 1;
-    return take(this.#assertions.get(shape), fits) !== undefined;
+  takeAssertion(shape: string, from: TestFile, needsNewCase: boolean): boolean {
+    // A file with no cases is a helper, and need not be collected itself.
+    const runs = (file: TestFile): boolean => file.collected || !from.collected || file.cases.length === 1;
+    return !!take(this.#assertions.get(shape), ({ file, inNewCase }) => runs(file) && (inNewCase || !needsNewCase));
   }
 }
 
