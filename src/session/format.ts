@@ -1,4 +1,5 @@
 import type { Entry, LogRecord } from "../core/event.ts";
+import { isObject } from "../core/json.ts";
 
 export const FORMAT = 1;
 
@@ -88,8 +89,4 @@ function areParts(parts: unknown): boolean {
 function isPart({ type, text, input }: Fields): boolean {
   if (type === "call") return typeof input === "string";
   return type === "text" || type === "reasoning" ? typeof text === "string" : typeof type === "string";
-}
-
-function isObject(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null;
 }

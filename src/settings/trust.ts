@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { MODES } from "../core/approval.ts";
+import { isObject } from "../core/json.ts";
 import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../host/files.ts";
 import type { Place } from "../host/place.ts";
 import type { Settings } from "./schema.ts";
@@ -62,8 +63,6 @@ function trustPath(place: Place): string {
 /** Of the values alone, so that a comment, a line ending or the order of keys asks no new question. */
 function fingerprint(guarded: Settings): string {
   const sorted = (_key: string, value: unknown): unknown =>
-    typeof value === "object" && value !== null && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
   return `1 ${createHash("sha256").update(JSON.stringify(guarded, sorted)).digest("hex")}\n`;
 }

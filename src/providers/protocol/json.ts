@@ -1,8 +1,7 @@
+import { isObject } from "../../core/json.ts";
 import type { Json, JsonObject } from "../../core/message.ts";
 
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+export { isObject };
 
 /** These three read a field that may be absent or of another type. */
 export function objectOf(value: unknown): JsonObject {
