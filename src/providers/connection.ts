@@ -2,6 +2,7 @@ import { ConfigError } from "../core/errors.ts";
 import type { Env } from "../host/place.ts";
 import { baseUrlOf } from "./address.ts";
 import { eitherHost, openFetch } from "./fetch.ts";
+import { headersOf } from "./headers.ts";
 import { checkSendable, type Key } from "./keys.ts";
 import type { Provider } from "./presets.ts";
 
@@ -33,5 +34,6 @@ export function connectionTo(provider: Provider, options: ConnectionOptions): Co
   }
   if (key) checkSendable(key);
   const pinned = options.baseUrl || env[provider.urlVariable ?? ""]?.trim();
-  return { provider, baseUrl, key, fetch: twinUrl && !pinned ? eitherHost(send, baseUrl, twinUrl) : send };
+  const fetch = twinUrl && !pinned ? eitherHost(send, baseUrl, twinUrl) : send;
+  return { provider: { ...provider, headers: headersOf(provider, env) }, baseUrl, key, fetch };
 }

@@ -4,6 +4,7 @@ import { ConfigError, messageOf } from "../core/errors.ts";
 import { readTypedFile } from "../host/files.ts";
 import type { Env, Place } from "../host/place.ts";
 import type { Settings } from "../settings/schema.ts";
+import { headerSecrets } from "./headers.ts";
 import { keyFile, readStoredKeys } from "./key-store.ts";
 import { keyVariablesOf, type Provider, providersOf } from "./presets.ts";
 
@@ -35,11 +36,10 @@ export interface KeyOptions {
   warn(text: string): void;
 }
 
-const SECRET_HEADER = /auth|key|token|secret|cookie/i;
-
 export async function loadKeys({ place, settings, apiKey, warn }: KeyOptions): Promise<Keys> {
   const providers = providersOf(settings);
-  const variables = keyVariablesOf(providers);
+  const inHeaders = headerSecrets(providers);
+  const variables = [...keyVariablesOf(providers), ...inHeaders.variables];
   const files: { path: string; env: Env }[] = [];
   let stored = new Map<string, string>();
   // One source that cannot be read must not stop a run whose key is in another.
@@ -63,10 +63,7 @@ export async function loadKeys({ place, settings, apiKey, warn }: KeyOptions): P
         return value ? [{ value, variable, source: path ? `${variable} in ${path}` : variable }] : [];
       }),
     );
-  const inHeaders = providers
-    .flatMap(({ headers }) => Object.entries(headers ?? {}))
-    .flatMap(([name, value]) => (SECRET_HEADER.test(name) ? [value.replace(/^(Bearer|Basic) /i, "")] : []));
-  const secrets = new Set([...keysIn(variables).map(({ value }) => value), ...stored.values(), ...inHeaders]);
+  const secrets = new Set([...keysIn(variables).map(({ value }) => value), ...stored.values(), ...inHeaders.values]);
   if (apiKey) secrets.add(apiKey.trim());
 
   return {

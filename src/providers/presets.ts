@@ -52,7 +52,7 @@ const PRESETS: readonly Provider[] = [
     twinUrl: "https://api.moonshot.ai/v1",
     defaultModel: "kimi-k2.7-code",
     family: /^(kimi|moonshot)-/,
-    keyPage: "https://platform.kimi.ai",
+    keyPage: "https://platform.kimi.ai/console/api-keys",
   },
   {
     name: "anthropic",
@@ -125,7 +125,7 @@ export function providersOf(settings: Settings): Provider[] {
       ...({ name, label: name, kind: "server", protocol: "chat", keyVariables: [] } as const),
       defaultModel: Object.keys(given.models ?? {})[0],
     };
-    const keyVariables = apiKeyEnv ? [apiKeyEnv] : base.keyVariables;
+    const keyVariables = apiKeyEnv ? [apiKeyEnv.replace(/^\$\{?|\}$/g, "")] : base.keyVariables;
     providers.set(name, { ...base, ...given, keyVariables, ...(given.baseUrl && { twinUrl: undefined }) });
   }
   return [...providers.values()];
