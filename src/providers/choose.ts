@@ -25,7 +25,7 @@ const MODELS_SHOWN = 12;
 /** Turns what the user typed, or left out, into a provider and the id that its server knows. */
 export async function chooseModel(model: string | undefined, choices: Choices): Promise<Required<Named>> {
   const { provider, id } = model ? named(model, choices) : await unnamed(choices);
-  return { provider, id: id || provider.defaultModel || (await onlyModel(choices.connect(provider))) };
+  return { provider, id: id || provider.defaultModel || (await onlyModel(provider, choices)) };
 }
 
 function named(model: string, choices: Choices): Named {
@@ -47,8 +47,13 @@ function named(model: string, choices: Choices): Named {
   );
 }
 
-async function unnamed({ providers, keys, baseUrl, connect }: Choices): Promise<Named> {
-  const keyed = providers.find((provider) => provider.defaultModel && keys.find(provider));
+function firstWithKey({ providers, keys }: Choices): Provider | undefined {
+  return providers.find((provider) => provider.defaultModel && keys.find(provider));
+}
+
+async function unnamed(choices: Choices): Promise<Named> {
+  const { providers, baseUrl, connect } = choices;
+  const keyed = firstWithKey(choices);
   if (!baseUrl) {
     if (keyed) return { provider: keyed };
     throw noModel(providers);
@@ -68,14 +73,17 @@ function providerAt(baseUrl: string, providers: readonly Provider[]): Provider |
   );
 }
 
-async function onlyModel(connection: Connection): Promise<string> {
-  const { baseUrl, provider } = connection;
+async function onlyModel(provider: Provider, choices: Choices): Promise<string> {
+  const connection = choices.connect(provider);
+  const { baseUrl } = connection;
   const models = (await servedModels(connection, LIST_MS))?.models;
   if (models?.[0] && models.length === 1) return models[0];
   const example = `--model ${provider.name}/${models?.[0] ?? "ID"}`;
   if (!models) {
+    const keyed = choices.baseUrl && firstWithKey(choices)?.name;
+    const gateway = keyed ? ` If it is a gateway that should get your ${keyed} key, add --model ${keyed}.` : "";
     throw new ConfigError(
-      `${baseUrl} gave no list of models. Check that the server is running there, or name the model and its provider, as in ${example}.`,
+      `${baseUrl} gave no list of models. Check that the server is running there, or name the model and its provider, as in ${example}.${gateway}`,
     );
   }
   if (models.length === 0) throw new ConfigError(`${baseUrl} has no models. Download or load one there first.`);

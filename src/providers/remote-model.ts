@@ -1,13 +1,15 @@
+import type { Reply } from "../core/message.ts";
 import type { Model, Thinking } from "../core/model.ts";
 import { loadAdapter } from "./adapters.ts";
 import { isLoopback } from "./address.ts";
-import { explained } from "./advice.ts";
+import { explained, withoutKeys } from "./advice.ts";
 import { modelsOf } from "./catalogue.ts";
 import type { Connection } from "./connection.ts";
 import { costOf, FREE } from "./cost.ts";
 import type { Keys } from "./keys.ts";
 import { BEARER_VARIABLE } from "./presets.ts";
 import { probeServer, type ServerFacts } from "./probe.ts";
+import { survivingRefusedImages } from "./refused-images.ts";
 import { watchForCuts } from "./silent-cut.ts";
 import { unlessStalled } from "./stall.ts";
 import type { Adapter, Endpoint } from "./wire.ts";
@@ -36,7 +38,8 @@ export async function remoteModel(connection: Connection, id: string, options: R
   // Any other server on this machine may be a gateway to a paid one, as Ollama is for its cloud models.
   const price = facts.price ?? (runner && isLoopback(baseUrl) && !/[:-]cloud$/.test(id) ? FREE : undefined);
   const stallSeconds = options.stallSeconds ?? STALL_SECONDS[isLoopback(baseUrl) ? "loopback" : "remote"];
-  const checkForCut = isServer ? watchForCuts(runner, options.warn) : undefined;
+  const warn = (text: string): void => options.warn(withoutKeys(text, options.keys.values()));
+  const checkForCut = isServer ? watchForCuts(runner, warn) : undefined;
 
   const bearer = key?.variable === BEARER_VARIABLE && provider.protocol === "anthropic";
   const endpoint: Endpoint = {
@@ -55,6 +58,10 @@ export async function remoteModel(connection: Connection, id: string, options: R
   let adapter: Promise<Adapter> | undefined;
   let contextWindow = stated ?? server.contextWindow ?? ASSUMED_WINDOW;
   let awaitsLoading = probes && runner !== undefined && server.contextWindow === undefined;
+  const priced = <Paid extends Pick<Reply, "usage" | "costUsd">>(paid: Paid): Paid => ({
+    ...paid,
+    costUsd: paid.costUsd ?? costOf(paid.usage, price),
+  });
 
   return {
     id: `${provider.name}/${id}`,
@@ -64,12 +71,13 @@ export async function remoteModel(connection: Connection, id: string, options: R
     hasPrice: price !== undefined,
     seesImages: endpoint.seesImages,
     async reply(request, stream) {
-      adapter ??= loadAdapter(endpoint);
+      adapter ??= loadAdapter(endpoint).then((loaded) => survivingRefusedImages(loaded, warn));
       const ask = await adapter;
       const reply = await unlessStalled(stallSeconds, stream, (wire) => ask(request, wire)).catch((error: unknown) => {
         stream.signal.throwIfAborted();
         const fault = explained(error, connection, id, options.keys.values());
         if (fault.kind === "overflow") contextWindow = Math.min(contextWindow, fault.details.contextWindow || Infinity);
+        if (fault.details.spent) fault.details.spent = priced(fault.details.spent);
         throw fault;
       });
       if (awaitsLoading) {
@@ -77,7 +85,7 @@ export async function remoteModel(connection: Connection, id: string, options: R
         contextWindow = (await probeServer(connection, id)).contextWindow ?? contextWindow;
       }
       checkForCut?.(request, reply.usage.input);
-      return { ...reply, costUsd: reply.costUsd ?? costOf(reply.usage, price) };
+      return priced(reply);
     },
   };
 }

@@ -25,12 +25,8 @@ function thresholdOf(window: number): number {
 export function compact(runtime: Runtime): Wrapper<readonly Message[], Reply> {
   const { session } = runtime;
   const progress = new ProgressWatch();
-  /** Windows that servers have named in their errors, by model. */
-  const named = new Map<string, number>();
-  const knownWindow = (): number => {
-    const { id, contextWindow } = runtime.model();
-    return Math.min(contextWindow, named.get(id) ?? contextWindow);
-  };
+  /** It shrinks when the server names a smaller one in an error. */
+  const knownWindow = (): number => runtime.model().contextWindow;
 
   async function shrink(window: number, signal: AbortSignal): Promise<boolean> {
     const { compactTo, refuseOversized } = await import("./compaction.ts");
@@ -49,7 +45,6 @@ export function compact(runtime: Runtime): Wrapper<readonly Message[], Reply> {
         return await next(session.messages(), signal);
       } catch (error) {
         if (!(error instanceof ModelError) || error.kind !== "overflow") throw error;
-        if (error.details.contextWindow) named.set(runtime.model().id, error.details.contextWindow);
         const { refuseUnsendable } = await import("./compaction.ts");
         if (overflows > 1) refuseUnsendable(runtime, error, NEARLY_ALL);
         // Whatever the server names, it has just shown that a request of this size is too much.

@@ -134,8 +134,17 @@ function record(session: Session, change: Omit<CompactionRecord, "type" | "token
 }
 
 function save(session: Session, saved: Saved): void {
-  const bytes = "text" in saved ? Buffer.from(saved.text) : session.readBlob(saved.blob);
-  if (statSync(saved.path, { throwIfNoEntry: false })?.size === bytes.length) return;
+  const bytes = "text" in saved ? Buffer.from(saved.text) : imageIn(session, saved.blob);
+  if (!bytes || statSync(saved.path, { throwIfNoEntry: false })?.size === bytes.length) return;
   makePrivateFolder(dirname(saved.path));
   writeFileSync(saved.path, bytes, { mode: PRIVATE_FILE });
+}
+
+/** Undefined for one that has been deleted, which must not stand in the way of compacting. */
+function imageIn(session: Session, blob: string): Uint8Array | undefined {
+  try {
+    return session.readBlob(blob);
+  } catch {
+    return undefined;
+  }
 }

@@ -85,7 +85,13 @@ function checkBudget(runtime: Runtime): void {
 
 /** Comes before each request, since what a request will cost is known only after it. */
 export function checkCost({ settings: { maxCost }, tally }: Runtime): void {
-  if (maxCost !== undefined && tally.totalUsd >= maxCost) {
+  if (maxCost === undefined) return;
+  if (tally.costUsd === null) {
+    throw new LimitError(
+      "The server did not say how many tokens it used, so the cost limit (--max-cost) cannot be kept. Remove it, or use --max-steps.",
+    );
+  }
+  if (tally.totalUsd >= maxCost) {
     const spent = Number(tally.totalUsd.toPrecision(4));
     throw new LimitError(`The cost limit of $${maxCost} (--max-cost) was reached: $${spent} has been spent.`);
   }

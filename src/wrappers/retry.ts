@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ModelError } from "../core/errors.ts";
 import { type Message, type Reply, userMessage } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
-import type { Runtime } from "./runtime.ts";
+import { charge, type Runtime } from "./runtime.ts";
 
 const RETRIES = 8;
 /** A model that has been told twice what was wrong with its reply is unlikely to do better. */
@@ -12,7 +12,7 @@ const LONGEST_DELAY_MS = 30_000;
 const LONGEST_HINT_MS = 300_000;
 
 /** Asks again after a fault that may pass. No call has run by then, so nothing is done twice. */
-export function retry({ session, emit }: Runtime): Wrapper<readonly Message[], Reply> {
+export function retry({ session, tally, emit }: Runtime): Wrapper<readonly Message[], Reply> {
   return (next) => async (first, signal) => {
     let messages = first;
     let told: string | undefined;
@@ -24,7 +24,9 @@ export function retry({ session, emit }: Runtime): Wrapper<readonly Message[], R
       } catch (error) {
         signal.throwIfAborted();
         if (!(error instanceof ModelError) || (error.kind !== "transient" && error.kind !== "rate_limit")) throw error;
-        const { retryAfterMs, correction, retries = correction ? CORRECTIONS : RETRIES } = error.details;
+        const { retryAfterMs, correction, spent, retries = correction ? CORRECTIONS : RETRIES } = error.details;
+        // A server that gave no counts for an empty reply has not made the whole turn's cost unknown.
+        if (spent && spent.usage.input > 0) charge(tally, spent);
         const count = (failures.get(retries) ?? 0) + 1;
         failures.set(retries, count);
         if (count > retries) throw withNote(error, `Gave up after ${attempt} attempts.`);
@@ -33,7 +35,7 @@ export function retry({ session, emit }: Runtime): Wrapper<readonly Message[], R
           throw withNote(error, `${wait} Continue then, or choose another model.`);
         }
         const delayMs = Math.ceil(retryAfterMs ?? backoff(count));
-        emit({ type: "retry", attempt, delayMs, reason: error.message });
+        emit({ type: "retry", attempt, delayMs, reason: sentence(error.message) });
         await sleep(delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
         if (correction && correction !== told) {
           told = correction;
@@ -51,5 +53,9 @@ function backoff(count: number): number {
 }
 
 function withNote({ kind, message, details }: ModelError, note: string): ModelError {
-  return new ModelError(kind, `${message}${/[.!?。]$/.test(message) ? "" : "."} ${note}`, details);
+  return new ModelError(kind, `${sentence(message)} ${note}`, details);
+}
+
+function sentence(text: string): string {
+  return /[.!?。]$/.test(text) ? text : `${text}.`;
 }

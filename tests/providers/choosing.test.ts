@@ -90,6 +90,7 @@ test.each([
   [{ model: "ollama", answer: listing("library", "a", "b") }, "has a, b. Choose one, as in --model ollama/a."],
   [{ model: "ollama", answer: () => Response.json({ data: null }) }, "has no models"],
   [{ baseUrl: "https://other.test/v1" }, "gave no list of models"],
+  [{ baseUrl: "https://other.test/v1", env: { DEEPSEEK_API_KEY: "made-up-key" } }, "add --model deepseek."],
   [{ baseUrl: "localhost:8080" }, "starts with http://"],
   [{ model: "ollama/m", baseUrl: "https://me:made-up@other.test" }, "cannot hold a password"],
   [{ apiKey: "made-up-key" }, "apiKey needs model"],

@@ -89,3 +89,17 @@ test.each([
   expect(await agent.send("Go.").result).toMatchObject({ status, error: expect.stringContaining("cut off") });
   expect(model.requests).toHaveLength(4);
 });
+
+test("a cost limit stops the turn when the server reports no usage", async () => {
+  const script = ({ index }) => ({ ...call("dump", { tag: index }), usage: { input: 0, output: 0 } });
+  const { agent, model } = await agentWith(script, { maxCost: 5, maxSteps: 4 }, priced());
+  const result = await agent.send("Go.").result;
+  expect(result).toMatchObject({ status: "limit", error: expect.stringContaining("cannot be kept") });
+  expect(model.requests).toHaveLength(1);
+});
+
+test("an empty reply is paid for too", async () => {
+  const usage = { output: 250 };
+  const { agent } = await agentWith([{ usage }, { text: "Done.", usage }], {}, priced());
+  expect(await agent.send("Go.").result).toMatchObject({ status: "done", costUsd: 0.5, usage: { output: 500 } });
+});

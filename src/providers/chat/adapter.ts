@@ -1,18 +1,25 @@
 import type OpenAI from "openai";
+import { messageOf } from "../../core/errors.ts";
 import { finish } from "../protocol/draft.ts";
 import { historyReader } from "../protocol/history.ts";
 import { openaiEvents } from "../protocol/openai-client.ts";
 import { toolAdapter } from "../protocol/schema.ts";
 import type { Adapter, Endpoint } from "../wire.ts";
 import { dialectOf } from "./dialect.ts";
-import { toMessages } from "./messages.ts";
+import { alternating, toMessages } from "./messages.ts";
 import { readChunks } from "./read.ts";
+
+/** Mistral's API and some chat templates refuse a note, or a prompt after a failed turn, that follows no reply. */
+const WANTS_ALTERNATION = /roles must alternate|unexpected role 'user' after role 'tool'/i;
 
 export function chatAdapter(endpoint: Endpoint): Adapter {
   const dialect = dialectOf(endpoint);
   const historyOf = historyReader(endpoint);
   const adapted = toolAdapter(dialect.schemas);
-  return async (request, stream) => {
+  let alternates = false;
+
+  const ask: Adapter = async (request, stream) => {
+    const messages = toMessages(request.system, historyOf(request), dialect);
     const tools = adapted(request.tools);
     const body: OpenAI.ChatCompletionCreateParamsStreaming = {
       model: endpoint.model,
@@ -21,9 +28,20 @@ export function chatAdapter(endpoint: Endpoint): Adapter {
       ...dialect.fields,
       ...(dialect.takesCacheKey && { prompt_cache_key: request.cacheKey }),
       ...(tools.length > 0 && { tools: tools.map((spec) => ({ type: "function", function: spec })) }),
-      messages: toMessages(request.system, historyOf(request), dialect),
+      messages: alternates ? alternating(messages) : messages,
     };
     const chunks = openaiEvents(endpoint, stream.signal, (client) => client.chat.completions.create(body));
     return finish(endpoint, await readChunks(chunks, tools, stream));
+  };
+
+  return async (request, stream) => {
+    const didAlternate = alternates;
+    try {
+      return await ask(request, stream);
+    } catch (error) {
+      if (didAlternate || !WANTS_ALTERNATION.test(messageOf(error))) throw error;
+      alternates = true;
+      return ask(request, stream);
+    }
   };
 }

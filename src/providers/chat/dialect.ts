@@ -11,6 +11,8 @@ export interface Dialect {
   fields: JsonObject;
   /** Set where each assistant message needs `reasoning_content`: what to send for another model's message. */
   reasoningFiller?: string;
+  /** Set where the model is a Gemini that checks signatures: the field that carries them. */
+  signatures?: "reasoning_details" | "extra_content";
 }
 
 const HOSTS = {
@@ -41,14 +43,17 @@ export function dialectOf(endpoint: Endpoint): Dialect {
     return { schemas: "plain", takesCacheKey: false, fields, reasoningFiller: "" };
   }
   const schemas = /gemini/i.test(model) ? "gemini" : /kimi/i.test(model) ? "moonshot" : "plain";
+  const signs = /gemini-(?![12]\b)/i.test(model);
   const effort = thinking === "off" ? "none" : thinking === "max" ? "high" : thinking;
   if (vendor === "openrouter") {
     const cache_control = model.includes("anthropic/") ? { type: "ephemeral" } : undefined;
     const reasoning = effort && { effort: thinking === "max" ? "xhigh" : effort };
-    return { schemas, takesCacheKey: false, fields: { reasoning, cache_control } };
+    const signatures = signs ? "reasoning_details" : undefined;
+    return { schemas, takesCacheKey: false, fields: { reasoning, cache_control }, signatures };
   }
   const reasoning_effort = effort === "minimal" ? "low" : effort;
-  return { schemas, takesCacheKey: vendor === "openai", fields: { reasoning_effort } };
+  const signatures = signs ? "extra_content" : undefined;
+  return { schemas, takesCacheKey: vendor === "openai", fields: { reasoning_effort }, signatures };
 }
 
 /** K2.6 can stop thinking, K2.7 has no setting, and K3 and later have only an effort. */

@@ -20,6 +20,7 @@ export async function readChunks(
   const details: JsonObject[] = [];
   const reasoning = { key: "", text: "" };
   let stop: Reply["stop"] | undefined;
+  let stopReason = "";
   let counts: JsonObject | undefined;
 
   for await (const event of chunks) {
@@ -42,7 +43,10 @@ export async function readChunks(
       const call = pieces.add({ index: choice.delta ? undefined : position, ...objectOf(piece) });
       show.call(call.name, call.input.length);
     }
-    if (choice.finish_reason && (stop ?? "end") === "end") stop = stopOf(choice);
+    if (choice.finish_reason && (stop ?? "end") === "end") {
+      stop = stopOf(choice);
+      stopReason = stringOf(choice.native_finish_reason ?? choice.finish_reason);
+    }
     counts = [chunk.usage, choice.usage, counts].find(isObject);
   }
 
@@ -52,7 +56,7 @@ export async function readChunks(
   if (details.length > 0) parts.push({ type: "opaque", state: { reasoning_details: details } });
   if (stop) parts.push(...content.end({ hasCalls: calls.length > 0, hasReasoning: parts.length > 0 }), ...calls);
   const costUsd = typeof counts?.cost === "number" ? counts.cost : undefined;
-  return { parts, stop, usage: counts ? usageOf(counts) : NO_USAGE, costUsd };
+  return { parts, stop, stopReason, usage: counts ? usageOf(counts) : NO_USAGE, costUsd };
 }
 
 /** Whether there are calls is told by their presence, since some servers say `stop` after them. */

@@ -4,14 +4,12 @@ import {
   imagesAfter,
   imagesIn,
   type Piece,
+  PLACEHOLDER_SIGNATURE,
   type SentPart,
   type SentResult,
   textIn,
 } from "../protocol/history.ts";
 import { objectOf, stringOf } from "../protocol/json.ts";
-
-/** What Google documents for a call that the model did not sign. */
-const PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator";
 
 export function toContents(history: readonly Entry[], version: number): Content[] {
   return history.flatMap((entry): Content[] => {

@@ -17,8 +17,9 @@ export async function readResponses(
     const candidate = candidates?.[0];
     if (candidate) stream.alive();
     for (const part of candidate?.content?.parts ?? []) addPart(draft.parts, part, show);
-    if (candidate?.finishReason) draft.stop = stopOf(candidate);
-    if (promptFeedback?.blockReason) draft.stop = "refusal";
+    if (candidate?.finishReason) [draft.stop, draft.stopReason] = [stopOf(candidate), candidate.finishReason];
+    if (promptFeedback?.blockReason)
+      [draft.stop, draft.stopReason] = ["refusal", `prompt: ${promptFeedback.blockReason}`];
     if (counts?.promptTokenCount === undefined) continue;
     const output = (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0);
     draft.usage = { ...NO_USAGE, input: counts.promptTokenCount, cached: counts.cachedContentTokenCount ?? 0, output };

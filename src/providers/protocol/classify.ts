@@ -12,7 +12,14 @@ const OVERFLOW = new RegExp(
     "prompt (is )?too long",
     "exceeds the (available )?context (window|size)",
     "maximum context length",
-    "(greater|longer) than the context length",
+    "(greater|longer) than the (model's )?context length",
+    "exceed context limit",
+    "maximum prompt length",
+    "input is too long",
+    "range of input length",
+    "reduce the length of the messages",
+    "prompt exceeds max length",
+    "context window exceeds limit",
   ].join("|"),
   "i",
 );
@@ -21,7 +28,7 @@ const WINDOW_NAMED = [
   /tokens allowed \(?(\d+)/i,
   /token limit: (\d+)/i,
   /> (\d+) maximum/i,
-  /maximum context length is (\d+)/i,
+  /maximum (?:context|prompt) length is (\d+)/i,
   /context size \((\d+)/i,
 ];
 

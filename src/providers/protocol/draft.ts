@@ -7,6 +7,7 @@ import { withUniqueIds } from "./call-ids.ts";
 export interface Draft {
   parts: Part[];
   stop: Reply["stop"] | undefined;
+  stopReason?: string;
   usage: Usage;
   costUsd?: number;
 }
@@ -46,16 +47,18 @@ export function malformedCall(reason: string): ModelError {
   });
 }
 
-export function finish(endpoint: Speaker, { parts, stop, usage, costUsd }: Draft): Reply {
+export function finish(endpoint: Speaker, { parts, stop, stopReason, usage, costUsd }: Draft): Reply {
   if (!stop) throw new ModelError("transient", "The reply was cut off before it finished.");
   if (stop === "end" && !parts.some(saysSomething)) {
     throw new ModelError("transient", "The model's reply was empty.", {
       correction: "Your last reply was empty. Go on with the task, or give your answer if it is done.",
+      spent: { usage, costUsd: costUsd ?? null },
     });
   }
   const kept = parts.filter((part) => !("text" in part) || part.text || part.state !== undefined).map(wellFormed);
   const origin = originOf(endpoint);
-  return { role: "assistant", origin, parts: withUniqueIds(kept), stop, usage, costUsd: costUsd ?? null };
+  const why = stop === "refusal" && stopReason ? { stopReason } : {};
+  return { role: "assistant", origin, parts: withUniqueIds(kept), stop, ...why, usage, costUsd: costUsd ?? null };
 }
 
 function wellFormed(part: Part): Part {

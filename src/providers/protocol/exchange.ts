@@ -64,7 +64,9 @@ export async function* exchange<Event>(options: Exchange<Event>): AsyncGenerator
     const event = options.errorEvent(cause);
     if (event) throw classify(event);
     const what = failure ? `Could not reach ${new URL(endpoint.baseUrl).host}` : "The reply broke off";
-    throw new ModelError("transient", `${what}: ${messageOf(rootOf(cause))}`, { cause });
+    // Bun ends its message with advice for programmers.
+    const why = messageOf(rootOf(cause)).replace(/ For more information, pass .*/, "");
+    throw new ModelError("transient", `${what}: ${why}`, { cause });
   } finally {
     signal.removeEventListener("abort", abort);
     if (!finished) request.abort();

@@ -7,6 +7,9 @@ import { isObject, mendEscapes, parseJson } from "./json.ts";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"] as const;
 
+/** What Google documents for a call that Gemini did not sign. */
+export const PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator";
+
 export type Image = { type: "image"; mime: (typeof IMAGE_TYPES)[number]; base64: string };
 export type Piece = Text | Image;
 /** `input` is valid JSON, and `args` is its value. */

@@ -57,7 +57,8 @@ export async function readEvents(
   const output = items.length > 0 ? items : (last?.output ?? []);
   // A call that was cut off gets its `done` events too.
   if (stop === "end" && output.some((item) => objectOf(item).status === "incomplete")) stop = "length";
-  return { parts: output.flatMap(partsOf), stop, usage: last?.usage ? usageOf(last.usage) : NO_USAGE };
+  const stopReason = last?.incomplete_details?.reason;
+  return { parts: output.flatMap(partsOf), stop, stopReason, usage: last?.usage ? usageOf(last.usage) : NO_USAGE };
 }
 
 function whyIncomplete({ incomplete_details }: OpenAI.Responses.Response): Reply["stop"] {
