@@ -1,5 +1,6 @@
 import { ConfigError } from "../core/errors.ts";
 import type { Tool } from "../core/tool.ts";
+import { whyUnusable } from "../providers/protocol/schema.ts";
 import type { CustomTool } from "./api.ts";
 
 /** What every provider accepts. */
@@ -14,6 +15,8 @@ export function checkCustomTool({ name, parameters, run }: CustomTool): void {
   }
   if (parameters?.type !== "object")
     throw new ConfigError(`The parameters of "${name}" must be a JSON Schema of type "object".`);
+  const flaw = whyUnusable({ name, description: "", parameters });
+  if (flaw) throw new ConfigError(`The tool "${name}" cannot be offered to a model: ${flaw}`);
   if (typeof run !== "function") throw new ConfigError(`The tool "${name}" needs a run function.`);
 }
 

@@ -84,6 +84,10 @@ export async function openRuntime(
   }
 
   const session = await openSession(place, options.session ?? {}, { onEntry: emit, onNotice: warn });
+  const lastModel = session.context()?.model;
+  if (!options.model && lastModel && lastModel !== model.id) {
+    warn(`This session was on ${lastModel}, and goes on with ${model.id}. To stay, give --model ${lastModel}.`);
+  }
   try {
     const base = { place, settings, trusted, keys, session, emit, model: () => model, mode: () => mode };
     const plainShell = openShell({

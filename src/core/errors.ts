@@ -1,3 +1,5 @@
+import type { Reply } from "./message.ts";
+
 /** Wrong usage or settings, or no model to use. The message says how to put it right. */
 export class ConfigError extends Error {
   override name = "ConfigError";
@@ -20,6 +22,8 @@ export interface ModelErrorDetails {
   correction?: string;
   /** How many more tries are worth making, when that is fewer than usual. */
   retries?: number;
+  /** What a reply that was of no use has cost. */
+  spent?: Pick<Reply, "usage" | "costUsd">;
   cause?: unknown;
 }
 

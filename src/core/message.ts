@@ -34,6 +34,8 @@ export type Reply = {
   parts: readonly Part[];
   /** Calls run only after `end`. */
   stop: "end" | "length" | "refusal";
+  /** The provider's own word for why it blocked a reply. */
+  stopReason?: string;
   usage: Usage;
   /** Null when the price is unknown. */
   costUsd: number | null;

@@ -62,11 +62,16 @@ export function settle(runtime: Runtime, next: Seam<Prompt, Ending>): Seam<Promp
 
 export function endingOf(reply: Reply, { answerStart, verification }: Tally): Ending {
   const text = answerStart + textOf(reply);
-  if (reply.stop === "refusal") return { status: "failed", text, error: "The model refused to answer." };
+  if (reply.stop === "refusal") return { status: "failed", text, error: refusalOf(reply) };
   if (reply.stop === "length") {
     return { status: "failed", text, error: "The reply was cut off at the model's output limit." };
   }
   return { status: verification?.passed === false ? "unverified" : "done", text };
+}
+
+function refusalOf({ stopReason }: Reply): string {
+  const what = stopReason ? `The provider blocked the reply (${stopReason}).` : "The model refused to answer.";
+  return `${what} If it happens again, use /rewind, a new session or another model.`;
 }
 
 function partialText({ session }: Runtime): string {

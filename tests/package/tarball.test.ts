@@ -4,6 +4,7 @@ import { beforeAll, expect, test } from "vitest";
 import { call, startModel, together } from "../support/model-server.ts";
 import { eventually, project, REPO } from "../support/project.ts";
 import { doesATask, exec, npm, scratchFolder } from "./installed.ts";
+import { resumesAfterAKill } from "./killed.ts";
 
 const folder = scratchFolder();
 const tool = (name) => join(REPO, "node_modules/.bin", name);
@@ -29,10 +30,11 @@ test("the tarball installs in under 25 MB, and does a task", async () => {
   await doesATask(join(folder, "node_modules/.bin/zencode"));
 });
 
-test("the single binary does a task away from the checkout", async () => {
+test("the single binary does a task away from the checkout, and resumes after SIGKILL", async () => {
   await npm(REPO, "run", "build:binary");
   cpSync(join(REPO, "release/zencode"), join(folder, "binary/zencode"));
   await doesATask(join(folder, "binary/zencode"));
+  await resumesAfterAKill(join(folder, "binary/zencode"));
 });
 
 test("the declarations check the examples, and nothing but the entry point can be imported", async () => {
