@@ -151,6 +151,26 @@ test("the editor's MCP servers are started with their environment, in a folder t
   expect((await zed.quit()).code).toBe(0);
 });
 
+test("a subagent's calls and the check are shown, and a check that still fails is not passed off as done", async () => {
+  const work = project({ "a.txt": "one\n" });
+  const sameId = ({ calls }) => ({ calls: [{ ...calls[0], id: "call_0" }] });
+  const model = await startModel([
+    sameId(call("task", { prompt: "Look.", read_only: true })),
+    sameId(call("read_file", { path: "a.txt" })),
+    "A private report.",
+  ]);
+  const zed = await editor(work, [...model.args, "--mode", "yolo", "--verify", "echo broken; false"]);
+  await zed.prompt((await zed.open()).sessionId, "Go.");
+  const showing = (text) => [{ content: { text: expect.stringContaining(text) } }];
+  expect(zed.calls().slice(0, 3)).toMatchObject([
+    { status: "completed", content: showing("A private report.") },
+    { kind: "read", status: "completed", content: showing("one") },
+    { title: "check: echo broken; false", status: "failed", content: showing("broken") },
+  ]);
+  expect(zed.text()).toContain("Not done");
+  expect(zed.text()).not.toContain("private report");
+});
+
 test("each failure says what is wrong, and the server goes on", async () => {
   const work = project({ ".zencode/config.jsonc": '{ "mode": "yolo" }' });
   const zed = await editor(work, ["--max-steps", "1"]);
@@ -197,17 +217,6 @@ test.each([
   expect(() => process.kill(Number(work.read("pid")), 0)).toThrow();
   const log = work.sh(`find ~/.local/share -name '${sessionId}*.jsonl'`).trim();
   expect(readFileSync(log, "utf8")).toContain('"status":"aborted"');
-});
-
-test("requests that are piped in are answered before it exits", async () => {
-  const work = project();
-  const requests = [
-    { method: "initialize", params: { protocolVersion: 1 } },
-    { method: "session/new", params: { cwd: work.dir, mcpServers: [] } },
-  ];
-  const stdin = requests.map((request, id) => `${JSON.stringify({ jsonrpc: "2.0", id, ...request })}\r\n`).join("");
-  const { code, stdout } = await work.run(["acp", ...(await startModel([])).args], { stdin });
-  expect([code, stdout]).toEqual([0, expect.stringMatching(/"id":0,"result".*"id":1,"result":{"sessionId"/s)]);
 });
 
 test("putting each diff's new text in place of its old gives the new file, and a fence holds any text", () => {

@@ -1,6 +1,5 @@
 import { isAbsolute, resolve } from "node:path";
 import { Readable, Writable } from "node:stream";
-import { setImmediate } from "node:timers/promises";
 import { isatty } from "node:tty";
 import * as acp from "@agentclientprotocol/sdk";
 import { version } from "../../../package.json";
@@ -107,18 +106,11 @@ export async function serve(options: AgentOptions): Promise<number> {
   app.onNotification("session/cancel", ({ params }) => sessions.get(params.sessionId)?.cancel());
 
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
-  // The library drops every answer once its input ends, and a script may close stdin right after its last request.
-  async function flush(): Promise<void> {
-    await setImmediate();
-    for (const session of sessions.values()) session.cancel();
-    await Promise.allSettled(unanswered);
-    await setImmediate();
-  }
-  const stdin = Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>;
-  const input = stdin.pipeThrough(new TransformStream<Uint8Array, Uint8Array>({ flush }));
+  const input = Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>;
   const connection = app.connect(acp.ndJsonStream(Writable.toWeb(process.stdout), input));
   stop.signal.addEventListener("abort", () => connection.close());
   await connection.closed;
+  // A session that is still opening has to be closed too.
   await Promise.allSettled(unanswered);
   await Promise.allSettled([...sessions.values()].map((session) => session.close()));
   if (connection.signal.reason instanceof acp.MessageTooLargeError) throw connection.signal.reason;
@@ -127,7 +119,7 @@ export async function serve(options: AgentOptions): Promise<number> {
 
 type SessionRequest = { cwd: string; sessionId?: string; mcpServers?: acp.McpServer[] };
 
-/** Editors show an error's message, which the library would replace with "Internal error". */
+/** Editors show an error's message, which the library would replace with "Internal error". Notes what is under way. */
 function explaining<Handler extends (context: never) => unknown>(handler: Handler, unanswered: Set<unknown>): Handler {
   return (async (context) => {
     const answer = (async () => handler(context))();

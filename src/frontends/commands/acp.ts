@@ -12,6 +12,7 @@ Serves an editor, such as Zed, over the Agent Client Protocol on stdin and stdou
   --allow RULE, --deny RULE repeatable
   --trust                   trust the settings of every folder that the editor opens
   --verify CMD              a turn is done only when CMD passes
+  --attempts N              try each prompt N times, and apply the best that passes
   --max-steps N             stop after N model replies in a turn
   --max-cost USD            stop once a session has spent this much`,
 
