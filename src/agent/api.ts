@@ -91,7 +91,7 @@ export type Reconfiguration = Pick<
 export interface Agent {
   readonly sessionId: string;
   send(prompt: string, options?: SendOptions): Turn;
-  /** Gives the running turn a message at its next step. Resolves to false if the turn ended before it could. */
+  /** Gives the running turn a message at its next step. Resolves to false if the turn ended first, or a hook must judge it. */
   steer(text: string): Promise<boolean>;
   /** The session's log so far. */
   entries(): Iterable<Entry>;

@@ -62,7 +62,7 @@ export function composeLoop(runtime: Runtime, steering: Loop["steering"]): Seam<
 }
 
 export function composeTurn(runtime: Runtime, mcp: Mcp, steering: Loop["steering"]): Seam<Prompt, TurnResult> {
-  const answer = wrapped(runtime, [stopHooks, verify], composeLoop(runtime, steering));
+  const answer = wrapped(runtime, [verify, stopHooks], composeLoop(runtime, steering));
   const turn: Seam<Prompt, Ending> = async (prompt, signal) => {
     await mcp.beginTurn(signal);
     const message = await preparePrompt(runtime, prompt, signal);
