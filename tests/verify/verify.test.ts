@@ -21,6 +21,7 @@ describe.skipIf(lacksProgram("bwrap"))("the check", () => {
     const model = await startModel(() => "All tests pass.");
     const run = await work.run(["-p", "Fix it.", ...model.args, ...NODE_CHECK]);
     expect(run).toMatchObject({ code: 3, stdout: "All tests pass.\n" });
+    expect(run.stderr).toMatch(/│ (not ok 1 -|✖) adds/);
     expect(run.stderr).toContain("already failing before this turn");
     expect(run.stderr).toContain("Not verified: node --test has not passed.");
     expect(run.stderr.match(/Running the check/g)).toHaveLength(1);
