@@ -1,5 +1,5 @@
 import type { AgentEvent } from "../../core/event.ts";
-import { type Message, type Reply, type Result, textOf, type Usage } from "../../core/message.ts";
+import { type Reply, type Result, textOf, type Usage, type UserMessage } from "../../core/message.ts";
 import { formatCost, formatTokens, plural } from "./figures.ts";
 import { formatElapsed, formatShare, formatSize } from "./fine-figures.ts";
 import { oneLine } from "./inert.ts";
@@ -15,11 +15,23 @@ type Line = [what: string, ...details: (string | false | undefined)[]];
 export function tracer(write: (line: string) => void): (event: AgentEvent) => void {
   const start = Date.now();
   const subagents = new Map<string, string>();
+  /** When each call's last question was answered. */
+  const answered = new Map<string, number>();
   let started = 0;
+
+  function waitOf(event: AgentEvent): number | undefined {
+    if (event.type === "approval") answered.set(`${event.agent} ${event.callId}`, Date.parse(event.at));
+    if (event.type !== "message" || event.message.role !== "tool") return undefined;
+    const key = `${event.agent} ${event.message.callId}`;
+    const at = answered.get(key);
+    answered.delete(key);
+    return at && event.message.timing && at - event.message.timing.start;
+  }
+
   return (event) => {
     // Subagents run side by side, so each one's lines carry its number.
     if (event.type === "subagent" && !event.usage) subagents.set(event.callId, `#${++started}`);
-    const line = lineFor(event, event.type === "subagent" ? subagents.get(event.callId) : undefined);
+    const line = lineFor(event, subagents, waitOf(event));
     if (!line) return;
     const [what, ...details] = line;
     const clock = `${((Date.now() - start) / 1000).toFixed(2)}s`.padStart(8);
@@ -30,7 +42,11 @@ export function tracer(write: (line: string) => void): (event: AgentEvent) => vo
   };
 }
 
-function lineFor(event: AgentEvent, subagent: string | undefined): Line | undefined {
+function lineFor(
+  event: AgentEvent,
+  subagents: ReadonlyMap<string, string>,
+  waited: number | undefined,
+): Line | undefined {
   switch (event.type) {
     case "turn_start":
       return event.agent ? undefined : ["turn", `${event.turn}`];
@@ -41,7 +57,7 @@ function lineFor(event: AgentEvent, subagent: string | undefined): Line | undefi
     case "retry":
       return ["retry", `${event.attempt} in ${formatElapsed(event.delayMs)}`, event.reason];
     case "message":
-      return messageLine(event.message);
+      return event.message.role === "tool" ? resultLine(event.message, waited) : messageLine(event.message);
     case "call_start":
       return ["call", event.name, quoted(event.title)];
     case "approval":
@@ -51,7 +67,11 @@ function lineFor(event: AgentEvent, subagent: string | undefined): Line | undefi
         ? undefined
         : ["change", plural(event.changes.length, "path"), event.changes.map(({ path }) => path).join(", ")];
     case "subagent":
-      return ["subagent", `${subagent} ${event.name}`, ...(event.usage ? spending(event.usage, event.costUsd) : [])];
+      return [
+        "subagent",
+        `${subagents.get(event.callId)} ${event.name}`,
+        ...(event.usage ? spending(event.usage, event.costUsd) : []),
+      ];
     case "compaction":
       return [
         "compact",
@@ -78,9 +98,9 @@ function lineFor(event: AgentEvent, subagent: string | undefined): Line | undefi
   }
 }
 
-function messageLine(message: Message): Line {
+function messageLine(message: UserMessage | Reply): Line {
   if (message.role === "assistant") return replyLine(message);
-  if (message.role === "tool") return resultLine(message);
+
   return [message.source === "person" ? "prompt" : "note", sizeOf(textOf(message)), quoted(textOf(message))];
 }
 
@@ -100,10 +120,18 @@ function replyLine(reply: Reply): Line {
   ];
 }
 
-function resultLine(result: Result): Line {
+function resultLine(result: Result, waited: number | undefined): Line {
   const { name, status, timing } = result;
   const text = textOf(result);
-  return ["result", name, status, timing && formatElapsed(timing.ms), sizeOf(text), status !== "ok" && quoted(text)];
+  return [
+    "result",
+    name,
+    status,
+    timing && formatElapsed(Math.max(0, timing.ms - (waited ?? 0))),
+    waited !== undefined && `waited ${formatElapsed(waited)}`,
+    sizeOf(text),
+    status !== "ok" && quoted(text),
+  ];
 }
 
 function spending({ input, cached, output }: Usage, costUsd: number | null | undefined): string[] {

@@ -6,7 +6,11 @@ import type { Book } from "./book.ts";
 import { button, type Child, el, fill } from "./dom.ts";
 import { type Badge, badge, SPEAKERS } from "./labels.ts";
 
-const LONG = { lines: 18, characters: 1800 };
+type Length = { lines: number; characters: number };
+
+/** Text is folded past these. A message among others gets less room than the pane's own subject. */
+const LONG: Length = { lines: 40, characters: 4000 };
+const LONG_IN_LIST: Length = { lines: 8, characters: 700 };
 const USE_OF = { person: "user", agent: "user", model: "replies", tool: "results" } as const;
 
 export function part(title: string, note: string, ...content: Child[]): HTMLElement {
@@ -18,11 +22,12 @@ export function callout(tone: Badge[1], lead: string, text = ""): HTMLElement {
 }
 
 /** Long text is folded, and is all there for copying and finding. */
-export function textBlock(text: string, style = "code", content: Child = text): HTMLElement {
+export function textBlock(text: string, style = "code", content: Child = text, long = LONG): HTMLElement {
   const block = el("div", "block", el("pre", style, content));
   const lines = text.split("\n").length;
-  if (lines <= LONG.lines && text.length <= LONG.characters) return block;
-  const more = `Show all ${lines > LONG.lines ? `${lines} lines` : `${text.length} characters`}`;
+  if (lines <= long.lines && text.length <= long.characters) return block;
+  block.style.setProperty("--lines", `${Math.round(long.lines * 0.6)}`);
+  const more = `Show all ${lines > long.lines ? `${lines} lines` : `${text.length} characters`}`;
   const toggle = button(
     { class: "more" },
     () => fill(toggle, block.classList.toggle("folded") ? more : "Show less"),
@@ -50,19 +55,19 @@ export function heading(name: string, words: string, figure = ""): Child {
   return [el("span", "name", name), el("span", "words", oneLine(words, 160)), el("span", "took", figure)];
 }
 
-export function messageBody(book: Book, id: number): Child {
+export function messageBody(book: Book, id: number, long = LONG): Child {
   const { from, pieces } = book.message(id);
-  return pieces.map((piece) => pieceBlock(book, piece, from === "tool" ? "code" : "prose"));
+  return pieces.map((piece) => pieceBlock(book, piece, from === "tool" ? "code" : "prose", long));
 }
 
 export function messageFold(book: Book, id: number, open: boolean): HTMLElement {
   const { from, about, tokens } = book.message(id);
   const name = about ? `${SPEAKERS[from]} of ${about}` : SPEAKERS[from];
   const title = heading(name, book.wordsOf(id, ["text", "call"]), `~${formatTokens(tokens)}`);
-  return fold(USE_OF[from], title, open, () => messageBody(book, id));
+  return fold(USE_OF[from], title, open, () => messageBody(book, id, LONG_IN_LIST));
 }
 
-function pieceBlock(book: Book, piece: Piece, style: string): Child {
+function pieceBlock(book: Book, piece: Piece, style: string, long: Length): Child {
   const caption = (...words: Child[]): HTMLElement => el("div", "caption", words);
   if (piece.type === "opaque") return caption("Encrypted reasoning, which only the provider can read");
   if (piece.type === "media") {
@@ -70,10 +75,9 @@ function pieceBlock(book: Book, piece: Piece, style: string): Child {
     return src ? el("img", { src, alt: `An attached ${piece.mime}` }) : caption(`${piece.mime}, not shown`);
   }
   const text = book.text(piece.text);
-  if (piece.type === "call") return [caption("Calls ", el("b", "", piece.name), ` · ${piece.id}`), textBlock(text)];
-  return (
-    text && (piece.type === "text" ? textBlock(text, style) : [caption("Reasoning"), textBlock(text, "prose quiet")])
-  );
+  const block = (look: string): HTMLElement => textBlock(text, look, text, long);
+  if (piece.type === "call") return [caption("Calls ", el("b", "", piece.name), ` · ${piece.id}`), block("code")];
+  return text && (piece.type === "text" ? block(style) : [caption("Reasoning"), block("prose quiet")]);
 }
 
 export function preambleFolds(book: Book, { system, tools }: Preamble, open: boolean): HTMLElement[] {

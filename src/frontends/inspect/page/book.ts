@@ -6,6 +6,7 @@ export type Listed<Kind = Row> = Kind & Place & { index: number; depth: number; 
 export class Book {
   readonly story: Story;
   readonly rows: readonly Listed[];
+  readonly steps: readonly Listed<Step>[];
   readonly roots: Listed[] = [];
   picked: Listed | undefined;
   readonly #listeners: ((row: Listed) => void)[] = [];
@@ -13,6 +14,7 @@ export class Book {
   constructor(story: Story) {
     this.story = story;
     this.rows = story.rows.map((row, index) => ({ ...row, index, depth: 0, children: [] }));
+    this.steps = this.rows.filter((row) => row.kind === "step");
     for (const row of this.rows) {
       const parent = this.parentOf(row);
       row.depth = parent ? parent.depth + 1 : 0;
@@ -38,10 +40,6 @@ export class Book {
   lineOf(row: Listed): Listed[] {
     const parent = this.parentOf(row);
     return parent ? [row, ...this.lineOf(parent)] : [row];
-  }
-
-  stepsOf(thread: number): Listed<Step>[] {
-    return this.rows.filter((row) => row.kind === "step").filter((row) => row.thread === thread);
   }
 
   text(id: number | undefined): string {

@@ -27,7 +27,7 @@ export function chart(book: Book): HTMLElement {
   function draw(): void {
     section.hidden = steps.length === 0;
     fill(heading, thread ? "Subagent's context" : "Context");
-    fill(plots, lanes(steps));
+    fill(plots, lanes(steps, book.steps));
     const last = el("span", "", `${steps.length}`);
     last.style.marginRight = `${100 - (100 * steps.length) / slotsFor(steps)}%`;
     fill(axis, el("span", "", "Step 1"), steps.length > 2 && last);
@@ -51,13 +51,13 @@ export function chart(book: Book): HTMLElement {
       (["compaction", "rewind"] as const).map(
         (edit) => steps.some(({ edits }) => edits.includes(edit)) && swatch(edit, edit),
       ),
-      steps.some(({ miss }) => miss) && swatch("miss", "miss"),
+      steps.some(({ miss }) => miss) && swatch("miss", "cache miss"),
     );
   }
 
   book.onPick((row) => {
     if (row.thread !== thread) {
-      [thread, steps] = [row.thread, book.stepsOf(row.thread)];
+      [thread, steps] = [row.thread, book.steps.filter((step) => step.thread === row.thread)];
       draw();
     }
     // A call belongs to the step before it, and anything else leads up to the step after it.

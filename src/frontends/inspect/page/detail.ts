@@ -88,6 +88,9 @@ function turnDetail(book: Book, turn: Listed<Turn>): Child {
   const { error, verification, changedFiles = [] } = turn.ending ?? {};
   const answer = turn.children.findLast((row) => row.kind === "step");
   const words = book.wordsOf(answer?.reply);
+  const prompt = turn.children
+    .filter((row) => row.kind === "message")
+    .find(({ message }) => book.message(message).from === "person");
   return [
     summary([turn]),
     !turn.ending &&
@@ -101,7 +104,7 @@ function turnDetail(book: Book, turn: Listed<Turn>): Child {
         verification.command,
       ),
     !!verification?.weakenedTests.length && callout("warn", "Weakened tests:", verification.weakenedTests.join(", ")),
-    part("Prompt", "", textBlock(book.text(turn.title), "prose")),
+    part("Prompt", "", prompt ? messageBody(book, prompt.message) : textBlock(book.text(turn.title), "prose")),
     words && part("Last answer", "", textBlock(words, "prose")),
     changedFiles.length > 0 && part("Changed files", "", textBlock(changedFiles.join("\n"))),
     turn.last && requestPart(book, "Request that was due next", turn.last),

@@ -43,12 +43,13 @@ export function labelOf(book: Book, row: Listed): Label {
       return label(`Turn ${row.number}`, book.text(row.title), ending, row.rewound && ["rewound", "plain"]);
     }
     case "step": {
-      const words = book.wordsOf(row.reply) || plural(row.children.length, "call");
+      const tools = new Set(row.children.flatMap((call) => (call.kind === "call" ? [call.name] : [])));
+      const words = book.wordsOf(row.reply).trim() || (tools.size > 0 ? `calls ${[...tools].join(", ")}` : "");
       const stop: Badge | false = row.stop !== "end" && [row.stop === "length" ? "cut off" : "refused", "bad"];
       return label(`Step ${row.number}`, words, stop, row.miss !== undefined && ["cache miss", "warn"]);
     }
     case "call":
-      return label(row.name, row.title ?? book.text(row.input), ...callBadges(row));
+      return label(row.name, withoutVerb(row) ?? book.text(row.input), ...callBadges(row));
     case "message":
       return label(SPEAKERS[book.message(row.message).from], book.wordsOf(row.message));
     case "preamble": {
@@ -71,6 +72,11 @@ export function labelOf(book: Book, row: Listed): Label {
       return label(name, `turn ${row.target}: ${paths || "no files"}`, row.left.length > 0 && ["conflict", "bad"]);
     }
   }
+}
+
+/** A title such as "read a.ts" would repeat the name beside it. */
+function withoutVerb({ name, title }: Call): string | undefined {
+  return title?.replace(/^(\w+):? /, (lead, verb) => (name !== "bash" && name.split("_").includes(verb) ? "" : lead));
 }
 
 function callBadges({ status, exitCode, approvals, changes, subagent }: Call): (Badge | false)[] {

@@ -63,7 +63,7 @@ document.body.append(
   el("footer", "", ...KEYS.map(([keys, meaning]) => el("span", "", el("kbd", "", keys), meaning))),
 );
 
-const steps = book.rows.filter((row) => row.kind === "step");
+const { steps } = book;
 const here = (): number => book.picked?.index ?? 0;
 onKeys(document.body, {
   "/": finder.focus,

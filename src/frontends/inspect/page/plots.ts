@@ -1,4 +1,4 @@
-import { formatCost, formatTokens } from "../../text/figures.ts";
+import { formatTokens } from "../../text/figures.ts";
 import type { Step } from "../story/story.ts";
 import { box, drawing, el } from "./dom.ts";
 
@@ -24,8 +24,8 @@ export function sizeOf({ use }: Step): number {
   return USE_KINDS.reduce((sum, [kind]) => sum + use[kind], 0);
 }
 
-/** The lanes of the chart, each a label and a plot, with one slot for each step. */
-export function lanes(steps: readonly Step[]): HTMLElement[] {
+/** The lanes of the chart, each a label and a plot, with one slot for each step. Which lanes there are depends on the whole session. */
+export function lanes(steps: readonly Step[], session: readonly Step[]): HTMLElement[] {
   const slots = slotsFor(steps);
   const gap = steps.length > MOST_WITH_GAPS ? 0 : 0.16;
   const most = (figure: (step: Step) => number): number => steps.reduce((top, step) => Math.max(top, figure(step)), 0);
@@ -55,7 +55,7 @@ export function lanes(steps: readonly Step[]): HTMLElement[] {
       ),
     ];
   });
-  const dearest = most(({ costUsd }) => costUsd ?? 0);
+  const dearest = most(({ costUsd }) => costUsd ?? 0) || 1;
   return [
     lane(
       "context",
@@ -67,7 +67,7 @@ export function lanes(steps: readonly Step[]): HTMLElement[] {
         ["rewind", lines(({ edits }) => edits.includes("rewind"), 0)],
       ],
     ),
-    most(({ usage }) => usage.cached + usage.cacheWrite) > 0 &&
+    session.some(({ usage }) => usage.cached + usage.cacheWrite > 0) &&
       lane(
         "strip",
         ["Cached"],
@@ -77,8 +77,8 @@ export function lanes(steps: readonly Step[]): HTMLElement[] {
           ["miss", lines(({ miss }) => miss, 0.5)],
         ],
       ),
-    dearest > 0 &&
-      lane("strip", ["Cost", `≤${formatCost(dearest)}`], [["cost", bars(({ costUsd }) => (costUsd ?? 0) / dearest)]]),
+    session.some(({ costUsd }) => costUsd) &&
+      lane("strip", ["Cost"], [["cost", bars(({ costUsd }) => (costUsd ?? 0) / dearest)]]),
   ].filter((one) => one !== false);
 }
 

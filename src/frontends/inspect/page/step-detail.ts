@@ -9,8 +9,8 @@ import { sizeOf } from "./plots.ts";
 import { costText, tile } from "./summary.ts";
 import { extentOf, track } from "./time.ts";
 
-/** Of many new messages, as after a compaction, only the last few start open. */
-const OPEN_MESSAGES = 5;
+/** Only the last few new messages start open, and not the model's own, so that the answer stays near. */
+const OPEN_MESSAGES = 3;
 const MOST_LANES = 40;
 
 export function stepDetail(book: Book, step: Listed<Step>): Child {
@@ -41,7 +41,13 @@ export function stepDetail(book: Book, step: Listed<Step>): Child {
     part(
       "New in this request",
       note,
-      fresh.map((id, at) => messageFold(book, id, at >= fresh.length - OPEN_MESSAGES)),
+      el(
+        "div",
+        "fresh",
+        fresh.map((id, at) =>
+          messageFold(book, id, at >= fresh.length - OPEN_MESSAGES && book.message(id).from !== "model"),
+        ),
+      ),
     ),
     part("Answer", "", el("div", "answer", messageBody(book, step.reply))),
     step.children.length > 0 && part("Time", "", lanesOf(book, step)),

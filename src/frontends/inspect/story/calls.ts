@@ -3,6 +3,7 @@ import type { Entry } from "../../../core/event.ts";
 import type { Call as CallPart, Result } from "../../../core/message.ts";
 import type { Library } from "./library.ts";
 import type { Call, Span } from "./story.ts";
+import { callTitle } from "./titles.ts";
 
 /** These log no intent when they start, so only for other tools does its absence show that a call never ran. */
 const PLAIN_READS = ["read_file", "list_files", "search", "job", "todo"];
@@ -26,7 +27,7 @@ export async function callOf({ part, entries, result }: OpenCall, library: Libra
     kind: "call",
     name: part.name,
     input: library.text(part.input),
-    title: result?.title,
+    title: result?.title && callTitle(result.title),
     status: result?.status,
     result: result && library.message(result),
     exitCode: display?.type === "command" ? display.exitCode : undefined,

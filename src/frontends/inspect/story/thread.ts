@@ -1,10 +1,11 @@
 import type { Entry } from "../../../core/event.ts";
-import { type Message, type Reply, textOf } from "../../../core/message.ts";
+import type { Reply } from "../../../core/message.ts";
 import type { Inspection } from "../../../sdk/inspect.ts";
 import { callOf, type OpenCall, spansOf } from "./calls.ts";
 import type { Library } from "./library.ts";
 import { Requests } from "./requests.ts";
 import type { Happening, Span, Step, Story, Turn } from "./story.ts";
+import { turnTitle } from "./titles.ts";
 
 type Shared = { story: Story; library: Library; inspection: Inspection };
 
@@ -77,7 +78,7 @@ export class Thread {
     const turn = this.#turns.at(-1);
     switch (entry.type) {
       case "turn_start":
-        return this.#caller === undefined && this.#addTurn(entry.turn, entry.title);
+        return this.#caller === undefined && this.#addTurn(entry.turn, turnTitle(entry.title));
       case "turn_end": {
         const { status, error, changedFiles, verification } = entry.result;
         const last = error === undefined ? undefined : this.#requests.now().request;
@@ -87,7 +88,8 @@ export class Thread {
         );
       }
       case "message":
-        return this.#addMessage(entry.message);
+        if (entry.message.role === "assistant") return this.#addStep(entry.message);
+        return this.#add({ kind: "message", message: library.message(entry.message) });
       case "context":
         return this.#add({ kind: "preamble", preamble: library.preamble(entry) });
       case "partial":
@@ -130,20 +132,6 @@ export class Thread {
     const row = { kind: "turn" as const, number, title: library.text(title), thread: 0, at: this.#at, spans: [] };
     this.#turns.push(row);
     this.#parent = story.rows.push(row) - 1;
-  }
-
-  #addMessage(message: Message): void {
-    const { story, library } = this.#shared;
-    if (message.role === "assistant") {
-      this.#addStep(message);
-      return;
-    }
-    // A title is the start of the prompt, and may end in the middle of a key, where no mask would match.
-    const turn = this.#turns.at(-1);
-    const [first] = message.content;
-    const isPrompt = turn && story.rows.at(-1) === turn && textOf(message).startsWith(story.texts[turn.title] ?? "");
-    if (isPrompt && first?.type === "text") turn.title = library.text(first.text);
-    this.#add({ kind: "message", message: library.message(message) });
   }
 
   #addStep(message: Reply): void {

@@ -8,7 +8,8 @@ export const inspect: SlashCommand = {
   summary: "Write this session as a web page",
   anytime: true,
   async run({ agent, options: { env, apiKey }, say }, file) {
-    if (agent.turns().length === 0 && [...agent.entries()].length === 0) return say("There is nothing to inspect yet.");
+    const [first] = agent.entries();
+    if (!first) return say("There is nothing to inspect yet.");
     const { writePage } = await import("../../inspect/write-page.ts");
     const cwd = agent.status().workspace;
     const warn = (text: string): void => say(text, "warning");

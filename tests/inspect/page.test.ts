@@ -1,0 +1,191 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { agentWith, isSummaryRequest, linesOf, logOf } from "../sessions/support.ts";
+import { bash, call, startModel, together } from "../support/model-server.ts";
+import { lacksProgram } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { inspect, useChromium } from "./support.ts";
+
+const MARKUP = `</script><!--<script><img src=//x.invalid/a onerror=alert(1)><a href="//x.invalid">$& &lt;</a>`;
+const FILE = `<img src=x onerror=alert(2)>"&.txt`;
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+/** Opens every fold in the pane, and those inside them. */
+async function unfold(pane) {
+  await pane.evaluate(async (element) => {
+    while (element.querySelector("details:not([open])")) {
+      const closed = [...element.querySelectorAll("details:not([open])")];
+      const toggled = closed.map((fold) => new Promise((resolve) => fold.addEventListener("toggle", resolve)));
+      for (const fold of closed) fold.open = true;
+      await Promise.all(toggled);
+    }
+  });
+}
+
+describe.skipIf(lacksProgram("chromium"))("the page", () => {
+  const open = useChromium();
+
+  test("markup anywhere in a session stays text", async () => {
+    const work = project({ "AGENTS.md": MARKUP, "in.txt": `${MARKUP}\u202e`, "a.png": Buffer.from(PIXEL, "base64") });
+    const script = [
+      { text: MARKUP, reasoning: MARKUP, ...call("write_file", { path: FILE, content: MARKUP }) },
+      together(bash("cat in.txt; cp in.txt '<b>.txt'"), call("<i>", MARKUP), call("read_file", { path: "a.png" })),
+      call("task", { prompt: MARKUP }),
+      MARKUP,
+      MARKUP,
+    ];
+    const model = await startModel(script, { strict: false });
+    const { args, env } = model.as("anthropic");
+    expect((await work.run(["-p", MARKUP, "--mode", "yolo", ...args], { env })).code).toBe(0);
+    expect((await work.run(["undo", "--yes"])).code).toBe(0);
+    const { path, story } = await inspect(work);
+    const { page, pane, press } = await open(path);
+
+    expect(await page.locator("h1").textContent()).toBe(MARKUP);
+    await press("Escape", "Home");
+    const seen = {};
+    for (const _ of story.rows) {
+      await unfold(pane);
+      seen[await pane.locator("h2").textContent()] = await pane.textContent();
+      expect(
+        await page.locator("a, body script:not(body > *), [onerror], img:not([src^='data:image/png'])").count(),
+      ).toBe(0);
+      if (await pane.locator("img").count())
+        seen.width = await pane
+          .locator("img")
+          .first()
+          .evaluate((i) => i.decode().then(() => i.naturalWidth));
+      await press("ArrowDown");
+    }
+    for (const name of ["Turn 1", "Prompt", "Setup", "Step 1", "write_file", "bash", "<i>", "task", "Undo"]) {
+      expect(seen[name], name).toContain(MARKUP);
+    }
+    expect(seen.write_file).toContain(FILE);
+    expect(seen.bash).toContain("<b>.txt");
+    expect(seen.bash).toContain(`+${MARKUP}\\u202e`);
+    expect(seen.Undo).toContain(`-${MARKUP}`);
+    expect(seen.width).toBe(1);
+    const policy = await page.locator("meta[http-equiv]").getAttribute("content");
+    expect(policy).toMatch(/^default-src 'none'; script-src 'sha256-[^']+'; style-src 'sha256-[^']+'; img-src data:;/);
+  });
+
+  test("each step shows the request that the server received, also after compactions", async () => {
+    const files = Object.fromEntries([0, 1, 2, 3, 4].map((n) => [`${n}.txt`, `text of file ${n}\n`.repeat(350)]));
+    const work = project(files);
+    let step = 0;
+    const { model, code } = await work.turn(
+      (request) => {
+        if (isSummaryRequest(request)) return "The notes.";
+        if (step === 5) return "All read.";
+        return { text: `Thought ${step}. `.repeat(500), ...call("read_file", { path: `${step++}.txt` }) };
+      },
+      ["--context-window", "9000"],
+    );
+    expect(code).toBe(0);
+    const { path, story } = await inspect(work);
+    expect(story.rows.filter((row) => row.kind === "compaction").map(({ method }) => method)).toContain("summary");
+    const { pane, press, picked } = await open(path);
+    const requests = model.requests.filter((request) => !isSummaryRequest(request));
+    expect(requests).toHaveLength(6);
+    for (const { system, history, body } of requests) {
+      await unfold(pane);
+      const shown = await pane.getByRole("region", { name: "Whole request" }).locator("pre").allTextContents();
+      const tools = body.tools.flatMap(({ function: tool }) => [
+        tool.description,
+        JSON.stringify(tool.parameters, null, 2),
+      ]);
+      const messages = history
+        .slice(1)
+        .flatMap(({ content, tool_calls = [] }) => [content, ...tool_calls.map((one) => one.function.arguments)]);
+      expect(shown.slice(0, 1 + tools.length), await picked()).toEqual([system, ...tools]);
+      // The protocol joins user messages that follow each other.
+      expect(shown.slice(1 + tools.length).join("\n\n"), await picked()).toBe(messages.filter(Boolean).join("\n\n"));
+      await press("j");
+    }
+    expect(await pane.getByRole("region", { name: "Answer" }).textContent()).toContain("All read.");
+  });
+
+  test("keyboard, chart, search, themes and a narrow window", async () => {
+    const work = project({ "a.txt": `${"hay\n".repeat(80)}a NEEDLE (here)\n`, "b.txt": "hay\n" });
+    const read = (path) => call("read_file", { path });
+    await work.turn([read("b.txt"), read("a.txt"), "I found the needle (here)."]);
+    const { page, pane, press, picked, row } = await open((await inspect(work)).path, { colorScheme: "dark" });
+    const focused = () =>
+      page.evaluate(() => {
+        const { activeElement: at } = document;
+        const ringed = at.role === "tree" ? document.getElementById(at.getAttribute("aria-activedescendant")) : at;
+        return [at.ariaLabel ?? at.textContent, getComputedStyle(ringed).outlineStyle];
+      });
+    const stops = ["Search the session", "Previous match", "Next match", "Light theme", "Step", "Zoom to steps"];
+    for (const name of [...stops, "Turns, steps and calls", "Details"]) {
+      await press("Tab");
+      expect(await focused()).toEqual([name, "solid"]);
+    }
+
+    await press("Escape", "ArrowDown");
+    expect(await picked()).toBe("read_file");
+    await press("ArrowLeft", "ArrowLeft");
+    expect(await row("Step 1").getAttribute("aria-expanded")).toBe("false");
+    expect(await row("b.txt").count()).toBe(0);
+    await press("Home", "ArrowLeft");
+    expect(await page.getByRole("treeitem").count()).toBe(1);
+
+    const slider = page.getByRole("slider");
+    await slider.press("End");
+    expect([await picked(), await slider.getAttribute("aria-valuenow")]).toEqual(["Step 3", "3"]);
+    expect(await pane.getByRole("region", { name: "New in this request" }).textContent()).toMatch(
+      /2 messages.*NEEDLE/s,
+    );
+    await slider.click({ position: { x: 5, y: 30 } });
+    expect(await picked()).toBe("Step 1");
+
+    await press("/");
+    await page.keyboard.type("needle (");
+    const status = page.getByRole("status");
+    await expect.poll(() => status.textContent(), { timeout: 60_000 }).toBe("1 of 2");
+    expect([await picked(), await pane.locator("mark").textContent()]).toEqual(["read_file", "NEEDLE ("]);
+    const [mark, frame] = [await pane.locator("mark").boundingBox(), await pane.boundingBox()];
+    expect(mark.y).toBeLessThan(frame.y + frame.height);
+    expect(await pane.locator(".folded").count()).toBe(0);
+    await press("Enter");
+    expect([await picked(), await status.textContent()]).toEqual(["Step 3", "2 of 2"]);
+    await press("Escape", "n");
+    expect(await status.textContent()).toBe("1 of 2");
+    await press("N", "/", "z", "z", "Enter");
+    expect([await picked(), await status.textContent()]).toEqual(["Step 3", "None found"]);
+
+    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    expect(await background()).toBe("rgb(16, 18, 22)");
+    await page.getByRole("button", { name: "Light theme" }).press("Enter");
+    expect(await background()).toBe("rgb(244, 244, 241)");
+    await page.setViewportSize({ width: 360, height: 700 });
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  });
+
+  test("2,000 steps: the size follows the log's, and only what is in view is drawn", async () => {
+    const { p, agent } = await agentWith([call("dump", { tag: "STEP", size: 600 }), "The end."]);
+    await agent.send("Go on for long.").result;
+    await agent.close();
+    // The one real step is repeated, since running them all would take a minute.
+    const log = logOf(p, agent.sessionId);
+    const lines = readFileSync(log, "utf8").split("\n");
+    const [from, to] = ["findIndex", "findLastIndex"].map((find) =>
+      linesOf(log)[find](({ message }) => message?.role === "assistant"),
+    );
+    const one = lines.slice(from, to).join("\n");
+    const steps = Array.from({ length: 1999 }, (_, at) => one.replaceAll("STEP", `<${at + 1}>`));
+    writeFileSync(log, [...lines.slice(0, from), ...steps, ...lines.slice(to)].join("\n"));
+
+    const { path } = await inspect(p);
+    expect(statSync(path).size).toBeLessThan(2 * statSync(log).size);
+    const { page, pane, press, picked } = await open(path);
+    await press("Escape", "End");
+    expect(await picked()).toBe("Step 2000");
+    expect(await pane.getByText("3999 messages").count()).toBe(1);
+    expect(await page.locator("*").count()).toBeLessThan(1000);
+    await page.getByRole("searchbox").fill("<1234>");
+    await press("Enter");
+    expect(await page.getByRole("slider").getAttribute("aria-valuenow")).toBe("1234");
+    expect(await page.getByRole("treeitem", { selected: true }).textContent()).toContain("dump");
+  });
+});
