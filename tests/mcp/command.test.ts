@@ -65,9 +65,10 @@ test("a bad entry disables only itself, in a file with a BOM, CRLF and trailing 
 });
 
 test("a headless run goes on without dead and slow servers, names them, and shows no server's stderr", async () => {
-  const box = project(mcpJson({ good: small(), slow: small({ waitFor: "never" }), dead: { command: "false" } }));
-  const { code, stderr, results } = await box.turn([call("mcp__good__write")], ["--trust", "--allow", "mcp(good)"]);
-  expect([code, results]).toEqual([0, ["Written."]]);
+  const { url } = await httpServer();
+  const box = project(mcpJson({ good: { url }, slow: small({ waitFor: "never" }), dead: { command: "false" } }));
+  const { code, stderr, results } = await box.turn([call("mcp__good__who")], ["--trust", "--allow", "mcp(good)"]);
+  expect([code, results]).toEqual([0, ["You sent nothing."]]);
   expect(stderr).toMatch(/dead failed.*slow is still starting/s);
   expect(stderr).not.toContain("chatter");
 });
