@@ -7,7 +7,7 @@ import type { Place } from "./place.ts";
 
 const SMALL_FILE_BYTES = 1 << 20;
 
-function attempt<T>(look: () => T): T | undefined {
+export function orNothing<T>(look: () => T): T | undefined {
   try {
     return look();
   } catch {
@@ -17,7 +17,7 @@ function attempt<T>(look: () => T): T | undefined {
 
 /** Does not follow a link. */
 export function statsOf(path: string): Stats | undefined {
-  return attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+  return orNothing(() => lstatSync(path, { throwIfNoEntry: false }));
 }
 
 export function isFolder(path: string): boolean {
@@ -25,20 +25,20 @@ export function isFolder(path: string): boolean {
 }
 
 export function entriesOf(folder: string): Dirent[] {
-  return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  return orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }
 
 /** Empty for anything but a small regular file, since reading a FIFO would never end. */
 export function smallText(path: string): string {
   const stats = statsOf(path);
-  return (stats?.isFile() && stats.size <= SMALL_FILE_BYTES && attempt(() => readFileSync(path, "utf8"))) || "";
+  return (stats?.isFile() && stats.size <= SMALL_FILE_BYTES && orNothing(() => readFileSync(path, "utf8"))) || "";
 }
 
 /** `path` must be absolute. */
 export function realOrSame(path: string): string {
   // Most of the paths asked about do not exist, and to learn that from an exception is slow.
   if (!statsOf(path) && path !== dirname(path)) return join(realOrSame(dirname(path)), basename(path));
-  return attempt(() => realPath(sep, path)) ?? path;
+  return orNothing(() => realPath(sep, path)) ?? path;
 }
 
 /** Skips PATH entries in the workspace, where a command could have put a program of that name. */
@@ -48,5 +48,5 @@ export function findProgram({ env, workspace, home }: Place, name: string): stri
     .split(delimiter)
     .filter((folder) => isAbsolute(folder) && !isPlanted(folder))
     .map((folder) => join(folder, name))
-    .find((path) => statsOf(path) && attempt(() => accessSync(path, constants.X_OK) ?? true));
+    .find((path) => statsOf(path) && orNothing(() => accessSync(path, constants.X_OK) ?? true));
 }

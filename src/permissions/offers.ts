@@ -1,5 +1,5 @@
-import { statSync } from "node:fs";
 import { dirname } from "node:path";
+import { isFolder } from "../host/look.ts";
 import { isInside, shownPath } from "../host/paths.ts";
 import type { Place } from "../host/place.ts";
 
@@ -21,12 +21,4 @@ export function folderRule(access: "read" | "write", path: string, place: Place)
   const folder = isFolder(path) ? path : dirname(path);
   if (isBroad(folder) || dirname(folder) === "/") return pathRule(access, path, place);
   return `${access}(${escapePath(shownPath(place.workspace, folder))}/**)`;
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }

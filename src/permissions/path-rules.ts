@@ -1,6 +1,6 @@
-import { lstatSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import ignore from "ignore";
+import { entriesOf, orNothing, statsOf } from "../host/look.ts";
 import { isInside, realPath } from "../host/paths.ts";
 import type { Place } from "../host/place.ts";
 import { escapePath } from "./offers.ts";
@@ -82,7 +82,9 @@ export function expandGlob(pattern: string, dots = false): string[] {
     const wanted = WILDCARD.test(name) && ignore({ ignoreCase: false, allowRelativePaths: true }).add(`/${name}`);
     const namesFor = (folder: string): string[] =>
       wanted
-        ? namesIn(folder).filter((found) => (dots || name[0] === "." || found[0] !== ".") && wanted.ignores(found))
+        ? entriesOf(folder)
+            .map((entry) => entry.name)
+            .filter((found) => (dots || name[0] === "." || found[0] !== ".") && wanted.ignores(found))
         : [name.replace(/\\(.)/g, "$1")];
     paths = paths.flatMap((folder) => namesFor(folder).map((found) => join(folder, found))).slice(0, MAX_MATCHES);
   }
@@ -92,25 +94,9 @@ export function expandGlob(pattern: string, dots = false): string[] {
 // A command's words are only guessed to be paths, so one that cannot be a path is no error.
 
 export function followLinks(path: string): string {
-  try {
-    return realPath("/", path);
-  } catch {
-    return path;
-  }
+  return orNothing(() => realPath("/", path)) ?? path;
 }
 
 export function exists(path: string): boolean {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
-  } catch {
-    return false;
-  }
-}
-
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
+  return statsOf(path) !== undefined;
 }

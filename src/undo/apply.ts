@@ -16,7 +16,8 @@ import {
 import type { FileChange, FileState } from "../core/change.ts";
 import { codeOf, messageOf } from "../core/errors.ts";
 import { PRIVATE_FILE } from "../host/files.ts";
-import { type DiskPath, diskPath, orNothing, type Pace, statAt, toDisk } from "./disk.ts";
+import { orNothing } from "../host/look.ts";
+import { type DiskPath, diskPath, type Pace, statAt, toDisk } from "./disk.ts";
 import { PRUNED } from "./go-back.ts";
 import { ancestorsOf, childOf, isFolder, parentOf, sameState } from "./state.ts";
 import { modeOf, type Store } from "./store.ts";

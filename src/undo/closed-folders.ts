@@ -1,5 +1,6 @@
 import ignore, { type Ignore } from "ignore";
-import { diskPath, namesIn, orNothing, readRegular, statAt } from "./disk.ts";
+import { orNothing } from "../host/look.ts";
+import { diskPath, namesIn, readRegular, statAt } from "./disk.ts";
 import { ancestorsOf, childOf, isCache, nameOf } from "./state.ts";
 import type { Closed } from "./tree.ts";
 

@@ -67,15 +67,6 @@ export function readRegular(path: DiskPath, maxBytes: number): Buffer {
   }
 }
 
-/** For looks at the disk whose failure only means that there is nothing to learn. */
-export function orNothing<T>(look: () => T): T | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
-}
-
 /** Synchronous calls are several times faster than promised ones, so long jobs use them, in slices. */
 export class Pace {
   readonly #signal: AbortSignal | undefined;

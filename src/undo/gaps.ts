@@ -1,7 +1,9 @@
-import { relative } from "node:path";
+import { join, relative } from "node:path";
 import type { FileChange, RecordedGap } from "../core/change.ts";
-import { diskPath, orNothing, statAt } from "./disk.ts";
-import { gitAbove, headOf } from "./git-head.ts";
+import { checkoutOf } from "../host/git-layout.ts";
+import { orNothing } from "../host/look.ts";
+import { diskPath, statAt } from "./disk.ts";
+import { headOf } from "./git-head.ts";
 import { type Finding, TICK_MS } from "./scan.ts";
 import { imagesOf } from "./state.ts";
 import type { Tree } from "./tree.ts";
@@ -59,7 +61,8 @@ export function closedGap({ path, before, after, wasClosed, isClosed }: Finding)
 /** Where HEAD points in the workspace's repository and in the nested ones, by the path of their `.git`. */
 export function headsIn(tree: Tree): Map<string, string | undefined> {
   const nested = [...tree.closedNodes].filter(({ closed }) => closed === "git").slice(0, MOST_REPOSITORIES);
-  const paths = new Set([gitAbove(tree.workspace), ...nested.map(({ path }) => `${tree.workspace}/${path}`)]);
+  const checkout = checkoutOf(tree.workspace);
+  const paths = new Set([checkout && join(checkout, ".git"), ...nested.map(({ path }) => `${tree.workspace}/${path}`)]);
   return new Map([...paths].flatMap((path) => (path ? [[path, headOf(path)]] : [])));
 }
 

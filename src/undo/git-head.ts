@@ -1,14 +1,8 @@
 import { dirname, join, resolve } from "node:path";
-import { orNothing, readRegular, statAt } from "./disk.ts";
+import { orNothing } from "../host/look.ts";
+import { readRegular, statAt } from "./disk.ts";
 
 const MAX_BYTES = 64 * 1024 * 1024;
-
-/** The `.git` of the repository that holds a folder. */
-export function gitAbove(folder: string): string | undefined {
-  const candidate = join(folder, ".git");
-  if (orNothing(() => statAt(candidate))) return candidate;
-  return dirname(folder) === folder ? undefined : gitAbove(dirname(folder));
-}
 
 /**
  * Where HEAD points, such as `main at 1a2b3c4`, or undefined if this is no working repository.

@@ -1,7 +1,8 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { PRIVATE_FILE, writeAtomic } from "../host/files.ts";
-import { orNothing, type Pace } from "./disk.ts";
+import { orNothing } from "../host/look.ts";
+import type { Pace } from "./disk.ts";
 import { HASH_BYTES, RECORD_BYTES } from "./pack.ts";
 import type { Store } from "./store.ts";
 

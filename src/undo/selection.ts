@@ -1,8 +1,8 @@
 import { basename, dirname, join, relative, resolve } from "node:path";
 import type { Direction, Gap } from "../core/change.ts";
 import { ConfigError } from "../core/errors.ts";
+import { orNothing } from "../host/look.ts";
 import { isInside, realPath } from "../host/paths.ts";
-import { orNothing } from "./disk.ts";
 import { type Histories, netChanges, type TurnBook } from "./ledger.ts";
 import { ancestorsOf, gapIn, isCache, isFolder, isWithin } from "./state.ts";
 

@@ -4,8 +4,9 @@ import { basename, join } from "node:path";
 import type { FileState } from "../core/change.ts";
 import { codeOf, messageOf } from "../core/errors.ts";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
+import { orNothing } from "../host/look.ts";
 import type { Settings } from "../settings/schema.ts";
-import { type DiskPath, linkTarget, orNothing, type Pace, readRegular, statAt } from "./disk.ts";
+import { type DiskPath, linkTarget, type Pace, readRegular, statAt } from "./disk.ts";
 import { PackWriter, RECORD_BYTES, readSlot, type Slot, slotsIn } from "./pack.ts";
 import { Turnstile } from "./turnstile.ts";
 

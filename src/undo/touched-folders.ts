@@ -1,5 +1,6 @@
 import type { RecordedGap } from "../core/change.ts";
-import { type DiskPath, diskPath, namesIn, orNothing, statAt } from "./disk.ts";
+import { orNothing } from "../host/look.ts";
+import { type DiskPath, diskPath, namesIn, statAt } from "./disk.ts";
 import { closedGap } from "./gaps.ts";
 import { ancestorsOf, childOf, isWithin } from "./state.ts";
 import type { Tree, TreeNode } from "./tree.ts";

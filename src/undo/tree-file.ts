@@ -2,7 +2,8 @@ import { randomBytes } from "node:crypto";
 import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
-import { orNothing, type Pace } from "./disk.ts";
+import { orNothing } from "../host/look.ts";
+import type { Pace } from "./disk.ts";
 import { type Row, rowOf, Tree } from "./tree.ts";
 
 // A saved tree is never changed. It is the next session's stat cache, and what a crashed call is compared with.

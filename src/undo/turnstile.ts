@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { codeOf } from "../core/errors.ts";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
-import { orNothing, type Pace, statAt } from "./disk.ts";
+import { orNothing } from "../host/look.ts";
+import { type Pace, statAt } from "./disk.ts";
 
 const POLL_MS = 20;
 /** A marker this old was left by a dead process, whatever has its id now. */

@@ -1,6 +1,7 @@
 import type { FileState } from "../core/change.ts";
 import { codeOf } from "../core/errors.ts";
-import { diskPath, namesIn, orNothing, statAt } from "./disk.ts";
+import { orNothing } from "../host/look.ts";
+import { diskPath, namesIn, statAt } from "./disk.ts";
 import { childOf, isFolder, nameOf, parentOf } from "./state.ts";
 import type { Store } from "./store.ts";
 

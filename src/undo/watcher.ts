@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { realPath } from "../host/paths.ts";
+import { realOrSame } from "../host/look.ts";
 import type { Place } from "../host/place.ts";
 import { FolderJudge } from "./closed-folders.ts";
-import { orNothing, type Pace, statAt } from "./disk.ts";
+import { type Pace, statAt } from "./disk.ts";
 import { Scan, type ScanOptions } from "./scan.ts";
 import type { Store } from "./store.ts";
 import { type Row, rowOf, Tree, UNSETTLED } from "./tree.ts";
@@ -32,10 +32,9 @@ export class Watcher {
   #reviewDue = true;
 
   constructor(place: Place, store: Store) {
-    const real = (path: string): string => orNothing(() => realPath(place.workspace, path)) ?? path;
     this.#workspace = place.workspace;
-    this.#home = real(place.home);
-    this.#dataDir = real(place.dataDir);
+    this.#home = realOrSame(place.home);
+    this.#dataDir = realOrSame(place.dataDir);
     this.#folder = join(store.folder, "trees");
     this.#store = store;
     if (place.workspace === "/") this.unscannable = "the workspace is the root folder";

@@ -1,8 +1,9 @@
 import { relative } from "node:path";
 import type { FileChange, FileState, RecordedGap } from "../core/change.ts";
+import { orNothing } from "../host/look.ts";
 import { isInside, shownPath } from "../host/paths.ts";
 import { isGitName } from "./closed-folders.ts";
-import { diskPath, orNothing, statAt } from "./disk.ts";
+import { diskPath, statAt } from "./disk.ts";
 import { ancestorsOf, isFolder, sameState } from "./state.ts";
 import type { Store } from "./store.ts";
 
@@ -10,7 +11,7 @@ import type { Store } from "./store.ts";
 
 export type PathState = { path: string; state: FileState };
 
-export function isCovered(workspace: string, target: string): boolean {
+function isCovered(workspace: string, target: string): boolean {
   return target !== workspace && isInside(workspace, target) && !relative(workspace, target).split("/").some(isGitName);
 }
 

@@ -3,6 +3,7 @@ import { messageOf } from "../core/errors.ts";
 import { type Call, type JsonObject, type Result, resultOf } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
 import type { Output, Planned } from "../core/tool.ts";
+import { withHome } from "../host/home.ts";
 import { realPath } from "../host/paths.ts";
 import { MASK, masking } from "../host/text-stream.ts";
 import { maskAll, unmaskAll } from "../permissions/mask.ts";
@@ -53,10 +54,7 @@ function withKeysBack({ tools, place, keys }: Runtime, call: Call): Call {
   try {
     const given = parseArguments(call.input, tool?.parameters ?? {});
     input = tool?.repair?.(given) ?? given;
-    const path = realPath(
-      place.workspace,
-      String(input.path).replace(/^~(?=\/)/, () => place.home),
-    );
+    const path = realPath(place.workspace, withHome(place.home, String(input.path)));
     const stats = statSync(path);
     file = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readFileSync(path, "utf8") : "";
   } catch {

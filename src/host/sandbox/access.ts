@@ -9,6 +9,7 @@ import {
   hookFolders,
   ownedGitFolder,
 } from "../git-layout.ts";
+import { withHome } from "../home.ts";
 import { entriesOf, isFolder, realOrSame, statsOf } from "../look.ts";
 import { isInside } from "../paths.ts";
 import { isSecretName, protectedPaths, secretPaths } from "../protected-paths.ts";
@@ -32,11 +33,7 @@ export interface Access {
 export function accessFor(needs: SandboxNeeds, workspace: string, found: Findings, confinement: Confinement): Access {
   const { place, tempDir, outputDir } = needs;
   const here = { ...place, workspace };
-  const expand = (path: string): string =>
-    resolve(
-      place.workspace,
-      path.replace(/^~(?=\/|$)/, () => place.home),
-    );
+  const expand = (path: string): string => resolve(place.workspace, withHome(place.home, path));
   const absolute = (paths: readonly string[] = []): string[] => paths.map(expand).map(realOrSame);
   // A path in the workspace is writable already, and a command could make it a link to anywhere.
   const added = needs.writable.filter((path) => !isInside(place.workspace, expand(path)));

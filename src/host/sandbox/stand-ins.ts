@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { checkoutOf, gitFolderOf, gitSetting } from "../git-layout.ts";
+import { withHome } from "../home.ts";
 import { realOrSame, smallText, statsOf } from "../look.ts";
 import type { Env, Place } from "../place.ts";
 
@@ -20,7 +21,7 @@ export class StandIns {
   readonly #place: Place;
   readonly #folder: string;
   readonly #git: (args: readonly string[]) => Promise<Buffer | undefined>;
-  readonly #staged = new Map<string, { indexTime: number | undefined; copy: string | undefined }>();
+  readonly #staged = new Map<string, { indexTime: number; copy: string | undefined }>();
 
   /** `git` resolves to what git printed, or to undefined if it failed. */
   constructor(place: Place, folder: string, git: (args: readonly string[]) => Promise<Buffer | undefined>) {
@@ -62,9 +63,9 @@ export class StandIns {
 
   async #stagedCopy(checkout: string, path: string): Promise<string | undefined> {
     const indexTime = statsOf(join(gitFolderOf(checkout), "index"))?.ctimeMs;
+    if (indexTime === undefined) return undefined;
     const known = this.#staged.get(path);
-    if (indexTime === undefined || known?.indexTime === indexTime)
-      return indexTime === undefined ? undefined : known?.copy;
+    if (known?.indexTime === indexTime) return known.copy;
     const content = await this.#git(["-C", checkout, "cat-file", "blob", `:0:${relative(checkout, path)}`]);
     const copy = content && this.#save(content, (statsOf(path)?.mode ?? 0o600) & 0o700);
     this.#staged.set(path, { indexTime, copy });
@@ -76,7 +77,7 @@ export class StandIns {
     const gitHome = join(dirname(configDir), "git");
     const configs = [join(home, ".gitconfig"), join(gitHome, "config")];
     const named = configs.map((config) => gitSetting(realOrSame(config), "excludesFile")).find(Boolean);
-    return smallText(realOrSame(named?.replace(/^~(?=\/)/, () => home) ?? join(gitHome, "ignore")));
+    return smallText(realOrSame(withHome(home, named ?? join(gitHome, "ignore"))));
   }
 
   /** Named by its content, so that a file which a running command has mounted is never rewritten. */

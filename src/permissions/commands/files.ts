@@ -1,8 +1,8 @@
 import { basename, join, resolve } from "node:path";
+import { withHome } from "../../host/home.ts";
 import { escapePath } from "../offers.ts";
 import { expandGlob } from "../path-rules.ts";
 import { essence, isOption, operandsOf, optionsIn } from "./options.ts";
-import { withHome } from "./parse.ts";
 import type { Word } from "./words.ts";
 
 /** The files that a program plainly works on. A guess from its arguments: only the sandbox sees what it opens. */
@@ -94,7 +94,7 @@ export function pathsOf({ text, glob }: Word, folders: readonly string[], home: 
   if (text === "") return [];
   return folders.flatMap((folder) =>
     glob === undefined
-      ? resolve(folder, withHome(text, home))
-      : expandGlob(resolve(escapePath(folder), withHome(glob, escapePath(home)))),
+      ? resolve(folder, withHome(home, text))
+      : expandGlob(resolve(escapePath(folder), withHome(escapePath(home), glob))),
   );
 }

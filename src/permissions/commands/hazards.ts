@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
 import { uncommittedFiles } from "../../host/git-status.ts";
+import { withHome } from "../../host/home.ts";
 import type { Place } from "../../host/place.ts";
 import { isKnown } from "../wildcard.ts";
 import { essence, globalOptions, operandsOf, optionsIn, programOf } from "./options.ts";
-import { type Part, withHome } from "./parse.ts";
+import type { Part } from "./parse.ts";
 import { joined, type Word } from "./words.ts";
 
 export const PUSH = "Undo cannot take back a push.";
@@ -88,5 +89,5 @@ function discardedBy([subcommand, ...args]: readonly Word[], options: ReadonlySe
 function gitFolder({ words }: Part, folder: string, home: string): string {
   const options = globalOptions(words).map(({ text }) => text);
   const steps = options.filter((text, index) => options[index - 1] === "-C" && isKnown(text));
-  return resolve(folder, ...steps.map((step) => withHome(step, home)));
+  return resolve(folder, ...steps.map((step) => withHome(home, step)));
 }

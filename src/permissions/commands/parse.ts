@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
+import { withHome } from "../../host/home.ts";
 import type { Place } from "../../host/place.ts";
 import { exists } from "../path-rules.ts";
 import { isKnown } from "../wildcard.ts";
@@ -139,13 +140,9 @@ export function isLocalProgram(words: readonly Word[]): boolean {
   return !/^(\/(usr\/(local\/)?|opt\/homebrew\/)?s?bin\/)?[^/\s]+$/.test(words[0]?.text ?? "");
 }
 
-export function withHome(path: string, home: string): string {
-  return path.replace(/^~(?=\/|$)/, () => home);
-}
-
 function after(cd: readonly Word[], folders: readonly string[], home: string): readonly string[] {
   const target = operandsOf(cd.slice(1))[0]?.text ?? "~";
   if (!isKnown(target) || target === "-") return folders;
-  const next = resolve(folders[0] ?? "/", withHome(target, home));
+  const next = resolve(folders[0] ?? "/", withHome(home, target));
   return exists(next) ? [next] : [next, ...folders.slice(-1)];
 }
