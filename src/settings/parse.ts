@@ -12,13 +12,11 @@ import { ConfigError, messageOf } from "../core/errors.ts";
 import { readTypedFile } from "../host/files.ts";
 import type { Place } from "../host/place.ts";
 import { isSettingsFile, type SavedFile, savedPath } from "./files.ts";
+import { problemsOf } from "./problems.ts";
 import { mcpFileSchema, type SettingsFile, settingsSchema } from "./schema.ts";
 
 const MAX_DEPTH = 32;
 const PROBLEMS_SHOWN = 10;
-
-type Issue = z.core.$ZodIssue;
-type Problem = { path: readonly PropertyKey[]; message: string };
 
 export function readSettingsFile(path: string): SettingsFile {
   return parseSettings(path, read(path));
@@ -111,43 +109,4 @@ function repeatedKey(node: Node): Node | undefined {
 function nearestNode(root: Node, keys: readonly PropertyKey[]): Node {
   const node = findNodeAtLocation(root, keys as (string | number)[]);
   return node ? (node.parent?.type === "property" ? node.parent : node) : nearestNode(root, keys.slice(0, -1));
-}
-
-function problemsOf(issue: Issue): Problem[] {
-  const { path } = issue;
-  if (issue.code === "unrecognized_keys") {
-    return issue.keys.map((name) => ({ path: [...path, name], message: `is not a setting.${hintFor(name, path)}` }));
-  }
-  if (issue.code !== "invalid_union") return [{ path, message: `must be ${wanted(issue)}.` }];
-  // The branch that got past the value's own type is the one that the writer meant.
-  const meant = issue.errors.find((branch) =>
-    branch.some((inner) => inner.path.length > 0 || inner.code === "unrecognized_keys"),
-  );
-  if (meant) return meant.flatMap((inner) => problemsOf({ ...inner, path: [...path, ...inner.path] }));
-  return [{ path, message: `must be ${issue.errors.flat().map(wanted).join(" or ")}.` }];
-}
-
-function wanted(issue: Issue): string {
-  const types: Record<string, string> = {
-    int: "a whole number",
-    array: "a list",
-    record: "an object",
-    object: "an object",
-    boolean: "true or false",
-  };
-  if (issue.code === "invalid_type") return types[issue.expected] ?? `a ${issue.expected}`;
-  if (issue.code === "invalid_value") return issue.values.map((value) => JSON.stringify(value)).join(" or ");
-  if (issue.code === "too_big") return `at most ${issue.maximum}`;
-  if (issue.code !== "too_small") return "something else";
-  if (issue.origin === "number") return `${issue.inclusive ? "at least" : "above"} ${issue.minimum}`;
-  return `a ${issue.origin === "array" ? "list" : "string"} that is not empty`;
-}
-
-function hintFor(name: string, parent: readonly PropertyKey[]): string {
-  if (/^api_?key$/i.test(name)) return " Keys go in the environment or in .env.";
-  if (parent.length > 0) return "";
-  const known = Object.keys(settingsSchema.shape).filter((key) => key !== "$schema");
-  const fold = (key: string): string => key.toLowerCase().replace(/[^a-z]/g, "");
-  const meant = known.find((key) => fold(key) === fold(name));
-  return meant ? ` Write it as "${meant}".` : ` The settings are: ${known.join(", ")}.`;
 }
