@@ -15,7 +15,6 @@ import { BINDING_BETA, bindsThinking, thinkingFields } from "./thinking.ts";
 const CACHE_MARK = { type: "ephemeral" } as const;
 
 export function anthropicAdapter(endpoint: Endpoint): Adapter {
-  const baseURL = endpoint.baseUrl.replace(/\/v1\/?$/, "");
   const maxTokens = Math.min(endpoint.maxOutput ?? 32_000, 64_000);
   const historyOf = historyReader(endpoint);
   const adapted = toolAdapter("plain");
@@ -46,7 +45,7 @@ export function anthropicAdapter(endpoint: Endpoint): Adapter {
       },
       open(fetch) {
         const off = { webhookKey: null, streamIdleTimeout: null, openTelemetry: false } as const;
-        const client = new BaseAnthropic({ ...SDK_OPTIONS, ...off, baseURL, fetch });
+        const client = new BaseAnthropic({ ...SDK_OPTIONS, ...off, baseURL: endpoint.baseUrl, fetch });
         // Not `messages.create`, which prints its warnings to the console and brings in every other API.
         return client.post<AsyncIterable<RawMessageStreamEvent>>("/v1/messages", { body, stream: true });
       },

@@ -18,10 +18,9 @@ import { readResponses } from "./read.ts";
 const BUDGETS = { off: 0, minimal: 512, low: 2048, medium: 8192, high: 16_384, max: 24_576 };
 
 export function geminiAdapter(endpoint: Endpoint): Adapter {
-  const { model } = endpoint;
+  const { model, baseUrl } = endpoint;
   // An alias, such as `gemini-flash-latest`, stands for a recent model.
   const version = Number(/gemini-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? Number.POSITIVE_INFINITY);
-  const baseUrl = endpoint.baseUrl.replace(/\/v1beta\/?$/, "");
   const historyOf = historyReader(endpoint);
   const adapted = toolAdapter("gemini");
   return async (request, stream) => {
