@@ -1,8 +1,8 @@
 import type { Client, Prompt, RequestOptions } from "@modelcontextprotocol/client";
 import * as z from "zod/mini";
 import { messageOf } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
 import type { Json, JsonObject } from "../core/message.ts";
-import { isEntry } from "./config.ts";
 import type { ServerNeeds, ServerStatus } from "./types.ts";
 
 const MAX_PAGES = 200;
@@ -55,9 +55,9 @@ export async function readCatalogue(client: Client, needs: ServerNeeds, options:
   ]);
   const tools = new Map<string, RemoteTool>();
   for (const [index, given] of listed.entries()) {
-    const name = isEntry(given) && typeof given.name === "string" && given.name ? given.name : undefined;
+    const name = isObject(given) && typeof given.name === "string" && given.name ? given.name : undefined;
     try {
-      if (!name || !isEntry(given)) throw new Error("it has no name");
+      if (!name || !isObject(given)) throw new Error("it has no name");
       if (tools.has(name)) throw new Error("an earlier tool has the same name");
       tools.set(name, await usable(name, given as JsonObject, needs));
     } catch (error) {
@@ -82,9 +82,9 @@ async function listTools(client: Client, options: RequestOptions): Promise<unkno
 
 async function usable(name: string, given: JsonObject, needs: ServerNeeds): Promise<RemoteTool> {
   const { inputSchema, annotations, execution } = given;
-  if (isEntry(execution) && execution.taskSupport === "required") throw new Error("it runs only as an MCP task");
+  if (isObject(execution) && execution.taskSupport === "required") throw new Error("it runs only as an MCP task");
   const parameters = (inputSchema ?? { type: "object" }) as JsonObject;
-  if (!isEntry(parameters)) throw new Error("its input schema is not an object");
+  if (!isObject(parameters)) throw new Error("its input schema is not an object");
   if (JSON.stringify(parameters).length > MAX_SCHEMA_KB * 1000)
     throw new Error(`its schema is over ${MAX_SCHEMA_KB} kB`);
   const described = [given.description, given.title].find((text) => typeof text === "string") ?? "";
@@ -96,14 +96,14 @@ async function usable(name: string, given: JsonObject, needs: ServerNeeds): Prom
   } catch (error) {
     throw new Error(`its arguments cannot be checked: ${messageOf(error)}`);
   }
-  const claimsReadOnly = isEntry(annotations) && annotations.readOnlyHint === true;
+  const claimsReadOnly = isObject(annotations) && annotations.readOnlyHint === true;
   return { ...spec, name, claimsReadOnly, isPortable: needs.isPortable(spec) };
 }
 
 /** A value with every property filled in, since the validator meets a fault such as a bad pattern only on its way to one. */
 function probeFor(schema: unknown): Json {
-  if (!isEntry(schema)) return "";
-  if (isEntry(schema.properties)) {
+  if (!isObject(schema)) return "";
+  if (isObject(schema.properties)) {
     return Object.fromEntries(Object.entries(schema.properties).map(([name, child]) => [name, probeFor(child)]));
   }
   return schema.type === "object" ? {} : schema.items ? [probeFor(schema.items)] : "";

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { isObject } from "../core/json.ts";
 import { withHome } from "../host/home.ts";
 import type { Place } from "../host/place.ts";
 import { Variables } from "./variables.ts";
@@ -14,12 +15,8 @@ export type LocalConfig = { type: "stdio"; command: string; args: string[]; env:
 export type RemoteConfig = { type: "http" | "sse" | "either"; url: URL; headers: Table; oauth: OAuthConfig };
 export type ServerConfig = (LocalConfig | RemoteConfig) & { timeoutMs: number; variables: Variables };
 
-export function isEntry(value: unknown): value is Entry {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 export function isDisabled(entry: unknown): boolean {
-  return isEntry(entry) && (entry.disabled === true || entry.enabled === false);
+  return isObject(entry) && (entry.disabled === true || entry.enabled === false);
 }
 
 /** Gemini CLI writes `httpUrl`, and Windsurf `serverUrl`. */
@@ -28,7 +25,7 @@ function addressIn(entry: Entry): unknown {
 }
 
 export function describeEntry(entry: unknown): { target: string; remote: boolean } {
-  if (!isEntry(entry)) return { target: "", remote: false };
+  if (!isObject(entry)) return { target: "", remote: false };
   const address = addressIn(entry);
   const words = address === undefined ? [entry.command, entry.args].flat() : [address];
   // A password or a query may be a secret that was written out.
@@ -38,7 +35,7 @@ export function describeEntry(entry: unknown): { target: string; remote: boolean
 
 /** Checks one entry and fills in its variables. What it throws says what to put right, and holds no value. */
 export function resolveEntry(entry: unknown, place: Place): ServerConfig {
-  if (!isEntry(entry)) throw new Error('Its entry must be an object with a "command" or a "url".');
+  if (!isObject(entry)) throw new Error('Its entry must be an object with a "command" or a "url".');
   const variables = new Variables(place.env);
   const type = typeOf(entry);
   const timeoutMs = entry.timeout ?? CALL_TIMEOUT_MS;
@@ -86,7 +83,7 @@ function remote(entry: Entry, variables: Variables, type: RemoteConfig["type"]):
       throw new Error(`The header "${name}" has a character that HTTP does not allow.`);
     }
   }
-  const { clientId, clientSecret, scope, callbackPort } = isEntry(entry.oauth) ? entry.oauth : {};
+  const { clientId, clientSecret, scope, callbackPort } = isObject(entry.oauth) ? entry.oauth : {};
   const texts = Object.entries({ clientId, clientSecret, scope }).filter(([, value]) => value !== undefined);
   const port = Number(callbackPort ?? 0);
   if (!Number.isInteger(port) || port < 0 || port > 65_535) throw new Error('"oauth.callbackPort" must be a port.');
@@ -102,7 +99,7 @@ function textAt(key: string, value: unknown): string {
 
 function tableAt(key: string, table: unknown, variables: Variables): Table {
   if (table === undefined) return {};
-  if (!isEntry(table)) throw new Error(`"${key}" must be an object.`);
+  if (!isObject(table)) throw new Error(`"${key}" must be an object.`);
   return Object.fromEntries(
     Object.entries(table).map(([name, value]) => [name, variables.expand(textAt(`${key}.${name}`, value), name)]),
   );

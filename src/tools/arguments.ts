@@ -1,14 +1,11 @@
 import type { Schema } from "@cfworker/json-schema";
 import { messageOf } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
 import type { Json, JsonObject } from "../core/message.ts";
 import type { ToolSpec } from "../core/tool.ts";
 
 const PROBLEMS_SHOWN = 5;
 const STRUCTURED_TYPES: readonly unknown[] = ["integer", "number", "boolean", "array", "object"];
-
-export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /** Parses a call's raw JSON, forgiving two habits of models: null for "not given", and `"5"` for `5`. */
 export function parseArguments(raw: string, schema: JsonObject): JsonObject {
@@ -18,11 +15,11 @@ export function parseArguments(raw: string, schema: JsonObject): JsonObject {
   } catch (error) {
     throw new Error(`Not run: the arguments are cut off or are not valid JSON (${messageOf(error)}). Send them again.`);
   }
-  if (!isJsonObject(value)) throw new Error("Not run: the arguments must be a JSON object.");
-  const properties = isJsonObject(schema.properties) ? schema.properties : {};
+  if (!isObject(value)) throw new Error("Not run: the arguments must be a JSON object.");
+  const properties = isObject(schema.properties) ? schema.properties : {};
   const entries = Object.entries(value).flatMap(([key, given]): [string, Json | undefined][] => {
     const property = properties[key];
-    const type = isJsonObject(property) ? property.type : undefined;
+    const type = isObject(property) ? property.type : undefined;
     if (given === null && typeof type === "string" && type !== "null") return [];
     return [[key, typeof given === "string" && STRUCTURED_TYPES.includes(type) ? unquoted(given) : given]];
   });
@@ -54,10 +51,10 @@ export async function schemaProblems(tool: ToolSpec, input: JsonObject): Promise
 
 /** A schema in a few words, such as `{path: string, limit?: integer}`. */
 function outline(schema: Json | undefined): string {
-  if (!isJsonObject(schema)) return "any";
+  if (!isObject(schema)) return "any";
   if (Array.isArray(schema.enum)) return schema.enum.map((value) => JSON.stringify(value)).join(" | ");
   if (schema.type === "array") return `[${outline(schema.items)}]`;
-  if (!isJsonObject(schema.properties)) return String(schema.type ?? "any");
+  if (!isObject(schema.properties)) return String(schema.type ?? "any");
   const required = Array.isArray(schema.required) ? schema.required : [];
   const fields = Object.entries(schema.properties).map(
     ([name, field]) => `${name}${required.includes(name) ? "" : "?"}: ${outline(field)}`,

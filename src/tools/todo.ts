@@ -1,6 +1,6 @@
+import { isObject } from "../core/json.ts";
 import type { Json, JsonObject, TodoItem } from "../core/message.ts";
 import type { Tool } from "../core/tool.ts";
-import { isJsonObject } from "./arguments.ts";
 
 const MAX_ITEMS = 100;
 const MARKS = { pending: "[ ]", active: "[>]", done: "[x]" } as const;
@@ -43,7 +43,7 @@ function repair(input: JsonObject): JsonObject {
   if (!Array.isArray(items)) return input;
   return {
     items: items.map((given: Json) => {
-      const item: JsonObject = isJsonObject(given) ? given : { text: given };
+      const item: JsonObject = isObject(given) ? given : { text: given };
       const status = String(item.status ?? "pending");
       return { text: item.text ?? item.content ?? item.step, status: OTHER_SPELLINGS[status] ?? status };
     }),

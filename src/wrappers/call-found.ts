@@ -1,6 +1,7 @@
+import { isObject } from "../core/json.ts";
 import type { Call, Result } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
-import { isJsonObject, parseArguments } from "../tools/arguments.ts";
+import { parseArguments } from "../tools/arguments.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Turns an `mcp_call` into a call of the tool that it names, so that checks, rules and hooks see the real one. */
@@ -15,7 +16,7 @@ function named(runtime: Runtime, call: Call): Call | undefined {
   try {
     const { name, arguments: input = {}, ...strays } = parseArguments(call.input, proxy?.parameters ?? {});
     const tool = tools.find((known) => known.name === name && known.name.startsWith("mcp__"));
-    if (!tool || !isJsonObject(input) || Object.keys(strays).length > 0) return undefined;
+    if (!tool || !isObject(input) || Object.keys(strays).length > 0) return undefined;
     return { ...call, name: tool.name, input: JSON.stringify(input) };
   } catch {
     return undefined;

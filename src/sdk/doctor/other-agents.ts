@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "jsonc-parser";
+import { isObject } from "../../core/json.ts";
 import type { Json, JsonObject } from "../../core/message.ts";
 import { readTypedFile } from "../../host/files.ts";
 import { settingsPath } from "../../settings/files.ts";
-import { isJsonObject } from "../../tools/arguments.ts";
 import { type Finding, listOf, type Subject, shortPath } from "./finding.ts";
 
 const MAX_BYTES = 32 * 2 ** 20;
@@ -89,7 +89,7 @@ function jsonIn(path: string): JsonObject {
 }
 
 function objectOf(value: Json | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
+  return isObject(value) ? value : {};
 }
 
 function namesIn(value: Json | undefined): string[] {

@@ -1,5 +1,5 @@
+import { isObject } from "../../core/json.ts";
 import type { Json, JsonObject } from "../../core/message.ts";
-import { isJsonObject } from "../arguments.ts";
 
 // Models bring the argument names of the agents that they were trained with.
 // Each pattern is tried on a name in lower case, without `_` and `-`.
@@ -56,10 +56,10 @@ export function repairWrite(input: JsonObject): JsonObject {
 export function repairEdit(input: JsonObject): JsonObject {
   const { path, edits, ...single } = pick(input, { path: PATH, edits: /^(edits?|changes|replacements)$/, ...EDIT });
   const given = edits ?? (single.old_text === undefined ? undefined : single);
-  const list = isJsonObject(given) ? [given] : given;
+  const list = isObject(given) ? [given] : given;
   if (!Array.isArray(list)) return { path, edits: list };
   const repaired = list.map((edit: Json) => {
-    if (!isJsonObject(edit)) return edit;
+    if (!isObject(edit)) return edit;
     const { old_text, new_text, replace_all = single.replace_all } = pick(edit, EDIT);
     const flag = replace_all === "true" || replace_all === "false" ? replace_all === "true" : replace_all;
     return { old_text, new_text, replace_all: flag };
