@@ -14,7 +14,9 @@ test("the page is private, outside the workspace, and holds no key", async () =>
   const [inEnv, inFile] = ["made-up-key-in-the-environment", "made-up-key-in-a-file"];
   const work = project({ "notes.txt": `${inEnv}\n${inFile}\n${SHAPED}\n` });
   const script = [
-    bash(`: ${"x".repeat(180)} ${inFile}`),
+    bash(`: ${`${inFile} `.repeat(20)}`),
+    call("task", { prompt: `${inEnv} `.repeat(20) }),
+    "Report.",
     bash("cat notes.txt; echo PASSWORD=$((6*7))x > .env.local"),
     call("write_file", { path: SHAPED, content: `\n${SHAPED}` }),
   ];
@@ -28,7 +30,7 @@ test("the page is private, outside the workspace, and holds no key", async () =>
   expect([path, stderr]).toEqual([join(placeOf(work).projectDir, "pages", `${result.sessionId}.html`), ""]);
   expect(statSync(path).mode & 0o777).toBe(0o600);
   expect(html).toContain("[key hidden]\\n[key hidden]\\n[key hidden]");
-  expect(html.match(/.{0,40}(made-up-key|made0up|PASSWORD=42x)/)?.[0]).toBeUndefined();
+  expect(html.match(/.{0,40}(made-up-|made0up|PASSWORD=42x)/)?.[0]).toBeUndefined();
 });
 
 test.each([

@@ -1,5 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { formatTokens } from "../../src/frontends/text/figures.ts";
 import { agentWith, isSummaryRequest, linesOf, logOf } from "../sessions/support.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
@@ -160,6 +161,26 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
     expect(await background()).toBe("rgb(244, 244, 241)");
     await page.setViewportSize({ width: 360, height: 700 });
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  });
+
+  test("checks and attempts are in place, and the total counts the attempts", async () => {
+    const work = project();
+    const fix = ({ results }) => ({
+      ...(results.length ? { text: "Done." } : call("write_file", { path: "ok", content: "" })),
+      usage: { input: 1000 },
+    });
+    const flags = ["--mode", "yolo", "--verify", `echo '<b>checked'; test -e ok`];
+    const raced = await work.turn(fix, [...flags, "--attempts", "2"]);
+    const checked = await work.turn([call("write_file", { path: "b", content: "" })], [...flags, "-c"]);
+    const { page, pane, row } = await open((await inspect(work)).path);
+    await row(/^Attempts/).click();
+    expect(await pane.textContent()).toContain("mock, applied: done");
+    await row(/^Check.*passed/)
+      .last()
+      .click();
+    expect(await pane.getByRole("region", { name: "Output" }).textContent()).toContain("<b>checked");
+    const total = formatTokens(raced.result.usage.input + checked.result.usage.input);
+    expect(await page.getByRole("region", { name: "Summary" }).textContent()).toContain(`Tokens in${total}`);
   });
 
   test("2,000 steps: the size follows the log's, and only what is in view is drawn", async () => {

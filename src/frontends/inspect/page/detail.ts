@@ -1,3 +1,4 @@
+import type { AttemptSummary } from "../../../core/outcome.ts";
 import { formatTokens, plural } from "../../text/figures.ts";
 import { formatElapsed } from "../../text/fine-figures.ts";
 import type { Call, Turn } from "../story/story.ts";
@@ -70,6 +71,14 @@ function contentOf(book: Book, row: Listed): Child {
         part("Command", `round ${row.round}, ${durationOf(row)}`, textBlock(row.command)),
         part("Output", "", textBlock(book.text(row.output))),
       ];
+    case "attempts": {
+      const turn = book.parentOf(row);
+      const attempts = turn?.kind === "turn" ? turn.ending?.attempts : undefined;
+      return [
+        callout("plain", "Attempts keep no logs,", "so their steps cannot be shown."),
+        attempts?.map(attemptLine),
+      ];
+    }
     case "rewind":
       return callout(
         "plain",
@@ -109,6 +118,21 @@ function turnDetail(book: Book, turn: Listed<Turn>): Child {
     changedFiles.length > 0 && part("Changed files", "", textBlock(changedFiles.join("\n"))),
     turn.last && requestPart(book, "Request that was due next", turn.last),
   ];
+}
+
+function attemptLine({ model, status, applied, changedLines, ms, costUsd, error }: AttemptSummary): HTMLElement {
+  const facts = [
+    status,
+    `${plural(changedLines, "line")} changed`,
+    formatElapsed(ms),
+    `cost ${costText(costUsd)}`,
+    error,
+  ];
+  return callout(
+    applied ? "good" : "plain",
+    applied ? `${model}, applied:` : `${model}:`,
+    facts.filter(Boolean).join(" · "),
+  );
 }
 
 function callDetail(book: Book, call: Listed<Call>): Child {

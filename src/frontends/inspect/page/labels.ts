@@ -64,6 +64,8 @@ export function labelOf(book: Book, row: Listed): Label {
     }
     case "check":
       return label("Check", row.command, row.passed ? ["passed", "good"] : ["failed", "bad"]);
+    case "attempts":
+      return label("Attempts", `${formatTokens(row.spent.usage.input)} tokens in`);
     case "rewind":
       return label("Rewind", `to before turn ${row.target}`);
     default: {

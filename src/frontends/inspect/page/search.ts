@@ -95,6 +95,7 @@ function textsOf(book: Book, row: Listed): string[] {
       return [row.kind, book.text(row.summary)];
     case "check":
       return [...badges, row.command, book.text(row.output)];
+    case "attempts":
     case "rewind":
       return [row.kind];
     default:

@@ -14,14 +14,14 @@ export function costText(costUsd: number | null): string {
   return costUsd === null ? "unknown" : formatCost(costUsd);
 }
 
-/** The totals of some rows and all that is under them, subagents and compactions included. */
+/** The totals of some rows and all that is under them, subagents, compactions and attempts included. */
 export function summary(roots: readonly Listed[]): HTMLElement {
   const rows = within(roots);
   const count = (isCounted: (row: Listed) => unknown): number => rows.filter(isCounted).length;
   const counted = (noun: string, isCounted: (row: Listed) => unknown): string[] =>
     count(isCounted) > 0 ? [plural(count(isCounted), noun)] : [];
   const paid = rows.flatMap((row): Spending[] =>
-    row.kind === "step" ? [row] : row.kind === "compaction" && row.spent ? [row.spent] : [],
+    row.kind === "step" ? [row] : "spent" in row && row.spent ? [row.spent] : [],
   );
   const usage = paid.map((one) => one.usage).reduce(addUsage, NO_USAGE);
   const cost = paid.map((one) => one.costUsd).reduce(addCost, 0);

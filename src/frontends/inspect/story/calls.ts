@@ -20,14 +20,21 @@ export async function callOf({ part, entries, result }: OpenCall, library: Libra
   );
   if (display?.type === "diff") {
     // The tool's own diff is in the log, so it outlives the undo store's copies.
-    const change = changes.files.find(({ path }) => path === display.path)?.change ?? "modified";
-    changes.files = [{ path: display.path, change, patch: library.text(display.patch) }];
+    const at = Math.max(
+      0,
+      changes.files.findIndex(({ path }) => path === display.path),
+    );
+    changes.files[at] = {
+      path: display.path,
+      change: changes.files[at]?.change ?? "modified",
+      patch: library.text(display.patch),
+    };
   }
   return {
     kind: "call",
     name: part.name,
     input: library.text(part.input),
-    title: result?.title && callTitle(result.title),
+    title: result?.title && callTitle(result.title, part.input),
     status: result?.status,
     result: result && library.message(result),
     exitCode: display?.type === "command" ? display.exitCode : undefined,

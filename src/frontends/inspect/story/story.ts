@@ -55,7 +55,9 @@ export type Place = { parent?: number; thread: number; at: number; spans: Span[]
 
 export type Spending = { usage: Usage; costUsd: number | null };
 export type Changes = { files: (Omit<FileDiff, "patch"> & { patch?: TextId })[]; gaps: readonly Gap[] };
-export type Ending = Pick<TurnResult, "status" | "error" | "changedFiles" | "verification"> & { at: number };
+export type Ending = Pick<TurnResult, "status" | "error" | "changedFiles" | "verification" | "attempts"> & {
+  at: number;
+};
 
 /** `ending` is absent while the turn runs, and after a crash. `last` is the history that a failed turn left. */
 export type Turn = { kind: "turn"; number: number; title: TextId; rewound?: true; ending?: Ending; last?: Request };
@@ -103,6 +105,7 @@ export type Happening =
     >)
   | ({ kind: "check"; output: TextId } & Pick<CheckRecord, "command" | "round" | "passed" | "failedBefore">)
   | { kind: "undo" | "redo" | "change"; target: number; changes: Changes; left: readonly string[] }
+  | { kind: "attempts"; spent: Spending }
   | { kind: "rewind"; target: number };
 
 export type Row = Place & Happening;

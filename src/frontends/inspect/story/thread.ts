@@ -80,11 +80,12 @@ export class Thread {
       case "turn_start":
         return this.#caller === undefined && this.#addTurn(entry.turn, turnTitle(entry.title));
       case "turn_end": {
-        const { status, error, changedFiles, verification } = entry.result;
+        const { status, error, changedFiles, verification, attempts } = entry.result;
         const last = error === undefined ? undefined : this.#requests.now().request;
         this.#parent = this.#caller;
         return (
-          turn && Object.assign(turn, { ending: { status, error, changedFiles, verification, at: this.#at }, last })
+          turn &&
+          Object.assign(turn, { ending: { status, error, changedFiles, verification, attempts, at: this.#at }, last })
         );
       }
       case "message":
@@ -109,7 +110,10 @@ export class Thread {
         const span = this.#since("tool", this.#at - entry.ms);
         return this.#add({ kind: "check", command, round, passed, failedBefore, output }, [span]);
       }
+      case "attempts":
+        return this.#add({ kind: "attempts", spent: { usage: entry.usage, costUsd: entry.costUsd } });
       case "change": {
+        if (entry.changes.length + entry.gaps.length === 0) return undefined;
         const changes = await library.changes(entry.changes, entry.gaps);
         return this.#add({ kind: "change", target: entry.target, changes, left: [] });
       }
