@@ -75,7 +75,7 @@ runs:
           exit 1
         fi
         if [ ! -f dist/cli.js ]; then
-          npm ci --include=dev --ignore-scripts --no-audit --no-fund
+          npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error
           npm run build
         fi
 
