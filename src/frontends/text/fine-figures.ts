@@ -13,5 +13,6 @@ export function formatSize(bytes: number): string {
 }
 
 export function formatShare(part: number, whole: number): string {
-  return `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`;
+  // Only all of it is 100%.
+  return `${whole > 0 ? Math.min(Math.round((100 * part) / whole), part < whole ? 99 : 100) : 0}%`;
 }

@@ -15,6 +15,10 @@ const HEIGHT = 100;
 const FEWEST_SLOTS = 16;
 /** With more steps than this, gaps between the bars would be all that showed. */
 const MOST_WITH_GAPS = 120;
+const GAP = 0.16;
+
+/** A part of a lane's height. */
+type Share = (step: Step) => number;
 
 export function slotsFor(steps: readonly Step[]): number {
   return Math.max(steps.length, FEWEST_SLOTS);
@@ -27,13 +31,8 @@ export function sizeOf({ use }: Step): number {
 /** The lanes of the chart, each a label and a plot, with one slot for each step. Which lanes there are depends on the whole session. */
 export function lanes(steps: readonly Step[], session: readonly Step[]): HTMLElement[] {
   const slots = slotsFor(steps);
-  const gap = steps.length > MOST_WITH_GAPS ? 0 : 0.16;
   const most = (figure: (step: Step) => number): number => steps.reduce((top, step) => Math.max(top, figure(step)), 0);
-  /** `from` and `size` are shares of the lane's height. */
-  const bars = (size: (step: Step) => number, from: (step: Step) => number = () => 0): string =>
-    steps
-      .map((step, at) => box(at + gap / 2, HEIGHT * (1 - from(step) - size(step)), 1 - gap, HEIGHT * size(step)))
-      .join("");
+  const bars = (size: Share, from: Share = () => 0): string => barsOf(steps, size, from);
   const lines = (isMarked: (step: Step) => unknown, offset: number): string =>
     steps.map((step, at) => (isMarked(step) ? `M${at + offset} 0V${HEIGHT}` : "")).join("");
   const lane = (name: string, ticks: string[], layers: (readonly [string, string])[]): HTMLElement =>
@@ -80,6 +79,17 @@ export function lanes(steps: readonly Step[], session: readonly Step[]): HTMLEle
     session.some(({ costUsd }) => costUsd) &&
       lane("strip", ["Cost"], [["cost", bars(({ costUsd }) => (costUsd ?? 0) / dearest)]]),
   ].filter((one) => one !== false);
+}
+
+function barsOf(steps: readonly Step[], size: Share, from: Share): string {
+  const top = (step: Step): number => HEIGHT * (1 - from(step) - size(step));
+  if (steps.length <= MOST_WITH_GAPS) {
+    return steps.map((step, at) => box(at + GAP / 2, top(step), 1 - GAP, HEIGHT * size(step))).join("");
+  }
+  // One outline, since bars thinner than a pixel are slow to paint and leave stripes.
+  const out = steps.map((step) => `V${top(step).toFixed(1)}h1`);
+  const back = steps.map((step) => `V${(HEIGHT * (1 - from(step))).toFixed(1)}h-1`).reverse();
+  return `M0 ${HEIGHT}${out.join("")}${back.join("")}z`;
 }
 
 function roundedUp(tokens: number): number {
