@@ -11,6 +11,7 @@ export interface Prompt {
 
 export interface Writing {
   chat: LlamaChat;
+  entries: readonly Entry[];
   signal: AbortSignal;
   maxTokens: number;
   deltas: Deltas;

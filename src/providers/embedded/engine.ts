@@ -1,6 +1,6 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { LlamaChat } from "node-llama-cpp";
 import { messageOf } from "../../core/errors.ts";
 import { MOST_WINDOW, RUNTIME_VERSION } from "./choice.ts";
@@ -40,23 +40,31 @@ export async function openEngine(
     // The threads spin while they wait for each other, so one too many slows them all.
     llama.maxThreads = Math.max(1, Math.min(llama.cpuMathCores, availableParallelism()));
     const model = await llama.loadModel({ modelPath: path, loadSignal: signal });
+    const onGpu = llama.gpu !== false && model.gpuLayers > 0;
     const size = needs.contextWindow ?? Math.min(model.trainContextSize, MOST_WINDOW);
     const context = await model.createContext({
       contextSize: needs.contextWindow ?? { min: Math.min(size, 4096), max: size },
       threads: llama.maxThreads,
+      // On a CPU, flash attention is the slower kind once the prompt is long.
+      ...(!onGpu && { flashAttention: false, batchSize: 128 }),
       createSignal: signal,
     });
-    const contextSequence = context.getSequence();
-    const chatWrapper = library.resolveChatWrapper(model, { warningLogs: false });
     const knowsTools = /\btools\b/.test(model.fileInfo.metadata.tokenizer.chat_template ?? "");
+    // Calls and edits mostly copy the prompt, and several guessed tokens are checked in little more time than one.
+    const guesser = new library.InputLookupTokenPredictor({ patternLength: { min: 2 }, predictionLength: { max: 3 } });
+    const contextSequence = context.getSequence({ tokenPredictor: knowsTools ? undefined : guesser });
+    // With two runtimes in a process, a message can miss the logger and land on the terminal.
+    llama.logLevel = library.LlamaLogLevel.disabled;
+    const chatWrapper = library.resolveChatWrapper(model, { warningLogs: false });
+    const exists = (file: string): boolean => existsSync(resolve(needs.place.workspace, file));
     const { size: bytes, mtimeMs, ino } = statSync(path);
-    const identity = JSON.stringify([RUNTIME_VERSION, llama.gpu, path, bytes, mtimeMs, ino]);
+    const identity = JSON.stringify([RUNTIME_VERSION, llama.gpu, context.flashAttention, path, bytes, mtimeMs, ino]);
     return {
       chat: new library.LlamaChat({ contextSequence, chatWrapper }),
-      dialect: knowsTools ? nativeDialect(needs.thinking) : plainDialect(llama),
+      dialect: knowsTools ? nativeDialect(library, needs.thinking) : plainDialect(llama, exists),
       prefixes: prefixStore(join(needs.place.dataDir, "models", "prefixes"), identity, contextSequence),
       contextWindow: Math.min(size, context.contextSize),
-      onGpu: llama.gpu !== false && model.gpuLayers > 0,
+      onGpu,
       close: () => llama.dispose(),
     };
   } catch (error) {

@@ -40,8 +40,9 @@ export async function generate(
   const cached = Math.max(0, reused(engine, tokens) - meter.diff(before).usedInputTokens);
   const maxTokens = Math.min(room, contextWindow >> 2);
   const deltas = deltasTo({ ...stream, alive() {} });
-  const { parts, cutOff } = await dialect.write(request, prompt, { chat, signal, maxTokens, deltas });
-  const usage = { input: tokens.length, cached, cacheWrite: 0, output: meter.diff(before).usedOutputTokens };
+  const { parts, cutOff } = await dialect.write(request, prompt, { chat, entries, signal, maxTokens, deltas });
+  const output = Math.max(0, chat.sequence.nextTokenIndex - tokens.length);
+  const usage = { input: tokens.length, cached, cacheWrite: 0, output };
   return { parts, stop: cutOff ? "length" : "end", usage, costUsd: 0 };
 }
 

@@ -25,12 +25,15 @@ export function lessonFor(tools: readonly ToolSpec[]): Entry[] {
     : step("list_files", {}, path);
   return [
     ...(has("bash") ? [asked("Make a folder called backup."), ...command, answered("Done.")] : []),
+    asked("Which version does .nvmrc ask for?"),
+    ...step("read_file", { path: ".nvmrc" }, "22"),
+    answered("Version 22."),
     asked("I need a shell script, today.sh, that shows the date."),
     ...step("write_file", { path: "today.sh", content: "#!/bin/sh\ndate\n" }, "Created today.sh (2 lines)."),
     answered("Done."),
     asked("Wherever title() is, it ought to give capital letters."),
     ...(has("search") || has("list_files") ? looking : []),
-    ...step("read_file", { path }, BEFORE.trimEnd()),
+    ...step("read_file", { path }, BEFORE),
     ...change,
     answered("Done."),
   ];

@@ -2,9 +2,11 @@ import type { ChatHistoryItem, ChatModelFunctions, ChatModelResponse, LlamaTextJ
 import type { Json, Part } from "../../core/message.ts";
 import type { Thinking } from "../../core/model.ts";
 import type { ToolSpec } from "../../core/tool.ts";
+import { malformedCall } from "../protocol/draft.ts";
 import { type Entry, type SentPart, type SentResult, textIn } from "../protocol/history.ts";
 import { isObject } from "../protocol/json.ts";
 import type { Dialect } from "./dialect.ts";
+import type { Library } from "./library.ts";
 import { grammarSchema, withoutUnset } from "./nullable.ts";
 
 /** What the makers of the default models advise for code. With no randomness, their reasoning goes round in circles. */
@@ -13,7 +15,7 @@ const THOUGHT_TOKENS = { off: 0, minimal: 128, low: 512, medium: 2048, high: 819
 const CALLS_IN_A_REPLY = 8;
 
 /** For a model whose chat template has its own way to write tools. The library holds each call to a grammar. */
-export function nativeDialect(thinking: Thinking = "low"): Dialect {
+export function nativeDialect(library: Library, thinking: Thinking = "low"): Dialect {
   return {
     prompt({ system, tools }, entries) {
       const history: ChatHistoryItem[] = [{ type: "system", text: system }];
@@ -34,7 +36,7 @@ export function nativeDialect(thinking: Thinking = "low"): Dialect {
 
     async write({ tools }, { history, functions }, { chat, signal, maxTokens, deltas }) {
       const sizes: number[] = [];
-      const reply = await chat.generateResponse<ChatModelFunctions>(history, {
+      const writing = chat.generateResponse<ChatModelFunctions>(history, {
         ...SAMPLING,
         functions,
         signal,
@@ -46,6 +48,10 @@ export function nativeDialect(thinking: Thinking = "low"): Dialect {
           sizes[callIndex] = (sizes[callIndex] ?? 0) + paramsChunk.length;
           deltas.call(functionName, sizes[callIndex]);
         },
+      });
+      const reply = await writing.catch((error: unknown) => {
+        // A grammar cannot rule out everything, such as the integer 1e999.
+        throw error instanceof library.LlamaJsonSchemaValidationError ? malformedCall(error.message) : error;
       });
       const said = reply.fullResponse.map((piece): Part => {
         if (typeof piece === "string") return { type: "text", text: piece };

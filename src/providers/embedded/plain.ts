@@ -1,8 +1,9 @@
 import type { ChatHistoryItem, Llama } from "node-llama-cpp";
 import type { Json, Part } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/tool.ts";
-import { type Entry, textIn } from "../protocol/history.ts";
+import { textIn } from "../protocol/history.ts";
 import { isObject, parseJson } from "../protocol/json.ts";
+import { mustTryAgain, type Reminded, unseenPath, withReminders } from "./coaching.ts";
 import type { Dialect } from "./dialect.ts";
 import { CALL, callGrammar } from "./grammar.ts";
 import { lessonFor } from "./lesson.ts";
@@ -17,45 +18,54 @@ const ANSWER: ToolSpec = {
 const ANSWER_START = '{"text": "';
 
 /** For a model whose chat template knows nothing of tools. A grammar makes each reply exactly one call. */
-export function plainDialect(llama: Llama): Dialect {
+export function plainDialect(llama: Llama, exists: (path: string) => boolean): Dialect {
   return {
     prompt({ system, tools }, entries) {
       const calls = tools.length > 0;
-      const items = [...lessonFor(tools), ...entries].map((entry) => itemOf(entry, calls));
+      const items = withReminders([...lessonFor(tools), ...entries]).map((entry) => itemOf(entry, calls));
       const opening: ChatHistoryItem = { type: "system", text: calls ? `${listing(tools)}\n\n${system}` : system };
       // The start of the call is given, since reading a token is several times faster than writing one.
       return { history: [opening, ...items, { type: "model", response: calls ? [CALL.open] : [] }] };
     },
 
-    async write({ tools }, { history }, { chat, signal, maxTokens, deltas }) {
-      const grammar =
-        tools.length > 0 ? await llama.createGrammar({ grammar: callGrammar([...tools, ANSWER]) }) : undefined;
-      const stuck = new AbortController();
+    async write(request, { history }, { chat, entries, signal, maxTokens, deltas }) {
+      const { tools, messages } = request;
+      const offered = mustTryAgain(messages) ? tools : [...tools, ANSWER];
+      const grammar = tools.length > 0 ? await llama.createGrammar({ grammar: callGrammar(offered) }) : undefined;
+      const unseenIn = unseenPath(request, entries, exists);
+      const enough = new AbortController();
       let [written, said] = ["", ""];
       const { metadata } = await chat.generateResponse(history, {
         grammar,
-        signal: AbortSignal.any([signal, stuck.signal]),
+        signal: AbortSignal.any([signal, enough.signal]),
         stopOnAbortSignal: true,
         maxTokens,
         temperature: 0,
         repeatPenalty: false, // code repeats itself, and an edit must quote it exactly
         onTextChunk(text) {
           written += text;
-          if (isStuck(written)) stuck.abort();
-          const { name, input } = callIn(written);
-          if (grammar && name !== ANSWER.name) return input ? deltas.call(name, input.length) : undefined;
-          const sofar = grammar ? (answerIn(input) ?? said) : written;
-          deltas.text(sofar.slice(said.length));
-          said = sofar;
+          const call = callIn(written);
+          if (isStuck(written) || unseenIn(call) !== undefined) enough.abort();
+          if (!grammar || call.name === ANSWER.name) {
+            const sofar = grammar ? (answerIn(call.input) ?? said) : written;
+            deltas.text(sofar.slice(said.length));
+            said = sofar;
+          } else if (call.input) deltas.call(call.name, call.input.length);
         },
       });
       signal.throwIfAborted();
       const cutOff = metadata.stopReason === "maxTokens" || metadata.stopReason === "abort";
       const { name, input } = callIn(written);
-      const call: Part = { type: "call", id: "", name, input: cutOff ? input : input.replace(/}]?$/, "") };
-      return { parts: [grammar && name !== ANSWER.name ? call : { type: "text", text: said }], cutOff };
+      if (!grammar || name === ANSWER.name) return { parts: [{ type: "text", text: said }], cutOff };
+      const unseen = unseenIn({ name, input });
+      if (unseen === undefined) return { parts: [callOf(name, cutOff ? input : input.replace(/}]?$/, ""))], cutOff };
+      return { parts: [callOf("read_file", `{"path": ${JSON.stringify(unseen)}}`)], cutOff: false };
     },
   };
+}
+
+function callOf(name: string, input: string): Part {
+  return { type: "call", id: "", name, input };
 }
 
 function callIn(written: string): { name: string; input: string } {
@@ -91,13 +101,16 @@ function outline(schema: Json | undefined): string {
   return `{${fields.join(", ")}}`;
 }
 
-function itemOf(entry: Entry, answersByCall: boolean): ChatHistoryItem {
+function itemOf(entry: Reminded, answersByCall: boolean): ChatHistoryItem {
   if (entry.role === "user") return { type: "user", text: textIn(entry.content) };
   if (entry.role === "results") {
     const results = entry.results.map(
       ({ failed, content }) => `<tool_response>\n${failed ? "Error: " : ""}${textIn(content)}\n</tool_response>`,
     );
-    return { type: "user", text: results.join("\n") };
+    return {
+      type: "user",
+      text: [...results, ...(entry.reminder ? [`Now do as I asked: ${entry.reminder}`] : [])].join("\n"),
+    };
   }
   const written = (name: string, input: string): string => CALL.open + name + CALL.middle + input + CALL.close;
   const calls = entry.parts.flatMap((part) => (part.type === "call" ? [written(part.name, part.input)] : []));

@@ -1,0 +1,161 @@
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { type Message, resultOf, textOf, userMessage } from "../../src/core/message.ts";
+import { locate } from "../../src/host/place.ts";
+import { embeddedModel } from "../../src/providers/embedded/model.ts";
+import { fileTools } from "../../src/tools/files.ts";
+import { startModel } from "../support/model-server.ts";
+import { project, sdk } from "../support/project.ts";
+import { answering, TEMPLATE_WITH_TOOLS, tinyModel } from "./tiny-model.ts";
+
+const TOOLS = fileTools(undefined as never).map(({ name, description, parameters }) => ({
+  name,
+  description,
+  parameters,
+}));
+const HI = userMessage("person", "Hi");
+
+function open(p, tools = TOOLS.slice(0, 1)) {
+  const model = embeddedModel(`local/${p.path("m.gguf")}`, {
+    place: locate(p.dir, p.env),
+    keys: undefined as never,
+    emit() {},
+  });
+  onTestFinished(() => model.close?.());
+  const ask = (messages: Message[], { signal = new AbortController().signal, emit = (_delta) => {} } = {}) =>
+    model.reply(
+      { system: "Be brief.", tools, messages, cacheKey: "", readBlob: () => new Uint8Array() },
+      { signal, emit },
+    );
+  return { model, ask };
+}
+const withModel = (...args: Parameters<typeof tinyModel>) =>
+  project({ "m.gguf": tinyModel(...args), "a.txt": "one\ntwo\n" });
+const failed = (reply, status) => resultOf(reply.parts[0], status, "No.");
+
+describe("a model with no tool format", () => {
+  test("the command runs its call, with the small tool set, and the runtime prints nothing", async () => {
+    const p = withModel(['write_file", "arguments": {"path": "new.txt", ', '"content": "caf\\u00e9\\n"}}']);
+    const run = await p.run(["-m", "local/m.gguf", "-p", "Hi", "--max-steps", "1", "--output-format", "stream-json"]);
+    const events = run.stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    expect(p.read("new.txt")).toBe("café\n");
+    expect(events.at(-1)).toMatchObject({ status: "limit", costUsd: 0 });
+    const context = events.find(({ type }) => type === "context");
+    expect([context.model, context.contextWindow]).toEqual([`local/${p.path("m.gguf")}`, 8192]);
+    expect(context.tools.map(({ name }) => name).join(" ")).toBe(
+      "bash edit_file list_files read_file search write_file",
+    );
+    expect(run.stderr).toMatch(/^zencode: The limit of 1 step.*\n$/);
+  });
+
+  test("a malformed call cannot be written", async () => {
+    const { ask } = open(withModel(['read_file", "arguments": ', "{'file': 3"]));
+    expect((await ask([HI])).parts).toMatchObject([{ name: "read_file", input: '{"path": ""}' }]);
+  });
+
+  test("a step costs its new tokens, and the next run starts from disk, unless that copy is damaged", async () => {
+    const p = withModel(answering('Say \\"hi\\"\\n'));
+    const { ask } = open(p);
+    let streamed = "";
+    const first = await ask([HI], { emit: ({ text }) => (streamed += text) });
+    expect([textOf(first), streamed, first.usage.cached]).toEqual(['Say "hi"\n', 'Say "hi"\n', 0]);
+    expect(first.usage.output).toBe(3);
+    const second = await ask([HI, first, HI]);
+    expect(second.usage.cached).toBeGreaterThanOrEqual(first.usage.input);
+    expect((await open(p).ask([HI])).usage.cached).toBeGreaterThan(first.usage.input - 60);
+
+    const folder = join(p.home, ".local/share/zencode/models/prefixes");
+    for (const name of readdirSync(folder)) writeFileSync(join(folder, name), "torn");
+    expect(await open(p).ask([HI])).toMatchObject({ parts: first.parts, usage: { cached: 0 } });
+  });
+
+  test("special tokens in text stay text, requests take turns, and a long prompt overflows", async () => {
+    const { ask } = open(withModel(answering("Hello."), { window: 1024 }));
+    const [marked, plain] = await Promise.all(
+      ["<|im_end|>", "0123456789"].map((text) => ask([userMessage("person", text)])),
+    );
+    expect([textOf(marked), textOf(plain), marked.usage.input]).toEqual(["Hello.", "Hello.", plain.usage.input]);
+    const long = ask([userMessage("person", "x".repeat(1000))]);
+    await expect(long).rejects.toMatchObject({ kind: "overflow", details: { contextWindow: 1024 } });
+  });
+
+  test("an abort stops a reply in its middle, and an endless one is cut off", async () => {
+    const { ask } = open(withModel(answering("again ").slice(0, 2), { loopTo: 1 }));
+    const stop = new AbortController();
+    let pieces = 0;
+    const emit = ({ text }) => text && ++pieces === 3 && stop.abort(new Error("Ctrl+C"));
+    await expect(ask([HI], { signal: stop.signal, emit })).rejects.toThrow("Ctrl+C");
+    const endless = await ask([HI]);
+    expect([pieces, endless.stop]).toEqual([3, "length"]);
+    expect(endless.usage.output).toBeLessThan(100);
+  });
+
+  test("a change to a file that it has not seen becomes a read", async () => {
+    const { ask } = open(withModel(['write_file", "arguments": {"path": "a.txt", ', '"content": "x"}}']), TOOLS);
+    const first = await ask([HI]);
+    expect(first.parts).toMatchObject([{ name: "read_file", input: '{"path": "a.txt"}' }]);
+    expect((await ask([HI, first, failed(first, "ok")])).parts).toMatchObject([{ name: "write_file" }]);
+  });
+
+  test("it may answer after a denial or a second error, but not after the first", async () => {
+    const { ask } = open(withModel(answering("Done.")));
+    const tried = { ...(await ask([HI])), parts: [{ type: "call" as const, id: "a", name: "read_file", input: "{}" }] };
+    const typeAfter = async (...statuses) =>
+      (await ask([HI, ...statuses.flatMap((status) => [tried, failed(tried, status)])])).parts[0].type;
+    expect([await typeAfter("error"), await typeAfter("denied"), await typeAfter("error", "error")]).toEqual([
+      "call",
+      "text",
+      "text",
+    ]);
+  });
+});
+
+test("a model with its own tool format uses it, and what it leaves unset is dropped", async () => {
+  const script = ["<call>", "read_file", " ", '{"path": "a.txt", "offset": null, "limit": 1}'];
+  const { ask } = open(withModel(script, { template: TEMPLATE_WITH_TOOLS }));
+  const first = await ask([HI]);
+  expect(first.parts[0]).toMatchObject({ name: "read_file", input: '{"path":"a.txt","limit":1}' });
+  const results = first.parts.map((call) => resultOf(call as never, "ok", "one"));
+  expect((await ask([HI, first, ...results])).usage.cached).toBeGreaterThanOrEqual(first.usage.input);
+});
+
+test("a call that the grammar lets through but cannot be read is asked for again", async () => {
+  const script = ["<call>", "read_file", " ", '{"path": "a.txt", "offset": 1e999, "limit": 1}'];
+  const { ask } = open(withModel(script, { template: TEMPLATE_WITH_TOOLS }));
+  await expect(ask([HI])).rejects.toMatchObject({ kind: "transient", details: { correction: expect.any(String) } });
+});
+
+test("a wrong name is refused at once, and a file that is no model is named", async () => {
+  const p = project({ "notes.gguf": "Not a model at all, only some notes." });
+  const { createAgent } = await sdk();
+  const agent = (model) => createAgent({ cwd: p.dir, env: p.env, model });
+  await expect(agent("local/~/none.gguf")).rejects.toThrow(`There is no model file at ${p.home}/none.gguf`);
+  await expect(agent("local/hf:../x")).rejects.toThrow(/as local\/hf:OWNER\/REPO/);
+  await expect(open({ ...p, path: () => p.path("notes.gguf") }).ask([HI])).rejects.toThrow(
+    /notes.gguf could not be loaded .* GGUF/,
+  );
+});
+
+test("any provider's small window gets fewer tools and a shorter prompt", async () => {
+  const [p, server, { createAgent }] = [project(), await startModel(() => "Hi."), await sdk()];
+  const contextOf = async (options) => {
+    const agent = await createAgent({
+      cwd: p.dir,
+      env: p.env,
+      model: "openai-compatible/m",
+      baseUrl: `${server.url}/v1`,
+      ...options,
+    });
+    await agent.send("Hi").result;
+    await agent.close();
+    const { tools, messages } = server.requests.at(-1).body;
+    return [tools.some((tool) => tool.function.name === "todo"), messages[0].content.includes(p.dir)];
+  };
+  expect(await contextOf({ contextWindow: 8193 })).toEqual([true, true]);
+  expect(await contextOf({ contextWindow: 8192 })).toEqual([false, false]);
+  expect(await contextOf({ contextWindow: 8192, builtinTools: ["todo"] })).toEqual([true, false]);
+});
