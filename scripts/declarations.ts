@@ -7,7 +7,9 @@ import { dirname, join } from "node:path";
 export function publicDeclarations(): Map<string, string> {
   const all = mkdtempSync(join(tmpdir(), "zencode-types-"));
   try {
-    execFileSync("node_modules/.bin/tsc", ["-p", "scripts/tsconfig.declarations.json", "--outDir", all], { stdio: "inherit" });
+    execFileSync("node_modules/.bin/tsc", ["-p", "scripts/tsconfig.declarations.json", "--outDir", all], {
+      stdio: "inherit",
+    });
     const reached = new Map([["sdk/index.d.ts", ""]]);
     for (const file of reached.keys()) {
       const text = readFileSync(join(all, file), "utf8");

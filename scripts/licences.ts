@@ -5,7 +5,10 @@ import type { Metafile } from "esbuild";
 /** The licence of each package whose code is in the bundle. */
 export function licenceNotices({ inputs }: Metafile): string {
   const folders = Object.keys(inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
-  return [...new Set(folders)].sort().map(noticeFor).join(`\n\n${"-".repeat(80)}\n\n`);
+  return [...new Set(folders)]
+    .sort()
+    .map(noticeFor)
+    .join(`\n\n${"-".repeat(80)}\n\n`);
 }
 
 function noticeFor(folder: string): string {

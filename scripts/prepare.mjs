@@ -18,12 +18,17 @@ function npm(args) {
  * @param {string} installed @returns {void}
  */
 function replaceLink(installed) {
-  const linksHere = lstatSync(installed, { throwIfNoEntry: false })?.isSymbolicLink() && existsSync(installed) && realpathSync(installed) === realpathSync(".");
+  const linksHere =
+    lstatSync(installed, { throwIfNoEntry: false })?.isSymbolicLink() &&
+    existsSync(installed) &&
+    realpathSync(installed) === realpathSync(".");
   if (!linksHere || !/[\\/]git-clone[^\\/]*$/.test(realpathSync("."))) return;
   rmSync(installed);
   /** @type {{ packages: Record<string, { dev?: boolean }> }} */
   const lock = JSON.parse(readFileSync("package-lock.json", "utf8"));
-  const runtime = Object.entries(lock.packages).flatMap(([path, { dev }]) => (path && !dev && existsSync(path) ? [path] : []));
+  const runtime = Object.entries(lock.packages).flatMap(([path, { dev }]) =>
+    path && !dev && existsSync(path) ? [path] : [],
+  );
   for (const path of ["package.json", "dist", ...runtime]) cpSync(path, join(installed, path), { recursive: true });
 }
 
