@@ -1,7 +1,7 @@
 import type { Confinement } from "../host/sandbox/sandbox.ts";
 import type { Shell } from "../host/shell.ts";
 
-export type Fence = Pick<Confinement, "hidden" | "readOnly">;
+type Fence = Pick<Confinement, "hidden" | "readOnly">;
 
 /** The same shell, with more kept from every command that it sandboxes. */
 export function fenced(shell: Shell, { hidden = [], readOnly = [] }: Fence): Shell {

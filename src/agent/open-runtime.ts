@@ -1,16 +1,12 @@
 import { openKnowledge } from "../context/knowledge.ts";
 import { builtinPrompt } from "../context/system-prompt.ts";
 import type { Mode } from "../core/approval.ts";
-import { ConfigError } from "../core/errors.ts";
 import type { AgentEvent } from "../core/event.ts";
-import type { Model } from "../core/model.ts";
-import type { Tool } from "../core/tool.ts";
 import { locate, type Place } from "../host/place.ts";
 import { openShell, type Shell } from "../host/shell.ts";
 import { maskAll } from "../permissions/mask.ts";
 import { openPolicy, type Policy } from "../permissions/policy.ts";
 import { loadKeys } from "../providers/keys.ts";
-import { type ModelChoice, resolveModel } from "../providers/resolve.ts";
 import { openSession } from "../session/session.ts";
 import { loadSettings } from "../settings/load.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -19,8 +15,8 @@ import { openDiagnostics } from "../wrappers/diagnose.ts";
 import { openHooks } from "../wrappers/hooks.ts";
 import { emptyTally, type Runtime } from "../wrappers/runtime.ts";
 import type { AgentOptions, Reconfiguration } from "./api.ts";
-import { type Fence, fenced } from "./confine.ts";
 import { type Mcp, openMcp } from "./mcp.ts";
+import { openModels } from "./models.ts";
 import { overridesFrom } from "./options.ts";
 import { toolbox } from "./toolbox.ts";
 
@@ -31,12 +27,11 @@ export interface OpenRuntime {
   close(): Promise<void>;
 }
 
-/** For an agent that ZenCode itself starts, in a copy of some files. */
+/** For an agent that ZenCode itself starts. Each function gets a part as it would be, and returns the one to use. */
 export interface Harness {
-  adjust?(settings: Settings): Settings;
-  fence?: Fence;
-  /** Where it works. Settings, trust and keys are still those of the folder that the options name. */
-  relocate?(place: Place): Place;
+  settings?(settings: Settings): Settings;
+  /** Settings, trust and keys are still those of the folder that the options name. */
+  place?(place: Place): Place;
   shell?(shell: Shell): Shell;
   policy?(policy: Policy): Policy;
   /** A person is at the prompt, so no turn waits for an MCP server. */
@@ -51,45 +46,22 @@ export async function openRuntime(
 ): Promise<OpenRuntime> {
   const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
   const named = locate(options.cwd, options.env);
-  const place = harness.relocate?.(named) ?? named;
+  const place = harness.place?.(named) ?? named;
   const { trusted, warnings, ...loaded } = await loadSettings(named, overridesFrom(options), options.trust ?? false);
-  const settings = harness.adjust?.(loaded.settings) ?? loaded.settings;
+  const settings = harness.settings?.(loaded.settings) ?? loaded.settings;
   warnings.forEach(warn);
-  const keyNeeds = { place: named, settings, apiKey: options.apiKey, warn };
-  const keys = await loadKeys(keyNeeds);
-
-  async function chooseModel(choice: ModelChoice, apiKey: string | undefined): Promise<Model> {
-    const needs = { ...choice, place, settings, keys, apiKey, emit };
-    const chosen = await resolveModel(needs);
-    if (settings.maxCost !== undefined && !chosen.hasPrice) {
-      throw new ConfigError(
-        `The price of ${chosen.id} is unknown, so a cost limit cannot be kept. Remove the limit, or give the model a price under "providers" in settings.`,
-      );
-    }
-    return chosen;
-  }
-
-  const { baseUrl, contextWindow, thinking } = settings;
-  let choice: ModelChoice = { model: settings.model, baseUrl, contextWindow, thinking };
-  let apiKey = options.apiKey;
-  let model = await chooseModel(choice, apiKey);
+  const keys = await loadKeys({ place: named, settings, apiKey: options.apiKey, warn });
+  const models = await openModels({ place, settings, keys, emit }, options.apiKey);
+  const model = models.current;
   let mode: Mode = settings.mode ?? "auto";
-  let tools = (): readonly Tool[] => [];
-
-  /** An address, key or window that was given for one provider must not follow the session to another. */
-  function choiceAfter(changes: ModelChoice, newKey?: string): [ModelChoice, string | undefined] {
-    const stays = providerOf(changes.model ?? model.id) === providerOf(model.id);
-    const kept = stays ? choice : { thinking: choice.thinking };
-    return [{ ...kept, model: model.id, ...changes }, newKey ?? (stays ? apiKey : undefined)];
-  }
 
   const session = await openSession(place, options.session ?? {}, { onEntry: emit, onNotice: warn });
   const lastModel = session.context()?.model;
-  if (!options.model && lastModel && lastModel !== model.id) {
-    warn(`This session was on ${lastModel}, and goes on with ${model.id}. To stay, give --model ${lastModel}.`);
+  if (!options.model && lastModel && lastModel !== model().id) {
+    warn(`This session was on ${lastModel}, and goes on with ${model().id}. To stay, give --model ${lastModel}.`);
   }
   try {
-    const base = { place, settings, trusted, keys, session, emit, model: () => model, mode: () => mode };
+    const base = { place, settings, trusted, keys, session, emit, model, mode: () => mode };
     const plainShell = openShell({
       place,
       secretVariables: keys.variables,
@@ -98,7 +70,7 @@ export async function openRuntime(
       sessionDir: session.sharedDir,
       warn,
     });
-    const shell = harness.fence ? fenced(plainShell, harness.fence) : (harness.shell?.(plainShell) ?? plainShell);
+    const shell = harness.shell?.(plainShell) ?? plainShell;
     const knowledge = openKnowledge({ place, warn, mayRead: (path) => !runtime.policy.guards(path) });
     const withShell = { ...base, shell, knowledge };
     const policy = await openPolicy({ ...withShell, typed: options.permissions, warn });
@@ -115,12 +87,11 @@ export async function openRuntime(
       async prompt() {
         const found = options.systemPrompt === undefined ? [...(await knowledge.sections()), ...mcp.sections()] : [];
         const sections = maskAll([...found, options.instructions ?? ""].filter(Boolean), keys.values());
-        return { opening: options.systemPrompt ?? builtinPrompt(place.workspace, model.contextWindow), sections };
+        return { opening: options.systemPrompt ?? builtinPrompt(place.workspace, model().contextWindow), sections };
       },
       commands: async () => [...(await knowledge.commands()), ...(await mcp.commands())],
     };
-    const openModel = (id: string): Promise<Model> => chooseModel(...choiceAfter({ model: id }));
-    tools = toolbox({ runtime, emit, openModel }, options);
+    const tools = toolbox({ runtime, emit, openModel: models.open }, options);
     const mcp = openMcp({ ...withShell, warn, interactive: harness.interactive });
 
     return {
@@ -129,17 +100,13 @@ export async function openRuntime(
       async configure(changes) {
         const { mode: newMode, ...modelChanges } = overridesFrom(changes);
         if (Object.keys(modelChanges).length > 0 || changes.apiKey !== undefined) {
-          const [next, nextKey] = choiceAfter(modelChanges, changes.apiKey);
-          const previous = model;
-          model = await chooseModel(next, nextKey);
-          [choice, apiKey] = [next, nextKey];
-          await previous.close?.();
+          await models.switchTo({ ...modelChanges, apiKey: changes.apiKey });
         }
         mode = newMode ?? mode;
       },
       async close() {
         await mcp.close();
-        await Promise.allSettled([shell.close(), runtime.journal.close(), model.close?.()]);
+        await Promise.allSettled([shell.close(), runtime.journal.close(), model().close?.()]);
         session.close();
       },
     };
@@ -147,8 +114,4 @@ export async function openRuntime(
     session.close();
     throw error;
   }
-}
-
-function providerOf(model: string): string | undefined {
-  return model.split("/")[0];
 }

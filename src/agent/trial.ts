@@ -12,6 +12,7 @@ import { loadSettings } from "../settings/load.ts";
 import type { Settings } from "../settings/schema.ts";
 import { openAgent } from "./agent.ts";
 import type { AgentOptions } from "./api.ts";
+import { fenced } from "./confine.ts";
 
 const CHECK_SECONDS = 300;
 const CHECK_OUTPUT = 2000;
@@ -73,7 +74,10 @@ async function work(
   signal: AbortSignal,
 ): Promise<Omit<TrialResult, "passed" | "checkOutput">> {
   const options: AgentOptions = { ...trial.agent, cwd: place.workspace, mode: "auto", approve: undefined };
-  const agent = await openAgent(options, { adjust: withoutExtras, fence: { hidden: trial.hidden } });
+  const agent = await openAgent(options, {
+    settings: withoutExtras,
+    shell: (shell) => fenced(shell, { hidden: trial.hidden }),
+  });
   const start = Date.now();
   const deadline = new AbortController();
   const stop = (): void => deadline.abort();

@@ -23,8 +23,8 @@ export function isolated(real: Runtime, room: Room): Harness {
   const { folder, copy } = room;
   return {
     // An MCP server runs outside the sandbox, and may have been pointed at the real files.
-    adjust: (settings) => ({ ...settings, mcpServers: {}, verify: { ...real.settings.verify, always: true } }),
-    relocate: (place) => ({
+    settings: (settings) => ({ ...settings, mcpServers: {}, verify: { ...real.settings.verify, always: true } }),
+    place: (place) => ({
       ...place,
       workspace: copy.workspace,
       projectDir: join(folder, "state"),

@@ -76,7 +76,7 @@ function checkOf({ settings }: Runtime): string {
 
 /** So that a model which cannot be used is a usage error, before anything is spent. */
 async function tryModel(options: AgentOptions, model: string): Promise<void> {
-  const quiet: Harness = { adjust: (settings) => ({ ...settings, mcpServers: {} }) };
+  const quiet: Harness = { settings: (settings) => ({ ...settings, mcpServers: {} }) };
   const { configure, close } = await openRuntime({ ...options, session: undefined }, quiet, () => {});
   await configure({ model }).finally(close);
 }
