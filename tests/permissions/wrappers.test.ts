@@ -9,7 +9,7 @@ test("a hook can skip or add a question, but lifts no deny or ask rule", async (
   const p = project();
   const permissions = { deny: ["write(denied)"], ask: ["write(asked)"] };
   const options = { ...(await startModel([])).options, cwd: p.dir, env: p.env, permissions };
-  const { runtime, close } = await openRuntime(options, () => {});
+  const { runtime, close } = await openRuntime(options, {}, () => {});
   onTestFinished(close);
   async function status(decision, name) {
     const call = { type: "call", id: name, name: "write_file", input: "{}" };

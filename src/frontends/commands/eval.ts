@@ -109,7 +109,7 @@ async function checkedModels(given: readonly string[] | undefined, options: Agen
   for (const model of given ?? [undefined]) {
     const agent = await openAgent(
       { ...options, model },
-      { adjust: (settings) => ({ ...settings, mcpServers: {}, hooks: {} }) },
+      { settings: (settings) => ({ ...settings, mcpServers: {}, hooks: {} }) },
     );
     ids.add(agent.status().model);
     await agent.close();
