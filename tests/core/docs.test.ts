@@ -16,7 +16,11 @@ const flat = (code) => code.replace(/^[ \t]+/gm, "");
 
 test("every link between pages leads to a file", () => {
   const broken = PAGES.flatMap((page) =>
-    [...read(page).replace(/```.*?```|`[^`\n]*`/gs, "").matchAll(/\]\((?!https?:|#)([^)#]+)/g)]
+    [
+      ...read(page)
+        .replace(/```.*?```|`[^`\n]*`/gs, "")
+        .matchAll(/\]\((?!https?:|#)([^)#]+)/g),
+    ]
       .filter(([, target]) => !existsSync(join(REPO, dirname(page), target)))
       .map(([, target]) => `${page}: ${target}`),
   );
@@ -30,16 +34,31 @@ test.each(["docs/how-it-works.md", "docs/how-it-works.zh.md"])("the code that %s
   const blocks = [...read(page).matchAll(/^```ts(.*)\n([\s\S]*?)^```/gm)];
   expect(blocks.length).toBeGreaterThan(4);
   for (const [, file, code] of blocks) expect(flat(read(file.trim()))).toContain(flat(code));
-  const wrappers = [...read("src/agent/compose.ts").matchAll(/^const [A-Z]+ = \[(.*)\]/gm)].flatMap(([, names]) => names.split(", "));
+  const wrappers = [...read("src/agent/compose.ts").matchAll(/^const [A-Z]+ = \[(.*)\]/gm)].flatMap(([, names]) =>
+    names.split(", "),
+  );
   expect(wrappers.length).toBeGreaterThan(10);
-  expect(missingFrom(read(page), wrappers.map((name) => `| \`${name}\``))).toEqual([]);
+  expect(
+    missingFrom(
+      read(page),
+      wrappers.map((name) => `| \`${name}\``),
+    ),
+  ).toEqual([]);
 });
 
 test("the references name every flag, command, setting and SDK option", () => {
-  const surface = [...Object.keys(MAIN_FLAGS).map((flag) => `--${flag}`), ...Object.keys(COMMANDS).map((name) => ` ${name}`)];
+  const surface = [
+    ...Object.keys(MAIN_FLAGS).map((flag) => `--${flag}`),
+    ...Object.keys(COMMANDS).map((name) => ` ${name}`),
+  ];
   expect(missingFrom(read("docs/cli.md"), surface)).toEqual([]);
   expect(missingFrom(HELP, surface)).toEqual([]);
   expect(missingFrom(read("docs/settings.md"), Object.keys(settingsSchema.shape))).toEqual([]);
   const options = /interface AgentOptions \{(.*?)^\}/ms.exec(read("src/agent/api.ts"))[1].match(/(?<=^ {2})\w+/gm);
-  expect(missingFrom(read("docs/sdk.md"), options.map((name) => `\`${name}\``))).toEqual([]);
+  expect(
+    missingFrom(
+      read("docs/sdk.md"),
+      options.map((name) => `\`${name}\``),
+    ),
+  ).toEqual([]);
 });
