@@ -146,23 +146,25 @@ test("the first run can use a server, and remembers it; backing out is exit 2", 
   await ui.enter(new URL(address).host);
   await ui.see("Which model?");
   ui.type("lar", KEY.enter);
-  await ui.see("· large");
+  await ui.see(/Using openai-compatible\/large, now and by default[\s\S]*· large/);
   await ui.enter("hello");
   await ui.see("Welcome.");
   expect(readFileSync(join(work.home, ".config/zencode/config.jsonc"), "utf8")).toContain(address);
 });
 
 test("commands from files complete and expand, and an unknown one is not sent", async () => {
-  const ui = await session([], {
-    work: project({ ".claude/commands/triage.md": "---\ndescription: Sorts a report\n---\nTriage $1." }),
-  });
-  await ui.turn("hello");
+  const model = await startModel([]);
+  const work = project({ ".claude/commands/triage.md": "---\ndescription: Sorts a report\n---\nTriage $1." });
+  const ui = launch(work, { args: [...model.args, "hello"] });
+  // Before the commands have loaded.
+  await ui.see("›");
   ui.type("/tri");
-  await ui.see("Sorts a report");
-  await ui.turn("age 12");
+  await ui.see(/─ Done[\s\S]*Sorts a report/);
+  await ui.enter("age 12");
+  await ui.see(/─ Done[\s\S]*─ Done/);
   await ui.enter("/nothing");
   await ui.see("There is no command /nothing");
-  expect(ui.model.requests.map(({ prompts }) => prompts)).toEqual([["hello"], ["hello", "Triage 12."]]);
+  expect(model.requests.map(({ prompts }) => prompts)).toEqual([["hello"], ["hello", "Triage 12."]]);
 });
 
 test("the first run offers the embedded model, and says its size before any download", async () => {
@@ -171,5 +173,7 @@ test("the first run offers the embedded model, and says its size before any down
   await ui.see("needs a model");
   ui.type(KEY.down.repeat(3), KEY.enter);
   await ui.see(process.env.ZENCODE_BIN ? /npm/ : /will download[\s\S]*GB[\s\S]*Go ahead/);
+  if (!process.env.ZENCODE_BIN) ui.type(KEY.escape);
+  await ui.gone("will download");
   expect(work.sh('find "$HOME" -name "*.gguf*" -o -name config.jsonc')).toBe("");
 });

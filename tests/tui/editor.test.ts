@@ -56,16 +56,21 @@ test("a paste is one unsent draft, with marks or without, however it is cut and 
 
 test("history is private, outlasts the run, can be searched, and never holds a key", async () => {
   const key = `sk-${"made-up".repeat(5)}`;
+  const token = `ghp_${"madeup".repeat(5)}`;
   const first = await session([]);
   await first.turn("find the needle");
   await first.turn("something else");
-  first.type("use ", KEY.paste(key));
-  await first.see("use •••");
-  first.type(KEY.enter);
-  await eventually(() => first.model.requests.length === 3);
+  for (const secret of [key, token]) {
+    const sent = first.model.requests.length;
+    first.type("use ", KEY.paste(secret));
+    await first.draftIs(`› use ${"•".repeat(secret.length)}`);
+    first.type(KEY.enter);
+    await eventually(() => first.model.requests.length > sent);
+  }
   await first.enter("/quit");
   expect(await first.exited).toBe(0);
   expect(first.raw()).not.toContain(key);
+  expect(first.raw()).not.toContain(token);
   const projects = join(first.work.home, ".local/share/zencode/projects");
   const file = join(projects, readdirSync(projects)[0], "prompts.jsonl");
   expect(statSync(file).mode & 0o777).toBe(0o600);

@@ -143,8 +143,8 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
     result: { status: "unverified", changedFiles: [], usage: NO_USAGE, verification },
   });
   expect(inert(printed.join("\n")).split("\n").filter(Boolean)).toEqual([
-    "✓ Task explore · Found it.",
-    "  └ 1 step",
+    "✓ Task explore · 1 step",
+    "  └ Found it.",
     "✓ To do",
     "  ✓ Read",
     "  ● Fix",
@@ -160,5 +160,8 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
   activity.note({ type: "activity", text: "Downloading", done: 25e6, total: 100e6 });
   vi.advanceTimersByTime(3000);
   expect(inert(activity.rows(80).join("\n"))).toMatch(/Downloading · 3s.*\n {2}█{4}░{12} 25 MB of 100 MB/);
+  activity.note({ type: "activity", text: `Running the check: ${"long ".repeat(20)}` });
+  expect(inert(activity.rows(40).join("\n"))).toMatch(/^\n. Running the check: .*… · 3s · Esc stops$/);
+  expect(widthOf(activity.rows(40)[1])).toBe(40);
   vi.useRealTimers();
 });

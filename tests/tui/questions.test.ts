@@ -8,7 +8,7 @@ const write = (path: string, content = "new\n") => call("write_file", { path, co
 
 test("typing never answers a question, before or after it opens, and the draft is kept", async () => {
   const asked = held(write("a.txt"));
-  const ui = await session([asked.reply], { args: ["--mode", "ask"] });
+  const ui = await session([asked.reply], { args: ["--mode", "ask"], work: project({ "x1.md": "", "x2.md": "" }) });
   await ui.enter("go");
   await eventually(() => ui.model.requests.length);
   ui.type("yes and 1 ");
@@ -24,12 +24,22 @@ test("typing never answers a question, before or after it opens, and the draft i
   ui.type(KEY.down, KEY.paste("y\r1"));
   await ui.draftIs("  1");
   expect(ui.screen()).not.toContain("▸");
+  // Nor do arrows that move about in the draft, or in its menu.
+  ui.type(KEY.up, KEY.down, KEY.enter, "@x");
+  await ui.see("▸ x1.md");
+  ui.type(KEY.down, KEY.enter);
+  await ui.draftIs("  @x2.md");
+  ui.type("@");
+  await ui.see("▸ x1.md");
+  ui.type(KEY.escape);
+  await ui.gone("▸");
+  expect(ui.screen()).toContain("Make this change?");
   expect([ui.work.exists("a.txt"), ui.model.requests.length]).toEqual([false, 1]);
 
   ui.type(KEY.down, KEY.enter);
   await ui.see("─ Done");
   expect(ui.work.read("a.txt")).toBe("new\n");
-  expect(ui.screen()).toContain("› yes and 1 y a 2\n  always\n  y\n  1\n");
+  expect(ui.screen()).toContain("› yes and 1 y a 2\n  always\n  y\n  1\n  @x2.md @\n");
   expect(count(ui.text(), "+ new")).toBe(1);
 });
 

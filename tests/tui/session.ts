@@ -21,7 +21,7 @@ export async function session(script: Script, options: Options & { work?: Return
   const model = await startModel(script);
   const terminal = launch(work, { ...options, args: [...model.args, ...args] });
   await terminal.see(/\d+% (context|ctx)/);
-  const receipts = () => terminal.text().match(/^─ (Done|Failed|Interrupted|Stopped)/gm)?.length ?? 0;
+  const receipts = () => terminal.text().match(/^─ (Done|Failed|Interrupted|Stopped|Not verified)/gm)?.length ?? 0;
   return {
     ...terminal,
     work,

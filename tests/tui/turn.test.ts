@@ -2,10 +2,14 @@ import { expect, test } from "vitest";
 import { bash, call, together } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
 import { KEY } from "../support/terminal.ts";
-import { count, held, session } from "./session.ts";
+import { count, held, launch, session } from "./session.ts";
 
 const ANSWER = "# Result\n\nIt is **fixed**.\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n```ts\nconst x = 'y';\n```\n";
 const waitFor = (file: string) => `until [ -e ${file} ]; do sleep 0.05; done`;
+const preloading = (script: string) => ({
+  work: project({ "preload.cjs": script }),
+  env: { NODE_OPTIONS: "-r ./preload.cjs" },
+});
 
 test("a turn shows thinking, calls, a diff, a live command, Markdown and a receipt", async () => {
   const work = project({ "a.txt": "one\ntwo\n" });
@@ -54,15 +58,19 @@ test("typing steers, Esc stops and keeps what there was, and nothing typed is lo
       failure.reply,
       "Got the late one.",
     ],
-    { args: ["--mode", "yolo"] },
+    { args: ["--mode", "yolo", "--deny", "read(private.md)"] },
   );
+  ui.work.writeHome({ "style.md": "Tabs are four wide." });
+  ui.work.write({ "private.md": "Not for the model." });
   await ui.enter("start");
   await ui.see("● $ until");
   await ui.enter("use tabs");
   await ui.see("↳ use tabs");
+  await ui.enter("as in @~/style.md, not @private.md");
+  await ui.see("private.md is not attached");
   ui.work.write({ go: "" });
   await ui.see("Half a sent");
-  expect(ui.lastPrompt()).toBe("use tabs");
+  expect(ui.model.requests[1].prompts.slice(1)).toEqual(["use tabs", expect.stringMatching(/^as in.*four wide/s)]);
   expect(ui.text()).toContain("› use tabs");
 
   await ui.enter("never delivered");
@@ -86,13 +94,119 @@ test("typing steers, Esc stops and keeps what there was, and nothing typed is lo
 });
 
 test("a retry shows its reason and a countdown, and the bell rings after long work", async () => {
-  const busy = (response) => response.writeHead(429, { "retry-after": "11" }).end('{"error":{"message":"Slow down"}}');
-  const ui = await session([{ raw: busy }, "At last."]);
+  // The clock is put forward, except in the binary, which takes no preloaded script.
+  const wait = process.env.ZENCODE_BIN ? "11" : "3";
+  const busy = (response) => response.writeHead(429, { "retry-after": wait }).end('{"error":{"message":"Slow down"}}');
+  const later = 'const { now } = Date; process.on("SIGUSR2", () => { Date.now = () => now() + 10_000; });';
+  const ui = await session([{ raw: busy }, "At last."], preloading(later));
   await ui.enter("go");
   await ui.see(/Slow down[\s\S]*Retry 1 in \d+s/);
-  await ui.see(/Retry 1 in [1-4]s/);
+  await ui.see(/Retry 1 in [12]s/);
   expect(ui.raw()).not.toContain("\x07");
+  if (!process.env.ZENCODE_BIN) process.kill(ui.pid, "SIGUSR2");
   await ui.see("─ Done");
   await eventually(() => ui.raw().includes("\x07"));
   expect(ui.text()).not.toContain("Retry");
+});
+
+test("to-dos, a subagent, a fetch and a failed check are shown, and so is the session when it is resumed", async () => {
+  const work = project({
+    "check.sh": "echo fine; echo 'TypeError: the cause'; seq -f frame%g 20; exit 1",
+    ".claude/commands/triage.md": "A long recipe for $1.",
+  });
+  const ui = await session(
+    [
+      call("todo", { items: [{ text: "Look", status: "active" }] }),
+      call("task", { prompt: "write the note" }),
+      call("write_file", { path: "note.txt", content: "noted\n" }),
+      "It is written.",
+      call("web_fetch", { url: "https://docs.invalid/page" }),
+      `Triaged. ${"Filler. ".repeat(300)}`,
+    ],
+    { work, rows: 60 },
+  );
+  expect(ui.screen()).toMatch(/% context$/);
+  await ui.enter("/triage 12");
+  await ui.see(/\? Fetch https:\/\/docs\.invalid\/page[\s\S]*Yes, always +network\(docs\.invalid\)/);
+  ui.type(KEY.up, KEY.enter);
+  await ui.see("─ Done");
+  expect(ui.text()).toContain("✓ To do 0 of 1 done\n  ● Look\n");
+  expect(ui.text()).toMatch(
+    /✓ Write note\.txt · \+1\n +1 \+ noted\n\n✓ Task write the note · 1 step.*\n {2}└ It is written\./,
+  );
+  await ui.turn("/verify sh check.sh");
+  expect(ui.text()).toMatch(/✗ Check sh check\.sh · failed.*\n {2}│ TypeError: the cause\n[\s\S]*… 16 more lines/);
+  await ui.enter("!echo sum $((20 + 22))");
+  await ui.see("│ sum 42");
+  await ui.enter("/compact");
+  await ui.see("Compacted");
+  await ui.enter("/inspect");
+  await ui.see(/\n {2}file:\S{80,}\.html\n/);
+  await ui.kill("SIGTERM");
+
+  const resumed = launch(work, { args: [...ui.model.args, "--continue"] });
+  await resumed.see(
+    /› \/triage 12\n[\s\S]*Triaged\.[\s\S]*─ Done[\s\S]*› \/verify\n\n✗ Check[\s\S]*› !echo sum.*\n\n {2}│ sum 42\n/,
+  );
+  await resumed.see("% context");
+  await resumed.enter("/rewind");
+  await resumed.see("Go back to before");
+  resumed.type("triage", KEY.enter);
+  await resumed.see("Restore what?");
+  resumed.type(KEY.down, KEY.enter);
+  await resumed.until(() => resumed.caretLine() === "› /triage 12");
+});
+
+test("each attempt has a row while they run, and the receipt compares them", async () => {
+  const finish = held("Made it.");
+  const ui = await session(
+    ({ results }) => (results.length > 0 ? finish.reply() : call("write_file", { path: "a.txt", content: "a\n" })),
+    { args: ["--attempts", "2", "--verify", "test -f a.txt"] },
+  );
+  await ui.enter("make it");
+  await ui.see(/● Attempt 1: write a\.txt\n● Attempt 2: write a\.txt\n/);
+  expect(ui.screen()).not.toContain("steer");
+  finish.release();
+  await ui.see(/passed, applied[\s\S]*─ Done · 1 file changed \(a\.txt\) · check passed/);
+});
+
+// bench/terminal.ts runs all 2,000 turns. The binary takes no preloaded script.
+test.skipIf(process.env.ZENCODE_BIN)("the heap levels off over outputs of 50 KB, and on reopening", async () => {
+  const weigh = `require("node:v8").setFlagsFromString("--expose-gc");
+    const collect = require("node:vm").runInNewContext("gc");
+    process.on("SIGUSR2", () => {
+      collect();
+      require("node:fs").appendFileSync("../heap", process.memoryUsage().heapUsed + "\\n");
+    });`;
+  const { work, env } = preloading(weigh);
+  const big = `${"some words ".repeat(9)}\n`.repeat(500);
+  work.write({ a: big, b: big, "../heap": "" });
+  const reads = together(call("read_file", { path: "a" }), call("read_file", { path: "b" }));
+  let turn = 0;
+  const ui = await session(({ history }) => (history.at(-1).content === `Turn ${turn}` ? reads : `Did ${turn}.`), {
+    work,
+    env,
+    args: ["--context-window", "100000"],
+  });
+  async function heapOf({ pid }) {
+    const heaps = () => work.read("../heap").split("\n").slice(0, -1);
+    const before = heaps().length;
+    process.kill(pid, "SIGUSR2");
+    return Number(await eventually(() => heaps()[before]));
+  }
+  async function runUntil(last: number) {
+    while (turn < last) {
+      // A key after Enter says at once that this is no paste.
+      ui.type(`Turn ${++turn}`, KEY.enter, KEY.ctrl("e"));
+      await ui.until(() => ui.screen().includes(`Did ${turn}.\n\n─ Done`));
+    }
+    return heapOf(ui);
+  }
+  const early = await runUntil(15);
+  const read = 2 * (50 - 15) * big.length;
+  expect((await runUntil(50)) - early).toBeLessThan(read / 2);
+  await ui.kill("SIGTERM");
+  const reopened = launch(work, { env, args: [...ui.model.args, "--continue"] });
+  await reopened.see(/Did 50\.[\s\S]*% context/);
+  expect((await heapOf(reopened)) - early).toBeLessThan(read / 2);
 });

@@ -1,6 +1,7 @@
 import type { AgentOptions } from "../../sdk/full.ts";
 import { openPromptHistory } from "../../sdk/prompt-history.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
+import { commandContext } from "./commands/command.ts";
 import { Controls } from "./controls.ts";
 import { Conversation } from "./conversation.ts";
 import { Editor } from "./editor/editor.ts";
@@ -15,11 +16,11 @@ import { Ui } from "./ui.ts";
 /** Wires the parts together, and resolves to the exit status when the user leaves. */
 export async function runApp(terminal: Terminal, options: AgentOptions, firstPrompt: string): Promise<number> {
   const editor = new Editor(new History(openPromptHistory(options)), {
-    commands: () => conversation.commands,
+    commands: () => conversation.commands.all,
     files: () => listFiles(conversation),
     changed: () => ui.screen.refresh(),
   });
-  const ui: Ui = new Ui(terminal, editor, (width) => conversation.surroundings(width));
+  const ui: Ui = new Ui(terminal, editor, () => conversation.status());
   const leaving = new AbortController();
   const conversation: Conversation = new Conversation(ui, options, () => leaving.abort());
   const { link, worker } = conversation;
@@ -49,7 +50,7 @@ export async function runApp(terminal: Terminal, options: AgentOptions, firstPro
         worker.interrupt();
         reject(error);
       };
-      void worker.run((signal) => start(link, conversation.context(signal)).catch(fail), "Starting");
+      void worker.run((signal) => start(link, commandContext(conversation, signal)).catch(fail), "Starting");
     });
     worker.interrupt();
     const resume = resumeCommand(link);

@@ -1,5 +1,4 @@
 import type { Mode } from "../../core/approval.ts";
-import { messageOf } from "../../core/errors.ts";
 import type { Conversation } from "./conversation.ts";
 import { keyOf } from "./dialogs/dialog.ts";
 import { hideKeys } from "./editor/secrets.ts";
@@ -26,7 +25,7 @@ export class Controls {
     const { hint } = ui;
     ui.hint = undefined;
     ui.lastInputAt = Date.now();
-    this.#route(input, hint).catch((error) => ui.transcript.note(messageOf(error), "error"));
+    this.#route(input, hint).catch(ui.showError);
     ui.screen.refresh();
   }
 
@@ -62,13 +61,17 @@ export class Controls {
   /** This Enter ends a sentence. It neither answers the open question nor sends past it. */
   #keepDraft(): void {
     const { ui } = this.#conversation;
-    if (/[^\n]$/.test(ui.editor.draft.text.slice(0, ui.editor.draft.caret))) ui.editor.draft.insert("\n");
+    const { draft, completion } = ui.editor;
+    if (completion.adds) completion.accept();
+    else if (/[^\n]$/.test(draft.text.slice(0, draft.caret))) draft.insert("\n");
+    completion.close();
     ui.hint = "Answer first: ↓ or ↑, then Enter";
   }
 
   #escape(hint: string | undefined): void {
     const { ui, worker } = this.#conversation;
     ui.editor.completion.close();
+    if (ui.dialogs.current) return; // the menu was in the question's way
     if (worker.activity) worker.interrupt();
     else if (hint === REWIND_HINT) this.#conversation.submit({ text: "/rewind", typed: "/rewind" });
     else if (!ui.editor.draft.text && this.#conversation.link.resumableId()) ui.hint = REWIND_HINT;

@@ -48,4 +48,5 @@ async function firstRun(link: AgentLink, context: CommandContext, lack: unknown)
       context.say(error.message, "warning");
     });
   }
+  context.say(`Using ${link.agent.status().model}, now and by default. /model changes it.`);
 }

@@ -1,6 +1,4 @@
 import type { Direction, FileDiff, UndoReport } from "../../../core/change.ts";
-import { textOf } from "../../../core/message.ts";
-import type { FullAgent } from "../../../sdk/full.ts";
 import { plural } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
 import { describeGaps, describeReport, type Paint } from "../../text/undo-report.ts";
@@ -8,6 +6,7 @@ import { hideKeys } from "../editor/secrets.ts";
 import { dotted, shown, wrap } from "../screen/layout.ts";
 import { bold, cyan, dim, green, red, yellow } from "../screen/style.ts";
 import { viewDiff } from "../transcript/diff.ts";
+import { readTurns } from "../transcript/replay.ts";
 import { age } from "./age.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";
 
@@ -52,7 +51,11 @@ const rewind: SlashCommand = {
       { label: "Code only", detail, value: "code" },
     ] as const);
     if (!restore) return;
-    const prompt = promptOf(agent, turn);
+    const prompt =
+      readTurns(
+        agent,
+        turns.filter((each) => each.turn === turn),
+      )[0]?.prompt ?? "";
     const report = await agent.rewind({ turn, restore });
     if (report) {
       // The report's own heading names one turn, and a rewind may span many.
@@ -65,15 +68,6 @@ const rewind: SlashCommand = {
     context.setDraft(prompt);
   },
 };
-
-function promptOf(agent: FullAgent, turn: number): string {
-  for (const entry of agent.entries()) {
-    if (entry.turn !== turn || entry.type !== "message" || entry.message.role !== "user") continue;
-    if (entry.message.source === "person")
-      return textOf({ ...entry.message, content: entry.message.content.slice(0, 1) });
-  }
-  return "";
-}
 
 function showReport({ agent, print, width }: CommandContext, report: UndoReport, direction: Direction): void {
   const title = agent.turns().find(({ turn }) => turn === report.turn)?.title;

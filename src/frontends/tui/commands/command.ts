@@ -1,5 +1,7 @@
 import type { AgentOptions, FullAgent } from "../../../sdk/full.ts";
 import type { Changes } from "../agent-link.ts";
+import type { Conversation } from "../conversation.ts";
+import { replay } from "../transcript/replay.ts";
 import type { Ui } from "../ui.ts";
 
 export interface SlashCommand {
@@ -37,4 +39,32 @@ export interface CommandContext extends Pick<Ui, "pick" | "confirm" | "ask"> {
   /** Shows the end of the conversation again. */
   replay(): Promise<void>;
   quit(): void;
+}
+
+export function commandContext(conversation: Conversation, signal: AbortSignal): CommandContext {
+  const { ui, link, commands, quit } = conversation;
+  return {
+    get agent() {
+      return link.agent;
+    },
+    get options() {
+      return link.options;
+    },
+    get width() {
+      return ui.screen.width;
+    },
+    commands: commands.all,
+    signal,
+    quit,
+    pick: ui.pick.bind(ui),
+    confirm: ui.confirm.bind(ui),
+    ask: ui.ask.bind(ui),
+    say: (text, level) => ui.transcript.note(text, level),
+    print: (rows) => ui.transcript.block(rows),
+    send: (text) => conversation.send({ text, typed: text }, signal),
+    setDraft: (text) => ui.editor.giveBack(text),
+    configure: (changes) => link.configure(changes),
+    switchSession: (session) => link.switchTo(session),
+    replay: () => replay(link.agent, ui.transcript),
+  };
 }

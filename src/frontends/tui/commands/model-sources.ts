@@ -62,8 +62,7 @@ async function fromEmbedded({ options, say, pick }: CommandContext): Promise<Cho
     runtimeBytes > 0 && `the runtime (about ${formatBytes(runtimeBytes)})`,
   ].filter(Boolean);
   if (downloads.length === 0) return { model: "local" };
-  say(`Your first message will download ${downloads.join(" and ")}.`);
-  const agreed = await pick("Go ahead?", [
+  const agreed = await pick(`Your first message will download ${downloads.join(" and ")}. Go ahead?`, [
     { label: "Yes", value: true },
     { label: "No", value: false },
   ]);

@@ -6,13 +6,20 @@ import { type Choice, Menu } from "./menu.ts";
 /**
  * A question that may open while the user is typing. It starts with nothing selected, only an arrow selects, and any
  * other input drops the selection and goes to the draft. So no sentence, typed or pasted, can answer it.
+ * Nor can moving about in the draft or its menu: a key that `draftNeeds` starts no selection.
  * Put the refusal last: that is where Up, pressed out of habit, lands.
  */
-export function question<T>(title: string, choices: readonly Choice<T>[], answer: Answer<T>): Dialog {
+export function question<T>(
+  title: string,
+  choices: readonly Choice<T>[],
+  draftNeeds: (key: string) => boolean,
+  answer: Answer<T>,
+): Dialog {
   const menu = new Menu(choices);
   return {
     handle(input) {
       const key = keyOf(input);
+      if (!menu.selected && draftNeeds(key)) return false;
       if (backsOut(input)) answer(undefined);
       else if (key === "up" || key === "down") menu.move(key === "up" ? -1 : 1);
       else if (key === "enter" && menu.selected) answer(menu.selected.value);

@@ -8,7 +8,6 @@ import { type Answer, backsOut, type Dialog, keyOf } from "./dialog.ts";
 export interface AskOptions {
   /** What is typed is never drawn. */
   secret?: boolean;
-  initial?: string;
 }
 
 const ROWS = 4;
@@ -16,7 +15,6 @@ const ROWS = 4;
 /** Asks for some text. It has a draft of its own, so nothing typed here reaches the prompt or its history. */
 export function textField(title: string, options: AskOptions, answer: Answer<string>): Dialog {
   const draft = new Draft();
-  draft.value = options.initial ?? "";
   return {
     handle(input) {
       if (backsOut(input)) answer(undefined);

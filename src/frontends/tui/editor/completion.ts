@@ -1,12 +1,11 @@
 import { type Choice, Menu } from "../dialogs/menu.ts";
 import type { Draft } from "./draft.ts";
 import { FileMatcher } from "./file-match.ts";
-import { mentionOf } from "./mentions.ts";
 
 export interface CompletionSources {
   commands(): readonly { name: string; summary: string }[];
   files(): Promise<readonly string[]>;
-  /** The files have arrived, and the menu may have changed. */
+  /** Files or commands have arrived, and the menu may have changed. */
   changed(): void;
 }
 
@@ -36,9 +35,22 @@ export class Completion {
 
   update(): void {
     const before = this.#draft.text.slice(0, this.#draft.caret);
-    const word = (/^\/[\w:-]*$/.exec(before) ?? /(?<=^|[\s(])@(?:"[^"\n]*|[^\s"]*)$/.exec(before))?.[0] ?? "";
+    const word =
+      (/^\/[\p{L}\p{N}_:.-]*$/u.exec(before) ?? /(?<=^|[\s(])@(?:"[^"\n]*|[^\s"]*)$/.exec(before))?.[0] ?? "";
     if (!word) this.close();
     else if (word !== this.#word) this.#offer(word);
+  }
+
+  commandsChanged(): void {
+    if (!this.isCommand) return;
+    const selected = this.menu?.selected?.value;
+    this.#offer(this.#word);
+    if (this.menu)
+      this.menu.index = Math.max(
+        0,
+        this.menu.choices.findIndex(({ value }) => value === selected),
+      );
+    this.#sources.changed();
   }
 
   accept(): void {
@@ -82,4 +94,9 @@ export class Completion {
     this.#offer(this.#word);
     this.#sources.changed();
   }
+}
+
+/** Without quotes, a space or a mark of punctuation could end the mention. */
+function mentionOf(path: string): string {
+  return /^[\p{L}\p{N}_./@+-]+$/u.test(path) && !path.endsWith(".") ? `@${path}` : `@"${path}"`;
 }

@@ -39,6 +39,13 @@ export class Editor {
     return undefined;
   }
 
+  /** Whether the key would move within the draft, or work its open menu. */
+  needs(key: string, width: number): boolean {
+    const by = VERTICAL[key];
+    if (this.completion.menu) return by !== undefined || key === "escape";
+    return by !== undefined && caretAfterMove(this.draft.text, this.draft.caret, by, width) !== undefined;
+  }
+
   /** Up brings the draft back. */
   clear(): void {
     this.history.keep(this.draft.value);

@@ -1,17 +1,20 @@
 import type { AgentEvent } from "../../../core/event.ts";
 import { formatBytes } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
-import { dotted, paragraph, progressBar } from "../screen/layout.ts";
+import { clip, dotted, paragraph, progressBar, widthOf } from "../screen/layout.ts";
 import { cyan, dim, plain, yellow } from "../screen/style.ts";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 export const TICK_MS = 100;
 /** Work that ends sooner than this never shows a spinner. */
 const QUIET_MS = 200;
+const ATTEMPT = /^Attempt (\d+): /;
 
 /** The row that says what is being waited for. */
 export class Activity {
   readonly #start = Date.now();
+  /** What each attempt did last, by its number. */
+  readonly #attempts: string[] = [];
   #doing: string;
   #progress: string | undefined;
   #retry: { reason: string; attempt: number; at: number } | undefined;
@@ -21,9 +24,14 @@ export class Activity {
   }
 
   note(event: AgentEvent): void {
+    const attempt = event.type === "activity" && ATTEMPT.exec(event.text);
     if (event.type === "retry") this.#retry = { ...event, at: Date.now() + event.delayMs };
-    else if (event.agent === undefined && event.type !== "notice")
+    else if (attempt) [this.#doing, this.#attempts[Number(attempt[1])]] = ["Working", doing(event)];
+    else if (event.agent !== undefined) this.#doing = event.type === "activity" ? doing(event) : "Working";
+    else if (event.type !== "notice") {
       [this.#doing, this.#progress, this.#retry] = [doing(event), progressOf(event), undefined];
+      this.#attempts.length = 0;
+    }
   }
 
   rows(width: number): string[] {
@@ -32,10 +40,12 @@ export class Activity {
     const spinner = cyan(SPINNER.charAt(Math.floor(now / TICK_MS) % SPINNER.length));
     const retry = this.#retry && this.#retry.at > now ? this.#retry : undefined;
     const label = retry ? `Retry ${retry.attempt} in ${Math.ceil((retry.at - now) / 1000)}s` : this.#doing;
+    const facts = dotted([!retry && dim(elapsedSince(this.#start)), dim("Esc stops")]);
     return [
       "",
+      ...this.#attempts.flatMap((text) => `${cyan("●")} ${text}`),
       ...(retry ? paragraph(oneLine(retry.reason, 2 * width), width, plain, yellow("! ")) : []),
-      `${spinner} ${dotted([label, !retry && dim(elapsedSince(this.#start)), dim("Esc stops")])}`,
+      `${spinner} ${dotted([clip(label, width - widthOf(facts) - 5), facts])}`,
       ...(this.#progress ? [`  ${this.#progress}`] : []),
     ];
   }

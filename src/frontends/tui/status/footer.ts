@@ -14,14 +14,15 @@ export function tokensInUse({ context }: AgentStatus): number {
 
 /** Mode, model, context used and cost. On a narrow screen the words shorten, and no figure is dropped. */
 export function footer(status: AgentStatus, width: number): string {
-  const { mode, model, costUsd } = status;
+  const { mode, model, usage, costUsd } = status;
   const percent = Math.round((100 * tokensInUse(status)) / status.contextWindow);
   const row = (label: string, word: string): string =>
     `  ${dotted([
       MODE_STYLES[mode](mode),
       dim(label),
       (percent >= NEARLY_FULL ? bold : dim)(`${percent}% ${word}`),
-      costUsd !== null && dim(formatCost(costUsd)),
+      // Whether the model has a price shows only once it has been used.
+      costUsd !== null && usage.input > 0 && dim(formatCost(costUsd)),
     ])}`;
   const name = model.slice(model.lastIndexOf("/") + 1);
   const full = row(oneLine(name, width), "context");

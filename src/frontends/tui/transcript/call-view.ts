@@ -38,8 +38,10 @@ export function callHeading(name: string, title = "", safe = (text: string): str
   const verb = Object.hasOwn(VERBS, name)
     ? String(VERBS[name])
     : oneLine(name.replace(/^mcp__/, "").replace("__", "/"), 60);
+  // A title has to stand alone, so most start with a word that the verb already says.
   const words = safe(title).split(" ");
-  const repeatsVerb = name !== "bash" && [verb, name].some((word) => word.toLowerCase() === words[0]?.toLowerCase());
+  const synonyms = [verb, name, `${name}:`, name === "todo" ? "plan:" : name];
+  const repeatsVerb = name !== "bash" && synonyms.some((word) => word.toLowerCase() === words[0]?.toLowerCase());
   return `${bold(verb)} ${words.slice(repeatsVerb ? 1 : 0).join(" ")}`.trimEnd();
 }
 
@@ -70,13 +72,15 @@ export interface CallFacts {
   output?: string;
   /** When it began to run. Its timing also counts the wait for an approval. */
   start?: number;
+  /** How many calls its subagent made. */
+  steps?: number;
   /** A diff that a question has just shown, and that need not be shown again. */
   seen?: Display;
   /** The user ran it, so they want to see more of it. */
   rows?: number;
 }
 
-export function viewResult(result: Result, { output, start, seen, rows }: CallFacts, width: number): CallView {
+export function viewResult(result: Result, { output, start, steps, seen, rows }: CallFacts, width: number): CallView {
   const { display, status } = result;
   const text = textOf(result);
   const heading = callHeading(result.name, result.title);
@@ -113,8 +117,13 @@ export function viewResult(result: Result, { output, start, seen, rows }: CallFa
     const reason = paragraph(oneLine(text, 2 * width), width, status === "error" ? red : dim);
     return { rows: [...head(), ...reason], whole: whole(text) };
   }
+  const time = status !== "skipped" && ms >= 1000 && dim(formatDuration(ms));
+  if (result.name === "task") {
+    const report = status === "ok" ? [clip(dim(`  └ ${oneLine(text, width)}`), width)] : [];
+    return { rows: [...head(steps ? dim(plural(steps, "step")) : undefined, time), ...report], whole: whole(text) };
+  }
   const summary = status === "ok" && dim(oneLine(display?.type === "summary" ? display.text : text, 60));
-  return { rows: head(summary, status !== "skipped" && ms >= 1000 && dim(formatDuration(ms))), whole: whole(text) };
+  return { rows: head(summary, time), whole: whole(text) };
 }
 
 function runTime({ timing }: Result, start: number | undefined): number {

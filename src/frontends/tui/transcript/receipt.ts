@@ -1,11 +1,13 @@
 import type { CheckRecord } from "../../../core/event.ts";
 import type { TurnResult } from "../../../core/outcome.ts";
 import { describeAttempts } from "../../text/attempts.ts";
+import { failureLines } from "../../text/describe.ts";
 import { formatCost, formatDuration, formatTokens, plural } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
 import { dotted, paragraph, shown, wrap } from "../screen/layout.ts";
 import { bold, dim, green, red, yellow } from "../screen/style.ts";
-import { headed, outputEnd } from "./call-view.ts";
+import { headed, moreRow, outputRows } from "./call-view.ts";
+import { outputLines } from "./output.ts";
 
 const FILES_NAMED = 4;
 const CHECK_ROWS = 8;
@@ -47,5 +49,9 @@ export function checkRows({ command, passed, failedBefore, output, ms, round }: 
     dim(formatDuration(ms)),
   ]);
   const head = headed(passed ? green("✓") : red("✗"), `${bold("Check")} ${oneLine(command, 400)}`, facts, width);
-  return passed ? head : [...head, ...outputEnd(output, CHECK_ROWS, width)];
+  if (passed) return head;
+  const lines = outputLines(output).filter((line) => line.trim());
+  const excerpt = failureLines(lines, CHECK_ROWS);
+  const hidden = lines.length - excerpt.filter((line) => line !== "…").length;
+  return [...head, ...outputRows(excerpt, width), ...(hidden > 0 ? [moreRow(hidden)] : [])];
 }

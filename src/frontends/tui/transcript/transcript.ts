@@ -1,12 +1,11 @@
 import type { AgentEvent } from "../../../core/event.ts";
 import type { Display, Result } from "../../../core/message.ts";
 import { describeEvent } from "../../text/describe.ts";
-import { plural } from "../../text/figures.ts";
 import { hideKeys } from "../editor/secrets.ts";
-import { paragraph } from "../screen/layout.ts";
+import { paragraph, shown } from "../screen/layout.ts";
 import type { Screen } from "../screen/screen.ts";
 import { bold, dim, italic, PROMPT_MARK, plain, red, yellow } from "../screen/style.ts";
-import { moreRow, viewResult } from "./call-view.ts";
+import { type CallFacts, moreRow, outputEnd, viewResult } from "./call-view.ts";
 import type { MarkdownStream } from "./markdown.ts";
 import { appendOutput, outputLines } from "./output.ts";
 import { checkRows, receipt } from "./receipt.ts";
@@ -33,7 +32,7 @@ export class Transcript {
   #outputs: (() => string[])[] = [];
   #outputsBack = 0;
   /** The user's own command is running. It needs no receipt. */
-  userCommand = false;
+  #userCommand = false;
 
   constructor(screen: Screen) {
     this.#screen = screen;
@@ -64,7 +63,25 @@ export class Transcript {
   note(text: string, level: "info" | "warning" | "error" = "info"): void {
     const style = { info: dim, warning: plain, error: red }[level];
     const mark = { info: "  ", warning: yellow("! "), error: red("✗ ") }[level];
-    this.block(paragraph(text, this.#screen.width, style, mark));
+    // An address is left for the terminal to wrap, so that it can be clicked or copied whole.
+    const [words = "", address] = text.split(/\n(?=\w+:\/\/\S+$)/);
+    this.block([...paragraph(words, this.#screen.width, style, mark), ...(address ? [`  ${shown(address)}`] : [])]);
+  }
+
+  /** Shows a command of the user's own: more of its output, and no receipt. */
+  async userCommand(run: () => Promise<Result>): Promise<void> {
+    this.#userCommand = true;
+    try {
+      this.result(await run());
+    } finally {
+      this.#userCommand = false;
+    }
+  }
+
+  /** What such a command printed in an earlier run. */
+  userOutput(output: string): void {
+    this.block(outputEnd(output, USER_COMMAND_ROWS, this.#screen.width));
+    this.#keepOutput(output);
   }
 
   /** A question has shown this, so the call's result need not. */
@@ -75,8 +92,8 @@ export class Transcript {
   show(event: AgentEvent): void {
     const { width } = this.#screen;
     this.#running.note(event);
-    if (event.agent !== undefined) return;
-    if (event.type === "text_delta") this.#say(event.text);
+    if (event.agent !== undefined) this.#showSubagent(event);
+    else if (event.type === "text_delta") this.#say(event.text);
     else if (event.type === "reasoning_delta") this.#thought = appendOutput(this.#thought, event.text);
     else if (event.type === "notice") this.note(event.text, event.level);
     else if (event.type === "compaction") this.note(describeEvent(event) ?? "");
@@ -92,20 +109,29 @@ export class Transcript {
       if (spoke) this.note("That reply broke off, and is discarded.");
     } else if (event.type === "check") {
       this.block(checkRows(event, width));
-      this.#keep(() => outputLines(event.output).map((line) => `  ${line}`));
+      this.#keepOutput(event.output);
     } else if (event.type === "turn_end") {
       this.#endReply();
-      if (this.userCommand) return; // its result comes after the end of its turn
+      if (this.#userCommand) return; // its result comes after the end of its turn
       this.#running.clear();
       this.block(receipt(event.result, event.ms, width));
     }
   }
 
   result(result: Result): void {
-    const call = this.#running.finish(result.callId);
-    const facts = { ...call, seen: this.#asked, rows: this.userCommand ? USER_COMMAND_ROWS : undefined };
-    const { rows, whole } = viewResult(result, facts, this.#screen.width);
-    if (call?.steps) rows.push(dim(`  └ ${plural(call.steps, "step")}`));
+    const rows = this.#userCommand ? USER_COMMAND_ROWS : undefined;
+    this.#showResult(result, { ...this.#running.finish(result.callId), rows });
+  }
+
+  /** Of a subagent's work, only its edits and warnings stay in the transcript. */
+  #showSubagent(event: AgentEvent): void {
+    if (event.type === "notice" && event.level === "warning") this.note(event.text, event.level);
+    if (event.type === "message" && event.message.role === "tool" && event.message.display?.type === "diff")
+      this.#showResult(event.message, {});
+  }
+
+  #showResult(result: Result, facts: CallFacts): void {
+    const { rows, whole } = viewResult(result, { ...facts, seen: this.#asked }, this.#screen.width);
     if (this.#afterShortCall && rows.length === 1) this.#screen.print(rows);
     else this.block(rows);
     this.#afterShortCall = rows.length === 1;
@@ -163,6 +189,10 @@ export class Transcript {
   #thoughtRows(thought: string): string[] {
     const text = thought.trim().replace(/\n\s*\n/g, "\n");
     return text ? paragraph(text, this.#screen.width, (line) => dim(italic(line))) : [];
+  }
+
+  #keepOutput(output: string): void {
+    this.#keep(() => outputLines(output).map((line) => `  ${line}`));
   }
 
   #keep(whole: () => string[]): void {
