@@ -3,13 +3,14 @@ import type { Mode } from "../core/approval.ts";
 import type { UndoReport } from "../core/change.ts";
 import type { AgentEvent } from "../core/event.ts";
 import { userLoop } from "../core/loop.ts";
-import type { Message, Result, Usage } from "../core/message.ts";
+import { type Message, type Result, type Usage, userMessage } from "../core/message.ts";
 import type { ContextUse, TurnInfo } from "../core/session-info.ts";
 import type { JobInfo } from "../host/shell.ts";
 import type { LoginOptions, ServerStatus } from "../mcp/types.ts";
 import { maskAll } from "../permissions/mask.ts";
 import { workspaceFiles } from "../tools/files.ts";
 import { compactNow } from "../wrappers/compact.ts";
+import { preparePrompt } from "../wrappers/prepare-prompt.ts";
 import type { Agent, AgentOptions } from "./api.ts";
 import type { Checks } from "./checks.ts";
 import { composeTurn } from "./compose.ts";
@@ -31,6 +32,7 @@ export interface AgentStatus {
 
 /** What ZenCode's own front ends can do beyond the published `Agent`. */
 export interface FullAgent extends Agent {
+  steer(text: string, attachments?: readonly string[]): Promise<boolean>;
   status(): AgentStatus;
   /** The conversation as the model now has it. */
   messages(): readonly Message[];
@@ -87,8 +89,12 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
       }, signal);
       return { result, [Symbol.asyncIterator]: () => events[Symbol.asyncIterator]() };
     },
-    // What a hook must judge is sent as a turn of its own.
-    steer: (text) => (text.trim() && !runtime.hooks?.judgesPrompts ? inbox.steer(text) : Promise.resolve(false)),
+    steer(text, attachments = []) {
+      // What a hook must judge is sent as a turn of its own.
+      if (!text.trim() || runtime.hooks?.judgesPrompts) return Promise.resolve(false);
+      if (attachments.length === 0) return inbox.steer(userMessage("person", text));
+      return inbox.steer((signal) => preparePrompt(runtime, { text, attachments }, signal));
+    },
     entries: () => session.entries(),
     configure,
     compact: async ({ focus, signal } = {}) => inbox.queue((own) => compactNow(runtime, focus, own), signal),

@@ -1,15 +1,17 @@
-import { type UserMessage, userMessage } from "../core/message.ts";
+import type { UserMessage } from "../core/message.ts";
 
 /** Something that needs the agent to itself: a turn, an undo or a compaction. */
 export type Errand = (signal: AbortSignal) => Promise<void>;
 
 type Item = { prompt: Errand; signal: AbortSignal };
+/** It has no message yet while its files are being read. */
+type Typed = { message?: UserMessage; settle(delivered: boolean): void };
 
 /** What the user loop reads: errands in the order asked for, and messages typed while a turn runs. */
 export class Inbox implements AsyncIterable<Item> {
   readonly #waiting: Item[] = [];
   readonly #unfinished = new Set<AbortController>();
-  #typed: { message: UserMessage; settle(delivered: boolean): void }[] = [];
+  #typed: Typed[] = [];
   #wake: (() => void) | undefined;
   #closed = false;
 
@@ -33,15 +35,27 @@ export class Inbox implements AsyncIterable<Item> {
     });
   }
 
-  steer(text: string): Promise<boolean> {
-    if (this.#unfinished.size === 0) return Promise.resolve(false);
-    return new Promise((settle) => this.#typed.push({ message: userMessage("person", text), settle }));
+  /** A message that has to be prepared takes its place in line at once, so it can reach no later turn. */
+  steer(message: UserMessage | ((signal: AbortSignal) => Promise<UserMessage>)): Promise<boolean> {
+    const [running] = this.#unfinished;
+    if (!running) return Promise.resolve(false);
+    return new Promise((settle) => {
+      const typed: Typed = { settle };
+      this.#typed.push(typed);
+      if (typeof message !== "function") typed.message = message;
+      else
+        message(running.signal).then(
+          (ready) => Object.assign(typed, { message: ready }),
+          () => settle(false),
+        );
+    });
   }
 
   takeSteering(): UserMessage[] {
-    return this.#typed.splice(0).map(({ message, settle }) => {
+    const unready = this.#typed.findIndex(({ message }) => !message);
+    return this.#typed.splice(0, unready < 0 ? this.#typed.length : unready).flatMap(({ message, settle }) => {
       settle(true);
-      return message;
+      return message ?? [];
     });
   }
 

@@ -8,7 +8,7 @@ import { inert, oneLine } from "./inert.ts";
 const WIDTH = 160;
 const FILES_NAMED = 8;
 const CHECK_LINES = 12;
-const FIRST_FAILURE = /^\s*(not ok|✖|(--- )?FAIL|ERROR)|\b(FAILED|error)\b/;
+const FIRST_FAILURE = /^\s*(not ok|✖|(--- )?FAIL|ERROR)|\b(FAILED|error)\b|^\w*Error\b/;
 
 /** An event as a line for a person, or undefined if it needs none. Replies are left to the front end. */
 export function describeEvent(event: AgentEvent): string | undefined {
@@ -40,18 +40,19 @@ function lineFor(event: AgentEvent): string | undefined {
 function describeCheck({ command, passed, output, failedBefore }: CheckRecord): string {
   if (passed) return `✓ Check passed: ${oneLine(command, WIDTH)}`;
   const known = failedBefore ? "It was already failing before this turn." : "It passed before this turn.";
-  const lines = output.split("\n").filter((line) => line.trim());
-  // The end of a long report is only its totals.
-  const first = lines.findIndex((line) => FIRST_FAILURE.test(line));
-  const isLong = first >= 0 && first < lines.length - CHECK_LINES;
-  const shown = isLong
-    ? [...lines.slice(first, first + CHECK_LINES - 2), "…", ...lines.slice(-1)]
-    : lines.slice(-CHECK_LINES);
   return [
     `✗ Check failed: ${oneLine(command, WIDTH)}`,
-    ...shown.map((line) => `  │ ${oneLine(line, WIDTH)}`),
+    ...failureLines(output.split("\n"), CHECK_LINES).map((line) => `  │ ${oneLine(line, WIDTH)}`),
     `  ${failedBefore === undefined ? "Whether it failed before this turn is unknown." : known}`,
   ].join("\n");
+}
+
+/** At most `count` lines of a failed check, from its first failure on: the end of a long report is only its totals. */
+export function failureLines(output: readonly string[], count: number): string[] {
+  const lines = output.filter((line) => line.trim());
+  const first = lines.findIndex((line) => FIRST_FAILURE.test(line));
+  const isLong = first >= 0 && first < lines.length - count;
+  return isLong ? [...lines.slice(first, first + count - 2), "…", ...lines.slice(-1)] : lines.slice(-count);
 }
 
 function describeResult(result: Result): string {

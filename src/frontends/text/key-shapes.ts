@@ -10,6 +10,6 @@ const START = /(?<=^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]{0,20}m)/;
 const KEY = new RegExp(`${START.source}(?:${SHAPES.map(({ source }) => source).join("|")})`, "g");
 
 /** Hides whatever looks like a vendor's key, known to ZenCode or not. */
-export function hideKeyShapes(text: string): string {
-  return text.replace(KEY, "[key hidden]");
+export function hideKeyShapes(text: string, cover = (_key: string): string => "[key hidden]"): string {
+  return text.replace(KEY, cover);
 }
