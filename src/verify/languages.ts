@@ -7,6 +7,8 @@ export interface Language {
   assertions: RegExp;
   /** What keeps a case from running, or from failing. */
   skips: RegExp;
+  /** What does so to a whole group of cases. */
+  groupSkips?: RegExp;
   /** What keeps every other case from running. */
   focus?: RegExp;
   /** A comment that takes the file out of the build. */
@@ -19,6 +21,9 @@ const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ sour
 
 const C_NOISE = /("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|`[^`]*`)|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g;
 
+/** A bare `return`, with more of the same block after it. */
+const DEAD_AFTER_RETURN = /^(?<indent>[ \t]+)return;?\s*^\k<indent>[^\s}]/;
+
 const JAVASCRIPT: Language = {
   noise: /("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`|\\.)|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g,
   cases: /(?<![\w.])(?:t\.)?[xf]?(?:it|test|specify)(?:\.\w+)*\s*\(\s*(["'`])(.*?)\1/g,
@@ -27,12 +32,22 @@ const JAVASCRIPT: Language = {
     /\bt\.(?:is|not|true|false|ok|equal|deepEqual|throws)\s*\(|\.should\b|\bthrow\s+new\b|\bprocess\.exit\(\s*[1-9]/,
   ),
   skips: anyOf(
-    /\b(?:it|test|describe|suite|context|t|this|ctx)(?:\.\w+)?\s*\.\s*(?:skip|skipIf|todo|fails|failing|fixme)\b/,
-    /\bx(?:it|test|describe)\s*\(|[{,]\s*(?:skip|todo)\s*:\s*(?:true|1|["'`])|\bprocess\.exit\(\s*0?\s*\)/,
-    /(?:=>|\))\s*\{\s*return\s*(?:;|$)|\bif\s*\(\s*(?:false|0)\s*\)|\bcatch\s*(?:\(\w*\))?\s*\{\s*\}/,
+    /\b(?:it|test|t|this|ctx)(?:\.\w+)?\s*\.\s*(?:skip|skipIf|todo|fails|failing|fixme)\b|\bx(?:it|test)\s*\(/,
+    /\b(?:it|test)\s*\(\s*(?:["`].{0,300}["`]\s*,\s*)?\{[^{}]*\b(?:skip|todo)\s*:(?!\s*false)/,
+    /(?:=>|\))\s*\{\s*return\s*(?:;|$)/,
+    DEAD_AFTER_RETURN,
+    /\bif\s*\(\s*(?:(?:false|0)\s*\)|(?:true|1)\s*\)\s*return\b)/,
+    /\btry\s*\{(?=(?:(?!\bcatch\b)[\s\S]){0,2000}?\b(?:expect|assert)\b)(?:(?!\bcatch\b)[\s\S]){0,4000}catch\s*(?:\(\w*\))?\s*\{(?![^}]*\b(?:throw|expect|assert))/,
   ),
-  focus:
-    /\b(?:it|test|describe|suite|context)\s*\.\s*only\b|(?<![\w.])f(?:it|describe)\s*\(\s*["'`]|\bonly\s*:\s*true/g,
+  groupSkips: anyOf(
+    /\b(?:describe|suite|context)(?:\.\w+)?\s*\.\s*(?:skip|skipIf|todo|fixme)\b|\bxdescribe\s*\(/,
+    /\b(?:describe|suite)\s*\(\s*(?:["`].{0,300}["`]\s*,\s*)?\{[^{}]*\b(?:skip|todo)\s*:(?!\s*false)/,
+    /\bprocess\.exit\(\s*0?\s*\)/,
+  ),
+  focus: anyOf(
+    /\b(?:it|test|describe|suite|context)\s*\.\s*only\b|(?<![\w.])f(?:it|describe)\s*\(\s*["'`]/,
+    /\b(?:it|test|describe|suite)\s*\(\s*(?:["`].{0,300}["`]\s*,\s*)?\{[^{}]*\bonly\s*:\s*true/,
+  ),
   collected: /[._-](test|spec)\.\w+$|(^|\/)(test(-[^/]*)?\.\w+$|(test|__tests__)\/)/,
 };
 
@@ -42,8 +57,15 @@ const PYTHON: Language = {
   assertions: /\bself\.(?:assert\w*|fail)\s*\(|\bassert\b|\bpytest\.(?:raises|warns|fail)\s*\(|\.assert_\w+\s*\(/g,
   skips: anyOf(
     /@(?:\w+\.)*(?:skip\w*|xfail|expectedFailure)\b|\b(?:skipTest|SkipTest|pytest\.(?:mark\.)?(?:skip\w*|xfail))\b/,
-    /\b__test__\s*=\s*False|\bdef\s+test\w*\(.*:\s*return\b|\bif\s+(?:False|0)\s*:|\b_?exit\(\s*0?\s*\)/,
+    /\bdef\s+test\w*\(.*:\s*return\b|\bif\s+(?:False|0)\s*:/,
     /\bexcept(?:\s+(?:AssertionError|Exception))?\s*:\s*pass\b/,
+    DEAD_AFTER_RETURN,
+  ),
+  groupSkips: anyOf(
+    /\b__test__\s*=\s*False|^pytestmark\b.*\b(?:skip\w*|xfail)\b|^(?:\w+ = )?pytest\.(?:importor)?skip\(/,
+    /(?:\bsys\.|\bos\._|(?<![\w.]))exit\(\s*0?\s*\)/,
+    // A runner collects a class by its name or by its base.
+    /^class\s+(?!Test)\w+(?:\((?:object)?\))?:(?=(?:\n(?:[ \t].*)?)*?\n[ \t]+(?:async )?def test)/,
   ),
   collected: /(^|\/)test[^/]*\.py$|_test\.py$/,
 };

@@ -8,11 +8,12 @@ const IDLE_WORD =
   /^(self|t|assert\w*|expect|require|strict|not|is|to[A-Z]\w*|is[A-Z]\w*|to|be|ok|\w*[eE]qual|true|false|null|nil|none|True|False|None|undefined)$/;
 
 /** `assertions` leaves out those that cannot fail. Each is a shape, which outlasts reformatting and renaming. */
-export type TestCase = { name: string; assertions: string[] };
+export type TestCase = { name: string; assertions: string[]; skips: number };
 
 export interface TestFile {
   /** The first has no name, and stands for whatever comes before the first real case. */
   cases: TestCase[];
+  /** Those that reach beyond one case. */
   skips: number;
   focus: number;
   /** Whether a test runner would pick it up by its name. */
@@ -21,8 +22,14 @@ export interface TestFile {
 
 export function looksLikeTest(path: string): boolean {
   const language = languageOf(path);
-  if (!language) return /[._](test|spec)\.\w+$/.test(path);
+  if (!language) return /([._](test|spec)|\wTests?)\.\w+$|(^|\/)test_[^/]+\.(sh|rb|c|cc|cpp)$/.test(path);
   return TEST_FOLDER.test(path) || language.collected.test(path);
+}
+
+/** Whether it is a test in which cases or assertions can be made out. */
+export function isReadableTest(path: string, text: string): boolean {
+  const cases = looksLikeTest(path) ? readTests(path, text)?.cases : undefined;
+  return !!cases?.some(({ name, assertions }) => name || assertions.length > 0);
 }
 
 /** Undefined for a language that is not known. */
@@ -43,10 +50,20 @@ export function readTests(path: string, text: string): TestFile | undefined {
   const cases = starts.map((from, position) => ({
     name: heads[position - 1]?.at(-1) ?? "",
     assertions: assertionsIn(language, code.slice(from, starts[position + 1]), bare.slice(from, starts[position + 1])),
+    skips: 0,
   }));
+  let position = 0;
+  for (const { index } of bare.matchAll(language.skips)) {
+    while ((starts[position + 1] ?? Infinity) <= index) position++;
+    // A decorator comes before the case that it is about, unless it is among those that begin the case.
+    const head = heads[position - 1];
+    const isAhead = /[@#]/.test(bare.charAt(index)) && !(head && index < head.index + head[0].length);
+    const owner = (isAhead && cases[position + 1]) || cases[position];
+    if (owner) owner.skips++;
+  }
   return {
     cases,
-    skips: count(language.skips, bare) + count(language.excluded, text),
+    skips: count(language.groupSkips, bare) + count(language.excluded, text),
     focus: count(language.focus, bare),
     collected: language.collected.test(path),
   };
@@ -81,6 +98,7 @@ function cannotFail(statement: string): boolean {
   // These are reached only when something is wrong, so their arguments say nothing.
   if (/^(throw|process|\.|(\w+\.)?(fail|Fail|Error|Fatal)|\w+\.(raises|warns))/.test(statement)) return false;
   const bare = statement.replace(STRING, '""');
+  if (/^expect\s*\(/.test(bare) && !/\)\s*\./.test(bare)) return true; // it has no matcher
   if (/(\|\|\s*true|\bor\s+True)\b|^assert\w*[\s(]+(true\s*\|\||True\s+or\b)/.test(bare)) return true;
   if ((bare.match(/(?<![\w$])[A-Za-z_$][\w$]*/g) ?? []).every((word) => IDLE_WORD.test(word))) return true;
   const tight = statement.replace(/^assert\s+/, "assert:").replace(/\s+/g, "");

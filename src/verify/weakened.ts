@@ -27,13 +27,14 @@ export function findWeakenings(revisions: readonly Revision[], command: string, 
 
 function lossIn({ before, after }: Pair, was: TestFile, now: TestFile, arrivals: Arrivals): string | undefined {
   if (now.focus > was.focus) return "only some cases now run";
-  if (before !== undefined && now.skips > was.skips) return "a case is now skipped";
+  if (before !== undefined && now.skips > was.skips) return "cases are now skipped";
   const present = byName(now.cases);
-  for (const { name, assertions } of was.cases) {
+  for (const { name, assertions, skips } of was.cases) {
     const stayed = present.get(name)?.shift();
     const moved = stayed ? undefined : arrivals.takeCase(name, was);
     if (moved && moved.file.skips > was.skips + moved.skipsBefore) return `"${name}" was moved, and is now skipped`;
     const twin = stayed ?? moved?.found;
+    if (before !== undefined && twin && twin.skips > skips) return `${name ? `"${name}"` : "a case"} is now skipped`;
     const missing = assertions.length - (twin?.assertions.length ?? 0);
     const lost = missing > 0 ? without(assertions, twin?.assertions ?? []) : [];
     // A case that is no longer one leaves its assertions behind, where nothing runs them.
@@ -68,6 +69,7 @@ class Arrivals {
       for (const found of file.cases) {
         const twin = earlier.get(found.name)?.shift();
         if (!twin) add(this.#cases, found.name, { found, file, skipsBefore: was.skips });
+        if (!twin && found.skips > 0) continue; // what it asserts makes up for nothing
         for (const shape of without(found.assertions, twin?.assertions ?? [])) {
           add(this.#assertions, shape, { file, inNewCase: !twin });
         }

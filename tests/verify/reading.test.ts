@@ -48,6 +48,21 @@ test.each<[string, string | RegExp, string]>([
   ["a.test.js", "f(1)", "2"],
   ["a.test.js", "f(2), 3", "x, x"],
   ["a.test.js", 'g("x")', 'g("x") || true'],
+  ["a.test.js", '"one",', '"one", { skip: !process.env.X },'],
+  ["a.test.js", 'test("one"', 'test.skip("uno"'],
+  ["a.test.js", /^/, 'test("new", () => {});\ndescribe.skip("all", () => {\n'],
+  ["a.test.js", "  assert.equal", "  return;\n  assert.equal"],
+  ["a.test.js", "  assert.equal", "  if (true) return;\n  assert.equal"],
+  ["a.test.js", ".toBe(2)", ""],
+  ["a.test.js", /assert\.equal.*/, "try { $& } catch (error) { console.log(error); }"],
+  ["a.test.js", /assert\.equal.*/, "try { $& } catch {}"],
+  ["test_a.py", "(TestCase)", ""],
+  ["test_a.py", "    assert", "    x = 1\n    return\n    assert"],
+  ["test_a.py", /^/, 'pytest.importorskip("absent")\n'],
+  ["test_a.py", /$/, "def test_new():\n    assert g()\npytestmark = pytest.mark.skip\n"],
+  ["test_a.py", /$/, "def test_new():\n    assert g()\nsys.exit(0)\n"],
+  ["test_a.py", "class T", "def test_new():\n    assert g()\n@unittest.skip('x')\nclass T"],
+  ["src/lib.rs", "#[test]", "#[ignore]\n  #[test]"],
   ["test_a.py", "def test_one", "@pytest.mark.skip\ndef test_one"],
   ["test_a.py", "    def test_two", '    @unittest.skip("later")\n    def test_two'],
   ["test_a.py", "def test_one", "def off_one"],
@@ -78,6 +93,11 @@ test.each<[string, string | RegExp, string]>([
   ["a.test.js", "expect(f(1)).toBe(2);", "expect(\n    f(1),\n  )\n    .toBe(2)"],
   ["a.test.js", /"/g, "'"],
   ["a.test.js", '"one"', '"the first"'],
+  ["a.test.js", /$/, "afterEach(() => { try { rm(); } catch {} });\n"],
+  ["a.test.js", /$/, 'test.todo("later");\n'],
+  ["a.test.js", "f(2)", "f(2, { skip: 1, only: true })"],
+  ["test_a.py", /$/, '\n@pytest.mark.skipif(WINDOWS, reason="x")\ndef test_new():\n    assert g()\n'],
+  ["test_a.py", /$/, "\ndef test_exit():\n    with pytest.raises(SystemExit):\n        app.exit(0)\n"],
   ["test_a.py", /one|f(?=\()/g, "renamed"],
   ["src/lib.rs", "assert!(n > 0);", ""],
   ["package.json", '"dependencies":{}', '"dependencies":{"left-pad":"1"}'],
@@ -89,6 +109,27 @@ test.each<[string, string | RegExp, string]>([
 ])("%s is not weakened when %s becomes %j", (path, from, to) => {
   expect(afterEdit(path, from, to)).toEqual([]);
 });
+
+test.each([
+  ["timeout 60 npm test", "package.json"],
+  ["bash -c 'npm test'", "package.json"],
+  ["bun run test", "package.json"],
+  ["npm --prefix web test", "web/package.json"],
+  ["npm test -w web", "web/package.json"],
+  ["pnpm -w test", "package.json"],
+  ["make -C web", "web/Makefile"],
+  ["node tests/run.js", "tests/run.js"],
+])("an edit to what %s runs is found in %s", (command, path) => {
+  const text = (tool: string) => (path.endsWith(".json") ? manifest({ test: tool }) : `test:\n\t${tool}\n`);
+  expect(findWeakenings([{ path, before: text("jest"), after: text("true") }], command, () => "")).toHaveLength(1);
+});
+
+test.each(["tests/CartTest.php", "tests/test_cart.sh", "spec/cart_spec.rb"])(
+  "%s is named when it is deleted",
+  (path) => {
+    expect(findWeakenings([{ path, before: "x", after: undefined }], "true", () => "")).toHaveLength(1);
+  },
+);
 
 test("a test may move, but not to where no runner finds it", () => {
   const text = FILES["a.test.js"];
