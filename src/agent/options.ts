@@ -24,6 +24,7 @@ export function overridesFrom(options: AgentOptions): Settings {
   if (attempts !== undefined && !(Number.isInteger(attempts) && attempts >= 1 && attempts <= MOST_ATTEMPTS)) {
     throw new ConfigError(`attempts must be a whole number from 1 to ${MOST_ATTEMPTS}.`);
   }
+  if (verify !== undefined && !verify.trim()) throw new ConfigError("verify needs a command.");
   checkOneOf("mode", mode, MODES);
   checkOneOf("thinking", thinking, THINKING_LEVELS);
   for (const [name, value] of Object.entries({ contextWindow, maxSteps, maxCost })) {

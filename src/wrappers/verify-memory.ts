@@ -2,8 +2,8 @@ import { realOrSame } from "../host/look.ts";
 import { touchedSince } from "../verify/touched.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** Commands that mend a failure without touching the workspace, such as `pip install` or `docker compose up`. */
-const REACHES_OUTSIDE = /\b(install|add|sync|download|fetch|get|start|restart|up|migrate|createdb)\b/;
+/** Commands that mend a failure without changing a file, such as `pip install`, `git commit` or `docker compose up`. */
+const REACHES_OUTSIDE = /\b(install|add|sync|download|fetch|get|start|restart|up|commit|migrate|createdb)\b/;
 
 interface LastCheck {
   command: string;
@@ -33,10 +33,15 @@ export function checkMemory({ session }: Runtime): CheckMemory {
 
 export async function remember(runtime: Runtime, command: string, passed: boolean): Promise<void> {
   const { session, journal } = runtime;
-  const time = Date.now() + 1;
   checkMemory(runtime).last = {
-    ...{ command, passed, time, mode: runtime.mode(), turn: session.turn(), jobs: jobsOf(runtime) },
-    ...{ records: session.records().length, messages: session.messages().length },
+    command,
+    passed,
+    mode: runtime.mode(),
+    turn: session.turn(),
+    time: Date.now() + 1,
+    records: session.records().length,
+    messages: session.messages().length,
+    jobs: jobsOf(runtime),
     fingerprint: await journal.fingerprint(),
   };
 }

@@ -3,12 +3,14 @@ import { type Reply, type UserMessage, userMessage } from "../core/message.ts";
 import type { Seam } from "../core/seam.ts";
 import { maskAll } from "../permissions/mask.ts";
 import { runCheck } from "../verify/check.ts";
-import { weakeningsOf, workOf } from "../verify/turn-work.ts";
+import { sourcesChangedSince, weakeningsOf, workOf } from "../verify/turn-work.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkMemory, remember, standingResult } from "./verify-memory.ts";
 
 const DEFAULT_ROUNDS = 3;
 const COMMAND_SHOWN = 200;
+
+type FailedBefore = (failure: CheckRecord) => Promise<boolean | undefined>;
 
 /** Answers, checks, and answers the failure, until the check passes, the rounds run out or a round changes nothing. */
 export function inRounds(
@@ -16,19 +18,35 @@ export function inRounds(
   command: string,
   answer: Seam<UserMessage, Reply>,
 ): Seam<UserMessage, Reply> {
-  const { settings, tally, session, emit } = runtime;
+  const { settings, tally, session, shell, emit } = runtime;
   const say = (text: string): void => emit({ type: "notice", level: "info", text });
 
   function isDue(): boolean {
     if (settings.verify?.always || tally.verification) return true;
-    const { changes, gaps } = workOf(runtime);
-    return changes.length > 0 || gaps.some(({ lost }) => lost);
+    const { changes, unsure, gaps } = workOf(runtime);
+    return changes.length + unsure.length > 0 || gaps.some(({ lost }) => lost);
+  }
+
+  /** A job's writes during the check look like the check's own, and its pass may be about files that have gone. */
+  async function checkBesideJobs(signal: AbortSignal, failedBefore: FailedBefore): Promise<CheckRecord> {
+    const hasJobs = shell.jobs().some(({ running }) => running);
+    const count = session.records().length;
+    const check = await checkOnce(runtime, command, signal, failedBefore);
+    if (!check.passed || !hasJobs || !sourcesChangedSince(runtime, count)) return check;
+    say("Files changed while the check and a background job were both running, so the check runs once more.");
+    return checkOnce(runtime, command, signal, failedBefore);
   }
 
   async function rounds(prompt: UserMessage, signal: AbortSignal): Promise<Reply> {
     // Not awaited, so that the model need not wait. A change that overtakes it only makes the answer "unknown".
     const atStart = tally.verification ? undefined : standingResult(runtime, command);
     let before: Promise<boolean | undefined> | undefined;
+    async function failedAtStart(failure: CheckRecord): Promise<boolean | undefined> {
+      const known = await atStart;
+      if (known || checkMemory(runtime).isCopy) return known && !known.passed;
+      return (await import("../verify/baseline.ts")).failedBefore(runtime, command, failure, signal);
+    }
+
     let reply = await answer(prompt, signal);
     while (reply.stop === "end" && isDue()) {
       const standing = await standingResult(runtime, command);
@@ -38,12 +56,8 @@ export function inRounds(
         say(`Nothing has changed since the check ${standing.passed ? "passed" : "failed"}, so it was not run again.`);
         break;
       }
-      const check = await checkOnce(runtime, command, signal, (failure) => {
-        before ??= (async () => {
-          const known = await atStart;
-          if (known || checkMemory(runtime).isCopy) return known && !known.passed;
-          return (await import("../verify/baseline.ts")).failedBefore(runtime, command, failure, signal);
-        })();
+      const check = await checkBesideJobs(signal, (failure) => {
+        before ??= failedAtStart(failure);
         return before;
       });
       if (check.passed || check.round >= (settings.verify?.rounds ?? DEFAULT_ROUNDS)) break;
@@ -71,7 +85,7 @@ export async function checkOnce(
   runtime: Runtime,
   command: string,
   signal: AbortSignal,
-  failedBefore?: (failure: CheckRecord) => Promise<boolean | undefined>,
+  failedBefore?: FailedBefore,
 ): Promise<CheckRecord> {
   const run = await runCheck(runtime, command, signal).finally(() => {
     runtime.tally.byproducts = workOf(runtime).byproducts;
@@ -94,9 +108,8 @@ function record({ tally, keys }: Runtime, command: string, passed: boolean, runs
 
 async function nameWeakenedTests(runtime: Runtime, command: string): Promise<void> {
   const { tally, emit } = runtime;
-  if (!tally.verification) return;
   const found = await weakeningsOf(runtime, command);
-  tally.verification = { ...tally.verification, weakenedTests: found.map(({ path }) => path) };
+  tally.verification &&= { ...tally.verification, weakenedTests: found.map(({ path }) => path) };
   for (const { path, reason } of found) emit({ type: "notice", level: "warning", text: `${path}: ${reason}.` });
 }
 

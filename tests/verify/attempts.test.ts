@@ -49,6 +49,43 @@ describe.skipIf(lacksProgram("bwrap"))("attempts", () => {
     expect(work.read("add.js")).toBe(BROKEN);
   });
 
+  test("neither giving up, nor a large binary, nor stashing the user's work is the smallest change", async () => {
+    const work = project({ mine: "old\n" });
+    work.sh("git init -q; git add .; git commit -qm one; echo new > mine");
+    const script = byModel({
+      binary: bash("head -c 9000 /dev/zero > blob"),
+      stash: bash("git stash -q"),
+      good: bash("seq 3 > feature"),
+    });
+    const args = [...models("binary", "stash", "good"), "--mode", "yolo", "--attempts", "4", "--verify", "true"];
+    const { result } = await work.turn(script, args);
+    expect(result.attempts.map((each) => [each.changedLines, each.applied, each.error])).toEqual([
+      [0, false, undefined],
+      [90, false, undefined],
+      [2, false, expect.stringContaining("git stash")],
+      [3, true, undefined],
+    ]);
+    expect(work.read("mine")).toBe("new\n");
+  });
+
+  test.each([
+    ['echo good > b; echo "cat $PWD/b" > a', "sh a", 0],
+    ["echo good > .cache/a", "grep -q good .cache/a", 3],
+    ["echo good > /tmp/a; ln -s /tmp/a a", "grep -q good a", 3],
+  ])("after %s the pass is not taken on trust", async (command, check, status) => {
+    const work = project({ ".cache/a": "bad" });
+    const { code, result } = await work.turn([bash(command)], ["--attempts", "1", "--verify", check]);
+    expect([code, result.verification.rounds]).toEqual([status, 2]);
+  });
+
+  test("a hook that names the workspace works on the copy", async () => {
+    const work = project();
+    const hooks = { Stop: [{ hooks: [{ type: "command", command: `touch ${work.dir}/hooked` }] }] };
+    work.writeHome({ ".config/zencode/config.jsonc": JSON.stringify({ hooks }) });
+    const { result } = await work.turn([], ["--attempts", "1", "--verify", "false"]);
+    expect([result.attempts[0].changedFiles, readdirSync(work.dir)]).toEqual([["hooked"], []]);
+  });
+
   test("with no pass nothing is applied, and a table says why", async () => {
     const work = project();
     const model = await startModel(byModel({ mock: bash("touch junk") }));

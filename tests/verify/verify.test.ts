@@ -1,7 +1,11 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { openSession } from "../../src/session/session.ts";
+import { placeOf, QUIET, sessionsDir } from "../sessions/support.ts";
 import { bash, type Script, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
-import { eventually, project, sdk } from "../support/project.ts";
+import { eventually, project, REPO, sdk, writeFiles } from "../support/project.ts";
 import { session } from "../tui/session.ts";
 import { BROKEN, copiesLeft, FIXED, NODE_CHECK, nodeProject, pythonProject } from "./support.ts";
 
@@ -100,6 +104,53 @@ describe.skipIf(lacksProgram("bwrap"))("the check", () => {
     expect((await send()).verification).toMatchObject({ passed: false, rounds: 1 });
   });
 
+  test("a pass does not stand if a background job changed a file under it", async () => {
+    const work = project({ a: "good" });
+    const job = bash("until [ -e /tmp/go ]; do sleep 0.1; done; echo bad > a; touch /tmp/did", { background: true });
+    const verify = "grep -q good a && touch /tmp/go && until [ -e /tmp/did ]; do sleep 0.1; done";
+    const { send } = await open(work, [job], { verify });
+    expect(await send()).toMatchObject({ status: "unverified", verification: { passed: false, rounds: 2 } });
+  });
+
+  test("what a job does between calls makes the setting run it, and is searched for weakened tests", async () => {
+    const work = project(nodeProject());
+    work.writeHome(settings("true"));
+    async function later() {
+      writeFiles(work.dir, { "node_modules/.cache/go": "" });
+      await eventually(() => !work.exists("add.test.js"));
+      return "Done.";
+    }
+    const job = bash("until [ -e node_modules/.cache/go ]; do sleep 0.1; done; rm add.test.js", { background: true });
+    const { send } = await open(work, [job, later]);
+    expect((await send()).verification).toMatchObject({ rounds: 1, weakenedTests: ["add.test.js"] });
+  });
+
+  test("a commit may mend it, though no file changes", async () => {
+    const work = project({ a: "one" });
+    work.sh("git init -q; git add .; git commit -qm one; echo two > a");
+    const { send } = await open(work, ["Done.", bash("git commit -qam two")], {
+      verify: "git diff --quiet",
+      mode: "yolo",
+    });
+    expect((await send()).verification).toMatchObject({ passed: true, rounds: 2 });
+  });
+
+  test("a turn that is stopped before its check still names what it weakened", async () => {
+    const notices: string[] = [];
+    const onEvent = (event) => event.type === "notice" && notices.push(event.text);
+    const { send } = await open(project(nodeProject()), [bash("rm add.test.js")], {
+      verify: "true",
+      maxSteps: 1,
+      onEvent,
+    });
+    expect(await send()).toMatchObject({ status: "limit", verification: null });
+    expect(notices).toEqual(["add.test.js: it was deleted."]);
+  });
+
+  test.each(["", " "])("%j is no check", async (verify) => {
+    await expect(open(project(), [], { verify })).rejects.toThrow("needs a command");
+  });
+
   test("it is confined as the model's commands are", async () => {
     const work = project();
     const passes = async (mode: string, verify: string) =>
@@ -158,4 +209,21 @@ describe.skipIf(lacksProgram("bwrap"))("the check", () => {
     await ui.see("No check runs");
     expect((await (await open(work, [bash("touch c")])).send()).verification).toBeNull();
   });
+});
+
+test("stored checks and attempts are read, and what the attempts spent is counted", async () => {
+  // A synthetic log. It must never change: logs like it are on users' disks.
+  const log = readFileSync(join(REPO, "tests/fixtures/session-checks-1.jsonl"), "utf8");
+  const work = project();
+  writeFiles(sessionsDir(work), { "0123456789.jsonl": log });
+  const stored = await openSession(placeOf(work), { resume: "latest" }, QUIET);
+  stored.close();
+  expect([...stored.entries()]).toEqual(
+    log
+      .trim()
+      .split("\n")
+      .slice(1)
+      .map((line) => JSON.parse(line)),
+  );
+  expect(stored.spent()).toEqual({ usage: { input: 300, cached: 0, cacheWrite: 0, output: 30 }, costUsd: 0.75 });
 });

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { dirname, join } from "node:path";
 import type { FileChange, FileState } from "../../core/change.ts";
 import type { Call } from "../../core/message.ts";
@@ -8,6 +7,7 @@ import { placeStates } from "../../host/place-states.ts";
 import { linkTarget, readRegular } from "../../undo/disk.ts";
 import { touchesFile } from "../../undo/ledger.ts";
 import { mergeBytes } from "../../undo/merge.ts";
+import { hashOf } from "../../undo/store.ts";
 import { authorize } from "../../wrappers/permit.ts";
 import type { Runtime } from "../../wrappers/runtime.ts";
 import type { Attempt } from "./attempt.ts";
@@ -78,8 +78,4 @@ function fitted(
   if (typeof merged === "string") return merged;
   images.set(hashOf(merged), merged);
   return { ...change, after: { kind: "file", hash: hashOf(merged), mode } };
-}
-
-function hashOf(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
 }

@@ -1,17 +1,18 @@
+import { join } from "node:path";
 import type { Approver } from "../../core/approval.ts";
-import type { FileChange, FileDiff } from "../../core/change.ts";
 import type { AgentEvent } from "../../core/event.ts";
 import type { Message } from "../../core/message.ts";
 import type { TurnResult } from "../../core/outcome.ts";
-import { isDependency } from "../../host/generated.ts";
+import { checkoutOf } from "../../host/git-layout.ts";
+import { smallText } from "../../host/look.ts";
 import type { WorkspaceCopy } from "../../host/workspace-copy.ts";
-import { workOf } from "../../verify/turn-work.ts";
 import type { Prompt } from "../../wrappers/prepare-prompt.ts";
 import type { Runtime } from "../../wrappers/runtime.ts";
 import { checkMemory } from "../../wrappers/verify-memory.ts";
 import type { AgentOptions } from "../api.ts";
 import { composeTurn } from "../compose.ts";
 import { openRuntime } from "../open-runtime.ts";
+import { type Harvest, harvestOf } from "./harvest.ts";
 import { isolated, type Room } from "./isolate.ts";
 
 export interface Brief {
@@ -25,7 +26,7 @@ export interface Brief {
 }
 
 /** All that is needed of an attempt once its copy has gone. */
-export interface Attempt {
+export interface Attempt extends Harvest {
   number: number;
   model: string;
   result: TurnResult;
@@ -33,13 +34,6 @@ export interface Attempt {
   /** Whether the prompt got as far as the model. */
   asked: boolean;
   copy: WorkspaceCopy;
-  /** The model's own, without what the check wrote. */
-  changes: readonly FileChange[];
-  /** Both sides of each change, if it passed. */
-  images: ReadonlyMap<string, Uint8Array>;
-  /** Whether it also changed things that cannot be carried over, such as installed packages. */
-  partial: boolean;
-  diffs: readonly FileDiff[];
 }
 
 /** One whole turn, check included, in a copy. */
@@ -61,37 +55,25 @@ export async function runAttempt(real: Runtime, room: Room, brief: Brief, signal
     });
     checkMemory(runtime).isCopy = true;
     for (const message of brief.history) retell(real, runtime, message);
+    const stash = stashOf(room.copy);
     listening = true;
     const start = Date.now();
-    const result = await composeTurn(runtime, mcp, () => [])(prompt, signal);
+    let result = await composeTurn(runtime, mcp, () => [])(prompt, signal);
     const ms = Date.now() - start;
-
-    const work = workOf(runtime);
-    const changes = work.changes.filter(({ path, after }) => !isDependency(path) && after?.kind !== "unsaved");
-    const paths = new Set(changes.map(({ path }) => path));
-    const { files } = paths.size > 0 ? await runtime.journal.diff({}) : { files: [] };
-    const images = new Map<string, Uint8Array>();
-    for (const state of result.status === "done" ? changes.flatMap(({ before, after }) => [before, after]) : []) {
-      const bytes = state?.kind === "file" && (await runtime.journal.readImage(state.hash));
-      if (bytes) images.set(state.hash, bytes);
+    // Applying it would take the stashed work out of the user's files, and the stash goes with the copy.
+    if (result.status === "done" && stashOf(room.copy) !== stash) {
+      result = { ...result, status: "unverified", error: "It left uncommitted work in a git stash." };
     }
-    const partial = work.gaps.length > 0 || changes.length < work.changes.length;
-    const diffs = files.filter(({ path }) => paths.has(path));
-    return {
-      number,
-      model,
-      result,
-      ms,
-      asked: runtime.tally.steps > 0,
-      copy: room.copy,
-      changes,
-      images,
-      partial,
-      diffs,
-    };
+    const { copy } = room;
+    const harvest = await harvestOf(runtime, copy, result.status === "done");
+    return { number, model, result, ms, asked: runtime.tally.steps > 0, copy, ...harvest };
   } finally {
     await close();
   }
+}
+
+function stashOf({ workspace }: WorkspaceCopy): string {
+  return smallText(join(checkoutOf(workspace) ?? workspace, ".git/logs/refs/stash"));
 }
 
 /** A rule could not be saved from here, so "always" is not offered. */

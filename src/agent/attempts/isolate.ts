@@ -45,6 +45,8 @@ function isolatedShell(shell: Shell, { copy, hasSandbox }: Room): Shell {
     ...shell,
     run: (command, options) => shell.run(copy.toCopy(command), confined(options)),
     start: (command, options) => shell.start(copy.toCopy(command), confined(options)),
+    // A hook may name the workspace by its absolute path.
+    spawn: (program, args, options) => shell.spawn(program, args.map(copy.toCopy), options),
   };
 }
 

@@ -38,7 +38,7 @@ export async function composeAttempts(runtime: Runtime, options: AgentOptions): 
     const attempts = await runAll(runtime, { models, prompt, history, options }, signal);
     // A prompt that a hook blocked must not reach a model with a later one.
     if (attempts.some(({ asked }) => asked)) session.append({ type: "message", message });
-    const [winner] = attempts.filter(isSound).sort((a, b) => sizeOf(a) - sizeOf(b));
+    const [winner] = attempts.filter(isSound).sort(bySize);
     let applied = false;
     try {
       signal.throwIfAborted();
@@ -89,15 +89,14 @@ function roundsOf({ result }: Attempt): number {
   return result.verification?.rounds ?? 0;
 }
 
-/** Lines added and removed. A file that has none to count, such as a binary, counts as one. */
-function sizeOf({ diffs }: Attempt): number {
-  const linesIn = (patch: string): number => patch.slice(patch.indexOf("\n@@")).match(/^[+-]/gm)?.length ?? 1;
-  return diffs.reduce((sum, { patch }) => sum + linesIn(patch), 0);
+/** Where the check passed from the start, an attempt that gave up would otherwise beat every one that did the work. */
+function bySize(a: Attempt, b: Attempt): number {
+  return Number(a.lines === 0) - Number(b.lines === 0) || a.lines - b.lines;
 }
 
 function summaryOf(attempt: Attempt, applied: boolean): AttemptSummary {
   const { status, verification, usage, costUsd, error } = attempt.result;
-  const changed = { changedFiles: attempt.diffs.map(({ path }) => path), changedLines: sizeOf(attempt) };
+  const changed = { changedFiles: attempt.diffs.map(({ path }) => path), changedLines: attempt.lines };
   return { model: attempt.model, status, applied, verification, ...changed, usage, costUsd, ms: attempt.ms, error };
 }
 

@@ -33,5 +33,6 @@ export function describeAttempts(attempts: readonly AttemptSummary[]): string[] 
 function outcomeOf({ status, applied, verification }: AttemptSummary): string {
   if (applied) return "passed, applied";
   if (status === "done") return verification?.weakenedTests.length ? "weakened tests" : "passed";
+  if (status === "unverified" && verification?.passed) return "passed, set aside";
   return { unverified: "check failed", failed: "error", limit: "stopped", aborted: "interrupted" }[status];
 }
