@@ -11,19 +11,20 @@ const FILES = {
   return sum;
 };
 `,
-  "test.js": `const { equal } = require("node:assert");
-const { total } = require("./cart.js");
-equal(total([]), 0);
-console.log("ok  an empty cart is free");
-equal(total([{ price: 3, quantity: 2 }]), 6);
-console.log("ok  two of an item cost double");
+  "test.js": `const { total } = require("./cart.js");
+function check(name, got, wanted) {
+  if (got !== wanted) process.exitCode = 1;
+  console.log(got === wanted ? "ok    " + name : "FAIL  " + name + ": got " + got + ", wanted " + wanted);
+}
+check("an empty cart is free", total([]), 0);
+check("two of an item cost double", total([{ price: 3, quantity: 2 }]), 6);
 `,
 };
 const REPLIES: Reply[] = [
   {
     reasoning: "The total is too low, so something is left out of the sum.",
     calls: [
-      ["search", { pattern: "total" }],
+      ["bash", { command: "node test.js" }],
       ["read_file", { path: "cart.js" }],
     ],
   },
@@ -32,13 +33,12 @@ const REPLIES: Reply[] = [
       ["edit_file", { path: "cart.js", edits: [{ old_text: "item.price", new_text: "item.price * item.quantity" }] }],
     ],
   },
-  { calls: [["bash", { command: "node test.js" }]] },
   {
-    text: '`total` ignored each item\'s **quantity**. It counts it now, and the tests pass:\n\n```js\ntotal([{ name: "tea", price: 3, quantity: 2 }]); // 6, was 3\n```',
+    text: '`total` ignored each item\'s **quantity**. Now it counts:\n\n```js\ntotal([{ name: "tea", price: 3, quantity: 2 }]); // 6, was 3\n```',
   },
 ];
 
-const [CELL_WIDTH, CELL_HEIGHT, MARGIN] = [8.4, 19, 20];
+const [CELL_WIDTH, CELL_HEIGHT, MARGIN] = [8.4, 18, 20];
 const [BACKGROUND, FOREGROUND] = ["#16181d", "#dcdfe4"];
 const PALETTE = ["#282c34", "#f07178", "#98c379", "#e5c07b", "#61afef", "#c678dd", "#56c2cf", FOREGROUND];
 
@@ -84,7 +84,7 @@ ${rows.join("")}<rect x="${x(active.cursorX)}" y="${active.cursorY * CELL_HEIGHT
 const stage = await scriptedTerminal({
   files: FILES,
   reply: () => REPLIES.shift() ?? {},
-  args: [],
+  args: ["--verify", "node test.js"],
   columns: 90,
   rows: 50,
 });
@@ -92,7 +92,7 @@ const terminal = stage.open();
 try {
   await terminal.see("% context");
   await terminal.enter("Two of the same item cost the same as one. Fix it.");
-  await terminal.see(/exit 0[\s\S]*─ Done[\s\S]*Ask anything/);
+  await terminal.see(/─ Done.*check passed[\s\S]*Ask anything/);
   writeFileSync(new URL("../docs/screenshot.svg", import.meta.url), svgOf(terminal.emulator));
 } finally {
   await terminal.kill("SIGTERM");
