@@ -38,7 +38,7 @@ test("an approved edit outside the workspace is shown first, and then made", asy
   const bench = await workbench({}, { approve: ({ preview }) => previews.push(preview?.patch) > 0 });
   writeFiles(bench.root, { f: "a\n" });
   expect((await bench.one(edit("../f", "a", "b"))).status).toBe("ok");
-  expect(previews).toEqual([expect.stringContaining("-a\n+b\n")]);
+  expect(previews).toEqual([`--- ${bench.root}/f\n+++ ${bench.root}/f\n@@ -1,1 +1,1 @@\n-a\n+b\n`]);
   expect(bench.read("../f")).toBe("b\n");
 });
 

@@ -1,11 +1,11 @@
-import { applyPatch } from "diff";
+import { applyPatch, parsePatch } from "diff";
 import fc from "fast-check";
 import iconv from "iconv-lite";
 import { expect, test } from "vitest";
 import { UTF8 } from "../../src/tools/files/encoding.ts";
 import { codecFor } from "../../src/tools/files/legacy-encodings.ts";
-import { patchOf } from "../../src/tools/files/line-diff.ts";
 import { matchOf } from "../../src/tools/files/match.ts";
+import { patchOf } from "../../src/tools/files/patch.ts";
 import { documentOf, replaced } from "../../src/tools/files/splice.ts";
 import { edit, workbench } from "./calls.ts";
 
@@ -93,6 +93,22 @@ test("a patch turns the old text into the new", () => {
     expect(applyPatch(before, patchOf("f", before, after).patch)).toBe(after);
   });
   fc.assert(property, { seed: SEED, numRuns: 300 });
+});
+
+test("a change in the middle of a file has its true line numbers, and three lines of context", () => {
+  const lines = (count, word) => Array.from({ length: count }, (_, line) => `${word}${line}\n`).join("");
+  const property = fc.property(
+    fc.nat(9),
+    fc.nat(9),
+    fc.constantFrom("x\n", "old!\n", "an old\n", ""),
+    (above, below, fresh) => {
+      const text = (middle) => lines(above, "a") + middle + lines(below, "b");
+      const [{ hunks }] = parsePatch(patchOf("f", text("old\n"), text(fresh)).patch);
+      const [lead, trail] = [Math.min(3, above), Math.min(3, below)];
+      expect(hunks).toMatchObject([{ oldStart: above - lead + 1, oldLines: lead + 1 + trail }]);
+    },
+  );
+  fc.assert(property, { seed: SEED, numRuns: 200 });
 });
 
 test("so does one with too many changes for the search for the smallest", () => {

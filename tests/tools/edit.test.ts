@@ -2,7 +2,7 @@ import { applyPatch } from "diff";
 import iconv from "iconv-lite";
 import { expect, test } from "vitest";
 import { call } from "../support/model-server.ts";
-import { edit, read, workbench } from "./calls.ts";
+import { edit, read, workbench, write } from "./calls.ts";
 
 const latin1 = (text) => Buffer.from(text, "latin1");
 
@@ -25,6 +25,8 @@ test("line endings, marks and a missing last newline survive", async () => {
     ["crlf for lf", "a\nb\n", "a\r\nb", "x\r\ny", "x\ny\n"],
     ["local ending", "a\nb\r\nc\n", "b", "b\nb2", "a\nb\r\nb2\r\nc\n"],
     ["starts at a break", "a\r\nb\r\n", "\nb", "", "a\r\n"],
+    ["half an ending", "a\r\nb\r\n", "a\r", "x\r", "x\r\nb\r\n"],
+    ["lone cr", "a\rb\r", "a\rb", "x\ry", "x\ry\r"],
     ["last line", "a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
     ["no last newline", "a\nb", "b\n", "c\n", "a\nc"],
     ["bom", "\ufeffa\n", "a", "b", "\ufeffb\n"],
@@ -53,10 +55,24 @@ test("other encodings and invalid bytes survive", async () => {
     inEncoding("gbk", "名称=旧值\n", "旧值", "新值"),
     // The second byte of 表 and of ソ is a backslash.
     inEncoding("shift_jis", "// ソースを表示する\npath = a\\b\n", "\\", "/"),
-    inEncoding("big5", "許功蓋\n", "功", "成"),
+    inEncoding("big5", "許功蓋：這是一個用來讀取設定檔的函式，如果檔案不存在就傳回預設值。\n", "功", "成"),
     inEncoding("utf-16le", "\ufeffone\r\n二\r\n", "二", "三😀"),
     inEncoding("utf-16be", "\ufeffone\ntwo\n", "two", "三"),
     inEncoding("utf-16le", "no mark\nhere\n", "here", "there"),
+  ]);
+});
+
+test("new text that is not ASCII is never written in a guessed encoding without a word", async () => {
+  const gbk = iconv.encode("a = 你好\n", "gbk");
+  const damaged = Buffer.concat([Buffer.from("a = 中文"), latin1("\xff")]);
+  const bench = await workbench({ ascii: gbk, edited: gbk, written: gbk, damaged, sure: "a = 你好\n" });
+  const [, ...results] = await bench.all(
+    ...[read("written"), write("written", "再见\n"), edit("edited", "a", "名"), edit("damaged", "a", "名")],
+    ...[edit("ascii", "a", "b"), edit("sure", "a", "名")],
+  );
+  expect(results.map(({ text }) => text)).toEqual([
+    ...["GBK", "GBK", "UTF-8"].map((name) => expect.stringContaining(`written as ${name}, which is only a guess`)),
+    ...["Edited ascii (+1 -1).", "Edited sure (+1 -1)."],
   ]);
 });
 
@@ -109,6 +125,9 @@ test("what is ambiguous or guessed is refused, and changes nothing", async () =>
     ["typo", source, "retrun sum;", "x", /from line 3:\n {2}return sum;/],
     ["inner space", "a  =  1\n", "a = 1", "x", /not in the file/],
     ["part of a word", "max\n", "  x", "y", /not in the file/],
+    ["part of a number", "f\n  x = 10\n", "f\nx = 1", "f\nx = 2", /not in the file/],
+    ["lone cr", "a\rb\r", "a\nb", "x", /end in a lone CR/],
+    ["only endings", "a\r\n", "a\r\n", "a\n", /keeps the file's line endings/],
     ["unholdable", latin1("a=1\n\x99\n"), "a=1", "a=你", /windows-1252, cannot hold "你"/],
     ["emoji in gbk", iconv.encode("// 你好，世界\n", "gbk"), "世界", "😀", /GBK, cannot hold "😀"/],
     ["no-op", "a\n", "a", "a", /change nothing/],

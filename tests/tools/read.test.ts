@@ -63,6 +63,22 @@ test("other encodings are decoded, also far into a big file", async () => {
   ]);
 });
 
+test("a few words are enough to tell GBK, Shift-JIS and windows-1252 apart", async () => {
+  const cases = Object.entries({
+    gbk: ["中", "第1行", "获取user的id", "朱镕基", "保存 取消 删除 编辑 搜索 导出"],
+    shift_jis: ["円", "開始", "テスト", "第1行", "東京,大阪,京都,札幌,福岡,横浜,神戸,名古屋"],
+    cp1252: ["à", "élément", "AÇÃO", "Größe", "it’s", "— “é”", "12,José,25°,£4\n".repeat(30)],
+  }).flatMap(([name, words]) => words.map((text) => [name, `// ${text}\n`]));
+  const bench = await workbench(Object.fromEntries(cases.map(([name, text], at) => [at, iconv.encode(text, name)])));
+  const results = await bench.all(...cases.map((_, at) => read(`${at}`)));
+  expect(texts(results).map((text) => text.split("\n[Encoding")[0])).toEqual(cases.map(([, text]) => text));
+});
+
+test("a big UTF-8 file is still UTF-8 when the part that is looked at ends inside a character", async () => {
+  const bench = await workbench({ f: `${"a\n".repeat(32_767)}x中文\n${numbered(120_000)}` });
+  expect((await bench.one(read("f", { offset: 32_768, limit: 1 }))).text).toMatch(/^x中文\n\n\[[^E]*\]$/);
+});
+
 test("odd files get a short answer, and reading creates nothing", async () => {
   const bench = await workbench(
     { "src/parser.ts": "", huge: numbered(20_000), line: `${"x".repeat(5 << 20)}\nnext\n` },

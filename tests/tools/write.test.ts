@@ -11,6 +11,8 @@ const isRoot = process.getuid?.() === 0;
 test("a whole-file write needs a read, and another once the file has changed", async () => {
   const bench = await workbench({ f: "theirs\n", empty: "" });
   expect((await bench.one(write("f", "mine\n"))).text).toMatch(/you have not read it/);
+  const [, blind] = await bench.all(edit("f", "theirs", "their"), write("f", "mine\n"));
+  expect(blind.text).toMatch(/you have not read it/);
   await bench.one(read("f"));
   bench.write({ f: "THEIRS\nmore\n" });
   const [stale, , afterEdit] = await bench.all(write("f", "mine\n"), edit("f", "more", "most"), write("f", "mine\n"));
@@ -65,11 +67,11 @@ test("a write over a file keeps its encoding, mark and line endings", async () =
 test("mode and symlinks survive, and links, read-only and special files are handled", async () => {
   const bench = await workbench({ script: "a\n", real: "a\n", shared: "a\n", locked: "a\n" });
   bench.sh(
-    "chmod 751 script; ln -s real link; ln -s made/later dangling; ln shared twin; chmod 444 locked; mkfifo pipe",
+    "chmod 751 script; ln -s real link; ln -s made/later dangling; ln shared twin; chmod 444 locked; mkfifo pipe; mkdir folder",
   );
   const results = await bench.all(
     ...["script", "link", "shared", "locked", "pipe"].map((name) => edit(name, "a", "b")),
-    ...["dangling", ".", "folder/", "real/below"].map((name) => write(name, "b\n")),
+    ...["dangling", "folder", "new/", "new/.", "real/below"].map((name) => write(name, "b\n")),
   );
   expect(results.map(({ text }) => text)).toEqual([
     "Edited script (+1 -1).",
@@ -79,6 +81,7 @@ test("mode and symlinks survive, and links, read-only and special files are hand
     expect.stringMatching(/named pipe/),
     "Created made/later (1 line).",
     expect.stringMatching(/is a folder/),
+    expect.stringMatching(/must end in a file's name/),
     expect.stringMatching(/must end in a file's name/),
     expect.stringMatching(/part of the path is a file/),
   ]);

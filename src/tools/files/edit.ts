@@ -1,10 +1,10 @@
 import { messageOf } from "../../core/errors.ts";
 import type { Action } from "../../core/tool.ts";
-import { type Codec, encodingOf } from "./encoding.ts";
+import { encodingOf, guessNotes } from "./encoding.ts";
 import { withLf } from "./line-diff.ts";
 import { type Edit, matchOf } from "./match.ts";
 import { assertNoPlaceholder } from "./placeholder.ts";
-import { type Current, type Revision, revising } from "./revision.ts";
+import { type Current, type Revision, revising, revisionOf } from "./revision.ts";
 import { type Document, documentOf, replaced } from "./splice.ts";
 import { effectOn, type FileContext, type Target, targetOf } from "./target.ts";
 
@@ -16,8 +16,13 @@ const MAX_WORK = 256 * 1024 * 1024;
 
 export function plan(context: FileContext, { path, edits }: EditInput): Promise<Action> {
   if (edits.length === 0 || edits.length > MAX_EDITS) throw new Error(`Give from 1 to ${MAX_EDITS} edits.`);
-  if (edits.every((edit) => withLf(edit.old_text) === withLf(edit.new_text))) {
+  if (edits.every((edit) => edit.old_text === edit.new_text)) {
     throw new Error("old_text and new_text are the same, so this would change nothing. Do not send it again.");
+  }
+  if (edits.every((edit) => withLf(edit.old_text) === withLf(edit.new_text))) {
+    throw new Error(
+      "An edit keeps the file's line endings, so this would change nothing. Convert them with a command.",
+    );
   }
   const target = targetOf(context.needs.place, path);
   return revising(context, target, {
@@ -37,8 +42,8 @@ async function revise(target: Target, { bytes }: Current, edits: readonly Edit[]
   if (edits.length > most) throw new Error(`${target.shown} is so big that one call can make only ${most} edits.`);
   const encoding = await encodingOf(bytes);
   if (!encoding) throw new Error(`${target.shown} is a binary file, so it cannot be edited as text.`);
-  const old = await readingFor(edits, encoding.codec, bytes.subarray(encoding.bom));
-  const notes = new Set<string>();
+  const old = documentOf(encoding.codec, bytes.subarray(encoding.bom));
+  const notes = new Set(edits.flatMap((edit) => guessNotes(encoding.codec, edit.new_text)));
   const fresh = edits.reduce((document, edit, index) => {
     try {
       return apply(document, edit, notes);
@@ -48,8 +53,7 @@ async function revise(target: Target, { bytes }: Current, edits: readonly Edit[]
     }
   }, old);
   if (fresh.text === old.text) throw new Error(`These edits would change nothing in ${target.shown}.`);
-  const marked = Buffer.concat([bytes.subarray(0, encoding.bom), fresh.bytes]);
-  return { bytes: marked, before: old.text, after: fresh.text, notes: [...notes] };
+  return revisionOf(bytes.subarray(0, encoding.bom), old, fresh, [...notes]);
 }
 
 function apply(document: Document, edit: Edit, notes: Set<string>): Document {
@@ -63,14 +67,4 @@ function apply(document: Document, edit: Edit, notes: Set<string>): Document {
   if (loose) notes.add("old_text matched only with other whitespace, so the file's own indentation was kept.");
   if (replacements.length > 1) notes.add(`Replaced ${replacements.length} occurrences.`);
   return replaced(document, replacements);
-}
-
-/** Detection often errs on short text. If the text to be replaced is there in another encoding, that one is right. */
-async function readingFor(edits: readonly Edit[], codec: Codec, bytes: Buffer): Promise<Document> {
-  const guess = documentOf(codec, bytes);
-  const words = codec.guessed ? edits.flatMap((edit) => edit.old_text.match(/[^\0-\x7f]+/g) ?? []) : [];
-  if (words.length === 0 || words.some((word) => guess.text.includes(word))) return guess;
-  const { rivalCodecs } = await import("./legacy-encodings.ts");
-  const rival = rivalCodecs(bytes).find((other) => other.decode(bytes).includes(words[0] ?? ""));
-  return rival ? documentOf(rival, bytes) : guess;
 }

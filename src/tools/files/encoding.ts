@@ -32,8 +32,16 @@ export async function encodingOf(bytes: Buffer): Promise<Encoding | undefined> {
   if (name === "UTF-8" || (narrowText && isUtf8(bytes))) return { codec: UTF8, bom };
 
   const { codecFor, guessCodec, unmarkedUtf16 } = await import("./legacy-encodings.ts");
-  const codec = name ? codecFor(name) : narrowText ? (guessCodec(bytes) ?? UTF8) : unmarkedUtf16(sniffed);
+  const codec = name ? codecFor(name) : narrowText ? guessCodec(bytes) : unmarkedUtf16(sniffed);
   return codec && { codec, bom };
+}
+
+/** What a result must say once `text` has been written with `codec`. */
+export function guessNotes({ name, guessed }: Codec, text: string): string[] {
+  if (!guessed || !/[^\0-\x7f]/.test(text)) return [];
+  return [
+    `Text that is not ASCII was written as ${name}, which is only a guess at the file's encoding. Tell the user.`,
+  ];
 }
 
 /** Source files and exports sometimes hold a NUL or two. A binary file has many, among other control codes. */

@@ -2,12 +2,9 @@ import { diffArrays } from "diff";
 
 /** The search for a smallest diff is quadratic in its size, so it is given up past these. */
 const EFFORT = { maxEditLength: 1000, timeout: 2000 };
-const CONTEXT = 3;
-const MAX_PATCH_CHARS = 200_000;
 
 /** Old lines `from` up to `to` give way to new lines `newFrom` up to `newTo`. */
 export type Run = { from: number; to: number; newFrom: number; newTo: number };
-export type Patch = { patch: string; added: number; removed: number };
 
 /** Each line with its ending. */
 export function linesOf(text: string): string[] {
@@ -24,10 +21,18 @@ export function withLf(text: string): string {
   return text.replaceAll("\r\n", "\n");
 }
 
+/** How many items both start with, and how many of the rest both end with. */
+export function sharedEdges(one: ArrayLike<string>, other: ArrayLike<string>): { head: number; tail: number } {
+  const most = Math.min(one.length, other.length);
+  let [head, tail] = [0, 0];
+  while (head < most && one[head] === other[head]) head++;
+  while (head + tail < most && one[one.length - tail - 1] === other[other.length - tail - 1]) tail++;
+  return { head, tail };
+}
+
 export function changedRuns(before: readonly string[], after: readonly string[]): Run[] {
-  let [from, to, newTo] = [0, before.length, after.length];
-  while (from < to && from < newTo && before[from] === after[from]) from++;
-  for (; from < to && from < newTo && before[to - 1] === after[newTo - 1]; to--) newTo--;
+  const { head: from, tail } = sharedEdges(before, after);
+  const [to, newTo] = [before.length - tail, after.length - tail];
   if (from === to && from === newTo) return [];
   const whole = { from, to, newFrom: from, newTo };
   if (from === to || from === newTo) return [whole];
@@ -80,52 +85,4 @@ function quickRuns(old: readonly string[], fresh: readonly string[]): Run[] {
     [at, newAt] = [run.to, run.newTo];
   }
   return runs;
-}
-
-/** A unified diff. `before` is undefined for a new file. */
-export function patchOf(path: string, before: string | undefined, after: string): Patch {
-  const [old, fresh] = [linesOf(before ?? ""), linesOf(after)];
-  const runs = changedRuns(old, fresh);
-  let patch = `--- ${before === undefined ? "/dev/null" : `a/${path}`}\n+++ b/${path}\n`;
-  let omitted = 0;
-  function put(sign: string, lines: readonly string[]): void {
-    for (const line of lines) {
-      if (omitted > 0 || patch.length + line.length > MAX_PATCH_CHARS) omitted++;
-      else patch += line.endsWith("\n") ? sign + line : `${sign}${line}\n\\ No newline at end of file\n`;
-    }
-  }
-
-  for (const { from, to, newFrom, newTo, inside } of hunksOf(runs, old.length)) {
-    if (omitted === 0) patch += `@@ -${span(from, to)} +${span(newFrom, newTo)} @@\n`;
-    let at = from;
-    for (const run of inside) {
-      put(" ", old.slice(at, run.from));
-      put("-", old.slice(run.from, run.to));
-      put("+", fresh.slice(run.newFrom, run.newTo));
-      at = run.to;
-    }
-    put(" ", old.slice(at, to));
-  }
-  return {
-    patch: omitted > 0 ? `${patch}\\ The diff is too long to show. Lines left out: ${omitted}\n` : patch,
-    added: runs.reduce((sum, run) => sum + run.newTo - run.newFrom, 0),
-    removed: runs.reduce((sum, run) => sum + run.to - run.from, 0),
-  };
-}
-
-/** Widens each run by its context, and joins those that then touch. */
-function hunksOf(runs: readonly Run[], oldLength: number): (Run & { inside: Run[] })[] {
-  const hunks: (Run & { inside: Run[] })[] = [];
-  for (const run of runs) {
-    const [lead, trail] = [Math.min(CONTEXT, run.from), Math.min(CONTEXT, oldLength - run.to)];
-    const end = { to: run.to + trail, newTo: run.newTo + trail };
-    const open = hunks.at(-1);
-    if (open && run.from - lead <= open.to) Object.assign(open, end).inside.push(run);
-    else hunks.push({ from: run.from - lead, newFrom: run.newFrom - lead, ...end, inside: [run] });
-  }
-  return hunks;
-}
-
-function span(from: number, to: number): string {
-  return `${from === to ? from : from + 1},${to - from}`;
 }

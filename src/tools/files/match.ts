@@ -7,12 +7,15 @@ export type Edit = { old_text: string; new_text: string; replace_all?: boolean }
 /** `loose`: the match differs from `old_text` in the whitespace at the edges of lines. */
 export type Match = { replacements: Replacement[]; loose: boolean };
 
-export const MAX_REPLACEMENTS = 100_000;
+const MAX_REPLACEMENTS = 100_000;
 const PLACES_NAMED = 8;
 
 /** Where an edit goes. It throws rather than guess. */
 export function matchOf(text: string, edit: Edit): Match {
-  const [view, old, fresh] = [withLf(text), withLf(edit.old_text), withLf(edit.new_text)];
+  // A quote that stops between the two halves of a CRLF means the line without its ending.
+  const halved = edit.old_text.length > 1 && edit.old_text.endsWith("\r") && text.includes(`${edit.old_text}\n`);
+  const quoted = (given: string): string => withLf(halved ? given.replace(/\r$/, "") : given);
+  const [view, old, fresh] = [withLf(text), quoted(edit.old_text), quoted(edit.new_text)];
   // A second match counts even if it overlaps the first, unless all are to be replaced.
   const starts = occurrences(view, old, edit.replace_all ? old.length : 1);
   if (starts.length === 0) {
@@ -62,12 +65,12 @@ function looseMatch(view: string, oldText: string, newText: string): Replacement
   // Whitespace at an end of old_text stands for the edge of a line: "  x" is not found in "max".
   const isEdge = (at: number): boolean => (bare[at] ?? "\n") === "\n";
   const [opens, closes] = [/^\s/.test(oldText) && wanted[0] !== "\n", /\s$/.test(oldText) && !wanted.endsWith("\n")];
-  const starts = occurrences(
-    bare,
-    wanted,
-    1,
-    (at) => (!opens || isEdge(at - 1)) && (!closes || isEdge(at + wanted.length)),
-  );
+  // Nor is "x = 1" found in "x = 10": a match that is already loose must not also split a word.
+  const splitsWord = (at: number): boolean => at > 0 && /^\w\w$/.test(bare.slice(at - 1, at + 1));
+  const starts = occurrences(bare, wanted, 1, (at) => {
+    const end = at + wanted.length;
+    return (opens ? isEdge(at - 1) : !splitsWord(at)) && (closes ? isEdge(end) : !splitsWord(end));
+  });
   const [found] = starts;
   if (found === undefined) throw new Error(`old_text is not in the file.${nearestText(lines, old, newText)}`);
   if (starts.length > 1) {

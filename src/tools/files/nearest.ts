@@ -8,6 +8,9 @@ const LINES_COMPARED = 100_000;
 
 /** What to add to "not in the file": the passage most like `old`, so that the next try can copy it. */
 export function nearestText(lines: readonly string[], old: readonly string[], newText: string): string {
+  if (old.length > 1 && lines.length === 1 && lines[0]?.includes("\r")) {
+    return " The file's lines end in a lone CR, so write each line break as \\r.";
+  }
   const applied = newText.trim().length > 20 && lines.join("\n").includes(newText);
   const hint = applied ? " new_text is, so this edit may have been made already." : "";
   const start = bestStart(lines, old);

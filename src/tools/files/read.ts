@@ -54,12 +54,18 @@ async function read(
   const image = imageType(start);
   if (image) return readImage(needs, target, image, size);
 
-  const encoding = await encodingOf(start);
+  const encoding = await encodingOf(size > SMALL_FILE ? wholeCharacters(start) : start);
   const output = encoding
     ? await readText({ ...encoding, target, size, start }, first, limit, roomFor(needs), signal)
     : summarised(`${target.shown} is a binary file of ${sizeInWords(size)}, so it is not shown.`, "binary file");
   seen.set(target.real, fingerprint(stats, start));
   return output;
+}
+
+/** The start of a big file may end in the middle of a character, which would make UTF-8 look like something else. */
+function wholeCharacters(start: Buffer): Buffer {
+  const last = start.findLastIndex((byte) => byte < 0x80 || byte >= 0xc0);
+  return last > 0 ? start.subarray(0, last) : start;
 }
 
 async function readText(

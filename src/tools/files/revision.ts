@@ -3,7 +3,8 @@ import type { Display } from "../../core/message.ts";
 import type { Action, Effect, Output } from "../../core/tool.ts";
 import { isInside } from "../../host/paths.ts";
 import { createFile, replaceFile } from "../../host/save-file.ts";
-import { patchOf } from "./line-diff.ts";
+import { patchOf } from "./patch.ts";
+import type { Document } from "./splice.ts";
 import {
   assertRegular,
   assertUnmoved,
@@ -16,7 +17,7 @@ import {
 } from "./target.ts";
 import { counted, sizeInWords } from "./wording.ts";
 
-export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+const MAX_FILE_BYTES = 32 * 1024 * 1024;
 
 /** A file as it is on disk, and how that compares with what this agent last saw of it. */
 export type Current = { stats: Stats; bytes: Buffer; knowledge: "none" | "stale" | "fresh" };
@@ -31,6 +32,12 @@ export interface Reviser {
 }
 
 type Prepared = { current: Current | undefined; revision: Revision; display: Display; report: string };
+
+/** `mark` is the file's byte order mark, which is no part of either document. */
+export function revisionOf(mark: Buffer, old: Document, fresh: Document, notes: readonly string[]): Revision {
+  const bytes = mark.length > 0 ? Buffer.concat([mark, fresh.bytes]) : fresh.bytes;
+  return { bytes, before: old.text, after: fresh.text, notes };
+}
 
 /** What write_file and edit_file share: work out the new bytes, show them, and save them if nothing has moved since. */
 export async function revising(context: FileContext, target: Target, reviser: Reviser): Promise<Action> {
@@ -95,7 +102,9 @@ function save(context: FileContext, target: Target, { current, revision, display
   } catch (error) {
     throw explained(error, `Cannot write ${target.shown}`, " Nothing was changed.");
   }
-  // An edit does not show the model what someone else has changed in the rest of the file.
-  if (now?.knowledge !== "stale") context.seen.set(target.real, fingerprint(statSync(target.real), revision.bytes));
+  // An edit does not show the model the rest of the file, so it cannot stand in for a read.
+  if (!now?.bytes.length || now.knowledge === "fresh") {
+    context.seen.set(target.real, fingerprint(statSync(target.real), revision.bytes));
+  }
   return { content: report, display };
 }

@@ -1,5 +1,6 @@
-import type { Codec } from "./encoding.ts";
-import { changedRuns, linesOf, withLf } from "./line-diff.ts";
+import { isUtf8 } from "node:buffer";
+import { type Codec, UTF8 } from "./encoding.ts";
+import { changedRuns, linesOf, sharedEdges, withLf } from "./line-diff.ts";
 
 /** A file's bytes after any byte order mark, and the text that they decode to. */
 export type Document = { codec: Codec; bytes: Buffer; text: string };
@@ -16,18 +17,22 @@ export function documentOf(codec: Codec, bytes: Buffer): Document {
 export function replaced(document: Document, replacements: readonly Replacement[]): Document {
   const { codec, bytes, text } = document;
   const endingAt = lineEndings(text);
+  // Valid UTF-8 can be measured without being copied, and cannot be damaged by a change beside it.
+  const valid = codec === UTF8 && isUtf8(bytes);
+  const endOf = (part: string, from: number): number =>
+    from + (valid ? Buffer.byteLength(part) : byteLength(codec, bytes.subarray(from), part));
   const pieces: Buffer[] = [];
   let expected = "";
   let [at, byteAt] = [0, 0];
   for (const change of replacements.flatMap((replacement) => differences(text, replacement, endingAt))) {
     const kept = text.slice(at, change.start);
-    const start = byteAt + byteLength(codec, bytes.subarray(byteAt), kept);
+    const start = endOf(kept, byteAt);
     pieces.push(bytes.subarray(byteAt, start), encoded(codec, change.text));
     expected += kept + change.text;
-    [at, byteAt] = [change.end, start + byteLength(codec, bytes.subarray(start), text.slice(change.start, change.end))];
+    [at, byteAt] = [change.end, endOf(text.slice(change.start, change.end), start)];
   }
-  const result = documentOf(codec, Buffer.concat([...pieces, bytes.subarray(byteAt)]));
-  if (result.text !== expected + text.slice(at)) {
+  const result = { codec, bytes: Buffer.concat([...pieces, bytes.subarray(byteAt)]), text: expected + text.slice(at) };
+  if (!valid && codec.decode(result.bytes) !== result.text) {
     throw new Error(`The change touches bytes that are not valid ${codec.name}, and could damage the text near them.`);
   }
   return result;
@@ -50,11 +55,8 @@ function differences(text: string, { start, end, text: wanted }: Replacement, en
 }
 
 function narrowed(text: string, start: number, end: number, wanted: string): Replacement {
-  const most = Math.min(end - start, wanted.length);
-  let [head, tail] = [0, 0];
-  while (head < most && text[start + head] === wanted[head]) head++;
+  let { head, tail } = sharedEdges(text.slice(start, end), wanted);
   if (/[\ud800-\udbff]/.test(wanted.charAt(head - 1))) head--;
-  while (head + tail < most && text[end - tail - 1] === wanted[wanted.length - tail - 1]) tail++;
   if (/[\udc00-\udfff]/.test(wanted.charAt(wanted.length - tail))) tail--;
   return { start: start + head, end: end - tail, text: wanted.slice(head, wanted.length - tail) };
 }

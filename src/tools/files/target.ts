@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { codeOf } from "../../core/errors.ts";
 import type { Model } from "../../core/model.ts";
 import type { Action, Effect, Live, Output } from "../../core/tool.ts";
+import { withHome } from "../../host/home.ts";
 import { outputLimit } from "../../host/output.ts";
 import { realPath, shownPath } from "../../host/paths.ts";
 import type { Place } from "../../host/place.ts";
@@ -49,7 +50,7 @@ export function targetOf({ workspace, home }: Place, given: string): Target {
   if (given.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   if (given.length > MAX_PATH) throw new Error(`A path cannot be over ${MAX_PATH} characters long.`);
   try {
-    const path = /^~(\/|$)/.test(given) ? home + given.slice(1) : given;
+    const path = withHome(home, given);
     const real = realPath(workspace, path);
     return { given, via: resolve(workspace, path), real, shown: shownPath(workspace, real) };
   } catch (error) {

@@ -1,15 +1,16 @@
 import type { Action } from "../../core/tool.ts";
-import { encodingOf, UTF8 } from "./encoding.ts";
+import { encodingOf, guessNotes, UTF8 } from "./encoding.ts";
 import { withLf } from "./line-diff.ts";
 import { assertNoPlaceholder } from "./placeholder.ts";
-import { type Current, type Revision, revising } from "./revision.ts";
+import { type Current, type Revision, revising, revisionOf } from "./revision.ts";
 import { documentOf, replaced } from "./splice.ts";
 import { effectOn, type FileContext, type Target, targetOf } from "./target.ts";
 
 export type WriteInput = { path: string; content: string };
 
 export function plan(context: FileContext, { path, content }: WriteInput): Promise<Action> {
-  if (/(^|\/)$/.test(path)) throw new Error("The path must end in a file's name. Its folders are made as needed.");
+  if (/(^|\/)\.{0,2}$/.test(path))
+    throw new Error("The path must end in a file's name. Its folders are made as needed.");
   const target = targetOf(context.needs.place, path);
   return revising(context, target, {
     verb: "write",
@@ -37,5 +38,5 @@ async function revise(target: Target, current: Current | undefined, content: str
   // A file with no line ending has no style to keep.
   const text = old.text.includes("\n") ? withLf(unmarked) : unmarked;
   const fresh = replaced(old, [{ start: 0, end: old.text.length, text }]);
-  return { bytes: Buffer.concat([current.bytes.subarray(0, bom), fresh.bytes]), before: old.text, after: fresh.text };
+  return revisionOf(current.bytes.subarray(0, bom), old, fresh, guessNotes(codec, text));
 }
