@@ -1,4 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
 import type { Tool } from "../core/tool.ts";
 import { whyUnusable } from "../providers/protocol/schema.ts";
 import type { CustomTool } from "./api.ts";
@@ -7,11 +8,21 @@ import type { CustomTool } from "./api.ts";
 const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 const TITLE_LENGTH = 200;
 
-export function checkCustomTool({ name, parameters, run }: CustomTool): void {
+export function checkCustomTool(tool: CustomTool): void {
+  if (!isObject(tool as unknown))
+    throw new ConfigError("A tool must be an object: { name, description, parameters, run }.");
+  const { name, description, parameters, readOnly = false, run } = tool;
   if (typeof name !== "string" || !TOOL_NAME.test(name)) {
     throw new ConfigError(
       `The tool name "${name}" must be 1 to 64 letters, digits, "_" or "-", and start with a letter.`,
     );
+  }
+  if (typeof description !== "string") throw new ConfigError(`The tool "${name}" needs a description.`);
+  // Anything else that is truthy, such as a function, would let every call run without approval.
+  if (typeof readOnly !== "boolean") throw new ConfigError(`readOnly of "${name}" must be true or false.`);
+  // A Zod object has the type "object" too, but would check nothing and tell the model nothing.
+  if (typeof parameters?.safeParse === "function") {
+    throw new ConfigError(`The parameters of "${name}" must be a JSON Schema. For Zod, use z.toJSONSchema(schema).`);
   }
   if (parameters?.type !== "object")
     throw new ConfigError(`The parameters of "${name}" must be a JSON Schema of type "object".`);

@@ -8,6 +8,7 @@ export class EventQueue implements AsyncIterable<AgentEvent> {
   #unread: AgentEvent[] = [];
   #wake: (() => void) | undefined;
   #ended = false;
+  #reading = false;
 
   push(event: AgentEvent): void {
     if (this.#ended) return;
@@ -24,6 +25,8 @@ export class EventQueue implements AsyncIterable<AgentEvent> {
   }
 
   async *[Symbol.asyncIterator](): AsyncIterator<AgentEvent> {
+    if (this.#reading) throw new TypeError("A turn's events have one reader. For more, use the onEvent option.");
+    this.#reading = true;
     try {
       while (this.#unread.length > 0 || !this.#ended) {
         if (this.#unread.length > 0) yield* this.#unread.splice(0);
@@ -33,6 +36,7 @@ export class EventQueue implements AsyncIterable<AgentEvent> {
           });
       }
     } finally {
+      this.#reading = false;
       this.#ended = true; // a reader who has left needs nothing more kept
     }
   }

@@ -29,7 +29,8 @@ export class Inbox implements AsyncIterable<Item> {
         this.#unfinished.delete(controller);
         for (const { settle } of this.#typed.splice(0)) settle(false);
       };
-      const prompt: Errand = (own) => work(own).finally(finish).then(resolve, reject);
+      // What `work` throws goes to its caller, even if it throws at once: it must not end the user loop.
+      const prompt: Errand = (own) => (async () => work(own))().finally(finish).then(resolve, reject);
       this.#waiting.push({ prompt, signal: controller.signal });
       this.#wake?.();
     });

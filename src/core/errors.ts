@@ -41,7 +41,9 @@ export class ModelError extends Error {
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  // Not `instanceof`: an error from another realm, or a plain object that stands for one, has a message too.
+  const message = (error as { message?: unknown } | null | undefined)?.message;
+  return typeof message === "string" ? message : String(error);
 }
 
 /** The `code` of a system error, such as `ENOENT`. */

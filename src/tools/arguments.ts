@@ -26,6 +26,11 @@ export function parseArguments(raw: string, schema: JsonObject): JsonObject {
   return Object.fromEntries(entries);
 }
 
+/** False for arguments that were cut off, which some servers do while they report a clean finish. */
+export function isWhole(raw: string): boolean {
+  return !raw.trim() || unquoted(raw) !== raw;
+}
+
 function unquoted(text: string): Json {
   try {
     return JSON.parse(text) as Json;

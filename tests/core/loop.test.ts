@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
 import { call, startModel, together } from "../support/model-server.ts";
 import { eventually, project, sdk } from "../support/project.ts";
 
@@ -87,6 +88,24 @@ test("a call in a reply that hit the output limit never runs", async () => {
   expect(model.requests[1].results[0]).toContain("cut off");
 });
 
+test.each(["stop", "length"])(
+  "a call that is cut off never runs, and is not retried for ever, with finish %s",
+  async (finish) => {
+    const work = project();
+    const cutOff = ({ index }) => call("write_file", `{"path":"a","content":"abc${index}`);
+    const run = await work.turn((request) => (request.index < 9 ? { ...cutOff(request), finish } : "Done."));
+    expect([run.code, run.model.requests.length, work.exists("a")]).toEqual([4, 4, false]);
+    expect(run.results).toEqual(Array(3).fill(expect.stringContaining("cut off")));
+  },
+);
+
+test("an edit that changes nothing gets a clear error, and its repeats end the turn", async () => {
+  const noOp = call("edit_file", { path: "f", edits: [{ old_text: "a", new_text: "a" }] });
+  const run = await project({ f: "a" }).turn(Array(10).fill(noOp));
+  expect([run.code, run.result.status]).toEqual([4, "limit"]);
+  expect(run.results).toEqual(Array(5).fill(expect.stringContaining("would change nothing")));
+});
+
 test("on abort every call gets one result, and the next turn goes on", async () => {
   const stop = new AbortController();
   const run = (_, { signal }) => {
@@ -109,6 +128,10 @@ test("a tool that ignores the abort is reported as unknown", async () => {
   const { agent, results } = await agentWith([call("stuck")], [{ name: "stuck", run }]);
   await agent.send("Go.", { signal: stop.signal }).result;
   expect(results().map(({ status }) => status)).toEqual(["unknown"]);
+  // Undo waits for such a call, but close does not.
+  const undone = expect(agent.undo()).rejects.toThrow("still running");
+  await agent.close();
+  await undone;
 });
 
 test("steering joins at the next step, and is handed back when no turn runs", async () => {
@@ -139,6 +162,26 @@ test("turns queue, replies stream, and a throwing listener harms nothing", async
   expect(unread).toEqual([long]);
 });
 
+test("a second reader of a turn's events is refused, and the first gets them all", async () => {
+  const { agent } = await agentWith([], []);
+  const turn = agent.send("Go.");
+  const lastOf = async () => {
+    let last;
+    for await (const event of turn) last = event.type;
+    return last;
+  };
+  const first = lastOf();
+  await expect(lastOf()).rejects.toThrow("one reader");
+  expect(await first).toBe("turn_end");
+});
+
+test("a tool that throws a plain object is quoted by its message", async () => {
+  const run = () => Promise.reject({ code: 7, message: "No such row." });
+  const { agent, model } = await agentWith([call("query")], [{ name: "query", run }]);
+  await agent.send("Go.").result;
+  expect(model.requests[1].results).toEqual(["No such row."]);
+});
+
 test("closing stops the running turn and refuses new ones", async () => {
   const { agent, model } = await agentWith([{ text: "Half", hang: true }], []);
   const turn = agent.send("Go.");
@@ -158,4 +201,29 @@ test("wrong options and tools are refused with the cause", async () => {
     message: expect.stringContaining("plan, ask, auto, yolo"),
   });
   await expect(createAgent({ cwd: `${dir}/none`, env })).rejects.toThrow("does not exist");
+});
+
+test("a tool that a compiler would have refused is refused", async () => {
+  const { defineTool } = await sdk();
+  const good = { name: "look", description: "Looks.", parameters: ANY, run() {} };
+  expect(() => defineTool(undefined)).toThrow("must be an object");
+  expect(() => defineTool({ ...good, description: undefined })).toThrow("needs a description");
+  expect(() => defineTool({ ...good, readOnly: () => false })).toThrow("true or false");
+  expect(() => defineTool({ ...good, parameters: z.object({}) })).toThrow("z.toJSONSchema");
+  expect(defineTool({ ...good, parameters: z.toJSONSchema(z.object({ id: z.string() })) }).name).toBe("look");
+});
+
+test("so is an option", async () => {
+  for (const [options, message] of [
+    [{ trust: "false" }, "trust must be a boolean."],
+    [{ permissions: ["bash"] }, "permissions must be an object."],
+    [{ permissions: { deny: "bash" } }, "permissions.deny must be an array."],
+    [{ session: "latest" }, "session must be an object."],
+    [{ baseURL: "http://127.0.0.1" }, "There is no option baseURL. Write baseUrl."],
+  ]) {
+    await expect(agentWith([], [], options)).rejects.toMatchObject({ code: "ZENCODE_CONFIG", message });
+  }
+  const { agent } = await agentWith([], []);
+  expect(() => agent.send("Go.", { attachments: "a.png" })).toThrow("attachments must be an array");
+  expect(() => agent.send("Go.", { signal: new AbortController() })).toThrow("controller.signal");
 });

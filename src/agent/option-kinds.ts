@@ -1,0 +1,60 @@
+import { ConfigError } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
+import type { AgentOptions, SendOptions } from "./api.ts";
+
+// A JavaScript caller has no compiler, and an option of the wrong kind can do harm quietly: `trust: "false"` is truthy.
+
+type Kind = "string" | "number" | "boolean" | "function" | "array" | "object";
+
+const AGENT_OPTIONS: Record<keyof AgentOptions, Kind> = {
+  model: "string",
+  baseUrl: "string",
+  apiKey: "string",
+  contextWindow: "number",
+  thinking: "string",
+  cwd: "string",
+  env: "object",
+  systemPrompt: "string",
+  instructions: "string",
+  tools: "array",
+  builtinTools: "array",
+  mcpServers: "object",
+  mode: "string",
+  permissions: "object",
+  approve: "function",
+  trust: "boolean",
+  session: "object",
+  verify: "string",
+  attempts: "number",
+  maxSteps: "number",
+  maxCost: "number",
+  onEvent: "function",
+};
+
+export function checkAgentOptions(options: AgentOptions): void {
+  check(options, AGENT_OPTIONS);
+  check(options.permissions ?? {}, { allow: "array", ask: "array", deny: "array" }, "permissions.");
+  check(options.session ?? {}, { resume: "string", fork: "boolean" }, "session.");
+}
+
+export function checkSendOptions(options: SendOptions): void {
+  check(options, { attachments: "array", signal: "object" });
+  if (options.signal && typeof options.signal.addEventListener !== "function") {
+    throw new ConfigError("signal must be an AbortSignal, such as controller.signal.");
+  }
+}
+
+function check(options: unknown, kinds: Record<string, Kind>, prefix = ""): void {
+  if (!isObject(options)) throw new ConfigError("The options must be an object.");
+  for (const [name, kind] of Object.entries(kinds)) {
+    const value = options[name] ?? undefined;
+    if (value !== undefined && (Array.isArray(value) ? "array" : typeof value) !== kind) {
+      throw new ConfigError(`${prefix}${name} must be ${/^[ao]/.test(kind) ? "an" : "a"} ${kind}.`);
+    }
+    // If `baseURL` were passed over, the key would go to the default host.
+    const slip = Object.keys(options).find(
+      (key) => key !== name && key.replaceAll("_", "").toLowerCase() === name.toLowerCase(),
+    );
+    if (slip) throw new ConfigError(`There is no option ${prefix}${slip}. Write ${prefix}${name}.`);
+  }
+}
