@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { version } from "../../package.json";
 import { bash, call, startModel } from "../support/model-server.ts";
@@ -61,6 +62,19 @@ test.each([
   expect(JSON.parse(ended.stdout.trimEnd().split("\n").at(-1))).toMatchObject({ status: "aborted", text: "Half" });
 });
 
+test.skipIf(!existsSync("/dev/full"))(
+  "an answer that is lost to a full disk is a failure, and a reader who leaves is not",
+  async () => {
+    const p = project();
+    const model = await startModel([]);
+    const full = await p.run(["-p", "Go.", ...model.args], { under: ["sh", "-c", '"$@" >/dev/full', "sh"] });
+    expect(full).toMatchObject({ code: 1, stderr: expect.stringMatching(/output could not be written.*ENOSPC/) });
+    const run = p.start(["-p", "Go.", "--output-format", "stream-json", ...model.args]);
+    run.child.stdout.destroy();
+    expect(await run.done).toMatchObject({ code: 0, stderr: "" });
+  },
+);
+
 test("a refused request exits 1 with the cause", async () => {
   const raw = (response) => response.writeHead(400).end('{"error":{"message":"no such thing"}}');
   const { code, result, stderr } = await project().turn([{ raw }]);
@@ -70,6 +84,7 @@ test("a refused request exits 1 with the cause", async () => {
 
 test.each([
   [["--nope"], "Unknown option '--nope'"],
+  [["-p", "x", "-r"], "argument missing. See"],
   [["-p"], "There is no prompt"],
   [["-p", "x", "--mode", "fast"], "--mode must be one of"],
   [["-p", "x", "--max-steps", "1.5"], "--max-steps must be a whole number"],
@@ -84,6 +99,7 @@ test.each([
 test("--version, --help and a command's help", async () => {
   const p = project();
   expect((await p.run(["--version"])).stdout).toBe(`${version}\n`);
+  expect((await p.run(["version"])).stdout).toBe(`${version}\n`);
   expect((await p.run(["--help"])).stdout).toMatch(/--output-format.*Exit status/s);
   expect((await p.run(["-C", ".", "trust", "--help"])).stdout).toContain("Usage: zencode trust");
 });

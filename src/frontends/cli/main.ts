@@ -4,15 +4,18 @@ import { version } from "../../../package.json";
 import { ConfigError, messageOf } from "../../core/errors.ts";
 import { inert } from "../text/inert.ts";
 import { COMMANDS, type Program } from "./commands.ts";
-import { EXIT } from "./exit.ts";
+import { EXIT, watchStdout } from "./exit.ts";
 import { agentOptionsFrom, MAIN_FLAGS, oneOf, parseFlags } from "./flags.ts";
 
 const PROGRAM: Program = { commands: COMMANDS, help: async () => (await import("./help.ts")).HELP };
 
 /** Picks a front end, loads only that one, and resolves to the exit status. */
 export async function main(args: readonly string[]): Promise<number> {
+  const delivered = watchStdout();
   try {
-    return await (runCommand(args) ?? runAgent(args));
+    const status = await (runCommand(args) ?? runAgent(args));
+    await delivered();
+    return status;
   } catch (error) {
     process.stderr.write(`zencode: ${inert(messageOf(error))}\n`);
     return error instanceof ConfigError ? EXIT.usage : EXIT.failed;
@@ -30,7 +33,9 @@ function runCommand(args: readonly string[]): Promise<number> | undefined {
 }
 
 async function runAgent(args: readonly string[]): Promise<number> {
-  const { values, positionals } = parseFlags(withPromptsLast(args), MAIN_FLAGS);
+  // Alone, these two words are far more often meant as commands than as prompts that cost money.
+  const meant = args.length === 1 && /^(help|version)$/.test(args[0] ?? "") ? [`--${args[0]}`] : args;
+  const { values, positionals } = parseFlags(withPromptsLast(meant), MAIN_FLAGS);
   if (values.version) return print(version);
   if (values.help) return print(await PROGRAM.help());
   const options = agentOptionsFrom(values);

@@ -15,7 +15,7 @@ export async function readPiped(optional: boolean): Promise<string> {
   const giveUp = (): void => {
     gaveUp = true;
     process.stderr.write(
-      `No piped input in ${SILENCE_MS / 1000} s, so going on without it. Add </dev/null to skip the wait.\n`,
+      `No piped input in ${SILENCE_MS / 1000} s, so going on without it. Add </dev/null to skip the wait, or save a slow command's output first and add <FILE.\n`,
     );
     process.stdin.destroy();
   };
