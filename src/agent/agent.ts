@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { contextUse } from "../context/tokens.ts";
 import type { Mode } from "../core/approval.ts";
 import type { UndoReport } from "../core/change.ts";
@@ -17,6 +18,7 @@ import { composeTurn } from "./compose.ts";
 import { EventQueue } from "./event-queue.ts";
 import { Inbox } from "./inbox.ts";
 import { type Harness, openRuntime } from "./open-runtime.ts";
+import { checkAgentOptions, checkSendOptions } from "./option-kinds.ts";
 import { type RewindOptions, rewind, turnsOf } from "./rewind.ts";
 
 export interface AgentStatus {
@@ -52,6 +54,7 @@ export interface FullAgent extends Agent {
 }
 
 export async function openAgent(options: AgentOptions, harness: Harness = {}): Promise<FullAgent> {
+  checkAgentOptions(options);
   let turnEvents: EventQueue | undefined;
   function emit(event: AgentEvent): void {
     turnEvents?.push(event);
@@ -72,13 +75,22 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
 
   /** Files go back only once nothing can still be writing them. */
   const whenStill = async <T>(work: () => Promise<T>): Promise<T> =>
-    inbox.queue(() => Promise.all(runtime.stragglers).then(work));
+    inbox.queue(async (closing) => {
+      // A call that never stops must not hold up close().
+      if (runtime.stragglers.size > 0 && !closing.aborted)
+        await Promise.race([Promise.all(runtime.stragglers), once(closing, "abort")]);
+      if (runtime.stragglers.size > 0)
+        throw new Error("The agent was closed while an interrupted call was still running.");
+      return work();
+    });
 
   return {
     sessionId: session.id,
-    send(prompt, { signal, attachments = [] } = {}) {
+    send(prompt, sendOptions = {}) {
       if (typeof prompt !== "string" || !prompt.trim())
         throw new TypeError("The prompt must be a string with text in it.");
+      checkSendOptions(sendOptions);
+      const { signal, attachments = [] } = sendOptions;
       const events = new EventQueue();
       const result = inbox.queue(async (own) => {
         turnEvents = events;

@@ -2,6 +2,7 @@ import { Cycles, lastStep, type Step } from "../context/repetition.ts";
 import { LimitError } from "../core/errors.ts";
 import { type Message, type Reply, textOf, userMessage } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
+import { isWhole } from "../tools/arguments.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** How many identical rounds bring the nudge. Twice as many end the turn. */
@@ -30,7 +31,7 @@ export function limits(runtime: Runtime): Wrapper<readonly Message[], Reply> {
     }
     if (cutOff >= CUT_OFF_REPLIES) {
       throw new LimitError(
-        `${cutOff} replies in a row were cut off at the model's output limit. Ask for smaller pieces.`,
+        `${cutOff} replies in a row were cut off, or held a call that is not valid JSON. Ask for smaller pieces.`,
       );
     }
     const { rounds, length } = cycles.add(step);
@@ -59,7 +60,8 @@ export function limits(runtime: Runtime): Wrapper<readonly Message[], Reply> {
     while (true) {
       tally.steps++;
       const reply = await next(session.messages(), signal);
-      cutOff = reply.stop === "length" ? cutOff + 1 : 0;
+      const hasBrokenCall = reply.parts.some((part) => part.type === "call" && !isWhole(part.input));
+      cutOff = reply.stop === "length" || hasBrokenCall ? cutOff + 1 : 0;
       const isUnfinishedAnswer = reply.stop === "length" && !reply.parts.some((part) => part.type === "call");
       if (!isUnfinishedAnswer || cutOff >= CUT_OFF_REPLIES) {
         tally.answerStart = answerStart;

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fenced, shownFor } from "../../src/frontends/acp/content.ts";
-import { patchOf } from "../../src/tools/files/line-diff.ts";
+import { patchOf } from "../../src/tools/files/patch.ts";
 import { bash, call, MADE_UP_KEY, startModel, together } from "../support/model-server.ts";
 import { eventually, project, REPO } from "../support/project.ts";
 import { choose, editor, words } from "./editor.ts";

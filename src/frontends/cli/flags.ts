@@ -45,8 +45,8 @@ export function parseFlags<F extends Flags>(args: readonly string[], options: F)
     return parseArgs({ args: [...args], options, allowPositionals: true });
   } catch (error) {
     const unknown = codeOf(error) === "ERR_PARSE_ARGS_UNKNOWN_OPTION";
-    const cause = unknown ? `${messageOf(error).split(". ")[0]}.` : messageOf(error);
-    throw new ConfigError(`${cause} See zencode --help.`);
+    const cause = unknown ? messageOf(error).replace(/\. .*/s, "") : messageOf(error).replace(/\.$/, "");
+    throw new ConfigError(`${cause}. See zencode --help.`);
   }
 }
 
