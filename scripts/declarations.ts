@@ -3,38 +3,92 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
-/** The declaration files that the SDK's entry point reaches, by path. Internal modules' types stay unpublished. */
-export function publicDeclarations(): Map<string, string> {
-  const all = mkdtempSync(join(tmpdir(), "zencode-types-"));
+const ENTRY = "sdk/index.d.ts";
+
+// TypeScript 7 has no compiler API to ask, but it prints declarations in one regular form.
+const COMMENT = /\/\*\*(?:(?!\*\/).)*\*\//gs;
+const LINK = /^(?:import|export)(?: type)? \{([^}]*)\}(?: from "([^"]+)")?;\n/gm;
+const HEAD = new RegExp(
+  `^(${COMMENT.source}\n)?(export )?(?:declare )?(?:type|interface|function|const|class) (\\w+)`,
+  "gms",
+);
+/** A word, unless it is the name of a field, a method or a parameter. */
+const REFERENCE = /\b\w+\b(?!\??[:(])/g;
+
+type Declaration = { name: string; comment: string; code: string };
+/** `imports` gives the module that each name comes from. */
+type Module = { declared: Map<string, Declaration>; imports: Map<string, string>; exports: string[] };
+
+/** The SDK's types as one text: what the entry point exports, and then, unexported, only what those refer to. */
+function publicDeclarations(): string {
+  const folder = mkdtempSync(join(tmpdir(), "zencode-types-"));
   try {
-    execFileSync("node_modules/.bin/tsc", ["-p", "scripts/tsconfig.declarations.json", "--outDir", all], {
+    execFileSync("node_modules/.bin/tsc", ["-p", "scripts/tsconfig.declarations.json", "--outDir", folder], {
       stdio: "inherit",
     });
-    const reached = new Map([["sdk/index.d.ts", ""]]);
-    for (const file of reached.keys()) {
-      const text = readFileSync(join(all, file), "utf8");
-      reached.set(file, text.replace(/(from "\.[^"]+)\.ts"/g, '$1.js"'));
-      for (const [, module = ""] of text.matchAll(/from "([^"]+)"/g)) {
-        if (!module.startsWith(".")) throw new Error(`${file} makes the types of ${module} part of the SDK.`);
-        const imported = join(dirname(file), module.replace(/\.ts$/, ".d.ts"));
-        if (!reached.has(imported)) reached.set(imported, "");
-      }
-    }
-    return reached;
+    return reachedFrom(join(folder, ENTRY));
   } finally {
-    rmSync(all, { recursive: true, force: true });
+    rmSync(folder, { recursive: true, force: true });
   }
+}
+
+function reachedFrom(entry: string): string {
+  const modules = new Map<string, Module>();
+  const reached = new Map<string, Declaration>();
+
+  function reach(file: string, name: string): void {
+    const module = modules.get(file) ?? parse(file);
+    modules.set(file, module);
+    const source = module.imports.get(name);
+    if (source && !source.startsWith(".")) throw new Error(`${name} makes the types of ${source} part of the SDK.`);
+    if (source) reach(join(dirname(file), source.replace(/\.ts$/, ".d.ts")), name);
+    const found = module.declared.get(name);
+    if (!found || reached.get(name) === found) return;
+    if (reached.has(name)) throw new Error(`The SDK reaches two types named ${name}.`);
+    if (found.code.includes("import(")) throw new Error(`${name} needs a type annotation to be part of the SDK.`);
+    reached.set(name, found);
+    for (const [word] of found.code
+      .replace(COMMENT, "")
+      .replace(/"[^"]*"/g, "")
+      .matchAll(REFERENCE))
+      reach(file, word);
+  }
+
+  const { exports } = parse(entry);
+  for (const name of exports) reach(entry, name);
+  // By name, so that moving a type to another file changes nothing here.
+  const sorted = [...reached.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+  return [
+    ...sorted.filter(({ name }) => exports.includes(name)).map(({ comment, code }) => `${comment}export ${code}`),
+    ...sorted.filter(({ name }) => !exports.includes(name)).map(({ comment, code }) => comment + code),
+    // Without this, a declaration file exports all that it declares.
+    "export {};\n",
+  ].join("\n");
+}
+
+function parse(file: string): Module {
+  const module: Module = { declared: new Map(), imports: new Map(), exports: [] };
+  const text = readFileSync(file, "utf8").replace(LINK, (line, list: string, source?: string) => {
+    const names = list.replace(/\btype /g, "").match(/\w+/g) ?? [];
+    if (source) for (const name of names) module.imports.set(name, source);
+    if (line.startsWith("export")) module.exports.push(...names);
+    return "";
+  });
+  const heads = [...text.matchAll(HEAD)];
+  for (const [at, { index, 1: comment = "", 2: exported = "", 3: name = "" }] of heads.entries()) {
+    const code = text.slice(index + comment.length + exported.length, heads[at + 1]?.index);
+    module.declared.set(name, { name, comment, code });
+    if (exported) module.exports.push(name);
+  }
+  return module;
 }
 
 export function emitDeclarations(folder: string): void {
-  for (const [file, text] of publicDeclarations()) {
-    mkdirSync(dirname(join(folder, file)), { recursive: true });
-    writeFileSync(join(folder, file), text);
-  }
+  mkdirSync(dirname(join(folder, ENTRY)), { recursive: true });
+  writeFileSync(join(folder, ENTRY), publicDeclarations());
 }
 
-/** All the published declarations as one text, without comments, for noticing a change to them. */
+/** The published declarations without their comments, for noticing a change to them. */
 export function apiSurface(): string {
-  const files = [...publicDeclarations()].sort(([a], [b]) => (a < b ? -1 : 1));
-  return files.map(([file, text]) => `// ${file}\n${text.replace(/^ *\/\*\*.*?\*\/\n/gms, "")}`).join("\n");
+  return publicDeclarations().replace(new RegExp(`^ *${COMMENT.source}\n`, "gms"), "");
 }
