@@ -2,20 +2,17 @@ import type { Definition } from "../context/definitions.ts";
 import { lineOf } from "../context/front-matter.ts";
 import { messageOf } from "../core/errors.ts";
 import type { AgentEvent } from "../core/event.ts";
-import { textOf, userMessage } from "../core/message.ts";
+import { type Reply, textOf, userMessage } from "../core/message.ts";
 import type { Model } from "../core/model.ts";
-import type { Live, Output, Tool } from "../core/tool.ts";
-import { CLAUDE_TOOL_NAMES } from "../core/tool-names.ts";
+import type { Live, Output } from "../core/tool.ts";
 import { openChildSession } from "../session/session.ts";
-import { fileTools } from "../tools/files.ts";
 import type { TaskInput } from "../tools/task.ts";
 import type { Runtime } from "../wrappers/runtime.ts";
 import { composeLoop } from "./compose.ts";
+import { toolsFor } from "./subagent-tools.ts";
 
 const ROLE =
   "You are a subagent. Another agent gave you this job and sees only your last reply, so make that a complete, brief report.";
-/** Depth is one, and the plan on the screen is the parent's. */
-const PARENT_ONLY = ["task", "todo"];
 
 export interface Parent {
   runtime: Runtime;
@@ -29,8 +26,12 @@ export async function runSubagent(parent: Parent, task: TaskInput, { callId, sig
   const definition = await definitionFor(runtime, task.agent);
   const ownModel = await modelFor(parent, definition);
   const emit = (event: AgentEvent): void => parent.emit({ ...event, agent: callId });
+  let report = "";
   const session = openChildSession(runtime.place, {
-    onEntry: emit,
+    onEntry(entry) {
+      if (entry.type === "message" && entry.message.role === "assistant") report = reportAfter(report, entry.message);
+      emit(entry);
+    },
     onNotice: (text) => emit({ type: "notice", level: "warning", text }),
   });
   const child: Runtime = {
@@ -55,14 +56,17 @@ export async function runSubagent(parent: Parent, task: TaskInput, { callId, sig
   try {
     session.append({ type: "turn_start", title: record.name });
     const reply = await composeLoop(child, () => [])(userMessage("person", task.prompt), signal);
-    const report = runtime.tally.answerStart + textOf(reply);
     return { content: report || "The subagent gave no report.", status: reply.stop === "end" ? "ok" : "error" };
   } finally {
-    runtime.tally.answerStart = "";
     session.close();
     await ownModel?.close?.();
     runtime.session.append({ ...record, ...session.spent() });
   }
+}
+
+/** A report that was cut off at the output limit goes on in the next reply. */
+function reportAfter(before: string, reply: Reply): string {
+  return reply.parts.some(({ type }) => type === "call") ? "" : before + textOf(reply);
 }
 
 async function definitionFor({ knowledge }: Runtime, name: string | undefined): Promise<Definition | undefined> {
@@ -87,28 +91,4 @@ async function modelFor(
   } catch (error) {
     throw new Error(`The agent "${definition?.name}" cannot use ${id}. ${messageOf(error)}`);
   }
-}
-
-function toolsFor(parent: Runtime, child: Runtime, definition: Definition | undefined, readOnly: boolean): Tool[] {
-  // Its own file tools, since what the parent has read it has not.
-  const own = new Map(fileTools(child).map((tool) => [tool.name, tool]));
-  const listed = namesIn(definition?.fields.tools);
-  const barred = namesIn(definition?.fields.disallowedtools) ?? [];
-  const isIn = (names: readonly string[], { name }: Tool): boolean =>
-    [name, ...(CLAUDE_TOOL_NAMES[name] ?? []), name.split("__", 2).join("__")].some((spelling) =>
-      names.includes(spelling.toLowerCase()),
-    );
-  return parent
-    .tools()
-    .filter((tool) => !PARENT_ONLY.includes(tool.name) && (!readOnly || tool.readOnly === true))
-    .filter((tool) => (!listed || isIn(listed, tool)) && !isIn(barred, tool))
-    .map((tool) => (tool.custom ? tool : (own.get(tool.name) ?? tool)));
-}
-
-/** A list, or names with commas or spaces between. Undefined means all. */
-function namesIn(field: unknown): string[] | undefined {
-  if (field === undefined || field === null || field === "*") return undefined;
-  return String(field)
-    .toLowerCase()
-    .split(/[\s,]+/);
 }
