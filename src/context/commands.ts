@@ -12,6 +12,10 @@ First read the README, the manifests, the CI configuration and a few typical sou
 Cover the exact commands to build, test (one test too) and lint; the layout; conventions that differ from the language's defaults; and pitfalls.
 State only what you found, in at most 60 lines. If AGENTS.md exists, improve it with edits and keep what people wrote.`;
 
+/** Claude Code runs these itself. Left to the model, they go through permissions and undo like any other command. */
+const INLINE_COMMAND = /(^|\s)!`[^`\n]+`/;
+const NOT_RUN = "(Each !`command` above stands for its output, and has not been run. Run them first.)";
+
 export const INIT_COMMAND: PromptCommand = {
   name: "init",
   description: "Draft an AGENTS.md for this project",
@@ -21,18 +25,21 @@ export const INIT_COMMAND: PromptCommand = {
 export function commandFrom(definition: Definition): PromptCommand {
   const { name, description, body } = definition;
   const folder = folderOf(definition);
-  const note = folder ? `\n\n(This skill's own files are in ${folder}.)` : "";
-  return { name, description, expand: async (args) => withArguments(body, args) + note };
+  const notes = [folder && `(This skill's own files are in ${folder}.)`, INLINE_COMMAND.test(body) && NOT_RUN];
+  const expand = async (args: string): Promise<string> =>
+    [withArguments(body, args), ...notes].filter(Boolean).join("\n\n");
+  return { name, description, expand };
 }
 
-/** Fills in `$ARGUMENTS` and `$1` to `$9`, in one pass so that an argument stays as it was typed. */
+/** Fills in `$ARGUMENTS`, `$ARGUMENTS[0]` and `$1` to `$9`, in one pass so that an argument stays as it was typed. */
 function withArguments(template: string, args: string): string {
-  const placeholder = /\$(ARGUMENTS\b|[1-9](?!\d))/g;
+  const placeholder = /\$(?:ARGUMENTS(?:\[(\d+)\]|\b)|([1-9])(?!\d))/g;
   if (template.search(placeholder) < 0) return args ? `${template}\n\n${args}` : template;
   const words = [...args.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g)].map(
     ([, double, single, bare]) => double ?? single ?? bare,
   );
-  return template.replace(placeholder, (_, key: string) =>
-    key === "ARGUMENTS" ? args : (words[Number(key) - 1] ?? ""),
-  );
+  return template.replace(placeholder, (_, fromZero?: string, fromOne?: string) => {
+    if (fromZero === undefined && fromOne === undefined) return args;
+    return words[fromZero === undefined ? Number(fromOne) - 1 : Number(fromZero)] ?? "";
+  });
 }

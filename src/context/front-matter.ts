@@ -4,8 +4,8 @@ export interface Document {
   body: string;
 }
 
-/** Other agents let these two hold prose that is not valid YAML, such as `[file] [line]` or `Use when: ...`. */
-const PROSE_FIELD = /^(description|argument-hint)[ \t]*:[ \t]+(.+)$/gim;
+/** Other agents let these hold what is not valid YAML, such as `[file] [line]` or `Use when: ...`. */
+const LOOSE_FIELD = /^(description|argument-hint|when_to_use|allowed-tools)[ \t]*:[ \t]+(\S.*(?:\n[ \t]+\S.*)*)$/gim;
 
 /** Splits Markdown into its YAML front matter and the rest. Throws if the front matter cannot be read. */
 export async function parseDocument(text: string): Promise<Document> {
@@ -16,13 +16,18 @@ export async function parseDocument(text: string): Promise<Document> {
   if (!closing) throw new Error("its front matter has no closing ---");
 
   const { default: yaml } = await import("yaml");
+  function isValid(source: string): boolean {
+    try {
+      yaml.parse(source, { logLevel: "error" });
+      return true;
+    } catch {
+      return false;
+    }
+  }
   const source = rest.slice(0, closing.index);
-  const quoted = source.replace(
-    PROSE_FIELD,
-    (_, name: string, value: string) => `${name}: ${JSON.stringify(value.trim())}`,
-  );
-  const strict = yaml.parseDocument(source);
-  const parsed = strict.errors.length === 0 ? strict : yaml.parseDocument(quoted);
+  const asText = (field: string, name: string, value: string): string =>
+    isValid(field) ? field : `${name}: '${value.trim().replaceAll("'", "''")}'`;
+  const parsed = yaml.parseDocument(isValid(source) ? source : source.replace(LOOSE_FIELD, asText));
   if (parsed.errors[0]) {
     const { message, linePos } = parsed.errors[0];
     const line = (linePos?.[0].line ?? 1) + opening.split("\n").length - 1;

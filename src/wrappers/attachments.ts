@@ -7,6 +7,7 @@ import { isFolder } from "../host/look.ts";
 import { realPath, shownPath } from "../host/paths.ts";
 import { isSecret } from "../host/protected-paths.ts";
 import { imageType, whyUnsendable } from "../tools/files/image.ts";
+import { folderTeller } from "./folder-instructions.ts";
 import type { Attachment } from "./prepare-prompt.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -24,7 +25,7 @@ export async function readAttachments(
 ): Promise<Content[]> {
   const { place, policy, session } = runtime;
   const warn = (text: string): void => runtime.emit({ type: "notice", level: "warning", text });
-  const blind = `${runtime.model().id} cannot see images`;
+  const tellOfFolders = folderTeller(runtime);
   const live: Live = { callId: "", signal, progress() {}, request: async () => "Not allowed for an attachment." };
   const done = new Set<string>();
 
@@ -45,7 +46,7 @@ export async function readAttachments(
     const refusal = await refusalOf(action, path, isChosen);
     if (refusal) throw new Error(refusal);
     const { content } = await action.run(live);
-    if (/\.(png|jpe?g|gif|webp)$/i.test(path) && !runtime.model().seesImages) warn(`${given} is not shown: ${blind}.`);
+    tellOfFolders([path]);
     const label = `Attached: ${shownPath(place.workspace, path)}`;
     return typeof content === "string" ? [textPart(`${label}\n${content}`)] : [textPart(label), ...content];
   }
@@ -54,7 +55,7 @@ export async function readAttachments(
     const type = imageType(Buffer.from(bytes));
     const reason = type ? whyUnsendable(Buffer.from(bytes), type) : "it is not a PNG, JPEG, GIF or WebP image";
     if (reason) throw new Error(`${reason}.`);
-    if (!runtime.model().seesImages) warn(`An image is not shown: ${blind}.`);
+    if (!runtime.model().seesImages) warn(`An image is not shown: ${runtime.model().id} cannot see images.`);
     return { type: "media", mime: `image/${type}`, blob: session.putBlob(bytes) };
   }
 
@@ -65,7 +66,9 @@ export async function readAttachments(
       else content.push(image(attachment.bytes));
     } catch (error) {
       signal.throwIfAborted();
-      warn(`${typeof attachment === "string" ? attachment : "An image"} is not attached: ${messageOf(error)}`);
+      const text = `${typeof attachment === "string" ? attachment : "An image"} is not attached: ${messageOf(error)}`;
+      warn(text);
+      content.push(textPart(`[${text}]`)); // or the model may answer as if it had seen it
     }
   }
   return content;

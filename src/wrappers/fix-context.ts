@@ -26,7 +26,7 @@ export function fixContext(runtime: Runtime): Wrapper<readonly Message[], Reply>
     const told = session
       .messages()
       .flatMap((message) => (message.role === "user" && message.keep ? [textOf(message)] : []));
-    for (const section of sections.filter((text) => !system.includes(text) && !told.includes(CHANGED + text))) {
+    for (const section of unknownOf(sections, system, told)) {
       session.append({ type: "message", message: { ...userMessage("agent", CHANGED + section), keep: true } });
     }
   }
@@ -43,6 +43,18 @@ export function fixContext(runtime: Runtime): Wrapper<readonly Message[], Reply>
     checked = { messages, tools: runtime.tools() };
     return next(session.messages(), signal);
   };
+}
+
+/** The sections whose latest version, by their first line, the model has not been given. */
+function unknownOf(sections: readonly string[], system: string, told: readonly string[]): string[] {
+  const headings = sections.map((text) => text.split("\n", 1)[0]);
+  return sections.filter((text, index) => {
+    const latest = told.findLast((earlier) => `${earlier}\n`.startsWith(`${CHANGED}${headings[index]}\n`));
+    if (latest !== undefined) return latest !== CHANGED + text;
+    // Being inside the system prompt is not enough: its last lines may have been deleted.
+    const isFollowed = headings.slice(index + 1).some((heading) => system.includes(`${text}\n\n${heading}`));
+    return !isFollowed && !system.endsWith(text);
+  });
 }
 
 function specsOf(tools: readonly Tool[]): ToolSpec[] {

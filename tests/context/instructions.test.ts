@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { call, together } from "../support/model-server.ts";
+import { bash, call, together } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
+import { open } from "./support.ts";
 
 const read = (path) => call("read_file", { path });
 const marks = (text) => text.match(/MARK-[\w-]+/g) ?? [];
@@ -60,6 +61,70 @@ test("instructions that changed are appended on resume, so the cached prefix hol
   const [request] = (await p.turn([], ["-c"])).model.requests;
   expect(request.system).toBe(first.model.requests[0].system);
   expect(marks(request.raw)).toEqual(["MARK-old", "MARK-new"]);
+});
+
+test("a write, a command or an attachment is a first touch too", async () => {
+  const folders = ["written", "entered", "my docs", "attached", "other"];
+  const p = project(Object.fromEntries(folders.map((name) => [`${name}/CLAUDE.md`, `MARK-${name}`])));
+  p.write({ "attached/a": "a", "my docs/a": "a" });
+  const script = [
+    call("write_file", { path: "written/new/a", content: "" }),
+    bash('cat "my docs/a";cd entered&&echo other-thing'),
+  ];
+  const { send, model } = await open(p, script, { mode: "yolo" });
+  await send("Go", { attachments: ["attached/a"] });
+  expect(model.requests.map(({ raw }) => marks(raw).join(" "))).toEqual([
+    "MARK-attached",
+    "MARK-attached MARK-written",
+    "MARK-attached MARK-written MARK-my MARK-entered",
+  ]);
+});
+
+test("instructions that were shortened, or changed back, are told again, and unchanged ones are not", async () => {
+  const p = project({ ".agents/skills/s/SKILL.md": "---\ndescription: MARK-skill\n---\n" });
+  const long = "MARK-a\n\n# More\nMARK-b";
+  const seen = [];
+  let session: object | undefined;
+  for (const text of [long, long, "MARK-a", long, long]) {
+    p.write({ "AGENTS.md": text });
+    const { agent, send, model } = await open(p, [], { session });
+    session = { resume: (await send("Go")).sessionId };
+    await agent.close();
+    seen.push(marks(model.requests[0].prompts.join()).join(" "));
+  }
+  expect(seen).toEqual(["", "", "MARK-a", "MARK-a MARK-a MARK-b", "MARK-a MARK-a MARK-b"]);
+});
+
+test("one field that is not valid YAML leaves the others as they are", async () => {
+  const skill = (fields) => `---\nargument-hint: [file] [line]\n${fields}\n---\nBody`;
+  const p = project({
+    ".claude/skills/a/SKILL.md": skill("description: >\n  Folded\n  text"),
+    ".claude/skills/b/SKILL.md": skill('description: "Quoted: text"'),
+    ".claude/skills/c/SKILL.md": skill("description: It's for this: one\n  and two\nallowed-tools: *"),
+  });
+  const { send, model, notices } = await open(p, []);
+  await send("Go");
+  expect(notices).toEqual([]);
+  expect(model.requests[0].system.match(/(?<=SKILL.md\): ).*/g)).toEqual([
+    "Folded text",
+    "Quoted: text",
+    "It's for this: one and two",
+  ]);
+});
+
+test("a command takes numbered arguments, and leaves its shell commands to the model", async () => {
+  const p = project({
+    ".claude/commands/a.md": "$ARGUMENTS[1] $ARGUMENTS[0]",
+    ".claude/commands/b.md": "Now: !`touch ran`",
+  });
+  const { send, model } = await open(p, []);
+  await send("/a one two");
+  await send("/b");
+  expect(model.requests[1].prompts).toEqual([
+    "two one",
+    expect.stringMatching(/^Now: !`touch ran`\n\n.*Run them first/),
+  ]);
+  expect(p.exists("ran")).toBe(false);
 });
 
 test("a skill's body loads on use, also from home, and one bad file is named and skipped", async () => {
