@@ -1,7 +1,8 @@
 import { messageOf } from "../core/errors.ts";
 import type { Place } from "../host/place.ts";
+import { claudeHooks } from "./claude-hooks.ts";
 import { isSettingsFile, mcpFilePath, type Scope, settingsPath } from "./files.ts";
-import { fromFile, merge } from "./merge.ts";
+import { fromFile, joinHooks, merge } from "./merge.ts";
 import type { Settings } from "./schema.ts";
 import { divide, type Trust, trustOf } from "./trust.ts";
 
@@ -27,8 +28,10 @@ export async function loadSettings(place: Place, overrides: Settings, trustNow: 
     warnings.push(`${messageOf(error)} Its servers are left out.`);
     return {};
   });
+  const borrowed = await claudeHooks(place, (text) => warnings.push(text));
 
-  const whole = { ...project, mcpServers: { ...shared.mcpServers, ...project.mcpServers } };
+  const own = { ...project, mcpServers: { ...shared.mcpServers, ...project.mcpServers } };
+  const whole = { ...own, hooks: joinHooks(borrowed, own.hooks) };
   const { harmless, guarded } = divide(whole, user);
   const trust = trustOf(place, guarded);
   const trusted = trustNow || trust === "trusted";
@@ -39,7 +42,12 @@ export async function loadSettings(place: Place, overrides: Settings, trustNow: 
       `This folder's settings ${cause}, so these are ignored: ${ignored.join(", ")}. Run zencode trust, or add --trust.`,
     );
   }
-  const settings = [user, trusted ? whole : harmless, folder, overrides].reduce(merge, {});
+  // The model may write Claude Code's files, so only a yes to their very contents runs what they hold.
+  const admitted = trust === "trusted" ? whole : trustNow ? own : harmless;
+  if (admitted === own && Object.values(borrowed ?? {}).flat().length > 0) {
+    warnings.push("--trust does not cover the hooks in .claude/, so they are ignored. Run zencode trust.");
+  }
+  const settings = [user, admitted, folder, overrides].reduce(merge, {});
   return { settings, trusted, trust, guarded, warnings };
 }
 

@@ -8,8 +8,6 @@ export function fromFile({ $schema: _, verify, ...rest }: SettingsFile): Setting
 
 /** The upper layer wins, except that rules, hooks and writable paths add up, so that no file can drop another's deny. */
 export function merge(lower: Settings, upper: Settings): Settings {
-  const both = <T>(a: readonly T[] = [], b: readonly T[] = []): T[] => [...a, ...b];
-  const events = Object.keys({ ...lower.hooks, ...upper.hooks });
   return {
     ...withoutStaleModelFacts(lower, upper.model),
     ...upper,
@@ -19,13 +17,22 @@ export function merge(lower: Settings, upper: Settings): Settings {
       deny: both(lower.permissions?.deny, upper.permissions?.deny),
     },
     sandbox: { writable: both(lower.sandbox?.writable, upper.sandbox?.writable) },
-    hooks: Object.fromEntries(events.map((event) => [event, both(lower.hooks?.[event], upper.hooks?.[event])])),
+    hooks: joinHooks(lower.hooks, upper.hooks),
     undo: { ...lower.undo, ...upper.undo },
     verify: { ...lower.verify, ...upper.verify },
     providers: { ...lower.providers, ...upper.providers },
     mcpServers: { ...lower.mcpServers, ...upper.mcpServers },
     languageServers: { ...lower.languageServers, ...upper.languageServers },
   };
+}
+
+export function joinHooks(lower: Settings["hooks"], upper: Settings["hooks"]): Settings["hooks"] {
+  const events = Object.keys({ ...lower, ...upper });
+  return Object.fromEntries(events.map((event) => [event, both(lower?.[event], upper?.[event])]));
+}
+
+function both<T>(a: readonly T[] = [], b: readonly T[] = []): T[] {
+  return [...a, ...b];
 }
 
 /** An address that was written beside one provider's model must not receive another provider's key. */

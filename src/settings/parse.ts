@@ -13,7 +13,7 @@ import { readTypedFile } from "../host/files.ts";
 import type { Place } from "../host/place.ts";
 import { isSettingsFile, type SavedFile, savedPath } from "./files.ts";
 import { problemsOf } from "./problems.ts";
-import { mcpFileSchema, type SettingsFile, settingsSchema } from "./schema.ts";
+import { claudeFileSchema, mcpFileSchema, type SettingsFile, settingsSchema } from "./schema.ts";
 
 const MAX_DEPTH = 32;
 const PROBLEMS_SHOWN = 10;
@@ -28,6 +28,10 @@ export function readMcpFile(path: string): SettingsFile {
 
 export function parseMcpFile(path: string, text: string): SettingsFile {
   return { mcpServers: parseWith(mcpFileSchema, path, text).mcpServers };
+}
+
+export function parseClaudeFile(path: string, text: string): z.infer<typeof claudeFileSchema> {
+  return parseWith(claudeFileSchema, path, text);
 }
 
 /** The MCP servers that one file names. */

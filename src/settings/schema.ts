@@ -65,6 +65,8 @@ const hookGroup = z.looseObject({
   ),
 });
 
+const hooks = z.record(z.string(), z.array(hookGroup));
+
 const languageServer = z.strictObject({
   command: z.array(text).check(z.minLength(1)),
   extensions: key("The files that it checks, such as .rb.", list),
@@ -78,6 +80,7 @@ const verify = z.strictObject({
 });
 
 export const mcpFileSchema = z.looseObject({ mcpServers: z.optional(mcpServers) });
+export const claudeFileSchema = z.looseObject({ hooks: z.optional(hooks), disableAllHooks: z.optional(z.boolean()) });
 
 export const settingsSchema = z.strictObject({
   $schema: z.optional(z.string()),
@@ -114,7 +117,7 @@ export const settingsSchema = z.strictObject({
     z.record(z.string(), z.union([z.literal(false), languageServer])),
   ),
   mcpServers: key("MCP servers, by name.", mcpServers),
-  hooks: key("Commands to run at events, by event.", z.record(z.string(), z.array(hookGroup))),
+  hooks: key("Commands to run at events, by event.", hooks),
 });
 
 /** One file, as it is written. */

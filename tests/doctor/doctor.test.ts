@@ -125,17 +125,18 @@ test("other agents' set-up is pointed out by name, however it was saved, until i
   work.writeHome({
     ".claude.json": saved({ mcpServers: { github: secret, copied: secret }, projects }),
     ".claude/settings.json": "[[[ not JSON",
+    ".claude/settings.local.json": saved({ hooks: { Stop: [] } }),
     ".codex/config.toml": '[mcp_servers.docs]\r\ncommand = "x"\r\n[mcp_servers.docs.env]\r\n [mcp_servers."a b"]\r\n',
     [USER_SETTINGS]: JSON.stringify({ mcpServers: { copied: { command: "x", disabled: true } } }),
   });
   const { on, stdout } = await doctor(work);
   expect(on["Other agents"].split("\n").flatMap((line) => /· (.*)/.exec(line)?.[1] ?? [])).toEqual([
-    ".claude/settings.json has hooks that do not run: Stop",
     ".claude/settings.json has permissions that do not apply: deny",
     ".gemini/settings.json has MCP servers that are not used: maps",
+    "~/.claude/settings.local.json has hooks that do not run: Stop",
     "~/.claude.json has MCP servers that are not used: github, db",
     "~/.codex/config.toml has MCP servers that are not used: docs, a b",
   ]);
-  expect(on["Other agents"]).toContain('Copy "hooks" as it is to .zencode/config.jsonc');
+  expect(on["Other agents"]).toContain('Copy "hooks" as it is to ~/.config/zencode/config.jsonc');
   expect(stdout).not.toContain("hunter2");
 });

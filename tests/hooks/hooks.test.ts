@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import type { AgentOptions } from "../../src/sdk/index.ts";
+import { folderTrust } from "../../src/sdk/trust.ts";
 import { bash, call, MADE_UP_KEY, type Script, startModel, together } from "../support/model-server.ts";
 import { eventually, type Files, project, sdk } from "../support/project.ts";
 
@@ -290,4 +291,26 @@ test("a project's hooks need trust", async () => {
     await (await p.open([], { trust })).agent.send("Go").result;
     expect(p.exists("ran")).toBe(trust);
   }
+});
+
+test("the workspace's hooks for Claude Code run only while the user's yes is for those very hooks", async () => {
+  const file = (command: string) =>
+    `\ufeff{ "model": "opus",\r\n"hooks": ${JSON.stringify({ Stop: [on("", command)] })}, }`;
+  const p = withHooks({}, { ".claude/settings.json": file("echo 1 >> $HOME/log") });
+  async function turn(options = {}) {
+    const { agent, notices } = await p.open([], options);
+    await agent.send("Go").result;
+    return notices.join("\n");
+  }
+  expect(await turn()).toContain("these are ignored: hooks");
+  expect(await turn({ trust: true })).toContain("--trust does not cover");
+  (await folderTrust({ cwd: p.dir, env: p.env })).grant();
+  expect(await turn()).toBe("");
+  p.write({ ".claude/settings.local.json": '{ "hooks": 3 }' });
+  expect(await turn()).toMatch(/settings.local.json:1: .* Its hooks are left out/);
+  p.write({ ".claude/settings.local.json": '{ "disableAllHooks": true }' });
+  await turn();
+  p.write({ ".claude/settings.local.json": file("echo 2 >> $HOME/log") });
+  expect(await turn()).toContain("have changed since you trusted it");
+  expect(p.log()).toEqual([1, 1]);
 });

@@ -23,7 +23,7 @@ export function checkOtherAgents({ place, settings, guarded }: Subject): Finding
   const servers = (path: string, names: readonly string[], remedy: string): Finding[] =>
     note(path, "MCP servers that are not used", uncopied(names, "mcpServers"), remedy);
 
-  function claudeSettings(path: string, to: string): Finding[] {
+  function claudeSettings(path: string, to: string, isOwn: boolean): Finding[] {
     const { hooks, permissions } = jsonIn(path);
     const lists = (["allow", "ask", "deny"] as const).filter((list) => {
       const theirs = objectOf(permissions)[list];
@@ -31,8 +31,9 @@ export function checkOtherAgents({ place, settings, guarded }: Subject): Finding
       return Array.isArray(theirs) && theirs.length > 0 && ours.length === 0;
     });
     const rules = `Copy the lists to "permissions" in ${to}, as rules such as bash(git commit *) and read(.env*).`;
+    const unread = isOwn ? uncopied(namesIn(hooks), "hooks") : []; // the workspace's are read where they are
     return [
-      ...note(path, "hooks that do not run", uncopied(namesIn(hooks), "hooks"), `Copy "hooks" as it is to ${to}.`),
+      ...note(path, "hooks that do not run", unread, `Copy "hooks" as it is to ${to}.`),
       ...note(path, "permissions that do not apply", lists, rules),
     ];
   }
@@ -53,8 +54,8 @@ export function checkOtherAgents({ place, settings, guarded }: Subject): Finding
   ]);
   return [
     ...[...folders].flatMap(([folder, to]) => [
-      ...claudeSettings(join(folder, ".claude/settings.json"), to),
-      ...claudeSettings(join(folder, ".claude/settings.local.json"), to),
+      ...claudeSettings(join(folder, ".claude/settings.json"), to, folder !== workspace),
+      ...claudeSettings(join(folder, ".claude/settings.local.json"), to, folder !== workspace),
       ...geminiSettings(join(folder, ".gemini/settings.json"), to),
     ]),
     ...servers(
