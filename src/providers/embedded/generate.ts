@@ -73,8 +73,7 @@ async function readOpening(engine: Engine, request: ModelRequest, tokens: Token[
   );
   const isMostlyRead = (): boolean => opening.length - reused(engine, opening) < WORTH_SAVING;
   if (isMostlyRead()) return;
-  // A state holds its tokens, and is used only as far as they match, so the name need only find a likely one.
-  const name = JSON.stringify([request.tools, request.system.slice(0, 200)]);
+  const name = JSON.stringify([request.tools, request.system]);
   await engine.prefixes.load(name);
   if (isMostlyRead()) return;
   await read(engine, opening, signal);

@@ -7,7 +7,7 @@ import { entriesOf, statsOf } from "../../host/look.ts";
 
 const MOST_BYTES = 1 << 30;
 
-/** Evaluated starts of prompts, kept between runs. It is only a cache, so a fault in it costs time and nothing else. */
+/** Evaluated starts of prompts, kept between runs. A state is used only as far as its tokens match a prompt's. */
 export interface PrefixStore {
   load(name: string): Promise<void>;
   save(name: string): Promise<void>;
