@@ -10,6 +10,8 @@ import type { ServersNeeds } from "./mcp-servers.ts";
 
 /** Counted from when the agent opens, for all servers together. */
 const WAIT_MS = 5000;
+/** About as long as typing a message takes, so it holds back little but a prompt from the command line. */
+const INTERACTIVE_WAIT_MS = 3000;
 /** For a list that a server has said is out of date. */
 const RELIST_MS = 500;
 
@@ -26,9 +28,9 @@ export interface Mcp {
   close(): Promise<void>;
 }
 
-/** Starts the servers in the background. With `interactive`, no turn waits for them. With none, it loads nothing. */
+/** Starts the servers in the background. With none, it loads nothing. */
 export function openMcp(needs: ServersNeeds & { session: Session; interactive?: boolean }): Mcp {
-  const waitUntil = Date.now() + WAIT_MS;
+  const waitUntil = Date.now() + (needs.interactive ? INTERACTIVE_WAIT_MS : WAIT_MS);
   const loading =
     Object.keys(needs.settings.mcpServers ?? {}).length === 0
       ? undefined
@@ -47,10 +49,8 @@ export function openMcp(needs: ServersNeeds & { session: Session; interactive?: 
     async beginTurn(signal) {
       if (!loading) return;
       const { servers, waitFor, offerOf, imageKeeper } = await loading;
-      if (!needs.interactive) {
-        const ready = servers.filter((server) => server.status().state === "ready");
-        await Promise.all([waitFor(servers, waitUntil - Date.now(), signal), waitFor(ready, RELIST_MS, signal)]);
-      }
+      const ready = servers.filter((server) => server.status().state === "ready");
+      await Promise.all([waitFor(servers, waitUntil - Date.now(), signal), waitFor(ready, RELIST_MS, signal)]);
       signal.throwIfAborted();
       for (const { name, state } of servers.map((server) => server.status())) {
         if (state !== "starting" || saidToBeSlow.has(name)) continue;

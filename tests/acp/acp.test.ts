@@ -4,11 +4,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fenced, shownFor } from "../../src/frontends/acp/content.ts";
 import { patchOf } from "../../src/tools/files/patch.ts";
+import { small } from "../mcp/servers.ts";
 import { bash, call, MADE_UP_KEY, startModel, together } from "../support/model-server.ts";
-import { eventually, project, REPO } from "../support/project.ts";
+import { eventually, project } from "../support/project.ts";
 import { choose, editor, words } from "./editor.ts";
 
-const EVERYTHING = `${REPO}/node_modules/@modelcontextprotocol/server-everything/dist/index.js`;
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const write = (path, content = "new\n") => call("write_file", { path, content });
 const never = (_question, signal) =>
@@ -136,18 +136,16 @@ test("links, embedded text and images reach the model, and an image that would b
 });
 
 test("the editor's MCP servers are started with their environment, in a folder that is not trusted", async () => {
-  const model = await startModel([call("mcp__theirs__get-env")]);
+  const model = await startModel(({ toolNames, results }) =>
+    toolNames.includes("mcp__theirs__env") && results.length === 0 ? call("mcp__theirs__env") : "Done.",
+  );
   const zed = await editor(project(), model.args);
-  const server = {
-    name: "theirs",
-    command: process.execPath,
-    args: [EVERYTHING],
-    env: [{ name: "FROM", value: "Zed" }],
-  };
+  const server = { name: "theirs", ...small(), env: [{ name: "FROM", value: "Zed" }] };
   const { sessionId } = await zed.open({ mcpServers: [server] });
   await eventually(() => zed.updates("available_commands_update").length > 0);
-  await zed.prompt(sessionId, "Look.");
-  expect(model.requests.at(-1).results[0]).toContain('"FROM": "Zed"');
+  // On a loaded machine, the first turn may stop waiting for the server.
+  await eventually(() => zed.prompt(sessionId, "Look.").then(() => model.requests.at(-1).results.length));
+  expect(model.requests.at(-1).results[0]).toContain('"FROM":"Zed"');
   expect((await zed.quit()).code).toBe(0);
 });
 

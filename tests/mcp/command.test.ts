@@ -6,7 +6,7 @@ import { checkServers } from "../../src/sdk/mcp.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { COMMAND, eventually, project } from "../support/project.ts";
 import { KEY, openTerminal } from "../support/terminal.ts";
-import { httpServer, mcpJson, small } from "./support.ts";
+import { httpServer, mcpJson, small } from "./servers.ts";
 
 const USER = ".config/zencode/config.jsonc";
 
@@ -91,10 +91,10 @@ test.each(["exit", "SIGHUP", "SIGKILL"])("a server and its grandchildren end on 
   await eventually(() => !pids.slice(0, process.platform === "linux" ? 3 : 2).some(isRunning));
 });
 
-test("/mcp shows the servers and logs in, after which the tools are offered", async () => {
+test("/mcp shows the servers and logs in, after which the tools and prompts are offered", async () => {
   const server = await httpServer({ oauth: true });
   const box = project(mcpJson({ web: { url: server.url } }));
-  const model = await startModel(["All set."]);
+  const model = await startModel(["All set.", "Greeted."]);
   const env = { ...box.env, BROWSER: "true" };
   const terminal = openTerminal([...COMMAND, "--trust", ...model.args], { cwd: box.dir, env, columns: 500 });
   await terminal.see("web needs a login");
@@ -107,4 +107,7 @@ test("/mcp shows the servers and logs in, after which the tools are offered", as
   await terminal.enter("Hello");
   await terminal.see("All set.");
   expect(model.requests[0].toolNames).toContain("mcp__web__who");
+  await terminal.enter("/mcp__web__greet Ada L");
+  await terminal.see("Greeted.");
+  expect(model.requests[1].prompts.at(-1)).toBe("Greet Ada L.");
 });

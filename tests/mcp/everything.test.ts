@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { call, together } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
-import { agentWith, everything } from "./support.ts";
+import { everything } from "./servers.ts";
+import { agentWith } from "./support.ts";
 
 const DOCUMENT = "demo://resource/static/document/architecture.md";
 

@@ -5,7 +5,8 @@ import { expect, test } from "vitest";
 import { checkServers, logIn } from "../../src/sdk/mcp.ts";
 import { call } from "../support/model-server.ts";
 import { eventually, project, REPO } from "../support/project.ts";
-import { agentWith, httpServer, mcpJson } from "./support.ts";
+import { httpServer, mcpJson } from "./servers.ts";
+import { agentWith } from "./support.ts";
 
 const who = ({ prompts, results }) => (results.length < prompts.length ? call("mcp__web__who") : "Done.");
 const loginFile = (url) => `.local/share/zencode/mcp-logins/${createHash("sha256").update(url).digest("hex")}.json`;
@@ -20,6 +21,8 @@ test("headers are sent and hidden, a redirect is followed, and a forgotten sessi
   server.session++;
   expect((await turn()).results).toEqual(Array(2).fill(`You sent Bearer \${MY_TOKEN}.`));
   expect(server.seen.at(-1).headers.authorization).toBe("Bearer made-up-token");
+  // No socket is used twice, so none can have gone stale.
+  expect(new Set(server.seen.map(({ port }) => port)).size).toBe(server.seen.length);
 });
 
 test("errors hold no expanded value, and headers do not follow a redirect to another origin", async () => {

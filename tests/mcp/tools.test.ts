@@ -5,7 +5,8 @@ import { expect, test } from "vitest";
 import { withFullNames } from "../../src/mcp/names.ts";
 import { call, MADE_UP_KEY, together } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
-import { agentWith, small } from "./support.ts";
+import { httpServer, small } from "./servers.ts";
+import { agentWith } from "./support.ts";
 
 const ofMcp = (request) => request.toolNames.filter((name) => name.startsWith("mcp"));
 const object = (properties) => ({ type: "object", properties });
@@ -182,6 +183,14 @@ test("late and added tools join only between turns", async () => {
   expect(notices()).toBe("The MCP server s is still starting, so this turn goes without its tools.");
   expect(model.requests.map((request) => ofMcp(request).length)).toEqual([0, 0, 7, 7, 7, 8, 8]);
   expect([...agent.entries()].filter(({ type }) => type === "context")).toHaveLength(3);
+});
+
+test("in the terminal, a message that is sent at once waits a little for the servers", async () => {
+  const [box, server] = [project(), await httpServer()];
+  await agentWith(box, { web: { url: server.url } }, []); // loads the client, however slow the machine is
+  const { turn, model } = await agentWith(box, { web: { url: server.url } }, [], { wait: false });
+  await turn();
+  expect(model.requests[0].toolNames).toContain("mcp__web__who");
 });
 
 test("a server that speaks only the stateless protocol works", async () => {
