@@ -1,3 +1,4 @@
+import { isObject } from "../core/json.ts";
 import type { Json, JsonObject } from "../core/message.ts";
 import type { HookEvent } from "./config.ts";
 import type { Exit } from "./execute.ts";
@@ -62,7 +63,7 @@ function parsed(text: string): JsonObject | undefined {
 }
 
 export function objectIn(value: Json | undefined): JsonObject | undefined {
-  return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as JsonObject) : undefined;
+  return isObject(value) ? value : undefined;
 }
 
 function textIn(value: Json | undefined, length = TEXT_LENGTH): string | undefined {

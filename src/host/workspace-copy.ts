@@ -11,6 +11,7 @@ import {
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { codeOf } from "../core/errors.ts";
+import { regExpFor } from "../core/quoting.ts";
 import { isCache, isDependency } from "./generated.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, isGitFolder } from "./git-layout.ts";
 import { entriesOf, realOrSame, smallText, statsOf } from "./look.ts";
@@ -65,9 +66,8 @@ export async function copyWorkspace(
 }
 
 function mover(from: string, to: string): (text: string) => string {
-  const literal = (path: string): string => path.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   // `to` is matched as well, since it may lie inside `from`.
-  const either = [to, from].sort((a, b) => b.length - a.length).map(literal);
+  const either = [to, from].sort((a, b) => b.length - a.length).map(regExpFor);
   const pattern = new RegExp(`(?<![\\w.~*})-])(?:${either.join("|")})(?![\\w.-])`, "g");
   return (text) => text.replace(pattern, () => to);
 }

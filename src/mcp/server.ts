@@ -6,6 +6,7 @@ import {
   SdkErrorCode,
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
+import { shellWord } from "../core/quoting.ts";
 import { within } from "../host/command.ts";
 import { type Catalogue, EMPTY_CATALOGUE, readCatalogue } from "./catalogue.ts";
 import { describeEntry, isDisabled, resolveEntry, type ServerConfig } from "./config.ts";
@@ -196,7 +197,7 @@ export class Server {
   }
 
   #loginAdvice(): string {
-    const word = /^[\w.-]+$/.test(this.name) ? this.name : `'${this.name.replaceAll("'", "'\\''")}'`;
+    const word = shellWord(this.name);
     return `Run zencode mcp login ${word}, or use /mcp.`;
   }
 

@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import type { Mode } from "../core/approval.ts";
+import { regExpFor } from "../core/quoting.ts";
 import type { Effect } from "../core/tool.ts";
 import { isInside } from "../host/paths.ts";
 import type { Place } from "../host/place.ts";
@@ -62,7 +63,7 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
 
   /** `isSecret` looks at the disk, so it is kept for the few paths that could be one. */
   function isHidden(path: string): boolean {
-    secrets ??= new RegExp(`^(${secretPaths(place).map(literal).join("|")})`, "i");
+    secrets ??= new RegExp(`^(${secretPaths(place).map(regExpFor).join("|")})`, "i");
     const suspect = isSecretName(basename(path)) || secrets.test(path);
     return suspect && isSecret(place, path);
   }
@@ -120,10 +121,6 @@ async function objectionsTo(
     default:
       return judgeTool(grounds, effect);
   }
-}
-
-function literal(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
 function isOpenNetwork({ type, target }: Effect): boolean {

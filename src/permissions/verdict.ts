@@ -1,3 +1,5 @@
+import { shellQuoted } from "../core/quoting.ts";
+
 /** Why a call needs a yes. */
 export interface Question {
   decision: "ask";
@@ -51,5 +53,5 @@ export function flagsFor(objection: Objection): string | null {
 }
 
 export function allowFlags(rules: readonly string[]): string {
-  return rules.map((rule) => `--allow '${rule.replaceAll("'", "'\\''")}'`).join(" ");
+  return rules.map((rule) => `--allow ${shellQuoted(rule)}`).join(" ");
 }

@@ -2,6 +2,7 @@ import type { Mode } from "../core/approval.ts";
 import type { Progress } from "../core/event.ts";
 import type { JsonObject } from "../core/message.ts";
 import type { Model } from "../core/model.ts";
+import { shellQuoted } from "../core/quoting.ts";
 import type { Effect, Live, Output, Tool } from "../core/tool.ts";
 import { outputLimit } from "../host/output.ts";
 import type { Confinement } from "../host/sandbox/sandbox.ts";
@@ -128,7 +129,7 @@ function repair(given: JsonObject): JsonObject {
   return {
     ...input,
     // To ignore the folder would run the command in the wrong place.
-    command: elsewhere ? `cd -- '${folder.replaceAll("'", "'\\''")}' || exit; ${command}` : command,
+    command: elsewhere ? `cd -- ${shellQuoted(folder)} || exit; ${command}` : command,
     background: input.background ?? run_in_background ?? is_background,
     access: isDefault ? undefined : access,
   };

@@ -1,8 +1,8 @@
+import { shellQuoted } from "../../core/quoting.ts";
 import type { Flag, Grammar, Value } from "./grammar.ts";
 
 export const SCRIPTS = { bash, zsh, fish };
 
-const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 const namesOf = (flags: readonly Flag[]): string[] => flags.flatMap(({ names }) => names);
 
 /** The arms of a `case` on "COMMAND PREVIOUS-WORD", one for each flag that takes a value. */
@@ -69,7 +69,8 @@ complete -o default -F _zencode zencode
 function zsh(grammar: Grammar): string {
   const complete = (value: Value): string =>
     typeof value === "string" ? { file: "_files", folder: "_files -/", any: ":" }[value] : `compadd ${value.join(" ")}`;
-  const item = (name: string, description: string): string => quoted(description ? `${name}:${description}` : name);
+  const item = (name: string, description: string): string =>
+    shellQuoted(description ? `${name}:${description}` : name);
   const arm = (name: string, flags: readonly Flag[], choices: readonly string[]): string => {
     const items = flags.flatMap(({ names, description }) => names.map((flag) => item(flag, description)));
     return `    "${name}") flags=(${items.join(" ")}) choices=(${choices.join(" ")}) ;;`;

@@ -1,3 +1,4 @@
+import { shellWord } from "../../core/quoting.ts";
 import { inert } from "../text/inert.ts";
 import type { AgentLink } from "./agent-link.ts";
 
@@ -7,9 +8,5 @@ export function resumeCommand(link: AgentLink): string | undefined {
   if (!id) return undefined;
   const { cwd, model, baseUrl } = link.options;
   const flags = Object.entries({ "--resume": id, "-C": cwd, "-m": model, "--base-url": baseUrl });
-  return inert(["zencode", ...flags.flatMap(([flag, value]) => (value ? [flag, quoted(value)] : []))].join(" "));
-}
-
-function quoted(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return inert(["zencode", ...flags.flatMap(([flag, value]) => (value ? [flag, shellWord(value)] : []))].join(" "));
 }

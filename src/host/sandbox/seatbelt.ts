@@ -1,4 +1,5 @@
 import { wrapCommandWithSandboxMacOS } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
+import { shellQuoted } from "../../core/quoting.ts";
 import { makePrivateFolder } from "../files.ts";
 import type { Access } from "./access.ts";
 import { Caches } from "./caches.ts";
@@ -33,7 +34,7 @@ export function underSeatbelt(launch: Launch, access: Access, { network }: Confi
   const words = ["/usr/bin/env", `TMPDIR=${tempDir}`, ...launch.argv];
   const opened = [...access.writable, ...access.visible];
   const command = wrapCommandWithSandboxMacOS({
-    command: `exec ${words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ")}`,
+    command: `exec ${words.map(shellQuoted).join(" ")}`,
     commandId: "zencode",
     needsNetworkRestriction: !network,
     allowLocalBinding: true,

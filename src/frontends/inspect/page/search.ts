@@ -1,3 +1,4 @@
+import { regExpFor } from "../../../core/quoting.ts";
 import type { Changes } from "../story/story.ts";
 import { type Book, type Listed, within } from "./book.ts";
 import { button, el, fill, onKeys } from "./dom.ts";
@@ -31,7 +32,7 @@ export function search(book: Book, pane: HTMLElement): Search {
     window.clearTimeout(timer);
     if (input.value === query) return false;
     query = input.value;
-    const wanted = query ? new RegExp(query.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "iu") : undefined;
+    const wanted = query ? new RegExp(regExpFor(query), "iu") : undefined;
     texts ??= new Map(within(book.roots).map((row) => [row, textsOf(book, row)]));
     hits = wanted ? [...texts].filter(([, all]) => all.some((text) => wanted.test(text))).map(([row]) => row) : [];
     pattern = wanted;
