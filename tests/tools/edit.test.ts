@@ -128,6 +128,7 @@ test("what is ambiguous or guessed is refused, and changes nothing", async () =>
     ["part of a number", "f\n  x = 10\n", "f\nx = 1", "f\nx = 2", /not in the file/],
     ["lone cr", "a\rb\r", "a\nb", "x", /end in a lone CR/],
     ["only endings", "a\r\n", "a\r\n", "a\n", /keeps the file's line endings/],
+    ["no-break space", "a\u00a0= 1\n", "a = 1", "x", /has \\u00a0 there, which does not show/],
     ["unholdable", latin1("a=1\n\x99\n"), "a=1", "a=你", /windows-1252, cannot hold "你"/],
     ["emoji in gbk", iconv.encode("// 你好，世界\n", "gbk"), "世界", "😀", /GBK, cannot hold "😀"/],
     ["no-op", "a\n", "a", "a", /change nothing/],

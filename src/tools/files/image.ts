@@ -1,6 +1,7 @@
 import { textPart } from "../../core/message.ts";
 import type { Output } from "../../core/tool.ts";
-import { type FileNeeds, readStart, type Target } from "./target.ts";
+import { readStart } from "./disk.ts";
+import type { FileNeeds, Target } from "./target.ts";
 import { sizeInWords } from "./wording.ts";
 
 // A provider that refuses an image refuses every later request too, so these are the strictest ones' limits.

@@ -1,8 +1,9 @@
 import { type Dirent, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Action, Output } from "../../core/tool.ts";
+import { statOf } from "./disk.ts";
 import { missing } from "./missing.ts";
-import { type FileContext, type FileNeeds, reading, roomFor, statOf, type Target, targetOf } from "./target.ts";
+import { type FileContext, type FileNeeds, reading, roomFor, type Target, targetOf } from "./target.ts";
 import { assertOutsideGit, filesUnder, globFilter, MAX_FILES, unreadableNote } from "./walk.ts";
 import { counted, fitting, sizeInWords, withNotes } from "./wording.ts";
 

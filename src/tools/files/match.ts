@@ -9,6 +9,8 @@ export type Match = { replacements: Replacement[]; loose: boolean };
 
 const MAX_REPLACEMENTS = 100_000;
 const PLACES_NAMED = 8;
+/** A file's style of indentation is taken from this many lines on each side of a match. */
+const STYLE_LINES = 500;
 
 /** Where an edit goes. It throws rather than guess. */
 export function matchOf(text: string, edit: Edit): Match {
@@ -57,10 +59,9 @@ function inText<Kind extends Span>(text: string, spans: readonly Kind[]): Kind[]
 /** Matches with every line trimmed, and restyles the new text to fit. */
 function looseMatch(view: string, oldText: string, newText: string): Replacement {
   const lines = view.split("\n");
-  const trimmed = lines.map((line) => line.trim());
   if (!oldText.trim()) throw new Error("old_text is only whitespace, and is not in the file.");
   const [old, fresh] = withoutSharedBlankEdges(oldText.split("\n"), newText.split("\n"));
-  const bare = trimmed.join("\n");
+  const bare = lines.map((line) => line.trim()).join("\n");
   const wanted = old.map((line) => line.trim()).join("\n");
   // Whitespace at an end of old_text stands for the edge of a line: "  x" is not found in "max".
   const isEdge = (at: number): boolean => (bare[at] ?? "\n") === "\n";
@@ -84,7 +85,8 @@ function looseMatch(view: string, oldText: string, newText: string): Replacement
   const start = wanted[0] === "\n" ? startOf(from.line + 1) - 1 : startOf(from.line) + columnOf(from);
   const end = startOf(to.line) + columnOf(to);
   const matched = view.slice(start, end).split("\n");
-  return { start, end, text: reindented({ file: lines, matched, old, fresh }).join("\n") };
+  const file = lines.slice(Math.max(0, from.line - STYLE_LINES), to.line + STYLE_LINES);
+  return { start, end, text: reindented({ file, matched, old, fresh }).join("\n") };
 }
 
 /** Blank lines that both texts start or end with are padding, which the file need not have. */

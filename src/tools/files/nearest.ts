@@ -5,6 +5,8 @@ const LEAST_LIKENESS = 0.3;
 const LINES_SHOWN = 30;
 const CHARS_SHOWN = 300;
 const LINES_COMPARED = 100_000;
+/** With one of these in it, such as a no-break space, the nearest text looks just like what was not found. */
+const UNSEEN = /[\u00a0\u00ad\u2000-\u200f\u202f\u2060\ufeff]/g;
 
 /** What to add to "not in the file": the passage most like `old`, so that the next try can copy it. */
 export function nearestText(lines: readonly string[], old: readonly string[], newText: string): string {
@@ -21,7 +23,12 @@ export function nearestText(lines: readonly string[], old: readonly string[], ne
   const from = Math.min(lines.length - 1, Math.max(0, start + skipped));
   const passage = lines.slice(from, from + Math.min(LINES_SHOWN, old.length - skipped));
   const shown = passage.map((line) => (line.length > CHARS_SHOWN ? `${line.slice(0, CHARS_SHOWN)}…` : line));
-  return `${hint} The nearest text, from line ${from + 1}:\n${shown.join("\n")}`;
+  const unseen = shown
+    .join("")
+    .match(UNSEEN)
+    ?.find((character) => !old.some((line) => line.includes(character)));
+  const code = unseen?.charCodeAt(0).toString(16).padStart(4, "0");
+  return `${hint}${code ? ` The file has \\u${code} there, which does not show.` : ""} The nearest text, from line ${from + 1}:\n${shown.join("\n")}`;
 }
 
 /** Each line of the file votes for the start that would put it opposite a line of `old`. */

@@ -1,5 +1,5 @@
 import { open } from "node:fs/promises";
-import { READ_FLAGS, SMALL_FILE } from "./target.ts";
+import { READ_FLAGS, SMALL_FILE } from "./disk.ts";
 
 /** `first` counts from 1. `room` and `longestLine` are in bytes. */
 export type PageRequest = { first: number; limit: number; room: number; longestLine: number; countAll: boolean };

@@ -1,19 +1,9 @@
 import type { Action, Output } from "../../core/tool.ts";
+import { assertRegular, fingerprint, readStart, SMALL_FILE, statOf } from "./disk.ts";
 import { type Codec, type Encoding, encodingOf, UTF8 } from "./encoding.ts";
 import { imageType, readImage } from "./image.ts";
 import { chunksOf, type Line, pageOf } from "./page.ts";
-import {
-  assertRegular,
-  type FileContext,
-  fingerprint,
-  reading,
-  readStart,
-  roomFor,
-  SMALL_FILE,
-  statOf,
-  type Target,
-  targetOf,
-} from "./target.ts";
+import { type FileContext, reading, roomFor, type Target, targetOf } from "./target.ts";
 import { counted, sizeInWords, withNotes } from "./wording.ts";
 
 export type ReadInput = { path: string; offset?: number; limit?: number };

@@ -3,19 +3,11 @@ import type { Display } from "../../core/message.ts";
 import type { Action, Effect, Output } from "../../core/tool.ts";
 import { isInside } from "../../host/paths.ts";
 import { createFile, replaceFile } from "../../host/save-file.ts";
+import { assertRegular, fingerprint, readStart, statOf } from "./disk.ts";
 import { patchOf } from "./patch.ts";
 import type { Document } from "./splice.ts";
-import {
-  assertRegular,
-  assertUnmoved,
-  explained,
-  type FileContext,
-  fingerprint,
-  readStart,
-  statOf,
-  type Target,
-} from "./target.ts";
-import { counted, sizeInWords } from "./wording.ts";
+import { assertUnmoved, type FileContext, type Target } from "./target.ts";
+import { counted, explained, sizeInWords } from "./wording.ts";
 
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 

@@ -2,17 +2,9 @@ import { basename, dirname, join } from "node:path";
 import type { Action, Output } from "../../core/tool.ts";
 import { shownPath } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
+import { assertRegular, statOf } from "./disk.ts";
 import { missing } from "./missing.ts";
-import {
-  assertRegular,
-  type FileContext,
-  type FileNeeds,
-  reading,
-  roomFor,
-  statOf,
-  type Target,
-  targetOf,
-} from "./target.ts";
+import { type FileContext, type FileNeeds, reading, roomFor, type Target, targetOf } from "./target.ts";
 import { assertOutsideGit, globFilter, type PathFilter, unreadableNote } from "./walk.ts";
 import { counted, fitting, withNotes } from "./wording.ts";
 

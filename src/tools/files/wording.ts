@@ -1,3 +1,23 @@
+import { codeOf } from "../../core/errors.ts";
+
+const CAUSES: Record<string, string> = {
+  EACCES: "permission denied",
+  EPERM: "permission denied",
+  ENOSPC: "no space is left on the disk",
+  EDQUOT: "the disk quota is used up",
+  EFBIG: "the file would be too large for this system",
+  EROFS: "the file system is read-only",
+  ENOTDIR: "part of the path is a file, not a folder",
+  ELOOP: "its symbolic links form a loop",
+  ENAMETOOLONG: "the name is too long",
+};
+
+/** Puts a system error in plain words, and leaves any other as it is. */
+export function explained(error: unknown, what: string, outcome = ""): unknown {
+  const code = codeOf(error) ?? "";
+  return CAUSES[code] ? new Error(`${what}: ${CAUSES[code]} (${code}).${outcome}`, { cause: error }) : error;
+}
+
 export function counted(count: number, one: string, many = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
 }
