@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { bash, call, startModel } from "../support/model-server.ts";
+import { bash, call, startModel, together } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
 import { KEY } from "../support/terminal.ts";
 import { launch, session } from "./session.ts";
@@ -51,12 +51,20 @@ test("/diff, /undo, /redo and the three kinds of /rewind", async () => {
 });
 
 test("/jobs, /model, /compact, /fork, /new, /resume, and the command that resumes", async () => {
-  const ui = await session([bash("sleep 600", { background: true }), `Apples. ${"Filler. ".repeat(600)}`, "Pears."], {
-    args: ["--mode", "yolo"],
-    columns: 160,
-  });
+  const ui = await session(
+    [
+      together(bash("sleep 600", { background: true }), call("job", { id: 1 })),
+      `Apples. ${"Filler. ".repeat(600)}`,
+      "Pears.",
+    ],
+    {
+      args: ["--mode", "yolo"],
+      columns: 160,
+    },
+  );
   const last = () => ui.model.requests.at(-1);
   await ui.turn("about apples");
+  expect(ui.text()).toMatch(/│ \[Job 1 is running\]\n\n✓ Read job 1 \(sleep 600\)/);
   await ui.enter("/jobs");
   await ui.see(/1 +running +sleep 600/);
   await ui.enter("/model");

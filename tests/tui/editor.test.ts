@@ -9,7 +9,7 @@ import { session } from "./session.ts";
 const { ctrl } = KEY;
 
 test("readline keys, several lines, wide characters and $EDITOR", async () => {
-  const work = project({ "edit.sh": 'read word; printf " and $word\\r\\n" >> "$1"' });
+  const work = project({ "edit.sh": 'echo Editing; read word; printf " and $word\\r\\n" >> "$1"' });
   const ui = await session([], { work, env: { EDITOR: "sh edit.sh" } });
   ui.type("one two three", ctrl("w"), ctrl("a"), ctrl("y"), " ", "\x1bf", ctrl("k"));
   await ui.draftIs("› three one");
@@ -22,6 +22,7 @@ test("readline keys, several lines, wide characters and $EDITOR", async () => {
   await ui.draftIs("› aé好!");
 
   ui.type(ctrl("g"));
+  await ui.see("Editing");
   await ui.gone("% context");
   ui.type("more\r");
   await ui.draftIs("  second and more");

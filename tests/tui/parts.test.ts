@@ -2,7 +2,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { NO_USAGE, resultOf } from "../../src/core/message.ts";
+import { NO_USAGE, resultOf, textPart } from "../../src/core/message.ts";
 import { inert } from "../../src/frontends/text/inert.ts";
 import { viewDraft } from "../../src/frontends/tui/editor/draft-view.ts";
 import { FileMatcher } from "../../src/frontends/tui/editor/file-match.ts";
@@ -120,6 +120,7 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
   show({ type: "reasoning_delta", text: "private words", agent: "c" });
   show({ type: "message", message: result("read_file", { title: "read a.ts" }), agent: "c" });
   expect(inert(transcript.liveRows(90).join("\n"))).toMatch(/^\n● Task explore · .*\n {2}└ 1 step · Read a\.ts$/);
+  show({ type: "notice", level: "warning", text: "It slipped.", agent: "c" });
   show({ type: "message", message: result("task", { title: "task explore" }) });
   const items = [
     { text: "Read", status: "done" },
@@ -127,6 +128,9 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
     { text: "Test", status: "pending" },
   ];
   show({ type: "message", message: result("todo", { display: { type: "todo", items } }) });
+  const notes = textPart("[Job 1 is running]\n[Advice]");
+  show({ type: "message", message: result("bash", { content: [notes], display: { type: "command" } }) });
+  show({ type: "message", message: result("web_fetch", { status: "denied", content: [textPart("Denied. No.")] }) });
   show({
     type: "check",
     command: "npm test",
@@ -143,12 +147,17 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
     result: { status: "unverified", changedFiles: [], usage: NO_USAGE, verification },
   });
   expect(inert(printed.join("\n")).split("\n").filter(Boolean)).toEqual([
+    "! It slipped.",
     "✓ Task explore · 1 step",
     "  └ Found it.",
     "✓ To do",
     "  ✓ Read",
     "  ● Fix",
     "  ○ Test",
+    "✓ $ · 0.0s",
+    "  │ [Job 1 is running]",
+    "– Fetch · denied",
+    "  No.",
     "✗ Check npm test · failed · it failed before this turn too · round 2 · 1.2s",
     "  │ 1 failing",
     "! Weakened tests: a.test.ts",

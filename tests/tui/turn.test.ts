@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, call, together } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
@@ -109,21 +110,24 @@ test("a retry shows its reason and a countdown, and the bell rings after long wo
   expect(ui.text()).not.toContain("Retry");
 });
 
-test("to-dos, a subagent, a fetch and a failed check are shown, and so is the session when it is resumed", async () => {
+test("to-dos, a subagent, new errors, a fetch and a failed check are shown, also in a resumed session", async () => {
   const work = project({
     "check.sh": "echo fine; echo 'TypeError: the cause'; seq -f frame%g 20; exit 1",
     ".claude/commands/triage.md": "A long recipe for $1.",
   });
+  const command = [process.execPath, join(import.meta.dirname, "../diagnostics/fake-server.mjs"), "push"];
+  const languageServers = { notes: { command, extensions: [".txt"] } };
+  work.writeHome({ ".config/zencode/config.jsonc": JSON.stringify({ languageServers }) });
   const ui = await session(
     [
       call("todo", { items: [{ text: "Look", status: "active" }] }),
       call("task", { prompt: "write the note" }),
-      call("write_file", { path: "note.txt", content: "noted\n" }),
+      call("write_file", { path: "note.txt", content: "BAD\n" }),
       "It is written.",
       call("web_fetch", { url: "https://docs.invalid/page" }),
       `Triaged. ${"Filler. ".repeat(300)}`,
     ],
-    { work, rows: 60 },
+    { work, rows: 60, args: ["--trust"] },
   );
   expect(ui.screen()).toMatch(/% context$/);
   await ui.enter("/triage 12");
@@ -132,7 +136,7 @@ test("to-dos, a subagent, a fetch and a failed check are shown, and so is the se
   await ui.see("─ Done");
   expect(ui.text()).toContain("✓ To do 0 of 1 done\n  ● Look\n");
   expect(ui.text()).toMatch(
-    /✓ Write note\.txt · \+1\n +1 \+ noted\n\n✓ Task write the note · 1 step.*\n {2}└ It is written\./,
+    /✓ Write note\.txt · \+1\n +1 \+ BAD\n! New error after this edit:\n {2}note\.txt:1:1: BAD\n\n✓ Task write the note · 1 step.*\n {2}└ It is written\./,
   );
   await ui.turn("/verify sh check.sh");
   expect(ui.text()).toMatch(/✗ Check sh check\.sh · failed.*\n {2}│ TypeError: the cause\n[\s\S]*… 16 more lines/);
@@ -161,13 +165,13 @@ test("each attempt has a row while they run, and the receipt compares them", asy
   const finish = held("Made it.");
   const ui = await session(
     ({ results }) => (results.length > 0 ? finish.reply() : call("write_file", { path: "a.txt", content: "a\n" })),
-    { args: ["--attempts", "2", "--verify", "test -f a.txt"] },
+    { args: ["--attempts", "2", "--verify", "test -f a.txt"], columns: 60 },
   );
   await ui.enter("make it");
   await ui.see(/● Attempt 1: write a\.txt\n● Attempt 2: write a\.txt\n/);
   expect(ui.screen()).not.toContain("steer");
   finish.release();
-  await ui.see(/passed, applied[\s\S]*─ Done · 1 file changed \(a\.txt\) · check passed/);
+  await ui.see(/1 · openai-compatible\/mock · passed, applied[\s\S]*─ Done · 1 file changed \(a\.txt\) · check passed/);
 });
 
 // bench/terminal.ts runs all 2,000 turns. The binary takes no preloaded script.

@@ -2,8 +2,8 @@ import type { Approval, ApprovalRequest } from "../../../core/approval.ts";
 import { spelledOut } from "../../text/inert.ts";
 import { paragraph, wrap } from "../screen/layout.ts";
 import { bold, dim, yellow } from "../screen/style.ts";
-import { callHeading } from "../transcript/call-view.ts";
 import { viewDiff } from "../transcript/diff.ts";
+import { callHeading } from "../transcript/heading.ts";
 import type { Ui } from "../ui.ts";
 import type { Choice } from "./menu.ts";
 

@@ -1,10 +1,11 @@
 import { type CallStatus, type Display, type Result, type TodoItem, textOf } from "../../../core/message.ts";
 import { formatDuration, plural } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
-import { clip, dotted, paragraph, shown, widthOf, wrap } from "../screen/layout.ts";
+import { clip, dotted, paragraph, shown } from "../screen/layout.ts";
 import { bold, cyan, dim, green, plain, red, yellow } from "../screen/style.ts";
 import { viewDiff } from "./diff.ts";
-import { lastLines, outputLines } from "./output.ts";
+import { callHeading, headed } from "./heading.ts";
+import { moreRow, outputEnd, outputLines } from "./output.ts";
 
 export interface CallView {
   rows: string[];
@@ -12,60 +13,18 @@ export interface CallView {
   whole?: () => string[];
 }
 
-const VERBS: Readonly<Record<string, string>> = {
-  bash: "$",
-  read_file: "Read",
-  list_files: "List",
-  search: "Search",
-  write_file: "Write",
-  edit_file: "Edit",
-  web_fetch: "Fetch",
-  job: "Job",
-  task: "Task",
-  todo: "To do",
-};
 const ENDINGS: Partial<Record<CallStatus, string>> = {
   denied: "denied",
   skipped: "not run",
   aborted: "interrupted",
   unknown: "interrupted, effects unknown",
 };
+/** What a language server adds to an edit's result. */
+const NEW_ERRORS = /^New errors? after.*(?:\n.+)*/m;
+/** The notes in brackets that end a command's result. Those after the first are advice for the model. */
+const NOTES = /^(\[.*\])(?:\n\[.*\])+(?![\s\S])/m;
 const DIFF_ROWS = 24;
 const OUTPUT_ROWS = { ok: 3, failed: 8 };
-
-/** Such as `Read src/a.ts` or `$ npm test`. */
-export function callHeading(name: string, title = "", safe = (text: string): string => oneLine(text, 400)): string {
-  const verb = Object.hasOwn(VERBS, name)
-    ? String(VERBS[name])
-    : oneLine(name.replace(/^mcp__/, "").replace("__", "/"), 60);
-  // A title has to stand alone, so most start with a word that the verb already says.
-  const words = safe(title).split(" ");
-  const synonyms = [verb, name, `${name}:`, name === "todo" ? "plan:" : name];
-  const repeatsVerb = name !== "bash" && synonyms.some((word) => word.toLowerCase() === words[0]?.toLowerCase());
-  return `${bold(verb)} ${words.slice(repeatsVerb ? 1 : 0).join(" ")}`.trimEnd();
-}
-
-/** The heading gives way to the facts. If that would leave too little of it, they get rows of their own. */
-export function headed(mark: string, heading: string, facts: string, width: number): string[] {
-  const room = width - 2 - (facts ? widthOf(facts) + 3 : 0);
-  if (room >= Math.min(30, widthOf(heading))) return [`${mark} ${dotted([clip(heading, room), facts])}`];
-  return [`${mark} ${clip(heading, width - 2)}`, ...wrap(facts, width)];
-}
-
-export function outputRows(lines: readonly string[], width: number): string[] {
-  return lines.map((line) => clip(dim(`  │ ${line}`), width));
-}
-
-export function moreRow(count: number): string {
-  return dim(`  … ${plural(count, "more line")} (Ctrl+O)`);
-}
-
-/** The last `count` lines of some output, after a row that says how many come before. */
-export function outputEnd(output: string, count: number, width: number): string[] {
-  const total = output.trimEnd().split("\n").length;
-  const hidden = total > count + 1 ? total - count : 0;
-  return [...(hidden > 0 ? [moreRow(hidden)] : []), ...outputRows(lastLines(output, total - hidden), width)];
-}
 
 export interface CallFacts {
   /** What the call printed while it ran. */
@@ -97,16 +56,22 @@ export function viewResult(result: Result, { output, start, steps, seen, rows }:
     const body = seen?.type === "diff" && seen.patch === display.patch ? [] : diff.rows;
     const hidden = body.length - DIFF_ROWS;
     const visible = body.slice(0, hidden > 1 ? DIFF_ROWS : undefined).map((row) => clip(row, 3 * width));
+    const errors = outputLines(NEW_ERRORS.exec(text)?.[0] ?? "").map((line, at) => (at ? "  " : yellow("! ")) + line);
     return {
-      rows: [...head(diff.counts), ...visible, ...(hidden > 1 ? [moreRow(hidden)] : [])],
-      whole: () => [`  ${heading}`, ...diff.rows],
+      rows: [
+        ...head(diff.counts),
+        ...visible,
+        ...(hidden > 1 ? [moreRow(hidden)] : []),
+        ...errors.slice(0, OUTPUT_ROWS.failed).map((row) => clip(row, width)),
+      ],
+      whole: () => [`  ${heading}`, ...diff.rows, ...errors],
     };
   }
   if (display?.type === "command") {
     const { exitCode } = display;
     const exit = typeof exitCode === "number" && !ending && (exitCode === 0 ? dim : red)(`exit ${exitCode}`);
     // Without an exit status, only the text says what happened: a time limit, or a job that goes on.
-    const printed = typeof exitCode === "number" || ending ? (output ?? text) : text;
+    const printed = typeof exitCode === "number" || ending ? (output ?? text) : text.replace(NOTES, "$1");
     const count = rows ?? OUTPUT_ROWS[status === "ok" ? "ok" : "failed"];
     return {
       rows: [...head(exit, dim(formatDuration(ms))), ...outputEnd(printed, count, width)],
@@ -114,7 +79,7 @@ export function viewResult(result: Result, { output, start, steps, seen, rows }:
     };
   }
   if (status === "error" || status === "denied") {
-    const reason = paragraph(oneLine(text, 2 * width), width, status === "error" ? red : dim);
+    const reason = paragraph(oneLine(text.replace(/^Denied\. /, ""), 2 * width), width, status === "error" ? red : dim);
     return { rows: [...head(), ...reason], whole: whole(text) };
   }
   const time = status !== "skipped" && ms >= 1000 && dim(formatDuration(ms));

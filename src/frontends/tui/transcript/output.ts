@@ -1,4 +1,6 @@
-import { shown } from "../screen/layout.ts";
+import { plural } from "../../text/figures.ts";
+import { clip, shown } from "../screen/layout.ts";
+import { dim } from "../screen/style.ts";
 
 /** The end of a running call's output that is kept, in characters. */
 const KEPT = 256_000;
@@ -17,4 +19,19 @@ export function outputLines(output: string): string[] {
 
 export function lastLines(output: string, count: number): string[] {
   return outputLines(output.slice(-count * 2000)).slice(-count);
+}
+
+export function outputRows(lines: readonly string[], width: number): string[] {
+  return lines.map((line) => clip(dim(`  │ ${line}`), width));
+}
+
+export function moreRow(count: number): string {
+  return dim(`  … ${plural(count, "more line")} (Ctrl+O)`);
+}
+
+/** The last `count` lines of some output, after a row that says how many come before. */
+export function outputEnd(output: string, count: number, width: number): string[] {
+  const total = output.trimEnd().split("\n").length;
+  const hidden = total > count + 1 ? total - count : 0;
+  return [...(hidden > 0 ? [moreRow(hidden)] : []), ...outputRows(lastLines(output, total - hidden), width)];
 }

@@ -1,13 +1,13 @@
 import type { CheckRecord } from "../../../core/event.ts";
-import type { TurnResult } from "../../../core/outcome.ts";
+import type { AttemptSummary, TurnResult } from "../../../core/outcome.ts";
 import { describeAttempts } from "../../text/attempts.ts";
 import { failureLines } from "../../text/describe.ts";
 import { formatCost, formatDuration, formatTokens, plural } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
 import { dotted, paragraph, shown, wrap } from "../screen/layout.ts";
 import { bold, dim, green, red, yellow } from "../screen/style.ts";
-import { headed, moreRow, outputRows } from "./call-view.ts";
-import { outputLines } from "./output.ts";
+import { headed } from "./heading.ts";
+import { moreRow, outputLines, outputRows } from "./output.ts";
 
 const FILES_NAMED = 4;
 const CHECK_ROWS = 8;
@@ -33,11 +33,18 @@ export function receipt(result: TurnResult, ms: number, width: number): string[]
   ]);
   const weakened = verification?.weakenedTests ?? [];
   return [
-    ...(result.attempts ? describeAttempts(result.attempts) : []).flatMap((line) => wrap(line, width, "  ")),
+    ...(result.attempts ? attemptRows(result.attempts, width) : []),
     ...(error ? paragraph(error, width, red, red("✗ ")) : []),
     ...(weakened.length > 0 ? paragraph(`Weakened tests: ${weakened.join(", ")}`, width, bold, yellow("! ")) : []),
     ...wrap(facts, width, dim("─ ")),
   ];
+}
+
+/** Columns that do not fit would be folded into a jumble, so there each row becomes a list. */
+function attemptRows(attempts: readonly AttemptSummary[], width: number): string[] {
+  const lines = describeAttempts(attempts);
+  const fits = lines.slice(0, attempts.length + 1).every((line) => line.length + 2 <= width);
+  return lines.flatMap((line) => wrap(fits ? line : dotted(line.split(/ {2,}/)), width));
 }
 
 export function checkRows({ command, passed, failedBefore, output, ms, round }: CheckRecord, width: number): string[] {

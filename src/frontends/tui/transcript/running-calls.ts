@@ -3,8 +3,8 @@ import { plural } from "../../text/figures.ts";
 import { clip, dotted } from "../screen/layout.ts";
 import { cyan, dim } from "../screen/style.ts";
 import { elapsedSince } from "../status/activity.ts";
-import { callHeading, headed, outputRows } from "./call-view.ts";
-import { appendOutput, lastLines, outputLines } from "./output.ts";
+import { callHeading, headed } from "./heading.ts";
+import { appendOutput, lastLines, outputLines, outputRows } from "./output.ts";
 
 export interface RunningCall {
   heading: string;

@@ -5,9 +5,9 @@ import { hideKeys } from "../editor/secrets.ts";
 import { paragraph, shown } from "../screen/layout.ts";
 import type { Screen } from "../screen/screen.ts";
 import { bold, dim, italic, PROMPT_MARK, plain, red, yellow } from "../screen/style.ts";
-import { type CallFacts, moreRow, outputEnd, viewResult } from "./call-view.ts";
+import { type CallFacts, viewResult } from "./call-view.ts";
 import type { MarkdownStream } from "./markdown.ts";
-import { appendOutput, outputLines } from "./output.ts";
+import { appendOutput, moreRow, outputEnd, outputLines } from "./output.ts";
 import { checkRows, receipt } from "./receipt.ts";
 import { RunningCalls } from "./running-calls.ts";
 
