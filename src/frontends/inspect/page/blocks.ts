@@ -61,9 +61,16 @@ export function messageBody(book: Book, id: number, long = LONG): Child {
 }
 
 export function messageFold(book: Book, id: number, open: boolean): HTMLElement {
-  const { from, about, tokens } = book.message(id);
+  const { from, about, pieces, tokens } = book.message(id);
   const name = about ? `${SPEAKERS[from]} of ${about}` : SPEAKERS[from];
-  const title = heading(name, book.wordsOf(id, ["text", "call"]), `~${formatTokens(tokens)}`);
+  const words = pieces.map((piece) =>
+    piece.type === "call"
+      ? `${piece.name} ${book.text(piece.text)}`
+      : piece.type === "text"
+        ? book.text(piece.text)
+        : "",
+  );
+  const title = heading(name, words.join("\n"), `~${formatTokens(tokens)}`);
   return fold(USE_OF[from], title, open, () => messageBody(book, id, LONG_IN_LIST));
 }
 

@@ -13,7 +13,7 @@ export type Label = { name: string; text: string; badges: Badge[] };
 
 export const SPEAKERS: Readonly<Record<Said["from"], string>> = {
   person: "Prompt",
-  agent: "ZenCode",
+  agent: "Note",
   model: "Reply",
   tool: "Result",
 };

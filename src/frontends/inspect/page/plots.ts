@@ -4,7 +4,7 @@ import { box, drawing, el } from "./dom.ts";
 
 export const USE_KINDS = [
   ["system", "System"],
-  ["tools", "Tools"],
+  ["tools", "Tool schemas"],
   ["user", "User"],
   ["replies", "Replies"],
   ["results", "Tool output"],
