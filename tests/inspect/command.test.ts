@@ -102,6 +102,14 @@ test("--trace leaves stdout as it is in text and plain mode, and tells waiting a
   expect(plain.stderr).toMatch(/approval once.*result {3}write_file · ok · \S+ · waited /s);
 });
 
+test("--trace says what a denied call was, and what each attempt does", async () => {
+  const denied = await project().turn([call("bash", { command: "git push" })], ["--trace"]);
+  expect(denied.stderr).toMatch(/result {3}bash · git push · denied/);
+  const script = [call("write_file", { path: "a", content: "a" })];
+  const tried = await project().turn(script, ["--trace", "--attempts", "1", "--verify", "test -f a"]);
+  expect(tried.stderr).toMatch(/activity Attempt 1: write a\n.*activity Attempt 1: check passed\n.*attempts \S+ in/s);
+});
+
 test("in the terminal UI, /inspect writes the page, and --trace needs stderr to go elsewhere", async () => {
   const work = project();
   await launch(work, { args: ["--trace"] }).see("2> trace.log");

@@ -78,6 +78,11 @@ function lineFor(
         event.method,
         `${formatTokens(event.tokensBefore)} to ${formatTokens(event.tokensAfter)} tokens`,
       ];
+    case "activity":
+      // A download reports itself many times a second.
+      return event.total === undefined ? ["activity", event.text] : undefined;
+    case "attempts":
+      return ["attempts", ...spending(event.usage, event.costUsd)];
     case "check":
       return ["check", event.passed ? "passed" : "failed", formatElapsed(event.ms), quoted(event.command)];
     case "undo":
@@ -126,6 +131,8 @@ function resultLine(result: Result, waited: number | undefined): Line {
   return [
     "result",
     name,
+    // A denied call has had no line of its own.
+    status === "denied" && result.title && quoted(result.title),
     status,
     timing && formatElapsed(Math.max(0, timing.ms - (waited ?? 0))),
     waited !== undefined && `waited ${formatElapsed(waited)}`,
