@@ -1,6 +1,6 @@
-import { within } from "../host/command.ts";
 import type { Place } from "../host/place.ts";
 import type { Shell } from "../host/shell.ts";
+import { within } from "../host/within.ts";
 import { Server } from "../mcp/server.ts";
 import type { KeepImage } from "../mcp/types.ts";
 import { maskAll } from "../permissions/mask.ts";

@@ -1,4 +1,4 @@
-import { within } from "../host/command.ts";
+import { within } from "../host/within.ts";
 import { type Language, languageIdOf } from "./languages.ts";
 import { type Finding, newProblems, onWrittenLines, type Problem, type Reading } from "./problems.ts";
 import type { DiskChange, Server } from "./server.ts";

@@ -1,7 +1,7 @@
-import { within } from "../host/command.ts";
 import { findProgram } from "../host/look.ts";
 import type { Place } from "../host/place.ts";
 import type { Shell } from "../host/shell.ts";
+import { within } from "../host/within.ts";
 import type { Hook } from "./config.ts";
 
 const OUTPUT_MB = 8;

@@ -5,6 +5,7 @@ import { stripVTControlCharacters } from "node:util";
 import { Capture } from "./output.ts";
 import type { ProcessGroup, ProcessGuard, SpawnOptions } from "./processes.ts";
 import { masked, masking, replacing, type TextSink, throttling } from "./text-stream.ts";
+import { within } from "./within.ts";
 
 const POLL_MS = 250;
 const DRAIN_MS = 150;
@@ -124,21 +125,5 @@ function splitStatus(id: string, onText: (text: string) => void, onStatus: (stat
     digits = undefined;
     onStatus(Number(status));
     onText(rest);
-  });
-}
-
-/** Whether `work` finished before the time ran out and before the signal fired. */
-export function within(work: Promise<unknown>, ms: number, signal?: AbortSignal): Promise<boolean> {
-  return new Promise((resolve) => {
-    const finish = (inTime: boolean): void => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", giveUp);
-      resolve(inTime);
-    };
-    const giveUp = (): void => finish(false);
-    const timer = setTimeout(giveUp, Math.min(ms, 2 ** 31 - 1));
-    signal?.addEventListener("abort", giveUp);
-    if (signal?.aborted) giveUp();
-    work.then(() => finish(true), giveUp);
   });
 }

@@ -1,5 +1,6 @@
-import { type Command, within } from "./command.ts";
+import type { Command } from "./command.ts";
 import type { Confined, Confinement } from "./sandbox/sandbox.ts";
+import { within } from "./within.ts";
 
 export type JobInfo = { id: number; command: string; running: boolean; exitCode: number | null };
 

@@ -1,4 +1,4 @@
-import { Command, within } from "./command.ts";
+import { Command } from "./command.ts";
 import { unattended } from "./command-env.ts";
 import { Job, type Started } from "./job.ts";
 import { findProgram } from "./look.ts";
@@ -6,6 +6,7 @@ import { outputLimit } from "./output.ts";
 import type { Env } from "./place.ts";
 import { type ProcessGroup, ProcessGuard, type SpawnOptions } from "./processes.ts";
 import type { Confinement, Sandbox, SandboxNeeds } from "./sandbox/sandbox.ts";
+import { within } from "./within.ts";
 
 /** Linux takes no longer argument. */
 const MAX_COMMAND_BYTES = 128 * 1024 - 1;

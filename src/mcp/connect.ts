@@ -9,7 +9,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { version } from "../../package.json";
 import { messageOf } from "../core/errors.ts";
-import { within } from "../host/command.ts";
+import { within } from "../host/within.ts";
 import type { ServerConfig } from "./config.ts";
 import { GuardedTransport } from "./stdio.ts";
 import type { ServerNeeds } from "./types.ts";

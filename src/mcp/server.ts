@@ -7,7 +7,7 @@ import {
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
 import { shellWord } from "../core/quoting.ts";
-import { within } from "../host/command.ts";
+import { within } from "../host/within.ts";
 import { type Catalogue, EMPTY_CATALOGUE, readCatalogue } from "./catalogue.ts";
 import { describeEntry, isDisabled, resolveEntry, type ServerConfig } from "./config.ts";
 import { type Connection, connect, faultOf, START_TIMEOUT_MS, statusOf } from "./connect.ts";

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { codeOf, messageOf } from "../core/errors.ts";
-import { within } from "../host/command.ts";
 import type { ProcessGroup } from "../host/processes.ts";
+import { within } from "../host/within.ts";
 import type { LocalConfig } from "./config.ts";
 import type { ServerNeeds } from "./types.ts";
 

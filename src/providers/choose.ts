@@ -1,4 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
+import { firstFew } from "../core/words.ts";
 import { checkedUrl, isLoopback } from "./address.ts";
 import type { Connection } from "./connection.ts";
 import type { Keys } from "./keys.ts";
@@ -87,10 +88,7 @@ async function onlyModel(provider: Provider, choices: Choices): Promise<string> 
     );
   }
   if (models.length === 0) throw new ConfigError(`${baseUrl} has no models. Download or load one there first.`);
-  const more = models.length > MODELS_SHOWN ? ` and ${models.length - MODELS_SHOWN} more` : "";
-  throw new ConfigError(
-    `${baseUrl} has ${models.slice(0, MODELS_SHOWN).join(", ")}${more}. Choose one, as in ${example}.`,
-  );
+  throw new ConfigError(`${baseUrl} has ${firstFew(models, MODELS_SHOWN)}. Choose one, as in ${example}.`);
 }
 
 function noModel(providers: readonly Provider[]): NoModelError {

@@ -2,6 +2,7 @@ import { Cycles, lastStep, type Step } from "../context/repetition.ts";
 import { LimitError } from "../core/errors.ts";
 import { type Message, type Reply, textOf, userMessage } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
+import { plural } from "../core/words.ts";
 import { isWhole } from "../tools/arguments.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -78,9 +79,7 @@ export function limits(runtime: Runtime): Wrapper<readonly Message[], Reply> {
 function checkBudget(runtime: Runtime): void {
   const { maxSteps } = runtime.settings;
   if (maxSteps !== undefined && runtime.tally.steps >= maxSteps) {
-    throw new LimitError(
-      `The limit of ${maxSteps} step${maxSteps === 1 ? "" : "s"} in one turn (--max-steps) was reached.`,
-    );
+    throw new LimitError(`The limit of ${plural(maxSteps, "step")} in one turn (--max-steps) was reached.`);
   }
   checkCost(runtime);
 }

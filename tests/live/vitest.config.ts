@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-// A real model drives these, one at a time. docs/testing.md says how to get one.
+// A real model drives these, one at a time. CONTRIBUTING.md says how to get one.
 export default defineConfig({
   test: {
     include: ["tests/live/*.test.ts"],

@@ -1,10 +1,10 @@
 import { version } from "../../../package.json";
 import { ConfigError } from "../../core/errors.ts";
+import { plural } from "../../core/words.ts";
 import { examine, type Finding, type Section } from "../../sdk/doctor.ts";
 import type { Command } from "../cli/commands.ts";
 import { EXIT } from "../cli/exit.ts";
 import { AGENT_FLAGS, agentOptionsFrom, FOLDER_FLAGS, parseFlags } from "../cli/flags.ts";
-import { plural } from "../text/figures.ts";
 import { spelledOut } from "../text/inert.ts";
 import { coloured, type Paint, plain } from "../text/undo-report.ts";
 

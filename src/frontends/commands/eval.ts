@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { ConfigError } from "../../core/errors.ts";
+import { plural } from "../../core/words.ts";
 import { type AgentOptions, openAgent } from "../../sdk/full.ts";
 import { defaultResultsRoot, makePrivateFolder } from "../../sdk/trials.ts";
 import type { Command } from "../cli/commands.ts";
@@ -11,7 +12,6 @@ import { nameOf, type RunRecord, runsIn } from "../eval/records.ts";
 import { reportText, summarise } from "../eval/report.ts";
 import { namesOf, type Run, runSuite, runsOf } from "../eval/suite.ts";
 import { placesOfAnswers, tasksIn } from "../eval/tasks.ts";
-import { plural } from "../text/figures.ts";
 import { inert } from "../text/inert.ts";
 
 const DEFAULTS = { maxSteps: 40, seconds: 600 };

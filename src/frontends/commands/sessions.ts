@@ -1,10 +1,10 @@
 import { ConfigError } from "../../core/errors.ts";
 import type { SessionInfo } from "../../core/session-info.ts";
+import { plural } from "../../core/words.ts";
 import { sessionsOf } from "../../sdk/sessions.ts";
 import type { Command } from "../cli/commands.ts";
 import { EXIT } from "../cli/exit.ts";
 import { FOLDER_FLAGS, oneOf, parseFlags } from "../cli/flags.ts";
-import { plural } from "../text/figures.ts";
 import { oneLine } from "../text/inert.ts";
 
 const TITLE_WIDTH = 70;

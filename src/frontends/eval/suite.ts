@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import type { AgentEvent } from "../../core/event.ts";
+import { plural } from "../../core/words.ts";
 import type { AgentOptions } from "../../sdk/index.ts";
 import { runTrial } from "../../sdk/trials.ts";
 import { describeEvent } from "../text/describe.ts";
-import { formatDuration, plural } from "../text/figures.ts";
+import { formatDuration } from "../text/figures.ts";
 import { inert } from "../text/inert.ts";
 import { progressShower } from "../text/progress.ts";
 import { nameOf, type RunKey, recordOf, saveRun } from "./records.ts";

@@ -1,8 +1,9 @@
 import type { AgentEvent, CheckRecord } from "../../core/event.ts";
 import { type Result, textOf } from "../../core/message.ts";
 import type { TurnResult } from "../../core/outcome.ts";
+import { plural } from "../../core/words.ts";
 import { describeAttempts } from "./attempts.ts";
-import { formatBytes, formatCost, formatDuration, formatTokens, plural } from "./figures.ts";
+import { formatBytes, formatCost, formatDuration, formatTokens } from "./figures.ts";
 import { inert, oneLine } from "./inert.ts";
 
 const WIDTH = 160;

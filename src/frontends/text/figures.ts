@@ -1,7 +1,3 @@
-export function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 export function formatTokens(count: number): string {
   if (count < 1000) return String(Math.round(count));
   return count < 999_500 ? `${Number((count / 1000).toPrecision(3))}k` : `${Number((count / 1e6).toPrecision(3))}M`;
@@ -20,4 +16,22 @@ export function formatDuration(ms: number): string {
 export function formatBytes(bytes: number): string {
   if (bytes < 1e6) return `${Math.ceil(bytes / 1e3)} kB`;
   return bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+}
+
+// The rest are for looking at single calls, where those above would round to nothing.
+
+export function formatElapsed(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)}ms`;
+  const minutes = Math.round(ms / 60_000);
+  return minutes < 60 ? formatDuration(ms) : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+}
+
+export function formatSize(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 1e5 ? `${(bytes / 1000).toFixed(1)} kB` : formatBytes(bytes);
+}
+
+export function formatShare(part: number, whole: number): string {
+  // Only all of it is 100%.
+  return `${whole > 0 ? Math.min(Math.round((100 * part) / whole), part < whole ? 99 : 100) : 0}%`;
 }

@@ -1,5 +1,5 @@
+import { plural } from "../../core/words.ts";
 import type { CheckedServer } from "../../sdk/mcp.ts";
-import { plural } from "./figures.ts";
 import { inert, oneLine } from "./inert.ts";
 
 const MARKS = { ready: "✓", starting: "…", failed: "✗", needs_login: "!", disabled: "-", untrusted: "-" };

@@ -1,7 +1,7 @@
 import type { AgentEvent } from "../../core/event.ts";
 import { type Reply, type Result, textOf, type Usage, type UserMessage } from "../../core/message.ts";
-import { formatCost, formatTokens, plural } from "./figures.ts";
-import { formatElapsed, formatShare, formatSize } from "./fine-figures.ts";
+import { plural } from "../../core/words.ts";
+import { formatCost, formatElapsed, formatShare, formatSize, formatTokens } from "./figures.ts";
 import { oneLine } from "./inert.ts";
 import { hideKeyShapes } from "./key-shapes.ts";
 

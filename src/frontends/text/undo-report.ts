@@ -1,5 +1,5 @@
 import type { Direction, FileDiff, Gap, UndoReport } from "../../core/change.ts";
-import { plural } from "./figures.ts";
+import { plural } from "../../core/words.ts";
 import { oneLine, spelledOut } from "./inert.ts";
 
 const MOST_LISTED = 40;

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { firstFew } from "../../core/words.ts";
 import { uncommittedFiles } from "../../host/git-status.ts";
 import { withHome } from "../../host/home.ts";
 import type { Place } from "../../host/place.ts";
@@ -47,10 +48,8 @@ export async function hazardOf(part: Part, place: Place, signal: AbortSignal): P
     const query = { folder: gitFolder(part, folder, place.home), kinds: discarded.kinds };
     const files = await uncommittedFiles({ ...query, paths: paths.every(isKnown) ? paths : [] }, place, signal);
     if (!files) return "It discards uncommitted work, and git did not say in time whether there is any.";
-    const more = files.length > FILES_NAMED ? ` and ${files.length - FILES_NAMED} more` : "";
     const what = discarded.kinds.includes("changed") ? "discard uncommitted changes to" : "delete the untracked";
-    if (files.length > 0)
-      return `git ${words[1]?.text} would ${what} ${files.slice(0, FILES_NAMED).join(", ")}${more}.`;
+    if (files.length > 0) return `git ${words[1]?.text} would ${what} ${firstFew(files, FILES_NAMED)}.`;
   }
   return undefined;
 }

@@ -1,3 +1,4 @@
+import { firstFew } from "../../core/words.ts";
 import { isInside, shownPath } from "../../host/paths.ts";
 import type { Place } from "../../host/place.ts";
 import type { Keys } from "../../providers/keys.ts";
@@ -18,8 +19,7 @@ export type Check = (subject: Subject) => Finding[] | Promise<Finding[]>;
 const NAMES_SHOWN = 12;
 
 export function listOf(names: readonly string[]): string {
-  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
-  return names.slice(0, NAMES_SHOWN).join(", ") + more;
+  return firstFew(names, NAMES_SHOWN);
 }
 
 export function shortPath({ workspace, home }: Place, path: string): string {

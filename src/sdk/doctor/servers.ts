@@ -1,4 +1,5 @@
 import { messageOf } from "../../core/errors.ts";
+import { plural } from "../../core/words.ts";
 import { languageServers } from "../language-servers.ts";
 import { type CheckedServer, checkServers } from "../mcp.ts";
 import { type Finding, listOf, type Subject, shortPath } from "./finding.ts";
@@ -24,7 +25,7 @@ function findingsOf({ name, state, tools, leftOut, error }: CheckedServer): Find
     return [{ level: "warning", text: `${name}: ${error}`, remedy }];
   }
   return [
-    { level: "ok", text: `${name}, with ${tools.length} tool${tools.length === 1 ? "" : "s"}` },
+    { level: "ok", text: `${name}, with ${plural(tools.length, "tool")}` },
     ...leftOut.map((tool): Finding => ({ level: "warning", text: `${name}/${tool.name} is left out: ${tool.reason}` })),
   ];
 }

@@ -1,11 +1,12 @@
 import { type Dirent, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Action, Output } from "../../core/tool.ts";
+import { plural } from "../../core/words.ts";
 import { statOf } from "./disk.ts";
 import { missing } from "./missing.ts";
 import { type FileContext, type FileNeeds, reading, roomFor, type Target, targetOf } from "./target.ts";
 import { assertOutsideGit, filesUnder, globFilter, MAX_FILES, unreadableNote } from "./walk.ts";
-import { counted, fitting, sizeInWords, withNotes } from "./wording.ts";
+import { fitting, sizeInWords, withNotes } from "./wording.ts";
 
 export type ListInput = { path?: string; glob?: string };
 
@@ -41,7 +42,7 @@ async function list(needs: FileNeeds, folder: Target, glob: string | undefined, 
       shown.length < entries.length && `${entries.length - shown.length} more left out. Narrow the path or the glob.`,
       unreadableNote(complaints),
     ]),
-    display: { type: "summary", text: counted(files.length, "file") },
+    display: { type: "summary", text: plural(files.length, "file") },
   };
 }
 
@@ -64,7 +65,7 @@ function outlineAt(files: readonly string[], depth: number): string[] {
     const entry = leading.exec(file)?.[0] ?? file;
     counts.set(entry, (counts.get(entry) ?? 0) + 1);
   }
-  return [...counts].map(([entry, count]) => (entry.endsWith("/") ? `${entry} (${counted(count, "file")})` : entry));
+  return [...counts].map(([entry, count]) => (entry.endsWith("/") ? `${entry} (${plural(count, "file")})` : entry));
 }
 
 /** ripgrep names only regular files, so the rest is looked up in the folders that the outline opens. */

@@ -1,10 +1,11 @@
 import type { Action, Output } from "../../core/tool.ts";
+import { plural } from "../../core/words.ts";
 import { assertRegular, fingerprint, readStart, SMALL_FILE, statOf } from "./disk.ts";
 import { type Codec, type Encoding, encodingOf, UTF8 } from "./encoding.ts";
 import { imageType, readImage } from "./image.ts";
 import { chunksOf, type Line, pageOf } from "./page.ts";
 import { type FileContext, reading, roomFor, type Target, targetOf } from "./target.ts";
-import { counted, sizeInWords, withNotes } from "./wording.ts";
+import { sizeInWords, withNotes } from "./wording.ts";
 
 export type ReadInput = { path: string; offset?: number; limit?: number };
 
@@ -74,14 +75,14 @@ async function readText(
   const fits = small && body.length <= byteRoom;
   if (fits && first === 1 && limit === undefined) {
     const text = file.codec.decode(body).replaceAll("\r\n", "\n");
-    return summarised(withNotes(text, [encodingNote(file.codec)]), counted(lineCount(text), "line"));
+    return summarised(withNotes(text, [encodingNote(file.codec)]), plural(lineCount(text), "line"));
   }
 
   const longestLine = fits || limit === 1 ? byteRoom : Math.min(byteRoom, LONGEST_LINE * newline.length);
   const request = { first, limit: limit ?? DEFAULT_LINES, room: byteRoom, longestLine, countAll: small };
   const { lines, total } = await pageOf(small ? [body] : chunksOf(target.real, bom, signal), newline, request);
   if (lines.length === 0) {
-    throw new Error(`offset ${first} is past the end of ${target.shown}, which has ${counted(total ?? 0, "line")}.`);
+    throw new Error(`offset ${first} is past the end of ${target.shown}, which has ${plural(total ?? 0, "line")}.`);
   }
   const codec = small || bom > 0 || file.codec !== UTF8 ? file.codec : await codecOfPage(lines);
   const last = first + lines.length - 1;
@@ -94,7 +95,7 @@ async function readText(
     encodingNote(codec),
   ];
   const text = lines.map((line) => lineText(line, codec)).join("");
-  return summarised(withNotes(text, notes), whole ? counted(last, "line") : `lines ${range}`);
+  return summarised(withNotes(text, notes), whole ? plural(last, "line") : `lines ${range}`);
 }
 
 /** A big file may start as plain ASCII, and show its encoding only later. */

@@ -1,13 +1,14 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
 import type { Display } from "../../core/message.ts";
 import type { Action, Effect, Output } from "../../core/tool.ts";
+import { plural } from "../../core/words.ts";
 import { isInside } from "../../host/paths.ts";
 import { createFile, replaceFile } from "../../host/save-file.ts";
 import { assertRegular, fingerprint, readStart, statOf } from "./disk.ts";
 import { patchOf } from "./patch.ts";
 import type { Document } from "./splice.ts";
 import { assertUnmoved, type FileContext, type Target } from "./target.ts";
-import { counted, explained, sizeInWords } from "./wording.ts";
+import { explained, sizeInWords } from "./wording.ts";
 
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 
@@ -54,7 +55,7 @@ async function prepare(context: FileContext, target: Target, { verb, revise }: R
   const { patch, added, removed } = patchOf(target.shown, revision.before, revision.after);
   const done = current
     ? `${verb === "edit" ? "Edited" : "Wrote"} ${target.shown} (+${added} -${removed}).`
-    : `Created ${target.shown} (${counted(added, "line")}).`;
+    : `Created ${target.shown} (${plural(added, "line")}).`;
   const linked = current && current.stats.nlink > 1 ? ["Its other hard links keep the old content."] : [];
   const report = [done, ...(revision.notes ?? []), ...linked].join(" ");
   return { current, revision, display: { type: "diff", path: target.shown, patch }, report };

@@ -1,12 +1,13 @@
 import { basename, dirname, join } from "node:path";
 import type { Action, Output } from "../../core/tool.ts";
+import { plural } from "../../core/words.ts";
 import { shownPath } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
 import { assertRegular, statOf } from "./disk.ts";
 import { missing } from "./missing.ts";
 import { type FileContext, type FileNeeds, reading, roomFor, type Target, targetOf } from "./target.ts";
 import { assertOutsideGit, globFilter, type PathFilter, unreadableNote } from "./walk.ts";
-import { counted, fitting, withNotes } from "./wording.ts";
+import { fitting, withNotes } from "./wording.ts";
 
 export type SearchInput = { pattern: string; path?: string; glob?: string };
 
@@ -54,13 +55,13 @@ async function search(needs: FileNeeds, target: Target, input: SearchInput, sign
   const total = hits.reduce((sum, { count }) => sum + count, 0);
   const lines = await matchingLines(grep, hits, total, (path) => shownPath(needs.place.workspace, join(folder, path)));
   const shown = fitting(lines, roomFor(needs));
-  const summary = `${counted(total, "match", "matches")} in ${counted(hits.length, "file")}`;
+  const summary = `${plural(total, "match", "matches")} in ${plural(hits.length, "file")}`;
   return {
     content: withNotes(total === 0 ? "No matches." : shown.join("\n"), [
       literal && "The pattern is not a valid regex, so it was taken as plain text.",
       total === 0 && input.pattern.includes("\\n") && "A pattern matches within one line.",
       shown.length < total && `Showing ${shown.length} of ${summary}. Narrow the pattern, path or glob.`,
-      withheld > 0 && `Left out: ${counted(withheld, "file")} that may not be read without permission.`,
+      withheld > 0 && `Left out: ${plural(withheld, "file")} that may not be read without permission.`,
       unreadableNote(complaints),
     ]),
     display: { type: "summary", text: total === 0 ? "no matches" : summary },

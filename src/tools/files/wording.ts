@@ -1,4 +1,5 @@
 import { codeOf } from "../../core/errors.ts";
+import { plural } from "../../core/words.ts";
 
 const CAUSES: Record<string, string> = {
   EACCES: "permission denied",
@@ -18,12 +19,8 @@ export function explained(error: unknown, what: string, outcome = ""): unknown {
   return CAUSES[code] ? new Error(`${what}: ${CAUSES[code]} (${code}).${outcome}`, { cause: error }) : error;
 }
 
-export function counted(count: number, one: string, many = `${one}s`): string {
-  return `${count} ${count === 1 ? one : many}`;
-}
-
 export function sizeInWords(bytes: number): string {
-  if (bytes < 1024) return counted(bytes, "byte");
+  if (bytes < 1024) return plural(bytes, "byte");
   const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${" KMG"[power]}B`;
 }

@@ -1,5 +1,7 @@
 // The pieces that the detail pane is made of.
-import { formatTokens, plural } from "../../text/figures.ts";
+
+import { plural } from "../../../core/words.ts";
+import { formatTokens } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
 import type { Changes, Piece, Preamble } from "../story/story.ts";
 import type { Book } from "./book.ts";

@@ -1,5 +1,4 @@
-import { formatCost, formatTokens } from "../../text/figures.ts";
-import { formatShare } from "../../text/fine-figures.ts";
+import { formatCost, formatShare, formatTokens } from "../../text/figures.ts";
 import type { Step } from "../story/story.ts";
 import type { Book, Listed } from "./book.ts";
 import { el, fill, onKeys, swatch } from "./dom.ts";

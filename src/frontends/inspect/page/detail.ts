@@ -1,6 +1,6 @@
 import type { AttemptSummary } from "../../../core/outcome.ts";
-import { formatTokens, plural } from "../../text/figures.ts";
-import { formatElapsed } from "../../text/fine-figures.ts";
+import { plural } from "../../../core/words.ts";
+import { formatElapsed, formatTokens } from "../../text/figures.ts";
 import type { Call, Turn } from "../story/story.ts";
 import { callout, changesPart, messageBody, part, preambleFolds, textBlock } from "./blocks.ts";
 import type { Book, Listed } from "./book.ts";

@@ -1,5 +1,5 @@
-import { formatTokens, plural } from "../../text/figures.ts";
-import { formatElapsed } from "../../text/fine-figures.ts";
+import { plural } from "../../../core/words.ts";
+import { formatElapsed, formatTokens } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
 import type { Call, Said } from "../story/story.ts";
 import type { Book, Listed } from "./book.ts";

@@ -1,5 +1,5 @@
-import { formatTokens, plural } from "../../text/figures.ts";
-import { formatShare } from "../../text/fine-figures.ts";
+import { plural } from "../../../core/words.ts";
+import { formatShare, formatTokens } from "../../text/figures.ts";
 import type { Request, Step } from "../story/story.ts";
 import { callout, fold, heading, messageBody, messageFold, part, preambleFolds } from "./blocks.ts";
 import { type Book, type Listed, within } from "./book.ts";

@@ -1,6 +1,6 @@
 import { addCost, addUsage, NO_USAGE } from "../../../core/message.ts";
-import { formatCost, formatTokens, plural } from "../../text/figures.ts";
-import { formatElapsed, formatShare } from "../../text/fine-figures.ts";
+import { plural } from "../../../core/words.ts";
+import { formatCost, formatElapsed, formatShare, formatTokens } from "../../text/figures.ts";
 import type { Spending } from "../story/story.ts";
 import { type Listed, spansIn, within } from "./book.ts";
 import { type Child, el, swatch } from "./dom.ts";
@@ -41,7 +41,7 @@ export function summary(roots: readonly Listed[]): HTMLElement {
     tile(
       "Cached",
       caches ? formatShare(usage.cached, usage.input) : "–",
-      caches ? `${misses} ${misses === 1 ? "miss" : "misses"}` : "none reported",
+      caches ? plural(misses, "miss", "misses") : "none reported",
     ),
     tile(
       "Cost",

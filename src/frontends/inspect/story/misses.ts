@@ -1,4 +1,4 @@
-import { formatElapsed } from "../../text/fine-figures.ts";
+import { formatElapsed } from "../../text/figures.ts";
 import type { Place, Preamble, Step, Story } from "./story.ts";
 
 /** Providers cache nothing shorter than about this, and cache in blocks, so a smaller shortfall means nothing. */

@@ -1,5 +1,5 @@
 import type { Direction, FileDiff, UndoReport } from "../../../core/change.ts";
-import { plural } from "../../text/figures.ts";
+import { plural } from "../../../core/words.ts";
 import { oneLine } from "../../text/inert.ts";
 import { describeGaps, describeReport, type Paint } from "../../text/undo-report.ts";
 import { hideKeys } from "../editor/secrets.ts";

@@ -1,3 +1,4 @@
+import { firstFew } from "../../../core/words.ts";
 import type { ServerStatus } from "../../../sdk/mcp.ts";
 import { inert, oneLine } from "../../text/inert.ts";
 import { serverLines, serverSummary } from "../../text/mcp-status.ts";
@@ -35,8 +36,7 @@ async function show({ agent, say }: CommandContext, name: string, aloud: boolean
   const server = servers.find((known) => known.name === name);
   if (!server) throw new Error(`The MCP servers are: ${servers.map((known) => known.name).join(", ")}.`);
   const { tools } = server;
-  const more = tools.length > TOOLS_NAMED ? ` and ${tools.length - TOOLS_NAMED} more` : "";
-  const named = tools.length > 0 ? [`  Tools: ${tools.slice(0, TOOLS_NAMED).join(", ")}${more}`] : [];
+  const named = tools.length > 0 ? [`  Tools: ${firstFew(tools, TOOLS_NAMED)}`] : [];
   if (aloud) say([...serverLines(server), ...named].join("\n"));
   return server;
 }

@@ -1,4 +1,4 @@
-import { plural } from "../../text/figures.ts";
+import { plural } from "../../../core/words.ts";
 import { hideKeys } from "../editor/secrets.ts";
 import { age } from "./age.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";

@@ -1,5 +1,5 @@
 import { getGraphemeSegmenter } from "@earendil-works/pi-tui/dist/utils.js";
-import { plural } from "../../text/figures.ts";
+import { plural } from "../../../core/words.ts";
 import { inert } from "../../text/inert.ts";
 import type { Input } from "../screen/keyboard.ts";
 

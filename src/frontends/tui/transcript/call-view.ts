@@ -1,5 +1,6 @@
 import { type CallStatus, type Display, type Result, type TodoItem, textOf } from "../../../core/message.ts";
-import { formatDuration, plural } from "../../text/figures.ts";
+import { plural } from "../../../core/words.ts";
+import { formatDuration } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
 import { clip, dotted, paragraph, shown } from "../screen/layout.ts";
 import { bold, cyan, dim, green, plain, red, yellow } from "../screen/style.ts";

@@ -1,4 +1,4 @@
-import { plural } from "../../text/figures.ts";
+import { plural } from "../../../core/words.ts";
 import { clip, shown } from "../screen/layout.ts";
 import { dim } from "../screen/style.ts";
 

@@ -1,8 +1,9 @@
 import type { CheckRecord } from "../../../core/event.ts";
 import type { AttemptSummary, TurnResult } from "../../../core/outcome.ts";
+import { plural } from "../../../core/words.ts";
 import { describeAttempts } from "../../text/attempts.ts";
 import { failureLines } from "../../text/describe.ts";
-import { formatCost, formatDuration, formatTokens, plural } from "../../text/figures.ts";
+import { formatCost, formatDuration, formatTokens } from "../../text/figures.ts";
 import { oneLine } from "../../text/inert.ts";
 import { dotted, paragraph, shown, wrap } from "../screen/layout.ts";
 import { bold, dim, green, red, yellow } from "../screen/style.ts";

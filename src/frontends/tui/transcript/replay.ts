@@ -1,8 +1,8 @@
 import type { Entry } from "../../../core/event.ts";
 import { textOf, type UserMessage } from "../../../core/message.ts";
 import type { TurnInfo } from "../../../core/session-info.ts";
+import { plural } from "../../../core/words.ts";
 import type { FullAgent } from "../../../sdk/full.ts";
-import { plural } from "../../text/figures.ts";
 import type { Transcript } from "./transcript.ts";
 
 const RECENT = { turns: 3, entries: 60 };
