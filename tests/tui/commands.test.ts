@@ -138,13 +138,19 @@ test("the first run takes a key, checks it, stores it privately, and never shows
   expect(work.sh('grep -rl secret "$HOME"').trim()).toBe(path);
 });
 
-test("the first run can use a server, and remembers it; backing out is exit 2", async () => {
+test("the first run says a download's size first, can use a server and remembers it; backing out is exit 2", async () => {
   const work = project();
   const address = await startProvider();
   const declined = launch(work);
   await declined.see("needs a model");
+  declined.type(KEY.down.repeat(3), KEY.enter);
+  await declined.see(process.env.ZENCODE_BIN ? /npm/ : /will download[\s\S]*GB[\s\S]*Go ahead/);
+  if (!process.env.ZENCODE_BIN) declined.type(KEY.escape);
+  await declined.gone("will download");
+  await declined.see("needs a model");
   declined.type(KEY.escape);
   expect(await declined.exited).toBe(2);
+  expect(work.sh('find "$HOME" -name "*.gguf*" -o -name config.jsonc')).toBe("");
   expect(declined.text()).toContain("No model to use");
 
   const ui = launch(work);
@@ -173,15 +179,4 @@ test("commands from files complete and expand, and an unknown one is not sent", 
   await ui.enter("/nothing");
   await ui.see("There is no command /nothing");
   expect(model.requests.map(({ prompts }) => prompts)).toEqual([["hello"], ["hello", "Triage 12."]]);
-});
-
-test("the first run offers the embedded model, and says its size before any download", async () => {
-  const work = project();
-  const ui = launch(work);
-  await ui.see("needs a model");
-  ui.type(KEY.down.repeat(3), KEY.enter);
-  await ui.see(process.env.ZENCODE_BIN ? /npm/ : /will download[\s\S]*GB[\s\S]*Go ahead/);
-  if (!process.env.ZENCODE_BIN) ui.type(KEY.escape);
-  await ui.gone("will download");
-  expect(work.sh('find "$HOME" -name "*.gguf*" -o -name config.jsonc')).toBe("");
 });
