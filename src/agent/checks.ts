@@ -34,7 +34,7 @@ export function checksOf(runtime: Runtime, inbox: Inbox): Checks {
     run(command, signal) {
       const turn = settle(runtime, async (_, own) => {
         const { checkOnce, describeCheck } = await import("../wrappers/verify-rounds.ts");
-        const check = await checkOnce(runtime, command, own);
+        const check = await checkOnce(runtime, command, own, async () => true); // the turn has changed nothing
         session.append({ type: "message", message: userMessage("agent", describeCheck(check)) });
         return { status: check.passed ? "done" : "unverified", text: "" };
       });

@@ -44,22 +44,15 @@ export function partsRun(command: string, read: Read): Map<string, string> {
           }
         }
       } else if (isMake) {
-        reach(
-          at,
-          MAKEFILES.find(here) ?? "Makefile",
-          line,
-          recipesFor(
-            makefileIn(here),
-            operands.filter((word) => posix.join(folder, word) !== at),
-          ),
-        );
+        const targets = operands.filter((word) => posix.join(folder, word) !== at);
+        reach(at, MAKEFILES.find(here) ?? "Makefile", line, recipesFor(makefileIn(here), targets));
       } else if (name === "tsc") reach(folder, "tsconfig.json", "", here("tsconfig.json"), false);
       else {
         const runsFile = INTERPRETER.test(name) && !rest.some((word) => /^(--check|-[cem])$/.test(word));
-        const file = runsFile ? operands[0] : program.includes("/") ? program : undefined;
+        const named = runsFile ? operands[0] : program.includes("/") ? program : undefined;
+        const file = named && posix.normalize(named);
         // A test is judged case by case, and a program that is merely run may be the very thing to fix.
-        if (!file || isReadableTest(posix.normalize(file), here(file)) || !CHECK_LIKE.test(posix.normalize(file)))
-          continue;
+        if (!file || !CHECK_LIKE.test(file) || isReadableTest(file, here(file))) continue;
         reach(folder, file, "", here(file), /\.(ba)?sh$|(^|\/)[^./]+$/.test(file));
       }
     }

@@ -1,3 +1,4 @@
+import { checkoutOf } from "../host/git-layout.ts";
 import { realOrSame } from "../host/look.ts";
 import { touchedSince } from "../verify/touched.ts";
 import type { Runtime } from "./runtime.ts";
@@ -57,6 +58,9 @@ export async function standingResult(runtime: Runtime, command: string): Promise
     .some((record) => record.type === "intent" || (record.type === "turn_start" && record.title.startsWith("!")));
   // A wrong pass is the worse mistake, so any call with side effects ends its life.
   if (acted && (last.passed || reachedOutside(runtime, last))) return undefined;
+  // Between turns the user may have changed the rest of the checkout, which is not watched.
+  const isPart = (checkoutOf(place.workspace) ?? place.workspace) !== place.workspace;
+  if (isPart && last.turn !== session.turn()) return undefined;
   if (last.fingerprint === undefined) return !acted && last.turn === session.turn() ? last : undefined;
   if (last.fingerprint !== (await journal.fingerprint())) return undefined;
 

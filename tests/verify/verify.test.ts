@@ -125,6 +125,14 @@ describe.skipIf(lacksProgram("bwrap"))("the check", () => {
     expect((await send()).verification).toMatchObject({ rounds: 1, weakenedTests: ["add.test.js"] });
   });
 
+  test("in part of a checkout, a pass does not outlive its turn", async () => {
+    const work = project({ ".git/HEAD": "", "app/a": "", "lib/a": "good" });
+    const { send } = await open(work, [], { cwd: work.path("app"), verify: "grep -q good ../lib/a" });
+    expect((await send()).status).toBe("done");
+    work.write({ "lib/a": "bad" });
+    expect((await send()).status).toBe("unverified");
+  });
+
   test("a commit may mend it, though no file changes", async () => {
     const work = project({ a: "one" });
     work.sh("git init -q; git add .; git commit -qm one; echo two > a");
@@ -200,6 +208,7 @@ describe.skipIf(lacksProgram("bwrap"))("the check", () => {
     ui.type("\r");
     await ui.see("npm test now runs");
     await ui.enter("/verify test -f b");
+    await ui.see("it failed before this turn too");
     await ui.see("Not verified");
     await ui.turn("Make b.");
     await ui.see("check passed");
