@@ -1,4 +1,4 @@
-import { isObject } from "../core/json.ts";
+import { isObject, parseJson } from "../core/json.ts";
 import type { Json, JsonObject } from "../core/message.ts";
 import type { HookEvent } from "./config.ts";
 import type { Exit } from "./execute.ts";
@@ -30,7 +30,7 @@ export function answerOf(event: HookEvent, exit: Exit): Answer {
   if (code !== 0) return { fault: [`exited with ${code}`, textIn(stderr, 500)].filter(Boolean).join(": ") };
 
   const stdout = exit.stdout.trim();
-  const json = parsed(stdout);
+  const json = objectIn(parseJson(stdout));
   if (json) return fromJson(event, json);
   if (event === "SessionStart" || event === "UserPromptSubmit") return { context: textIn(stdout) };
   return stdout.startsWith("{") ? { fault: "printed JSON that is not valid" } : {};
@@ -52,14 +52,6 @@ function fromJson(event: HookEvent, json: JsonObject): Answer {
     permission: says("ask", "allow", "approve") ? { decision: says("ask") ? "ask" : "allow", reason } : undefined,
     updatedInput: objectIn(specific.updatedInput),
   };
-}
-
-function parsed(text: string): JsonObject | undefined {
-  try {
-    return objectIn(JSON.parse(text) as Json);
-  } catch {
-    return undefined;
-  }
 }
 
 export function objectIn(value: Json | undefined): JsonObject | undefined {

@@ -2,6 +2,7 @@ import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentOptions } from "../agent/api.ts";
 import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../host/files.ts";
+import { orNothing } from "../host/look.ts";
 import { locate } from "../host/place.ts";
 
 /** A workspace's past prompts. They are a convenience, so a disk that refuses them stops nothing. */
@@ -18,27 +19,19 @@ export function openPromptHistory(options: Pick<AgentOptions, "cwd" | "env">): P
   const path = join(projectDir, "prompts.jsonl");
   return {
     read(count) {
-      const lines = attempt(() => readTypedFile(path)?.trimEnd().split("\n")) ?? [];
+      const lines = orNothing(() => readTypedFile(path)?.trimEnd().split("\n")) ?? [];
       const newest = lines.slice(-count);
-      if (lines.length > 2 * count) attempt(() => writeAtomic(path, `${newest.join("\n")}\n`, PRIVATE_FILE));
+      if (lines.length > 2 * count) orNothing(() => writeAtomic(path, `${newest.join("\n")}\n`, PRIVATE_FILE));
       return newest.flatMap((line) => {
-        const entry = attempt((): { format?: unknown; text?: unknown } | null => JSON.parse(line));
+        const entry = orNothing((): { format?: unknown; text?: unknown } | null => JSON.parse(line));
         return entry?.format === FORMAT && typeof entry.text === "string" ? [entry.text] : [];
       });
     },
     append(text) {
-      attempt(() => {
+      orNothing(() => {
         makePrivateFolder(projectDir);
         appendFileSync(path, `${JSON.stringify({ format: FORMAT, text })}\n`, { mode: PRIVATE_FILE });
       });
     },
   };
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }

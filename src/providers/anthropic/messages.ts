@@ -3,6 +3,7 @@ import type {
   BetaImageBlockParam as ImageBlock,
   BetaMessageParam as WireMessage,
 } from "@anthropic-ai/sdk/resources/beta/messages";
+import { objectOf, stringOf } from "../../core/json.ts";
 import type { Text } from "../../core/message.ts";
 import {
   type Entry,
@@ -11,7 +12,6 @@ import {
   type SentResult,
   withoutTrailingReasoning,
 } from "../protocol/history.ts";
-import { objectOf, stringOf } from "../protocol/json.ts";
 
 /** User messages in a row stay apart: the server joins them, and joining them here would change one already sent. */
 export function toMessages(history: readonly Entry[]): WireMessage[] {

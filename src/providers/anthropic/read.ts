@@ -5,9 +5,9 @@ import type {
   RawMessageStreamEvent,
 } from "@anthropic-ai/sdk/resources/messages";
 import { ModelError } from "../../core/errors.ts";
+import { objectOf, stringOf } from "../../core/json.ts";
 import type { Part, Reply } from "../../core/message.ts";
 import { type Deltas, type Draft, deltasTo, malformedCall } from "../protocol/draft.ts";
-import { objectOf, stringOf } from "../protocol/json.ts";
 import type { WireStream } from "../wire.ts";
 
 export async function readEvents(events: AsyncIterable<RawMessageStreamEvent>, stream: WireStream): Promise<Draft> {

@@ -1,5 +1,5 @@
+import { isObject, objectOf, parseJson, stringOf } from "../../core/json.ts";
 import type { Call, JsonObject, Part } from "../../core/message.ts";
-import { isObject, objectOf, parseJson, stringOf } from "../protocol/json.ts";
 
 interface OpenCall {
   index: unknown;

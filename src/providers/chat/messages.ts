@@ -1,4 +1,5 @@
 import type OpenAI from "openai";
+import { objectOf, stringOf } from "../../core/json.ts";
 import type { JsonObject } from "../../core/message.ts";
 import {
   dataUrl,
@@ -10,7 +11,6 @@ import {
   type SentPart,
   textIn,
 } from "../protocol/history.ts";
-import { objectOf, stringOf } from "../protocol/json.ts";
 import type { Dialect } from "./dialect.ts";
 
 type WireMessage = OpenAI.ChatCompletionMessageParam;

@@ -1,9 +1,9 @@
 import { ModelError } from "../../core/errors.ts";
+import { isObject, listOf, objectOf, stringOf } from "../../core/json.ts";
 import { type Json, type JsonObject, NO_USAGE, type Part, type Reply, type Usage } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/tool.ts";
 import { classify } from "../protocol/classify.ts";
 import { type Draft, deltasTo, malformedCall } from "../protocol/draft.ts";
-import { isObject, listOf, objectOf, stringOf } from "../protocol/json.ts";
 import type { WireStream } from "../wire.ts";
 import { CallPieces } from "./call-pieces.ts";
 import { ContentReader } from "./content.ts";

@@ -1,6 +1,6 @@
+import { isObject, listOf, objectOf, parseJson, stringOf } from "../../core/json.ts";
 import type { Call, Json, JsonObject } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/tool.ts";
-import { isObject, listOf, objectOf, parseJson, stringOf } from "../protocol/json.ts";
 import { Quoting } from "./quoting.ts";
 
 /** What a call that was printed as text starts with. */

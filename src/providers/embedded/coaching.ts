@@ -1,7 +1,7 @@
+import { parseJson } from "../../core/json.ts";
 import type { Message } from "../../core/message.ts";
 import type { ModelRequest } from "../../core/model.ts";
 import { type Entry, textIn } from "../protocol/history.ts";
-import { parseJson } from "../protocol/json.ts";
 
 // Habits of small models that their instructions do not cure.
 

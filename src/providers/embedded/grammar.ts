@@ -1,6 +1,6 @@
+import { isObject } from "../../core/json.ts";
 import type { Json } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/tool.ts";
-import { isObject } from "../protocol/json.ts";
 
 export const CALL = { open: '<tool_call>[{"name": "', middle: '", "arguments": ', close: "}]</tool_call>" };
 

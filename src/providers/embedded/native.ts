@@ -1,10 +1,10 @@
 import type { ChatHistoryItem, ChatModelFunctions, ChatModelResponse, LlamaTextJSON } from "node-llama-cpp";
+import { isObject } from "../../core/json.ts";
 import type { Json, Part } from "../../core/message.ts";
 import type { Thinking } from "../../core/model.ts";
 import type { ToolSpec } from "../../core/tool.ts";
 import { malformedCall } from "../protocol/draft.ts";
 import { type Entry, type SentPart, type SentResult, textIn } from "../protocol/history.ts";
-import { isObject } from "../protocol/json.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Library } from "./library.ts";
 import { grammarSchema, withoutUnset } from "./nullable.ts";

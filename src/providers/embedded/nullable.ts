@@ -1,5 +1,5 @@
+import { isObject } from "../../core/json.ts";
 import type { Json, JsonObject } from "../../core/message.ts";
-import { isObject } from "../protocol/json.ts";
 
 // The library's grammars make a model write every property, so null stands for an optional one that is not given.
 

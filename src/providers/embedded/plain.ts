@@ -1,8 +1,8 @@
 import type { ChatHistoryItem, Llama } from "node-llama-cpp";
+import { isObject, parseJson } from "../../core/json.ts";
 import type { Json, Part } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/tool.ts";
 import { textIn } from "../protocol/history.ts";
-import { isObject, parseJson } from "../protocol/json.ts";
 import { mustTryAgain, type Reminded, unseenPath, withReminders } from "./coaching.ts";
 import type { Dialect } from "./dialect.ts";
 import { CALL, callGrammar } from "./grammar.ts";

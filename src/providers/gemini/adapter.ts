@@ -6,10 +6,10 @@ import {
   type ThinkingConfig,
   ThinkingLevel,
 } from "@google/genai/web";
+import { parseJson } from "../../core/json.ts";
 import { finish } from "../protocol/draft.ts";
 import { exchange } from "../protocol/exchange.ts";
 import { historyReader } from "../protocol/history.ts";
-import { parseJson } from "../protocol/json.ts";
 import { toolAdapter } from "../protocol/schema.ts";
 import type { Adapter, Endpoint } from "../wire.ts";
 import { toContents } from "./contents.ts";

@@ -1,4 +1,5 @@
 import type { Content, Part } from "@google/genai/web";
+import { objectOf, stringOf } from "../../core/json.ts";
 import {
   type Entry,
   imagesAfter,
@@ -9,7 +10,6 @@ import {
   type SentResult,
   textIn,
 } from "../protocol/history.ts";
-import { objectOf, stringOf } from "../protocol/json.ts";
 
 export function toContents(history: readonly Entry[], version: number): Content[] {
   return history.flatMap((entry): Content[] => {

@@ -1,6 +1,6 @@
 import { ModelError, type ModelFault } from "../../core/errors.ts";
+import { isObject, listOf, objectOf, parseJson, stringOf } from "../../core/json.ts";
 import type { JsonObject } from "../../core/message.ts";
-import { isObject, listOf, objectOf, parseJson, stringOf } from "./json.ts";
 
 const MESSAGE_CHARS = 1000;
 

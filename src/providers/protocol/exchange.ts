@@ -1,7 +1,8 @@
 import { ModelError, messageOf } from "../../core/errors.ts";
+import { objectOf, parseJson } from "../../core/json.ts";
 import type { Endpoint } from "../wire.ts";
 import { classify } from "./classify.ts";
-import { mendEscapes, objectOf, parseJson } from "./json.ts";
+import { mendEscapes } from "./json.ts";
 
 /** How much is read of a body that is not an event stream. */
 const PLAIN_BODY_CHARS = 4_000_000;

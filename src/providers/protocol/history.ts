@@ -1,9 +1,10 @@
+import { isObject, parseJson } from "../../core/json.ts";
 import type { Call, Content, Json, JsonObject, Media, Part, Reply, Text } from "../../core/message.ts";
 import type { ModelRequest } from "../../core/model.ts";
 import { originOf, type Speaker } from "../wire.ts";
 import { wireIds } from "./call-ids.ts";
 import { saysSomething } from "./draft.ts";
-import { isObject, mendEscapes, parseJson } from "./json.ts";
+import { mendEscapes } from "./json.ts";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"] as const;
 

@@ -1,30 +1,3 @@
-import { isObject } from "../../core/json.ts";
-import type { Json, JsonObject } from "../../core/message.ts";
-
-export { isObject };
-
-/** These three read a field that may be absent or of another type. */
-export function objectOf(value: unknown): JsonObject {
-  return isObject(value) ? value : {};
-}
-
-export function listOf(value: unknown): readonly Json[] {
-  return Array.isArray(value) ? value : [];
-}
-
-export function stringOf(value: unknown): string {
-  return typeof value === "string" ? value : "";
-}
-
-/** Undefined when the text is not JSON. */
-export function parseJson(text: string): Json | undefined {
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return undefined;
-  }
-}
-
 /** JSON can spell half a surrogate pair as an escape, which `toWellFormed` does not see and servers refuse. */
 export function mendEscapes(json: string): string {
   if (!/\\ud[89a-f]/i.test(json)) return json;

@@ -1,5 +1,5 @@
+import { isObject, listOf, objectOf } from "../../core/json.ts";
 import type { Json, JsonObject } from "../../core/message.ts";
-import { isObject, listOf, objectOf } from "./json.ts";
 
 const MAX_NODES = 5000;
 const MAX_DEPTH = 64;

@@ -1,7 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
+import { isObject, listOf, objectOf } from "../../core/json.ts";
 import type { Json, JsonObject } from "../../core/message.ts";
 import type { ToolSpec } from "../../core/tool.ts";
-import { isObject, listOf, objectOf } from "./json.ts";
 import { flattenSchema, merged } from "./schema-flatten.ts";
 
 /** `plain` is for the servers that take any JSON Schema with a plain object at its root. */

@@ -1,4 +1,5 @@
 import type OpenAI from "openai";
+import { listOf, objectOf } from "../../core/json.ts";
 import {
   dataUrl,
   type Entry,
@@ -8,7 +9,6 @@ import {
   textIn,
   withoutTrailingReasoning,
 } from "../protocol/history.ts";
-import { listOf, objectOf } from "../protocol/json.ts";
 
 type Item = OpenAI.Responses.ResponseInputItem;
 

@@ -1,9 +1,9 @@
 import type OpenAI from "openai";
 import { ModelError } from "../../core/errors.ts";
+import { objectOf, stringOf } from "../../core/json.ts";
 import { NO_USAGE, type Part, type Reply, type Usage } from "../../core/message.ts";
 import { classify } from "../protocol/classify.ts";
 import { type Draft, deltasTo } from "../protocol/draft.ts";
-import { objectOf, stringOf } from "../protocol/json.ts";
 import type { WireStream } from "../wire.ts";
 
 type Item = OpenAI.Responses.ResponseOutputItem;

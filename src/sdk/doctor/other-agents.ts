@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "jsonc-parser";
-import { isObject } from "../../core/json.ts";
+import { objectOf } from "../../core/json.ts";
 import type { Json, JsonObject } from "../../core/message.ts";
 import { readTypedFile } from "../../host/files.ts";
 import { settingsPath } from "../../settings/files.ts";
@@ -87,10 +87,6 @@ function jsonIn(path: string): JsonObject {
   } catch {
     return {}; // nested too deeply to parse
   }
-}
-
-function objectOf(value: Json | undefined): JsonObject {
-  return isObject(value) ? value : {};
 }
 
 function namesIn(value: Json | undefined): string[] {
