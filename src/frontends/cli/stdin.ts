@@ -4,7 +4,7 @@ import { ConfigError } from "../../core/errors.ts";
 
 const MAX_MB = 16;
 /** How long a pipe may stay silent when there is a prompt already. Some callers leave one open and never write. */
-const SILENCE_MS = 2000;
+const SILENCE_MS = 3000;
 
 /** What was piped in. With `optional`, a pipe that says nothing is given up on. */
 export async function readPiped(optional: boolean): Promise<string> {
