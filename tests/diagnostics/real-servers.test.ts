@@ -1,10 +1,22 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { locate } from "../../src/host/place.ts";
+import { createAgent } from "../../src/sdk/index.ts";
 import { languageServers } from "../../src/sdk/language-servers.ts";
 import { bash, call, startModel } from "../support/model-server.ts";
-import { type Files, project, REPO, sdk } from "../support/project.ts";
+import { type Files, project, REPO } from "../support/project.ts";
+
+// On a loaded machine a server may miss the real limits, which the test of the command below keeps.
+vi.mock("../../src/diagnostics/diagnostics.ts", async (original) => {
+  const { Diagnostics } = await original<typeof import("../../src/diagnostics/diagnostics.ts")>();
+  class Patient extends Diagnostics {
+    constructor(needs) {
+      super(needs, { coldMs: 60_000, warmMs: 60_000 });
+    }
+  }
+  return { Diagnostics: Patient };
+});
 
 const edit = (path: string, old_text: string, new_text: string) =>
   call("edit_file", { path, edits: [{ old_text, new_text }] });
@@ -34,7 +46,7 @@ test("TypeScript reports an error on the edit that caused it, and follows comman
     "Done.",
     call("write_file", { path: "d.ts", content: 'import { extra } from "./lib";\nexport const d = extra;\n' }),
   ]);
-  const agent = await (await sdk()).createAgent({
+  const agent = await createAgent({
     ...model.options,
     cwd: p.dir,
     env: p.env,
