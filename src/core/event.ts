@@ -4,6 +4,9 @@ import type { ModelDelta } from "./model.ts";
 import type { TurnResult } from "./outcome.ts";
 import type { ToolSpec } from "./tool.ts";
 
+/** A turn's title is its prompt, cut to this length with no mark. */
+export const TURN_TITLE_LENGTH = 200;
+
 /** Everything that comes before the messages in a request. */
 export type ContextRecord = {
   type: "context";

@@ -7,3 +7,8 @@ export function firstFew(names: readonly string[], most: number): string {
   const more = names.length > most ? ` and ${names.length - most} more` : "";
   return names.slice(0, most).join(", ") + more;
 }
+
+/** The text with a full stop, unless it ends a sentence already. */
+export function sentence(text: string): string {
+  return /[.!?。]$/.test(text) ? text : `${text}.`;
+}

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { ancestors, checkoutOf } from "../host/git-layout.ts";
+import { withHome } from "../host/home.ts";
 import { entriesOf, findProgram, realOrSame, smallText, statsOf } from "../host/look.ts";
 import { isInside } from "../host/paths.ts";
 import type { Place } from "../host/place.ts";
@@ -28,7 +29,7 @@ export function finderFor(place: Place, folder: string, tempDir: string): Finder
     program(name) {
       if (!name.includes("/"))
         return inProject(PROGRAM_FOLDERS.map((bin) => join(bin, name))) ?? findProgram(place, name);
-      const path = name.startsWith("~/") ? join(place.home, name.slice(2)) : resolve(place.workspace, name);
+      const path = resolve(place.workspace, withHome(place.home, name));
       return existsSync(path) ? path : undefined;
     },
     typescriptVersion(tsc) {

@@ -1,8 +1,8 @@
 import { ConfigError } from "../core/errors.ts";
 import type { AgentEvent } from "../core/event.ts";
 import type { TurnResult } from "../core/outcome.ts";
-import { mentionsIn } from "../sdk/full.ts";
 import { type AgentOptions, createAgent } from "../sdk/index.ts";
+import { mentionsIn } from "../sdk/mentions.ts";
 import { EXIT, stopOn } from "./cli/exit.ts";
 import { readPiped } from "./cli/stdin.ts";
 import { describeEvent, describeOutcome } from "./text/describe.ts";

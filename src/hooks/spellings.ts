@@ -1,6 +1,7 @@
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { type Json, type JsonObject, type Result, textOf } from "../core/message.ts";
+import { withHome } from "../host/home.ts";
 import type { Place } from "../host/place.ts";
 import { objectIn } from "./answer.ts";
 
@@ -22,8 +23,7 @@ const FIELDS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
 export function inputForHook(place: Place, tool: string, input: JsonObject): JsonObject {
   const both = withBoth(FIELDS[tool] ?? {}, input);
   if (typeof input.path === "string" && "file_path" in both) {
-    const path = input.path.startsWith("~/") ? join(place.home, input.path.slice(2)) : input.path;
-    both.file_path = resolve(place.workspace, path);
+    both.file_path = resolve(place.workspace, withHome(place.home, input.path));
   }
   if (tool === "bash" && typeof input.timeout_s === "number") both.timeout = input.timeout_s * 1000;
   if (tool === "todo") {

@@ -67,14 +67,8 @@ export function protectedPaths({ home, configDir, dataDir, workspace }: Place): 
 
 /** All of ZenCode's data counts, so callers first let through the session's own `tempDir` and `outputDir`. */
 export function isSecret(place: Place, path: string): boolean {
-  return secretTest(place)(path);
-}
-
-/** `isSecret` for many paths at once, such as a search's results: it looks at the disk for the list only once. */
-export function secretTest(place: Place): (path: string) => boolean {
-  const listed = secretPaths(place);
   // A Python environment is often a folder called `.env`.
-  return (path) => (isSecretName(basename(path)) && !isFolder(path)) || isUnder(listed, place, path);
+  return (isSecretName(basename(path)) && !isFolder(path)) || isUnder(secretPaths(place), place, path);
 }
 
 export function isProtected(place: Place, path: string): boolean {

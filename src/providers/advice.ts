@@ -1,4 +1,5 @@
 import { ModelError, type ModelFault, messageOf } from "../core/errors.ts";
+import { sentence } from "../core/words.ts";
 import type { Connection } from "./connection.ts";
 import { ReachError } from "./unreachable.ts";
 
@@ -17,7 +18,7 @@ export function explained(error: unknown, connection: Connection, model: string,
   const fault = error instanceof ModelError ? error : new ModelError("invalid", messageOf(error));
   const said = withoutKeys(fault.message, keys).trimEnd();
   const remedy = fault instanceof ReachError ? undefined : remedyFor(fault.kind, connection, model);
-  const message = remedy ? `${said}${/[.!?。]$/.test(said) ? "" : "."} ${remedy}` : said;
+  const message = remedy ? `${sentence(said)} ${remedy}` : said;
   return new ModelError(fault.kind, message, { ...fault.details, cause: undefined });
 }
 

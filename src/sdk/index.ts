@@ -3,8 +3,7 @@ import type { Agent, AgentOptions, CustomTool, ToolDefinition } from "../agent/a
 import { checkCustomTool } from "../agent/custom-tool.ts";
 import type { JsonObject } from "../core/message.ts";
 import type { SessionInfo } from "../core/session-info.ts";
-import { locate } from "../host/place.ts";
-import { sessionsIn } from "../session/list.ts";
+import { sessionsOf } from "./sessions.ts";
 
 export type { Agent, AgentOptions, CustomTool, ToolDefinition, Turn } from "../agent/api.ts";
 export type { Approval, ApprovalRequest } from "../core/approval.ts";
@@ -26,5 +25,5 @@ export function defineTool<Input = JsonObject>(definition: ToolDefinition<Input>
 
 /** A workspace's sessions, newest first. */
 export async function listSessions(options: Pick<AgentOptions, "cwd" | "env"> = {}): Promise<SessionInfo[]> {
-  return sessionsIn(locate(options.cwd, options.env));
+  return sessionsOf(options);
 }

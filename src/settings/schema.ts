@@ -124,7 +124,6 @@ export const settingsSchema = z.strictObject({
 export type SettingsFile = z.infer<typeof settingsSchema>;
 
 export type Rules = NonNullable<SettingsFile["permissions"]>;
-export type ProviderSettings = z.infer<typeof provider>;
 
 /** `always` is set by `--verify`, which runs the check even when no file changed. `off` is `"verify": false`. */
 export type VerifySettings = z.infer<typeof verify> & { always?: boolean; off?: boolean };

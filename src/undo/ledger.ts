@@ -28,7 +28,7 @@ export interface TurnBook extends Record<Direction, Pending> {
   reported: boolean;
 }
 
-export function opposite(direction: Direction): Direction {
+function opposite(direction: Direction): Direction {
   return direction === "undo" ? "redo" : "undo";
 }
 

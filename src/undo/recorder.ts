@@ -1,5 +1,6 @@
 import type { FileChange } from "../core/change.ts";
 import { messageOf } from "../core/errors.ts";
+import { within } from "../host/within.ts";
 import { Alarm } from "./alarm.ts";
 import type { Pace } from "./disk.ts";
 import { headsIn, movedHeads, type Outcome, sortFindings } from "./gaps.ts";
@@ -69,7 +70,7 @@ export class Recorder {
           (ran) =>
             ran ? Promise.reject(error) : Promise.resolve(),
       );
-    await untilAborted(ready, signal);
+    await within(ready, Number.POSITIVE_INFINITY, signal);
     clearTimeout(slow);
     if (signal.aborted) {
       // The scan goes on, for the next call's sake.
@@ -184,16 +185,4 @@ export class Recorder {
     });
     this.#alarm.raise([...gaps.filter(({ lost }) => lost), ...losses]);
   }
-}
-
-function untilAborted(promise: Promise<unknown>, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const done = (): void => {
-      signal.removeEventListener("abort", done);
-      resolve();
-    };
-    signal.addEventListener("abort", done);
-    if (signal.aborted) done();
-    promise.then(done);
-  });
 }

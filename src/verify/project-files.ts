@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { objectOf, parseJson } from "../core/json.ts";
 import { realOrSame, smallText } from "../host/look.ts";
 
 /** A file's text by its path in the project. Empty if there is none. */
@@ -20,11 +21,7 @@ export function makefileIn(read: Read): string {
 
 /** Empty if it is not a JSON object. */
 export function fieldsIn(manifest: string): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(manifest) };
-  } catch {
-    return {};
-  }
+  return objectOf(parseJson(manifest));
 }
 
 export function scriptsIn(manifest: string): Record<string, string> {

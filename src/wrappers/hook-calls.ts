@@ -6,9 +6,9 @@ import type { Hook } from "../hooks/config.ts";
 import type { HookRunner, Outcome } from "../hooks/hooks.ts";
 import { inputForHook, responseForHook, updated } from "../hooks/spellings.ts";
 import { maskAll } from "../permissions/mask.ts";
-import { parseArguments, schemaProblems } from "../tools/arguments.ts";
+import { schemaProblems } from "../tools/arguments.ts";
 import type { Opinion } from "./permit.ts";
-import { isReadOnly } from "./plan.ts";
+import { inputFor, isReadOnly } from "./plan.ts";
 import type { Runtime } from "./runtime.ts";
 
 const TITLE_LENGTH = 120;
@@ -103,8 +103,7 @@ async function validInput({ session }: Runtime, tool: Tool, call: Call): Promise
   if (session.messages().findLast((message) => message.role === "assistant")?.stop !== "end") return undefined;
   let input: JsonObject;
   try {
-    const parsed = parseArguments(call.input, tool.parameters);
-    input = tool.repair?.(parsed) ?? parsed;
+    input = inputFor(tool, call);
   } catch {
     return undefined;
   }

@@ -69,7 +69,7 @@ function toolFor(runtime: Runtime, call: Call): Tool | undefined {
   return runtime.tools().find(({ name }) => name === call.name);
 }
 
-function inputFor(tool: Tool, call: Call): JsonObject {
+export function inputFor(tool: Tool, call: Call): JsonObject {
   const input = parseArguments(call.input, tool.parameters);
   return tool.repair?.(input) ?? input;
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ModelError } from "../core/errors.ts";
 import { type Message, type Reply, userMessage } from "../core/message.ts";
 import type { Wrapper } from "../core/seam.ts";
+import { sentence } from "../core/words.ts";
 import { charge, type Runtime } from "./runtime.ts";
 
 const RETRIES = 8;
@@ -54,8 +55,4 @@ function backoff(count: number): number {
 
 function withNote({ kind, message, details }: ModelError, note: string): ModelError {
   return new ModelError(kind, `${sentence(message)} ${note}`, details);
-}
-
-function sentence(text: string): string {
-  return /[.!?。]$/.test(text) ? text : `${text}.`;
 }

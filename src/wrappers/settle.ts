@@ -1,12 +1,11 @@
 import { LimitError, messageOf } from "../core/errors.ts";
+import { TURN_TITLE_LENGTH } from "../core/event.ts";
 import { type Reply, textOf } from "../core/message.ts";
 import type { TurnResult } from "../core/outcome.ts";
 import type { Seam } from "../core/seam.ts";
 import { maskAll } from "../permissions/mask.ts";
 import type { Prompt } from "./prepare-prompt.ts";
 import { emptyTally, type Runtime, type Tally } from "./runtime.ts";
-
-const TITLE_LENGTH = 200;
 
 export type Ending = Pick<TurnResult, "status" | "text" | "error">;
 
@@ -19,7 +18,7 @@ export function settle(runtime: Runtime, next: Seam<Prompt, Ending>): Seam<Promp
     const cancel = (): void => leftovers.abort(signal.reason);
     signal.addEventListener("abort", cancel);
     try {
-      const title = maskAll(prompt.text, runtime.keys.values()).slice(0, TITLE_LENGTH).toWellFormed();
+      const title = maskAll(prompt.text, runtime.keys.values()).slice(0, TURN_TITLE_LENGTH).toWellFormed();
       session.append({ type: "turn_start", title });
       signal.throwIfAborted();
       return await next(prompt, leftovers.signal);

@@ -6,7 +6,7 @@ import type { Command } from "../cli/commands.ts";
 import { EXIT } from "../cli/exit.ts";
 import { AGENT_FLAGS, agentOptionsFrom, FOLDER_FLAGS, parseFlags } from "../cli/flags.ts";
 import { spelledOut } from "../text/inert.ts";
-import { coloured, type Paint, plain } from "../text/undo-report.ts";
+import { type Paint, stdoutPaint } from "../text/paint.ts";
 
 const FLAGS = { ...FOLDER_FLAGS, model: AGENT_FLAGS.model, "base-url": AGENT_FLAGS["base-url"] } as const;
 const MARKS = { ok: ["green", "✓"], note: ["dim", "·"], warning: ["yellow", "!"], error: ["red", "✗"] } as const;
@@ -22,7 +22,7 @@ model's vendor and starts nothing untrusted. The exit status is 1 if something s
     const { values, positionals } = parseFlags(args, FLAGS);
     if (positionals.length > 0)
       throw new ConfigError(`To check another folder, use zencode doctor -C ${positionals[0]}.`);
-    const paint = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb" ? coloured : plain;
+    const paint = stdoutPaint();
     const print = (text: string): boolean => process.stdout.write(`${text}\n`);
     const sections = await examine(agentOptionsFrom(values));
     const engine = process.versions.bun ? `Bun ${process.versions.bun}` : `Node ${process.versions.node}`;

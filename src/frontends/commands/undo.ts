@@ -6,15 +6,13 @@ import { EXIT } from "../cli/exit.ts";
 import { FOLDER_FLAGS, type Parsed, parseFlags, wholeNumber } from "../cli/flags.ts";
 import { Lines } from "../plain/lines.ts";
 import { inert } from "../text/inert.ts";
+import { stdoutPaint } from "../text/paint.ts";
 import {
   applicablePatch,
-  coloured,
   describeGaps,
   describePatch,
   describeReport,
   describeUnpatched,
-  type Paint,
-  plain,
 } from "../text/undo-report.ts";
 
 const FLAGS = {
@@ -96,8 +94,8 @@ async function showDiff(changes: SessionChanges, options: DiffOptions): Promise<
   const { turn, files, notCovered }: TurnDiff = await changes.diff(options);
   if (turn === null) print(["No changes to show."], process.stderr);
   else if (isatty(1)) {
-    for (const file of files) print(describePatch(file, paint()));
-    print(describeGaps(notCovered, paint()));
+    for (const file of files) print(describePatch(file, stdoutPaint()));
+    print(describeGaps(notCovered, stdoutPaint()));
   } else {
     for (const file of files) process.stdout.write(applicablePatch(file));
     const unpatched = files.filter(({ patch }) => patch === "");
@@ -115,7 +113,7 @@ async function reverse(
   const linesOf = (report: UndoReport, preview: boolean): string[] =>
     report.turn === null && options.paths?.length
       ? [`Nothing to ${direction} in ${inert(options.paths.join(", "))}.`]
-      : describeReport(report, { direction, preview, title: changes.titleOf(report.turn ?? 0), paint: paint() });
+      : describeReport(report, { direction, preview, title: changes.titleOf(report.turn ?? 0), paint: stdoutPaint() });
   const statusOf = ({ conflicts }: UndoReport): number => (conflicts.length > 0 ? EXIT.failed : EXIT.done);
 
   function show(report: UndoReport, preview: boolean): void {
@@ -150,10 +148,6 @@ async function confirm(question: string): Promise<boolean> {
   process.stdin.pause();
   if (answer === undefined) print([""]);
   return /^y(es)?$/i.test(answer?.trim() ?? "");
-}
-
-function paint(): Paint {
-  return isatty(1) && !process.env.NO_COLOR && process.env.TERM !== "dumb" ? coloured : plain;
 }
 
 function print(lines: readonly string[], stream: NodeJS.WriteStream = process.stdout): void {

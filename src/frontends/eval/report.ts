@@ -19,7 +19,7 @@ export interface Summary
 }
 
 /** Wilson's score interval, which stays honest with few runs and at rates near 0 or 1. */
-export function wilson(passed: number, runs: number): [number, number] {
+function wilson(passed: number, runs: number): [number, number] {
   const centre = passed + Z ** 2 / 2;
   const spread = Z * Math.sqrt((passed * (runs - passed)) / runs + Z ** 2 / 4);
   const bound = (value: number): number => Math.min(1, Math.max(0, value / (runs + Z ** 2)));

@@ -1,6 +1,6 @@
 import type { AgentEvent } from "../../core/event.ts";
-import { mentionsIn } from "../../sdk/full.ts";
 import { type AgentOptions, createAgent } from "../../sdk/index.ts";
+import { mentionsIn } from "../../sdk/mentions.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
 import { describeEvent, describeOutcome } from "../text/describe.ts";
 import { inert } from "../text/inert.ts";

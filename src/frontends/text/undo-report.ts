@@ -1,16 +1,10 @@
 import type { Direction, FileDiff, Gap, UndoReport } from "../../core/change.ts";
 import { plural } from "../../core/words.ts";
 import { oneLine, spelledOut } from "./inert.ts";
+import { type Paint, plain, type Style } from "./paint.ts";
 
 const MOST_LISTED = 40;
 const TITLE_WIDTH = 60;
-const SGR = { bold: "1", dim: "2", red: "31", green: "32", yellow: "33", cyan: "36" } as const;
-
-export type Style = keyof typeof SGR;
-export type Paint = (style: Style, text: string) => string;
-
-export const plain: Paint = (_style, text) => text;
-export const coloured: Paint = (style, text) => `\x1b[${SGR[style]}m${text}\x1b[0m`;
 
 export interface ReportOptions {
   direction: Direction;

@@ -30,7 +30,7 @@ export async function openSeatbelt(needs: SandboxNeeds): Promise<Enforcer | Unav
   };
 }
 
-export function underSeatbelt(launch: Launch, access: Access, { network }: Confinement, tempDir: string): Launch {
+function underSeatbelt(launch: Launch, access: Access, { network }: Confinement, tempDir: string): Launch {
   const words = ["/usr/bin/env", `TMPDIR=${tempDir}`, ...launch.argv];
   const opened = [...access.writable, ...access.visible];
   const command = wrapCommandWithSandboxMacOS({

@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { totalmem } from "node:os";
-import { basename, join, resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { ConfigError } from "../../core/errors.ts";
+import { withHome } from "../../host/home.ts";
 import type { Place } from "../../host/place.ts";
 
 export const RUNTIME_VERSION = "3.21.1";
@@ -55,7 +56,7 @@ export function sourceOf(model: string, place: Place): Source {
       `Write "${model}" as local/hf:OWNER/REPO, with :QUANT or /FILE.gguf after it to pick a file.`,
     );
   }
-  const path = given.startsWith("~/") ? join(place.home, given.slice(2)) : resolve(place.startDir, given);
+  const path = resolve(place.startDir, withHome(place.home, given));
   // The id is logged and may be saved, so it must mean the same file from any folder.
   if (statSync(path, { throwIfNoEntry: false })?.isFile())
     return { kind: "file", path, id: `local/${path}`, name: basename(path) };

@@ -1,7 +1,6 @@
 // A title that was cut short may end in part of a key, which no mask would match. So a word that was cut goes.
+import { TURN_TITLE_LENGTH } from "../../../core/event.ts";
 
-/** A turn's title has no mark where it was cut, only this length. */
-const TURN_TITLE_LENGTH = 200;
 /** Any less of a key than this is little more than its vendor's prefix. */
 const LONG_LAST_WORD = /(?<![\w-])([\w-]{8,})(?: …)?$/;
 

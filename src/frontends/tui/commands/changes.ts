@@ -1,7 +1,8 @@
 import type { Direction, FileDiff, UndoReport } from "../../../core/change.ts";
 import { plural } from "../../../core/words.ts";
 import { oneLine } from "../../text/inert.ts";
-import { describeGaps, describeReport, type Paint } from "../../text/undo-report.ts";
+import type { Paint } from "../../text/paint.ts";
+import { describeGaps, describeReport } from "../../text/undo-report.ts";
 import { hideKeys } from "../editor/secrets.ts";
 import { dotted, shown, wrap } from "../screen/layout.ts";
 import { bold, cyan, dim, green, red, yellow } from "../screen/style.ts";

@@ -1,4 +1,5 @@
 import type { Entry } from "../../../core/event.ts";
+import { TURN_TITLE_LENGTH } from "../../../core/event.ts";
 import { textOf, type UserMessage } from "../../../core/message.ts";
 import type { TurnInfo } from "../../../core/session-info.ts";
 import { plural } from "../../../core/words.ts";
@@ -6,8 +7,6 @@ import type { FullAgent } from "../../../sdk/full.ts";
 import type { Transcript } from "./transcript.ts";
 
 const RECENT = { turns: 3, entries: 60 };
-/** A turn's title is its prompt, cut to this length. */
-const TITLE_LENGTH = 200;
 
 /** A turn as the log has it: what the user typed, and the last of what followed. */
 export interface PastTurn {
@@ -53,7 +52,7 @@ function takeOpening(turn: PastTurn, message: UserMessage): boolean {
   const text = wordsOf(message);
   if (message.source === "person") {
     // A shorter title is all that was typed, where the message may be what a /command expanded to.
-    if (turn.prompt.length >= TITLE_LENGTH) turn.prompt = text;
+    if (turn.prompt.length >= TURN_TITLE_LENGTH) turn.prompt = text;
     return true;
   }
   if (!turn.prompt.startsWith("!")) return false;
