@@ -23,7 +23,7 @@ export interface AgentOptions {
   instructions?: string;
   /** Offered beside the built-in tools. One with a built-in tool's name replaces it. */
   tools?: readonly CustomTool[];
-  /** The names of the built-in tools to offer. By default all of them. */
+  /** The names of the built-in tools to offer. By default all of them, or fewer in a small window. */
   builtinTools?: readonly string[];
   /** MCP servers by name, added to those in settings. The first turn waits up to five seconds for them. */
   mcpServers?: Readonly<Record<string, McpServer>>;

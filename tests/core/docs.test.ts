@@ -46,6 +46,25 @@ test.each(["docs/how-it-works.md", "docs/how-it-works.zh.md"])("the code that %s
   ).toEqual([]);
 });
 
+test("the files and folders that the map names exist", () => {
+  const named = read("docs/architecture.md").match(/(?<=`)[\w/-]+(?:\.ts|\/)(?=`)/g);
+  expect(named.length).toBeGreaterThan(20);
+  const generated = ["dist/"];
+  const exists = (path) => ["src", "."].some((root) => existsSync(join(REPO, root, path)));
+  expect(named.filter((path) => !generated.includes(path) && !exists(path))).toEqual([]);
+});
+
+test("the SDK's page names every export", () => {
+  const exported = read("tests/fixtures/sdk-declarations.txt").match(/(?<=^export (?:declare )?\w+ )\w+/gm);
+  expect(exported).toContain("createAgent");
+  expect(
+    missingFrom(
+      read("docs/sdk.md"),
+      exported.map((name) => `\`${name}\``),
+    ),
+  ).toEqual([]);
+});
+
 test("the references name every flag, command, setting and SDK option", () => {
   const surface = [
     ...Object.keys(MAIN_FLAGS).map((flag) => `--${flag}`),

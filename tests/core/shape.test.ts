@@ -49,7 +49,10 @@ test("the system prompt and all ten tools stay within 7,500 bytes", async () => 
 });
 
 test("the SDK's declarations have not changed by accident (npm run generate accepts a change)", () => {
-  expect(apiSurface()).toBe(read("tests/fixtures/sdk-declarations.txt"));
+  const surface = apiSurface();
+  expect(surface).toBe(read("tests/fixtures/sdk-declarations.txt"));
+  // Each of these shares a file with a published type.
+  expect(surface).not.toMatch(/\b(Tool|Action|Model|ContextUse|MODES|NO_USAGE)\b/);
 });
 
 test("the settings' JSON Schema is up to date (npm run generate rewrites it)", () => {
