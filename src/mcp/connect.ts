@@ -109,15 +109,6 @@ async function attempt(options: ConnectOptions, way: "handshake" | "discover" | 
 
 function transportFor({ config, needs, authProvider }: ConnectOptions, isSse: boolean): Transport {
   if (config.type === "stdio") return new GuardedTransport(config, needs.shell);
-  const options = { authProvider, fetch: withNewSockets(needs.fetch), requestInit: { headers: config.headers } };
+  const options = { authProvider, fetch: needs.fetch, requestInit: { headers: config.headers } };
   return isSse ? new SSEClientTransport(config.url, options) : new StreamableHTTPClientTransport(config.url, options);
-}
-
-/** A server may drop an idle socket just as it is used, and a call that may have run cannot be sent again. */
-function withNewSockets(send: typeof fetch): typeof fetch {
-  return (url, init) => {
-    const headers = new Headers(init?.headers);
-    headers.set("connection", "close");
-    return send(url, { ...init, headers });
-  };
 }

@@ -21,8 +21,6 @@ test("headers are sent and hidden, a redirect is followed, and a forgotten sessi
   server.session++;
   expect((await turn()).results).toEqual(Array(2).fill(`You sent Bearer \${MY_TOKEN}.`));
   expect(server.seen.at(-1).headers.authorization).toBe("Bearer made-up-token");
-  // No socket is used twice, so none can have gone stale.
-  expect(new Set(server.seen.map(({ port }) => port)).size).toBe(server.seen.length);
 });
 
 test("errors hold no expanded value, and headers do not follow a redirect to another origin", async () => {

@@ -36,7 +36,7 @@ export async function httpServer({ oauth = false } = {}) {
     const body = Buffer.concat(await request.toArray()).toString();
     const { pathname: path, searchParams: query } = new URL(request.url, origin);
     const { headers } = request;
-    state.seen.push({ port: request.socket.remotePort, path, url: request.url, headers, body });
+    state.seen.push({ path, url: request.url, headers, body });
     const json = (value, status = 200, more = {}) =>
       response.writeHead(status, { "content-type": "application/json", ...more }).end(JSON.stringify(value));
     const refuse = (status, words) => json({}, status, { "www-authenticate": `Bearer ${words}scope="${state.needs}"` });
