@@ -48,7 +48,7 @@ export function openMcp(needs: ServersNeeds & { session: Session; interactive?: 
   return {
     async beginTurn(signal) {
       if (!loading) return;
-      const { servers, waitFor, offerOf, imageKeeper } = await loading;
+      const { servers, waitFor, offerOf, keepImage } = await loading;
       const ready = servers.filter((server) => server.status().state === "ready");
       await Promise.all([waitFor(servers, waitUntil - Date.now(), signal), waitFor(ready, RELIST_MS, signal)]);
       signal.throwIfAborted();
@@ -59,7 +59,8 @@ export function openMcp(needs: ServersNeeds & { session: Session; interactive?: 
       }
       if (servers.every(({ catalogue }, index) => catalogue === offered[index])) return;
       offered = servers.map(({ catalogue }) => catalogue);
-      [offer, joined] = [offerOf(servers, imageKeeper(needs.session)), undefined];
+      offer = offerOf(servers, (bytes) => keepImage(needs.session, bytes));
+      joined = undefined;
     },
     beside(own) {
       if (offer.tools.length === 0) return own;

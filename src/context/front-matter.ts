@@ -24,7 +24,8 @@ export async function parseDocument(text: string): Promise<Document> {
       return false;
     }
   }
-  const source = rest.slice(0, closing.index);
+  // Text that was copied from a web page has no-break spaces, which YAML does not take for spaces.
+  const source = rest.slice(0, closing.index).replaceAll("\u00a0", " ");
   const asText = (field: string, name: string, value: string): string =>
     isValid(field) ? field : `${name}: '${value.trim().replaceAll("'", "''")}'`;
   const parsed = yaml.parseDocument(isValid(source) ? source : source.replace(LOOSE_FIELD, asText));

@@ -6,8 +6,8 @@ import { withHome } from "../host/home.ts";
 import { isFolder } from "../host/look.ts";
 import { realPath, shownPath } from "../host/paths.ts";
 import { isSecret } from "../host/protected-paths.ts";
-import { imageType, whyUnsendable } from "../tools/files/image.ts";
 import { folderTeller } from "./folder-instructions.ts";
+import { keepImage } from "./keep-image.ts";
 import type { Attachment } from "./prepare-prompt.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -52,11 +52,9 @@ export async function readAttachments(
   }
 
   function image(bytes: Uint8Array): Content {
-    const type = imageType(Buffer.from(bytes));
-    const reason = type ? whyUnsendable(Buffer.from(bytes), type) : "it is not a PNG, JPEG, GIF or WebP image";
-    if (reason) throw new Error(`${reason}.`);
+    const kept = keepImage(session, Buffer.from(bytes));
     if (!runtime.model().seesImages) warn(`An image is not shown: ${runtime.model().id} cannot see images.`);
-    return { type: "media", mime: `image/${type}`, blob: session.putBlob(bytes) };
+    return { type: "media", ...kept };
   }
 
   const content: Content[] = [];
@@ -66,7 +64,8 @@ export async function readAttachments(
       else content.push(image(attachment.bytes));
     } catch (error) {
       signal.throwIfAborted();
-      const text = `${typeof attachment === "string" ? attachment : "An image"} is not attached: ${messageOf(error)}`;
+      const name = typeof attachment === "string" ? attachment : "An image";
+      const text = `${name} is not attached: ${messageOf(error).replace(/\.$/, "")}.`;
       warn(text);
       content.push(textPart(`[${text}]`)); // or the model may answer as if it had seen it
     }

@@ -98,7 +98,7 @@ test("instructions that were shortened, or changed back, are told again, and unc
 test("one field that is not valid YAML leaves the others as they are", async () => {
   const skill = (fields) => `---\nargument-hint: [file] [line]\n${fields}\n---\nBody`;
   const p = project({
-    ".claude/skills/a/SKILL.md": skill("description: >\n  Folded\n  text"),
+    ".claude/skills/a/SKILL.md": skill("description:\u00a0>\n\u00a0 Folded\n  text"),
     ".claude/skills/b/SKILL.md": skill('description: "Quoted: text"'),
     ".claude/skills/c/SKILL.md": skill("description: It's for this: one\n  and two\nallowed-tools: *"),
   });
