@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { bash, call, startModel, together } from "../support/model-server.ts";
+import { lacksProgram } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { KEY } from "../support/terminal.ts";
 import { launch, session } from "./session.ts";
@@ -179,4 +180,27 @@ test("commands from files complete and expand, and an unknown one is not sent", 
   await ui.enter("/nothing");
   await ui.see("There is no command /nothing");
   expect(model.requests.map(({ prompts }) => prompts)).toEqual([["hello"], ["hello", "Triage 12."]]);
+});
+
+// In a network of its own, the usual ports are the test's to use.
+test.skipIf(lacksProgram("bwrap"))("the first run finds a server on a usual port", async () => {
+  const serveThenRun = `require("http")
+    .createServer((request, response) => response.writeHead(request.url === "/v1/models" ? 200 : 404).end('{"data":[{"id":"found"}]}'))
+    .listen(1234, "127.0.0.1", () => require("child_process").spawn(process.argv[1], process.argv.slice(2), { stdio: "inherit" }))`;
+  const alone = [
+    "bwrap",
+    "--dev-bind",
+    "/",
+    "/",
+    "--unshare-net",
+    "--unshare-pid",
+    "--proc",
+    "/proc",
+    "--die-with-parent",
+  ];
+  const ui = launch(project(), { under: [...alone, process.execPath, "-e", serveThenRun] });
+  await ui.see("needs a model");
+  ui.type(KEY.down, KEY.enter);
+  await ui.see("· found");
+  expect(ui.screen()).toContain("›");
 });
