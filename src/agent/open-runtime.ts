@@ -34,7 +34,7 @@ export interface Harness {
   place?(place: Place): Place;
   shell?(shell: Shell): Shell;
   policy?(policy: Policy): Policy;
-  /** A person is at the prompt, so no turn waits for an MCP server. */
+  /** A person is at the prompt, so a turn waits less long for an MCP server. */
   interactive?: boolean;
 }
 
