@@ -8,6 +8,8 @@ import { headerSecrets } from "./headers.ts";
 import { keyFile, readStoredKeys } from "./key-store.ts";
 import { keyVariablesOf, type Provider, providersOf } from "./presets.ts";
 
+const MAX_DOTENV_MB = 1;
+
 export interface Key {
   value: string;
   /** Where it was found, in words for a message. */
@@ -83,7 +85,9 @@ export async function loadKeys({ place, settings, apiKey, warn }: KeyOptions): P
 
 async function readDotenv(path: string): Promise<Env> {
   // A folder of this name is usually a Python environment, and a pipe would block.
-  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return {};
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats?.isFile()) return {};
+  if (stats.size > MAX_DOTENV_MB * 2 ** 20) throw new Error(`it is over ${MAX_DOTENV_MB} MB.`);
   const text = readTypedFile(path) ?? "";
   if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8.");
   return (await import("dotenv")).default.parse(text);

@@ -57,6 +57,9 @@ test("a .env that is a folder or a pipe is passed over, and one in UTF-16 is nam
   const wide = setUp({ ".env": Buffer.from("\ufeffMOONSHOT_API_KEY=sk-1", "utf16le") });
   await wide.load();
   expect(wide.warnings).toEqual([expect.stringMatching(/\.env.*UTF-8/)]);
+  const huge = setUp({ ".env": "#".repeat(2 ** 20 + 1) });
+  await huge.load();
+  expect(huge.warnings).toEqual([expect.stringMatching(/\.env.*over 1 MB/)]);
 });
 
 test("a .env cannot name a host", async () => {
