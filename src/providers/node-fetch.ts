@@ -12,7 +12,8 @@ const BODYLESS = [204, 205, 304];
  */
 export async function nodeFetch(url: URL, { method, headers, body, signal }: RequestInit): Promise<Response> {
   const { request } = url.protocol === "https:" ? await import("node:https") : await import("node:http");
-  const payload = body == null || typeof body === "string" ? body : Buffer.from(await new Response(body).arrayBuffer());
+  const isPlain = body == null || typeof body === "string" || body instanceof Uint8Array;
+  const payload = isPlain ? body : Buffer.from(await new Response(body).arrayBuffer());
   const options = {
     method,
     headers: Object.fromEntries(new Headers(headers)),

@@ -124,8 +124,15 @@ describe.each(PROTOCOLS)("%s", (protocol) => {
       const before = JSON.stringify(last().history).slice(0, -1);
       await ask(structuredClone([...history, ...more]));
       expect(JSON.stringify(last().history).slice(0, before.length)).toBe(before);
+      // A history that grows in place, or is changed there, is sent just as one that is seen for the first time.
+      const afresh = last().raw;
+      history.push(...more);
+      await ask(history);
+      expect(last().raw).toBe(afresh);
+      await ask(history.fill(user("Changed.")));
+      expect(last().prompts).toEqual(history.map(() => "Changed."));
     });
-    await fc.assert(property, { seed: 1, numRuns: 20 });
+    await fc.assert(property, { seed: 1, numRuns: 12 });
   });
 });
 

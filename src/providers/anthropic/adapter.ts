@@ -3,12 +3,13 @@ import { APIError } from "@anthropic-ai/sdk/core/error";
 import type { MessageCreateParamsStreaming } from "@anthropic-ai/sdk/resources/beta/messages";
 import type { RawMessageStreamEvent } from "@anthropic-ai/sdk/resources/messages";
 import { ModelError } from "../../core/errors.ts";
+import { bodyWriter } from "../protocol/body.ts";
 import { finish } from "../protocol/draft.ts";
 import { exchange, SDK_OPTIONS } from "../protocol/exchange.ts";
-import { historyReader } from "../protocol/history.ts";
+import { itemReader } from "../protocol/history.ts";
 import { toolAdapter } from "../protocol/schema.ts";
 import type { Adapter, Endpoint } from "../wire.ts";
-import { toMessages } from "./messages.ts";
+import { toMessage } from "./messages.ts";
 import { readEvents } from "./read.ts";
 import { BINDING_BETA, bindsThinking, thinkingFields } from "./thinking.ts";
 
@@ -16,7 +17,8 @@ const CACHE_MARK = { type: "ephemeral" } as const;
 
 export function anthropicAdapter(endpoint: Endpoint): Adapter {
   const maxTokens = Math.min(endpoint.maxOutput ?? 32_000, 64_000);
-  const historyOf = historyReader(endpoint);
+  const historyOf = itemReader(endpoint, toMessage);
+  const written = bodyWriter("messages");
   const adapted = toolAdapter("plain");
   let bound = bindsThinking(endpoint.model);
 
@@ -33,7 +35,7 @@ export function anthropicAdapter(endpoint: Endpoint): Adapter {
       cache_control: CACHE_MARK,
       ...(request.system && { system: [{ type: "text", text: request.system, cache_control: CACHE_MARK }] }),
       ...(tools.length > 0 && { tools }),
-      messages: toMessages(historyOf(request)),
+      messages: historyOf(request),
     };
     const events = exchange({
       endpoint,
@@ -47,7 +49,7 @@ export function anthropicAdapter(endpoint: Endpoint): Adapter {
         const off = { webhookKey: null, streamIdleTimeout: null, openTelemetry: false } as const;
         const client = new BaseAnthropic({ ...SDK_OPTIONS, ...off, baseURL: endpoint.baseUrl, fetch });
         // Not `messages.create`, which prints its warnings to the console and brings in every other API.
-        return client.post<AsyncIterable<RawMessageStreamEvent>>("/v1/messages", { body, stream: true });
+        return client.post<AsyncIterable<RawMessageStreamEvent>>("/v1/messages", { body: written(body), stream: true });
       },
       errorEvent: (thrown) => thrown instanceof APIError && thrown.error,
     });

@@ -14,12 +14,10 @@ import {
 } from "../protocol/history.ts";
 
 /** User messages in a row stay apart: the server joins them, and joining them here would change one already sent. */
-export function toMessages(history: readonly Entry[]): WireMessage[] {
-  return history.map((entry) => {
-    if (entry.role === "user") return { role: "user", content: entry.content.map(pieceBlock) };
-    if (entry.role === "results") return { role: "user", content: entry.results.map(resultBlock) };
-    return { role: "assistant", content: withoutTrailingReasoning(entry.parts).flatMap(partBlocks) };
-  });
+export function toMessage(entry: Entry): WireMessage {
+  if (entry.role === "user") return { role: "user", content: entry.content.map(pieceBlock) };
+  if (entry.role === "results") return { role: "user", content: entry.results.map(resultBlock) };
+  return { role: "assistant", content: withoutTrailingReasoning(entry.parts).flatMap(partBlocks) };
 }
 
 function pieceBlock(piece: Piece): Text | ImageBlock {

@@ -1,8 +1,9 @@
 import type OpenAI from "openai";
 import { messageOf } from "../../core/errors.ts";
+import { bodyWriter } from "../protocol/body.ts";
 import { finish } from "../protocol/draft.ts";
-import { historyReader } from "../protocol/history.ts";
-import { openaiEvents } from "../protocol/openai-client.ts";
+import { itemReader } from "../protocol/history.ts";
+import { openaiStreamer } from "../protocol/openai-client.ts";
 import { toolAdapter } from "../protocol/schema.ts";
 import type { Adapter, Endpoint } from "../wire.ts";
 import { dialectOf } from "./dialect.ts";
@@ -14,12 +15,15 @@ const WANTS_ALTERNATION = /roles must alternate|unexpected role 'user' after rol
 
 export function chatAdapter(endpoint: Endpoint): Adapter {
   const dialect = dialectOf(endpoint);
-  const historyOf = historyReader(endpoint);
+  const historyOf = itemReader(endpoint, (entry) => toMessages(entry, dialect));
+  const written = bodyWriter("messages");
+  const streamed = openaiStreamer(endpoint);
   const adapted = toolAdapter(dialect.schemas);
   let alternates = false;
 
   const ask: Adapter = async (request, stream) => {
-    const messages = toMessages(request.system, historyOf(request), dialect);
+    const messages = historyOf(request);
+    if (request.system) messages.unshift({ role: "system", content: request.system });
     const tools = adapted(request.tools);
     const body: OpenAI.ChatCompletionCreateParamsStreaming = {
       model: endpoint.model,
@@ -30,7 +34,9 @@ export function chatAdapter(endpoint: Endpoint): Adapter {
       ...(tools.length > 0 && { tools: tools.map((spec) => ({ type: "function", function: spec })) }),
       messages: alternates ? alternating(messages) : messages,
     };
-    const chunks = openaiEvents(endpoint, stream.signal, (client) => client.chat.completions.create(body));
+    const chunks = streamed(written(body), stream.signal, (client, options) =>
+      client.chat.completions.create(body, options),
+    );
     return finish(endpoint, await readChunks(chunks, tools, stream));
   };
 

@@ -18,20 +18,14 @@ type WireMessage = OpenAI.ChatCompletionMessageParam;
 const GOOGLE_PLACEHOLDER = { extra_content: { google: { thought_signature: PLACEHOLDER_SIGNATURE } } };
 const ACKNOWLEDGEMENT: WireMessage = { role: "assistant", content: "Understood." };
 
-export function toMessages(system: string, history: readonly Entry[], dialect: Dialect): WireMessage[] {
-  const messages: WireMessage[] = system ? [{ role: "system", content: system }] : [];
-  for (const entry of history) {
-    if (entry.role === "user") messages.push(user(entry.content));
-    else if (entry.role === "assistant") messages.push(assistant(entry.parts, entry.own, dialect));
-    else {
-      for (const { call, content } of entry.results) {
-        messages.push({ role: "tool", tool_call_id: call.id, content: textIn(content) || "The image follows." });
-      }
-      const images = imagesAfter(entry.results);
-      if (images.length > 0) messages.push(user(images));
-    }
-  }
-  return messages;
+export function toMessages(entry: Entry, dialect: Dialect): WireMessage[] {
+  if (entry.role === "user") return [user(entry.content)];
+  if (entry.role === "assistant") return [assistant(entry.parts, entry.own, dialect)];
+  const results = entry.results.map(({ call, content }): WireMessage => {
+    return { role: "tool", tool_call_id: call.id, content: textIn(content) || "The image follows." };
+  });
+  const images = imagesAfter(entry.results);
+  return images.length > 0 ? [...results, user(images)] : results;
 }
 
 /** For a server that lets the user speak only first or after the assistant. Each request still extends the last. */

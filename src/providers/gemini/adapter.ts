@@ -9,7 +9,7 @@ import {
 import { parseJson } from "../../core/json.ts";
 import { finish } from "../protocol/draft.ts";
 import { exchange } from "../protocol/exchange.ts";
-import { historyReader } from "../protocol/history.ts";
+import { itemReader } from "../protocol/history.ts";
 import { toolAdapter } from "../protocol/schema.ts";
 import type { Adapter, Endpoint } from "../wire.ts";
 import { toContents } from "./contents.ts";
@@ -21,10 +21,10 @@ export function geminiAdapter(endpoint: Endpoint): Adapter {
   const { model, baseUrl } = endpoint;
   // An alias, such as `gemini-flash-latest`, stands for a recent model.
   const version = Number(/gemini-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? Number.POSITIVE_INFINITY);
-  const historyOf = historyReader(endpoint);
+  const historyOf = itemReader(endpoint, (entry) => toContents(entry, version));
   const adapted = toolAdapter("gemini");
   return async (request, stream) => {
-    const contents = toContents(historyOf(request), version);
+    const contents = historyOf(request);
     const functionDeclarations = adapted(request.tools).map(({ parameters, ...named }) => {
       return { ...named, parametersJsonSchema: parameters };
     });

@@ -11,14 +11,12 @@ import {
   textIn,
 } from "../protocol/history.ts";
 
-export function toContents(history: readonly Entry[], version: number): Content[] {
-  return history.flatMap((entry): Content[] => {
-    if (entry.role === "user") return [{ role: "user", parts: entry.content.map(toPart) }];
-    if (entry.role === "assistant") return [{ role: "model", parts: modelParts(entry.parts, version >= 3) }];
-    const results = { role: "user", parts: entry.results.map((result) => response(result, version >= 3)) };
-    const images = version >= 3 ? [] : imagesAfter(entry.results);
-    return images.length > 0 ? [results, { role: "user", parts: images.map(toPart) }] : [results];
-  });
+export function toContents(entry: Entry, version: number): Content[] {
+  if (entry.role === "user") return [{ role: "user", parts: entry.content.map(toPart) }];
+  if (entry.role === "assistant") return [{ role: "model", parts: modelParts(entry.parts, version >= 3) }];
+  const results = { role: "user", parts: entry.results.map((result) => response(result, version >= 3)) };
+  const images = version >= 3 ? [] : imagesAfter(entry.results);
+  return images.length > 0 ? [results, { role: "user", parts: images.map(toPart) }] : [results];
 }
 
 function toPart(piece: Piece): Part {

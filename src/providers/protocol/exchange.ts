@@ -39,7 +39,7 @@ export async function* exchange<Event>(options: Exchange<Event>): AsyncGenerator
   async function send(url: string | URL | Request, init?: RequestInit): Promise<Response> {
     try {
       const headers = headersOf(options);
-      const body = mendEscapes(String(init?.body));
+      const body = typeof init?.body === "string" ? mendEscapes(init.body) : init?.body;
       sent = true;
       const response = await endpoint.fetch(String(url), { method: "POST", headers, body, signal: request.signal });
       if (response.ok) return new Response(response.body?.pipeThrough(eventsOnly()), { headers: response.headers });

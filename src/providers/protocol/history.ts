@@ -1,10 +1,11 @@
 import { isObject, parseJson } from "../../core/json.ts";
-import type { Call, Content, Json, JsonObject, Media, Part, Reply, Text } from "../../core/message.ts";
+import type { Call, Content, Json, JsonObject, Media, Message, Part, Reply, Result, Text } from "../../core/message.ts";
 import type { ModelRequest } from "../../core/model.ts";
 import { originOf, type Speaker } from "../wire.ts";
 import { wireIds } from "./call-ids.ts";
 import { saysSomething } from "./draft.ts";
 import { mendEscapes } from "./json.ts";
+import { remembered } from "./remembered.ts";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"] as const;
 
@@ -27,16 +28,19 @@ export type Entry =
   | { role: "assistant"; own: boolean; parts: SentPart[] }
   | { role: "results"; results: SentResult[] };
 
+/** A history, as far as it has been read. */
+type Reading = { tools: ModelRequest["tools"]; read: Message[]; entries: Entry[]; add(message: Message): void };
+
 const GO_ON: Entry = { role: "user", content: [{ type: "text", text: "Go on." }] };
 
-/** Each call is parsed, and each image read and encoded, only the first time that it is sent. */
+/** Each message is read only the first time that it is sent, and an entry is the same object in every request. */
 export function historyReader(endpoint: Speaker): (request: ModelRequest) => Entry[] {
   const origin = originOf(endpoint);
   const needsUniqueIds = endpoint.protocol === "anthropic" || endpoint.protocol === "responses";
-  const argumentsOf = remembered(readArguments);
   const pieceOf = remembered((media: Media, request: ModelRequest) => readMedia(media, request, endpoint));
+  const readings = new WeakMap<readonly Message[], Reading>();
 
-  return (request) => {
+  function begin(request: ModelRequest): Reading {
     const declared = new Set(request.tools.map(({ name }) => name));
     const idFor = wireIds(needsUniqueIds);
     const calls = new Map<string, SentCall>();
@@ -55,29 +59,57 @@ export function historyReader(endpoint: Speaker): (request: ModelRequest) => Ent
         if (part.type !== "call") return own || part.type !== "text" ? part : { type: "text", text: part.text };
         const name = declared.has(part.name) ? part.name : acceptableName(part.name);
         const state = own ? part.state : undefined;
-        const call: SentCall = { type: "call", id: idFor(part.id, own), name, state, ...argumentsOf(part, undefined) };
+        const call: SentCall = { type: "call", id: idFor(part.id, own), name, state, ...readArguments(part) };
         calls.set(part.id, call);
         return call;
       });
-      if ((entries.at(-1)?.role ?? "assistant") === "assistant") entries.push(GO_ON);
-      entries.push({ role: "assistant", own, parts });
+      entries.push(...wordAfter(entries), { role: "assistant", own, parts });
     }
 
-    for (const message of request.messages) {
-      if (message.role === "assistant") addReply(message);
-      else if (message.role === "user") entries.push({ role: "user", content: piecesOf(message.content, "(empty)") });
-      else {
-        const call = calls.get(message.callId);
-        if (!call) throw new Error(`The history has a result for "${message.callId}", but no such call.`);
-        const result = { call, failed: message.status !== "ok", content: piecesOf(message.content, "(no output)") };
-        const last = entries.at(-1);
-        if (last?.role === "results") last.results.push(result);
-        else entries.push({ role: "results", results: [result] });
-      }
+    function addResult({ callId, status, content }: Result): void {
+      const call = calls.get(callId);
+      if (!call) throw new Error(`The history has a result for "${callId}", but no such call.`);
+      const result = { call, failed: status !== "ok", content: piecesOf(content, "(no output)") };
+      const last = entries.at(-1);
+      if (last?.role === "results") entries[entries.length - 1] = { ...last, results: [...last.results, result] };
+      else entries.push({ role: "results", results: [result] });
     }
-    if ((entries.at(-1)?.role ?? "assistant") === "assistant") entries.push(GO_ON);
-    return entries;
+
+    function add(message: Message): void {
+      if (message.role === "assistant") addReply(message);
+      else if (message.role === "tool") addResult(message);
+      else entries.push({ role: "user", content: piecesOf(message.content, "(empty)") });
+    }
+    return { tools: request.tools, read: [], entries, add };
+  }
+
+  return (request) => {
+    const { messages, tools } = request;
+    const known = readings.get(messages);
+    const goesOn = known?.tools === tools && known.read.every((message, at) => message === messages[at]);
+    const reading = goesOn ? known : begin(request);
+    readings.set(messages, reading);
+    for (const message of messages.slice(reading.read.length)) {
+      reading.add(message);
+      reading.read.push(message);
+    }
+    return reading.entries.concat(wordAfter(reading.entries));
   };
+}
+
+/** The history as a protocol's own items. Each entry is converted once. */
+export function itemReader<Item>(
+  endpoint: Speaker,
+  convert: (entry: Entry) => Item | Item[],
+): (request: ModelRequest) => Item[] {
+  const historyOf = historyReader(endpoint);
+  const itemsOf = remembered(convert);
+  return (request) => historyOf(request).flatMap(itemsOf);
+}
+
+/** What the user must say before the model can reply. */
+function wordAfter(entries: readonly Entry[]): Entry[] {
+  return (entries.at(-1)?.role ?? "assistant") === "assistant" ? [GO_ON] : [];
 }
 
 export function textIn(pieces: readonly Piece[]): string {
@@ -129,15 +161,4 @@ function acceptableName(name: string): string {
     .replace(/[^\w-]/g, "_")
     .replace(/^(?![A-Za-z_])/, "_")
     .slice(0, 64);
-}
-
-function remembered<Key extends object, Extra, Value>(
-  compute: (key: Key, extra: Extra) => Value,
-): (key: Key, extra: Extra) => Value {
-  const known = new WeakMap<Key, Value>();
-  return (key, extra) => {
-    const value = known.get(key) ?? compute(key, extra);
-    known.set(key, value);
-    return value;
-  };
 }

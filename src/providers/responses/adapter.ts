@@ -1,7 +1,8 @@
 import type OpenAI from "openai";
+import { bodyWriter } from "../protocol/body.ts";
 import { finish } from "../protocol/draft.ts";
-import { historyReader } from "../protocol/history.ts";
-import { openaiEvents } from "../protocol/openai-client.ts";
+import { itemReader } from "../protocol/history.ts";
+import { openaiStreamer } from "../protocol/openai-client.ts";
 import { toolAdapter } from "../protocol/schema.ts";
 import type { Adapter, Endpoint } from "../wire.ts";
 import { toItems } from "./items.ts";
@@ -9,7 +10,9 @@ import { readEvents } from "./read.ts";
 
 export function responsesAdapter(endpoint: Endpoint): Adapter {
   const reasoning = reasoningOf(endpoint);
-  const historyOf = historyReader(endpoint);
+  const historyOf = itemReader(endpoint, toItems);
+  const written = bodyWriter("input");
+  const streamed = openaiStreamer(endpoint);
   const adapted = toolAdapter("plain");
   return async (request, stream) => {
     const tools = adapted(request.tools);
@@ -21,9 +24,9 @@ export function responsesAdapter(endpoint: Endpoint): Adapter {
       ...(reasoning && { reasoning, include: ["reasoning.encrypted_content"] }),
       ...(request.system && { instructions: request.system }),
       ...(tools.length > 0 && { tools: tools.map((spec) => ({ type: "function", ...spec, strict: false })) }),
-      input: toItems(historyOf(request)),
+      input: historyOf(request),
     };
-    const events = openaiEvents(endpoint, stream.signal, (client) => client.responses.create(body));
+    const events = streamed(written(body), stream.signal, (client, options) => client.responses.create(body, options));
     return finish(endpoint, await readEvents(events, stream));
   };
 }

@@ -12,16 +12,14 @@ import {
 
 type Item = OpenAI.Responses.ResponseInputItem;
 
-export function toItems(history: readonly Entry[]): Item[] {
-  return history.flatMap((entry): Item[] => {
-    if (entry.role === "user") return [{ role: "user", content: entry.content.map(toInput) }];
-    if (entry.role === "assistant") return replyItems(withoutTrailingReasoning(entry.parts));
-    return entry.results.map(({ call, content }) => ({
-      type: "function_call_output",
-      call_id: call.id,
-      output: imagesIn(content).length > 0 ? content.map(toInput) : textIn(content),
-    }));
-  });
+export function toItems(entry: Entry): Item[] {
+  if (entry.role === "user") return [{ role: "user", content: entry.content.map(toInput) }];
+  if (entry.role === "assistant") return replyItems(withoutTrailingReasoning(entry.parts));
+  return entry.results.map(({ call, content }) => ({
+    type: "function_call_output",
+    call_id: call.id,
+    output: imagesIn(content).length > 0 ? content.map(toInput) : textIn(content),
+  }));
 }
 
 function toInput(piece: Piece): OpenAI.Responses.ResponseInputText | OpenAI.Responses.ResponseInputImage {
