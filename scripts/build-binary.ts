@@ -21,8 +21,14 @@ await Bun.build({
   minify: true,
   bytecode: true,
   external: ["node-llama-cpp"],
-  // Otherwise the binary would run the current folder's bunfig.toml preload, and load all of its .env.
-  compile: { outfile: "release/zencode", autoloadBunfig: false, autoloadDotenv: false },
+  compile: {
+    outfile: "release/zencode",
+    // Otherwise the binary would run the current folder's bunfig.toml preload, and load all of its .env.
+    autoloadBunfig: false,
+    autoloadDotenv: false,
+    // Most of an agent's code runs once a step, and never repays being optimised. Hot loops still are.
+    jitPolicy: 10,
+  },
   plugins: [
     inlinePage,
     {
