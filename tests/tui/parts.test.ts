@@ -56,7 +56,7 @@ test("a marked paste is one input wherever it is cut", () => {
   fc.assert(
     fc.property(joined("a", "\n", "\x1b", "[201", "好"), fc.integer({ min: 1, max: 9 }), (text, size) => {
       const inputs: unknown[] = [];
-      const keyboard = new Keyboard((input) => inputs.push(input));
+      const keyboard = new Keyboard((input) => inputs.push(input), expect.unreachable);
       for (const chunk of cut(`\x1b[200~${text}\x1b[201~\x1b[A`, size)) keyboard.feed(chunk);
       expect(inputs).toEqual([
         { type: "paste", text },
@@ -65,6 +65,14 @@ test("a marked paste is one input wherever it is cut", () => {
     }),
     seeded,
   );
+});
+
+test("a paste over the limit is refused whole, and keys work after it", () => {
+  const seen: unknown[] = [];
+  const note = (what: unknown) => seen.push(what);
+  const keyboard = new Keyboard(note, note);
+  for (const chunk of ["\x1b[200~", ...Array(17).fill("x".repeat(2 ** 20)), "\r\x1b[201~\x1b[A"]) keyboard.feed(chunk);
+  expect(seen).toEqual([expect.stringContaining("limited to 16 MB"), { type: "key", name: "up" }]);
 });
 
 test("a draft's rows hold all of it, fit the screen, and end at the caret", () => {

@@ -26,7 +26,7 @@ export async function runApp(terminal: Terminal, options: AgentOptions, firstPro
   const { link, worker } = conversation;
 
   const controls = new Controls(conversation, terminal);
-  const keyboard = new Keyboard((input) => leaving.signal.aborted || controls.handle(input));
+  const keyboard = new Keyboard((input) => leaving.signal.aborted || controls.handle(input), ui.showError);
   process.stdin.setEncoding("utf8").on("data", (chunk: string) => {
     keyboard.feed(chunk);
     ui.screen.flush();

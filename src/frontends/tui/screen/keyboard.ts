@@ -13,6 +13,9 @@ const BURST_MS = 25;
 /** The longest pause between the chunks of a paste that has no marks. */
 const PASTE_GAP_MS = 120;
 const PASTE_CHARS = 1000;
+const MAX_PASTE_MB = 16;
+
+type Paste = { marked: boolean; parts: string[]; bytes: number };
 
 // biome-ignore-start lint/suspicious/noControlCharactersInRegex: keys are control characters
 const TEXT = /^[^\x00-\x1f\x7f]+/;
@@ -24,15 +27,17 @@ const UNFINISHED = /^\x1b(?:\[[0-?]*[ -/]*|O)?$/;
 /** Turns what the terminal sends, however it is cut into chunks, into keys, typed text and pastes. */
 export class Keyboard {
   readonly #emit: (input: Input) => void;
+  readonly #refuse: (reason: string) => void;
   #unread = "";
-  #paste: { marked: boolean; parts: string[] } | undefined;
+  #paste: Paste | undefined;
   /** Enter waits a moment: if text follows at once, it was a line end in a paste without marks. */
   #heldEnter = false;
   #lastChunkAt = Number.NEGATIVE_INFINITY;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(emit: (input: Input) => void) {
+  constructor(emit: (input: Input) => void, refuse: (reason: string) => void) {
     this.#emit = emit;
+    this.#refuse = refuse;
   }
 
   feed(chunk: string): void {
@@ -40,7 +45,7 @@ export class Keyboard {
     const inBurst = chunk.length > 1 || performance.now() - this.#lastChunkAt < PASTE_GAP_MS;
     this.#lastChunkAt = performance.now();
     this.#unread += chunk;
-    while (this.#unread && (this.#paste?.marked ? this.#readMarkedPaste(this.#paste.parts) : this.#readNext()));
+    while (this.#unread && (this.#paste?.marked ? this.#readMarkedPaste(this.#paste) : this.#readNext()));
     const wait = this.#patience(inBurst);
     if (wait !== undefined) this.#timer = setTimeout(() => this.#quiet(), wait);
   }
@@ -66,30 +71,30 @@ export class Keyboard {
     if (UNFINISHED.test(this.#unread)) return false;
     const run = PASTED.exec(this.#unread)?.[0];
     if (run && (this.#paste || this.#heldEnter || run.length >= PASTE_CHARS || /[\r\n].|.\t./s.test(run))) {
-      this.#paste ??= { marked: false, parts: this.#heldEnter ? ["\r"] : [] };
+      this.#paste ??= { marked: false, parts: this.#heldEnter ? ["\r"] : [], bytes: 0 };
       this.#heldEnter = false;
-      this.#paste.parts.push(this.#take(run.length));
+      gather(this.#paste, this.#take(run.length));
       return true;
     }
     this.#release();
     const text = TEXT.exec(this.#unread)?.[0];
     const token = this.#take((text ?? KEY.exec(this.#unread)?.[0] ?? this.#unread).length);
     if (text) this.#emit({ type: "text", text });
-    else if (token === PASTE_START) this.#paste = { marked: true, parts: [] };
+    else if (token === PASTE_START) this.#paste = { marked: true, parts: [], bytes: 0 };
     else if (token === "\r") this.#heldEnter = true;
     else this.#key(token);
     return true;
   }
 
-  #readMarkedPaste(parts: string[]): boolean {
+  #readMarkedPaste(paste: Paste): boolean {
     const end = this.#unread.indexOf(PASTE_END);
     if (end < 0) {
       const lastEscape = this.#unread.lastIndexOf("\x1b");
       const endHasBegun = lastEscape >= 0 && PASTE_END.startsWith(this.#unread.slice(lastEscape));
-      parts.push(this.#take(endHasBegun ? lastEscape : this.#unread.length));
+      gather(paste, this.#take(endHasBegun ? lastEscape : this.#unread.length));
       return false;
     }
-    parts.push(this.#take(end));
+    gather(paste, this.#take(end));
     this.#take(PASTE_END.length);
     this.#release();
     return true;
@@ -98,7 +103,9 @@ export class Keyboard {
   #release(): void {
     const [paste, enter] = [this.#paste, this.#heldEnter];
     [this.#paste, this.#heldEnter] = [undefined, false];
-    if (paste) this.#emit({ type: "paste", text: paste.parts.join("").replace(/\r\n?/g, "\n") });
+    if (paste && isTooLong(paste)) {
+      this.#refuse(`A paste is limited to ${MAX_PASTE_MB} MB. Save it to a file, and name the file in the prompt.`);
+    } else if (paste) this.#emit({ type: "paste", text: paste.parts.join("").replace(/\r\n?/g, "\n") });
     if (enter) this.#emit({ type: "key", name: "enter" });
   }
 
@@ -112,4 +119,14 @@ export class Keyboard {
     this.#unread = this.#unread.slice(length);
     return taken;
   }
+}
+
+function isTooLong({ bytes }: Paste): boolean {
+  return bytes > MAX_PASTE_MB * 2 ** 20;
+}
+
+/** A paste that is too long is still read to its end, or the rest of it would be taken for keys. */
+function gather(paste: Paste, text: string): void {
+  paste.bytes += Buffer.byteLength(text);
+  if (!isTooLong(paste)) paste.parts.push(text);
 }
