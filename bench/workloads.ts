@@ -4,7 +4,7 @@ import type { Agent } from "./support/agents.ts";
 import { median } from "./support/figures.ts";
 import { type Step, type Turn, turn } from "./support/headless.ts";
 import { sit } from "./support/interactive.ts";
-import { cachedPartsOf, systemOf, toolsOf } from "./support/protocols.ts";
+import { cachedPartsOf, sameToCache, systemOf, toolsOf } from "./support/protocols.ts";
 import { endsOf, modulePath, type Stage } from "./support/stage.ts";
 
 export const FILES = 200;
@@ -45,10 +45,10 @@ export const oneReply: Workload = async (agent, stage) => {
 async function withBreaks(agent: Agent, stage: Stage, steps: readonly Step[]): Promise<Turn & { breaks: number }> {
   const requests: Buffer[] = [];
   const result = await turn(agent, stage, steps, { onRequest: (_, bytes) => requests.push(bytes) });
-  let [before, breaks]: [string[], number] = [[], 0];
+  let [before, breaks]: [unknown[], number] = [[], 0];
   for (const request of requests) {
     const parts = cachedPartsOf(JSON.parse(request.toString()));
-    if (before.some((part, at) => part !== parts[at])) breaks++;
+    if (before.some((part, at) => !sameToCache(part, parts[at]))) breaks++;
     before = parts;
   }
   return { ...result, breaks };

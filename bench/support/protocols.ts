@@ -33,14 +33,18 @@ export function newsIn(body: Body): string {
   return JSON.stringify(history.slice(last + 1));
 }
 
-/** What a vendor's cache compares. It ignores cache marks, and whether a lone text is wrapped in a block. */
-export function cachedPartsOf(body: Body): string[] {
+/** What a vendor's cache compares, in order. */
+export function cachedPartsOf(body: Body): unknown[] {
+  return [[body.model, body.tools, body.system, body.instructions], ...historyOf(body)];
+}
+
+/** A cache ignores its own marks, and whether a lone text is wrapped in a block. */
+export function sameToCache(one: unknown, other: unknown): boolean {
   const plain = (key: string, value: unknown): unknown => {
     if (key === "content" && typeof value === "string") return [{ type: "text", text: value }];
     return key === "cache_control" ? undefined : value;
   };
-  const head = [body.model, body.tools, body.system, body.instructions];
-  return [head, ...historyOf(body)].map((part) => JSON.stringify(part, plain));
+  return JSON.stringify(one) === JSON.stringify(other) || JSON.stringify(one, plain) === JSON.stringify(other, plain);
 }
 
 type Event = { type?: string; [field: string]: unknown };
