@@ -57,4 +57,8 @@ function check(options: unknown, kinds: Record<string, Kind>, prefix = ""): void
     );
     if (slip) throw new ConfigError(`There is no option ${prefix}${slip}. Write ${prefix}${name}.`);
   }
+  // Nor may `permissions.denied` drop a rule in silence.
+  const stray = prefix && Object.keys(options).find((key) => !Object.hasOwn(kinds, key));
+  if (stray)
+    throw new ConfigError(`There is no option ${prefix}${stray}. There are: ${Object.keys(kinds).join(", ")}.`);
 }
