@@ -146,5 +146,6 @@ test("without a runtime beside the package, npm installs this platform's, once, 
   expect(log).toHaveLength(2);
   const version = JSON.parse(readFileSync(join(REPO, "package.json"), "utf8")).devDependencies["node-llama-cpp"];
   expect(log[1]).toMatch(/--ignore-scripts --omit=optional .* key= /);
+  expect(log[1]).toContain("--fetch-retry-maxtimeout=2000");
   expect(log[1]).toContain(`"node-llama-cpp":"${version}","@node-llama-cpp/`);
 });

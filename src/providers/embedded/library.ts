@@ -16,6 +16,8 @@ const NAME = "node-llama-cpp";
 /** Roughly, on disk. */
 const BYTES = { base: 90e6, vulkan: 85e6, cuda: 570e6 };
 const ERROR_LINES = 4;
+/** With its own defaults, npm is silent for over two minutes before it says that it is offline. */
+const RETRIES = ["--fetch-retry-mintimeout=1000", "--fetch-retry-maxtimeout=2000"];
 
 /** The runtime's packages for this machine alone. Left to itself, npm would fetch those of every kind of GPU. */
 export function runtimePackages(): { names: string[]; bytes: number } {
@@ -57,7 +59,10 @@ export async function installRuntime({ place, keys }: EmbeddedNeeds, signal: Abo
   const guard = new (await import("../../host/processes.ts")).ProcessGuard();
   const flags = ["--ignore-scripts", "--omit=optional", "--no-audit", "--no-fund", "--no-update-notifier"];
   const env = withoutKeys(place.env, keys.variables, keys.values());
-  const { child } = guard.spawn(npm, ["install", "--prefix", draft, "--loglevel=error", ...flags], { cwd: draft, env });
+  const { child } = guard.spawn(npm, ["install", "--prefix", draft, "--loglevel=error", ...RETRIES, ...flags], {
+    cwd: draft,
+    env,
+  });
   let complaint = "";
   child.stdout.resume();
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
