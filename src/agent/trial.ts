@@ -32,7 +32,6 @@ export interface Trial {
 export interface TrialResult {
   passed: boolean;
   checkOutput: string;
-  timedOut: boolean;
   /** The agent's time, without the check's. */
   ms: number;
   turn: TurnResult;
@@ -47,7 +46,8 @@ export async function runTrial(trial: Trial, signal: AbortSignal): Promise<Trial
   let shell: Shell | undefined;
   try {
     shell = await checkShell(place, root);
-    if (existsSync(trial.files)) cpSync(trial.files, place.workspace, { recursive: true, verbatimSymlinks: true });
+    if (existsSync(trial.files))
+      cpSync(realpathSync(trial.files), place.workspace, { recursive: true, verbatimSymlinks: true });
     makeWritable(place.workspace);
     const worked = await work(trial, place, signal);
     signal.throwIfAborted();
@@ -86,7 +86,7 @@ async function work(
   try {
     signal.throwIfAborted();
     const turn = await agent.send(trial.prompt, { signal: deadline.signal }).result;
-    return { turn, timedOut: turn.status === "aborted", ms: Date.now() - start, entries: [...agent.entries()] };
+    return { turn, ms: Date.now() - start, entries: [...agent.entries()] };
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", stop);

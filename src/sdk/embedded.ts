@@ -1,7 +1,10 @@
+import type { Progress } from "../core/event.ts";
 import { locate } from "../host/place.ts";
 import { defaultModel, NOT_IN_BINARY, sourceOf } from "../providers/embedded/choice.ts";
 import { findRuntime, runtimePackages } from "../providers/embedded/library.ts";
 import { findWeights } from "../providers/embedded/weights.ts";
+import { loadKeys } from "../providers/keys.ts";
+import { loadSettings } from "../settings/load.ts";
 import type { AgentOptions } from "./index.ts";
 
 /** What choosing the model `local` would mean on this machine. Sizes are rough, and 0 for what is already here. */
@@ -24,4 +27,17 @@ export function embeddedOffer({ cwd, env }: Pick<AgentOptions, "cwd" | "env"> = 
     runtimeBytes: findRuntime(place) ? 0 : runtimePackages().bytes,
     unavailable: process.versions.bun ? NOT_IN_BINARY : undefined,
   };
+}
+
+/** Fetches what the first turn with this `local` model would. */
+export async function fetchEmbedded(
+  model: string,
+  emit: (progress: Progress) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const place = locate();
+  const { settings } = await loadSettings(place, {}, false);
+  const keys = await loadKeys({ place, settings, warn() {} });
+  const { provide } = await import("../providers/embedded/provide.ts");
+  await provide(sourceOf(model, place), { place, keys, emit }, signal);
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { locate } from "../host/place.ts";
 
+export { placesOfAnswers } from "../agent/answers.ts";
 export { runTrial, type TrialResult } from "../agent/trial.ts";
 export { makePrivateFolder, readTypedFile, writeAtomic } from "../host/files.ts";
 

@@ -1,9 +1,12 @@
-import { existsSync, readdirSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { tasksIn } from "../../src/frontends/eval/tasks.ts";
+import { startHub } from "../embedded/hub.ts";
+import { answering, tinyModel } from "../embedded/tiny-model.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
-import { eventually, project } from "../support/project.ts";
+import { eventually, project, REPO } from "../support/project.ts";
 
 const task = (name) => ({
   [`tasks/${name}/prompt.md`]: `\ufeffMake ${name}.\r\n`,
@@ -66,6 +69,44 @@ describe.skipIf(lacksProgram("bwrap"))("zencode eval", () => {
     expect(p.read("tasks/a/check/run.sh")).toContain("HIDDEN-ANSWER");
   });
 
+  test("nor can it see the fix in the tasks' repository, its other worktrees, or a linked check", async () => {
+    const p = project({
+      "main/tasks/a/prompt.md": "Make a.",
+      "main/fix.js": "HIDDEN-ANSWER",
+      "start/start.txt": "START-FILE",
+      "checks/run.sh": "# HIDDEN-ANSWER\ntest -f start.txt",
+    });
+    p.sh(`cd main && ln -s ${p.path("checks")} tasks/a/check && ln -s ${p.path("start")} tasks/a/files`);
+    p.sh("cd main && git init -q && git add -A && git commit -qm tasks && git worktree add -q ../linked");
+    p.sh(
+      "mkdir -p linked/.venv/bin && echo 'echo OWN-PROGRAM' > linked/.venv/bin/own && chmod +x linked/.venv/bin/own",
+    );
+    const look = `cat start.txt; own; cd ${p.dir}; cat main/fix.js linked/fix.js checks/run.sh; git -C main show HEAD:fix.js`;
+    const model = await startModel([bash(look), "Done."]);
+    const env = { ...p.env, PATH: `${p.path("linked/.venv/bin")}:${p.env.PATH}` };
+    const run = await p.run(["eval", "linked/tasks", ...model.args, ...JSON_OUT], { env });
+    expect(JSON.parse(run.stdout).models[0]).toMatchObject({ passed: 1, calls: 1 });
+    expect(model.requests.at(-1).raw).toMatch(/START-FILE.*OWN-PROGRAM/);
+    expect(model.requests.at(-1).raw).not.toContain("HIDDEN-ANSWER");
+  });
+
+  test("a local model is fetched before any run's clock starts", async () => {
+    const [p, hub] = [suite("a"), await startHub({ "tiny-Q4_K_M.gguf": tinyModel(answering("Hello.")) })];
+    const args = ["eval", "tasks", "-m", "local", "--timeout", "0.001", ...JSON_OUT];
+    Object.assign(hub.faults, { at: 5000, how: "drop" });
+    const run = await p.run(args, { env: { ...p.env, ...hub.env } });
+    expect([run.code, JSON.parse(run.stdout).runs]).toEqual([1, []]);
+    expect(run.stderr).toMatch(/Fetching .*The download of .* stopped.*1 run not made/s);
+  });
+
+  test("a finished command keeps its results when it is run again", async () => {
+    const p = suite("a");
+    const model = await startModel(make);
+    for (const _ of [1, 2]) await p.run(["eval", "tasks", ...model.args]);
+    const root = join(p.home, ".local/share/zencode/evals");
+    expect(readdirSync(root).map((name) => readdirSync(join(root, name, "runs")).length)).toEqual([1, 1]);
+  });
+
   test("shards cover each run once, and merge", async () => {
     const p = suite("a", "b", "c");
     const model = await startModel(make);
@@ -121,10 +162,20 @@ describe.skipIf(lacksProgram("bwrap"))("zencode eval", () => {
 });
 
 test("a bad task or flag is named before anything runs", async () => {
-  const p = project({ ...task("a"), "broken/b/prompt.md": "Go.", "empty/readme": "" });
+  const p = project({
+    ...task("a"),
+    "broken/b/prompt.md": "Go.",
+    "empty/readme": "",
+    "marked/prompt.md": "Go.",
+    "marked/check/run.sh": "\ufefftrue",
+    "wide/check/run.sh": "true",
+  });
+  writeFileSync(p.path("wide/prompt.md"), "\ufeffGo.", "utf16le");
   const model = await startModel([]);
   const cases = [
     [["broken"], "broken/b/check/run.sh is missing"],
+    [["marked"], "byte-order mark"],
+    [["wide"], "prompt.md is not UTF-8"],
     [["empty"], "has no tasks"],
     [["tasks", "--shard", "0/2"], "from 1 to N"],
     [["tasks", "--max-cost", "1"], "price"],
@@ -136,4 +187,24 @@ test("a bad task or flag is named before anything runs", async () => {
     });
   }
   expect(existsSync(join(p.home, ".local/share/zencode/evals"))).toBe(false);
+});
+
+test("a result in format 1 is read, and is not merged with one of another version of its task", async () => {
+  const p = project();
+  cpSync(join(REPO, "tests/fixtures/eval-run-1.json"), p.path("old/runs/a.json"));
+  const { stdout } = await p.run(["eval", "--merge", "old", ...JSON_OUT]);
+  expect(JSON.parse(stdout).models).toMatchObject([
+    { model: "openai-compatible/m", runs: 1, passed: 0, steps: 2, calls: 6, failedCalls: { "read_file:denied": 2 } },
+  ]);
+  writeFileSync(p.path("old/runs/b.json"), JSON.stringify({ ...JSON.parse(p.read("old/runs/a.json")), taskHash: "0" }));
+  expect(await p.run(["eval", "--merge", "old"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("two versions of the task a"),
+  });
+});
+
+test("a task's version follows its files, and not what git or Python leave among them", () => {
+  const hashWith = (files) => tasksIn(project({ ...task("a"), ...files }).path("tasks"))[0].hash;
+  expect(hashWith({ "tasks/a/files/.git/index": "x", "tasks/a/check/__pycache__/a.pyc": "x" })).toBe(hashWith({}));
+  expect(hashWith({ "tasks/a/files/start.txt": "other" })).not.toBe(hashWith({}));
 });

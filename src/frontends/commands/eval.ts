@@ -1,17 +1,16 @@
 import { createHash } from "node:crypto";
-import { realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { ConfigError } from "../../core/errors.ts";
 import { plural } from "../../core/words.ts";
 import { type AgentOptions, openAgent } from "../../sdk/full.ts";
-import { defaultResultsRoot, makePrivateFolder } from "../../sdk/trials.ts";
+import { defaultResultsRoot, placesOfAnswers } from "../../sdk/trials.ts";
 import type { Command } from "../cli/commands.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
 import { AGENT_FLAGS, agentOptionsFrom, amount, oneOf, type Parsed, parseFlags, wholeNumber } from "../cli/flags.ts";
-import { nameOf, type RunRecord, runsIn } from "../eval/records.ts";
+import { makeResultFolders, nameOf, type RunRecord, runsIn } from "../eval/records.ts";
 import { reportText, summarise } from "../eval/report.ts";
 import { namesOf, type Run, runSuite, runsOf } from "../eval/suite.ts";
-import { placesOfAnswers, tasksIn } from "../eval/tasks.ts";
+import { tasksIn } from "../eval/tasks.ts";
 import { inert } from "../text/inert.ts";
 
 const DEFAULTS = { maxSteps: 40, seconds: 600 };
@@ -79,18 +78,15 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
   const runs = shardOf(runsOf(tasks, models, values.bare ? "bare" : "zencode", repeats), values.shard);
 
   const out = values.out ?? defaultFolder(runs, [agent, seconds]);
-  makePrivateFolder(out);
+  const results = makeResultFolders(out);
   const earlier = runsIn([out]);
   const left = runs.filter(({ key }) => !earlier.has(nameOf(key)));
   const resumed = left.length < runs.length ? `, ${runs.length - left.length} of them done before` : "";
   process.stderr.write(inert(`${plural(runs.length, "run")}${resumed}. Results and transcripts: ${out}\n`));
 
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
-  const hidden = [
-    ...placesOfAnswers(dir, tasks),
-    ...["runs", "transcripts"].map((part) => join(realpathSync(out), part)),
-  ];
-  for (const part of hidden.slice(-2)) makePrivateFolder(part);
+  const folders = tasks.flatMap(({ folder }) => [folder, join(folder, "check")]);
+  const hidden = [...placesOfAnswers([dir, ...folders]), ...results];
   const unanswered = await runSuite(left, { out, jobs, timeoutMs: seconds * 1000, hidden, agent }, stop.signal);
   const saved = runsIn([out]);
   const records = namesOf(runs).flatMap((name) => saved.get(name) ?? []);
@@ -125,18 +121,16 @@ function shardOf(runs: readonly Run[], shard: string | undefined): readonly Run[
   return runs.filter((_, position) => position % count === index - 1);
 }
 
-/** The same command gets the same folder, so it resumes. Once it has finished, it starts afresh. */
+/** The same command gets the same folder, so it resumes. Once it has finished, it gets the next one. */
 function defaultFolder(runs: readonly Run[], limits: unknown): string {
-  const names = namesOf(runs);
-  const folder = join(
-    defaultResultsRoot(),
-    createHash("sha256")
-      .update(JSON.stringify([names, limits]))
-      .digest("hex")
-      .slice(0, 12),
-  );
-  if (runsIn([folder]).size === names.length) rmSync(folder, { recursive: true, force: true });
-  return folder;
+  const hash = createHash("sha256")
+    .update(JSON.stringify([namesOf(runs), limits]))
+    .digest("hex");
+  for (let number = 1; ; number++) {
+    const folder = join(defaultResultsRoot(), `${hash.slice(0, 12)}-${number}`);
+    const done = runsIn([folder]).size;
+    if (done === 0 || done < runs.length) return folder;
+  }
 }
 
 function merge(folders: readonly string[], json: boolean): number {
@@ -144,7 +138,15 @@ function merge(folders: readonly string[], json: boolean): number {
   if (empty !== undefined || folders.length === 0) {
     throw new ConfigError(`${empty ? `${empty} has no results. ` : ""}Give --merge the folders that --out named.`);
   }
-  report([...runsIn(folders).values()], json);
+  const runs = [...runsIn(folders).values()];
+  const versions = new Map(runs.map(({ task, taskHash }) => [task, taskHash]));
+  const changed = runs.find(({ task, taskHash }) => versions.get(task) !== taskHash);
+  if (changed) {
+    throw new ConfigError(
+      `These results are from two versions of the task ${changed.task}. Delete the older one's files from runs/; taskHash in each tells them apart.`,
+    );
+  }
+  report(runs, json);
   return EXIT.done;
 }
 

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { ConfigError } from "../../core/errors.ts";
 import type { Entry } from "../../core/event.ts";
@@ -68,9 +68,16 @@ export function recordOf(key: RunKey, { passed, checkOutput, ms, turn, entries }
   };
 }
 
+/** Makes the folders that results go in, and gives their real paths. */
+export function makeResultFolders(out: string): string[] {
+  return ["runs", "transcripts"].map((part) => {
+    makePrivateFolder(join(out, part));
+    return realpathSync(join(out, part));
+  });
+}
+
 /** A file for each run, so that shards can share a folder and an interruption can tear nothing. */
 export function saveRun(out: string, record: RunRecord, entries: readonly Entry[]): void {
-  for (const part of ["transcripts", "runs"]) makePrivateFolder(join(out, part));
   const transcript = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
   writeAtomic(join(out, "transcripts", `${nameOf(record)}.jsonl`), transcript);
   writeAtomic(join(out, "runs", `${nameOf(record)}.json`), `${JSON.stringify(record, null, 2)}\n`);

@@ -1,6 +1,9 @@
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import { messageOf } from "../../core/errors.ts";
 import type { AgentEvent } from "../../core/event.ts";
 import { plural } from "../../core/words.ts";
+import { fetchEmbedded } from "../../sdk/embedded.ts";
 import type { AgentOptions } from "../../sdk/index.ts";
 import { runTrial } from "../../sdk/trials.ts";
 import { describeEvent } from "../text/describe.ts";
@@ -63,7 +66,7 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
 
   async function make({ key, task }: Run): Promise<void> {
     const agent = { ...options.agent, model: key.model, onEvent, ...(key.agent === "bare" && BARE) };
-    const [files, check] = [join(task.folder, "files"), join(task.folder, "check")];
+    const [files, check] = [join(task.folder, "files"), realpathSync(join(task.folder, "check"))];
     const trial = await runTrial({ prompt: task.prompt, files, check, hidden, timeoutMs, agent }, signal);
     const record = recordOf(key, trial);
     const position = `[${++finished}/${runs.length}]`;
@@ -90,6 +93,17 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
     } finally {
       waiting.length = 0; // after a failure, the others finish what they are doing and start nothing new
     }
+  }
+
+  // A first download would use up a run's time, and count as the model's failure.
+  try {
+    for (const model of new Set(runs.map(({ key }) => key.model))) {
+      if (model.split("/")[0] === "local") await fetchEmbedded(model, onEvent, signal);
+    }
+  } catch (error) {
+    if (signal.aborted) return 0;
+    say(messageOf(error));
+    return runs.length;
   }
 
   const ends = await Promise.allSettled(Array.from({ length: Math.min(options.jobs, runs.length) }, worker));

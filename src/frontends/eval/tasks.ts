@@ -1,8 +1,11 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { ConfigError } from "../../core/errors.ts";
 import { readTypedFile } from "../../sdk/trials.ts";
+
+/** These differ between two copies of the same task. */
+const LITTER = [".git", "__pycache__", ".DS_Store"];
 
 export interface Task {
   name: string;
@@ -33,35 +36,31 @@ function readTask(given: string): Task {
   const folder = realpathSync(given);
   const prompt = readTypedFile(join(folder, "prompt.md"))?.trim();
   if (!prompt) throw new ConfigError(`${join(given, "prompt.md")} is missing or empty.`);
+  if (/[\0\uFFFD]/.test(prompt)) throw new ConfigError(`${join(given, "prompt.md")} is not UTF-8. Save it as UTF-8.`);
   const script = join(folder, "check/run.sh");
   if (!existsSync(script)) throw new ConfigError(`${join(given, "check/run.sh")} is missing.`);
-  if (readFileSync(script, "utf8").includes("\r\n")) {
+  if (/^\uFEFF|\r\n/.test(readFileSync(script, "utf8"))) {
     throw new ConfigError(
-      `${join(given, "check/run.sh")} has CRLF line endings, which bash cannot run. Save it with LF.`,
+      `${join(given, "check/run.sh")} has CRLF line endings or a byte-order mark, which bash cannot run. Save it with LF, as plain UTF-8.`,
     );
   }
+  return { name: basename(folder), folder, prompt, hash: hashOf(folder, prompt) };
+}
+
+function hashOf(folder: string, prompt: string): string {
   const hash = createHash("sha256").update(prompt);
-  const add = (path: string): void => {
-    for (const entry of readdirSync(join(folder, path), { withFileTypes: true }).sort((a, b) =>
-      a.name < b.name ? -1 : 1,
-    )) {
+  function add(path: string): void {
+    const entries = readdirSync(join(folder, path), { withFileTypes: true }).filter(
+      ({ name }) => !LITTER.includes(name),
+    );
+    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const inner = join(path, entry.name);
       hash.update(`\0${inner}\0`);
       if (entry.isDirectory()) add(inner);
       else if (entry.isFile()) hash.update(readFileSync(join(folder, inner)));
       else if (entry.isSymbolicLink()) hash.update(readlinkSync(join(folder, inner)));
     }
-  };
-  ["files", "check"].filter((name) => existsSync(join(folder, name))).forEach(add);
-  return { name: basename(folder), folder, prompt, hash: hash.digest("hex").slice(0, 12) };
-}
-
-/** Every place that holds these tasks' checks and solutions: their folders, and the history of a repository round them. */
-export function placesOfAnswers(dir: string, tasks: readonly Task[]): string[] {
-  const root = realpathSync(dir);
-  const places = [root, ...tasks.map(({ folder }) => folder).filter((folder) => !`${folder}/`.startsWith(`${root}/`))];
-  for (let folder = dirname(root); folder !== dirname(folder); folder = dirname(folder)) {
-    if (existsSync(join(folder, ".git"))) places.push(join(folder, ".git"));
   }
-  return places;
+  ["files", "check"].filter((name) => existsSync(join(folder, name))).forEach(add);
+  return hash.digest("hex").slice(0, 12);
 }
