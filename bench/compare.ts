@@ -117,9 +117,10 @@ await measure(
 );
 for (const { samples } of all) samples.length = 0;
 await measure("One reply", oneReply, rounds * 3);
-await measure("Reads", reads, rounds);
-await measure("Commands", commands, rounds);
 await measure("Prompt", prompt, rounds * 2);
 await measure("Idle", idle, 1);
+await measure("Commands", commands, rounds);
+// Last, since its requests swell this process, which then takes longer to start another.
+await measure("Reads", reads, rounds);
 await printColumns("Median", all, figuresOf);
 await printColumns("Target: binary ÷ best, npm ÷ pi", ours, verdictsFor);
