@@ -9,6 +9,8 @@ import { type Body, type Call, newsIn } from "./protocols.ts";
 import type { Stage } from "./stage.ts";
 
 const SAMPLE_MS = 50;
+/** Among hundreds of processes a sample is slow, and must not take the machine from them. */
+const SAMPLING_SHARE = 0.1;
 const PATIENCE_MS = 600_000;
 const LAST_WORDS = "That was all.";
 
@@ -40,8 +42,12 @@ export async function run(launch: Launch, options: RunOptions = {}, meter = new 
   const child = spawn(program, args, { cwd, env, stdio: [input, "pipe", "pipe"], timeout: PATIENCE_MS });
   closeSync(input);
   const printed = Promise.all([child.stdout?.toArray(), child.stderr?.toArray()]);
-  const sampler = setInterval(() => meter.residentMb() > (options.capMb ?? Infinity) && meter.killAll(), SAMPLE_MS);
-  const [status] = await once(child, "exit").finally(() => clearInterval(sampler));
+  let sampler = setTimeout(function sample(): void {
+    const start = performance.now();
+    if (meter.residentMb() > (options.capMb ?? Infinity)) void meter.killAll();
+    sampler = setTimeout(sample, Math.max(SAMPLE_MS, (performance.now() - start) / SAMPLING_SHARE));
+  }, SAMPLE_MS);
+  const [status] = await once(child, "exit").finally(() => clearTimeout(sampler));
   const costs = { ms: performance.now() - startedAt, cpuMs: meter.cpuMs(), otherLoad: meter.otherLoad() };
   await meter.killAll();
   return { status, output: (await printed).flat().join(""), startedAt, peakMb: meter.peakMb, ...costs };
