@@ -1,7 +1,7 @@
 // ZenCode's builds beside whichever other agents are installed. Options: --rounds N, and --only with names to keep.
 import { execFileSync } from "node:child_process";
 import { parseArgs } from "node:util";
-import { type Agent, launchOf, ourBuilds, peers } from "./support/agents.ts";
+import { type Agent, among, launchOf, ourBuilds, peers } from "./support/agents.ts";
 import { type Figures, median, printTable, shown } from "./support/figures.ts";
 import { run } from "./support/headless.ts";
 import { modules, newStage, type Stage } from "./support/stage.ts";
@@ -38,9 +38,11 @@ const { values } = parseArgs({ options: { rounds: { type: "string", default: "3"
 const rounds = Number(values.rounds);
 
 function enter(agents: Agent[]): Entrant[] {
-  return agents
-    .filter(({ name }) => values.only?.split(",").some((wanted) => name.startsWith(wanted)) ?? true)
-    .map((agent) => ({ agent, stage: newStage(modules(FILES, FILE_BYTES)), samples: [] }));
+  return among(agents, values.only).map((agent) => ({
+    agent,
+    stage: newStage(modules(FILES, FILE_BYTES)),
+    samples: [],
+  }));
 }
 const [ours, others] = [enter(ourBuilds()), enter(peers())];
 const all = [...ours, ...others];

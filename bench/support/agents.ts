@@ -108,7 +108,7 @@ const NODE = installed("node") ?? process.execPath;
 /** The binary, then the npm build on the peers' Node, and on this one too if it is another. */
 export function ourBuilds(): Agent[] {
   const onNode = [...new Set([NODE, process.execPath].map((path) => realpathSync(path)))].map((node) => ({
-    name: `npm, Node ${execFileSync(node, ["-p", "parseInt(process.versions.node)"], { env: {} })}`.trim(),
+    name: `npm on Node ${execFileSync(node, ["-p", "parseInt(process.versions.node)"], { env: {} })}`.trim(),
     command: [node, resolve(ROOT, "dist/cli.js")],
   }));
   const builds = [{ name: "binary", command: [resolve(ROOT, "release/zencode")] }, ...onNode];
@@ -122,6 +122,11 @@ export function peers(): Agent[] {
     const program = installed(name);
     return program ? [{ name, command: [program], ...recipe }] : [];
   });
+}
+
+/** Those whose names hold one of the words in `only`, which has commas between them. */
+export function among(agents: readonly Agent[], only = ""): Agent[] {
+  return agents.filter(({ name }) => only.split(",").some((word) => name.includes(word)));
 }
 
 export type Launch = { command: string[]; cwd: string; env: Record<string, string> };
