@@ -6,7 +6,7 @@ import { launchOf } from "./support/agents.ts";
 import { type Case, fillFile, GB, MB, runCases } from "./support/cases.ts";
 import { type Figures, insist, shown } from "./support/figures.ts";
 import { run, turn } from "./support/headless.ts";
-import { sit, timed } from "./support/interactive.ts";
+import { answerMs, sit } from "./support/interactive.ts";
 import { startModel } from "./support/model.ts";
 import { newStage, type Stage } from "./support/stage.ts";
 
@@ -27,7 +27,7 @@ function stageWith(name: string, source = huge): Stage {
 
 function cost(title: string, { ms, peakMb }: { ms: number; peakMb: number }): Figures {
   insist(peakMb <= CAP_MB, `It took ${shown(peakMb)} MB.`);
-  return { [title]: `${shown(ms)} ms, ${shown(peakMb)} MB` };
+  return { [title]: `${shown(ms)} ms, ${peakMb > 0 ? `${shown(peakMb)} MB` : "too brief to sample"}` };
 }
 
 /** A call whose result must give the reason. */
@@ -56,8 +56,7 @@ function start(title: string, name: string, reason: RegExp, options: { prompt?: 
 const paste: Case = () => (agent) =>
   sit(agent, newStage(), {}, async ({ terminal, meter }) => {
     await terminal.see("% context");
-    terminal.type(KEY.paste(LINE.repeat((100 * MB) / LINE.length)), "qxj");
-    const ms = await timed(() => terminal.see("qxj"));
+    const ms = await answerMs(terminal, `${KEY.paste(LINE.repeat((100 * MB) / LINE.length))}qxj`, "qxj");
     meter.residentMb();
     insist(terminal.text().includes("16 MB"), `No limit was named, at ${shown(meter.peakMb)} MB: ${terminal.screen()}`);
     return cost("A paste of 100 MB", { ms, peakMb: meter.peakMb });

@@ -6,7 +6,7 @@ import type { Agent } from "./support/agents.ts";
 import { type Case, fillFile, GB, MB, runCases } from "./support/cases.ts";
 import { type Figures, insist, median } from "./support/figures.ts";
 import { run, type Step, turn } from "./support/headless.ts";
-import { sit, timed } from "./support/interactive.ts";
+import { answerMs, sit } from "./support/interactive.ts";
 import { startModel } from "./support/model.ts";
 import { newsIn } from "./support/protocols.ts";
 import { endsOf, modulePath, modules, newStage, put, type Stage } from "./support/stage.ts";
@@ -58,8 +58,7 @@ const repository: Case = () => {
     });
     return sit(agent, stage, {}, async ({ terminal, promptMs }) => {
       await terminal.see("% context");
-      terminal.type(`@${last}`);
-      const completion = await timed(() => terminal.see(`${last}.ts`));
+      const completion = await answerMs(terminal, `@${last}`, `${last}.ts`);
       return { ...figures, "100,000 files: prompt, ms": promptMs, "100,000 files: first @ completion, ms": completion };
     });
   };
@@ -87,10 +86,8 @@ const paste: Case = () => async (agent) => {
     bytes.length > text.length ? "All of it came." : "It was cut.";
   return sit(agent, newStage(), { script, args: ["--context-window=10000000"] }, async ({ terminal, meter }) => {
     await terminal.see("% context");
-    terminal.type(KEY.paste(text), "qxj");
-    const shown = await timed(() => terminal.see("qxj"));
-    terminal.type(KEY.enter);
-    const sent = await timed(() => terminal.see("All of it came."));
+    const shown = await answerMs(terminal, `${KEY.paste(text)}qxj`, "qxj");
+    const sent = await answerMs(terminal, KEY.enter, "All of it came.");
     meter.residentMb();
     return { "10 MB paste: taken, ms": shown, "10 MB paste: answered, ms": sent, "10 MB paste: peak MB": meter.peakMb };
   });

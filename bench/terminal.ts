@@ -3,7 +3,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { KEY } from "../tests/support/terminal.ts";
 import { type Case, runCases } from "./support/cases.ts";
 import { type Figures, median } from "./support/figures.ts";
-import { type Sitting, sit, timed } from "./support/interactive.ts";
+import { answerMs, type Sitting, sit } from "./support/interactive.ts";
 import type { Script } from "./support/model.ts";
 import { newsIn } from "./support/protocols.ts";
 import { endsOf, modulePath, modules, newStage } from "./support/stage.ts";
@@ -15,8 +15,7 @@ const IDLE_MS = 5000;
 async function measure(when: string, { terminal, meter }: Sitting): Promise<Figures> {
   const latencies: number[] = [];
   for (let typed = 1; typed <= KEYSTROKES; typed++) {
-    terminal.type("x");
-    latencies.push(await timed(() => terminal.until(() => terminal.caretColumn() === 2 + typed)));
+    latencies.push(await answerMs(terminal, "x", () => terminal.caretColumn() === 2 + typed));
   }
   terminal.type(KEY.ctrl("u"));
   await pause(2000); // for the runtime to finish collecting

@@ -39,8 +39,10 @@ export async function sit<T>(
   }
 }
 
-export async function timed(work: () => Promise<unknown>): Promise<number> {
+/** The time from the first of these keys until the screen shows that text, or passes that check. */
+export async function answerMs(terminal: Sitting["terminal"], keys: string, shows: string | (() => boolean)): Promise<number> {
   const start = performance.now();
-  await work();
+  terminal.type(keys);
+  await (typeof shows === "string" ? terminal.see(shows) : terminal.until(shows));
   return performance.now() - start;
 }
