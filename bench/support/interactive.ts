@@ -40,7 +40,11 @@ export async function sit<T>(
 }
 
 /** The time from the first of these keys until the screen shows that text, or passes that check. */
-export async function answerMs(terminal: Sitting["terminal"], keys: string, shows: string | (() => boolean)): Promise<number> {
+export async function answerMs(
+  terminal: Sitting["terminal"],
+  keys: string,
+  shows: string | (() => boolean),
+): Promise<number> {
   const start = performance.now();
   terminal.type(keys);
   await (typeof shows === "string" ? terminal.see(shows) : terminal.until(shows));
