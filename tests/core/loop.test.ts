@@ -219,7 +219,7 @@ test("so is an option", async () => {
     [{ permissions: ["bash"] }, "permissions must be an object."],
     [{ permissions: { deny: "bash" } }, "permissions.deny must be an array."],
     [{ session: "latest" }, "session must be an object."],
-    [{ permissions: { denied: ["bash"] } }, "There is no option permissions.denied."],
+    [{ permissions: { denied: ["bash"] } }, "There is no option permissions.denied. There are: allow, ask, deny."],
     [{ baseURL: "http://127.0.0.1" }, "There is no option baseURL. Write baseUrl."],
   ]) {
     await expect(agentWith([], [], options)).rejects.toMatchObject({ code: "ZENCODE_CONFIG", message });
