@@ -50,5 +50,12 @@ export async function doesATask(program) {
   expect(model.requests[1].results[0]).toContain("old.txt:2:needle");
   expect([p.read("new.txt"), p.exists("planted")]).toEqual(["made\n", false]);
   await run("undo", "--yes");
+  // A slow reader gets the whole of a long answer, and the shell can still write after it.
+  const long = await startModel(["word ".repeat(100_000)]);
+  const script =
+    '"$@" </dev/null | (sleep 1; wc -c); "$1" --version >/dev/full || "$1" --version >&2; "$1" --version; echo after';
+  const piped = await exec("sh", ["-c", script, "sh", program, "-p", "Go.", ...long.args], { cwd: p.dir, env: p.env });
+  expect(piped.stdout).toMatch(/^\s*500000\n[\d.]+\nafter\n$/);
+  expect(piped.stderr).toMatch(/ENOSPC.*\n[\d.]+\n$/);
   expect([p.bytes("old.txt"), p.exists("new.txt")]).toEqual([before, false]);
 }

@@ -1,4 +1,3 @@
-import { codeOf, messageOf } from "../../core/errors.ts";
 import type { TurnStatus } from "../../core/outcome.ts";
 
 export const EXIT: Readonly<Record<TurnStatus | "usage", number>> = {
@@ -31,17 +30,4 @@ export function stopOn(...names: StopSignal[]): Stop {
     });
   }
   return { signal: controller.signal, exitStatus: () => status };
-}
-
-/** Gives a function that waits for stdout, and throws if there was no room for it. A reader may leave early. */
-export function watchStdout(): () => Promise<void> {
-  let failure: unknown;
-  const note = (error: unknown): void => {
-    if (/^(ENOSPC|EDQUOT|EFBIG)$/.test(codeOf(error) ?? "")) failure ??= error;
-  };
-  process.stdout.on("error", note);
-  return async () => {
-    note(await new Promise((resolve) => process.stdout.write("", resolve)));
-    if (failure) throw new Error(`The output could not be written: ${messageOf(failure)}`);
-  };
 }

@@ -4,18 +4,15 @@ import { version } from "../../../package.json";
 import { ConfigError, messageOf } from "../../core/errors.ts";
 import { inert } from "../text/inert.ts";
 import { COMMANDS, type Program } from "./commands.ts";
-import { EXIT, watchStdout } from "./exit.ts";
+import { EXIT } from "./exit.ts";
 import { agentOptionsFrom, MAIN_FLAGS, oneOf, parseFlags } from "./flags.ts";
 
 const PROGRAM: Program = { commands: COMMANDS, help: async () => (await import("./help.ts")).HELP };
 
 /** Picks a front end, loads only that one, and resolves to the exit status. */
 export async function main(args: readonly string[]): Promise<number> {
-  const delivered = watchStdout();
   try {
-    const status = await (runCommand(args) ?? runAgent(args));
-    await delivered();
-    return status;
+    return await (runCommand(args) ?? runAgent(args));
   } catch (error) {
     process.stderr.write(`zencode: ${inert(messageOf(error))}\n`);
     return error instanceof ConfigError ? EXIT.usage : EXIT.failed;
