@@ -3,6 +3,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { cpus, release, tmpdir, totalmem } from "node:os";
 import { join, resolve } from "node:path";
+import { buildSync } from "esbuild";
 
 const NAMES = ["compare", "scale", "limits", "undo", "resume", "terminal"];
 const ROOT = resolve(import.meta.dirname, "..");
@@ -38,9 +39,17 @@ const prefix = succeeds([...ISOLATED, "true"], "ignore") ? ISOLATED : [];
 if (prefix.length === 0) console.error("Could not make a network namespace (unshare, ip), so no other agent is run.");
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Linux ${release()}`);
 
-const onNode = [process.execPath, "--import", "tsx"];
-const onBun = [join(ROOT, "node_modules/.bin/bun"), "--no-env-file"];
-// The others start the built command, but this one calls the source.
-for (const runtime of name === "undo" ? [onBun, onNode] : [onNode]) {
-  if (!succeeds([...prefix, ...runtime, `bench/${name}.ts`, ...args])) process.exitCode = 1;
+/** The others start the built command. This one calls undo itself, so it is bundled as the product is. */
+function undoCommands(): string[][] {
+  const outfile = join(scratch, "undo.mjs");
+  const entryPoints = [join(ROOT, "bench/undo.ts")];
+  buildSync({ entryPoints, outfile, bundle: true, minify: true, format: "esm", platform: "node", target: "node20" });
+  return [
+    [join(ROOT, "node_modules/.bin/bun"), "--no-env-file", outfile],
+    [process.execPath, outfile],
+  ];
+}
+
+for (const command of name === "undo" ? undoCommands() : [[process.execPath, "--import", "tsx", `bench/${name}.ts`]]) {
+  if (!succeeds([...prefix, ...command, ...args])) process.exitCode = 1;
 }

@@ -24,9 +24,15 @@ async function open(place: Place): Promise<Timer> {
   return {
     async time(work) {
       await pause(30); // a model's reply comes before each command
+      const { signal } = new AbortController();
+      const timedWork = async (): Promise<number> => {
+        const start = performance.now();
+        work?.();
+        return performance.now() - start;
+      };
       const start = performance.now();
-      await journal.track("call", COMMAND, async () => work?.(), new AbortController().signal);
-      return performance.now() - start;
+      const ownTime = await journal.track("call", COMMAND, timedWork, signal);
+      return performance.now() - start - ownTime;
     },
     changed: () => journal.changedFiles(session.turn()),
     close: () => journal.close().then(() => session.close()),

@@ -4,7 +4,8 @@ import { checkoutOf } from "../host/git-layout.ts";
 import { orNothing } from "../host/look.ts";
 import { diskPath, statAt } from "./disk.ts";
 import { headOf } from "./git-head.ts";
-import { type Finding, TICK_MS } from "./scan.ts";
+import type { Finding } from "./scan.ts";
+import { TICK_MS } from "./stamp.ts";
 import { imagesOf } from "./state.ts";
 import type { Tree } from "./tree.ts";
 

@@ -1,4 +1,4 @@
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { orNothing } from "../host/look.ts";
 import { readRegular, statAt } from "./disk.ts";
 
@@ -11,16 +11,17 @@ const MAX_BYTES = 64 * 1024 * 1024;
 export function headOf(dotGit: string): string | undefined {
   const pointer = textOf(dotGit)?.replace(/^gitdir: /, "");
   const gitDir = pointer === undefined ? dotGit : resolve(dirname(dotGit), pointer);
-  const common = resolve(gitDir, textOf(join(gitDir, "commondir")) ?? ".");
-  const head = orNothing(() => statAt(join(common, "objects"))) && textOf(join(gitDir, "HEAD"));
+  const shared = textOf(`${gitDir}/commondir`);
+  const common = shared === undefined ? gitDir : resolve(gitDir, shared);
+  const head = orNothing(() => statAt(`${common}/objects`)) && textOf(`${gitDir}/HEAD`);
   if (!head?.startsWith("ref: ")) return head?.slice(0, 7);
   const ref = head.slice("ref: ".length);
-  const commit = textOf(join(common, ref)) ?? packedRef(common, ref);
+  const commit = textOf(`${common}/${ref}`) ?? packedRef(common, ref);
   return `${ref.replace(/^refs\/heads\//, "")}${commit ? ` at ${commit.slice(0, 7)}` : ""}`;
 }
 
 function packedRef(gitDir: string, ref: string): string | undefined {
-  const packed = `${textOf(join(gitDir, "packed-refs"))}\n`;
+  const packed = `${textOf(`${gitDir}/packed-refs`)}\n`;
   const end = packed.indexOf(` ${ref}\n`);
   return end < 0 ? undefined : packed.slice(packed.lastIndexOf("\n", end) + 1, end);
 }

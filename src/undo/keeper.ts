@@ -23,8 +23,8 @@ export class Keeper {
 
   constructor(needs: JournalNeeds, ledger: Ledger, closing: AbortSignal) {
     this.store = new Store(needs.place.projectDir, needs.settings.undo);
-    this.watcher = new Watcher(needs.place, this.store);
     this.notesFolder = join(needs.session.dir, "calls");
+    this.watcher = new Watcher(needs.place, this.store, this.notesFolder);
     this.closing = closing;
     this.#needs = needs;
     this.#ledger = ledger;
@@ -72,6 +72,7 @@ export class Keeper {
 
   async close(): Promise<void> {
     await this.#queue;
+    this.watcher.close();
     await this.store.close();
   }
 

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { copyFileSync, linkSync, statSync, unlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
@@ -35,7 +35,7 @@ export interface OpenCall {
 
 export function openCall(folder: string, note: CallNote, snapshot: Snapshot | undefined): OpenCall {
   makePrivateFolder(folder);
-  const stem = join(folder, `${process.pid}-${randomBytes(4).toString("hex")}`);
+  const stem = join(folder, `${process.pid}-${randomUUID().slice(0, 8)}`);
   const file = `${stem}.json`;
   if (snapshot) shareFile(snapshot.file, `${stem}.tree`);
   writeFileSync(file, JSON.stringify({ ...note, later: snapshot?.later }), { mode: PRIVATE_FILE });

@@ -3,6 +3,8 @@ import type { FileChange, FileState, Gap } from "../core/change.ts";
 import { codeOf } from "../core/errors.ts";
 import { type Closing, type FolderJudge, isGitName } from "./closed-folders.ts";
 import { namesIn, type Pace, statAt } from "./disk.ts";
+import type { Listener } from "./listener.ts";
+import { isSettledFile, stamp, vouchesFor } from "./stamp.ts";
 import { nameOf, sameState } from "./state.ts";
 import { modeOf, STORE_FULL, type Store, unsaved } from "./store.ts";
 import { type Closed, type Tree, type TreeNode, UNSETTLED } from "./tree.ts";
@@ -10,9 +12,6 @@ import { type Closed, type Tree, type TreeNode, UNSETTLED } from "./tree.ts";
 const MAX_ENTRIES = 250_000;
 /** The share of the store that the present files may take. The rest is for their earlier versions. */
 const PRESENT_SHARE = 0.6;
-/** File times move in ticks, so a second write within one can leave the stat as it was. */
-export const TICK_MS = 25;
-const COARSE_TICK_MS = 2000;
 /** Larger files are read last, smallest first, so that source has its copies even if the store cannot hold all. */
 const SMALL_FILE_BYTES = 16 * 1024;
 const ENTRIES_BETWEEN_LOOKS_AT_CLOCK = 256;
@@ -25,6 +24,8 @@ export interface ScanOptions {
   store: Store;
   judge: FolderJudge;
   pace: Pace;
+  /** With it, a scan that reports nothing passes over the files that nobody has written. */
+  listener?: Listener;
   /** ZenCode's own data, should the workspace hold it. */
   dataDir: string;
   /**
@@ -34,7 +35,7 @@ export interface ScanOptions {
   purpose: "compare" | "update" | "review";
 }
 
-/** Brings a tree up to date, with one `lstat` for each entry. It may be cut off at any rest, and run again. */
+/** Brings a tree up to date, with at most one `lstat` for each entry. It may be cut off at any rest, and run again. */
 export class Scan {
   readonly findings: Finding[] = [];
   readonly unreadable: Gap[] = [];
@@ -49,14 +50,15 @@ export class Scan {
   }
 
   async run(): Promise<this> {
-    const { tree, pace } = this.#options;
-    if (statAt(tree.root.disk)?.isDirectory()) this.#enter(tree.root, namesIn(tree.root.disk));
-    else this.#empty(tree.root);
+    const { tree, pace, listener, purpose } = this.#options;
+    this.#visitRoot(tree.root);
     let seen = 0;
     // Breadth first, so that if there are too many files it is the deepest that are left out.
     for (const folder of this.#folders) {
+      // What a command did is never taken on hearsay: a write through a memory map, for one, makes no sound.
+      const quiet = listener?.visit(folder) && purpose !== "compare";
       for (const node of folder.children?.values() ?? []) {
-        const quick = this.#visit(folder, node);
+        const quick = (quiet && isSettledFile(node)) || this.#visit(folder, node);
         if ((!quick || ++seen % ENTRIES_BETWEEN_LOOKS_AT_CLOCK === 0) && pace.due) await pace.rest();
       }
     }
@@ -65,6 +67,20 @@ export class Scan {
       if (pace.due) await pace.rest();
     }
     return this;
+  }
+
+  #visitRoot(root: TreeNode): void {
+    const stats = statAt(root.disk);
+    const readAt = Date.now();
+    if (!stats?.isDirectory()) {
+      root.ctime = UNSETTLED;
+      this.#empty(root);
+    } else if (vouchesFor(stats, root)) this.#folders.push(root);
+    else {
+      root.audible = this.#options.listener?.canHear(stats) ?? false;
+      this.#enter(root, namesIn(root.disk));
+      stamp(root, stats, readAt);
+    }
   }
 
   /** True if the stat alone showed that nothing changed. */
@@ -79,11 +95,8 @@ export class Scan {
       this.#remove(parent, node);
       return false;
     }
-    const same =
-      stats.ctimeMs === node.ctime &&
-      stats.mtimeMs === node.mtime &&
-      stats.size === node.size &&
-      stats.ino === node.ino;
+    const same = vouchesFor(stats, node);
+    node.audible = this.#options.listener?.canHear(stats) ?? false;
     if (same && (this.#options.purpose !== "review" || !stats.isDirectory())) {
       if (node.children) this.#folders.push(node);
       return true;
@@ -129,7 +142,8 @@ export class Scan {
   }
 
   #enter(folder: TreeNode, names: readonly string[]): void {
-    const { tree, dataDir } = this.#options;
+    const { tree, dataDir, listener } = this.#options;
+    listener?.drop(folder);
     const wanted = new Set(names);
     if (dataDir.startsWith(`${folder.disk}/`)) wanted.delete(dataDir.slice(`${folder.disk}/`.length));
     // Not left to `lstat`: on a disk that ignores letter case, it still finds a file under its old name.
@@ -156,12 +170,15 @@ export class Scan {
 
   #record(node: TreeNode, stats: Stats, state: FileState, closed?: Closed, readAt = Date.now()): void {
     if (state?.kind !== "folder") this.#empty(node);
-    this.#note(node, state, closed);
+    if (!this.#wasUnheard(node, stats)) this.#note(node, state, closed);
     this.#options.tree.set(node, state, stats.size, closed);
-    const tick = stats.ctimeMs % 1000 === 0 ? COARSE_TICK_MS : TICK_MS;
-    node.ino = stats.ino;
-    node.mtime = stats.mtimeMs;
-    node.ctime = readAt - stats.ctimeMs > tick ? stats.ctimeMs : UNSETTLED;
+    stamp(node, stats, readAt);
+  }
+
+  /** A write that the scan before the command passed over. The file's time shows that it is not the command's. */
+  #wasUnheard(node: TreeNode, stats: Stats): boolean {
+    const isSameFile = isSettledFile(node) && stats.isFile() && stats.ino === node.ino;
+    return isSameFile && this.#options.listener?.predates(stats) === true;
   }
 
   #remove(parent: TreeNode, node: TreeNode): void {
@@ -171,6 +188,7 @@ export class Scan {
   }
 
   #empty(folder: TreeNode): void {
+    this.#options.listener?.drop(folder);
     for (const child of folder.children?.values() ?? []) this.#remove(folder, child);
   }
 

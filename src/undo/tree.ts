@@ -17,6 +17,8 @@ export interface TreeNode {
   size: number;
   mtime: number;
   ctime: number;
+  /** Whether the listener would hear of a write to it. */
+  audible: boolean;
   state: FileState;
   closed: Closed | undefined;
   children: Map<string, TreeNode> | undefined;
@@ -126,6 +128,7 @@ export class Tree {
       size: 0,
       mtime: 0,
       ctime: UNSETTLED,
+      audible: false,
       state: null,
       closed: undefined,
       children: undefined,

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { readdirSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -63,7 +63,7 @@ export class Turnstile {
   }
 
   #mark(kind: Kind): Marker {
-    const name = `${process.pid}-${randomBytes(4).toString("hex")}.${kind}`;
+    const name = `${process.pid}-${randomUUID().slice(0, 8)}.${kind}`;
     const path = join(this.#folder, name);
     makePrivateFolder(this.#folder);
     writeFileSync(path, "", { mode: PRIVATE_FILE });

@@ -3,6 +3,7 @@ import { realOrSame } from "../host/look.ts";
 import type { Place } from "../host/place.ts";
 import { FolderJudge } from "./closed-folders.ts";
 import { type Pace, statAt } from "./disk.ts";
+import { Listener } from "./listener.ts";
 import { Scan, type ScanOptions } from "./scan.ts";
 import type { Store } from "./store.ts";
 import { type Row, rowOf, Tree, UNSETTLED } from "./tree.ts";
@@ -26,17 +27,20 @@ export class Watcher {
   readonly #dataDir: string;
   readonly #folder: string;
   readonly #store: Store;
+  readonly #notesFolder: string;
+  #listener: Listener | undefined;
   #tree: Tree | undefined;
   #savedAs: string | undefined;
   #generation: number | undefined;
   #reviewDue = true;
 
-  constructor(place: Place, store: Store) {
+  constructor(place: Place, store: Store, notesFolder: string) {
     this.#workspace = place.workspace;
     this.#home = realOrSame(place.home);
     this.#dataDir = realOrSame(place.dataDir);
     this.#folder = join(store.folder, "trees");
     this.#store = store;
+    this.#notesFolder = notesFolder;
     if (place.workspace === "/") this.unscannable = "the workspace is the root folder";
     if (place.workspace === this.#home) this.unscannable = "the workspace is your home folder";
   }
@@ -63,6 +67,8 @@ export class Watcher {
       }
       this.#generation = this.#store.generation;
     }
+    this.#listener ??= new Listener(this.#workspace, this.#notesFolder);
+    await this.#listener.catchUp();
     const reviewed = this.#reviewDue;
     const { rulesChanged } = await this.scan(tree, reviewed ? "review" : "update", pace);
     if (rulesChanged && !reviewed) await this.scan(tree, "review", pace);
@@ -83,8 +89,19 @@ export class Watcher {
     return scan;
   }
 
-  scan(tree: Tree, purpose: ScanOptions["purpose"], pace: Pace): Promise<Scan> {
+  async scan(tree: Tree, purpose: ScanOptions["purpose"], pace: Pace): Promise<Scan> {
     const judge = new FolderJudge(this.#workspace, this.#home);
-    return new Scan({ tree, store: this.#store, judge, pace, dataDir: this.#dataDir, purpose }).run();
+    const listener = tree === this.#tree ? this.#listener : undefined;
+    try {
+      return await new Scan({ tree, store: this.#store, judge, pace, listener, dataDir: this.#dataDir, purpose }).run();
+    } catch (error) {
+      // It may have stopped halfway through a folder that now counts as quiet.
+      listener?.forget();
+      throw error;
+    }
+  }
+
+  close(): void {
+    this.#listener?.close();
   }
 }

@@ -12,7 +12,7 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { project } from "../support/project.ts";
-import { journalIn, snapshot } from "./support.ts";
+import { journalIn, settle, snapshot } from "./support.ts";
 
 const RUNS = { seed: Number(process.env.SEED ?? 4), numRuns: Number(process.env.RUNS ?? 30) };
 
@@ -95,6 +95,32 @@ test("undo gives the tree that the user's edits alone would have made, and redo 
       expect(snapshot(dir).shared.endsWith(` ${usersOnly.join("")}`)).toBe(true);
       for (const _ of turns) expect((await j.redo({})).conflicts).toEqual([]);
       expect(snapshot(dir)).toEqual(final);
+    }),
+  );
+  await fc.assert(property, RUNS);
+});
+
+test("whatever the user does to files at rest, the next command's undo returns to it", async () => {
+  const p = { ...project(), count: 0 };
+  const inPlace = fc.array(fc.nat(), { minLength: 1, maxLength: 2 });
+  const start = fc.array(operation, { minLength: 4, maxLength: 10 });
+  const property = fc.asyncProperty(start, operations, operations, inPlace, (start, agents, users, picks) =>
+    inWorkspace(p, start, async (j, dir) => {
+      j.begin();
+      await settle(j);
+      await j.run(() => agents.map((step) => perform(dir, step)));
+      for (const step of users) perform(dir, step);
+      await settle(j);
+      const files = Object.entries(snapshot(dir)).filter(([, entry]) => entry.startsWith("file"));
+      for (const pick of files.length > 0 ? picks : []) appendFileSync(join(dir, files[pick % files.length][0]), "!");
+      const byUser = snapshot(dir);
+      await j.turn(() => {
+        rmSync(dir, { recursive: true });
+        mkdirSync(dir);
+        writeFileSync(join(dir, "new"), "");
+      });
+      await j.undo({});
+      expect(snapshot(dir)).toEqual(byUser);
     }),
   );
   await fc.assert(property, RUNS);

@@ -1,9 +1,11 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import type { Effect } from "../../src/core/tool.ts";
 import { locate } from "../../src/host/place.ts";
 import { openSession } from "../../src/session/session.ts";
 import { openJournal } from "../../src/undo/journal.ts";
+import { TICK_MS } from "../../src/undo/stamp.ts";
 import type { project } from "../support/project.ts";
 
 export type Project = ReturnType<typeof project>;
@@ -57,6 +59,12 @@ export async function journalIn(p: Project, { undo = {}, resume = undefined, dir
       for (const command of commands) await run(command);
     },
   };
+}
+
+/** Just-written files are read at every scan. After this they are old enough to be passed over. */
+export async function settle(j) {
+  await pause(TICK_MS + 5);
+  await j.run(() => {});
 }
 
 export const pathsOf = (items: readonly { path: string }[]) => items.map(({ path }) => path);

@@ -1,0 +1,66 @@
+import { type FSWatcher, renameSync, rmSync, statSync, watch, writeFileSync } from "node:fs";
+import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
+import { orNothing } from "../host/look.ts";
+import { within } from "../host/within.ts";
+
+const PATIENCE_MS = 200;
+
+/**
+ * A process gets its file events in order, so once it hears one of its own making it has heard all that came before.
+ * Each ring gives a file a new name, so that no earlier event can pass for it.
+ */
+export class Bell {
+  readonly #folder: string;
+  #watcher: FSWatcher | undefined;
+  #rings = 0;
+  #onHeard: (() => void) | undefined;
+  #rung: { byDisk: number; bySteadyClock: number } | undefined;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  /** False if it was not heard. */
+  async ring(): Promise<boolean> {
+    const heard = new Promise<void>((resolve) => {
+      this.#watcher ??= this.#hang();
+      this.#onHeard = resolve;
+      const was = this.#path;
+      this.#rings++;
+      renameSync(was, this.#path);
+      this.#rung = { byDisk: statSync(this.#path).ctimeMs, bySteadyClock: performance.now() };
+    });
+    if (await within(heard, PATIENCE_MS)) return true;
+    this.close();
+    return false;
+  }
+
+  /** A file time below this is from before the last ring, even if the clock has been set back since. */
+  get rungAt(): number {
+    const rung = this.#rung;
+    return rung ? Math.min(rung.byDisk, Date.now() - (performance.now() - rung.bySteadyClock)) : 0;
+  }
+
+  close(): void {
+    if (this.#watcher) orNothing(() => rmSync(this.#path));
+    this.#watcher?.close();
+    this.#watcher = undefined;
+  }
+
+  get #name(): string {
+    return `bell-${this.#rings}`;
+  }
+
+  get #path(): string {
+    return `${this.#folder}/${this.#name}`;
+  }
+
+  #hang(): FSWatcher {
+    makePrivateFolder(this.#folder);
+    const watcher = watch(this.#folder, { persistent: false }, (_kind, name) => {
+      if (name === this.#name) this.#onHeard?.();
+    });
+    orNothing(() => writeFileSync(this.#path, "", { mode: PRIVATE_FILE }));
+    return watcher.on("error", () => this.close());
+  }
+}

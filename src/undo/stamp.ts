@@ -1,0 +1,31 @@
+import type { Stats } from "node:fs";
+import { type TreeNode, UNSETTLED } from "./tree.ts";
+
+// When a stat is proof that an entry is as it was last read.
+
+/** File times move in ticks, so a second write within one can leave the stat as it was. */
+export const TICK_MS = 25;
+const COARSE_TICK_MS = 2000;
+
+export function hasCoarseTimes(stats: Stats): boolean {
+  return stats.ctimeMs % 1000 === 0;
+}
+
+export function stamp(node: TreeNode, stats: Stats, readAt: number): void {
+  const tick = hasCoarseTimes(stats) ? COARSE_TICK_MS : TICK_MS;
+  node.ino = stats.ino;
+  node.size = stats.size;
+  node.mtime = stats.mtimeMs;
+  node.ctime = readAt - stats.ctimeMs > tick ? stats.ctimeMs : UNSETTLED;
+}
+
+export function vouchesFor(stats: Stats, node: TreeNode): boolean {
+  return (
+    stats.ctimeMs === node.ctime && stats.mtimeMs === node.mtime && stats.size === node.size && stats.ino === node.ino
+  );
+}
+
+/** A file that needs no stat for as long as the listener hears nothing in its folder. */
+export function isSettledFile(node: TreeNode): boolean {
+  return node.audible && node.ctime !== UNSETTLED && node.state?.kind === "file";
+}

@@ -1,0 +1,96 @@
+import fs, { appendFileSync, readFileSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { lacks, lacksProgram } from "../support/needs.ts";
+import { eventually, project } from "../support/project.ts";
+import { journalIn, pathsOf, settle, snapshot } from "./support.ts";
+
+const FILES = { top: "top\n", "d/a": "a\n", "d/deep/b": "b\n", "e/c": "c\n", "e/other": "other\n" };
+const MAPPED_WRITE = `python3 -c 'import mmap; f = open("d/a", "r+b"); mmap.mmap(f.fileno(), 0)[0:1] = b"M"'`;
+
+async function listening(p) {
+  const j = await journalIn(p);
+  j.begin();
+  await settle(j);
+  return j;
+}
+
+async function expectKept(p, j) {
+  const byUser = snapshot(p.dir);
+  await j.turn("find . -mindepth 1 -delete");
+  expect(await j.undo({})).toMatchObject({ conflicts: [], notCovered: [] });
+  expect(snapshot(p.dir)).toEqual(byUser);
+}
+
+describe("what the user saves between two commands survives the second", () => {
+  test.each([
+    ["in place", "", "echo 1 >> top; echo 1 >> d/deep/b; chmod 700 e/c"],
+    ["in a folder that was moved", "mv d f", "echo 1 >> f/deep/b"],
+    ["in folders that traded names", "mv d x; mv e d; mv x e", "echo 1 >> d/c; echo 1 >> e/deep/b"],
+    ["in a folder that was made again", "rm -r e; mkdir e; echo 0 > e/c", "echo 1 >> e/c"],
+    ["in a workspace that was made again", 'w=$PWD; cd ..; mv "$w" was; cp -a was "$w"', "echo 1 >> top"],
+    ["through a hard link outside", "ln d/a ../link", "echo 1 >> ../link"],
+    ["in a folder whose name is not UTF-8", String.raw`mv d $'\xff'`, String.raw`echo 1 >> $'\xff'/a`],
+  ])("%s", async (_name, earlier, edit) => {
+    const p = project(FILES);
+    const j = await listening(p);
+    p.sh(earlier);
+    await settle(j);
+    p.sh(edit);
+    await expectKept(p, j);
+  });
+
+  test.skipIf(process.platform !== "linux")("after more events than the kernel's queue holds", async () => {
+    const p = project(FILES);
+    const j = await listening(p);
+    const queue = Number(readFileSync("/proc/sys/fs/inotify/max_queued_events", "utf8"));
+    // By turns, since the kernel joins equal events.
+    for (let count = 0; count <= queue; count++) appendFileSync(join(p.dir, count % 2 ? "e/c" : "e/other"), ".");
+    appendFileSync(join(p.dir, "d/a"), "unheard\n");
+    await expectKept(p, j);
+  });
+});
+
+describe.skipIf(lacksProgram("python3"))("a write through a memory map", () => {
+  test("by a command is undone", async () => {
+    const p = project(FILES);
+    const j = await listening(p);
+    await j.run(MAPPED_WRITE);
+    expect(p.read("d/a")).toBe("M\n");
+    await j.undo({});
+    expect(p.read("d/a")).toBe("a\n");
+  });
+
+  test("by the user is not taken for the next command's", async () => {
+    const p = project(FILES);
+    const j = await listening(p);
+    p.sh(`${MAPPED_WRITE}; sleep 0.03`);
+    await j.run("echo 1 >> e/c");
+    expect(pathsOf(j.changes(1))).toEqual(["e/c"]);
+    await expectKept(p, j);
+  });
+});
+
+test.skipIf(lacks("inotify", process.platform === "linux"))(
+  "a file is looked at once for a command, unless its folder has been written in",
+  async () => {
+    const p = project(FILES);
+    const j = await listening(p);
+    const looks = vi.spyOn(fs, "lstatSync");
+    syncBuiltinESMExports();
+    onTestFinished(() => {
+      looks.mockRestore();
+      syncBuiltinESMExports();
+    });
+    appendFileSync(join(p.dir, "e/c"), "1\n");
+    await j.run(() => {});
+    const count = (name) => looks.mock.calls.filter(([path]) => path === join(p.dir, name)).length;
+    expect(["top", "d/a", "d/deep/b", "e/other"].map(count)).toEqual([1, 1, 1, 2]);
+
+    const watches = () => p.sh(`cat /proc/${process.pid}/fdinfo/* 2>/dev/null | grep -c '^inotify' || true`).trim();
+    expect(watches()).toBe("5"); // four folders and the bell
+    await j.close();
+    await eventually(() => watches() === "0");
+  },
+);
