@@ -12,7 +12,7 @@ import { modules, newStage, put } from "./support/stage.ts";
 const BUDGET_MS: Readonly<Record<string, number>> = { 200: 5, 5000: 50, 50000: 500 };
 const FILE_BYTES = 2000;
 const DEPENDENCY_FILES = 1000;
-const ROUNDS = 15;
+const ROUNDS = 50;
 const COMMAND: readonly Effect[] = [{ type: "exec", target: "make", sandboxed: true }];
 
 type Timer = { time(work?: () => void): Promise<number>; changed(): string[]; close(): Promise<void> };

@@ -16,6 +16,7 @@ export class Bell {
   #onHeard: (() => void) | undefined;
   #rung: { byDisk: number; bySteadyClock: number } | undefined;
 
+  /** The bell takes the folder over. Bun hands on events folder by folder, so any other in it could jump the queue. */
   constructor(folder: string) {
     this.#folder = folder;
   }
@@ -42,13 +43,13 @@ export class Bell {
   }
 
   close(): void {
-    if (this.#watcher) orNothing(() => rmSync(this.#path));
     this.#watcher?.close();
+    if (this.#watcher) orNothing(() => rmSync(this.#folder, { recursive: true }));
     this.#watcher = undefined;
   }
 
   get #name(): string {
-    return `bell-${this.#rings}`;
+    return `${this.#rings}`;
   }
 
   get #path(): string {
@@ -57,10 +58,10 @@ export class Bell {
 
   #hang(): FSWatcher {
     makePrivateFolder(this.#folder);
+    writeFileSync(this.#path, "", { mode: PRIVATE_FILE });
     const watcher = watch(this.#folder, { persistent: false }, (_kind, name) => {
       if (name === this.#name) this.#onHeard?.();
     });
-    orNothing(() => writeFileSync(this.#path, "", { mode: PRIVATE_FILE }));
     return watcher.on("error", () => this.close());
   }
 }

@@ -23,7 +23,7 @@ export interface Journal {
   ): Promise<T>;
   /** Records what has changed beside this turn's background jobs since the last call. It never rejects. */
   trackJobs(): Promise<void>;
-  /** Has the first scan start soon, in the background, unless the returned function is called before it does. */
+  /** Has this turn's first scan start soon, in the background, unless the returned function is called before it does. */
   scanAhead(): () => void;
   /** What that turn changed, net and sorted, folders included. Undoing it does not change the answer. */
   changes(turn: number): FileChange[];
@@ -63,7 +63,7 @@ export function openJournal(needs: JournalNeeds): Journal {
   const ledger = new Ledger(() => session.records());
   const closing = new AbortController();
   let opened: Promise<Recorder> | undefined;
-  let scanned = false;
+  let scannedTurn: number | undefined;
   let timer: NodeJS.Timeout | undefined;
 
   function recorder(): Promise<Recorder> {
@@ -83,20 +83,20 @@ export function openJournal(needs: JournalNeeds): Journal {
       const targets = effects.filter(({ type }) => type === "write").map(({ target }) => target);
       const commands = [...effects.filter(isOpaque).map(({ target }) => target), ...(awaits ? [awaits] : [])];
       if (targets.length + commands.length === 0) return work();
-      scanned ||= commands.length > 0;
+      if (commands.length > 0) scannedTurn = session.turn();
       return (await recorder()).track(callId, { targets, commands, content }, work, signal);
     },
     trackJobs: async () => opened?.then((open) => open.trackJobs()).catch(() => {}),
     scanAhead() {
       const start = (): void => {
-        if (scanned || closing.signal.aborted) return;
-        scanned = true;
+        if (scannedTurn === session.turn() || closing.signal.aborted) return;
+        scannedTurn = session.turn();
         // If it fails, the first command's own scan fails too, and reports it.
         recorder()
           .then((open) => open.scan())
           .catch(() => {});
       };
-      if (!scanned) timer ??= setTimeout(start, SCAN_AHEAD_DELAY_MS).unref();
+      if (scannedTurn !== session.turn()) timer ??= setTimeout(start, SCAN_AHEAD_DELAY_MS).unref();
       return () => {
         clearTimeout(timer);
         timer = undefined;

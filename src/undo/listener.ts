@@ -1,4 +1,5 @@
 import { type FSWatcher, readFileSync, type Stats, statfsSync, statSync, watch } from "node:fs";
+import { join } from "node:path";
 import { codeOf } from "../core/errors.ts";
 import { makePrivateFolder } from "../host/files.ts";
 import { orNothing } from "../host/look.ts";
@@ -6,7 +7,7 @@ import { Bell } from "./bell.ts";
 import { hasCoarseTimes } from "./stamp.ts";
 import type { TreeNode } from "./tree.ts";
 
-/** Disks that only this kernel writes to, by their `statfs` type. On a shared one, another machine's writes are silent. */
+/** Local disks, by their `statfs` type. On a shared one, another machine's writes are silent. */
 const LOCAL_DISKS: ReadonlySet<number> = new Set(
   Object.values({
     ext4: 0xef53,
@@ -38,13 +39,13 @@ export class Listener {
 
   /** `ownFolder` is one that no other session writes in. */
   constructor(workspace: string, ownFolder: string) {
-    this.#bell = new Bell(ownFolder);
-    this.#limits = process.platform === "linux" ? orNothing(() => limitsFor(workspace, ownFolder)) : undefined;
+    this.#bell = new Bell(join(ownFolder, "bell"));
+    this.#limits = keepsEventsInOrder() ? orNothing(() => limitsFor(workspace, ownFolder)) : undefined;
   }
 
   /** Hears out every write that has been made so far. */
   async catchUp(): Promise<void> {
-    if (this.#watches.size > 0 && !(await this.#bell.ring())) this.forget();
+    if (this.#watches.size > 0 && !(await this.#bell.ring())) this.#dropAll();
     this.#events = 0;
   }
 
@@ -73,14 +74,19 @@ export class Listener {
     this.#quiet.delete(folder);
   }
 
-  forget(): void {
-    for (const folder of this.#watches.keys()) this.drop(folder);
-    this.#events = 0;
+  /** Has the next scan look at every file. */
+  doubt(): void {
+    this.#quiet.clear();
   }
 
   close(): void {
-    this.forget();
+    this.#dropAll();
     this.#bell.close();
+  }
+
+  #dropAll(): void {
+    for (const folder of this.#watches.keys()) this.drop(folder);
+    this.#events = 0;
   }
 
   #watch(folder: TreeNode): void {
@@ -88,7 +94,7 @@ export class Listener {
     if (!limits || !folder.audible || this.#watches.size >= limits.watches || typeof folder.disk !== "string") return;
     const hear = (_kind: string, name: string | null): void => {
       this.#quiet.delete(folder);
-      if (name === null || ++this.#events > limits.events) this.forget();
+      if (name === null || ++this.#events > limits.events) this.#dropAll();
     };
     try {
       const watcher = watch(folder.disk, { persistent: false }, hear).on("error", () => this.drop(folder));
@@ -100,6 +106,13 @@ export class Listener {
       this.close();
     }
   }
+}
+
+/** Node does on Linux, with one queue for all its watches, and so does the Bun that the binary is built with. */
+function keepsEventsInOrder(): boolean {
+  const { bun, deno } = process.versions;
+  const isOldBun = bun !== undefined && bun.localeCompare("1.5", "en", { numeric: true }) < 0;
+  return process.platform === "linux" && !deno && !isOldBun;
 }
 
 function limitsFor(workspace: string, ownFolder: string): Limits | undefined {

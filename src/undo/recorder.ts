@@ -44,11 +44,15 @@ export class Recorder {
     this.#jobs = new JobWatch(() => needs.shell?.jobs() ?? []);
   }
 
-  /** Undefined if this workspace is never scanned. */
+  /** Looks at every file. Undefined if this workspace is never scanned. */
   async scan(): Promise<Tree | undefined> {
     const { watcher } = this.keeper;
     if (watcher.unscannable) return undefined;
-    return this.keeper.use((pace) => this.#catchUp(pace).then(() => watcher.tree(pace)));
+    return this.keeper.use(async (pace) => {
+      await this.#account(pace);
+      await watcher.update(pace, { everyFile: true });
+      return watcher.tree(pace);
+    });
   }
 
   async trackJobs(): Promise<void> {

@@ -57,7 +57,7 @@ export class Watcher {
   }
 
   /** Takes in what others have changed, and makes sure that the store has every image. */
-  async update(pace: Pace): Promise<Snapshot> {
+  async update(pace: Pace, { everyFile = false } = {}): Promise<Snapshot> {
     const tree = await this.tree(pace);
     if (this.#generation !== this.#store.generation) {
       for (const node of tree.nodes()) {
@@ -69,6 +69,7 @@ export class Watcher {
     }
     this.#listener ??= new Listener(this.#workspace, this.#notesFolder);
     await this.#listener.catchUp();
+    if (everyFile) this.#listener.doubt();
     const reviewed = this.#reviewDue;
     const { rulesChanged } = await this.scan(tree, reviewed ? "review" : "update", pace);
     if (rulesChanged && !reviewed) await this.scan(tree, "review", pace);
@@ -96,7 +97,7 @@ export class Watcher {
       return await new Scan({ tree, store: this.#store, judge, pace, listener, dataDir: this.#dataDir, purpose }).run();
     } catch (error) {
       // It may have stopped halfway through a folder that now counts as quiet.
-      listener?.forget();
+      listener?.doubt();
       throw error;
     }
   }

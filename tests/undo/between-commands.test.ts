@@ -1,10 +1,13 @@
+import { createHash } from "node:crypto";
 import fs, { appendFileSync, readFileSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { bash } from "../support/model-server.ts";
 import { lacks, lacksProgram } from "../support/needs.ts";
-import { eventually, project } from "../support/project.ts";
-import { journalIn, pathsOf, settle, snapshot } from "./support.ts";
+import { eventually, project, REPO } from "../support/project.ts";
+import { journalIn, pathsOf, settle, snapshot, YOLO } from "./support.ts";
 
 const FILES = { top: "top\n", "d/a": "a\n", "d/deep/b": "b\n", "e/c": "c\n", "e/other": "other\n" };
 const MAPPED_WRITE = `python3 -c 'import mmap; f = open("d/a", "r+b"); mmap.mmap(f.fileno(), 0)[0:1] = b"M"'`;
@@ -48,6 +51,7 @@ describe("what the user saves between two commands survives the second", () => {
     // By turns, since the kernel joins equal events.
     for (let count = 0; count <= queue; count++) appendFileSync(join(p.dir, count % 2 ? "e/c" : "e/other"), ".");
     appendFileSync(join(p.dir, "d/a"), "unheard\n");
+    await pause(50); // the queue empties, so nothing is left to show that it was full
     await expectKept(p, j);
   });
 });
@@ -70,6 +74,30 @@ describe.skipIf(lacksProgram("python3"))("a write through a memory map", () => {
     expect(pathsOf(j.changes(1))).toEqual(["e/c"]);
     await expectKept(p, j);
   });
+
+  test("by the user between turns is saved while the model thinks", async () => {
+    const p = project(FILES);
+    const j = await listening(p);
+    p.sh(MAPPED_WRITE);
+    j.begin();
+    j.scanAhead();
+    const hash = createHash("sha256").update("M\n").digest("hex");
+    await eventually(() => j.readImage(hash));
+    await expectKept(p, j);
+  });
+});
+
+test("through the command, an edit made while the model thinks survives the next command", async () => {
+  const p = project(FILES);
+  const rest = bash("sleep 0.05");
+  const edit = () => {
+    appendFileSync(p.path("d/deep/b"), "mine\n");
+    return bash("rm -r d");
+  };
+  await p.turn([rest, rest, edit], YOLO);
+  expect(p.exists("d")).toBe(false);
+  await p.run(["undo", "--yes"]);
+  expect(p.read("d/deep/b")).toBe("b\nmine\n");
 });
 
 test.skipIf(lacks("inotify", process.platform === "linux"))(
@@ -94,3 +122,10 @@ test.skipIf(lacks("inotify", process.platform === "linux"))(
     await eventually(() => watches() === "0");
   },
 );
+
+// On one core, the thread that reads Bun's events falls behind and gets them in batches.
+test.skipIf(lacksProgram("taskset"))("on the binary's runtime, catching up hears every earlier write", () => {
+  const [bun, script] = ["node_modules/.bin/bun", "tests/undo/count-unheard.ts"].map((path) => join(REPO, path));
+  const core = /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1];
+  expect(JSON.parse(project().sh(`taskset -c ${core} '${bun}' '${script}'`))).toEqual({ quiet: 20, unheard: 0 });
+});
