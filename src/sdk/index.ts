@@ -13,8 +13,10 @@ export type { TurnResult } from "../core/outcome.ts";
 export type { SessionInfo } from "../core/session-info.ts";
 
 /** Rejects with an error whose `code` is `ZENCODE_CONFIG` when the options or settings are wrong, or no model is found. */
-export function createAgent(options: AgentOptions = {}): Promise<Agent> {
-  return openAgent(options);
+export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
+  // Whatever a caller can reach becomes a promise, so the methods for our own front ends stay behind.
+  const { sessionId, send, steer, entries, configure, compact, diff, undo, redo, close } = await openAgent(options);
+  return { sessionId, send, steer: (text) => steer(text), entries, configure, compact, diff, undo, redo, close };
 }
 
 /** Checks a tool of your own, for the `tools` option. */

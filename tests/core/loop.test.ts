@@ -228,3 +228,10 @@ test("so is an option", async () => {
   expect(() => agent.send("Go.", { attachments: "a.png" })).toThrow("attachments must be an array");
   expect(() => agent.send("Go.", { signal: new AbortController() })).toThrow("controller.signal");
 });
+
+test("an agent has no method beyond the published ones", async () => {
+  const { agent } = await agentWith([], []);
+  expect(Object.keys(agent).sort().join(" ")).toBe(
+    "close compact configure diff entries redo send sessionId steer undo",
+  );
+});

@@ -2,8 +2,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { locate } from "../../src/host/place.ts";
+import { openAgent } from "../../src/sdk/full.ts";
 import { type Script, type SeenRequest, startModel } from "../support/model-server.ts";
-import { project, sdk } from "../support/project.ts";
+import { project } from "../support/project.ts";
 
 type Project = ReturnType<typeof project>;
 
@@ -42,10 +43,9 @@ export async function agentWith(script: Script, options = {}, p = project()) {
   const model = await startModel(script);
   const events = [];
   const open = async (more = {}) => {
-    const { createAgent } = await sdk();
     const onEvent = (event) => events.push(event);
     const base = { ...model.options, cwd: p.dir, env: p.env, tools: [dump], builtinTools: [], onEvent };
-    const agent = await createAgent({ ...base, ...options, ...more });
+    const agent = await openAgent({ ...base, ...options, ...more });
     onTestFinished(() => agent.close());
     return agent;
   };
