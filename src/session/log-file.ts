@@ -1,4 +1,13 @@
-import { closeSync, fdatasyncSync, fsyncSync, ftruncateSync, openSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  fdatasyncSync,
+  fsyncSync,
+  ftruncateSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
@@ -38,6 +47,20 @@ export class LogFile {
     this.#release = lock;
   }
 
+  /** Begins the file with many entries. It appears only once it has them all, so a crash leaves no short copy. */
+  fill(batches: Iterable<string>): void {
+    const draft = `${this.#path}.draft`;
+    try {
+      this.#saving(() => this.#create(draft));
+      for (const batch of batches) this.append(batch);
+      this.sync();
+      this.#saving(() => renameSync(draft, this.#path));
+      syncFolder(dirname(this.#path));
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  }
+
   /** Goes on after the good part of a file that exists, and cuts off what follows it. */
   adopt(good: Extent, torn: boolean): void {
     this.#descriptor = openSync(this.#path, "a");
@@ -51,7 +74,7 @@ export class LogFile {
     const lead = this.#good.bytes === 0 ? `${JSON.stringify(this.#header)}\n` : this.#good.whole ? "" : "\n";
     const bytes = Buffer.from(`${lead}${line}\n`);
     this.#saving(() => {
-      const descriptor = this.#descriptor ?? this.#create();
+      const descriptor = this.#descriptor ?? this.#create(this.#path);
       this.#cutTear(descriptor);
       this.#torn = true; // until the write is known to be whole
       writeFileSync(descriptor, bytes);
@@ -77,9 +100,9 @@ export class LogFile {
     this.#release?.();
   }
 
-  #create(): number {
+  #create(path: string): number {
     this.lock();
-    this.#descriptor = openSync(this.#path, "ax", PRIVATE_FILE);
+    this.#descriptor = openSync(path, "ax", PRIVATE_FILE);
     this.#folderUnsynced = true;
     return this.#descriptor;
   }

@@ -62,7 +62,7 @@ export async function openSession(place: Place, choice: SessionChoice, listener:
   const { path, file, ledger } = parts;
   try {
     file.lock();
-    const cutAt = choice.fork && copyLog(original, path, file);
+    const cutAt = choice.fork && copyLog(original, file);
     if (cutAt) listener.onNotice(`${cutAt} This copy holds only what came before it.`);
     const { header, good, torn, damage } = load(path, ledger);
     if (damage) throw new Error(`${damage} The file was left as it is. To go on from before that line, add --fork.`);

@@ -1,5 +1,6 @@
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { openChildSession, openSession, readSession } from "../../src/session/session.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
@@ -88,6 +89,18 @@ test("a fork goes on in a copy, also while the original is open, and shares its 
   const second = await openSession(placeOf(p), { resume: fork.sessionId, fork: true }, QUIET);
   second.close();
   expect(second.sharedDir).toBe(readSession(placeOf(p), id).dir);
+});
+
+test("a fork that is killed while it copies leaves no short session", async () => {
+  const { p, id, log, model } = await finished();
+  const padding = `${JSON.stringify({ type: "from_a_later_release", text: "x".repeat(1e5) })}\n`;
+  appendFileSync(log, padding.repeat(400));
+  const run = p.start(["-p", "Go on.", "--fork", ...model.args]);
+  const isCopy = (name) => name.includes(".jsonl") && !name.startsWith(id);
+  while (!readdirSync(sessionsDir(p)).some(isCopy) && run.child.exitCode === null) await sleep(1);
+  run.child.kill("SIGKILL");
+  expect((await run.done).signal).toBe("SIGKILL");
+  for (const session of await listed(p)) expect(statSync(logOf(p, session.id)).size).toBeGreaterThan(4e7);
 });
 
 test("only a turn makes a session the latest, and a subagent's session is never listed", async () => {
