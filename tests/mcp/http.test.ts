@@ -23,6 +23,14 @@ test("headers are sent and hidden, a redirect is followed, and a forgotten sessi
   expect(server.seen.at(-1).headers.authorization).toBe("Bearer made-up-token");
 });
 
+test("a server that closes its kept connections fails no call", async () => {
+  const [box, server] = [project(), await httpServer()];
+  const { turn } = await agentWith(box, { web: { url: server.url, headers: { Authorization: "none" } } }, who);
+  server.dropsKept = true;
+  await turn();
+  expect((await turn()).results).toEqual(Array(2).fill("You sent none."));
+});
+
 test("errors hold no expanded value, and headers do not follow a redirect to another origin", async () => {
   const [box, server, other] = [project(), await httpServer(), await httpServer()];
   const headers = { "X-Api-Key": `\${ONE}` };

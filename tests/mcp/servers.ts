@@ -32,11 +32,14 @@ export async function everything(type: "stdio" | "http" | "sse") {
 /** An MCP server over HTTP with one tool and one prompt. With `oauth` it is its own authorization server, and checks PKCE. */
 export async function httpServer({ oauth = false } = {}) {
   const state = { seen: [], session: 1, issued: 0, access: "", refresh: "", challenge: "", needs: "read", scope: "" };
+  state.sockets = new WeakSet();
   const server = createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
     const { pathname: path, searchParams: query } = new URL(request.url, origin);
     const { headers } = request;
     state.seen.push({ path, url: request.url, headers, body });
+    if (state.dropsKept && state.sockets.has(request.socket)) return request.socket.destroy();
+    state.sockets.add(request.socket);
     const json = (value, status = 200, more = {}) =>
       response.writeHead(status, { "content-type": "application/json", ...more }).end(JSON.stringify(value));
     const refuse = (status, words) => json({}, status, { "www-authenticate": `Bearer ${words}scope="${state.needs}"` });
