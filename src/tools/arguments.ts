@@ -2,6 +2,7 @@ import type { Schema } from "@cfworker/json-schema";
 import { messageOf } from "../core/errors.ts";
 import { isObject } from "../core/json.ts";
 import type { Json, JsonObject } from "../core/message.ts";
+import { outline } from "../core/outline.ts";
 import type { ToolSpec } from "../core/tool.ts";
 
 const PROBLEMS_SHOWN = 5;
@@ -52,17 +53,4 @@ export async function schemaProblems(tool: ToolSpec, input: JsonObject): Promise
     return `- ${where ? `${where}: ` : ""}${error.replace(/^Instance /, "")}`;
   });
   return `Not run: bad arguments.\n${lines.join("\n")}\n${tool.name} takes ${outline(tool.parameters)}.`;
-}
-
-/** A schema in a few words, such as `{path: string, limit?: integer}`. */
-function outline(schema: Json | undefined): string {
-  if (!isObject(schema)) return "any";
-  if (Array.isArray(schema.enum)) return schema.enum.map((value) => JSON.stringify(value)).join(" | ");
-  if (schema.type === "array") return `[${outline(schema.items)}]`;
-  if (!isObject(schema.properties)) return String(schema.type ?? "any");
-  const required = Array.isArray(schema.required) ? schema.required : [];
-  const fields = Object.entries(schema.properties).map(
-    ([name, field]) => `${name}${required.includes(name) ? "" : "?"}: ${outline(field)}`,
-  );
-  return `{${fields.join(", ")}}`;
 }

@@ -14,7 +14,7 @@ const read = (path) => readFileSync(join(REPO, path), "utf8");
 const imports = readdirSync(SRC, { recursive: true, encoding: "utf8" })
   .filter((file) => file.endsWith(".ts"))
   .flatMap((file) =>
-    [...read(`src/${file}`).matchAll(/^(?:import|export)( type)?\b[^;=]*?"([^"\n]+)";$|\bimport\("([^"]+)"\)/gm)].map(
+    [...read(`src/${file}`).matchAll(/^(?:import|export)( type)?\b[^;=(]*?"([^"\n]+)";$|\bimport\("([^"]+)"\)/gm)].map(
       ([, type, named, lazy]) => {
         const module = named ?? lazy;
         const own = module.startsWith(".") && relative(SRC, join(SRC, dirname(file), module));

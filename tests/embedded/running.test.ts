@@ -52,6 +52,12 @@ describe("a model with no tool format", () => {
     expect(run.stderr).toMatch(/^zencode: The limit of 1 step.*\n$/);
   });
 
+  test("a tool of the caller's may be named final_answer", async () => {
+    const own = { name: "final_answer", description: "Submit.", parameters: { type: "object", properties: {} } };
+    const { ask } = open(withModel(['final_answer", "arguments": {', "}}"]), [own]);
+    expect((await ask([HI])).parts).toMatchObject([{ type: "call", name: "final_answer" }]);
+  });
+
   test("a malformed call cannot be written", async () => {
     const { ask } = open(withModel(['read_file", "arguments": ', "{'file': 3"]));
     expect((await ask([HI])).parts).toMatchObject([{ name: "read_file", input: '{"path": ""}' }]);

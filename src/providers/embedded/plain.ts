@@ -1,6 +1,7 @@
 import type { ChatHistoryItem, Llama } from "node-llama-cpp";
-import { isObject, parseJson } from "../../core/json.ts";
-import type { Json, Part } from "../../core/message.ts";
+import { parseJson } from "../../core/json.ts";
+import type { Part } from "../../core/message.ts";
+import { outline } from "../../core/outline.ts";
 import type { ToolSpec } from "../../core/tool.ts";
 import { textIn } from "../protocol/history.ts";
 import { mustTryAgain, type Reminded, unseenPath, withReminders } from "./coaching.ts";
@@ -15,6 +16,13 @@ const ANSWER: ToolSpec = {
   description: "Tell the user the outcome, once the work is done.",
   parameters: { type: "object", properties: { text: { type: "string" } }, required: ["text"] },
 };
+
+/** It gives way to a tool of the caller's that has its name. */
+function answerBeside(tools: readonly ToolSpec[], answer = ANSWER): ToolSpec {
+  const isTaken = tools.some(({ name }) => name === answer.name);
+  return isTaken ? answerBeside(tools, { ...answer, name: `${answer.name}_to_user` }) : answer;
+}
+
 const ANSWER_START = '{"text": "';
 
 /** For a model whose chat template knows nothing of tools. A grammar makes each reply exactly one call. */
@@ -22,7 +30,8 @@ export function plainDialect(llama: Llama, exists: (path: string) => boolean): D
   return {
     prompt({ system, tools }, entries) {
       const calls = tools.length > 0;
-      const items = withReminders([...lessonFor(tools), ...entries]).map((entry) => itemOf(entry, calls));
+      const answer = calls ? answerBeside(tools) : undefined;
+      const items = withReminders([...lessonFor(tools), ...entries]).map((entry) => itemOf(entry, answer));
       const opening: ChatHistoryItem = { type: "system", text: calls ? `${listing(tools)}\n\n${system}` : system };
       // The start of the call is given, since reading a token is several times faster than writing one.
       return { history: [opening, ...items, { type: "model", response: calls ? [CALL.open] : [] }] };
@@ -30,7 +39,8 @@ export function plainDialect(llama: Llama, exists: (path: string) => boolean): D
 
     async write(request, { history }, { chat, entries, signal, maxTokens, deltas }) {
       const { tools, messages } = request;
-      const offered = mustTryAgain(messages) ? tools : [...tools, ANSWER];
+      const answer = answerBeside(tools);
+      const offered = mustTryAgain(messages) ? tools : [...tools, answer];
       const grammar = tools.length > 0 ? await llama.createGrammar({ grammar: callGrammar(offered) }) : undefined;
       const unseenIn = unseenPath(request, entries, exists);
       const enough = new AbortController();
@@ -46,7 +56,7 @@ export function plainDialect(llama: Llama, exists: (path: string) => boolean): D
           written += text;
           const call = callIn(written);
           if (isStuck(written) || unseenIn(call) !== undefined) enough.abort();
-          if (!grammar || call.name === ANSWER.name) {
+          if (!grammar || call.name === answer.name) {
             const sofar = grammar ? (answerIn(call.input) ?? said) : written;
             deltas.text(sofar.slice(said.length));
             said = sofar;
@@ -56,7 +66,7 @@ export function plainDialect(llama: Llama, exists: (path: string) => boolean): D
       signal.throwIfAborted();
       const cutOff = metadata.stopReason === "maxTokens" || metadata.stopReason === "abort";
       const { name, input } = callIn(written);
-      if (!grammar || name === ANSWER.name) return { parts: [{ type: "text", text: said }], cutOff };
+      if (!grammar || name === answer.name) return { parts: [{ type: "text", text: said }], cutOff };
       const unseen = unseenIn({ name, input });
       if (unseen === undefined) return { parts: [callOf(name, cutOff ? input : input.replace(/}]?$/, ""))], cutOff };
       return { parts: [callOf("read_file", `{"path": ${JSON.stringify(unseen)}}`)], cutOff: false };
@@ -82,26 +92,14 @@ function answerIn(input: string): string | undefined {
 function listing(tools: readonly ToolSpec[]): string {
   return [
     "You have these tools, which work on the user's files:",
-    ...[...tools, ANSWER].map(
+    ...[...tools, answerBeside(tools)].map(
       ({ name, description, parameters }) => `- ${name} ${outline(parameters)}: ${description}`,
     ),
     "Make one call at a time, and read its result before the next.",
   ].join("\n");
 }
 
-function outline(schema: Json | undefined): string {
-  if (!isObject(schema)) return "any";
-  if (Array.isArray(schema.enum)) return schema.enum.map((value) => JSON.stringify(value)).join("|");
-  if (schema.type === "array") return `[${outline(schema.items)}]`;
-  if (!isObject(schema.properties)) return String(schema.type ?? "any");
-  const required = Array.isArray(schema.required) ? schema.required : [];
-  const fields = Object.entries(schema.properties).map(
-    ([name, field]) => `${name}${required.includes(name) ? "" : "?"}: ${outline(field)}`,
-  );
-  return `{${fields.join(", ")}}`;
-}
-
-function itemOf(entry: Reminded, answersByCall: boolean): ChatHistoryItem {
+function itemOf(entry: Reminded, answerTool: ToolSpec | undefined): ChatHistoryItem {
   if (entry.role === "user") return { type: "user", text: textIn(entry.content) };
   if (entry.role === "results") {
     const results = entry.results.map(
@@ -115,6 +113,6 @@ function itemOf(entry: Reminded, answersByCall: boolean): ChatHistoryItem {
   const written = (name: string, input: string): string => CALL.open + name + CALL.middle + input + CALL.close;
   const calls = entry.parts.flatMap((part) => (part.type === "call" ? [written(part.name, part.input)] : []));
   const text = entry.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
-  const answer = answersByCall ? written(ANSWER.name, `{"text": ${JSON.stringify(text)}}`) : text;
+  const answer = answerTool ? written(answerTool.name, `{"text": ${JSON.stringify(text)}}`) : text;
   return { type: "model", response: [calls.join("\n") || answer] };
 }
