@@ -21,10 +21,20 @@ export class Bell {
     this.#folder = folder;
   }
 
+  /** Throws if the system has no watch to give. */
+  hang(): void {
+    if (this.#watcher) return;
+    makePrivateFolder(this.#folder);
+    writeFileSync(this.#path, "", { mode: PRIVATE_FILE });
+    this.#watcher = watch(this.#folder, { persistent: false }, (_kind, name) => {
+      if (name === this.#name) this.#onHeard?.();
+    }).on("error", () => this.close());
+  }
+
   /** False if it was not heard. */
   async ring(): Promise<boolean> {
     const heard = new Promise<void>((resolve) => {
-      this.#watcher ??= this.#hang();
+      this.hang();
       this.#onHeard = resolve;
       const was = this.#path;
       this.#rings++;
@@ -44,8 +54,8 @@ export class Bell {
 
   close(): void {
     this.#watcher?.close();
-    if (this.#watcher) orNothing(() => rmSync(this.#folder, { recursive: true }));
     this.#watcher = undefined;
+    orNothing(() => rmSync(this.#folder, { recursive: true }));
   }
 
   get #name(): string {
@@ -54,14 +64,5 @@ export class Bell {
 
   get #path(): string {
     return `${this.#folder}/${this.#name}`;
-  }
-
-  #hang(): FSWatcher {
-    makePrivateFolder(this.#folder);
-    writeFileSync(this.#path, "", { mode: PRIVATE_FILE });
-    const watcher = watch(this.#folder, { persistent: false }, (_kind, name) => {
-      if (name === this.#name) this.#onHeard?.();
-    });
-    return watcher.on("error", () => this.close());
   }
 }

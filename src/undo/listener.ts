@@ -4,7 +4,7 @@ import { codeOf } from "../core/errors.ts";
 import { makePrivateFolder } from "../host/files.ts";
 import { orNothing } from "../host/look.ts";
 import { Bell } from "./bell.ts";
-import { hasCoarseTimes } from "./stamp.ts";
+import { type Moment, TICK_MS } from "./stamp.ts";
 import type { TreeNode } from "./tree.ts";
 
 /** Local disks, by their `statfs` type. On a shared one, another machine's writes are silent. */
@@ -24,7 +24,11 @@ const WATCHES_SHARE = 1 / 8;
 /** A full queue drops events, and Node does not say so. So nothing is believed once this much of one has been heard. */
 const QUEUE_SHARE = 1 / 4;
 
-type Limits = { device: number; watches: number; events: number };
+/** All the watches of a process share one queue, so one session's events can push out another's. */
+const queue = { heard: 0 };
+
+/** `slack` is how far the workspace's file times may lag behind the bell's. */
+type Terms = { device: number; slack: number; watches: number; events: number };
 
 /**
  * Knows from Linux's inotify in which folders no file has been written, so that the scan before a command can pass
@@ -34,37 +38,43 @@ export class Listener {
   readonly #bell: Bell;
   readonly #watches = new Map<TreeNode, FSWatcher>();
   readonly #quiet = new Set<TreeNode>();
-  #limits: Limits | undefined;
+  #terms: Terms | undefined;
   #events = 0;
+  #queueWas = queue.heard;
 
   /** `ownFolder` is one that no other session writes in. */
   constructor(workspace: string, ownFolder: string) {
     this.#bell = new Bell(join(ownFolder, "bell"));
-    this.#limits = keepsEventsInOrder() ? orNothing(() => limitsFor(workspace, ownFolder)) : undefined;
+    this.#terms = keepsEventsInOrder() ? orNothing(() => termsFor(workspace, ownFolder)) : undefined;
   }
 
   /** Hears out every write that has been made so far. */
   async catchUp(): Promise<void> {
     if (this.#watches.size > 0 && !(await this.#bell.ring())) this.#dropAll();
+    if (queue.heard - this.#queueWas > (this.#terms?.events ?? 0)) this.doubt();
+    this.#queueWas = queue.heard;
     this.#events = 0;
   }
 
-  /** Whether the entry last changed before a `catchUp`. */
-  predates(stats: Stats): boolean {
-    return !hasCoarseTimes(stats) && stats.ctimeMs < this.#bell.rungAt;
+  /** When it last caught up. */
+  get moment(): Moment | undefined {
+    return this.#terms && { device: this.#terms.device, ctime: this.#bell.rungAt - this.#terms.slack };
   }
 
   /** Whether a write to this entry would be heard. One made through another of its names is not. */
   canHear(stats: Stats): boolean {
-    return stats.dev === this.#limits?.device && (stats.nlink === 1 || stats.isDirectory());
+    return stats.dev === this.#terms?.device && (stats.nlink === 1 || stats.isDirectory());
   }
 
-  /** For just before a folder's files are looked at. True if none has been heard of since the last time. */
-  visit(folder: TreeNode): boolean {
-    if (this.#quiet.has(folder)) return true;
+  /** Whether nothing has been heard in the folder since `listenAfresh`. */
+  isQuiet(folder: TreeNode): boolean {
+    return this.#quiet.has(folder);
+  }
+
+  /** For just before the folder's files are looked at. */
+  listenAfresh(folder: TreeNode): void {
     if (!this.#watches.has(folder)) this.#watch(folder);
     if (this.#watches.has(folder)) this.#quiet.add(folder);
-    return false;
   }
 
   /** A watch follows its folder, not the path, so it must end when the path may have another folder or none. */
@@ -90,19 +100,24 @@ export class Listener {
   }
 
   #watch(folder: TreeNode): void {
-    const limits = this.#limits;
-    if (!limits || !folder.audible || this.#watches.size >= limits.watches || typeof folder.disk !== "string") return;
+    const terms = this.#terms;
+    if (!terms || !folder.audible || this.#watches.size >= terms.watches || typeof folder.disk !== "string") return;
     const hear = (_kind: string, name: string | null): void => {
       this.#quiet.delete(folder);
-      if (name === null || ++this.#events > limits.events) this.#dropAll();
+      queue.heard++;
+      if (name !== null && ++this.#events <= terms.events) return;
+      // Hearing out a flood would cost more than a scan. The rest of it goes uncounted, so it counts as too much.
+      this.#dropAll();
+      queue.heard += terms.events;
     };
     try {
+      this.#bell.hang();
       const watcher = watch(folder.disk, { persistent: false }, hear).on("error", () => this.drop(folder));
       this.#watches.set(folder, watcher);
     } catch (error) {
       if (!["ENOSPC", "EMFILE"].includes(codeOf(error) ?? "")) return;
       // The allowance is used up, and the user's own tools need it more.
-      this.#limits = undefined;
+      this.#terms = undefined;
       this.close();
     }
   }
@@ -115,12 +130,14 @@ function keepsEventsInOrder(): boolean {
   return process.platform === "linux" && !deno && !isOldBun;
 }
 
-function limitsFor(workspace: string, ownFolder: string): Limits | undefined {
+function termsFor(workspace: string, ownFolder: string): Terms | undefined {
   makePrivateFolder(ownFolder);
   if (![workspace, ownFolder].every((folder) => LOCAL_DISKS.has(statfsSync(folder).type >>> 0))) return undefined;
   const limit = (name: string): number => Number(readFileSync(`/proc/sys/fs/inotify/${name}`, "utf8"));
+  const device = statSync(workspace).dev;
   return {
-    device: statSync(workspace).dev,
+    device,
+    slack: statSync(ownFolder).dev === device ? 0 : TICK_MS,
     watches: limit("max_user_watches") * WATCHES_SHARE,
     events: limit("max_queued_events") * QUEUE_SHARE,
   };

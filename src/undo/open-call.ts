@@ -3,6 +3,7 @@ import { copyFileSync, linkSync, statSync, unlinkSync, utimesSync, writeFileSync
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
 import { orNothing } from "../host/look.ts";
+import type { Moment } from "./stamp.ts";
 import type { Row } from "./tree.ts";
 import type { Snapshot } from "./watcher.ts";
 import type { PathState } from "./writes.ts";
@@ -23,6 +24,8 @@ export interface CallNote {
   intended?: string;
   /** With a scan: the rows that complete the tree beside the note. */
   later?: readonly Row[];
+  /** With a scan that may have passed over a write: when it began. */
+  since?: Moment;
 }
 
 export interface OpenCall {
@@ -38,7 +41,9 @@ export function openCall(folder: string, note: CallNote, snapshot: Snapshot | un
   const stem = join(folder, `${process.pid}-${randomUUID().slice(0, 8)}`);
   const file = `${stem}.json`;
   if (snapshot) shareFile(snapshot.file, `${stem}.tree`);
-  writeFileSync(file, JSON.stringify({ ...note, later: snapshot?.later }), { mode: PRIVATE_FILE });
+  writeFileSync(file, JSON.stringify({ ...note, later: snapshot?.later, since: snapshot?.since }), {
+    mode: PRIVATE_FILE,
+  });
   const pulse = setInterval(() => orNothing(() => utimesSync(file, new Date(), new Date())), PULSE_MS).unref();
   let isOpen = true;
   return {

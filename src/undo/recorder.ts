@@ -3,11 +3,11 @@ import { messageOf } from "../core/errors.ts";
 import { within } from "../host/within.ts";
 import { Alarm } from "./alarm.ts";
 import type { Pace } from "./disk.ts";
-import { headsIn, movedHeads, type Outcome, sortFindings } from "./gaps.ts";
+import { headsIn, movedHeads, newsAmong, type Outcome, sortFindings } from "./gaps.ts";
 import { JobWatch } from "./job-watch.ts";
 import type { JournalNeeds } from "./journal.ts";
 import { Keeper } from "./keeper.ts";
-import { gapKey, type Ledger } from "./ledger.ts";
+import type { Ledger } from "./ledger.ts";
 import { openCall } from "./open-call.ts";
 import { gapIn } from "./state.ts";
 import { hashOf } from "./store.ts";
@@ -166,9 +166,7 @@ export class Recorder {
 
   #log({ callId, turn }: Owner, outcome: Outcome, unsure: readonly FileChange[] = []): void {
     const { changes } = outcome;
-    const known = this.#ledger.book(turn)?.gaps;
-    const distinct = new Map(outcome.gaps.map((gap) => [gapKey(gap), gap]));
-    const gaps = [...distinct.values()].filter((gap) => !known?.has(gapKey(gap)));
+    const gaps = newsAmong(outcome.gaps, this.#ledger.book(turn)?.gaps ?? new Map());
     if (changes.length + gaps.length + unsure.length === 0) return;
     if (changes.length + unsure.length > 0) this.keeper.keepImages([...changes, ...unsure]);
     this.#needs.session.append({

@@ -66,7 +66,7 @@ async function changesSince(note: CallNote, stem: string, needs: Needs): Promise
   const { workspace, store, watcher, pace } = needs;
   if (!note.later) return { changes: writtenChanges(workspace, store, note.written, []), gaps: [] };
   const tree = await loadTree(workspace, `${stem}.tree`, note.later, pace);
-  const { findings } = await watcher.scan(tree, "compare", pace);
+  const { findings } = await watcher.scan(tree, "compare", pace, note.since);
   const { changes, gaps } = sortFindings(workspace, findings, note.turnStart);
   return { changes: writtenChanges(workspace, store, note.written, changes), gaps };
 }

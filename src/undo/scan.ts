@@ -4,7 +4,7 @@ import { codeOf } from "../core/errors.ts";
 import { type Closing, type FolderJudge, isGitName } from "./closed-folders.ts";
 import { namesIn, type Pace, statAt } from "./disk.ts";
 import type { Listener } from "./listener.ts";
-import { isSettledFile, stamp, vouchesFor } from "./stamp.ts";
+import { isSettledFile, type Moment, stamp, vouchesFor, wasWrittenBefore } from "./stamp.ts";
 import { nameOf, sameState } from "./state.ts";
 import { modeOf, STORE_FULL, type Store, unsaved } from "./store.ts";
 import { type Closed, type Tree, type TreeNode, UNSETTLED } from "./tree.ts";
@@ -26,6 +26,8 @@ export interface ScanOptions {
   pace: Pace;
   /** With it, a scan that reports nothing passes over the files that nobody has written. */
   listener?: Listener;
+  /** When the scan before the command began. An earlier write that it passed over is not the command's. */
+  since?: Moment;
   /** ZenCode's own data, should the workspace hold it. */
   dataDir: string;
   /**
@@ -56,7 +58,8 @@ export class Scan {
     // Breadth first, so that if there are too many files it is the deepest that are left out.
     for (const folder of this.#folders) {
       // What a command did is never taken on hearsay: a write through a memory map, for one, makes no sound.
-      const quiet = listener?.visit(folder) && purpose !== "compare";
+      const quiet = purpose !== "compare" && listener?.isQuiet(folder);
+      listener?.listenAfresh(folder);
       for (const node of folder.children?.values() ?? []) {
         const quick = (quiet && isSettledFile(node)) || this.#visit(folder, node);
         if ((!quick || ++seen % ENTRIES_BETWEEN_LOOKS_AT_CLOCK === 0) && pace.due) await pace.rest();
@@ -170,15 +173,10 @@ export class Scan {
 
   #record(node: TreeNode, stats: Stats, state: FileState, closed?: Closed, readAt = Date.now()): void {
     if (state?.kind !== "folder") this.#empty(node);
-    if (!this.#wasUnheard(node, stats)) this.#note(node, state, closed);
-    this.#options.tree.set(node, state, stats.size, closed);
+    const { tree, since } = this.#options;
+    if (!(since && wasWrittenBefore(since, stats, node))) this.#note(node, state, closed);
+    tree.set(node, state, stats.size, closed);
     stamp(node, stats, readAt);
-  }
-
-  /** A write that the scan before the command passed over. The file's time shows that it is not the command's. */
-  #wasUnheard(node: TreeNode, stats: Stats): boolean {
-    const isSameFile = isSettledFile(node) && stats.isFile() && stats.ino === node.ino;
-    return isSameFile && this.#options.listener?.predates(stats) === true;
   }
 
   #remove(parent: TreeNode, node: TreeNode): void {

@@ -7,7 +7,7 @@ import { type TreeNode, UNSETTLED } from "./tree.ts";
 export const TICK_MS = 25;
 const COARSE_TICK_MS = 2000;
 
-export function hasCoarseTimes(stats: Stats): boolean {
+function hasCoarseTimes(stats: Stats): boolean {
   return stats.ctimeMs % 1000 === 0;
 }
 
@@ -23,6 +23,15 @@ export function vouchesFor(stats: Stats, node: TreeNode): boolean {
   return (
     stats.ctimeMs === node.ctime && stats.mtimeMs === node.mtime && stats.size === node.size && stats.ino === node.ino
   );
+}
+
+/** A time by one disk's clock. */
+export type Moment = { device: number; ctime: number };
+
+/** Whether this is the file that the node knows, and it was last written before that moment. */
+export function wasWrittenBefore({ device, ctime }: Moment, stats: Stats, node: TreeNode): boolean {
+  const isKnown = node.state?.kind === "file" && node.ctime !== UNSETTLED && stats.isFile() && stats.ino === node.ino;
+  return isKnown && stats.dev === device && !hasCoarseTimes(stats) && stats.ctimeMs < ctime;
 }
 
 /** A file that needs no stat for as long as the listener hears nothing in its folder. */

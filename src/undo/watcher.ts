@@ -5,6 +5,7 @@ import { FolderJudge } from "./closed-folders.ts";
 import { type Pace, statAt } from "./disk.ts";
 import { Listener } from "./listener.ts";
 import { Scan, type ScanOptions } from "./scan.ts";
+import type { Moment } from "./stamp.ts";
 import type { Store } from "./store.ts";
 import { type Row, rowOf, Tree, UNSETTLED } from "./tree.ts";
 import { loadTree, newestTree, saveTree } from "./tree-file.ts";
@@ -16,7 +17,7 @@ const RESAVE_SHARE = 0.02;
 const MANY_CHANGES = 200;
 
 /** The tree at one moment: a saved file, and what was read after it was saved. */
-export type Snapshot = { file: string; later: Row[] };
+export type Snapshot = { file: string; later: Row[]; since?: Moment };
 
 /** Keeps one session's view of the workspace. The store must be held, and calls must not overlap. */
 export class Watcher {
@@ -80,21 +81,22 @@ export class Watcher {
       this.#savedAs = join(this.#folder, await saveTree(this.#folder, tree, pace));
     }
     const later = [...tree.unsavedNodes].map(([path, node]): Row => (node ? rowOf(node) : [path]));
-    return { file: this.#savedAs, later };
+    return { file: this.#savedAs, later, since: this.#listener.moment };
   }
 
   /** What differs from the last view. */
   async compare(pace: Pace): Promise<Scan> {
-    const scan = await this.scan(await this.tree(pace), "compare", pace);
+    const scan = await this.scan(await this.tree(pace), "compare", pace, this.#listener?.moment);
     this.#reviewDue ||= scan.rulesChanged || scan.findings.length > MANY_CHANGES;
     return scan;
   }
 
-  async scan(tree: Tree, purpose: ScanOptions["purpose"], pace: Pace): Promise<Scan> {
+  async scan(tree: Tree, purpose: ScanOptions["purpose"], pace: Pace, since?: Moment): Promise<Scan> {
     const judge = new FolderJudge(this.#workspace, this.#home);
     const listener = tree === this.#tree ? this.#listener : undefined;
+    const options = { tree, store: this.#store, judge, pace, listener, since, dataDir: this.#dataDir, purpose };
     try {
-      return await new Scan({ tree, store: this.#store, judge, pace, listener, dataDir: this.#dataDir, purpose }).run();
+      return await new Scan(options).run();
     } catch (error) {
       // It may have stopped halfway through a folder that now counts as quiet.
       listener?.doubt();

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import fs, { appendFileSync, readFileSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
@@ -10,6 +11,7 @@ import { eventually, project, REPO } from "../support/project.ts";
 import { journalIn, pathsOf, settle, snapshot, YOLO } from "./support.ts";
 
 const FILES = { top: "top\n", "d/a": "a\n", "d/deep/b": "b\n", "e/c": "c\n", "e/other": "other\n" };
+const ALLOWANCE = "/proc/sys/user/max_inotify_watches";
 const MAPPED_WRITE = `python3 -c 'import mmap; f = open("d/a", "r+b"); mmap.mmap(f.fileno(), 0)[0:1] = b"M"'`;
 
 async function listening(p) {
@@ -44,16 +46,29 @@ describe("what the user saves between two commands survives the second", () => {
     await expectKept(p, j);
   });
 
-  test.skipIf(process.platform !== "linux")("after more events than the kernel's queue holds", async () => {
-    const p = project(FILES);
-    const j = await listening(p);
-    const queue = Number(readFileSync("/proc/sys/fs/inotify/max_queued_events", "utf8"));
-    // By turns, since the kernel joins equal events.
-    for (let count = 0; count <= queue; count++) appendFileSync(join(p.dir, count % 2 ? "e/c" : "e/other"), ".");
-    appendFileSync(join(p.dir, "d/a"), "unheard\n");
-    await pause(50); // the queue empties, so nothing is left to show that it was full
-    await expectKept(p, j);
-  });
+  test.skipIf(process.platform !== "linux").each(["its own", "another"])(
+    "after a flood in %s session",
+    async (which) => {
+      const p = project(FILES);
+      const j = await listening(p);
+      const flooded = which === "another" ? project(FILES) : p;
+      if (flooded !== p) await listening(flooded);
+      const queue = Number(readFileSync("/proc/sys/fs/inotify/max_queued_events", "utf8"));
+      // By turns, since the kernel joins equal events.
+      for (let count = 0; count <= queue; count++) appendFileSync(flooded.path(count % 2 ? "e/c" : "e/other"), ".");
+      appendFileSync(join(p.dir, "d/a"), "unheard\n");
+      await pause(50); // the queue empties, so nothing is left to show that it was full
+      await expectKept(p, j);
+    },
+  );
+});
+
+test("the user's write through a new hard link is not taken for the next command's", async () => {
+  const p = project(FILES);
+  const j = await listening(p);
+  p.sh("ln d/a ../link; echo mine >> ../link; sleep 0.03");
+  await j.run("echo 1 >> e/c");
+  expect(pathsOf(j.changes(1))).toEqual(["e/c"]);
 });
 
 describe.skipIf(lacksProgram("python3"))("a write through a memory map", () => {
@@ -75,6 +90,19 @@ describe.skipIf(lacksProgram("python3"))("a write through a memory map", () => {
     await expectKept(p, j);
   });
 
+  test("by the user is not taken for the work of a command that was cut off", async () => {
+    const p = project(FILES);
+    const j = await listening(p);
+    p.sh(`${MAPPED_WRITE}; sleep 0.03`);
+    await j.run(async () => {
+      p.sh("echo 1 >> e/c");
+      await eventually(() => p.sh("find ../home -path '*/calls/*.json' -cnewer e/c"));
+      await j.close();
+    });
+    await (await journalIn(p, { resume: "latest" })).undo({});
+    expect(["d/a", "e/c"].map(p.read)).toEqual(["M\n", "c\n"]);
+  });
+
   test("by the user between turns is saved while the model thinks", async () => {
     const p = project(FILES);
     const j = await listening(p);
@@ -87,17 +115,25 @@ describe.skipIf(lacksProgram("python3"))("a write through a memory map", () => {
   });
 });
 
-test("through the command, an edit made while the model thinks survives the next command", async () => {
-  const p = project(FILES);
-  const rest = bash("sleep 0.05");
-  const edit = () => {
-    appendFileSync(p.path("d/deep/b"), "mine\n");
-    return bash("rm -r d");
-  };
-  await p.turn([rest, rest, edit], YOLO);
-  expect(p.exists("d")).toBe(false);
-  await p.run(["undo", "--yes"]);
-  expect(p.read("d/deep/b")).toBe("b\nmine\n");
+describe("through the command, an edit made while the model thinks survives the next command", () => {
+  async function check(under = []) {
+    const p = project(FILES);
+    const rest = bash("sleep 0.05");
+    const edit = () => {
+      appendFileSync(p.path("d/deep/b"), "mine\n");
+      return bash("rm -r d");
+    };
+    await p.turn([rest, rest, edit], YOLO, { under });
+    expect([p.exists("d"), p.sh("find ../home -name bell")]).toEqual([false, ""]);
+    await p.run(["undo", "--yes"]);
+    expect(p.read("d/deep/b")).toBe("b\nmine\n");
+  }
+  const allowing = (watches) => ["unshare", "-Ur", "sh", "-ec", `echo ${watches} > ${ALLOWANCE}; exec "$@"`, "-"];
+  const [program, ...args] = allowing(0);
+  const cannotLimit = lacks("user namespaces", spawnSync(program, [...args, "true"]).status === 0);
+
+  test("with watches to spare", () => check());
+  test.skipIf(cannotLimit).each([0, 4])("with only %i watches to be had", (watches) => check(allowing(watches)));
 });
 
 test.skipIf(lacks("inotify", process.platform === "linux"))(

@@ -11,9 +11,9 @@ const folders = Array.from({ length: 20 }, (_, index) =>
 const listener = new Listener(tree.workspace, resolve("calls"));
 for (const folder of folders) {
   mkdirSync(folder.disk);
-  listener.visit(folder);
+  listener.listenAfresh(folder);
 }
-const quiet = folders.filter((folder) => listener.visit(folder)).length;
+const quiet = folders.filter((folder) => listener.isQuiet(folder)).length;
 let unheard = 0;
 for (let round = 0; round < 2000; round++) {
   writeFileSync("calls/note", "");
@@ -21,7 +21,8 @@ for (let round = 0; round < 2000; round++) {
   // Bun joins equal events within 1 ms. A scan reads so fresh a file whatever it has heard.
   for (const { path } of written) appendFileSync(`${path}/${round % 199}`, ".");
   await listener.catchUp();
-  unheard += written.filter((folder) => listener.visit(folder)).length;
+  unheard += written.filter((folder) => listener.isQuiet(folder)).length;
+  for (const folder of written) listener.listenAfresh(folder);
 }
 listener.close();
 console.log(JSON.stringify({ quiet, unheard }));

@@ -188,6 +188,15 @@ describe("what is not covered is said", () => {
     expect(p.exists("rescued")).toBe(true);
   });
 
+  test("a large ignored folder that the turn made is no loss, though a later turn's change to it is", async () => {
+    const j = await journalIn(project({ ".gitignore": "out/\n" }));
+    await j.turn("mkdir out; cd out; touch $(seq 600)", "echo more > out/1; rm out/2");
+    expect(j.notices).toEqual([]);
+    expect((await j.diff({ turn: 1 })).notCovered).toMatchObject([{ reason: expect.stringMatching(/^created/) }]);
+    await j.turn("rm out/3");
+    expect(j.notices).toEqual([expect.stringMatching(/cannot bring this back: out changed/)]);
+  });
+
   test("editing .gitignore neither creates nor deletes files", async () => {
     const p = project({ ...many("data"), ...many("src"), ".gitignore": "data\n" });
     const before = snapshot(p.dir);
