@@ -24,18 +24,10 @@ export interface ServersNeeds {
 /** The configured servers, none of them started yet. */
 export function serversOf({ place, settings, keys, shell, warn }: ServersNeeds): Server[] {
   const maskKeys = (text: string): string => maskAll(text, keys.values());
-  const fetch = unpooled(openFetch(place.env, { returnsRedirects: true }));
+  // A server may close a kept connection just as a call goes out on it, and a tool call is not safe to send again.
+  const fetch = openFetch(place.env, { returnsRedirects: true, keepalive: false });
   const needs = { place, shell, warn, fetch, maskKeys, whyUnusable, isPortable, schemaProblems };
   return Object.entries(settings.mcpServers ?? {}).map(([name, entry]) => new Server(name, entry, needs));
-}
-
-/** A server may close a kept connection just as a call goes out on it, and a tool call is not safe to send again. */
-function unpooled(send: typeof fetch): typeof fetch {
-  return (input, init) => {
-    const headers = new Headers(init?.headers);
-    headers.set("connection", "close");
-    return send(input, { ...init, headers });
-  };
 }
 
 export async function waitFor(servers: readonly Server[], ms: number, signal?: AbortSignal): Promise<void> {

@@ -8,14 +8,14 @@ import { redirected, unreachable, unusableProxy } from "./unreachable.ts";
  * since a key would go with it. Both runtimes read NODE_EXTRA_CA_CERTS themselves. It rejects with a ModelError that
  * says what to do.
  */
-export function openFetch(env: Env, { returnsRedirects = false } = {}): typeof fetch {
+export function openFetch(env: Env, { returnsRedirects = false, keepalive = true } = {}): typeof fetch {
   const viaProxy = proxiedFetch();
   const reached = new Set<string>();
 
   function send(url: URL, init: RequestInit, proxy: string | undefined): Promise<Response> {
     if (proxy) return viaProxy(url, init, proxy);
-    if (!process.versions.bun) return nodeFetch(url, init);
-    return fetch(url, { ...init, redirect: "manual", proxy: false, timeout: false } as RequestInit);
+    if (!process.versions.bun) return nodeFetch(url, { ...init, keepalive });
+    return fetch(url, { ...init, keepalive, redirect: "manual", proxy: false, timeout: false } as RequestInit);
   }
 
   return async (input, init = {}) => {

@@ -10,13 +10,15 @@ const BODYLESS = [204, 205, 304];
  * As much of `fetch` as the vendors' SDKs use. Node's own takes longer to make its first request, and gives up on a
  * server that is silent for 300 s, as a slow local model can be. The default agent keeps connections alive.
  */
-export async function nodeFetch(url: URL, { method, headers, body, signal }: RequestInit): Promise<Response> {
+export async function nodeFetch(url: URL, init: RequestInit): Promise<Response> {
+  const { method, headers, body, signal, keepalive = true } = init;
   const { request } = url.protocol === "https:" ? await import("node:https") : await import("node:http");
   const isPlain = body == null || typeof body === "string" || body instanceof Uint8Array;
   const payload = isPlain ? body : Buffer.from(await new Response(body).arrayBuffer());
   const options = {
     method,
     headers: Object.fromEntries(new Headers(headers)),
+    agent: keepalive ? undefined : false,
     timeout: CONNECT_MS,
     autoSelectFamilyAttemptTimeout: ADDRESS_MS,
   };

@@ -24,11 +24,11 @@ test("headers are sent and hidden, a redirect is followed, and a forgotten sessi
 });
 
 test("a server that closes its kept connections fails no call", async () => {
-  const [box, server] = [project(), await httpServer()];
-  const { turn } = await agentWith(box, { web: { url: server.url, headers: { Authorization: "none" } } }, who);
+  const server = await httpServer();
   server.dropsKept = true;
-  await turn();
-  expect((await turn()).results).toEqual(Array(2).fill("You sent none."));
+  const box = project(mcpJson({ web: { url: server.url, headers: { Authorization: "none" } } }));
+  const { results } = await box.turn([call("mcp__web__who"), call("mcp__web__who")], ["--trust", "--mode", "yolo"]);
+  expect(results).toEqual(Array(2).fill("You sent none."));
 });
 
 test("errors hold no expanded value, and headers do not follow a redirect to another origin", async () => {
