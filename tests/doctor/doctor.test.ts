@@ -4,6 +4,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { MADE_UP_KEY, startModel } from "../support/model-server.ts";
+import { IS_BINARY } from "../support/needs.ts";
 import { project, REPO } from "../support/project.ts";
 
 const EVERYTHING = join(REPO, "node_modules/@modelcontextprotocol/server-everything/dist/index.js");
@@ -24,7 +25,8 @@ test("with no key it says how to get a model, fails, and leaves nothing behind",
   expect(on.Model).toMatch(/^✗ No model.*GEMINI_API_KEY/s);
   expect(on.ripgrep).toMatch(/^✓ ripgrep \d/);
   expect(stdout).toContain("cannot work here: 1 problem");
-  expect([work.dir, work.home, work.env.TMPDIR].flatMap((folder) => readdirSync(folder))).toEqual([]);
+  const left = [work.dir, work.home, work.env.TMPDIR].flatMap((folder) => readdirSync(folder));
+  expect(left).toEqual(IS_BINARY ? [".local"] : []); // the binary has to write out its ripgrep to run it
 });
 
 test("it lists what is set up, names each part that is broken, and shows no key", async () => {
@@ -107,7 +109,7 @@ test("a server on this machine must answer, and one elsewhere is asked nothing",
   expect(local.on.Model).toMatch(/^✗ ollama\/qwen: nothing answers.*Start the server/s);
 });
 
-test.skipIf(process.env.ZENCODE_BIN)("the embedded model's download is announced, and not started", async () => {
+test.skipIf(IS_BINARY)("the embedded model's download is announced, and not started", async () => {
   const work = project();
   const { code, on } = await doctor(work, ["-m", "local"], { HTTPS_PROXY: (await startModel([])).url });
   expect([code, on.Model]).toEqual([0, expect.stringMatching(/^✓ local; the first turn downloads about \d+ MB/)]);

@@ -6,6 +6,7 @@ import { locate } from "../../src/host/place.ts";
 import { defaultModel, sourceOf } from "../../src/providers/embedded/choice.ts";
 import { provide } from "../../src/providers/embedded/provide.ts";
 import { embeddedOffer } from "../../src/sdk/embedded.ts";
+import { IS_BINARY } from "../support/needs.ts";
 import { eventually, project, REPO } from "../support/project.ts";
 import { serve, startHub } from "./hub.ts";
 import { answering, tinyModel } from "./tiny-model.ts";
@@ -24,7 +25,7 @@ function fetcher(env) {
 }
 
 describe("the weights", () => {
-  test("--model local says the size, fetches, answers, and then works offline", async () => {
+  test.skipIf(IS_BINARY)("--model local says the size, fetches, answers, and then works offline", async () => {
     const [p, hub] = [project(), await startHub(FILES)];
     const options = { env: { ...p.env, ...hub.env } };
     expect(embeddedOffer(options)).toMatchObject({ weightsBytes: defaultModel().bytes, runtimeBytes: 0 });

@@ -6,6 +6,7 @@ import { locate } from "../../src/host/place.ts";
 import { embeddedModel } from "../../src/providers/embedded/model.ts";
 import { fileTools } from "../../src/tools/files.ts";
 import { startModel } from "../support/model-server.ts";
+import { IS_BINARY } from "../support/needs.ts";
 import { project, sdk } from "../support/project.ts";
 import { answering, TEMPLATE_WITH_TOOLS, tinyModel } from "./tiny-model.ts";
 
@@ -35,22 +36,25 @@ const withModel = (...args: Parameters<typeof tinyModel>) =>
 const failed = (reply, status) => resultOf(reply.parts[0], status, "No.");
 
 describe("a model with no tool format", () => {
-  test("the command runs its call, with the small tool set, and the runtime prints nothing", async () => {
-    const p = withModel(['write_file", "arguments": {"path": "new.txt", ', '"content": "caf\\u00e9\\n"}}']);
-    const run = await p.run(["-m", "local/m.gguf", "-p", "Hi", "--max-steps", "1", "--output-format", "stream-json"]);
-    const events = run.stdout
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line));
-    expect(p.read("new.txt")).toBe("café\n");
-    expect(events.at(-1)).toMatchObject({ status: "limit", costUsd: 0 });
-    const context = events.find(({ type }) => type === "context");
-    expect([context.model, context.contextWindow]).toEqual([`local/${p.path("m.gguf")}`, 8192]);
-    expect(context.tools.map(({ name }) => name).join(" ")).toBe(
-      "bash edit_file list_files read_file search write_file",
-    );
-    expect(run.stderr).toMatch(/^zencode: The limit of 1 step.*\n$/);
-  });
+  test.skipIf(IS_BINARY)(
+    "the command runs its call, with the small tool set, and the runtime prints nothing",
+    async () => {
+      const p = withModel(['write_file", "arguments": {"path": "new.txt", ', '"content": "caf\\u00e9\\n"}}']);
+      const run = await p.run(["-m", "local/m.gguf", "-p", "Hi", "--max-steps", "1", "--output-format", "stream-json"]);
+      const events = run.stdout
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line));
+      expect(p.read("new.txt")).toBe("café\n");
+      expect(events.at(-1)).toMatchObject({ status: "limit", costUsd: 0 });
+      const context = events.find(({ type }) => type === "context");
+      expect([context.model, context.contextWindow]).toEqual([`local/${p.path("m.gguf")}`, 8192]);
+      expect(context.tools.map(({ name }) => name).join(" ")).toBe(
+        "bash edit_file list_files read_file search write_file",
+      );
+      expect(run.stderr).toMatch(/^zencode: The limit of 1 step.*\n$/);
+    },
+  );
 
   test("a tool of the caller's may be named final_answer", async () => {
     const own = { name: "final_answer", description: "Submit.", parameters: { type: "object", properties: {} } };

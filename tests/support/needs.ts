@@ -21,3 +21,6 @@ export function lacksShared() {
   if (process.env.ZENCODE_NO_RECORDINGS) return true;
   return lacks("the recorded API traffic", existsSync(resolve(SHARED, "recorded")));
 }
+
+/** For tests that run the embedded model through the command, which the single binary cannot do. */
+export const IS_BINARY = Boolean(process.env.ZENCODE_BIN);
