@@ -3,7 +3,7 @@ import type { FileChange, Gap } from "../core/change.ts";
 import { Pace } from "./disk.ts";
 import type { JournalNeeds } from "./journal.ts";
 import type { Ledger } from "./ledger.ts";
-import { removeNote } from "./open-call.ts";
+import { CallNotes, removeNote } from "./open-call.ts";
 import { needsPruning, prune } from "./prune.ts";
 import { abandonedNotes, recoverCall, removeLeftovers } from "./recover-call.ts";
 import { imagesOf } from "./state.ts";
@@ -14,7 +14,7 @@ import { Watcher } from "./watcher.ts";
 export class Keeper {
   readonly store: Store;
   readonly watcher: Watcher;
-  readonly notesFolder: string;
+  readonly notes: CallNotes;
   readonly closing: AbortSignal;
   readonly #needs: JournalNeeds;
   readonly #ledger: Ledger;
@@ -23,8 +23,8 @@ export class Keeper {
 
   constructor(needs: JournalNeeds, ledger: Ledger, closing: AbortSignal) {
     this.store = new Store(needs.place.projectDir, needs.settings.undo);
-    this.notesFolder = join(needs.session.dir, "calls");
-    this.watcher = new Watcher(needs.place, this.store, this.notesFolder);
+    this.notes = new CallNotes(join(needs.session.dir, "calls"));
+    this.watcher = new Watcher(needs.place, this.store, this.notes.folder);
     this.closing = closing;
     this.#needs = needs;
     this.#ledger = ledger;
@@ -53,8 +53,9 @@ export class Keeper {
 
   keepImages(changes: readonly FileChange[]): void {
     this.store.markUsed(imagesOf(changes));
-    // Not awaited: it overlaps the model's time, and the next call waits for it.
-    this.store.sync().catch(() => {});
+    this.store.flush();
+    // It overlaps the model's time, and the next call waits for it.
+    setImmediate(() => this.store.sync().catch(() => {}));
   }
 
   /** Prunes if that is due, and resolves to what of this turn it could not keep. A failure only puts it off. */
@@ -73,13 +74,15 @@ export class Keeper {
   async close(): Promise<void> {
     await this.#queue;
     this.watcher.close();
+    this.notes.close();
+    this.store.turnstile.close();
     await this.store.close();
   }
 
   async #recover(pace: Pace): Promise<void> {
     const { place, session, readOnly } = this.#needs;
     const needs = { workspace: place.workspace, store: this.store, watcher: this.watcher, pace };
-    for (const stem of abandonedNotes(this.notesFolder, !readOnly)) {
+    for (const stem of abandonedNotes(this.notes.folder, !readOnly)) {
       if (!readOnly) removeLeftovers(place.workspace, stem);
       const record = await recoverCall(stem, needs);
       this.closing.throwIfAborted();

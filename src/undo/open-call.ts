@@ -1,5 +1,15 @@
 import { randomUUID } from "node:crypto";
-import { copyFileSync, linkSync, statSync, unlinkSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  copyFileSync,
+  fstatSync,
+  ftruncateSync,
+  futimesSync,
+  linkSync,
+  openSync,
+  rmSync,
+} from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
 import { orNothing } from "../host/look.ts";
@@ -36,36 +46,79 @@ export interface OpenCall {
   end(): void;
 }
 
-export function openCall(folder: string, note: CallNote, snapshot: Snapshot | undefined): OpenCall {
-  makePrivateFolder(folder);
-  const stem = join(folder, `${process.pid}-${randomUUID().slice(0, 8)}`);
-  const file = `${stem}.json`;
-  if (snapshot) shareFile(snapshot.file, `${stem}.tree`);
-  writeFileSync(file, JSON.stringify({ ...note, later: snapshot?.later, since: snapshot?.since }), {
-    mode: PRIVATE_FILE,
-  });
-  const pulse = setInterval(() => orNothing(() => utimesSync(file, new Date(), new Date())), PULSE_MS).unref();
-  let isOpen = true;
-  return {
-    startedAt: statSync(file).ctimeMs,
-    abandon: () => clearInterval(pulse),
-    end() {
-      clearInterval(pulse);
-      if (isOpen) removeNote(stem, snapshot !== undefined);
-      isOpen = false;
-    },
-  };
-}
+/** `tree` is the saved tree that is linked beside the note. */
+type NoteFile = { stem: string; descriptor: number; tree?: string };
 
-/** A link costs nothing, and keeps the tree when a newer one replaces it. Not every disk has links. */
-function shareFile(from: string, to: string): void {
-  try {
-    linkSync(from, to);
-  } catch {
-    copyFileSync(from, to);
+/** An empty note stands for no call. So a file is emptied and used again, which costs far less than making one. */
+export class CallNotes {
+  readonly folder: string;
+  readonly #idle: NoteFile[] = [];
+  #closed = false;
+
+  constructor(folder: string) {
+    this.folder = folder;
+  }
+
+  open(note: CallNote, snapshot: Snapshot | undefined): OpenCall {
+    const file = this.#idle.pop() ?? this.#create();
+    const { descriptor } = file;
+    try {
+      if (snapshot) putTreeBeside(file, snapshot.file);
+      appendFileSync(descriptor, JSON.stringify({ ...note, later: snapshot?.later, since: snapshot?.since }));
+    } catch (error) {
+      discard(file);
+      throw error;
+    }
+    const touch = (): void => orNothing(() => futimesSync(descriptor, new Date(), new Date()));
+    let pulse: NodeJS.Timeout | undefined = setInterval(touch, PULSE_MS).unref();
+    const finish = (work: () => void) => (): void => {
+      clearInterval(pulse);
+      if (pulse) work();
+      pulse = undefined;
+    };
+    return {
+      startedAt: fstatSync(descriptor).ctimeMs,
+      abandon: finish(() => closeSync(descriptor)),
+      end: finish(() => this.#putAway(file)),
+    };
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#idle.splice(0).forEach(discard);
+  }
+
+  #create(): NoteFile {
+    makePrivateFolder(this.folder);
+    const stem = join(this.folder, `${process.pid}-${randomUUID().slice(0, 8)}`);
+    return { stem, descriptor: openSync(`${stem}.json`, "ax", PRIVATE_FILE) };
+  }
+
+  #putAway(file: NoteFile): void {
+    const isEmptied = !this.#closed && orNothing(() => ftruncateSync(file.descriptor) ?? true);
+    if (isEmptied) this.#idle.push(file);
+    else discard(file);
   }
 }
 
-export function removeNote(stem: string, hasTree = true): void {
-  for (const ending of hasTree ? [".json", ".tree"] : [".json"]) orNothing(() => unlinkSync(stem + ending));
+/** A link costs nothing, and keeps the tree when a newer one replaces it. Not every disk has links. */
+function putTreeBeside(file: NoteFile, tree: string): void {
+  if (file.tree === tree) return;
+  const beside = `${file.stem}.tree`;
+  rmSync(beside, { force: true });
+  try {
+    linkSync(tree, beside);
+  } catch {
+    copyFileSync(tree, beside);
+  }
+  file.tree = tree;
+}
+
+function discard({ stem, descriptor }: NoteFile): void {
+  removeNote(stem);
+  closeSync(descriptor);
+}
+
+export function removeNote(stem: string): void {
+  for (const ending of [".json", ".tree"]) orNothing(() => rmSync(stem + ending, { force: true }));
 }

@@ -8,7 +8,6 @@ import { JobWatch } from "./job-watch.ts";
 import type { JournalNeeds } from "./journal.ts";
 import { Keeper } from "./keeper.ts";
 import type { Ledger } from "./ledger.ts";
-import { openCall } from "./open-call.ts";
 import { gapIn } from "./state.ts";
 import { hashOf } from "./store.ts";
 import { touchedFolders } from "./touched-folders.ts";
@@ -106,7 +105,7 @@ export class Recorder {
     const jobsBefore = this.#jobs.gaps();
     await store.sync();
     signal.throwIfAborted();
-    const call = openCall(keeper.notesFolder, { ...owner, written, intended: content && hashOf(content) }, snapshot);
+    const call = keeper.notes.open({ ...owner, written, intended: content && hashOf(content) }, snapshot);
     // Nobody may prune the before-images while the call runs.
     const release = await store.turnstile.share(pace);
     if (tree) this.#running.add(owner);

@@ -39,7 +39,7 @@ export function removeLeftovers(workspace: string, stem: string): void {
 
 type Needs = { workspace: string; store: Store; watcher: Watcher; pace: Pace };
 
-/** What a call that was cut off had changed. Undefined if the note itself was cut off, since then it never ran. */
+/** What a call that was cut off had changed. Undefined if the note is empty or torn, since then none was running. */
 export async function recoverCall(stem: string, needs: Needs): Promise<ChangeRecord | undefined> {
   const note = readNote(stem);
   if (!note) return undefined;

@@ -154,10 +154,15 @@ export class Store {
     if (hashes.length > 0) appendFileSync(this.usedFile, Buffer.from(hashes.join(""), "hex"), { mode: PRIVATE_FILE });
   }
 
-  /** What was put survives the process once this returns, and a power cut once it resolves. */
-  sync(): Promise<unknown> {
+  /** After this, what was put survives the process. */
+  flush(): void {
+    for (const writer of this.#writers) writer.flush();
+  }
+
+  /** Once this resolves, it survives a power cut. */
+  async sync(): Promise<unknown> {
+    this.flush();
     const writers = [...this.#writers];
-    for (const writer of writers) writer.flush();
     const synced = this.#synced.then(() => Promise.all(writers.map((writer) => writer.sync())));
     this.#synced = synced.catch(() => {});
     return synced;
@@ -168,6 +173,7 @@ export class Store {
     const writers = this.#writers.splice(0);
     for (const writer of writers) orNothing(() => writer.flush());
     await this.#synced;
+    await Promise.allSettled(writers.map((writer) => writer.sync()));
     for (const writer of writers) writer.close();
   }
 }

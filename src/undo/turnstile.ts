@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { readdirSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
+import { readdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { codeOf } from "../core/errors.ts";
@@ -7,12 +7,11 @@ import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
 import { orNothing } from "../host/look.ts";
 import { type Pace, statAt } from "./disk.ts";
 
+type Kind = "share" | "alone" | "idle";
+
 const POLL_MS = 20;
 /** A marker this old was left by a dead process, whatever has its id now. */
 const STALE_MS = { share: 24 * 3600_000, alone: 5 * 60_000 };
-
-type Kind = keyof typeof STALE_MS;
-type Marker = { name: string; release(): void };
 
 export function isAlive(pid: number): boolean {
   try {
@@ -28,8 +27,9 @@ export function isAlive(pid: number): boolean {
  */
 export class Turnstile {
   readonly #folder: string;
+  readonly #name = `${process.pid}-${randomUUID().slice(0, 8)}`;
   #shares = 0;
-  #shared: Marker | undefined;
+  #closed = false;
 
   constructor(folder: string) {
     this.#folder = folder;
@@ -38,10 +38,12 @@ export class Turnstile {
   /** One marker serves all of a session's shares. They must be asked for one at a time. */
   async share(pace: Pace): Promise<() => void> {
     const isFirst = this.#shares === 0;
-    if (isFirst) this.#shared = this.#mark("share");
+    // Renaming a file costs less than making one, so between shares the marker is kept under another name.
+    if (isFirst && !this.#rename("idle", "share")) this.#mark("share");
     this.#shares++;
     const release = (): void => {
-      if (--this.#shares === 0) this.#shared?.release();
+      if (--this.#shares > 0) return;
+      if (this.#closed || !this.#rename("share", "idle")) this.#unmark("share");
     };
     try {
       while (isFirst && this.#others().some((name) => name.endsWith(".alone"))) {
@@ -56,28 +58,46 @@ export class Turnstile {
 
   /** For the holder of a share. It never waits: undefined if anyone else has one. */
   alone(): (() => void) | undefined {
-    const { name, release } = this.#mark("alone");
-    if (this.#shares === 1 && this.#others().every((other) => other === name)) return release;
+    this.#mark("alone");
+    const release = (): void => this.#unmark("alone");
+    if (this.#shares === 1 && this.#others().length === 0) return release;
     release();
     return undefined;
   }
 
-  #mark(kind: Kind): Marker {
-    const name = `${process.pid}-${randomUUID().slice(0, 8)}.${kind}`;
-    const path = join(this.#folder, name);
-    makePrivateFolder(this.#folder);
-    writeFileSync(path, "", { mode: PRIVATE_FILE });
-    return { name, release: () => orNothing(() => unlinkSync(path)) };
+  close(): void {
+    this.#closed = true;
+    this.#unmark("idle");
   }
 
+  #path(kind: Kind): string {
+    return `${this.#folder}/${this.#name}.${kind}`;
+  }
+
+  #mark(kind: Kind): void {
+    makePrivateFolder(this.#folder);
+    writeFileSync(this.#path(kind), "", { mode: PRIVATE_FILE });
+  }
+
+  #unmark(kind: Kind): void {
+    orNothing(() => unlinkSync(this.#path(kind)));
+  }
+
+  #rename(from: Kind, to: Kind): boolean {
+    return orNothing(() => renameSync(this.#path(from), this.#path(to)) ?? true) ?? false;
+  }
+
+  /** The markers of other sessions that are using the store. */
   #others(): string[] {
     return readdirSync(this.#folder).filter((name) => {
-      if (name === this.#shared?.name) return false;
+      if (name.startsWith(this.#name)) return false;
       const path = join(this.#folder, name);
-      const age = Date.now() - (statAt(path)?.mtimeMs ?? 0);
+      const stats = statAt(path);
+      if (!stats) return false;
+      const age = Date.now() - stats.ctimeMs;
       const live = isAlive(Number.parseInt(name, 10)) && age < STALE_MS[name.endsWith(".alone") ? "alone" : "share"];
       if (!live) rmSync(path, { force: true });
-      return live;
+      return live && !name.endsWith(".idle");
     });
   }
 }

@@ -339,6 +339,21 @@ test("the fingerprint follows the content, and a turn's images can be read", asy
   expect(String(await j.readImage(j.changes(1)[0].after.hash))).toBe("two");
 });
 
+test("a call that has ended is never recovered, and closing leaves no note or marker", async () => {
+  const p = project({ a: "1\n" });
+  const j = await journalIn(p);
+  await j.turn("echo 2 > a", "echo 3 > a");
+  p.sh("cp -a ../home ../crashed");
+  await j.close();
+  expect(p.sh("find ../home -path '*/calls/*' -o -path '*/busy/*'")).toBe("");
+  p.sh(
+    "rm -r ../home; mv ../crashed ../home; rm -r ../home/.local/share/zencode/projects/*/sessions/*.lock; echo mine > b",
+  );
+  const resumed = await journalIn(p, { resume: "latest" });
+  expect(await resumed.undo({})).toMatchObject({ files: [{ path: "a" }], conflicts: [], notCovered: [] });
+  expect([p.read("a"), p.read("b")]).toEqual(["1\n", "mine\n"]);
+});
+
 test("a call that is aborted during the scan never runs, and one inside another does not wait for it", async () => {
   const p = project(many("src"));
   const j = await journalIn(p);
