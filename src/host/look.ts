@@ -15,6 +15,15 @@ export function orNothing<T>(look: () => T): T | undefined {
   }
 }
 
+export function succeeds(work: () => void): boolean {
+  try {
+    work();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** Does not follow a link. */
 export function statsOf(path: string): Stats | undefined {
   return orNothing(() => lstatSync(path, { throwIfNoEntry: false }));
@@ -48,5 +57,5 @@ export function findProgram({ env, workspace, home }: Place, name: string): stri
     .split(delimiter)
     .filter((folder) => isAbsolute(folder) && !isPlanted(folder))
     .map((folder) => join(folder, name))
-    .find((path) => statsOf(path) && orNothing(() => accessSync(path, constants.X_OK) ?? true));
+    .find((path) => statsOf(path) && succeeds(() => accessSync(path, constants.X_OK)));
 }

@@ -16,7 +16,7 @@ import {
 import type { FileChange, FileState } from "../core/change.ts";
 import { codeOf, messageOf } from "../core/errors.ts";
 import { PRIVATE_FILE } from "../host/files.ts";
-import { orNothing } from "../host/look.ts";
+import { orNothing, succeeds } from "../host/look.ts";
 import { type DiskPath, diskPath, type Pace, statAt, toDisk } from "./disk.ts";
 import { PRUNED } from "./go-back.ts";
 import { ancestorsOf, childOf, isFolder, parentOf, sameState } from "./state.ts";
@@ -72,7 +72,7 @@ export class Restorer {
     try {
       if (!isReachable(this.#workspace, step.path)) throw new Error("its folder is gone, or has become a link");
       const mode = modeOf(statSync(parent));
-      const locked = (mode & OWNER_ALL) !== OWNER_ALL && orNothing(() => chmodSync(parent, mode | OWNER_ALL) ?? true);
+      const locked = (mode & OWNER_ALL) !== OWNER_ALL && succeeds(() => chmodSync(parent, mode | OWNER_ALL));
       try {
         act(step, at);
       } finally {

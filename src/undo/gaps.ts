@@ -4,14 +4,12 @@ import { checkoutOf } from "../host/git-layout.ts";
 import { orNothing } from "../host/look.ts";
 import { diskPath, statAt } from "./disk.ts";
 import { headOf } from "./git-head.ts";
-import { gapKey } from "./ledger.ts";
 import type { Finding } from "./scan.ts";
 import { TICK_MS } from "./stamp.ts";
 import { imagesOf } from "./state.ts";
 import type { Tree } from "./tree.ts";
 
 const MOST_REPOSITORIES = 20;
-const CREATED = "created, and left in place";
 const GUTTED = "lost its HEAD or its objects, and there is no copy: undo never writes in .git";
 
 export interface Outcome {
@@ -55,20 +53,10 @@ export function sortFindings(workspace: string, findings: readonly Finding[], tu
 }
 
 export function closedGap({ path, before, after, wasClosed, isClosed }: Finding): RecordedGap {
-  if (!wasClosed) return { path, reason: `${CREATED}: ${after?.kind === "unsaved" && after.reason}` };
+  if (!wasClosed) return { path, reason: `created, and left in place: ${after?.kind === "unsaved" && after.reason}` };
   const what = isClosed === "git" ? "replaced" : isClosed ? "changed" : "removed";
   const reason = `${what}, and there is no copy: ${before?.kind === "unsaved" && before.reason}`;
   return { path, reason, lost: isClosed !== "generated" };
-}
-
-/** Leaves out further changes to what the same turn created, since nothing from before the turn can be lost there. */
-export function newsAmong(gaps: readonly RecordedGap[], known: ReadonlyMap<string, RecordedGap>): RecordedGap[] {
-  const distinct = new Map(gaps.map((gap) => [gapKey(gap), gap]));
-  const fresh = [...distinct.values()].filter((gap) => !known.has(gapKey(gap)));
-  if (fresh.length === 0) return fresh;
-  const all = [...known.values(), ...fresh];
-  const created = new Set(all.filter(({ reason }) => reason.startsWith(CREATED)).map(({ path }) => path));
-  return fresh.filter(({ path, reason }) => !(created.has(path) && reason.startsWith("changed,")));
 }
 
 /** Where HEAD points in the workspace's repository and in the nested ones, by the path of their `.git`. */

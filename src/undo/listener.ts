@@ -24,7 +24,7 @@ const WATCHES_SHARE = 1 / 8;
 /** A full queue drops events, and Node does not say so. So nothing is believed once this much of one has been heard. */
 const QUEUE_SHARE = 1 / 4;
 
-/** All the watches of a process share one queue, so one session's events can push out another's. */
+/** Shared on purpose: a process's watches have one queue, so one session's events can push out another's. */
 const queue = { heard: 0 };
 
 /** `slack` is how far the workspace's file times may lag behind the bell's. */
@@ -58,7 +58,7 @@ export class Listener {
 
   /** When it last caught up. */
   get moment(): Moment | undefined {
-    return this.#terms && { device: this.#terms.device, ctime: this.#bell.rungAt - this.#terms.slack };
+    return this.#terms && { device: this.#terms.device, time: this.#bell.rungAt - this.#terms.slack };
   }
 
   /** Whether a write to this entry would be heard. One made through another of its names is not. */

@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
-import { orNothing } from "../host/look.ts";
+import { orNothing, succeeds } from "../host/look.ts";
 import type { Moment } from "./stamp.ts";
 import type { Row } from "./tree.ts";
 import type { Snapshot } from "./watcher.ts";
@@ -95,7 +95,7 @@ export class CallNotes {
   }
 
   #putAway(file: NoteFile): void {
-    const isEmptied = !this.#closed && orNothing(() => ftruncateSync(file.descriptor) ?? true);
+    const isEmptied = !this.#closed && succeeds(() => ftruncateSync(file.descriptor));
     if (isEmptied) this.#idle.push(file);
     else discard(file);
   }

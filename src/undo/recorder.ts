@@ -3,11 +3,11 @@ import { messageOf } from "../core/errors.ts";
 import { within } from "../host/within.ts";
 import { Alarm } from "./alarm.ts";
 import type { Pace } from "./disk.ts";
-import { headsIn, movedHeads, newsAmong, type Outcome, sortFindings } from "./gaps.ts";
+import { headsIn, movedHeads, type Outcome, sortFindings } from "./gaps.ts";
 import { JobWatch } from "./job-watch.ts";
 import type { JournalNeeds } from "./journal.ts";
 import { Keeper } from "./keeper.ts";
-import type { Ledger } from "./ledger.ts";
+import { gapKey, type Ledger } from "./ledger.ts";
 import { gapIn } from "./state.ts";
 import { hashOf } from "./store.ts";
 import { touchedFolders } from "./touched-folders.ts";
@@ -47,11 +47,7 @@ export class Recorder {
   async scan(): Promise<Tree | undefined> {
     const { watcher } = this.keeper;
     if (watcher.unscannable) return undefined;
-    return this.keeper.use(async (pace) => {
-      await this.#account(pace);
-      await watcher.update(pace, { everyFile: true });
-      return watcher.tree(pace);
-    });
+    return this.keeper.use((pace) => this.#catchUp(pace, { everyFile: true }).then(() => watcher.tree(pace)));
   }
 
   async trackJobs(): Promise<void> {
@@ -118,9 +114,12 @@ export class Recorder {
       }
       const found = tree ? await this.#compare(owner, pace) : { changes: [], gaps: [] };
       const touched = tree ? touchedFolders(tree, commands.join("\n"), call.startedAt) : [];
+      // A folder that this call made has been touched too, but that is no loss.
+      const named = new Set(found.gaps.map(({ path }) => path));
+      gaps.push(...found.gaps, ...touched.filter(({ path }) => !named.has(path)));
       const changes = writtenChanges(workspace, store, written, found.changes);
       if (!tree) this.#jobs.noteWrites(changes);
-      this.#log(owner, { changes, gaps: [...gaps, ...found.gaps, ...touched] });
+      this.#log(owner, { changes, gaps });
       call.end();
       this.#alarm.raise(await keeper.tidy(owner.turn, pace));
     };
@@ -141,19 +140,26 @@ export class Recorder {
     return { callId, turn: this.#needs.session.turn(), turnStart: this.#ledger.turnStart() };
   }
 
-  async #catchUp(pace: Pace): Promise<Snapshot> {
-    await this.#account(pace);
-    return this.keeper.watcher.update(pace);
+  async #catchUp(pace: Pace, { everyFile = false } = {}): Promise<Snapshot> {
+    const { watcher } = this.keeper;
+    // A second scan would take what the call or job has written since the first for the user's.
+    const isFresh = (await this.#account(pace)) && watcher.hasEveryImage;
+    if (!isFresh) await watcher.update(pace, { everyFile });
+    return watcher.snapshot(pace);
   }
 
-  /** What changed since the last scan is the user's, unless a call is running, or perhaps if a job is. */
-  async #account(pace: Pace): Promise<void> {
+  /** What changed since the last scan is the user's, unless a call is running, or perhaps if a job is. True if it looked. */
+  async #account(pace: Pace): Promise<boolean> {
     const running = [...this.#running].at(-1);
-    if (running) return this.#log(running, await this.#compare(running, pace));
+    if (running) {
+      this.#log(running, await this.#compare(running, pace));
+      return true;
+    }
     const owner = this.#ownerNow("");
-    if (!this.#jobs.isWatching(owner.turn)) return;
+    if (!this.#jobs.isWatching(owner.turn)) return false;
     const { unsure, gaps } = this.#jobs.doubtsIn(await this.#compare(owner, pace));
     this.#log(owner, { changes: [], gaps }, unsure);
+    return true;
   }
 
   async #compare({ turn, turnStart }: Owner, pace: Pace): Promise<Outcome> {
@@ -165,7 +171,9 @@ export class Recorder {
 
   #log({ callId, turn }: Owner, outcome: Outcome, unsure: readonly FileChange[] = []): void {
     const { changes } = outcome;
-    const gaps = newsAmong(outcome.gaps, this.#ledger.book(turn)?.gaps ?? new Map());
+    const known = this.#ledger.book(turn)?.gaps;
+    const distinct = new Map(outcome.gaps.map((gap) => [gapKey(gap), gap]));
+    const gaps = [...distinct.values()].filter((gap) => !known?.has(gapKey(gap)));
     if (changes.length + gaps.length + unsure.length === 0) return;
     if (changes.length + unsure.length > 0) this.keeper.keepImages([...changes, ...unsure]);
     this.#needs.session.append({

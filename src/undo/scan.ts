@@ -4,7 +4,7 @@ import { codeOf } from "../core/errors.ts";
 import { type Closing, type FolderJudge, isGitName } from "./closed-folders.ts";
 import { namesIn, type Pace, statAt } from "./disk.ts";
 import type { Listener } from "./listener.ts";
-import { isSettledFile, type Moment, stamp, vouchesFor, wasWrittenBefore } from "./stamp.ts";
+import { isSettledFile, type Moment, stamp, unsettle, vouchesFor, wasWrittenBefore } from "./stamp.ts";
 import { nameOf, sameState } from "./state.ts";
 import { modeOf, STORE_FULL, type Store, unsaved } from "./store.ts";
 import { type Closed, type Tree, type TreeNode, UNSETTLED } from "./tree.ts";
@@ -92,6 +92,7 @@ export class Scan {
     try {
       stats = statAt(node.disk);
     } catch (error) {
+      unsettle(node);
       return this.#cannotRead(parent, error);
     }
     if (stats === undefined) {
@@ -138,7 +139,7 @@ export class Scan {
       if (node.children) {
         // What it held is not proven absent, so it stays.
         this.#record(node, stats, state);
-        node.ctime = UNSETTLED;
+        unsettle(node);
         this.#cannotRead(node, error);
       } else this.#close(node, stats, { closed: "other", reason: `it could not be read (${codeOf(error)})` });
     }

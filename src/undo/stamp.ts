@@ -19,6 +19,12 @@ export function stamp(node: TreeNode, stats: Stats, readAt: number): void {
   node.ctime = readAt - stats.ctimeMs > tick ? stats.ctimeMs : UNSETTLED;
 }
 
+/** For what could not be looked at: nothing vouches for it, or for anything in it. */
+export function unsettle(node: TreeNode): void {
+  node.ctime = UNSETTLED;
+  node.children?.forEach(unsettle);
+}
+
 export function vouchesFor(stats: Stats, node: TreeNode): boolean {
   return (
     stats.ctimeMs === node.ctime && stats.mtimeMs === node.mtime && stats.size === node.size && stats.ino === node.ino
@@ -26,12 +32,12 @@ export function vouchesFor(stats: Stats, node: TreeNode): boolean {
 }
 
 /** A time by one disk's clock. */
-export type Moment = { device: number; ctime: number };
+export type Moment = { device: number; time: number };
 
 /** Whether this is the file that the node knows, and it was last written before that moment. */
-export function wasWrittenBefore({ device, ctime }: Moment, stats: Stats, node: TreeNode): boolean {
+export function wasWrittenBefore({ device, time }: Moment, stats: Stats, node: TreeNode): boolean {
   const isKnown = node.state?.kind === "file" && node.ctime !== UNSETTLED && stats.isFile() && stats.ino === node.ino;
-  return isKnown && stats.dev === device && !hasCoarseTimes(stats) && stats.ctimeMs < ctime;
+  return isKnown && stats.dev === device && !hasCoarseTimes(stats) && stats.ctimeMs < time;
 }
 
 /** A file that needs no stat for as long as the listener hears nothing in its folder. */

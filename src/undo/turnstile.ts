@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { codeOf } from "../core/errors.ts";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
-import { orNothing } from "../host/look.ts";
+import { orNothing, succeeds } from "../host/look.ts";
 import { type Pace, statAt } from "./disk.ts";
 
 type Kind = "share" | "alone" | "idle";
@@ -84,7 +84,7 @@ export class Turnstile {
   }
 
   #rename(from: Kind, to: Kind): boolean {
-    return orNothing(() => renameSync(this.#path(from), this.#path(to)) ?? true) ?? false;
+    return succeeds(() => renameSync(this.#path(from), this.#path(to)));
   }
 
   /** The markers of other sessions that are using the store. */

@@ -57,10 +57,15 @@ export class Watcher {
     return this.#tree;
   }
 
+  /** False if the store has been pruned since the last update. */
+  get hasEveryImage(): boolean {
+    return this.#generation === this.#store.generation;
+  }
+
   /** Takes in what others have changed, and makes sure that the store has every image. */
-  async update(pace: Pace, { everyFile = false } = {}): Promise<Snapshot> {
+  async update(pace: Pace, { everyFile }: { everyFile: boolean }): Promise<void> {
     const tree = await this.tree(pace);
-    if (this.#generation !== this.#store.generation) {
+    if (!this.hasEveryImage) {
       for (const node of tree.nodes()) {
         const { state } = node;
         const lacksImage = state?.kind === "file" ? !this.#store.slots.has(state.hash) : state?.kind === "unsaved";
@@ -75,13 +80,18 @@ export class Watcher {
     const { rulesChanged } = await this.scan(tree, reviewed ? "review" : "update", pace);
     if (rulesChanged && !reviewed) await this.scan(tree, "review", pace);
     this.#reviewDue = false;
+  }
+
+  /** The last view, in a form that survives a crash. */
+  async snapshot(pace: Pace): Promise<Snapshot> {
+    const tree = await this.tree(pace);
     await this.#store.sync();
     const stale = tree.unsavedNodes.size > Math.max(RESAVE_ENTRIES, tree.count * RESAVE_SHARE);
     if (stale || this.#savedAs === undefined || !statAt(this.#savedAs)) {
       this.#savedAs = join(this.#folder, await saveTree(this.#folder, tree, pace));
     }
     const later = [...tree.unsavedNodes].map(([path, node]): Row => (node ? rowOf(node) : [path]));
-    return { file: this.#savedAs, later, since: this.#listener.moment };
+    return { file: this.#savedAs, later, since: this.#listener?.moment };
   }
 
   /** What differs from the last view. */

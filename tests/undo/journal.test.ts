@@ -1,10 +1,14 @@
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { lstatSync, mkdirSync, readdirSync, rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { bash } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { eventually, project } from "../support/project.ts";
-import { journalIn, pathsOf, snapshot } from "./support.ts";
+import { journalIn, pathsOf, snapshot, YOLO } from "./support.ts";
 
 const many = (folder: string, count = 520) =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`${folder}/p${index % 5}/f${index}`, `${index}`]));
@@ -188,12 +192,12 @@ describe("what is not covered is said", () => {
     expect(p.exists("rescued")).toBe(true);
   });
 
-  test("a large ignored folder that the turn made is no loss, though a later turn's change to it is", async () => {
+  test("making a large ignored folder is no loss, but the next command's change to it may be", async () => {
     const j = await journalIn(project({ ".gitignore": "out/\n" }));
-    await j.turn("mkdir out; cd out; touch $(seq 600)", "echo more > out/1; rm out/2");
+    await j.turn("mkdir out; cd out; touch $(seq 600)");
     expect(j.notices).toEqual([]);
     expect((await j.diff({ turn: 1 })).notCovered).toMatchObject([{ reason: expect.stringMatching(/^created/) }]);
-    await j.turn("rm out/3");
+    await j.run("rm out/3");
     expect(j.notices).toEqual([expect.stringMatching(/cannot bring this back: out changed/)]);
   });
 
@@ -338,6 +342,35 @@ test("the fingerprint follows the content, and a turn's images can be read", asy
   expect(await j.fingerprint()).toBe(first);
   expect(String(await j.readImage(j.changes(1)[0].after.hash))).toBe("two");
 });
+
+test("what a call writes while other calls begin is all recorded", async () => {
+  const p = project(Object.fromEntries(Array.from({ length: 300 }, (_, index) => [`f${index}`, "old\n"])));
+  const before = snapshot(p.dir);
+  const j = await journalIn(p);
+  j.begin();
+  const loop = "for i in $(seq 0 299); do echo new > f$i; sleep .001; done";
+  let done = false;
+  const long = j.run(async () => {
+    await once(spawn("bash", ["-c", loop], { cwd: p.dir, env: p.env }), "close");
+    done = true;
+  });
+  while (!done) await j.run(() => pause(10));
+  await long;
+  await j.undo({});
+  expect(snapshot(p.dir)).toEqual(before);
+});
+
+test.skipIf(process.getuid() === 0 && lacksProgram("setpriv"))(
+  "a change behind an unreadable folder is recorded once it can be read",
+  async () => {
+    const p = project({ "d/a": "1\n" });
+    const under = process.getuid() === 0 ? ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] : [];
+    const script = ["sleep 0.05", "echo 2 > d/a; chmod 000 d; sleep 0.05", "chmod 755 d"].map((line) => bash(line));
+    await p.turn(script, YOLO, { under });
+    expect((await p.run(["undo", "--yes"])).stdout).toContain("could not be read");
+    expect(p.read("d/a")).toBe("1\n");
+  },
+);
 
 test("a call that has ended is never recovered, and closing leaves no note or marker", async () => {
   const p = project({ a: "1\n" });
