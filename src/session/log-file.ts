@@ -8,11 +8,14 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
 import { tryLock } from "../host/lock.ts";
 import type { Header } from "./format.ts";
+import { namesIn } from "./ids.ts";
+
+const DRAFT = ".draft";
 
 /** How much of a file is good, and whether that part ends in a newline. */
 export type Extent = { bytes: number; whole: boolean };
@@ -38,7 +41,7 @@ export class LogFile {
   lock(): void {
     if (this.#release) return;
     makePrivateFolder(dirname(this.#path));
-    const lock = tryLock(this.#path.replace(/\.jsonl$/, ".lock"));
+    const lock = lockLog(this.#path);
     if (typeof lock === "number") {
       throw new Error(
         `Session ${this.#header.id} is in use by another ZenCode (process ${lock}). Close that one, or add --fork to go on in a copy.`,
@@ -49,7 +52,8 @@ export class LogFile {
 
   /** Begins the file with many entries. It appears only once it has them all, so a crash leaves no short copy. */
   fill(batches: Iterable<string>): void {
-    const draft = `${this.#path}.draft`;
+    const draft = this.#path + DRAFT;
+    removeDeadDrafts(dirname(this.#path));
     try {
       this.#saving(() => this.#create(draft));
       for (const batch of batches) this.append(batch);
@@ -118,6 +122,19 @@ export class LogFile {
     } catch (cause) {
       throw new Error(`The session could not be saved to ${this.#path}: ${messageOf(cause)}`, { cause });
     }
+  }
+}
+
+function lockLog(path: string): ReturnType<typeof tryLock> {
+  return tryLock(path.replace(/\.jsonl$/, ".lock"));
+}
+
+function removeDeadDrafts(folder: string): void {
+  for (const name of namesIn(folder).filter((other) => other.endsWith(DRAFT))) {
+    const release = lockLog(join(folder, basename(name, DRAFT)));
+    if (typeof release === "number") continue;
+    rmSync(join(folder, name), { force: true });
+    release();
   }
 }
 

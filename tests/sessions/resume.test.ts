@@ -101,6 +101,8 @@ test("a fork that is killed while it copies leaves no short session", async () =
   run.child.kill("SIGKILL");
   expect((await run.done).signal).toBe("SIGKILL");
   for (const session of await listed(p)) expect(statSync(logOf(p, session.id)).size).toBeGreaterThan(4e7);
+  (await openSession(placeOf(p), { resume: id, fork: true }, QUIET)).close();
+  expect(readdirSync(sessionsDir(p)).filter((name) => name.endsWith(".draft"))).toEqual([]);
 });
 
 test("only a turn makes a session the latest, and a subagent's session is never listed", async () => {
