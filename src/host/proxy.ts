@@ -27,10 +27,16 @@ export function proxiedFetch(): (url: URL, init: RequestInit, proxy: string) => 
     const dispatcher =
       dispatchers.get(proxy) ??
       new undici.ProxyAgent({ uri: proxy, proxyTunnel: false, headersTimeout: 0, bodyTimeout: 0 });
-    dispatchers.set(proxy, dispatcher);
+    const isKept = init.keepalive !== false;
+    if (isKept) dispatchers.set(proxy, dispatcher);
     const headers = [...new Headers(init.headers)];
     const options = { ...manual, headers, dispatcher } as Parameters<typeof undici.fetch>[1];
-    return (await undici.fetch(url, options)) as unknown as Response;
+    try {
+      return (await undici.fetch(url, options)) as unknown as Response;
+    } finally {
+      // It closes once the body has been read.
+      if (!isKept) dispatcher.close().catch(() => {});
+    }
   };
 }
 

@@ -14,15 +14,15 @@ export function openFetch(env: Env, { returnsRedirects = false, keepalive = true
 
   function send(url: URL, init: RequestInit, proxy: string | undefined): Promise<Response> {
     if (proxy) return viaProxy(url, init, proxy);
-    if (!process.versions.bun) return nodeFetch(url, { ...init, keepalive });
-    return fetch(url, { ...init, keepalive, redirect: "manual", proxy: false, timeout: false } as RequestInit);
+    if (!process.versions.bun) return nodeFetch(url, init);
+    return fetch(url, { ...init, redirect: "manual", proxy: false, timeout: false } as RequestInit);
   }
 
   return async (input, init = {}) => {
     const url = new URL(String(input));
     const proxy = proxyFor(url, env);
     if (proxy && !(/^https?:/i.test(proxy.url) && URL.canParse(proxy.url))) throw unusableProxy(proxy);
-    const response = await send(url, init, proxy?.url).catch((error: unknown) => {
+    const response = await send(url, { ...init, keepalive }, proxy?.url).catch((error: unknown) => {
       init.signal?.throwIfAborted();
       throw unreachable(error, { url, proxy, reachedBefore: reached.has(url.origin) });
     });

@@ -23,11 +23,15 @@ test("headers are sent and hidden, a redirect is followed, and a forgotten sessi
   expect(server.seen.at(-1).headers.authorization).toBe("Bearer made-up-token");
 });
 
-test("a server that closes its kept connections fails no call", async () => {
-  const server = await httpServer();
+test.each(["server", "proxy"])("a %s that closes its kept connections fails no call", async (kind) => {
+  const [server, behind] = [await httpServer(), await httpServer()];
+  const url = kind === "proxy" ? behind.url.replace("127.0.0.1", "localhost") : server.url;
+  const env = { HTTP_PROXY: server.origin, NO_PROXY: "127.0.0.1" };
   server.dropsKept = true;
-  const box = project(mcpJson({ web: { url: server.url, headers: { Authorization: "none" } } }));
-  const { results } = await box.turn([call("mcp__web__who"), call("mcp__web__who")], ["--trust", "--mode", "yolo"]);
+  const box = project(mcpJson({ web: { url, headers: { Authorization: "none" } } }));
+  const { results } = await box.turn([call("mcp__web__who"), call("mcp__web__who")], ["--trust", "--mode", "yolo"], {
+    env,
+  });
   expect(results).toEqual(Array(2).fill("You sent none."));
 });
 
