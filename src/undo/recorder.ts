@@ -148,7 +148,10 @@ export class Recorder {
     return watcher.snapshot(pace);
   }
 
-  /** What changed since the last scan is the user's, unless a call is running, or perhaps if a job is. True if it looked. */
+  /**
+   * What changed since the last scan is the user's, unless a call is running, or perhaps if a job is.
+   * Resolves to whether it scanned.
+   */
   async #account(pace: Pace): Promise<boolean> {
     const running = [...this.#running].at(-1);
     if (running) {
