@@ -1,3 +1,5 @@
+import { succeeds } from "../host/look.ts";
+
 export interface Document {
   /** By lower-case name. */
   fields: Readonly<Record<string, unknown>>;
@@ -16,14 +18,7 @@ export async function parseDocument(text: string): Promise<Document> {
   if (!closing) throw new Error("its front matter has no closing ---");
 
   const { default: yaml } = await import("yaml");
-  function isValid(source: string): boolean {
-    try {
-      yaml.parse(source, { logLevel: "error" });
-      return true;
-    } catch {
-      return false;
-    }
-  }
+  const isValid = (source: string): boolean => succeeds(() => yaml.parse(source, { logLevel: "error" }));
   // Text that was copied from a web page has no-break spaces, which YAML does not take for spaces.
   const source = rest.slice(0, closing.index).replaceAll("\u00a0", " ");
   const asText = (field: string, name: string, value: string): string =>

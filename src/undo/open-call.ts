@@ -120,5 +120,5 @@ function discard({ stem, descriptor }: NoteFile): void {
 }
 
 export function removeNote(stem: string): void {
-  for (const ending of [".json", ".tree"]) orNothing(() => rmSync(stem + ending, { force: true }));
+  for (const ending of [".json", ".tree"]) orNothing(() => rmSync(stem + ending));
 }

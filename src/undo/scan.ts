@@ -61,7 +61,7 @@ export class Scan {
       const quiet = purpose !== "compare" && listener?.isQuiet(folder);
       listener?.listenAfresh(folder);
       for (const node of folder.children?.values() ?? []) {
-        const quick = (quiet && isSettledFile(node)) || this.#visit(folder, node);
+        const quick = (quiet && node.audible && isSettledFile(node)) || this.#visit(folder, node);
         if ((!quick || ++seen % ENTRIES_BETWEEN_LOOKS_AT_CLOCK === 0) && pace.due) await pace.rest();
       }
     }

@@ -36,11 +36,11 @@ export type Moment = { device: number; time: number };
 
 /** Whether this is the file that the node knows, and it was last written before that moment. */
 export function wasWrittenBefore({ device, time }: Moment, stats: Stats, node: TreeNode): boolean {
-  const isKnown = node.state?.kind === "file" && node.ctime !== UNSETTLED && stats.isFile() && stats.ino === node.ino;
+  const isKnown = isSettledFile(node) && stats.isFile() && stats.ino === node.ino;
   return isKnown && stats.dev === device && !hasCoarseTimes(stats) && stats.ctimeMs < time;
 }
 
-/** A file that needs no stat for as long as the listener hears nothing in its folder. */
+/** A file whose stamp vouches for the copy that the store has. */
 export function isSettledFile(node: TreeNode): boolean {
-  return node.audible && node.ctime !== UNSETTLED && node.state?.kind === "file";
+  return node.ctime !== UNSETTLED && node.state?.kind === "file";
 }

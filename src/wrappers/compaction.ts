@@ -8,6 +8,7 @@ import { measure, tokensOf } from "../context/tokens.ts";
 import type { CompactionRecord, Mask } from "../core/event.ts";
 import { type Message, textOf } from "../core/message.ts";
 import { makePrivateFolder, PRIVATE_FILE } from "../host/files.ts";
+import { orNothing } from "../host/look.ts";
 import { compacted } from "../session/history.ts";
 import type { Session } from "../session/session.ts";
 import type { Runtime } from "./runtime.ts";
@@ -134,17 +135,9 @@ function record(session: Session, change: Omit<CompactionRecord, "type" | "token
 }
 
 function save(session: Session, saved: Saved): void {
-  const bytes = "text" in saved ? Buffer.from(saved.text) : imageIn(session, saved.blob);
+  // An image that has been deleted must not stand in the way of compacting.
+  const bytes = "text" in saved ? Buffer.from(saved.text) : orNothing(() => session.readBlob(saved.blob));
   if (!bytes || statSync(saved.path, { throwIfNoEntry: false })?.size === bytes.length) return;
   makePrivateFolder(dirname(saved.path));
   writeFileSync(saved.path, bytes, { mode: PRIVATE_FILE });
-}
-
-/** Undefined for one that has been deleted, which must not stand in the way of compacting. */
-function imageIn(session: Session, blob: string): Uint8Array | undefined {
-  try {
-    return session.readBlob(blob);
-  } catch {
-    return undefined;
-  }
 }

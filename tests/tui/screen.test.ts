@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { bash, call, startModel } from "../support/model-server.ts";
-import { lacksProgram } from "../support/needs.ts";
+import { IS_BINARY, lacksProgram } from "../support/needs.ts";
 import { COMMAND, eventually, project } from "../support/project.ts";
 import { KEY, openTerminal } from "../support/terminal.ts";
 import { count, launch, session, stream } from "./session.ts";
@@ -166,7 +166,7 @@ test("the terminal is restored on Ctrl+Z, quit, a signal and a crash", async () 
 
   process.kill(await start(), "SIGTERM");
   await restored("143");
-  if (process.env.ZENCODE_BIN) return; // the binary takes no preloaded script
+  if (IS_BINARY) return; // the binary takes no preloaded script
   process.kill(await start("NODE_OPTIONS='-r ./crash.cjs'"), "SIGUSR2");
   await restored("1");
 });

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, call, together } from "../support/model-server.ts";
+import { IS_BINARY } from "../support/needs.ts";
 import { eventually, project } from "../support/project.ts";
 import { KEY } from "../support/terminal.ts";
 import { count, held, launch, session } from "./session.ts";
@@ -96,7 +97,7 @@ test("typing steers, Esc stops and keeps what there was, and nothing typed is lo
 
 test("a retry shows its reason and a countdown, and the bell rings after long work", async () => {
   // The clock is put forward, except in the binary, which takes no preloaded script.
-  const wait = process.env.ZENCODE_BIN ? "11" : "3";
+  const wait = IS_BINARY ? "11" : "3";
   const busy = (response) => response.writeHead(429, { "retry-after": wait }).end('{"error":{"message":"Slow down"}}');
   const later = 'const { now } = Date; process.on("SIGUSR2", () => { Date.now = () => now() + 10_000; });';
   const ui = await session([{ raw: busy }, "At last."], preloading(later));
@@ -104,7 +105,7 @@ test("a retry shows its reason and a countdown, and the bell rings after long wo
   await ui.see(/Slow down[\s\S]*Retry 1 in \d+s/);
   await ui.see(/Retry 1 in [12]s/);
   expect(ui.raw()).not.toContain("\x07");
-  if (!process.env.ZENCODE_BIN) process.kill(ui.pid, "SIGUSR2");
+  if (!IS_BINARY) process.kill(ui.pid, "SIGUSR2");
   await ui.see("─ Done");
   await eventually(() => ui.raw().includes("\x07"));
   expect(ui.text()).not.toContain("Retry");
@@ -175,7 +176,7 @@ test("each attempt has a row while they run, and the receipt compares them", asy
 });
 
 // bench/terminal.ts runs all 2,000 turns. The binary takes no preloaded script.
-test.skipIf(process.env.ZENCODE_BIN)("the heap levels off over outputs of 50 KB, and on reopening", async () => {
+test.skipIf(IS_BINARY)("the heap levels off over outputs of 50 KB, and on reopening", async () => {
   const weigh = `require("node:v8").setFlagsFromString("--expose-gc");
     const collect = require("node:vm").runInNewContext("gc");
     process.on("SIGUSR2", () => {
