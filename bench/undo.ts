@@ -2,10 +2,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
-import type { Effect } from "../src/core/tool.ts";
+import { openJournal } from "../src/features/undo/journal.ts";
 import { locate, type Place } from "../src/host/place.ts";
-import { openSession } from "../src/session/session.ts";
-import { openJournal } from "../src/undo/journal.ts";
+import { openSession } from "../src/kernel/session/session.ts";
+import type { Effect } from "../src/kernel/tool.ts";
 import { type Figures, insist, median, printTable } from "./support/figures.ts";
 import { modules, newStage, put } from "./support/stage.ts";
 

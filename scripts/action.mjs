@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
-/** @typedef {import("../src/core/outcome.ts").TurnResult} TurnResult */
+/** @typedef {import("../src/kernel/outcome.ts").TurnResult} TurnResult */
 /** @typedef {Partial<TurnResult> & Pick<TurnResult, "status">} Outcome */
 /** @typedef {Record<string, string | undefined>} Inputs */
 
@@ -56,7 +56,7 @@ async function run(inputs) {
   });
   createInterface(child.stdout).on("line", (line) => {
     if (!line.endsWith("}")) return; // cut short by a kill
-    /** @type {import("../src/core/event.ts").AgentEvent | TurnResult} */
+    /** @type {import("../src/kernel/event.ts").AgentEvent | TurnResult} */
     const event = JSON.parse(line);
     if (event.type === "result") result = event;
     if (event.type === "call_start") log(`→ ${event.title}`);

@@ -1,12 +1,12 @@
-// Regenerates src/providers/*.generated.json: npx tsx scripts/catalogue.ts
+// Regenerates src/models/*.generated.json: npx tsx scripts/catalogue.ts
 // The figures come from pi-ai by Mario Zechner (MIT), which draws on models.dev. The package is fetched and not
 // installed, because it depends on several vendors' SDKs and its data files are no part of its API.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { ModelFacts } from "../src/providers/catalogue.ts";
-import type { Price, Rates } from "../src/providers/cost.ts";
+import type { ModelFacts } from "../src/models/catalogue.ts";
+import type { Price, Rates } from "../src/models/cost.ts";
 
 const SOURCE = "@earendil-works/pi-ai@1.10.0";
 
@@ -71,7 +71,7 @@ try {
       ([ours, theirs]) => `  "${ours}": {\n${rowsOf(join(folder, `package/dist/providers/data/${theirs}.json`))}\n  }`,
     );
     const text = `{\n"source": "${SOURCE} (MIT)",\n"providers": {\n${tables.join(",\n")}\n}\n}\n`;
-    writeFileSync(`src/providers/${file}.generated.json`, text);
+    writeFileSync(`src/models/${file}.generated.json`, text);
   }
 } finally {
   rmSync(folder, { recursive: true, force: true });

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
-const ENTRY = "sdk/index.d.ts";
+const ENTRY = "index.d.ts";
 
 // TypeScript 7 has no compiler API to ask, but it prints declarations in one regular form.
 const COMMENT = /\/\*\*(?:(?!\*\/).)*\*\//gs;

@@ -1,4 +1,4 @@
-import { pageAssets } from "../src/frontends/inspect/assets.ts";
+import { pageAssets } from "../src/apps/inspect/assets.ts";
 
 type Loaded = { contents: string; loader: "ts" };
 interface PluginBuilder {
@@ -9,7 +9,7 @@ interface PluginBuilder {
 export const inlinePage = {
   name: "inline the inspect page",
   setup(build: PluginBuilder): void {
-    build.onLoad({ filter: /frontends\/inspect\/assets\.ts$/ }, async () => ({
+    build.onLoad({ filter: /apps\/inspect\/assets\.ts$/ }, async () => ({
       contents: `export const pageAssets = async () => (${JSON.stringify(await pageAssets())});`,
       loader: "ts",
     }));

@@ -3,10 +3,10 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Json, JsonObject } from "../src/core/message.ts";
-import { offerOf } from "../src/mcp/offer.ts";
-import type { Server } from "../src/mcp/server.ts";
-import { withServers } from "../src/sdk/mcp.ts";
+import { withServers } from "../src/features/mcp/manage.ts";
+import { offerOf } from "../src/features/mcp/offer.ts";
+import type { Server } from "../src/features/mcp/server.ts";
+import type { Json, JsonObject } from "../src/kernel/message.ts";
 
 /** A person gives up too, on a server that refuses every login. */
 const LOGINS = 3;

@@ -1,20 +1,20 @@
 import { once } from "node:events";
-import { contextUse } from "../context/tokens.ts";
-import type { Mode } from "../core/approval.ts";
-import type { UndoReport } from "../core/change.ts";
-import type { AgentEvent } from "../core/event.ts";
-import { userLoop } from "../core/loop.ts";
-import { type Message, type Result, type Usage, userMessage } from "../core/message.ts";
-import type { ContextUse, TurnInfo } from "../core/session-info.ts";
+import { compactNow } from "../features/compaction/index.ts";
+import { workspaceFiles } from "../features/files/index.ts";
+import type { LoginOptions, ServerStatus } from "../features/mcp/types.ts";
 import type { JobInfo } from "../host/shell.ts";
-import type { LoginOptions, ServerStatus } from "../mcp/types.ts";
+import type { Mode } from "../kernel/approval.ts";
+import type { UndoReport } from "../kernel/change.ts";
+import { composeTurn } from "../kernel/compose.ts";
+import type { AgentEvent } from "../kernel/event.ts";
+import { userLoop } from "../kernel/loop.ts";
+import { type Message, type Result, type Usage, userMessage } from "../kernel/message.ts";
+import { preparePrompt } from "../kernel/prompt.ts";
+import type { ContextUse, TurnInfo } from "../kernel/session-info.ts";
+import { contextUse } from "../kernel/tokens.ts";
 import { maskAll } from "../permissions/mask.ts";
-import { workspaceFiles } from "../tools/files.ts";
-import { compactNow } from "../wrappers/compact.ts";
-import { preparePrompt } from "../wrappers/prepare-prompt.ts";
 import type { Agent, AgentOptions } from "./api.ts";
 import type { Checks } from "./checks.ts";
-import { composeTurn } from "./compose.ts";
 import { EventQueue } from "./event-queue.ts";
 import { Inbox } from "./inbox.ts";
 import { type Harness, openRuntime } from "./open-runtime.ts";
@@ -66,7 +66,7 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
   const { session, journal } = runtime;
   const inbox = new Inbox();
   const turn = options.attempts
-    ? await (await import("./attempts/turn.ts")).composeAttempts(runtime, options).catch(async (error) => {
+    ? await (await import("../apps/attempts/turn.ts")).composeAttempts(runtime, options).catch(async (error) => {
         await close();
         throw error;
       })
@@ -129,7 +129,10 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
     turns: () => turnsOf(session),
     rewind: (rewindOptions) => whenStill(() => rewind(runtime, rewindOptions)),
     runCommand: async (command, signal) =>
-      inbox.queue(async (own) => (await import("./user-command.ts")).runUserCommand(runtime, command, own), signal),
+      inbox.queue(
+        async (own) => (await import("../features/shell/user-command.ts")).runUserCommand(runtime, command, own),
+        signal,
+      ),
     commands: () => runtime.commands(),
     mcp: mcp.status,
     mcpRestart: mcp.restart,

@@ -1,9 +1,9 @@
-import type { Approver, Mode } from "../core/approval.ts";
-import type { DiffOptions, TurnDiff, UndoOptions, UndoReport } from "../core/change.ts";
-import type { AgentEvent, Entry } from "../core/event.ts";
-import type { JsonObject } from "../core/message.ts";
-import type { Thinking } from "../core/model.ts";
-import type { TurnResult } from "../core/outcome.ts";
+import type { Approver, Mode } from "../kernel/approval.ts";
+import type { DiffOptions, TurnDiff, UndoOptions, UndoReport } from "../kernel/change.ts";
+import type { AgentEvent, Entry } from "../kernel/event.ts";
+import type { JsonObject } from "../kernel/message.ts";
+import type { Thinking } from "../kernel/model.ts";
+import type { TurnResult } from "../kernel/outcome.ts";
 
 export interface AgentOptions {
   /** `PROVIDER/ID`. By default the one in settings, else that of the first provider that has a key. */

@@ -1,9 +1,8 @@
-import type { Json } from "../core/message.ts";
-import { userMessage } from "../core/message.ts";
-import type { TurnResult } from "../core/outcome.ts";
-import { detectCheck } from "../verify/detect.ts";
+import { detectCheck } from "../features/verify/detect.ts";
+import { type Json, userMessage } from "../kernel/message.ts";
+import type { TurnResult } from "../kernel/outcome.ts";
+import { settle } from "../kernel/turn.ts";
 import type { Runtime } from "../wrappers/runtime.ts";
-import { settle } from "../wrappers/settle.ts";
 import type { Inbox } from "./inbox.ts";
 
 /** The project's check, for a front end to run and to set. */
@@ -33,7 +32,7 @@ export function checksOf(runtime: Runtime, inbox: Inbox): Checks {
     },
     run(command, signal) {
       const turn = settle(runtime, async (_, own) => {
-        const { checkOnce, describeCheck } = await import("../wrappers/verify-rounds.ts");
+        const { checkOnce, describeCheck } = await import("../features/verify/rounds.ts");
         const check = await checkOnce(runtime, command, own, async () => true); // the turn has changed nothing
         session.append({ type: "message", message: userMessage("agent", describeCheck(check)) });
         return { status: check.passed ? "done" : "unverified", text: "" };

@@ -1,7 +1,7 @@
-import { ConfigError } from "../core/errors.ts";
-import { isObject } from "../core/json.ts";
-import type { Tool } from "../core/tool.ts";
-import { whyUnusable } from "../providers/protocol/schema.ts";
+import type { Tool } from "../kernel/tool.ts";
+import { whyUnusable } from "../models/protocol/schema.ts";
+import { ConfigError } from "../util/errors.ts";
+import { isObject } from "../util/json.ts";
 import type { CustomTool } from "./api.ts";
 
 /** What every provider accepts. */

@@ -1,4 +1,4 @@
-import type { AgentEvent } from "../core/event.ts";
+import type { AgentEvent } from "../kernel/event.ts";
 
 /** How much of a command's unread live output is kept. The whole of it is in the call's result or its file. */
 const UNREAD_OUTPUT = 64 * 1024;

@@ -1,4 +1,4 @@
-import type { UserMessage } from "../core/message.ts";
+import type { UserMessage } from "../kernel/message.ts";
 
 /** Something that needs the agent to itself: a turn, an undo or a compaction. */
 export type Errand = (signal: AbortSignal) => Promise<void>;

@@ -1,10 +1,10 @@
-import { ConfigError } from "../core/errors.ts";
-import type { Progress } from "../core/event.ts";
-import type { Model } from "../core/model.ts";
 import type { Place } from "../host/place.ts";
-import type { Keys } from "../providers/keys.ts";
-import { type ModelChoice, resolveModel } from "../providers/resolve.ts";
+import type { Progress } from "../kernel/event.ts";
+import type { Model } from "../kernel/model.ts";
+import type { Keys } from "../models/keys.ts";
+import { type ModelChoice, resolveModel } from "../models/resolve.ts";
 import type { Settings } from "../settings/schema.ts";
+import { ConfigError } from "../util/errors.ts";
 
 export interface ModelsNeeds {
   place: Place;

@@ -1,5 +1,5 @@
-import { ConfigError } from "../core/errors.ts";
-import { isObject } from "../core/json.ts";
+import { ConfigError } from "../util/errors.ts";
+import { isObject } from "../util/json.ts";
 import type { AgentOptions, SendOptions } from "./api.ts";
 
 // A JavaScript caller has no compiler, and an option of the wrong kind can do harm quietly: `trust: "false"` is truthy.

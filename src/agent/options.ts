@@ -1,7 +1,7 @@
-import { MODES } from "../core/approval.ts";
-import { ConfigError } from "../core/errors.ts";
-import { THINKING_LEVELS } from "../core/model.ts";
+import { MODES } from "../kernel/approval.ts";
+import { THINKING_LEVELS } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
+import { ConfigError } from "../util/errors.ts";
 import type { AgentOptions } from "./api.ts";
 
 const MOST_ATTEMPTS = 16;

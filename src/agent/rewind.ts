@@ -1,6 +1,6 @@
-import type { UndoReport } from "../core/change.ts";
-import type { TurnInfo } from "../core/session-info.ts";
-import type { Session } from "../session/session.ts";
+import type { UndoReport } from "../kernel/change.ts";
+import type { Session } from "../kernel/session/session.ts";
+import type { TurnInfo } from "../kernel/session-info.ts";
 import type { Runtime } from "../wrappers/runtime.ts";
 
 export interface RewindOptions {

@@ -1,12 +1,12 @@
-import { ConfigError } from "../core/errors.ts";
-import type { AgentEvent } from "../core/event.ts";
-import type { TurnResult } from "../core/outcome.ts";
-import { type AgentOptions, createAgent } from "../sdk/index.ts";
+import { type AgentOptions, createAgent } from "../index.ts";
+import type { AgentEvent } from "../kernel/event.ts";
+import type { TurnResult } from "../kernel/outcome.ts";
 import { mentionsIn } from "../sdk/mentions.ts";
+import { ConfigError } from "../util/errors.ts";
+import { inert } from "../util/escape.ts";
 import { EXIT, stopOn } from "./cli/exit.ts";
 import { readPiped } from "./cli/stdin.ts";
 import { describeEvent, describeOutcome } from "./text/describe.ts";
-import { inert } from "./text/inert.ts";
 import { progressShower } from "./text/progress.ts";
 
 export interface HeadlessRun {

@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { codeOf } from "../core/errors.ts";
+import { codeOf } from "../util/errors.ts";
 
 export const PRIVATE_FILE = 0o600;
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../core/errors.ts";
+import { codeOf } from "../util/errors.ts";
 import { makePrivateFolder } from "./files.ts";
 
 const WAIT_MS = 30_000;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { appendFileSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../core/errors.ts";
+import { messageOf } from "../util/errors.ts";
 import { makePrivateFolder, PRIVATE_FILE } from "./files.ts";
 
 const MAX_OUTPUT = 30_000;

@@ -1,6 +1,6 @@
 import { readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
-import { codeOf } from "../core/errors.ts";
+import { codeOf } from "../util/errors.ts";
 
 const MAX_LINKS = 40;
 const UNREACHABLE: readonly unknown[] = ["ENOENT", "ENOTDIR", "EACCES"];

@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, rmdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { FileChange } from "../core/change.ts";
+import type { FileChange } from "../kernel/change.ts";
 import { writeAtomic } from "./files.ts";
 import { entriesOf, realOrSame, statsOf } from "./look.ts";
 import { replaceFile } from "./save-file.ts";

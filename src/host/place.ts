@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, isAbsolute, join, resolve } from "node:path";
-import { ConfigError } from "../core/errors.ts";
+import { ConfigError } from "../util/errors.ts";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 

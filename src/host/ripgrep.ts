@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf } from "../core/errors.ts";
+import { messageOf } from "../util/errors.ts";
 import type { Place } from "./place.ts";
 import { ripgrepPath } from "./ripgrep-path.ts";
 

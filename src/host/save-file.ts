@@ -11,7 +11,7 @@ import {
   writeSync,
 } from "node:fs";
 import { dirname } from "node:path";
-import { codeOf } from "../core/errors.ts";
+import { codeOf } from "../util/errors.ts";
 import { writeAtomic } from "./files.ts";
 
 /** The folder is closed to us, the owner is someone else, or the file is a mount point of its own. */

@@ -10,8 +10,8 @@ import {
 } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { codeOf } from "../core/errors.ts";
-import { regExpFor } from "../core/quoting.ts";
+import { codeOf } from "../util/errors.ts";
+import { regExpFor } from "../util/quoting.ts";
 import { isCache, isDependency } from "./generated.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, isGitFolder } from "./git-layout.ts";
 import { entriesOf, realOrSame, smallText, statsOf } from "./look.ts";

@@ -1,7 +1,7 @@
-import type { Knowledge } from "../context/knowledge.ts";
-import type { Mode } from "../core/approval.ts";
+import type { Knowledge } from "../features/skills/index.ts";
 import type { Place } from "../host/place.ts";
 import type { Shell } from "../host/shell.ts";
+import type { Mode } from "../kernel/approval.ts";
 import type { List, Rulebook } from "./rulebook.ts";
 import type { Rule } from "./rules.ts";
 import { type Objection, question, refusal } from "./verdict.ts";

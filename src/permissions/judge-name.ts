@@ -1,4 +1,4 @@
-import type { Effect } from "../core/tool.ts";
+import type { Effect } from "../kernel/tool.ts";
 import { type Grounds, ruleObjection } from "./grounds.ts";
 import type { List } from "./rulebook.ts";
 import { canonicalHost, type Rule } from "./rules.ts";

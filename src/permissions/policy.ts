@@ -1,11 +1,11 @@
 import { basename } from "node:path";
-import type { Mode } from "../core/approval.ts";
-import { regExpFor } from "../core/quoting.ts";
-import type { Effect } from "../core/tool.ts";
 import { isInside } from "../host/paths.ts";
 import type { Place } from "../host/place.ts";
 import { isSecret, isSecretName, secretPaths } from "../host/protected-paths.ts";
+import type { Mode } from "../kernel/approval.ts";
+import type { Effect } from "../kernel/tool.ts";
 import type { Rules, Settings } from "../settings/schema.ts";
+import { regExpFor } from "../util/quoting.ts";
 import type { Grounds } from "./grounds.ts";
 import { judgeHost, judgeTool } from "./judge-name.ts";
 import { isFree, judgePath } from "./judge-path.ts";

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
-import { ConfigError, messageOf } from "../core/errors.ts";
 import { isInside } from "../host/paths.ts";
 import type { Place } from "../host/place.ts";
 import type { Rules } from "../settings/schema.ts";
+import { ConfigError, messageOf } from "../util/errors.ts";
 import type { PathMatcher } from "./path-rules.ts";
 import { isCompound, parseRule, type Rule, type RuleKind } from "./rules.ts";
 

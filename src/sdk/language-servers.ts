@@ -1,5 +1,5 @@
-import { finderFor } from "../diagnostics/find.ts";
-import { languagesOf } from "../diagnostics/languages.ts";
+import { finderFor } from "../features/diagnostics/find.ts";
+import { languagesOf } from "../features/diagnostics/languages.ts";
 import type { Place } from "../host/place.ts";
 import type { Settings } from "../settings/schema.ts";
 

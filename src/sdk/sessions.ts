@@ -1,8 +1,8 @@
 // For front ends that read sessions without opening an agent.
 import type { AgentOptions } from "../agent/api.ts";
-import type { SessionInfo } from "../core/session-info.ts";
 import { locate } from "../host/place.ts";
-import { sessionsIn } from "../session/list.ts";
+import { sessionsIn } from "../kernel/session/list.ts";
+import type { SessionInfo } from "../kernel/session-info.ts";
 
 /** Newest first. */
 export function sessionsOf({ cwd, env }: Pick<AgentOptions, "cwd" | "env">): SessionInfo[] {

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { locate } from "../host/place.ts";
 
-export { placesOfAnswers } from "../agent/answers.ts";
-export { runTrial, type TrialResult } from "../agent/trial.ts";
+export { placesOfAnswers } from "../apps/eval/answers.ts";
+export { runTrial, type TrialResult } from "../apps/eval/trial.ts";
 export { makePrivateFolder, readTypedFile, writeAtomic } from "../host/files.ts";
 
 /** Where results go when the user names no folder. */

@@ -1,10 +1,10 @@
 // For front ends that undo without opening an agent, and so need no model or key.
 import type { AgentOptions } from "../agent/api.ts";
+import { type Journal, openJournal } from "../features/undo/journal.ts";
 import { locate } from "../host/place.ts";
-import { sessionsIn } from "../session/list.ts";
-import { openSession, readSession } from "../session/session.ts";
+import { sessionsIn } from "../kernel/session/list.ts";
+import { openSession, readSession } from "../kernel/session/session.ts";
 import { loadSettings } from "../settings/load.ts";
-import { type Journal, openJournal } from "../undo/journal.ts";
 
 export interface ChangesOptions extends Pick<AgentOptions, "cwd" | "env" | "trust"> {
   /** A session's id or the start of one. By default the workspace's latest. */

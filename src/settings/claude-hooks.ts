@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { messageOf } from "../core/errors.ts";
 import { readTypedFile } from "../host/files.ts";
 import type { Place } from "../host/place.ts";
+import { messageOf } from "../util/errors.ts";
 import { isSettingsFile } from "./files.ts";
 import { joinHooks } from "./merge.ts";
 import type { Settings } from "./schema.ts";

@@ -1,5 +1,5 @@
 import { createScanner, findNodeAtLocation, getNodeValue, type Node, parseTree } from "jsonc-parser";
-import type { Json } from "../core/message.ts";
+import type { Json } from "../kernel/message.ts";
 
 // jsonc-parser's own `modify` reformats the neighbouring key, and drops or moves the comments beside it.
 

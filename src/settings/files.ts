@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { ConfigError, codeOf, messageOf } from "../core/errors.ts";
 import type { Place } from "../host/place.ts";
+import { ConfigError, codeOf, messageOf } from "../util/errors.ts";
 
 const MAX_BYTES = 2 ** 20;
 

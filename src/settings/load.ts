@@ -1,5 +1,5 @@
-import { messageOf } from "../core/errors.ts";
 import type { Place } from "../host/place.ts";
+import { messageOf } from "../util/errors.ts";
 import { claudeHooks } from "./claude-hooks.ts";
 import { isSettingsFile, mcpFilePath, type Scope, settingsPath } from "./files.ts";
 import { fromFile, joinHooks, merge } from "./merge.ts";

@@ -8,9 +8,9 @@ import {
   printParseErrorCode,
 } from "jsonc-parser";
 import type * as z from "zod/mini";
-import { ConfigError, messageOf } from "../core/errors.ts";
 import { readTypedFile } from "../host/files.ts";
 import type { Place } from "../host/place.ts";
+import { ConfigError, messageOf } from "../util/errors.ts";
 import { isSettingsFile, type SavedFile, savedPath } from "./files.ts";
 import { problemsOf } from "./problems.ts";
 import { claudeFileSchema, mcpFileSchema, type SettingsFile, settingsSchema } from "./schema.ts";

@@ -1,10 +1,10 @@
 import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Json } from "../core/message.ts";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../host/files.ts";
 import { withLock } from "../host/lock.ts";
 import { realPath } from "../host/paths.ts";
 import type { Place } from "../host/place.ts";
+import type { Json } from "../kernel/message.ts";
 import { isSettingsFile, type SavedFile, savedPath } from "./files.ts";
 
 /** Gets the key's present value and gives the new one. Undefined removes the key. */

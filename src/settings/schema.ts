@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import { MODES } from "../core/approval.ts";
-import { THINKING_LEVELS } from "../core/model.ts";
+import { MODES } from "../kernel/approval.ts";
+import { THINKING_LEVELS } from "../kernel/model.ts";
 
 /** An optional key, with the description that editors show from the JSON Schema. */
 function key<T extends z.ZodMiniType>(description: string, type: T): z.ZodMiniOptional<T> {

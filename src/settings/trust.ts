@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { MODES } from "../core/approval.ts";
-import { isObject } from "../core/json.ts";
 import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../host/files.ts";
 import type { Place } from "../host/place.ts";
+import { MODES } from "../kernel/approval.ts";
+import { isObject } from "../util/json.ts";
 import type { Settings } from "./schema.ts";
 
 export interface Divided {

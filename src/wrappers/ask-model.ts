@@ -1,6 +1,6 @@
-import type { Message, Reply } from "../core/message.ts";
-import type { ModelDelta } from "../core/model.ts";
-import type { Seam } from "../core/seam.ts";
+import type { Message, Reply } from "../kernel/message.ts";
+import type { ModelDelta } from "../kernel/model.ts";
+import type { Seam } from "../kernel/seam.ts";
 import { charge, type Runtime } from "./runtime.ts";
 
 /** The innermost `ask`: one request, built only from what the log holds. */

@@ -1,7 +1,7 @@
-import { isObject } from "../core/json.ts";
-import type { Call, Result } from "../core/message.ts";
-import type { Wrapper } from "../core/seam.ts";
-import { parseArguments } from "../tools/arguments.ts";
+import { parseArguments } from "../kernel/arguments.ts";
+import type { Call, Result } from "../kernel/message.ts";
+import type { Wrapper } from "../kernel/seam.ts";
+import { isObject } from "../util/json.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Turns an `mcp_call` into a call of the tool that it names, so that checks, rules and hooks see the real one. */

@@ -1,5 +1,5 @@
-import type { Wrapper } from "../core/seam.ts";
-import type { Output, Planned } from "../core/tool.ts";
+import type { Wrapper } from "../kernel/seam.ts";
+import type { Output, Planned } from "../kernel/tool.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Records what a call changes, so that it can be undone. */

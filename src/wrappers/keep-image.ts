@@ -1,5 +1,5 @@
-import type { Session } from "../session/session.ts";
-import { imageType, whyUnsendable } from "../tools/files/image.ts";
+import { imageType, whyUnsendable } from "../host/image.ts";
+import type { Session } from "../kernel/session/session.ts";
 
 /** Stores an image that came with no file, such as a pasted one or a server's, or throws why it cannot be sent. */
 export function keepImage(session: Session, bytes: Buffer): { mime: string; blob: string } {

@@ -1,5 +1,5 @@
-import type { Wrapper } from "../core/seam.ts";
-import type { Output, Planned } from "../core/tool.ts";
+import type { Wrapper } from "../kernel/seam.ts";
+import type { Output, Planned } from "../kernel/tool.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Puts a call on disk before its side effects, so that after a crash "may have run" differs from "never ran". */

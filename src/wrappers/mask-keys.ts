@@ -1,13 +1,13 @@
 import { readFileSync, statSync } from "node:fs";
-import { messageOf } from "../core/errors.ts";
-import { type Call, type JsonObject, type Result, resultOf } from "../core/message.ts";
-import type { Wrapper } from "../core/seam.ts";
-import type { Output, Planned } from "../core/tool.ts";
 import { withHome } from "../host/home.ts";
 import { realPath } from "../host/paths.ts";
 import { MASK, masking } from "../host/text-stream.ts";
+import { parseArguments } from "../kernel/arguments.ts";
+import { type Call, type JsonObject, type Result, resultOf } from "../kernel/message.ts";
+import type { Wrapper } from "../kernel/seam.ts";
+import type { Output, Planned } from "../kernel/tool.ts";
 import { maskAll, unmaskAll } from "../permissions/mask.ts";
-import { parseArguments } from "../tools/arguments.ts";
+import { messageOf } from "../util/errors.ts";
 import type { Runtime } from "./runtime.ts";
 
 const REWRITERS = ["write_file", "edit_file"];

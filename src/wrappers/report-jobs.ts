@@ -1,6 +1,6 @@
-import { type Message, type Reply, userMessage } from "../core/message.ts";
-import type { Wrapper } from "../core/seam.ts";
-import { jobState, titleOf } from "../tools/command-text.ts";
+import { jobState, titleOf } from "../features/shell/command-text.ts";
+import { type Message, type Reply, userMessage } from "../kernel/message.ts";
+import type { Wrapper } from "../kernel/seam.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Tells the model, once, of each job that has ended since it last looked, and has undo look at what jobs wrote. */

@@ -1,6 +1,6 @@
-import type { Seam } from "../core/seam.ts";
-import type { Output, Planned } from "../core/tool.ts";
-import { authorize } from "./permit.ts";
+import { authorize } from "../kernel/permit.ts";
+import type { Seam } from "../kernel/seam.ts";
+import type { Output, Planned } from "../kernel/tool.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** The innermost `act`. */

@@ -1,20 +1,20 @@
-import type { PromptCommand } from "../context/commands.ts";
-import type { Knowledge } from "../context/knowledge.ts";
-import type { Approver, Denial, Mode } from "../core/approval.ts";
-import type { Progress } from "../core/event.ts";
-import { addCost, addUsage, NO_USAGE, type Usage } from "../core/message.ts";
-import type { Model } from "../core/model.ts";
-import type { AttemptSummary, Verification } from "../core/outcome.ts";
-import type { Tool } from "../core/tool.ts";
+import type { LazyDiagnostics } from "../features/diagnostics/index.ts";
+import type { Hooks } from "../features/hooks/index.ts";
+import type { PromptCommand } from "../features/skills/commands.ts";
+import type { Knowledge } from "../features/skills/index.ts";
+import type { Journal } from "../features/undo/journal.ts";
 import type { Place } from "../host/place.ts";
 import type { Shell } from "../host/shell.ts";
+import type { Approver, Denial, Mode } from "../kernel/approval.ts";
+import type { Progress } from "../kernel/event.ts";
+import { addCost, addUsage, NO_USAGE, type Usage } from "../kernel/message.ts";
+import type { Model } from "../kernel/model.ts";
+import type { AttemptSummary, Verification } from "../kernel/outcome.ts";
+import type { Session } from "../kernel/session/session.ts";
+import type { Tool } from "../kernel/tool.ts";
+import type { Keys } from "../models/keys.ts";
 import type { Policy } from "../permissions/policy.ts";
-import type { Keys } from "../providers/keys.ts";
-import type { Session } from "../session/session.ts";
 import type { Settings } from "../settings/schema.ts";
-import type { Journal } from "../undo/journal.ts";
-import type { LazyDiagnostics } from "./diagnose.ts";
-import type { Hooks } from "./hooks.ts";
 
 /** What one agent's wrappers work with. */
 export interface Runtime {

@@ -1,5 +1,5 @@
-import type { Message, Reply } from "../core/message.ts";
-import type { Wrapper } from "../core/seam.ts";
+import type { Message, Reply } from "../kernel/message.ts";
+import type { Wrapper } from "../kernel/seam.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Has undo look at every file once a turn, while the model thinks, so that no command need wait for that. */

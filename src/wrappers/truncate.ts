@@ -1,6 +1,6 @@
-import { type Call, type Result, textOf, textPart } from "../core/message.ts";
-import type { Wrapper } from "../core/seam.ts";
 import { outputLimit, shorten } from "../host/output.ts";
+import { type Call, type Result, textOf, textPart } from "../kernel/message.ts";
+import type { Wrapper } from "../kernel/seam.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Cuts a long result to its head and tail, and saves the whole where the model can read it. */

@@ -34,7 +34,7 @@ test.each(["docs/how-it-works.md", "docs/how-it-works.zh.md"])("the code that %s
   const blocks = [...read(page).matchAll(/^```ts(.*)\n([\s\S]*?)^```/gm)];
   expect(blocks.length).toBeGreaterThan(4);
   for (const [, file, code] of blocks) expect(flat(read(file.trim()))).toContain(flat(code));
-  const wrappers = [...read("src/agent/compose.ts").matchAll(/^const [A-Z]+ = \[(.*)\]/gm)].flatMap(([, names]) =>
+  const wrappers = [...read("src/kernel/compose.ts").matchAll(/^const [A-Z]+ = \[(.*)\]/gm)].flatMap(([, names]) =>
     names.split(", "),
   );
   expect(wrappers.length).toBeGreaterThan(10);

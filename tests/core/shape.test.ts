@@ -39,7 +39,7 @@ test("front ends reach the agent only through the SDK, and only the host starts 
 });
 
 test("the loops fit on one screen", () => {
-  expect(read("src/core/loop.ts").split("\n").length).toBeLessThanOrEqual(40);
+  expect(read("src/kernel/loop.ts").split("\n").length).toBeLessThanOrEqual(40);
 });
 
 test("the system prompt and all ten tools stay within 7,500 bytes", async () => {

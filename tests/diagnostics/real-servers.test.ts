@@ -2,14 +2,14 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { locate } from "../../src/host/place.ts";
-import { createAgent } from "../../src/sdk/index.ts";
+import { createAgent } from "../../src/index.ts";
 import { languageServers } from "../../src/sdk/language-servers.ts";
 import { bash, call, startModel } from "../support/model-server.ts";
 import { type Files, project, REPO } from "../support/project.ts";
 
 // On a loaded machine a server may miss the real limits, which the test of the command below keeps.
-vi.mock("../../src/diagnostics/diagnostics.ts", async (original) => {
-  const { Diagnostics } = await original<typeof import("../../src/diagnostics/diagnostics.ts")>();
+vi.mock("../../src/features/diagnostics/diagnostics.ts", async (original) => {
+  const { Diagnostics } = await original<typeof import("../../src/features/diagnostics/diagnostics.ts")>();
   class Patient extends Diagnostics {
     constructor(needs) {
       super(needs, { coldMs: 60_000, warmMs: 60_000 });

@@ -1,10 +1,10 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { type Message, resultOf, textOf, userMessage } from "../../src/core/message.ts";
+import { fileTools } from "../../src/features/files/index.ts";
 import { locate } from "../../src/host/place.ts";
-import { embeddedModel } from "../../src/providers/embedded/model.ts";
-import { fileTools } from "../../src/tools/files.ts";
+import { type Message, resultOf, textOf, userMessage } from "../../src/kernel/message.ts";
+import { embeddedModel } from "../../src/models/embedded/model.ts";
 import { startModel } from "../support/model-server.ts";
 import { IS_BINARY } from "../support/needs.ts";
 import { project, sdk } from "../support/project.ts";

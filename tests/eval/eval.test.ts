@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { tasksIn } from "../../src/frontends/eval/tasks.ts";
+import { tasksIn } from "../../src/apps/eval/tasks.ts";
 import { startHub } from "../embedded/hub.ts";
 import { answering, tinyModel } from "../embedded/tiny-model.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";

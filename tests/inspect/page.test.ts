@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { formatTokens } from "../../src/frontends/text/figures.ts";
+import { formatTokens } from "../../src/util/figures.ts";
 import { agentWith, isSummaryRequest, linesOf, logOf } from "../sessions/support.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { flattened, totalOf } from "../../src/frontends/inspect/page/time.ts";
+import { flattened, totalOf } from "../../src/apps/inspect/page/time.ts";
 import { openAgent } from "../../src/sdk/full.ts";
 import { dump, isSummaryRequest, logOf, refusal } from "../sessions/support.ts";
 import { call, type Script, startModel, together } from "../support/model-server.ts";

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { type Browser, type BrowserContextOptions, chromium } from "playwright-core";
 import { afterAll, expect, onTestFinished } from "vitest";
-import type { Story } from "../../src/frontends/inspect/story/story.ts";
+import type { Story } from "../../src/apps/inspect/story/story.ts";
 import type { project, RunOptions } from "../support/project.ts";
 
 type Project = ReturnType<typeof project>;

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { checkServers } from "../../src/sdk/mcp.ts";
+import { checkServers } from "../../src/features/mcp/manage.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { COMMAND, eventually, project } from "../support/project.ts";
 import { KEY, openTerminal } from "../support/terminal.ts";

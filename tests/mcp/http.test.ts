@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { chmodSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { checkServers, logIn } from "../../src/sdk/mcp.ts";
+import { checkServers, logIn } from "../../src/features/mcp/manage.ts";
 import { call } from "../support/model-server.ts";
 import { eventually, project, REPO } from "../support/project.ts";
 import { httpServer, mcpJson } from "./servers.ts";

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { openAgent } from "../../src/agent/agent.ts";
 import { openRuntime } from "../../src/agent/open-runtime.ts";
-import { permit } from "../../src/wrappers/permit.ts";
+import { permit } from "../../src/kernel/permit.ts";
 import { startModel } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
 

@@ -1,6 +1,6 @@
 import { LLMock } from "@copilotkit/aimock";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { textOf } from "../../src/core/message.ts";
+import { textOf } from "../../src/kernel/message.ts";
 import { adapterAt, answered, callsOf, failureOf, PROTOCOLS, user } from "./support.ts";
 
 // aimock was written by other people, so it does not share our test server's reading of the protocols.

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { textOf } from "../../src/core/message.ts";
-import { ContentReader } from "../../src/providers/chat/content.ts";
+import { textOf } from "../../src/kernel/message.ts";
+import { ContentReader } from "../../src/models/chat/content.ts";
 import { call } from "../support/model-server.ts";
 import { answered, callsOf, connect, delta, LOCAL, sse, TOOLS, user } from "./support.ts";
 

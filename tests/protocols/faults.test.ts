@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { textOf } from "../../src/core/message.ts";
-import { classify } from "../../src/providers/protocol/classify.ts";
+import { textOf } from "../../src/kernel/message.ts";
+import { classify } from "../../src/models/protocol/classify.ts";
 import { call, MADE_UP_KEY, startModel } from "../support/model-server.ts";
 import { eventually } from "../support/project.ts";
 import { anthropic } from "../support/protocols/anthropic.ts";

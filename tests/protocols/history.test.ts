@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { resultOf, textOf } from "../../src/core/message.ts";
+import { resultOf, textOf } from "../../src/kernel/message.ts";
 import STORED from "../fixtures/reply-state-1.json";
 import { call, startModel, together } from "../support/model-server.ts";
 import {

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { resultOf, textOf } from "../../src/core/message.ts";
+import { resultOf, textOf } from "../../src/kernel/message.ts";
 import { lacksShared } from "../support/needs.ts";
 import { exchangesIn, RECORDED, streamed } from "./recordings.ts";
 import { callsOf, connect, LOCAL, respond, TARGETS, user } from "./support.ts";

@@ -1,6 +1,6 @@
 import { Validator } from "@cfworker/json-schema";
 import { describe, expect, test } from "vitest";
-import { toolAdapter, whyUnusable } from "../../src/providers/protocol/schema.ts";
+import { toolAdapter, whyUnusable } from "../../src/models/protocol/schema.ts";
 import { connect, LOCAL, PROTOCOLS, TARGETS, TOOLS, tool } from "./support.ts";
 
 const { chat: moonshot, gemini, anthropic, responses } = TARGETS;

@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
-import { NO_USAGE, resultOf, userMessage } from "../../src/core/message.ts";
-import { loadAdapter } from "../../src/providers/adapters.ts";
+import { NO_USAGE, resultOf, userMessage } from "../../src/kernel/message.ts";
+import { loadAdapter } from "../../src/models/adapters.ts";
 import { MADE_UP_KEY, type Script, startModel } from "../support/model-server.ts";
 
 export const TARGETS = {

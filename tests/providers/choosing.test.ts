@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { baseUrlOf } from "../../src/providers/address.ts";
-import { modelsOf } from "../../src/providers/catalogue.ts";
-import { providerNamed, providersOf } from "../../src/providers/presets.ts";
-import { lacksModel } from "../../src/sdk/models.ts";
+import { lacksModel } from "../../src/frontends/models.ts";
+import { baseUrlOf } from "../../src/models/address.ts";
+import { modelsOf } from "../../src/models/catalogue.ts";
+import { providerNamed, providersOf } from "../../src/models/presets.ts";
 import { project } from "../support/project.ts";
 import { chatReply, failureOf, refusal, resolved } from "./support.ts";
 

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { usualAddresses } from "../../src/providers/local-servers.ts";
-import { providersOf } from "../../src/providers/presets.ts";
-import { openModels } from "../../src/sdk/models.ts";
+import { openModels } from "../../src/frontends/models.ts";
+import { usualAddresses } from "../../src/models/local-servers.ts";
+import { providersOf } from "../../src/models/presets.ts";
 import { startModel } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
 import { listen, pages } from "./support.ts";

@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { proxyFor } from "../../src/host/proxy.ts";
-import { openFetch } from "../../src/providers/fetch.ts";
+import { openFetch } from "../../src/models/fetch.ts";
 import { startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { CLI, COMMAND, eventually, project, REPO } from "../support/project.ts";

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { onTestFinished } from "vitest";
-import { userMessage } from "../../src/core/message.ts";
 import { locate } from "../../src/host/place.ts";
-import { loadKeys } from "../../src/providers/keys.ts";
-import { resolveModel } from "../../src/providers/resolve.ts";
+import { userMessage } from "../../src/kernel/message.ts";
+import { loadKeys } from "../../src/models/keys.ts";
+import { resolveModel } from "../../src/models/resolve.ts";
 import { type Files, project } from "../support/project.ts";
 
 /** Listens on loopback until the test ends. */

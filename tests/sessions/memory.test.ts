@@ -1,8 +1,8 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
-import { NO_USAGE, textPart, userMessage } from "../../src/core/message.ts";
-import { openSession } from "../../src/session/session.ts";
+import { NO_USAGE, textPart, userMessage } from "../../src/kernel/message.ts";
+import { openSession } from "../../src/kernel/session/session.ts";
 import { project } from "../support/project.ts";
 import { placeOf, QUIET } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { openSession, readSession } from "../../src/session/session.ts";
+import { openSession, readSession } from "../../src/kernel/session/session.ts";
 import { call, together } from "../support/model-server.ts";
 import { agentWith, dump, expectValid, filler, isSummaryRequest, logOf, placeOf, QUIET } from "./support.ts";
 

@@ -2,7 +2,7 @@ import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statS
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { openChildSession, openSession, readSession } from "../../src/session/session.ts";
+import { openChildSession, openSession, readSession } from "../../src/kernel/session/session.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { eventually, project, sdk } from "../support/project.ts";
 import { agentWith, expectValid, linesOf, logOf, logsOf, placeOf, QUIET, sessionsDir } from "./support.ts";

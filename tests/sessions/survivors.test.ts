@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { planCompaction } from "../../src/context/compaction/plan.ts";
-import { tokensIn } from "../../src/context/tokens.ts";
-import { NO_USAGE, resultOf, textOf, userMessage } from "../../src/core/message.ts";
-import { compacted } from "../../src/session/history.ts";
+import { planCompaction } from "../../src/features/compaction/plan.ts";
+import { NO_USAGE, resultOf, textOf, userMessage } from "../../src/kernel/message.ts";
+import { compacted } from "../../src/kernel/session/history.ts";
+import { tokensIn } from "../../src/kernel/tokens.ts";
 import { call } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
 import { agentWith, expectValid, filler, isSummaryRequest } from "./support.ts";

@@ -32,7 +32,7 @@ export function eventually<T>(check: () => T | Promise<T>) {
 }
 
 /** The built SDK, as a user would import it. */
-export function sdk(): Promise<typeof import("../../src/sdk/index.ts")> {
+export function sdk(): Promise<typeof import("../../src/index.ts")> {
   return import(join(REPO, "dist/index.js"));
 }
 

@@ -2,11 +2,11 @@ import { applyPatch, parsePatch } from "diff";
 import fc from "fast-check";
 import iconv from "iconv-lite";
 import { expect, test } from "vitest";
-import { UTF8 } from "../../src/tools/files/encoding.ts";
-import { codecFor } from "../../src/tools/files/legacy-encodings.ts";
-import { matchOf } from "../../src/tools/files/match.ts";
-import { patchOf } from "../../src/tools/files/patch.ts";
-import { documentOf, replaced } from "../../src/tools/files/splice.ts";
+import { UTF8 } from "../../src/features/files/encoding.ts";
+import { codecFor } from "../../src/features/files/legacy-encodings.ts";
+import { matchOf } from "../../src/features/files/match.ts";
+import { patchOf } from "../../src/features/files/patch.ts";
+import { documentOf, replaced } from "../../src/features/files/splice.ts";
 import { edit, workbench } from "./calls.ts";
 
 const SEED = 20_240;

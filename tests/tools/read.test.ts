@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { appendFileSync, readdirSync, truncateSync } from "node:fs";
 import iconv from "iconv-lite";
 import { expect, test } from "vitest";
+import { fileTools } from "../../src/features/files/index.ts";
 import { outputLimit } from "../../src/host/output.ts";
-import { fileTools } from "../../src/tools/files.ts";
 import { project } from "../support/project.ts";
 import { read, workbench } from "./calls.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { workspaceFiles } from "../../src/features/files/index.ts";
 import { locate } from "../../src/host/place.ts";
-import { workspaceFiles } from "../../src/tools/files.ts";
 import { together } from "../support/model-server.ts";
 import { project, writeFiles } from "../support/project.ts";
 import { list, search, workbench } from "./calls.ts";

@@ -2,8 +2,6 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { NO_USAGE, resultOf, textPart } from "../../src/core/message.ts";
-import { inert } from "../../src/frontends/text/inert.ts";
 import { viewDraft } from "../../src/frontends/tui/editor/draft-view.ts";
 import { FileMatcher } from "../../src/frontends/tui/editor/file-match.ts";
 import { Keyboard } from "../../src/frontends/tui/screen/keyboard.ts";
@@ -11,6 +9,8 @@ import { widthOf } from "../../src/frontends/tui/screen/layout.ts";
 import { Activity } from "../../src/frontends/tui/status/activity.ts";
 import { MarkdownStream } from "../../src/frontends/tui/transcript/markdown.ts";
 import { Transcript } from "../../src/frontends/tui/transcript/transcript.ts";
+import { NO_USAGE, resultOf, textPart } from "../../src/kernel/message.ts";
+import { inert } from "../../src/util/escape.ts";
 
 const seeded = { seed: 5, numRuns: 100 };
 const joined = (...pieces: string[]) =>

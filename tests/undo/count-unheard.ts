@@ -1,8 +1,8 @@
 // Run on Bun, in an empty folder. Prints how many writes had not been heard once the listener had caught up.
 import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { Listener } from "../../src/undo/listener.ts";
-import { Tree } from "../../src/undo/tree.ts";
+import { Listener } from "../../src/features/undo/listener.ts";
+import { Tree } from "../../src/features/undo/tree.ts";
 
 const tree = new Tree(process.cwd());
 const folders = Array.from({ length: 20 }, (_, index) =>

@@ -1,11 +1,11 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { onTestFinished } from "vitest";
-import type { Effect } from "../../src/core/tool.ts";
+import { openJournal } from "../../src/features/undo/journal.ts";
+import { TICK_MS } from "../../src/features/undo/stamp.ts";
 import { locate } from "../../src/host/place.ts";
-import { openSession } from "../../src/session/session.ts";
-import { openJournal } from "../../src/undo/journal.ts";
-import { TICK_MS } from "../../src/undo/stamp.ts";
+import { openSession } from "../../src/kernel/session/session.ts";
+import type { Effect } from "../../src/kernel/tool.ts";
 import type { project } from "../support/project.ts";
 
 export type Project = ReturnType<typeof project>;

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { detectCheck } from "../../src/verify/detect.ts";
-import { excerpt } from "../../src/verify/excerpt.ts";
-import { findWeakenings } from "../../src/verify/weakened.ts";
+import { detectCheck } from "../../src/features/verify/detect.ts";
+import { excerpt } from "../../src/features/verify/excerpt.ts";
+import { findWeakenings } from "../../src/features/verify/weakened.ts";
 import { project } from "../support/project.ts";
 
 const manifest = (scripts: object, more = {}) => JSON.stringify({ scripts, ...more });

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { openSession } from "../../src/session/session.ts";
+import { openSession } from "../../src/kernel/session/session.ts";
 import { placeOf, QUIET, sessionsDir } from "../sessions/support.ts";
 import { bash, type Script, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";

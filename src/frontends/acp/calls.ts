@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
-import type { ApprovalRequest } from "../../core/approval.ts";
-import type { CheckRecord } from "../../core/event.ts";
-import { type Call, type Display, type JsonObject, type Result, textOf } from "../../core/message.ts";
-import { inert, oneLine, spelledOut } from "../text/inert.ts";
+import type { ApprovalRequest } from "../../kernel/approval.ts";
+import type { CheckRecord } from "../../kernel/event.ts";
+import { type Call, type Display, type JsonObject, type Result, textOf } from "../../kernel/message.ts";
+import { inert, oneLine, spelledOut } from "../../util/escape.ts";
 import { block, planOf, shownFor } from "./content.ts";
 
 const KINDS = new Map<string, ToolKind>([

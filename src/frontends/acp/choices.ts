@@ -1,7 +1,7 @@
 import { RequestError, type SessionConfigOption, type SessionModeState } from "@agentclientprotocol/sdk";
-import { MODES, type Mode } from "../../core/approval.ts";
+import { MODES, type Mode } from "../../kernel/approval.ts";
 import type { AgentOptions, AgentStatus } from "../../sdk/full.ts";
-import { openModels } from "../../sdk/models.ts";
+import { openModels } from "../models.ts";
 
 const LABELS: Readonly<Record<Mode, { name: string; description: string }>> = {
   plan: { name: "Plan", description: "Reads and plans, and changes nothing" },

@@ -1,7 +1,7 @@
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
-import type { Direction } from "../../core/change.ts";
+import { describeReport } from "../../features/undo/report.ts";
+import type { Direction } from "../../kernel/change.ts";
 import type { FullAgent } from "../../sdk/full.ts";
-import { describeReport } from "../text/undo-report.ts";
 
 interface OwnCommand extends AvailableCommand {
   /** Resolves to what the user is told. */

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { PlanEntry, ToolCallContent, ToolCallLocation } from "@agentclientprotocol/sdk";
-import type { Display, TodoItem } from "../../core/message.ts";
-import { spelledOut } from "../text/inert.ts";
+import type { Display, TodoItem } from "../../kernel/message.ts";
+import { spelledOut } from "../../util/escape.ts";
 
 const PLAN_STATUS = { pending: "pending", active: "in_progress", done: "completed" } as const;
 

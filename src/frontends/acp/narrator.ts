@@ -1,9 +1,9 @@
 import type { SessionUpdate } from "@agentclientprotocol/sdk";
-import type { AgentEvent, Entry } from "../../core/event.ts";
-import type { Message } from "../../core/message.ts";
+import type { AgentEvent, Entry } from "../../kernel/event.ts";
+import type { Message } from "../../kernel/message.ts";
+import { inert } from "../../util/escape.ts";
+import { formatBytes } from "../../util/figures.ts";
 import { describeEvent } from "../text/describe.ts";
-import { formatBytes } from "../text/figures.ts";
-import { inert } from "../text/inert.ts";
 import { Calls } from "./calls.ts";
 import { fenced } from "./content.ts";
 

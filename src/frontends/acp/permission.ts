@@ -1,6 +1,6 @@
 import type { AgentContext, PermissionOption, RequestPermissionRequest } from "@agentclientprotocol/sdk";
-import type { Approval, ApprovalRequest } from "../../core/approval.ts";
-import { spelledOut } from "../text/inert.ts";
+import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
+import { spelledOut } from "../../util/escape.ts";
 
 /** The signal withdraws the question from the editor. */
 export async function askPermission(

@@ -3,12 +3,12 @@ import { Readable, Writable } from "node:stream";
 import { isatty } from "node:tty";
 import * as acp from "@agentclientprotocol/sdk";
 import { version } from "../../../package.json";
-import { messageOf } from "../../core/errors.ts";
 import { type AgentOptions, openAgent } from "../../sdk/full.ts";
-import { lacksModel } from "../../sdk/models.ts";
 import { sessionsOf } from "../../sdk/sessions.ts";
+import { messageOf } from "../../util/errors.ts";
+import { oneLine } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
-import { oneLine } from "../text/inert.ts";
+import { lacksModel } from "../models.ts";
 import { serversFrom } from "./mcp-servers.ts";
 import { type EditorSession, openEditorSession } from "./session.ts";
 

@@ -1,5 +1,5 @@
 import type * as acp from "@agentclientprotocol/sdk";
-import type { TurnResult } from "../../core/outcome.ts";
+import type { TurnResult } from "../../kernel/outcome.ts";
 import { type AgentOptions, openAgent } from "../../sdk/full.ts";
 import { configOptionsOf, modesOf, reconfiguration } from "./choices.ts";
 import { availableCommands, runOwnCommand } from "./commands.ts";

@@ -1,4 +1,4 @@
-import { codeOf, messageOf } from "../../core/errors.ts";
+import { codeOf, messageOf } from "../../util/errors.ts";
 import { EXIT } from "./exit.ts";
 
 type Written = (error?: Error | null) => void;

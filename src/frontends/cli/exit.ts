@@ -1,4 +1,4 @@
-import type { TurnStatus } from "../../core/outcome.ts";
+import type { TurnStatus } from "../../kernel/outcome.ts";
 
 export const EXIT: Readonly<Record<TurnStatus | "usage", number>> = {
   done: 0,

@@ -1,8 +1,8 @@
 import { type ParseArgsConfig, parseArgs } from "node:util";
-import { MODES } from "../../core/approval.ts";
-import { ConfigError, codeOf, messageOf } from "../../core/errors.ts";
-import { THINKING_LEVELS } from "../../core/model.ts";
+import { MODES } from "../../kernel/approval.ts";
+import { THINKING_LEVELS } from "../../kernel/model.ts";
 import type { AgentOptions } from "../../sdk/full.ts";
+import { ConfigError, codeOf, messageOf } from "../../util/errors.ts";
 
 type Flags = NonNullable<ParseArgsConfig["options"]>;
 export type Parsed<F extends Flags> = ReturnType<typeof parseArgs<{ options: F; allowPositionals: true }>>;

@@ -1,8 +1,8 @@
 import { isatty } from "node:tty";
 import { parseArgs } from "node:util";
 import { version } from "../../../package.json";
-import { ConfigError, messageOf } from "../../core/errors.ts";
-import { inert } from "../text/inert.ts";
+import { ConfigError, messageOf } from "../../util/errors.ts";
+import { inert } from "../../util/escape.ts";
 import { COMMANDS, type Program } from "./commands.ts";
 import { EXIT } from "./exit.ts";
 import { agentOptionsFrom, MAIN_FLAGS, oneOf, parseFlags } from "./flags.ts";

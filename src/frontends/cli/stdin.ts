@@ -1,6 +1,6 @@
 import { fstatSync, statSync } from "node:fs";
 import { isatty } from "node:tty";
-import { ConfigError } from "../../core/errors.ts";
+import { ConfigError } from "../../util/errors.ts";
 
 const MAX_MB = 16;
 /** How long a pipe may stay silent when there is a prompt already. Some callers leave one open and never write. */

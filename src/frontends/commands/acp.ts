@@ -1,4 +1,4 @@
-import { ConfigError } from "../../core/errors.ts";
+import { ConfigError } from "../../util/errors.ts";
 import type { Command } from "../cli/commands.ts";
 import { AGENT_FLAGS, agentOptionsFrom, parseFlags } from "../cli/flags.ts";
 

@@ -1,4 +1,4 @@
-import { ConfigError } from "../../core/errors.ts";
+import { ConfigError } from "../../util/errors.ts";
 import type { Command } from "../cli/commands.ts";
 import { EXIT } from "../cli/exit.ts";
 import { oneOf, parseFlags } from "../cli/flags.ts";

@@ -1,9 +1,9 @@
-import { type ModelInfo, openModels, type ProviderInfo } from "../../sdk/models.ts";
+import { inert } from "../../util/escape.ts";
+import { formatTokens } from "../../util/figures.ts";
 import type { Command } from "../cli/commands.ts";
 import { EXIT } from "../cli/exit.ts";
 import { FOLDER_FLAGS, parseFlags } from "../cli/flags.ts";
-import { formatTokens } from "../text/figures.ts";
-import { inert } from "../text/inert.ts";
+import { type ModelInfo, openModels, type ProviderInfo } from "../models.ts";
 
 /** A provider with more models than this shows only its default until a filter asks for them. */
 const LONGEST_LIST = { withKey: 60, withoutKey: 8 };

@@ -1,11 +1,11 @@
-import { ConfigError } from "../../core/errors.ts";
-import type { SessionInfo } from "../../core/session-info.ts";
-import { plural } from "../../core/words.ts";
+import type { SessionInfo } from "../../kernel/session-info.ts";
 import { sessionsOf } from "../../sdk/sessions.ts";
+import { ConfigError } from "../../util/errors.ts";
+import { oneLine } from "../../util/escape.ts";
+import { plural } from "../../util/words.ts";
 import type { Command } from "../cli/commands.ts";
 import { EXIT } from "../cli/exit.ts";
 import { FOLDER_FLAGS, oneOf, parseFlags } from "../cli/flags.ts";
-import { oneLine } from "../text/inert.ts";
 
 const TITLE_WIDTH = 70;
 const MIN_TITLE_WIDTH = 20;

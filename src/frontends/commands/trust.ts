@@ -1,9 +1,9 @@
-import { ConfigError } from "../../core/errors.ts";
 import { folderTrust } from "../../sdk/trust.ts";
+import { ConfigError } from "../../util/errors.ts";
+import { spelledOut } from "../../util/escape.ts";
 import type { Command } from "../cli/commands.ts";
 import { EXIT } from "../cli/exit.ts";
 import { FOLDER_FLAGS, parseFlags } from "../cli/flags.ts";
-import { spelledOut } from "../text/inert.ts";
 
 const FLAGS = {
   cwd: FOLDER_FLAGS.cwd,

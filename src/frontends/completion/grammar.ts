@@ -1,5 +1,5 @@
-import { MODES } from "../../core/approval.ts";
-import { THINKING_LEVELS } from "../../core/model.ts";
+import { MODES } from "../../kernel/approval.ts";
+import { THINKING_LEVELS } from "../../kernel/model.ts";
 import type { Program } from "../cli/commands.ts";
 import { MAIN_FLAGS } from "../cli/flags.ts";
 

@@ -1,4 +1,4 @@
-import { shellQuoted } from "../../core/quoting.ts";
+import { shellQuoted } from "../../util/quoting.ts";
 import type { Flag, Grammar, Value } from "./grammar.ts";
 
 export const SCRIPTS = { bash, zsh, fish };

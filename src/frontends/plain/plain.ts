@@ -1,9 +1,9 @@
-import type { AgentEvent } from "../../core/event.ts";
-import { type AgentOptions, createAgent } from "../../sdk/index.ts";
+import { type AgentOptions, createAgent } from "../../index.ts";
+import type { AgentEvent } from "../../kernel/event.ts";
 import { mentionsIn } from "../../sdk/mentions.ts";
+import { inert } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
 import { describeEvent, describeOutcome } from "../text/describe.ts";
-import { inert } from "../text/inert.ts";
 import { progressShower } from "../text/progress.ts";
 import { Lines } from "./lines.ts";
 import { askInLine } from "./question.ts";

@@ -1,5 +1,5 @@
-import type { Approval, ApprovalRequest } from "../../core/approval.ts";
-import { spelledOut } from "../text/inert.ts";
+import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
+import { spelledOut } from "../../util/escape.ts";
 import type { Lines } from "./lines.ts";
 
 /** Only a whole line can say yes. One that is not an answer denies the call and stays the next prompt. */

@@ -1,7 +1,7 @@
-import type { AttemptSummary } from "../../core/outcome.ts";
-import { formatCost, formatDuration, formatTokens } from "./figures.ts";
-import { oneLine } from "./inert.ts";
-import { table } from "./table.ts";
+import type { AttemptSummary } from "../../kernel/outcome.ts";
+import { oneLine } from "../../util/escape.ts";
+import { formatCost, formatDuration, formatTokens } from "../../util/figures.ts";
+import { table } from "../../util/table.ts";
 
 const WIDTH = 160;
 

@@ -1,10 +1,10 @@
-import type { AgentEvent, CheckRecord } from "../../core/event.ts";
-import { type Result, textOf } from "../../core/message.ts";
-import type { TurnResult } from "../../core/outcome.ts";
-import { plural } from "../../core/words.ts";
+import type { AgentEvent, CheckRecord } from "../../kernel/event.ts";
+import { type Result, textOf } from "../../kernel/message.ts";
+import type { TurnResult } from "../../kernel/outcome.ts";
+import { inert, oneLine } from "../../util/escape.ts";
+import { formatBytes, formatCost, formatDuration, formatTokens } from "../../util/figures.ts";
+import { plural } from "../../util/words.ts";
 import { describeAttempts } from "./attempts.ts";
-import { formatBytes, formatCost, formatDuration, formatTokens } from "./figures.ts";
-import { inert, oneLine } from "./inert.ts";
 
 const WIDTH = 160;
 const FILES_NAMED = 8;

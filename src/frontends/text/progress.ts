@@ -1,6 +1,6 @@
-import type { AgentEvent } from "../../core/event.ts";
-import { formatBytes } from "./figures.ts";
-import { oneLine } from "./inert.ts";
+import type { AgentEvent } from "../../kernel/event.ts";
+import { oneLine } from "../../util/escape.ts";
+import { formatBytes } from "../../util/figures.ts";
 
 const CELLS = 10;
 

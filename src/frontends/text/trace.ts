@@ -1,8 +1,8 @@
-import type { AgentEvent } from "../../core/event.ts";
-import { type Reply, type Result, textOf, type Usage, type UserMessage } from "../../core/message.ts";
-import { plural } from "../../core/words.ts";
-import { formatCost, formatElapsed, formatShare, formatSize, formatTokens } from "./figures.ts";
-import { oneLine } from "./inert.ts";
+import type { AgentEvent } from "../../kernel/event.ts";
+import { type Reply, type Result, textOf, type Usage, type UserMessage } from "../../kernel/message.ts";
+import { oneLine } from "../../util/escape.ts";
+import { formatCost, formatElapsed, formatShare, formatSize, formatTokens } from "../../util/figures.ts";
+import { plural } from "../../util/words.ts";
 import { hideKeyShapes } from "./key-shapes.ts";
 
 const QUOTED = 80;

@@ -1,11 +1,11 @@
 import type { AgentOptions } from "../../sdk/full.ts";
-import { openPromptHistory } from "../../sdk/prompt-history.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
 import { commandContext } from "./commands/command.ts";
 import { Controls } from "./controls.ts";
 import { Conversation } from "./conversation.ts";
 import { Editor } from "./editor/editor.ts";
 import { History } from "./editor/history.ts";
+import { openPromptHistory } from "./editor/prompt-history.ts";
 import { resumeCommand } from "./resume-command.ts";
 import { Keyboard } from "./screen/keyboard.ts";
 import { dim } from "./screen/style.ts";

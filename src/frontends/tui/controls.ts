@@ -1,4 +1,4 @@
-import type { Mode } from "../../core/approval.ts";
+import type { Mode } from "../../kernel/approval.ts";
 import type { Conversation } from "./conversation.ts";
 import { keyOf } from "./dialogs/dialog.ts";
 import { hideKeys } from "./editor/secrets.ts";

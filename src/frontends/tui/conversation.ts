@@ -1,5 +1,5 @@
-import type { Approval, ApprovalRequest } from "../../core/approval.ts";
-import type { AgentEvent } from "../../core/event.ts";
+import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
+import type { AgentEvent } from "../../kernel/event.ts";
 import type { AgentOptions } from "../../sdk/full.ts";
 import { mentionsIn } from "../../sdk/mentions.ts";
 import { AgentLink } from "./agent-link.ts";

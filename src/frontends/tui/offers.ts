@@ -1,4 +1,4 @@
-import type { TurnResult } from "../../core/outcome.ts";
+import type { TurnResult } from "../../kernel/outcome.ts";
 import type { AgentLink } from "./agent-link.ts";
 import { offerCheck } from "./commands/verify.ts";
 import type { Ui } from "./ui.ts";

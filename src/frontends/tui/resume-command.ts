@@ -1,5 +1,5 @@
-import { shellWord } from "../../core/quoting.ts";
-import { inert } from "../text/inert.ts";
+import { inert } from "../../util/escape.ts";
+import { shellWord } from "../../util/quoting.ts";
 import type { AgentLink } from "./agent-link.ts";
 
 /** The command that opens this session again, with the same folder and model. */

@@ -1,5 +1,5 @@
-import { ConfigError, messageOf } from "../../core/errors.ts";
-import { spelledOut } from "../text/inert.ts";
+import { ConfigError, messageOf } from "../../util/errors.ts";
+import { spelledOut } from "../../util/escape.ts";
 import type { AgentLink } from "./agent-link.ts";
 import type { CommandContext } from "./commands/command.ts";
 import { MODEL_SOURCES } from "./commands/model-sources.ts";
@@ -11,7 +11,7 @@ export async function start(link: AgentLink, context: CommandContext): Promise<v
   try {
     await link.open();
   } catch (error) {
-    if (!(await import("../../sdk/models.ts")).lacksModel(error)) throw error;
+    if (!(await import("../models.ts")).lacksModel(error)) throw error;
     await firstRun(link, context, error);
   }
   await context.replay();
@@ -31,7 +31,7 @@ async function offerTrust({ options, say, print, confirm, width }: CommandContex
 }
 
 async function firstRun(link: AgentLink, context: CommandContext, lack: unknown): Promise<void> {
-  const models = await (await import("../../sdk/models.ts")).openModels(context.options);
+  const models = await (await import("../models.ts")).openModels(context.options);
   // With no model named, the chooser says all that the error would.
   if (!messageOf(lack).includes("\n")) context.say(messageOf(lack), "warning");
   while (!link.isOpen) {

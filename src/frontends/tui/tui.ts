@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { version } from "../../../package.json";
 import type { AgentOptions } from "../../sdk/full.ts";
-import { inert } from "../text/inert.ts";
+import { inert } from "../../util/escape.ts";
 import { bold, dim, PROMPT_MARK } from "./screen/style.ts";
 import { Terminal } from "./screen/terminal.ts";
 

@@ -1,6 +1,6 @@
-import { messageOf } from "../../core/errors.ts";
 import type { AgentStatus } from "../../sdk/full.ts";
-import { oneLine } from "../text/inert.ts";
+import { messageOf } from "../../util/errors.ts";
+import { oneLine } from "../../util/escape.ts";
 import { Dialogs } from "./dialogs/dialog.ts";
 import type { Choice } from "./dialogs/menu.ts";
 import { type PickOptions, picker } from "./dialogs/picker.ts";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../util/errors.ts";
 import type { Submission } from "./editor/editor.ts";
 import { Activity, TICK_MS } from "./status/activity.ts";
 import type { Ui } from "./ui.ts";

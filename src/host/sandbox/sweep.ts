@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { cpSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../util/errors.ts";
 import { makePrivateFolder, writeAtomic } from "../files.ts";
 import { ancestors, GIT_CONTROLS } from "../git-layout.ts";
 import { entriesOf, isFolder, smallText, statsOf } from "../look.ts";

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../util/errors.ts";
 import type { SandboxNeeds } from "./sandbox.ts";
 
 const TRIAL_MS = 20_000;

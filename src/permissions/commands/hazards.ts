@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { firstFew } from "../../core/words.ts";
 import { uncommittedFiles } from "../../host/git-status.ts";
 import { withHome } from "../../host/home.ts";
 import type { Place } from "../../host/place.ts";
+import { firstFew } from "../../util/words.ts";
 import { isKnown } from "../wildcard.ts";
 import { essence, globalOptions, operandsOf, optionsIn, programOf } from "./options.ts";
 import type { Part } from "./parse.ts";

@@ -1,8 +1,8 @@
-import type { Direction, FileDiff, UndoReport } from "../../../core/change.ts";
-import { plural } from "../../../core/words.ts";
-import { oneLine } from "../../text/inert.ts";
-import type { Paint } from "../../text/paint.ts";
-import { describeGaps, describeReport } from "../../text/undo-report.ts";
+import { describeGaps, describeReport } from "../../../features/undo/report.ts";
+import type { Direction, FileDiff, UndoReport } from "../../../kernel/change.ts";
+import { oneLine } from "../../../util/escape.ts";
+import type { Paint } from "../../../util/paint.ts";
+import { plural } from "../../../util/words.ts";
 import { hideKeys } from "../editor/secrets.ts";
 import { dotted, shown, wrap } from "../screen/layout.ts";
 import { bold, cyan, dim, green, red, yellow } from "../screen/style.ts";

@@ -10,7 +10,7 @@ export const inspect: SlashCommand = {
   async run({ agent, options: { env, apiKey }, say }, file) {
     const [first] = agent.entries();
     if (!first) return say("There is nothing to inspect yet.");
-    const { writePage } = await import("../../inspect/write-page.ts");
+    const { writePage } = await import("../../../apps/inspect/write-page.ts");
     const cwd = agent.status().workspace;
     const warn = (text: string): void => say(text, "warning");
     const path = await writePage(

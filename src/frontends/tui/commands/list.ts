@@ -1,4 +1,4 @@
-import { oneLine } from "../../text/inert.ts";
+import { oneLine } from "../../../util/escape.ts";
 import type { AgentLink } from "../agent-link.ts";
 import { CHANGE_COMMANDS } from "./changes.ts";
 import type { SlashCommand } from "./command.ts";

@@ -1,7 +1,7 @@
-import { firstFew } from "../../../core/words.ts";
-import type { ServerStatus } from "../../../sdk/mcp.ts";
-import { inert, oneLine } from "../../text/inert.ts";
-import { serverLines, serverSummary } from "../../text/mcp-status.ts";
+import type { ServerStatus } from "../../../features/mcp/manage.ts";
+import { serverLines, serverSummary } from "../../../features/mcp/status-text.ts";
+import { inert, oneLine } from "../../../util/escape.ts";
+import { firstFew } from "../../../util/words.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";
 
 const TOOLS_NAMED = 60;
@@ -48,7 +48,7 @@ async function remedyFor({ pick }: CommandContext, { state, name }: ServerStatus
 }
 
 async function logIn({ agent, options, signal, say }: CommandContext, name: string): Promise<void> {
-  const { showInBrowser } = await import("../../../sdk/mcp.ts");
+  const { showInBrowser } = await import("../../../features/mcp/manage.ts");
   function visit(url: string): void {
     say(`Log in in your browser, or press Esc. If none opens, go to:\n${inert(url)}`);
     showInBrowser(options, url).catch(() => {});

@@ -1,4 +1,4 @@
-import { MODES, type Mode } from "../../../core/approval.ts";
+import { MODES, type Mode } from "../../../kernel/approval.ts";
 import type { SlashCommand } from "./command.ts";
 
 const MEANINGS: Readonly<Record<Mode, string>> = {

@@ -1,6 +1,6 @@
-import { messageOf } from "../../../core/errors.ts";
-import type { LocalServer, Models, ProviderInfo } from "../../../sdk/models.ts";
-import { formatBytes } from "../../text/figures.ts";
+import { messageOf } from "../../../util/errors.ts";
+import { formatBytes } from "../../../util/figures.ts";
+import type { LocalServer, Models, ProviderInfo } from "../../models.ts";
 import type { Choice } from "../dialogs/menu.ts";
 import type { CommandContext } from "./command.ts";
 
@@ -50,9 +50,9 @@ async function workingKey(
 }
 
 async function fromEmbedded({ options, say, pick }: CommandContext): Promise<ChosenModel | undefined> {
-  const { name, weightsBytes, runtimeBytes, unavailable } = (await import("../../../sdk/embedded.ts")).embeddedOffer(
-    options,
-  );
+  const { name, weightsBytes, runtimeBytes, unavailable } = (
+    await import("../../../models/embedded/offer.ts")
+  ).embeddedOffer(options);
   if (unavailable) {
     say(unavailable, "warning");
     return undefined;

@@ -1,5 +1,5 @@
-import type { ModelInfo, Models } from "../../../sdk/models.ts";
-import { formatTokens } from "../../text/figures.ts";
+import { formatTokens } from "../../../util/figures.ts";
+import type { ModelInfo, Models } from "../../models.ts";
 import type { Choice } from "../dialogs/menu.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";
 import { type ChosenModel, MODEL_SOURCES, type ModelSource } from "./model-sources.ts";
@@ -9,7 +9,7 @@ export const model: SlashCommand = {
   takes: "[provider/id]",
   summary: "Choose a model, or add a key",
   async run(context, argument) {
-    const models = await (await import("../../../sdk/models.ts")).openModels(context.options);
+    const models = await (await import("../../models.ts")).openModels(context.options);
     const chosen: ChosenModel | undefined = argument ? { model: argument } : await pickModel(context, models);
     if (!chosen) return;
     const { addedKey, ...changes } = chosen;

@@ -1,4 +1,4 @@
-import { plural } from "../../../core/words.ts";
+import { plural } from "../../../util/words.ts";
 import { hideKeys } from "../editor/secrets.ts";
 import { age } from "./age.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";
@@ -17,7 +17,7 @@ const resume: SlashCommand = {
 };
 
 async function pickSession({ agent, options, pick, say }: CommandContext): Promise<string | undefined> {
-  const { listSessions } = await import("../../../sdk/index.ts");
+  const { listSessions } = await import("../../../index.ts");
   const choices = (await listSessions(options))
     .filter(({ id }) => id !== agent.sessionId)
     .map(({ id, title, turns, updatedAt }) => ({

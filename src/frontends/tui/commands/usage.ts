@@ -1,5 +1,5 @@
-import { formatCost, formatTokens } from "../../text/figures.ts";
-import { oneLine } from "../../text/inert.ts";
+import { oneLine } from "../../../util/escape.ts";
+import { formatCost, formatTokens } from "../../../util/figures.ts";
 import { definitions, padded } from "../screen/layout.ts";
 import { blue, cyan, dim, green, magenta, yellow } from "../screen/style.ts";
 import { tokensInUse } from "../status/footer.ts";

@@ -1,5 +1,5 @@
-import type { Approval, ApprovalRequest } from "../../../core/approval.ts";
-import { spelledOut } from "../../text/inert.ts";
+import type { Approval, ApprovalRequest } from "../../../kernel/approval.ts";
+import { spelledOut } from "../../../util/escape.ts";
 import { paragraph, wrap } from "../screen/layout.ts";
 import { bold, dim, yellow } from "../screen/style.ts";
 import { viewDiff } from "../transcript/diff.ts";

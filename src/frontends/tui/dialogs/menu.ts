@@ -1,4 +1,4 @@
-import { oneLine } from "../../text/inert.ts";
+import { oneLine } from "../../../util/escape.ts";
 import { clip, padded, widthOf } from "../screen/layout.ts";
 import { bold, cyan, dim } from "../screen/style.ts";
 

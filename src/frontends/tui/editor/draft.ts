@@ -1,6 +1,6 @@
 import { getGraphemeSegmenter } from "@earendil-works/pi-tui/dist/utils.js";
-import { plural } from "../../../core/words.ts";
-import { inert } from "../../text/inert.ts";
+import { inert } from "../../../util/escape.ts";
+import { plural } from "../../../util/words.ts";
 import type { Input } from "../screen/keyboard.ts";
 
 /** A longer paste is shown as a label, so that the draft stays quick to draw and easy to read. */

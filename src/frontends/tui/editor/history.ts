@@ -1,4 +1,4 @@
-import type { PromptHistory } from "../../../sdk/prompt-history.ts";
+import type { PromptHistory } from "./prompt-history.ts";
 import { holdsKey } from "./secrets.ts";
 
 const KEPT = 1000;

@@ -1,5 +1,5 @@
 import { sliceByColumn, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui/dist/utils.js";
-import { inert } from "../../text/inert.ts";
+import { inert } from "../../../util/escape.ts";
 import { dim, plain, type Style } from "./style.ts";
 
 export { visibleWidth as widthOf };

@@ -1,6 +1,6 @@
-import type { AgentEvent } from "../../../core/event.ts";
-import { formatBytes } from "../../text/figures.ts";
-import { oneLine } from "../../text/inert.ts";
+import type { AgentEvent } from "../../../kernel/event.ts";
+import { oneLine } from "../../../util/escape.ts";
+import { formatBytes } from "../../../util/figures.ts";
 import { clip, dotted, paragraph, progressBar, widthOf } from "../screen/layout.ts";
 import { cyan, dim, plain, yellow } from "../screen/style.ts";
 

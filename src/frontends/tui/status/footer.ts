@@ -1,7 +1,7 @@
-import type { Mode } from "../../../core/approval.ts";
+import type { Mode } from "../../../kernel/approval.ts";
 import type { AgentStatus } from "../../../sdk/full.ts";
-import { formatCost } from "../../text/figures.ts";
-import { oneLine } from "../../text/inert.ts";
+import { oneLine } from "../../../util/escape.ts";
+import { formatCost } from "../../../util/figures.ts";
 import { dotted, widthOf } from "../screen/layout.ts";
 import { bold, cyan, dim, green, magenta, red, type Style } from "../screen/style.ts";
 

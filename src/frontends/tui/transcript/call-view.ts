@@ -1,7 +1,7 @@
-import { type CallStatus, type Display, type Result, type TodoItem, textOf } from "../../../core/message.ts";
-import { plural } from "../../../core/words.ts";
-import { formatDuration } from "../../text/figures.ts";
-import { oneLine } from "../../text/inert.ts";
+import { type CallStatus, type Display, type Result, type TodoItem, textOf } from "../../../kernel/message.ts";
+import { oneLine } from "../../../util/escape.ts";
+import { formatDuration } from "../../../util/figures.ts";
+import { plural } from "../../../util/words.ts";
 import { clip, dotted, paragraph, shown } from "../screen/layout.ts";
 import { bold, cyan, dim, green, plain, red, yellow } from "../screen/style.ts";
 import { viewDiff } from "./diff.ts";

@@ -1,4 +1,4 @@
-import { oneLine } from "../../text/inert.ts";
+import { oneLine } from "../../../util/escape.ts";
 import { clip, dotted, widthOf, wrap } from "../screen/layout.ts";
 import { bold } from "../screen/style.ts";
 

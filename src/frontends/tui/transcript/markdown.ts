@@ -1,4 +1,4 @@
-import { inert } from "../../text/inert.ts";
+import { inert } from "../../../util/escape.ts";
 import { shown } from "../screen/layout.ts";
 import { Highlighter } from "./highlight.ts";
 import { renderBlock, renderTable } from "./markdown-block.ts";

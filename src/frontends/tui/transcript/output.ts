@@ -1,4 +1,4 @@
-import { plural } from "../../../core/words.ts";
+import { plural } from "../../../util/words.ts";
 import { clip, shown } from "../screen/layout.ts";
 import { dim } from "../screen/style.ts";
 

@@ -1,10 +1,10 @@
-import type { CheckRecord } from "../../../core/event.ts";
-import type { AttemptSummary, TurnResult } from "../../../core/outcome.ts";
-import { plural } from "../../../core/words.ts";
+import type { CheckRecord } from "../../../kernel/event.ts";
+import type { AttemptSummary, TurnResult } from "../../../kernel/outcome.ts";
+import { oneLine } from "../../../util/escape.ts";
+import { formatCost, formatDuration, formatTokens } from "../../../util/figures.ts";
+import { plural } from "../../../util/words.ts";
 import { describeAttempts } from "../../text/attempts.ts";
 import { failureLines } from "../../text/describe.ts";
-import { formatCost, formatDuration, formatTokens } from "../../text/figures.ts";
-import { oneLine } from "../../text/inert.ts";
 import { dotted, paragraph, shown, wrap } from "../screen/layout.ts";
 import { bold, dim, green, red, yellow } from "../screen/style.ts";
 import { headed } from "./heading.ts";

@@ -1,9 +1,8 @@
-import type { Entry } from "../../../core/event.ts";
-import { TURN_TITLE_LENGTH } from "../../../core/event.ts";
-import { textOf, type UserMessage } from "../../../core/message.ts";
-import type { TurnInfo } from "../../../core/session-info.ts";
-import { plural } from "../../../core/words.ts";
+import { type Entry, TURN_TITLE_LENGTH } from "../../../kernel/event.ts";
+import { textOf, type UserMessage } from "../../../kernel/message.ts";
+import type { TurnInfo } from "../../../kernel/session-info.ts";
 import type { FullAgent } from "../../../sdk/full.ts";
+import { plural } from "../../../util/words.ts";
 import type { Transcript } from "./transcript.ts";
 
 const RECENT = { turns: 3, entries: 60 };

@@ -1,5 +1,5 @@
-import type { AgentEvent } from "../../../core/event.ts";
-import { plural } from "../../../core/words.ts";
+import type { AgentEvent } from "../../../kernel/event.ts";
+import { plural } from "../../../util/words.ts";
 import { clip, dotted } from "../screen/layout.ts";
 import { cyan, dim } from "../screen/style.ts";
 import { elapsedSince } from "../status/activity.ts";

@@ -1,5 +1,5 @@
-import type { AgentEvent } from "../../../core/event.ts";
-import type { Display, Result } from "../../../core/message.ts";
+import type { AgentEvent } from "../../../kernel/event.ts";
+import type { Display, Result } from "../../../kernel/message.ts";
 import { describeEvent } from "../../text/describe.ts";
 import { hideKeys } from "../editor/secrets.ts";
 import { paragraph, shown } from "../screen/layout.ts";

@@ -1,0 +1,165 @@
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import type { Command } from "../../frontends/cli/commands.ts";
+import { EXIT, stopOn } from "../../frontends/cli/exit.ts";
+import {
+  AGENT_FLAGS,
+  agentOptionsFrom,
+  amount,
+  oneOf,
+  type Parsed,
+  parseFlags,
+  wholeNumber,
+} from "../../frontends/cli/flags.ts";
+import { type AgentOptions, openAgent } from "../../sdk/full.ts";
+import { defaultResultsRoot, placesOfAnswers } from "../../sdk/trials.ts";
+import { ConfigError } from "../../util/errors.ts";
+import { inert } from "../../util/escape.ts";
+import { plural } from "../../util/words.ts";
+import { makeResultFolders, nameOf, type RunRecord, runsIn } from "./records.ts";
+import { reportText, summarise } from "./report.ts";
+import { namesOf, type Run, runSuite, runsOf } from "./suite.ts";
+import { tasksIn } from "./tasks.ts";
+
+const DEFAULTS = { maxSteps: 40, seconds: 600 };
+const MAX = { repeats: 1000, seconds: 86_400 };
+
+const FLAGS = {
+  model: { type: "string", short: "m", multiple: true },
+  "base-url": AGENT_FLAGS["base-url"],
+  "context-window": AGENT_FLAGS["context-window"],
+  thinking: AGENT_FLAGS.thinking,
+  "max-steps": AGENT_FLAGS["max-steps"],
+  "max-cost": AGENT_FLAGS["max-cost"],
+  timeout: { type: "string" },
+  repeats: { type: "string" },
+  jobs: { type: "string", short: "j" },
+  shard: { type: "string" },
+  bare: { type: "boolean" },
+  out: { type: "string" },
+  merge: { type: "boolean" },
+  "output-format": { type: "string" },
+} as const;
+
+type Values = Parsed<typeof FLAGS>["values"];
+
+export const evaluate: Command = {
+  usage: `Usage: zencode eval DIR [-m MODEL]... [OPTIONS]
+       zencode eval --merge OUT...
+
+Runs each task in DIR in a fresh sandboxed copy, and reports how many pass.
+A task is a folder with prompt.md, files/ and check/run.sh.
+
+  -m, --model PROVIDER/ID   repeatable; --base-url, --context-window and --thinking apply to all
+  --repeats N               runs of each task (1)
+  -j, --jobs N              runs at once (1)
+  --shard I/N               do only the Ith of N parts, from 1
+  --timeout SECONDS         for one run (${DEFAULTS.seconds})
+  --max-steps N             for one run (${DEFAULTS.maxSteps})
+  --max-cost USD            for one run
+  --bare                    the baseline: a one-line prompt, and only read, list and write
+  --out DIR                 where results and transcripts go; runs already there are not repeated
+  --merge                   report on the results in these folders
+  --output-format FORMAT    text or json`,
+
+  async run(args) {
+    const { values, positionals } = parseFlags(args, FLAGS);
+    const json = oneOf("--output-format", values["output-format"], ["text", "json"]) === "json";
+    if (values.merge) return merge(positionals, json);
+    const [dir] = positionals;
+    if (dir === undefined || positionals.length > 1)
+      throw new ConfigError("Give one folder of tasks. See zencode eval --help.");
+    return evaluateFolder(dir, values, json);
+  },
+};
+
+async function evaluateFolder(dir: string, values: Values, json: boolean): Promise<number> {
+  const tasks = tasksIn(dir);
+  const given = agentOptionsFrom({ ...values, model: undefined });
+  const agent = { ...given, maxSteps: given.maxSteps ?? DEFAULTS.maxSteps };
+  const repeats = wholeNumber("--repeats", values.repeats) ?? 1;
+  const seconds = amount("--timeout", values.timeout) ?? DEFAULTS.seconds;
+  const jobs = wholeNumber("--jobs", values.jobs) ?? 1;
+  if (repeats > MAX.repeats) throw new ConfigError(`--repeats is limited to ${MAX.repeats}.`);
+  if (seconds > MAX.seconds) throw new ConfigError(`--timeout is limited to ${MAX.seconds}.`);
+  const models = await checkedModels(values.model, agent);
+  const runs = shardOf(runsOf(tasks, models, values.bare ? "bare" : "zencode", repeats), values.shard);
+
+  const out = values.out ?? defaultFolder(runs, [agent, seconds]);
+  const results = makeResultFolders(out);
+  const earlier = runsIn([out]);
+  const left = runs.filter(({ key }) => !earlier.has(nameOf(key)));
+  const resumed = left.length < runs.length ? `, ${runs.length - left.length} of them done before` : "";
+  process.stderr.write(inert(`${plural(runs.length, "run")}${resumed}. Results and transcripts: ${out}\n`));
+
+  const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
+  const folders = tasks.flatMap(({ folder }) => [folder, join(folder, "check")]);
+  const hidden = [...placesOfAnswers([dir, ...folders]), ...results];
+  const unanswered = await runSuite(left, { out, jobs, timeoutMs: seconds * 1000, hidden, agent }, stop.signal);
+  const saved = runsIn([out]);
+  const records = namesOf(runs).flatMap((name) => saved.get(name) ?? []);
+  report(records, json);
+  if (records.length < runs.length) {
+    process.stderr.write(
+      `${plural(runs.length - records.length, "run")} not made. The same command goes on from here.\n`,
+    );
+  }
+  return stop.exitStatus() ?? (unanswered > 0 ? EXIT.failed : EXIT.done);
+}
+
+/** Opens each model once, so that a wrong name or a missing key is found before any task runs. */
+async function checkedModels(given: readonly string[] | undefined, options: AgentOptions): Promise<string[]> {
+  const ids = new Set<string>();
+  for (const model of given ?? [undefined]) {
+    const agent = await openAgent(
+      { ...options, model },
+      { settings: (settings) => ({ ...settings, mcpServers: {}, hooks: {} }) },
+    );
+    ids.add(agent.status().model);
+    await agent.close();
+  }
+  return [...ids];
+}
+
+function shardOf(runs: readonly Run[], shard: string | undefined): readonly Run[] {
+  if (shard === undefined) return runs;
+  const [index = 0, count = 0] = (/^(\d+)\/(\d+)$/.exec(shard) ?? []).slice(1).map(Number);
+  if (index < 1 || index > count)
+    throw new ConfigError(`--shard must be I/N with I from 1 to N, such as 1/4, not "${shard}".`);
+  return runs.filter((_, position) => position % count === index - 1);
+}
+
+/** The same command gets the same folder, so it resumes. Once it has finished, it gets the next one. */
+function defaultFolder(runs: readonly Run[], limits: unknown): string {
+  const hash = createHash("sha256")
+    .update(JSON.stringify([namesOf(runs), limits]))
+    .digest("hex");
+  for (let number = 1; ; number++) {
+    const folder = join(defaultResultsRoot(), `${hash.slice(0, 12)}-${number}`);
+    const done = runsIn([folder]).size;
+    if (done === 0 || done < runs.length) return folder;
+  }
+}
+
+function merge(folders: readonly string[], json: boolean): number {
+  const empty = folders.find((folder) => runsIn([folder]).size === 0);
+  if (empty !== undefined || folders.length === 0) {
+    throw new ConfigError(`${empty ? `${empty} has no results. ` : ""}Give --merge the folders that --out named.`);
+  }
+  const runs = [...runsIn(folders).values()];
+  const versions = new Map(runs.map(({ task, taskHash }) => [task, taskHash]));
+  const changed = runs.find(({ task, taskHash }) => versions.get(task) !== taskHash);
+  if (changed) {
+    throw new ConfigError(
+      `These results are from two versions of the task ${changed.task}. Delete the older one's files from runs/; taskHash in each tells them apart.`,
+    );
+  }
+  report(runs, json);
+  return EXIT.done;
+}
+
+function report(runs: readonly RunRecord[], json: boolean): void {
+  const models = summarise(runs);
+  if (json) process.stdout.write(`${JSON.stringify({ type: "eval", models, runs })}\n`);
+  else if (runs.length > 0) process.stdout.write(`${reportText(models)}\n`);
+}

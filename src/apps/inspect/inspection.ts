@@ -1,0 +1,102 @@
+// For the front end that shows a session's inside. It opens no agent, so it needs no model or key.
+import { realpathSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import type { AgentOptions } from "../../agent/api.ts";
+import { Pace } from "../../features/undo/disk.ts";
+import { describe } from "../../features/undo/patch.ts";
+import { Store } from "../../features/undo/store.ts";
+import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
+import { locate, type Place } from "../../host/place.ts";
+import type { FileChange, FileDiff } from "../../kernel/change.ts";
+import { readBlob } from "../../kernel/session/blobs.ts";
+import { findSession } from "../../kernel/session/find.ts";
+import { idsIn } from "../../kernel/session/ids.ts";
+import { readLog, type WholeLog } from "../../kernel/session/read-log.ts";
+import { loadKeys } from "../../models/keys.ts";
+import { maskAll } from "../../permissions/mask.ts";
+import { loadSettings } from "../../settings/load.ts";
+import { ConfigError, codeOf, messageOf } from "../../util/errors.ts";
+
+export { History } from "../../kernel/session/history.ts";
+export { tokensIn, tokensOf } from "../../kernel/tokens.ts";
+
+/** Characters of patches for one call or undo. Files past that are only named. */
+const PATCH_BUDGET = 100_000;
+
+export interface InspectOptions extends Pick<AgentOptions, "cwd" | "env" | "apiKey"> {
+  /** A session's id or the start of one. By default the workspace's latest. */
+  session?: string;
+  warn(text: string): void;
+}
+
+export interface Inspection {
+  id: string;
+  workspace: string;
+  log: WholeLog;
+  /** Undefined for a log or an image that has been deleted. */
+  subagentLog(id: string): WholeLog | undefined;
+  blob(hash: string): Uint8Array | undefined;
+  diffsOf(changes: readonly FileChange[]): Promise<FileDiff[]>;
+  /** Hides every key that is known now. */
+  mask(text: string): string;
+  /** Writes a private file, by default beside the sessions, and returns its path. */
+  save(page: string, out: string | undefined): string;
+}
+
+export async function openInspection(options: InspectOptions): Promise<Inspection> {
+  const { apiKey, warn } = options;
+  const place = locate(options.cwd, options.env);
+  const id = findSession(place, options.session ?? "latest");
+  const log = readLog(place, "sessions", id);
+  if (log.damage && log.entries.length === 0) throw new Error(log.damage);
+  // Nothing is run or sent, so the folder's settings can safely name more keys to hide.
+  const { settings } = await loadSettings(place, {}, true);
+  const keys = (await loadKeys({ place, settings, apiKey, warn })).values();
+  const subagents = new Set(idsIn(place.projectDir, "subagents"));
+  return {
+    id,
+    workspace: place.workspace,
+    log,
+    subagentLog: (child) => (subagents.has(child) ? readLog(place, "subagents", child) : undefined),
+    blob(hash) {
+      try {
+        return readBlob(place, hash);
+      } catch {
+        return undefined;
+      }
+    },
+    diffsOf: await differ(place),
+    mask: (text) => maskAll(text, keys),
+    save: (page, out) => save(out === undefined ? defaultPath(place, id) : resolve(out), page),
+  };
+}
+
+/** The undo store is read without being held. If it is missing, or pruned meanwhile, files are only named. */
+async function differ({ projectDir }: Place): Promise<Inspection["diffsOf"]> {
+  const [store, pace] = [new Store(projectDir), new Pace()];
+  await store.refresh(pace).catch(() => {});
+  return async (changes) => {
+    const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { pace, budget });
+    return (await within(PATCH_BUDGET).catch(() => within(-1))).files;
+  };
+}
+
+function defaultPath({ projectDir }: Place, id: string): string {
+  const path = join(projectDir, "pages", `${id}.html`);
+  makePrivateFolder(dirname(path));
+  return path;
+}
+
+function save(path: string, page: string): string {
+  try {
+    const found = statSync(path, { throwIfNoEntry: false });
+    if (found && !found.isFile()) throw new Error("it is not a regular file.");
+    if (found?.size && !/\.html?$/i.test(path)) throw new Error("that would replace a file that is not a web page.");
+    writeAtomic(found ? realpathSync(path) : path, page, PRIVATE_FILE);
+    return path;
+  } catch (error) {
+    const cause = codeOf(error) === "ENOENT" ? "its folder does not exist." : messageOf(error);
+    const Failure = codeOf(error) === "ENOSPC" ? Error : ConfigError;
+    throw new Failure(`The page cannot be written to ${path}: ${cause}`);
+  }
+}

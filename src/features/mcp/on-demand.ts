@@ -1,0 +1,100 @@
+import type { Tool, ToolSpec } from "../../kernel/tool.ts";
+
+/** Tools whose definitions fit in this are sent with every request. */
+const DIRECT_BYTES = 6000;
+/** For the names that tell the model what there is to find. */
+const INDEX_BYTES = 3000;
+const MATCHES_LOADED = 5;
+const MATCHES_NAMED = 40;
+export const FIND = "mcp_find";
+
+/**
+ * Past the budget, tools are left out of requests, and reached through two that never change. A definition then
+ * arrives as a result, at the end of the history, where it costs no cached prefix.
+ */
+export function withinBudget(tools: readonly Tool[]): readonly Tool[] {
+  const fits = bytesOf(tools.map(specOf)) <= DIRECT_BYTES;
+  const marked = fits ? tools : tools.map((tool) => ({ ...tool, foundBy: FIND }));
+  const hidden = marked.filter(({ foundBy }) => foundBy);
+  return hidden.length > 0 ? [...marked, findTool(hidden), callTool] : marked;
+}
+
+export function bytesOf(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}
+
+function specOf({ name, description, parameters }: ToolSpec): ToolSpec {
+  return { name, description, parameters };
+}
+
+function findTool(tools: readonly Tool[]): Tool<{ query: string }> {
+  return {
+    name: FIND,
+    description: `Finds MCP tools by keywords or name, and gives their parameters. Then use mcp_call. There are:\n${indexOf(tools)}`,
+    parameters: { type: "object", properties: { query: { type: "string" } }, required: ["query"] },
+    plan: async ({ query }) => ({ title: query, effects: [], run: async () => ({ content: answer(tools, query) }) }),
+  };
+}
+
+/** A good call never gets as far as `plan`: the `callFound` wrapper turns it into a call of the tool that it names. */
+const callTool: Tool<{ name: string }> = {
+  name: "mcp_call",
+  description: `Calls an MCP tool by its full name, with the parameters that ${FIND} gave.`,
+  parameters: {
+    type: "object",
+    properties: { name: { type: "string" }, arguments: { type: "object", additionalProperties: true } },
+    required: ["name"],
+    additionalProperties: false,
+  },
+  async plan({ name }) {
+    throw new Error(`There is no MCP tool "${name}". Get its full name, mcp__SERVER__TOOL, from ${FIND}.`);
+  },
+};
+
+/** A line for each server, with an equal share of the room for its tools' names. */
+function indexOf(tools: readonly Tool[]): string {
+  const byPrefix = new Map<string, string[]>();
+  for (const { name } of tools) {
+    const prefix = name.slice(0, name.indexOf("__", "mcp__".length) + 2);
+    const names = byPrefix.get(prefix) ?? [];
+    names.push(name.slice(prefix.length));
+    byPrefix.set(prefix, names);
+  }
+  const lines = [...byPrefix].map(([prefix, names]) => {
+    const line = `${prefix}* (${names.length}): ${names.join(" ")}`;
+    const room = Math.max(INDEX_BYTES / byPrefix.size, line.indexOf(":") + 2);
+    return line.length <= room ? line : `${line.slice(0, line.lastIndexOf(" ", room - 1))} ...`;
+  });
+  return lines.join("\n").slice(0, INDEX_BYTES);
+}
+
+function answer(tools: readonly Tool[], query: string): string {
+  const asked = query.toLowerCase().split(/[\s,]+/);
+  const named = tools.filter(({ name }) =>
+    asked.some(
+      (word) => word === name.toLowerCase() || (/[_-]/.test(word) && name.toLowerCase().endsWith(`__${word}`)),
+    ),
+  );
+  const found = named.length > 0 ? named : ranked(tools, query);
+  if (found.length === 0) return `No tool matches. Try other words, or a server's name. There are:\n${indexOf(tools)}`;
+  const loaded = found.slice(0, Math.max(named.length, MATCHES_LOADED));
+  const others = found.slice(loaded.length).map(({ name }) => name);
+  const more = `${others.length} more match, such as: ${others.slice(0, MATCHES_NAMED).join(", ")}`;
+  return [...loaded.map((tool) => JSON.stringify(specOf(tool))), ...(others.length > 0 ? [more] : [])].join("\n");
+}
+
+/** A word counts for more in a name than in a description, and for more the fewer tools have it. */
+function ranked(tools: readonly Tool[], query: string): Tool[] {
+  const rows = tools.map((tool) => ({ tool, name: wordsOf(tool.name), text: wordsOf(tool.description), score: 0 }));
+  for (const word of wordsOf(query)) {
+    const hits = rows.filter(({ name, text }) => name.has(word) || text.has(word));
+    for (const row of hits) row.score += (row.name.has(word) ? 3 : 1) * Math.log(1 + rows.length / hits.length);
+  }
+  const matching = rows.filter(({ score }) => score > 0);
+  return matching.sort((a, b) => b.score - a.score || a.name.size - b.name.size).map(({ tool }) => tool);
+}
+
+function wordsOf(text: string): Set<string> {
+  const spaced = text.replace(/(?<=\p{Ll})(?=\p{Lu})/gu, " ").toLowerCase();
+  return new Set(spaced.match(/[\p{L}\p{N}]+/gu)?.map((word) => word.replace(/(?<=..)s$/, "")));
+}

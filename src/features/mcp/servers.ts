@@ -1,0 +1,35 @@
+import type { Place } from "../../host/place.ts";
+import type { Shell } from "../../host/shell.ts";
+import { within } from "../../host/within.ts";
+import { schemaProblems } from "../../kernel/arguments.ts";
+import { openFetch } from "../../models/fetch.ts";
+import type { Keys } from "../../models/keys.ts";
+import { isPortable, whyUnusable } from "../../models/protocol/schema.ts";
+import { maskAll } from "../../permissions/mask.ts";
+import type { Settings } from "../../settings/schema.ts";
+import { Server } from "./server.ts";
+
+export { keepImage } from "../../wrappers/keep-image.ts";
+// Everything that loads the MCP client is behind this file, which is read only when a server is configured.
+export { commandsOf, offerOf } from "./offer.ts";
+
+export interface ServersNeeds {
+  place: Place;
+  settings: Settings;
+  keys: Keys;
+  shell: Shell;
+  warn(text: string): void;
+}
+
+/** The configured servers, none of them started yet. */
+export function serversOf({ place, settings, keys, shell, warn }: ServersNeeds): Server[] {
+  const maskKeys = (text: string): string => maskAll(text, keys.values());
+  // A server may close a kept connection just as a call goes out on it, and a tool call is not safe to send again.
+  const fetch = openFetch(place.env, { returnsRedirects: true, keepalive: false });
+  const needs = { place, shell, warn, fetch, maskKeys, whyUnusable, isPortable, schemaProblems };
+  return Object.entries(settings.mcpServers ?? {}).map(([name, entry]) => new Server(name, entry, needs));
+}
+
+export async function waitFor(servers: readonly Server[], ms: number, signal?: AbortSignal): Promise<void> {
+  await within(Promise.all(servers.map(({ settled }) => settled)), ms, signal);
+}

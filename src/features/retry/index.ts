@@ -1,0 +1,58 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Message, type Reply, userMessage } from "../../kernel/message.ts";
+import type { Wrapper } from "../../kernel/seam.ts";
+import { ModelError } from "../../util/errors.ts";
+import { sentence } from "../../util/words.ts";
+import { charge, type Runtime } from "../../wrappers/runtime.ts";
+
+const RETRIES = 8;
+/** A model that has been told twice what was wrong with its reply is unlikely to do better. */
+const CORRECTIONS = 2;
+const FIRST_DELAY_MS = 500;
+const LONGEST_DELAY_MS = 30_000;
+const LONGEST_HINT_MS = 300_000;
+
+/** Asks again after a fault that may pass. No call has run by then, so nothing is done twice. */
+export function retry({ session, tally, emit }: Runtime): Wrapper<readonly Message[], Reply> {
+  return (next) => async (first, signal) => {
+    let messages = first;
+    let told: string | undefined;
+    // Each allowance is counted apart, so that a run of 503s does not use up the two tries for an empty reply.
+    const failures = new Map<number, number>();
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await next(messages, signal);
+      } catch (error) {
+        signal.throwIfAborted();
+        if (!(error instanceof ModelError) || (error.kind !== "transient" && error.kind !== "rate_limit")) throw error;
+        const { retryAfterMs, correction, spent, retries = correction ? CORRECTIONS : RETRIES } = error.details;
+        // A server that gave no counts for an empty reply has not made the whole turn's cost unknown.
+        if (spent && spent.usage.input > 0) charge(tally, spent);
+        const count = (failures.get(retries) ?? 0) + 1;
+        failures.set(retries, count);
+        if (count > retries) throw withNote(error, `Gave up after ${attempt} attempts.`);
+        if (retryAfterMs !== undefined && retryAfterMs > LONGEST_HINT_MS) {
+          const wait = `The server asks for a wait of ${Math.round(retryAfterMs / 60_000)} minutes.`;
+          throw withNote(error, `${wait} Continue then, or choose another model.`);
+        }
+        const delayMs = Math.ceil(retryAfterMs ?? backoff(count));
+        emit({ type: "retry", attempt, delayMs, reason: sentence(error.message) });
+        await sleep(delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
+        if (correction && correction !== told) {
+          told = correction;
+          session.append({ type: "message", message: userMessage("agent", correction) });
+          messages = session.messages();
+        }
+      }
+    }
+  };
+}
+
+/** Doubles each time, less a random part, so that agents which failed together do not return together. */
+function backoff(count: number): number {
+  return Math.min(FIRST_DELAY_MS * 2 ** (count - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 4);
+}
+
+function withNote({ kind, message, details }: ModelError, note: string): ModelError {
+  return new ModelError(kind, `${sentence(message)} ${note}`, details);
+}

@@ -1,0 +1,136 @@
+import { outputLimit } from "../../host/output.ts";
+import type { Confinement } from "../../host/sandbox/sandbox.ts";
+import type { Shell } from "../../host/shell.ts";
+import type { Mode } from "../../kernel/approval.ts";
+import type { Progress } from "../../kernel/event.ts";
+import type { JsonObject } from "../../kernel/message.ts";
+import type { Model } from "../../kernel/model.ts";
+import type { Effect, Live, Output, Tool } from "../../kernel/tool.ts";
+import type { Policy } from "../../permissions/policy.ts";
+import { shellQuoted } from "../../util/quoting.ts";
+import { exitText, NOTES_LENGTH, repairTimeout, sandboxHint, secondsOf, titleOf, withNotes } from "./command-text.ts";
+import { jobOutput } from "./job.ts";
+
+const DEFAULT_SECONDS = 120;
+/** Long enough to see a job fail at once, as with a typing mistake or a port in use. */
+const FIRST_OUTPUT_MS = 300;
+
+export interface BashNeeds {
+  shell: Shell;
+  policy: Pick<Policy, "needsFullAccess">;
+  mode(): Mode;
+  model(): Model;
+  emit(progress: Progress): void;
+}
+
+type Input = { command: string; timeout_s?: number; background?: boolean; access?: "network" | "full" };
+
+export function bashTool({ shell, policy, mode, model, emit }: BashNeeds): Tool<Input> {
+  const said = new Set<string>();
+  const isFirst = (topic: string): boolean => !said.has(topic) && Boolean(said.add(topic));
+  const limit = (): number => outputLimit(model().contextWindow) - NOTES_LENGTH;
+
+  async function confinementFor({ command, access }: Input): Promise<Confinement | undefined> {
+    if (mode() === "yolo" || access === "full") return undefined;
+    const status = await shell.sandbox();
+    if (status.available) {
+      const frozen = mode() === "plan";
+      return !frozen && (await policy.needsFullAccess(command)) ? undefined : { network: access === "network", frozen };
+    }
+    if (isFirst("no sandbox")) {
+      const text = `There is no sandbox, so each command needs approval: ${status.reason} ${status.fix}`;
+      emit({ type: "notice", level: "warning", text });
+    }
+    return undefined;
+  }
+
+  async function reachNote(sandbox: Confinement | undefined): Promise<string | undefined> {
+    if (!sandbox || sandbox.network) return undefined;
+    const status = await shell.sandbox();
+    const who = status.available && status.sharedLoopback ? "only later commands without access" : "no other command";
+    return `It is sandboxed: ${who} can reach its ports, and kill cannot see it. For a server that the user can open, use access: "network".`;
+  }
+
+  async function inBackground({ command }: Input, sandbox: Confinement | undefined, live: Live): Promise<Output> {
+    const job = await shell.start(command, { sandbox, limit: limit() });
+    await job.wait(FIRST_OUTPUT_MS, live.signal, live.progress);
+    const content = withNotes(jobOutput(job), [job.running && isFirst("reach") && (await reachNote(sandbox))]);
+    const display = { type: "command", command, ...(!job.running && { exitCode: job.exitCode }) } as const;
+    return { content, status: job.exitCode ? "error" : "ok", display };
+  }
+
+  async function inForeground(input: Input, sandbox: Confinement | undefined, live: Live): Promise<Output> {
+    const { command } = input;
+    const seconds = secondsOf(input.timeout_s, DEFAULT_SECONDS);
+    const { signal, progress } = live;
+    const options = { sandbox, signal, progress, limit: limit(), timeoutMs: seconds * 1000, keepChildren: true };
+    const { ending, exitCode, output, reverted, job } = await shell.run(command, options);
+    const failed = exitCode !== 0 || reverted.length > 0;
+    const endings = {
+      exited: exitText(exitCode),
+      timeout: `timed out after ${seconds} s and was stopped. Raise timeout_s, or use background: true`,
+      aborted: "interrupted",
+    };
+    const usesTemp = sandbox && process.platform === "linux" && /\/tmp\b|TMPDIR|mktemp/.test(command);
+    const content = withNotes(output, [
+      endings[ending],
+      ...reverted,
+      job && `What it left running is job ${job.id}.`,
+      job && isFirst("reach") && (await reachNote(sandbox)),
+      sandboxHint(output, sandbox, failed),
+      usesTemp && isFirst("temp") && `The sandbox has its own /tmp. File tools find it at ${shell.tempDir}`,
+    ]);
+    const status = ending === "aborted" ? "aborted" : failed ? "error" : "ok";
+    return { content, status, display: { type: "command", command, exitCode } };
+  }
+
+  return {
+    name: "bash",
+    description:
+      "Run a command in a new shell in the workspace, with no stdin. It may be sandboxed: no network, writes only to the workspace and /tmp.",
+    parameters: {
+      type: "object",
+      properties: {
+        command: { type: "string" },
+        timeout_s: { type: "number", description: `Default ${DEFAULT_SECONDS}` },
+        background: { type: "boolean", description: "Run as a job, for servers and watchers" },
+        access: {
+          type: "string",
+          enum: ["network", "full"],
+          description: "Only if needed; asks the user. network: installs, downloads. full: no sandbox",
+        },
+      },
+      required: ["command"],
+    },
+    repair,
+    async plan(input) {
+      const { command } = input;
+      if (!command.trim()) throw new Error("Not run: the command is empty.");
+      const sandbox = await confinementFor(input);
+      const effects: Effect[] = [{ type: "exec", target: command, sandboxed: sandbox !== undefined }];
+      if (input.access === "network") effects.push({ type: "network", target: "*" });
+      return {
+        title: titleOf(command),
+        effects,
+        preview: { type: "command", command },
+        run: (live) => (input.background ? inBackground : inForeground)(input, sandbox, live),
+      };
+    },
+  };
+}
+
+function repair(given: JsonObject): JsonObject {
+  const { cmd, script, run_in_background, is_background, access, ...input } = repairTimeout(given);
+  // Models that fill in every field have no other way to say "nothing more".
+  const isDefault = ["", "none", "default", "sandbox"].includes(String(access));
+  const command = input.command ?? cmd ?? script;
+  const folder = input.cwd ?? input.workdir;
+  const elsewhere = typeof command === "string" && typeof folder === "string" && !["", "."].includes(folder);
+  return {
+    ...input,
+    // To ignore the folder would run the command in the wrong place.
+    command: elsewhere ? `cd -- ${shellQuoted(folder)} || exit; ${command}` : command,
+    background: input.background ?? run_in_background ?? is_background,
+    access: isDefault ? undefined : access,
+  };
+}

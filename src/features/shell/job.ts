@@ -1,0 +1,68 @@
+import type { Job, Shell } from "../../host/shell.ts";
+import type { JsonObject } from "../../kernel/message.ts";
+import type { Live, Output, Tool } from "../../kernel/tool.ts";
+import { jobState, repairTimeout, sandboxHint, secondsOf, titleOf, withNotes } from "./command-text.ts";
+
+const DEFAULT_SECONDS = 30;
+const SYNONYMS: ReadonlyMap<unknown, string> = new Map(
+  Object.entries({ kill: "stop", cancel: "stop", output: "read", logs: "read", status: "read" }),
+);
+
+type Input = { action: "read" | "wait" | "stop" | "list"; id?: number; timeout_s?: number };
+
+export function jobTool({ shell }: { shell: Shell }): Tool<Input> {
+  function list(): string {
+    const lines = shell.jobs().map((job) => `Job ${job.id} ${jobState(job)}: ${titleOf(job.command)}`);
+    return lines.join("\n") || "There are no jobs. They end with the ZenCode process that started them.";
+  }
+
+  function find(id: number | undefined): Job {
+    const jobs = shell.jobs();
+    const job = id === undefined && jobs.length === 1 ? jobs[0] : jobs.find((candidate) => candidate.id === id);
+    if (!job) throw new Error(`${id === undefined ? "Give the job's id." : `There is no job ${id}.`}\n${list()}`);
+    return job;
+  }
+
+  async function act(job: Job, { action, timeout_s }: Input, { signal, progress }: Live): Promise<Output> {
+    if (action === "wait") await job.wait(secondsOf(timeout_s, DEFAULT_SECONDS) * 1000, signal, progress);
+    const stops = action === "stop" && job.running;
+    if (stops) await job.stop();
+    const state = stops ? "was stopped" : jobState(job);
+    const display = { type: "summary", text: `Job ${job.id} ${state}` } as const;
+    return { content: jobOutput(job, state), status: signal.aborted ? "aborted" : "ok", display };
+  }
+
+  return {
+    name: "job",
+    description: "Background commands: read new output, wait for the end, stop one, or list them.",
+    parameters: {
+      type: "object",
+      properties: {
+        action: { type: "string", enum: ["read", "wait", "stop", "list"] },
+        id: { type: "integer" },
+        timeout_s: { type: "number", description: `For wait. Default ${DEFAULT_SECONDS}` },
+      },
+      required: ["action"],
+    },
+    readOnly: ({ action }) => action === "read" || action === "list",
+    repair(given): JsonObject {
+      const { job_id, job, ...input } = repairTimeout(given);
+      const id = input.id ?? (Number(job_id ?? job) || undefined);
+      return { ...input, id, action: SYNONYMS.get(input.action) ?? input.action ?? (id ? "read" : "list") };
+    },
+    async plan(input) {
+      if (input.action === "list") return { title: "list jobs", effects: [], run: async () => ({ content: list() }) };
+      const job = find(input.id);
+      const title = `${input.action === "wait" ? "wait for" : input.action} job ${job.id} (${titleOf(job.command)})`;
+      const awaits = input.action !== "read" && job.running ? job.command : undefined;
+      return { title, effects: [], awaits, run: (live) => act(job, input, live) };
+    },
+  };
+}
+
+/** A job's new output and its state, after which its end needs no report. */
+export function jobOutput(job: Job, state = jobState(job)): string {
+  job.reported = !job.running;
+  const output = job.read();
+  return withNotes(output, [`Job ${job.id} ${state}`, sandboxHint(output, job.sandbox, Boolean(job.exitCode))]);
+}

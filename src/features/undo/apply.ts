@@ -1,0 +1,150 @@
+import {
+  chmodSync,
+  closeSync,
+  fchmodSync,
+  fsyncSync,
+  lchownSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmdirSync,
+  statSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { PRIVATE_FILE } from "../../host/files.ts";
+import { orNothing, succeeds } from "../../host/look.ts";
+import type { FileChange, FileState } from "../../kernel/change.ts";
+import { codeOf, messageOf } from "../../util/errors.ts";
+import { type DiskPath, diskPath, type Pace, statAt, toDisk } from "./disk.ts";
+import { PRUNED } from "./go-back.ts";
+import { ancestorsOf, childOf, isFolder, parentOf, sameState } from "./state.ts";
+import { modeOf, type Store } from "./store.ts";
+import { DRAFT_NAME } from "./view.ts";
+import { stateAt } from "./writes.ts";
+
+/** Syncing each file of a larger restore would take minutes. */
+const MOST_SYNCED = 200;
+const OWNER_ALL = 0o700;
+
+/** Carries out a plan's steps, each only if its path is still as the plan found it. */
+export class Restorer {
+  /** Why each step that was not done was not. */
+  readonly failures = new Map<string, string>();
+  readonly #workspace: string;
+  readonly #store: Store;
+  readonly #steps: readonly FileChange[];
+
+  constructor(workspace: string, store: Store, steps: readonly FileChange[]) {
+    this.#workspace = workspace;
+    this.#store = store;
+    this.#steps = steps;
+  }
+
+  async run(pace: Pace): Promise<this> {
+    mkdirSync(this.#workspace, { recursive: true });
+    const deepestFirst = this.#steps.toReversed();
+    const each = async (steps: readonly FileChange[], act: (step: FileChange, at: DiskPath) => void): Promise<void> => {
+      for (const step of steps) {
+        if (!this.failures.has(step.path)) this.#attempt(step, act);
+        if (pace.due) await pace.rest();
+      }
+    };
+    await each(deepestFirst.filter(needsRemoval), (step, at) => {
+      this.#expect(step.path, step.before);
+      if (isFolder(step.before)) rmdirSync(at);
+      else unlinkSync(at);
+    });
+    const placed = this.#steps.filter(({ before, after }) => after !== null && !(isFolder(before) && isFolder(after)));
+    await each(placed, (step, at) => this.#place(step, at));
+    // Last, since a read-only folder could not have been filled.
+    const folders = deepestFirst.filter(({ after }) => isFolder(after));
+    await each(folders, ({ after }, at) => {
+      if (!statAt(at)?.isDirectory()) throw new Error("changed just now");
+      if (after?.kind === "folder") chmodSync(at, after.mode);
+    });
+    return this;
+  }
+
+  #attempt(step: FileChange, act: (step: FileChange, at: DiskPath) => void): void {
+    const [at, parent] = [this.#disk(step.path), this.#disk(parentOf(step.path))];
+    try {
+      if (!isReachable(this.#workspace, step.path)) throw new Error("its folder is gone, or has become a link");
+      const mode = modeOf(statSync(parent));
+      const locked = (mode & OWNER_ALL) !== OWNER_ALL && succeeds(() => chmodSync(parent, mode | OWNER_ALL));
+      try {
+        act(step, at);
+      } finally {
+        if (locked) chmodSync(parent, mode);
+      }
+    } catch (error) {
+      this.failures.set(step.path, codeOf(error) ? `it could not be written (${codeOf(error)})` : messageOf(error));
+    }
+  }
+
+  #place(step: FileChange, at: DiskPath): void {
+    const { path, after } = step;
+    const expected = needsRemoval(step) ? null : step.before;
+    if (after?.kind === "folder") {
+      mkdirSync(at, after.mode | OWNER_ALL);
+      this.#inheritOwner(at, parentOf(path));
+      return;
+    }
+    const draft = this.#disk(childOf(parentOf(path), DRAFT_NAME));
+    try {
+      if (statAt(draft)) unlinkSync(draft);
+      if (after?.kind === "link") symlinkSync(toDisk(after.target), draft);
+      if (after?.kind === "file") this.#write(draft, after, expected ? path : parentOf(path));
+      this.#expect(path, expected);
+      renameSync(draft, at);
+    } catch (error) {
+      orNothing(() => unlinkSync(draft));
+      throw error;
+    }
+  }
+
+  #write(draft: DiskPath, { hash, mode }: { hash: string; mode: number }, ownedLike: string): void {
+    const bytes = this.#store.read(hash);
+    if (!bytes) throw new Error(PRUNED);
+    const descriptor = openSync(draft, "wx", PRIVATE_FILE);
+    try {
+      writeFileSync(descriptor, bytes);
+      this.#inheritOwner(draft, ownedLike);
+      fchmodSync(descriptor, mode);
+      if (this.#steps.length <= MOST_SYNCED) fsyncSync(descriptor);
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  /** In a container, root must not take over the files of the person who mounted them. */
+  #inheritOwner(at: DiskPath, from: string): void {
+    const stats = process.getuid?.() === 0 ? statAt(this.#disk(from)) : undefined;
+    if (stats) orNothing(() => lchownSync(at, stats.uid, stats.gid));
+  }
+
+  #expect(path: string, state: FileState): void {
+    if (!sameState(stateAt(this.#workspace, this.#store, path), state)) throw new Error("changed just now");
+  }
+
+  #disk(path: string): DiskPath {
+    return diskPath(this.#workspace, path);
+  }
+}
+
+/** A file or a link is replaced by one rename. Anything else must go first. */
+function needsRemoval({ before, after }: FileChange): boolean {
+  return before !== null && (after === null || isFolder(before) !== isFolder(after));
+}
+
+function isReachable(workspace: string, path: string): boolean {
+  return ancestorsOf(path).every((folder) => statAt(diskPath(workspace, folder))?.isDirectory());
+}
+
+/** Removes what a restore of these paths may have left when it was killed. */
+export function removeDrafts(workspace: string, steps: readonly FileChange[]): void {
+  for (const draft of new Set(steps.map(({ path }) => childOf(parentOf(path), DRAFT_NAME)))) {
+    orNothing(() => isReachable(workspace, draft) && unlinkSync(diskPath(workspace, draft)));
+  }
+}

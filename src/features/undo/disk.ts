@@ -1,0 +1,88 @@
+import { isUtf8 } from "node:buffer";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  type Stats,
+} from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import { codeOf } from "../../util/errors.ts";
+
+export type DiskPath = string | Buffer;
+
+/** A byte that is not UTF-8 travels as a lone surrogate, which no real name can hold and JSON keeps. */
+const ESCAPE_BASE = 0xdc00;
+const SLICE_MS = 10;
+const QUIET = { throwIfNoEntry: false } as const;
+
+export function toDisk(text: string): DiskPath {
+  if (text.isWellFormed()) return text;
+  const bytesOf = (character: string): Buffer =>
+    character.isWellFormed() ? Buffer.from(character) : Buffer.of(character.charCodeAt(0) - ESCAPE_BASE);
+  return Buffer.concat([...text].map(bytesOf));
+}
+
+function fromDisk(bytes: Uint8Array): string {
+  if (isUtf8(bytes)) return Buffer.from(bytes).toString();
+  return String.fromCharCode(...Array.from(bytes, (byte) => (byte < 0x80 ? byte : ESCAPE_BASE + byte)));
+}
+
+export function diskPath(workspace: string, path: string): DiskPath {
+  return toDisk(path === "" ? workspace : `${workspace}/${path}`);
+}
+
+/** Undefined only when the path is proven absent: any other failure is thrown. */
+export function statAt(path: DiskPath): Stats | undefined {
+  try {
+    return lstatSync(path, QUIET);
+  } catch (error) {
+    if (codeOf(error) === "ENOTDIR") return undefined;
+    throw error;
+  }
+}
+
+export function namesIn(folder: DiskPath): string[] {
+  const names = readdirSync(folder);
+  return names.some((name) => name.includes("\ufffd")) ? readdirSync(folder, "buffer").map(fromDisk) : names;
+}
+
+export function linkTarget(path: DiskPath): string {
+  return fromDisk(readlinkSync(path, "buffer"));
+}
+
+/** Never follows a link or waits on a FIFO, even one that took the file's place a moment ago. */
+export function readRegular(path: DiskPath, maxBytes: number): Buffer {
+  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    const stats = fstatSync(descriptor);
+    if (!stats.isFile() || stats.size > maxBytes) throw new Error("it changed while it was being read");
+    return readFileSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Synchronous calls are several times faster than promised ones, so long jobs use them, in slices. */
+export class Pace {
+  readonly #signal: AbortSignal | undefined;
+  #until = performance.now() + SLICE_MS;
+
+  constructor(signal?: AbortSignal) {
+    this.#signal = signal;
+  }
+
+  get due(): boolean {
+    return performance.now() > this.#until;
+  }
+
+  async rest(): Promise<void> {
+    await setImmediate();
+    this.#signal?.throwIfAborted();
+    this.#until = performance.now() + SLICE_MS;
+  }
+}

@@ -1,0 +1,125 @@
+import type { Place } from "../../host/place.ts";
+import type { Shell } from "../../host/shell.ts";
+import type { DiffOptions, FileChange, TurnDiff, UndoOptions, UndoReport } from "../../kernel/change.ts";
+import type { Progress } from "../../kernel/event.ts";
+import type { Session } from "../../kernel/session/session.ts";
+import type { Action, Effect } from "../../kernel/tool.ts";
+import type { Settings } from "../../settings/schema.ts";
+import { Ledger, netChanges, touchesFile } from "./ledger.ts";
+import type { Recorder } from "./recorder.ts";
+import type { Reverter } from "./reverter.ts";
+
+/** A model that answers sooner than this, and runs no command, costs no scan at all. */
+const SCAN_AHEAD_DELAY_MS = 400;
+
+export interface Journal {
+  /** Runs `work` and records what it changed in the workspace, also when it fails. */
+  track<T>(
+    callId: string,
+    effects: readonly Effect[],
+    work: () => Promise<T>,
+    signal: AbortSignal,
+    hints?: Pick<Action, "content" | "awaits">,
+  ): Promise<T>;
+  /** Records what has changed beside this turn's background jobs since the last call. It never rejects. */
+  trackJobs(): Promise<void>;
+  /** Has this turn's first scan start soon, in the background, unless the returned function is called before it does. */
+  scanAhead(): () => void;
+  /** What that turn changed, net and sorted, folders included. Undoing it does not change the answer. */
+  changes(turn: number): FileChange[];
+  /** The files and links among those changes. */
+  changedFiles(turn: number): string[];
+  /** A hash of the workspace as it is now, as far as undo covers it. Undefined if it cannot be scanned. */
+  fingerprint(): Promise<string | undefined>;
+  /** The bytes that a file state's hash names. Undefined if they have been pruned. */
+  readImage(hash: string): Promise<Uint8Array | undefined>;
+  diff(options: DiffOptions): Promise<TurnDiff>;
+  undo(options: UndoOptions): Promise<UndoReport>;
+  redo(options: UndoOptions): Promise<UndoReport>;
+  /** Undoes that turn and every later one. */
+  undoSince(turn: number, options: { dryRun?: boolean }): Promise<UndoReport>;
+  /** Stops any scan at its next pause. */
+  close(): Promise<void>;
+}
+
+export interface JournalNeeds {
+  place: Place;
+  settings: Settings;
+  session: Session;
+  shell?: Pick<Shell, "jobs">;
+  emit?(progress: Progress): void;
+  /** The session was opened for reading, so only `diff` and dry runs are possible. */
+  readOnly?: boolean;
+}
+
+/** What such an effect writes can be learnt only by looking. An MCP server's word that it only reads is not taken. */
+function isOpaque(effect: Effect): boolean {
+  return effect.type === "exec" || effect.type === "mcp" || (effect.type === "external" && !effect.readOnly);
+}
+
+/** It loads and reads nothing until something may change. */
+export function openJournal(needs: JournalNeeds): Journal {
+  const { session } = needs;
+  const ledger = new Ledger(() => session.records());
+  const closing = new AbortController();
+  let opened: Promise<Recorder> | undefined;
+  let scannedTurn: number | undefined;
+  let timer: NodeJS.Timeout | undefined;
+
+  function recorder(): Promise<Recorder> {
+    opened ??= import("./recorder.ts").then(({ Recorder }) => new Recorder(needs, ledger, closing.signal));
+    return opened;
+  }
+
+  async function revert<T>(work: (reverter: Reverter) => Promise<T>): Promise<T> {
+    const [{ Reverter }, { keeper }] = await Promise.all([import("./reverter.ts"), recorder()]);
+    return keeper.use((pace) => work(new Reverter(needs, ledger, keeper.store, pace)));
+  }
+
+  const changes = (turn: number): FileChange[] => netChanges(ledger.book(turn)?.made ?? new Map());
+
+  return {
+    async track(callId, effects, work, signal, { content, awaits } = {}) {
+      const targets = effects.filter(({ type }) => type === "write").map(({ target }) => target);
+      const commands = [...effects.filter(isOpaque).map(({ target }) => target), ...(awaits ? [awaits] : [])];
+      if (targets.length + commands.length === 0) return work();
+      if (commands.length > 0) scannedTurn = session.turn();
+      return (await recorder()).track(callId, { targets, commands, content }, work, signal);
+    },
+    trackJobs: async () => opened?.then((open) => open.trackJobs()).catch(() => {}),
+    scanAhead() {
+      const start = (): void => {
+        if (scannedTurn === session.turn() || closing.signal.aborted) return;
+        scannedTurn = session.turn();
+        // If it fails, the first command's own scan fails too, and reports it.
+        recorder()
+          .then((open) => open.scan())
+          .catch(() => {});
+      };
+      if (scannedTurn !== session.turn()) timer ??= setTimeout(start, SCAN_AHEAD_DELAY_MS).unref();
+      return () => {
+        clearTimeout(timer);
+        timer = undefined;
+      };
+    },
+    changes,
+    changedFiles: (turn) =>
+      changes(turn)
+        .filter(touchesFile)
+        .map(({ path }) => path.toWellFormed()),
+    fingerprint: async () => (await (await recorder()).scan().catch(() => undefined))?.fingerprint(),
+    async readImage(hash) {
+      const { keeper } = await recorder();
+      return keeper.use(async () => keeper.store.read(hash));
+    },
+    diff: (options) => revert((reverter) => reverter.diff(options)),
+    undo: (options) => revert((reverter) => reverter.reverse("undo", options)),
+    redo: (options) => revert((reverter) => reverter.reverse("redo", options)),
+    undoSince: (turn, { dryRun }) => revert((reverter) => reverter.undoSince(turn, dryRun)),
+    async close() {
+      clearTimeout(timer);
+      closing.abort();
+      await (await opened)?.keeper.close();
+    },
+  };
+}

@@ -1,0 +1,83 @@
+import { randomBytes } from "node:crypto";
+import { appendFileSync, closeSync, fdatasync, openSync, readFileSync, readSync, writeSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { PRIVATE_FILE } from "../../host/files.ts";
+
+// A pack is two files that only grow. NAME.pack holds images end to end. NAME.index holds a record for each:
+// the SHA-256, then the offset and the length as 32-bit little-endian numbers. One process writes a pack.
+
+export const HASH_BYTES = 32;
+export const RECORD_BYTES = HASH_BYTES + 8;
+
+export type Slot = { pack: string; offset: number; length: number };
+
+/** Skips a torn last record, and any whose image did not reach the disk. */
+export function* slotsIn(folder: string, pack: string, packBytes: number): Generator<[string, Slot]> {
+  const index = readFileSync(join(folder, `${pack}.index`));
+  for (let at = 0; at + RECORD_BYTES <= index.length; at += RECORD_BYTES) {
+    const offset = index.readUInt32LE(at + HASH_BYTES);
+    const length = index.readUInt32LE(at + HASH_BYTES + 4);
+    if (offset + length <= packBytes) yield [index.toString("hex", at, at + HASH_BYTES), { pack, offset, length }];
+  }
+}
+
+export function readSlot(folder: string, { pack, offset, length }: Slot): Buffer {
+  const descriptor = openSync(join(folder, `${pack}.pack`), "r");
+  try {
+    const bytes = Buffer.allocUnsafe(length);
+    return bytes.subarray(0, readSync(descriptor, bytes, 0, length, offset));
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+export class PackWriter {
+  /** Names sort by age. */
+  readonly name = `${Date.now().toString(36)}-${randomBytes(4).toString("hex")}`;
+  size = 0;
+  readonly #data: number;
+  readonly #index: number;
+  #records: Buffer[] = [];
+  #unsynced = false;
+
+  constructor(folder: string) {
+    this.#index = openSync(join(folder, `${this.name}.index`), "ax", PRIVATE_FILE);
+    this.#data = openSync(join(folder, `${this.name}.pack`), "wx", PRIVATE_FILE);
+  }
+
+  add(hash: string, bytes: Uint8Array): Slot {
+    const slot = { pack: this.name, offset: this.size, length: bytes.length };
+    for (let done = 0; done < bytes.length; ) {
+      done += writeSync(this.#data, bytes, done, bytes.length - done, this.size + done);
+    }
+    this.size += bytes.length;
+    const record = Buffer.allocUnsafe(RECORD_BYTES);
+    record.write(hash, "hex");
+    record.writeUInt32LE(slot.offset, HASH_BYTES);
+    record.writeUInt32LE(slot.length, HASH_BYTES + 4);
+    this.#records.push(record);
+    return slot;
+  }
+
+  /** After this, what was added survives the process. */
+  flush(): void {
+    if (this.#records.length === 0) return;
+    appendFileSync(this.#index, Buffer.concat(this.#records));
+    this.#records = [];
+    this.#unsynced = true;
+  }
+
+  /** After this, it survives a power cut. */
+  async sync(): Promise<void> {
+    this.flush();
+    if (!this.#unsynced) return;
+    this.#unsynced = false;
+    await Promise.all([this.#data, this.#index].map((descriptor) => promisify(fdatasync)(descriptor)));
+  }
+
+  close(): void {
+    closeSync(this.#data);
+    closeSync(this.#index);
+  }
+}

@@ -1,0 +1,179 @@
+import { createHash } from "node:crypto";
+import { appendFileSync, readdirSync, type Stats } from "node:fs";
+import { basename, join } from "node:path";
+import { makePrivateFolder, PRIVATE_FILE } from "../../host/files.ts";
+import { orNothing } from "../../host/look.ts";
+import type { FileState } from "../../kernel/change.ts";
+import type { Settings } from "../../settings/schema.ts";
+import { codeOf, messageOf } from "../../util/errors.ts";
+import { type DiskPath, linkTarget, type Pace, readRegular, statAt } from "./disk.ts";
+import { PackWriter, RECORD_BYTES, readSlot, type Slot, slotsIn } from "./pack.ts";
+import { Turnstile } from "./turnstile.ts";
+
+const MB = 1024 * 1024;
+const DEFAULT_FILE_MB = 20;
+const DEFAULT_STORE_MB = 1024;
+/** An image is read whole. */
+const MOST_FILE_MB = 1024;
+const PACK_BYTES = 64 * MB;
+/** Pruning comes between calls, so one call may take the store past its cap, but only this far. */
+const OVERDRAFT = 2;
+
+export const STORE_FULL = "the undo store had no room for it (undo.maxStoreMb)";
+
+export function unsaved(stats: Stats, reason: string): FileState {
+  return { kind: "unsaved", stamp: `${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`, reason };
+}
+
+export function modeOf(stats: Stats): number {
+  return stats.mode & 0o7777;
+}
+
+export function hashOf(bytes: Uint8Array): string {
+  return createHash("sha256").update(bytes).digest("hex");
+}
+
+/** The images of one workspace's files, each kept once under its hash, and shared by all its sessions. */
+export class Store {
+  readonly folder: string;
+  readonly packsFolder: string;
+  /** The hashes that changes have needed, oldest first. */
+  readonly usedFile: string;
+  readonly maxFileBytes: number;
+  readonly maxBytes: number;
+  readonly turnstile: Turnstile;
+  readonly slots = new Map<string, Slot>();
+  /** The length of each pack, as far as it has been read. */
+  readonly packs = new Map<string, number>();
+  /** Goes up whenever images may have gone. */
+  generation = 0;
+  #writers: PackWriter[] = [];
+  #synced: Promise<unknown> = Promise.resolve();
+  #size = 0;
+
+  constructor(projectDir: string, limits: Settings["undo"] = {}) {
+    // The format's version is in the folder's name, so that two releases never write each other's files.
+    this.folder = join(projectDir, "undo-1");
+    this.packsFolder = join(this.folder, "packs");
+    this.usedFile = join(this.folder, "used");
+    this.maxFileBytes = Math.min(limits.maxFileMb ?? DEFAULT_FILE_MB, MOST_FILE_MB) * MB;
+    this.maxBytes = (limits.maxStoreMb ?? DEFAULT_STORE_MB) * MB;
+    this.turnstile = new Turnstile(join(this.folder, "busy"));
+  }
+
+  get size(): number {
+    return this.#size + this.slots.size * RECORD_BYTES;
+  }
+
+  /** Until the returned function is called, no session prunes. Everything below needs that. */
+  async hold(pace: Pace): Promise<() => void> {
+    makePrivateFolder(this.packsFolder);
+    const release = await this.turnstile.share(pace);
+    try {
+      await this.refresh(pace);
+      return release;
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  /** Catches up with what other sessions have added and pruned. */
+  async refresh(pace: Pace): Promise<void> {
+    const present = readdirSync(this.packsFolder).filter((name) => name.endsWith(".pack"));
+    const names = new Set(present.sort().map((name) => basename(name, ".pack")));
+    if ([...this.packs.keys()].some((pack) => !names.has(pack))) {
+      await this.close();
+      this.slots.clear();
+      this.packs.clear();
+      this.#size = 0;
+      this.generation++;
+    }
+    for (const pack of names) {
+      if (this.#writers.some(({ name }) => name === pack)) continue;
+      const size = statAt(join(this.packsFolder, `${pack}.pack`))?.size ?? 0;
+      const known = this.packs.get(pack);
+      if (size === known || !statAt(join(this.packsFolder, `${pack}.index`))) continue;
+      for (const [hash, slot] of slotsIn(this.packsFolder, pack, size)) {
+        this.slots.set(hash, slot);
+        if (pace.due) await pace.rest();
+      }
+      this.#size += size - (known ?? 0);
+      this.packs.set(pack, size);
+    }
+  }
+
+  /** What is at a path, with a copy kept if it is a file. */
+  capture(path: DiskPath, stats: Stats | undefined): FileState {
+    if (!stats) return null;
+    if (stats.isDirectory()) return { kind: "folder", mode: modeOf(stats) };
+    try {
+      if (stats.isSymbolicLink()) return { kind: "link", target: linkTarget(path) };
+      if (!stats.isFile()) return { kind: "unsaved", stamp: `${stats.ino}`, reason: "it is a pipe, socket or device" };
+      if (stats.size > this.maxFileBytes) {
+        return unsaved(stats, `it is over ${this.maxFileBytes / MB} MB (undo.maxFileMb)`);
+      }
+      return { kind: "file", hash: this.put(readRegular(path, this.maxFileBytes)), mode: modeOf(stats) };
+    } catch (error) {
+      return unsaved(stats, codeOf(error) ? `it could not be copied (${codeOf(error)})` : messageOf(error));
+    }
+  }
+
+  put(bytes: Uint8Array): string {
+    const hash = hashOf(bytes);
+    if (this.slots.has(hash)) return hash;
+    if (this.size + bytes.length > this.maxBytes * OVERDRAFT) throw new Error(STORE_FULL);
+    this.append(hash, bytes);
+    return hash;
+  }
+
+  append(hash: string, bytes: Uint8Array): void {
+    let writer = this.#writers.at(-1);
+    if (!writer || writer.size > PACK_BYTES) {
+      writer = new PackWriter(this.packsFolder);
+      this.#writers.push(writer);
+      this.packs.set(writer.name, 0);
+    }
+    this.slots.set(hash, writer.add(hash, bytes));
+    this.packs.set(writer.name, writer.size);
+    this.#size += bytes.length;
+  }
+
+  /** Undefined if the image was pruned or is damaged. */
+  read(hash: string): Buffer | undefined {
+    const slot = this.slots.get(hash);
+    const bytes = slot && orNothing(() => readSlot(this.packsFolder, slot));
+    if (bytes && hashOf(bytes) === hash) return bytes;
+    // Forgotten, so that the next sight of these bytes stores them afresh.
+    if (this.slots.delete(hash)) this.generation++;
+    return undefined;
+  }
+
+  /** Makes these images the last to be pruned. */
+  markUsed(hashes: readonly string[]): void {
+    if (hashes.length > 0) appendFileSync(this.usedFile, Buffer.from(hashes.join(""), "hex"), { mode: PRIVATE_FILE });
+  }
+
+  /** After this, what was put survives the process. */
+  flush(): void {
+    for (const writer of this.#writers) writer.flush();
+  }
+
+  /** Once this resolves, it survives a power cut. */
+  async sync(): Promise<unknown> {
+    this.flush();
+    const writers = [...this.#writers];
+    const synced = this.#synced.then(() => Promise.all(writers.map((writer) => writer.sync())));
+    this.#synced = synced.catch(() => {});
+    return synced;
+  }
+
+  /** Ends the packs that are being written. A later `put` begins a new one. */
+  async close(): Promise<void> {
+    const writers = this.#writers.splice(0);
+    for (const writer of writers) orNothing(() => writer.flush());
+    await this.#synced;
+    await Promise.allSettled(writers.map((writer) => writer.sync()));
+    for (const writer of writers) writer.close();
+  }
+}

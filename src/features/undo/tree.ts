@@ -1,0 +1,137 @@
+import { createHash } from "node:crypto";
+import type { FileState } from "../../kernel/change.ts";
+import { type DiskPath, diskPath, type Pace } from "./disk.ts";
+import { byPath, childOf, nameOf, parentOf } from "./state.ts";
+
+/** As a `ctime`, this makes the next scan read the entry whatever its stat says. */
+export const UNSETTLED = -1;
+
+/** Why a folder is not walked. */
+export type Closed = "git" | "cache" | "generated" | "other";
+
+/** What the last scan found at a path, and the stat that vouches for it. */
+export interface TreeNode {
+  readonly path: string;
+  readonly disk: DiskPath;
+  ino: number;
+  size: number;
+  mtime: number;
+  ctime: number;
+  /** Whether the listener would hear of a write to it. */
+  audible: boolean;
+  state: FileState;
+  closed: Closed | undefined;
+  children: Map<string, TreeNode> | undefined;
+  /** Of a folder that is not walked: the few entries that are looked at all the same. */
+  sample?: readonly DiskPath[];
+}
+
+/** A node as it is stored. A path alone says that the node is gone. */
+export type Row =
+  | [path: string]
+  | [path: string, ino: number, size: number, mtime: number, ctime: number, state: FileState, closed: Closed | null];
+
+export function rowOf({ path, ino, size, mtime, ctime, state, closed }: TreeNode): Row {
+  return [path, ino, size, mtime, ctime, state, closed ?? null];
+}
+
+/** The workspace as it was last seen. */
+export class Tree {
+  readonly workspace: string;
+  readonly root: TreeNode;
+  readonly closedNodes = new Set<TreeNode>();
+  /** What has been read since the tree was last saved. Null for what is gone. */
+  readonly unsavedNodes = new Map<string, TreeNode | null>();
+  count = 0;
+  /** The size of the files of which there is a copy. */
+  savedBytes = 0;
+  #fingerprint: string | undefined;
+
+  constructor(workspace: string) {
+    this.workspace = workspace;
+    this.root = this.#blank("");
+    this.root.children = new Map();
+  }
+
+  add(parent: TreeNode, name: string): TreeNode {
+    const node = this.#blank(childOf(parent.path, name));
+    parent.children?.set(name, node);
+    this.count++;
+    return node;
+  }
+
+  /** Its children must have been removed first. */
+  remove(parent: TreeNode, node: TreeNode): void {
+    this.set(node, null, 0);
+    parent.children?.delete(nameOf(node.path));
+    this.unsavedNodes.set(node.path, null);
+    this.count--;
+  }
+
+  set(node: TreeNode, state: FileState, size: number, closed?: Closed): void {
+    if (node.state?.kind === "file") this.savedBytes -= node.size;
+    if (state?.kind === "file") this.savedBytes += size;
+    if (closed) this.closedNodes.add(node);
+    else if (node.closed) this.closedNodes.delete(node);
+    node.state = state;
+    node.size = size;
+    node.closed = closed;
+    if (node.sample) node.sample = undefined;
+    node.children = state?.kind === "folder" ? (node.children ?? new Map()) : undefined;
+    this.unsavedNodes.set(node.path, node);
+    this.#fingerprint = undefined;
+  }
+
+  /** Every node but the root, each after its parent. */
+  nodes(): TreeNode[] {
+    const nodes = [...(this.root.children?.values() ?? [])];
+    for (const { children } of nodes) for (const child of children?.values() ?? []) nodes.push(child);
+    return nodes;
+  }
+
+  /** Each row must come after its parent's. */
+  async fill(rows: Iterable<Row>, pace: Pace): Promise<void> {
+    const folders = new Map([["", this.root]]);
+    for (const row of rows) {
+      const parent = folders.get(parentOf(row[0]));
+      if (!parent || row.length === 1) continue;
+      const [path, ino, size, mtime, ctime, state, closed] = row;
+      const node = this.add(parent, nameOf(path));
+      this.set(node, state, size, closed ?? undefined);
+      node.ino = ino;
+      node.mtime = mtime;
+      node.ctime = ctime;
+      if (node.children) folders.set(path, node);
+      if (pace.due) await pace.rest();
+    }
+    this.unsavedNodes.clear();
+  }
+
+  /** Caches are left out, since merely running the tests changes them. */
+  fingerprint(): string {
+    if (this.#fingerprint === undefined) {
+      const hash = createHash("sha256");
+      for (const { path, state, closed } of this.nodes().sort(byPath)) {
+        if (closed !== "cache") hash.update(JSON.stringify([path, state]));
+      }
+      this.#fingerprint = hash.digest("hex");
+    }
+    return this.#fingerprint;
+  }
+
+  #blank(path: string): TreeNode {
+    const disk = diskPath(this.workspace, path);
+    return {
+      path,
+      disk,
+      ino: 0,
+      size: 0,
+      mtime: 0,
+      ctime: UNSETTLED,
+      audible: false,
+      state: null,
+      closed: undefined,
+      children: undefined,
+    };
+  }
+}

@@ -1,0 +1,92 @@
+import { lookup } from "node:dns/promises";
+import type { Env, Place } from "../../host/place.ts";
+import { proxiedFetch, proxyFor } from "../../host/proxy.ts";
+import type { Action, Effect, Live, Output } from "../../kernel/tool.ts";
+import { messageOf } from "../../util/errors.ts";
+import { hostOf, isPrivateAddress, isPrivateHost } from "./address.ts";
+import { type Answer, getPinned, HEADERS } from "./get.ts";
+import { pageText } from "./page-text.ts";
+
+const MAX_REDIRECTS = 5;
+const MAX_URL = 4096;
+const SECONDS = 30;
+
+type Hop = Output | { redirect: URL };
+
+export function plan({ env }: Place, given: string): Action {
+  const first = parse(/^[a-z][\w+.-]*:(?!\d)/i.test(given.trim()) ? given.trim() : `https://${given.trim()}`);
+  return {
+    title: `fetch ${first.href}`,
+    effects: [effectOf(first)],
+    async run(live) {
+      let url = first;
+      for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+        const hop = await visit(url, env, live);
+        if (!("redirect" in hop)) return hop;
+        const title = `follow a redirect to ${hop.redirect.href}`;
+        const refusal =
+          hop.redirect.host === url.host ? undefined : await live.request(title, [effectOf(hop.redirect)]);
+        if (refusal) return { status: "denied", content: `${url.href} redirects to ${hop.redirect.href}. ${refusal}` };
+        url = hop.redirect;
+      }
+      throw new Error(`${first.href} redirects more than ${MAX_REDIRECTS} times.`);
+    },
+  };
+}
+
+function parse(text: string, base?: URL): URL {
+  if (text.length > MAX_URL) throw new Error(`A URL is limited to ${MAX_URL} characters.`);
+  const url = URL.canParse(text, base) ? new URL(text, base) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error(`${text} is not an http or https URL.`);
+  // In `https://trusted.example@other.example`, a person approves the wrong host.
+  if (url.username || url.password) throw new Error("A URL with a name or password in it is not fetched.");
+  return url;
+}
+
+function effectOf(url: URL, isPrivate = isPrivateHost(hostOf(url))): Effect {
+  return { type: "network", target: hostOf(url), private: isPrivate };
+}
+
+async function visit(url: URL, env: Env, live: Live): Promise<Hop> {
+  const proxy = proxyFor(url, env)?.url;
+  const addresses = await lookup(hostOf(url), { all: true }).catch(() => []);
+  // Behind a proxy, this machine may be unable to look up outside names at all.
+  if (addresses.length === 0 && !proxy) throw new Error(`The host ${hostOf(url)} was not found.`);
+  if (!isPrivateHost(hostOf(url)) && addresses.some(({ address }) => isPrivateAddress(address))) {
+    const refusal = await live.request(`fetch ${url.href}`, [effectOf(url, true)]);
+    if (refusal) return { status: "denied", content: refusal };
+  }
+
+  const ending = new AbortController();
+  const stop = (): void => ending.abort(new Error(`No whole answer came within ${SECONDS} s.`));
+  const timer = setTimeout(stop, SECONDS * 1000);
+  live.signal.addEventListener("abort", stop);
+  let answer: Answer | undefined;
+  try {
+    live.signal.throwIfAborted();
+    answer = await (proxy ? getByProxy(url, proxy, ending.signal) : getPinned(url, addresses, ending.signal));
+    const { status } = answer;
+    const location = status >= 300 && status < 400 && answer.header("location");
+    if (location) return { redirect: parse(location, url) };
+    const text = await pageText(answer, url);
+    if (status >= 400) return { status: "error", content: `HTTP ${status}\n${text.slice(0, 1000)}` };
+    return { content: text, display: { type: "summary", text: `${text.length} characters from ${url.host}` } };
+  } catch (error) {
+    throw new Error(`Could not fetch ${url.href}. ${messageOf(ending.signal.aborted ? ending.signal.reason : error)}`);
+  } finally {
+    clearTimeout(timer);
+    live.signal.removeEventListener("abort", stop);
+    answer?.close();
+  }
+}
+
+async function getByProxy(url: URL, proxy: string, signal: AbortSignal): Promise<Answer> {
+  const response = await proxiedFetch()(url, { headers: HEADERS, signal }, proxy);
+  const close = (): void => void response.body?.cancel().catch(() => {});
+  return {
+    status: response.status,
+    header: (name) => response.headers.get(name) ?? undefined,
+    body: response.body ?? [],
+    close,
+  };
+}

@@ -1,0 +1,87 @@
+import ignore, { type Ignore } from "ignore";
+import { diskPath, namesIn, readRegular, statAt } from "../features/undo/disk.ts";
+import { ancestorsOf, childOf, isCache, nameOf } from "../features/undo/state.ts";
+import type { Closed } from "../features/undo/tree.ts";
+import { orNothing } from "./look.ts";
+
+/** An ignored or dependency folder is covered like any other while it is within both of these. */
+const SMALL_ENTRIES = 500;
+const SMALL_BYTES = 20 * 1024 * 1024;
+const MAX_RULES_BYTES = 1024 * 1024;
+
+const GENERATED = new Set([
+  ...["node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".turbo", ".parcel-cache"],
+  ...["site-packages", ".tox", ".gradle", ".terraform", ".dart_tool", ".cache", "Pods"],
+]);
+/** Python's environments and Cargo's `target` are known by these, whatever they are called. */
+const GENERATED_MARKERS = ["pyvenv.cfg", "CACHEDIR.TAG"];
+
+export type Closing = { closed: Closed; reason: string };
+
+/** Any letter case, since the disk may not tell them apart. */
+export function isGitName(name: string): boolean {
+  return name.length === 4 && name.toLowerCase() === ".git";
+}
+
+/** Decides which folders a scan stays out of. It reads each ignore file once, so make one for each scan. */
+export class FolderJudge {
+  readonly #workspace: string;
+  readonly #home: string;
+  readonly #rules = new Map<string, Ignore | undefined>();
+
+  constructor(workspace: string, realHome: string) {
+    this.#workspace = workspace;
+    this.#home = realHome;
+  }
+
+  judge(path: string): Closing | undefined {
+    if (isCache(path)) return { closed: "cache", reason: "it is a cache" };
+    if (`${this.#workspace}/${path}` === this.#home) return { closed: "other", reason: "it is your home folder" };
+    const generated =
+      GENERATED.has(nameOf(path)) || GENERATED_MARKERS.some((marker) => this.#exists(childOf(path, marker)));
+    if (!(generated || this.#isIgnored(path)) || this.#isSmall(path)) return undefined;
+    return generated
+      ? { closed: "generated", reason: "it is a large dependency or build folder" }
+      : { closed: "other", reason: "it is a large ignored folder" };
+  }
+
+  #exists(path: string): boolean {
+    return orNothing(() => statAt(diskPath(this.#workspace, path))) !== undefined;
+  }
+
+  /** As in git, the nearest file that has a say wins. */
+  #isIgnored(path: string): boolean {
+    for (const folder of [...ancestorsOf(path).reverse(), ""]) {
+      const verdict = this.#rulesOf(folder)?.test(`${folder === "" ? path : path.slice(folder.length + 1)}/`);
+      if (verdict?.ignored || verdict?.unignored) return verdict.ignored;
+    }
+    return false;
+  }
+
+  #rulesOf(folder: string): Ignore | undefined {
+    if (!this.#rules.has(folder)) {
+      const texts = [".git/info/exclude", ".gitignore"]
+        .map((name) => childOf(folder, name))
+        .filter((path) => this.#exists(path))
+        .map((path) => orNothing(() => readRegular(diskPath(this.#workspace, path), MAX_RULES_BYTES)))
+        .map((bytes) => new TextDecoder().decode(bytes));
+      const options = { ignoreCase: false, allowRelativePaths: true };
+      this.#rules.set(folder, texts.length > 0 ? ignore(options).add(texts.join("\n")) : undefined);
+    }
+    return this.#rules.get(folder);
+  }
+
+  #isSmall(path: string): boolean {
+    const paths = [path];
+    let bytes = 0;
+    for (const next of paths) {
+      const disk = diskPath(this.#workspace, next);
+      const stats = orNothing(() => statAt(disk));
+      if (stats?.isFile()) bytes += stats.size;
+      const names = stats?.isDirectory() && !isGitName(nameOf(next)) ? (orNothing(() => namesIn(disk)) ?? []) : [];
+      if (paths.length + names.length > SMALL_ENTRIES || bytes > SMALL_BYTES) return false;
+      paths.push(...names.map((name) => childOf(next, name)));
+    }
+    return true;
+  }
+}

@@ -1,0 +1,50 @@
+import { createHash } from "node:crypto";
+import { type Call, type Message, type Reply, type Result, textOf } from "./message.ts";
+
+const LONGEST_CYCLE = 8;
+/** What differs between two runs that did the same: a duration, or the name of the file that holds long output. */
+const NOISE = /\b\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|secs?|seconds)\b|\b[0-9a-f]{8}\.txt\b/g;
+
+export interface Step {
+  reply: Reply;
+  calls: readonly Call[];
+  results: readonly Result[];
+}
+
+/** The step that the model is about to read the results of. Undefined if it made no call, or a person has spoken since. */
+export function lastStep(messages: readonly Message[]): Step | undefined {
+  const at = messages.findLastIndex(({ role }) => role === "assistant");
+  const reply = messages[at];
+  if (reply?.role !== "assistant") return undefined;
+  const after = messages.slice(at + 1);
+  if (after.some((message) => message.role === "user" && message.source === "person")) return undefined;
+  const calls = reply.parts.filter((part) => part.type === "call");
+  return calls.length > 0 ? { reply, calls, results: after.filter((message) => message.role === "tool") } : undefined;
+}
+
+/** One for each call, and equal for the same call with the same result. */
+export function fingerprints({ calls, results }: Step): string[] {
+  return calls.map(({ name, input }, index) => {
+    const result = results[index];
+    const media = result?.content.map((part) => (part.type === "media" ? part.blob : ""));
+    const outcome = result ? `${result.status} ${media} ${textOf(result).replace(NOISE, "")}` : "";
+    return createHash("sha1").update(`${name}\0${input}\0${outcome}`).digest("base64");
+  });
+}
+
+/** Notices a step, or a short cycle of steps, that comes round again unchanged. */
+export class Cycles {
+  #recent: string[] = [];
+  /** At `n`: how many steps in a row have equalled the one `n + 1` before them. */
+  #runs: number[] = [];
+
+  /** Gives how many times in a row the cycle that ends with this step has now been run, and its length. */
+  add(step: Step): { rounds: number; length: number } {
+    const print = fingerprints(step).sort().join();
+    this.#runs = this.#recent.map((earlier, back) => (earlier === print ? (this.#runs[back] ?? 0) + 1 : 0));
+    this.#recent = [print, ...this.#recent].slice(0, LONGEST_CYCLE);
+    return this.#runs
+      .map((run, back) => ({ rounds: 1 + Math.floor(run / (back + 1)), length: back + 1 }))
+      .reduce((most, cycle) => (cycle.rounds > most.rounds ? cycle : most), { rounds: 1, length: 1 });
+  }
+}

@@ -1,0 +1,92 @@
+import { isObject } from "../../util/json.ts";
+import type { Entry, LogRecord } from "../event.ts";
+
+export const FORMAT = 1;
+
+/** The first line of a log. */
+export type Header = {
+  type: "session";
+  format: number;
+  id: string;
+  workspace: string;
+  forkOf: string | null;
+  /** For a fork, the session that its line of forks began with. */
+  root?: string;
+  at: string;
+};
+
+/** A line that is not what ZenCode wrote. */
+export class Damage extends Error {}
+
+/** A log that only a later version can read. */
+export class TooNew extends Error {}
+
+type Fields = Record<string, unknown>;
+
+/** For each known type, the check of what the history and the totals are built from. */
+const SHAPES: Readonly<Record<LogRecord["type"], (entry: Fields) => boolean>> = {
+  context: ({ system, tools }) => typeof system === "string" && Array.isArray(tools),
+  turn_start: ({ title, turn }) => typeof title === "string" && Number.isInteger(turn),
+  message: ({ message }) => isObject(message) && isMessage(message),
+  compaction: ({ upTo }) => Number.isInteger(upTo),
+  rewind: ({ target }) => Number.isInteger(target),
+  turn_end: ({ result }) => isObject(result),
+  change: ({ changes }) => Array.isArray(changes),
+  undo: ({ changes }) => Array.isArray(changes),
+  intent: () => true,
+  approval: () => true,
+  check: () => true,
+  attempts: () => true,
+  partial: () => true,
+  subagent: () => true,
+};
+
+/** `type`, `turn` and `at` come first, so that a listing can find and read them without parsing the line. */
+export function entryOf(record: LogRecord, turn: number): Entry {
+  return Object.assign({ type: record.type, turn, at: new Date().toISOString() }, record);
+}
+
+export function parseHeader(line: string): Header {
+  const header = parseObject(line.trimStart());
+  if (header.type !== "session" || typeof header.format !== "number") throw new Damage("it is not a session header");
+  if (header.format > FORMAT) throw new TooNew(`it is in format ${header.format}, and this version reads ${FORMAT}`);
+  return header as Header;
+}
+
+/** Undefined for an entry that this version does not know, and may ignore. */
+export function parseEntry(line: string): Entry | undefined {
+  const entry = parseObject(line);
+  const { type } = entry;
+  if (typeof type !== "string") throw new Damage("it has no type");
+  if (!Object.hasOwn(SHAPES, type)) {
+    if (entry.required) throw new TooNew(`it needs entries of type "${type}", which this version does not know`);
+    return undefined;
+  }
+  if (!SHAPES[type as LogRecord["type"]](entry)) throw new Damage(`it is not a whole "${type}" entry`);
+  return entry as Entry;
+}
+
+function parseObject(line: string): Fields {
+  let value: unknown;
+  try {
+    value = JSON.parse(line);
+  } catch {
+    throw new Damage("it is not valid JSON");
+  }
+  if (!isObject(value)) throw new Damage("it is not a JSON object");
+  return value;
+}
+
+function isMessage({ role, parts, content, usage }: Fields): boolean {
+  if (role === "assistant") return isObject(usage) && areParts(parts);
+  return (role === "user" || role === "tool") && areParts(content);
+}
+
+function areParts(parts: unknown): boolean {
+  return Array.isArray(parts) && parts.every((part) => isObject(part) && isPart(part));
+}
+
+function isPart({ type, text, input }: Fields): boolean {
+  if (type === "call") return typeof input === "string";
+  return type === "text" || type === "reasoning" ? typeof text === "string" : typeof type === "string";
+}

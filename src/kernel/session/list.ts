@@ -1,0 +1,70 @@
+import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
+import type { Place } from "../../host/place.ts";
+import type { SessionInfo } from "../session-info.ts";
+import { type Header, parseEntry, parseHeader } from "./format.ts";
+import { idsIn, logPath } from "./ids.ts";
+import { isTorn, linesOf } from "./lines.ts";
+
+const CHUNK_BYTES = 8 * 1024;
+/** A newline inside a string is escaped, so this can match only at the start of an entry. */
+const TURN_MARK = /\n\{"type":"turn_(?:start|end)","turn":(\d+),"at":"([^"]+)"/g;
+const MARK_BYTES = 100;
+
+/** Newest first. Only a turn makes a session newer: an undo does not. It reads just the two ends of each log. */
+export function sessionsIn({ projectDir }: Place): SessionInfo[] {
+  return idsIn(projectDir, "sessions")
+    .flatMap((id) => infoOf(id, logPath(projectDir, "sessions", id)) ?? [])
+    .sort((a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt));
+}
+
+function infoOf(id: string, path: string): SessionInfo | undefined {
+  try {
+    const { header, title } = startOf(path);
+    if (!header || title === undefined) return undefined;
+    const { turns, at } = lastTurnIn(path) ?? { turns: 1, at: header.at };
+    // A fork is newer than the turns that it copied.
+    const updatedAt = new Date(Math.max(Date.parse(at), Date.parse(header.at))).toISOString();
+    return { id, title, updatedAt, turns };
+  } catch {
+    // It stays listed, so that resuming says what is wrong, and does not quietly take an older session.
+    const updatedAt = statSync(path, { throwIfNoEntry: false })?.mtime.toISOString();
+    return updatedAt === undefined ? undefined : { id, title: "(cannot be read)", updatedAt, turns: 0 };
+  }
+}
+
+/** Undefined if it cannot be read. Opening the session says why. */
+export function headerOf(path: string): Header | undefined {
+  try {
+    const [first] = linesOf(path, CHUNK_BYTES);
+    return first && parseHeader(first.text);
+  } catch {
+    return undefined;
+  }
+}
+
+function startOf(path: string): { header?: Header; title?: string } {
+  let header: Header | undefined;
+  for (const line of linesOf(path, CHUNK_BYTES)) {
+    const { text } = line;
+    if (isTorn(line) || text.trim() === "") continue;
+    const entry = header && parseEntry(text);
+    if (entry?.type === "turn_start") return { header, title: entry.title };
+    header ??= parseHeader(text);
+  }
+  return { header };
+}
+
+function lastTurnIn(path: string): { turns: number; at: string } | undefined {
+  const descriptor = openSync(path, "r");
+  try {
+    const buffer = Buffer.allocUnsafe(CHUNK_BYTES + MARK_BYTES);
+    for (let end = fstatSync(descriptor).size; end > 0; end -= CHUNK_BYTES) {
+      const length = readSync(descriptor, buffer, 0, buffer.length, Math.max(0, end - CHUNK_BYTES));
+      const [, turns, at] = [...buffer.toString("latin1", 0, length).matchAll(TURN_MARK)].at(-1) ?? [];
+      if (at) return { turns: Number(turns), at };
+    }
+    return undefined;
+  } finally {
+    closeSync(descriptor);
+  }
+}

@@ -1,0 +1,79 @@
+import { existsSync, statSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join, resolve } from "node:path";
+import type { LlamaChat } from "node-llama-cpp";
+import { messageOf } from "../../util/errors.ts";
+import { MOST_WINDOW, RUNTIME_VERSION } from "./choice.ts";
+import type { Dialect } from "./dialect.ts";
+import type { Library } from "./library.ts";
+import { nativeDialect } from "./native.ts";
+import type { EmbeddedNeeds } from "./needs.ts";
+import { plainDialect } from "./plain.ts";
+import { type PrefixStore, prefixStore } from "./prefix-store.ts";
+
+/** A model in memory, with one sequence of evaluated tokens. */
+export interface Engine {
+  chat: LlamaChat;
+  dialect: Dialect;
+  prefixes: PrefixStore;
+  contextWindow: number;
+  onGpu: boolean;
+  close(): Promise<void>;
+}
+
+export async function openEngine(
+  library: Library,
+  path: string,
+  needs: EmbeddedNeeds,
+  signal: AbortSignal,
+): Promise<Engine> {
+  let complaint = "";
+  const llama = await library.getLlama({
+    build: "never",
+    progressLogs: false,
+    logLevel: library.LlamaLogLevel.error,
+    logger(_level, message) {
+      complaint ||= message.trim();
+    },
+  });
+  try {
+    // The threads spin while they wait for each other, so one too many slows them all.
+    llama.maxThreads = Math.max(1, Math.min(llama.cpuMathCores, availableParallelism()));
+    const model = await llama.loadModel({ modelPath: path, loadSignal: signal });
+    const onGpu = llama.gpu !== false && model.gpuLayers > 0;
+    const size = needs.contextWindow ?? Math.min(model.trainContextSize, MOST_WINDOW);
+    const context = await model.createContext({
+      contextSize: needs.contextWindow ?? { min: Math.min(size, 4096), max: size },
+      threads: llama.maxThreads,
+      // On a CPU, flash attention is the slower kind once the prompt is long.
+      ...(!onGpu && { flashAttention: false, batchSize: 128 }),
+      createSignal: signal,
+    });
+    const knowsTools = /\btools\b/.test(model.fileInfo.metadata.tokenizer.chat_template ?? "");
+    // Calls and edits mostly copy the prompt, and several guessed tokens are checked in little more time than one.
+    const guesser = new library.InputLookupTokenPredictor({ patternLength: { min: 2 }, predictionLength: { max: 3 } });
+    const contextSequence = context.getSequence({ tokenPredictor: knowsTools ? undefined : guesser });
+    // With two runtimes in a process, a message can miss the logger and land on the terminal.
+    llama.logLevel = library.LlamaLogLevel.disabled;
+    const chatWrapper = library.resolveChatWrapper(model, { warningLogs: false });
+    const exists = (file: string): boolean => existsSync(resolve(needs.place.workspace, file));
+    const { size: bytes, mtimeMs, ino } = statSync(path);
+    const identity = JSON.stringify([RUNTIME_VERSION, llama.gpu, context.flashAttention, path, bytes, mtimeMs, ino]);
+    return {
+      chat: new library.LlamaChat({ contextSequence, chatWrapper }),
+      dialect: knowsTools ? nativeDialect(library, needs.thinking) : plainDialect(llama, exists),
+      prefixes: prefixStore(join(needs.place.dataDir, "models", "prefixes"), identity, contextSequence),
+      contextWindow: Math.min(size, context.contextSize),
+      onGpu,
+      close: () => llama.dispose(),
+    };
+  } catch (error) {
+    await llama.dispose();
+    signal.throwIfAborted();
+    const isMemory = error instanceof library.InsufficientMemoryError;
+    const advice = isMemory
+      ? "Choose a smaller model or --context-window."
+      : "Is it a whole GGUF file of a chat model?";
+    throw new Error(`${path} could not be loaded (${complaint || messageOf(error)}). ${advice}`);
+  }
+}

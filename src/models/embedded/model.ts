@@ -1,0 +1,66 @@
+import type { Model } from "../../kernel/model.ts";
+import { ConfigError } from "../../util/errors.ts";
+import { finish } from "../protocol/draft.ts";
+import { historyReader } from "../protocol/history.ts";
+import type { Speaker } from "../wire.ts";
+import { MOST_WINDOW, NOT_IN_BINARY, sourceOf } from "./choice.ts";
+import { type Engine, openEngine } from "./engine.ts";
+import { generate } from "./generate.ts";
+import { importRuntime } from "./library.ts";
+import type { EmbeddedNeeds } from "./needs.ts";
+import { provide } from "./provide.ts";
+
+/** A model that runs inside this process. Nothing is fetched or loaded until a turn needs it. */
+export function embeddedModel(model: string, needs: EmbeddedNeeds): Model {
+  if (process.versions.bun) throw new ConfigError(NOT_IN_BINARY);
+  const source = sourceOf(model, needs.place);
+  const speaker: Speaker = { protocol: "embedded", provider: "local", model: source.name, seesImages: false };
+  const entriesOf = historyReader(speaker);
+  const closing = new AbortController();
+  let engine: Engine | undefined;
+  let queue: Promise<unknown> = Promise.resolve();
+
+  /** Subagents and compaction share the one sequence, so requests take turns. An abort does not wait for its turn. */
+  function inTurn<T>(given: AbortSignal, work: (engine: Engine, signal: AbortSignal) => Promise<T>): Promise<T> {
+    const signal = AbortSignal.any([given, closing.signal]);
+    const done = queue.then(async () => {
+      signal.throwIfAborted();
+      engine ??= await load(signal);
+      return work(engine, signal);
+    });
+    queue = done.catch(() => {});
+    return new Promise((resolve, reject) => {
+      const stop = (): void => reject(signal.reason);
+      signal.addEventListener("abort", stop);
+      done.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
+    });
+  }
+
+  async function load(signal: AbortSignal): Promise<Engine> {
+    const { runtime, weights } = await provide(source, needs, signal);
+    needs.emit({ type: "activity", text: `Loading ${source.name}` });
+    return openEngine(await importRuntime(runtime), weights, needs, signal);
+  }
+
+  return {
+    id: source.id,
+    get contextWindow() {
+      return engine?.contextWindow ?? needs.contextWindow ?? MOST_WINDOW;
+    },
+    hasPrice: true,
+    seesImages: false,
+    async prepare(signal) {
+      if (!engine) await inTurn(signal, async () => {});
+    },
+    reply: (request, { signal: given, emit }) =>
+      inTurn(given, async (loaded, signal) => {
+        const stream = { signal, emit: (delta: Parameters<typeof emit>[0]) => signal.aborted || emit(delta) };
+        return finish(speaker, await generate(loaded, request, entriesOf(request), stream));
+      }),
+    async close() {
+      closing.abort(new Error("The model was closed."));
+      await queue;
+      await engine?.close();
+    },
+  };
+}

@@ -1,0 +1,104 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { readTypedFile } from "../host/files.ts";
+import type { Env, Place } from "../host/place.ts";
+import type { Settings } from "../settings/schema.ts";
+import { ConfigError, messageOf } from "../util/errors.ts";
+import { headerSecrets } from "./headers.ts";
+import { keyFile, readStoredKeys } from "./key-store.ts";
+import { keyVariablesOf, type Provider, providersOf } from "./presets.ts";
+
+const MAX_DOTENV_MB = 1;
+
+export interface Key {
+  value: string;
+  /** Where it was found, in words for a message. */
+  source: string;
+  variable?: string;
+}
+
+export interface Keys {
+  /** The names of the variables that hold provider keys. */
+  readonly variables: readonly string[];
+  /** Every key that was found, used or not, so that it can be masked. */
+  values(): readonly string[];
+  /** From the environment, else a `.env`, else the stored keys. */
+  find(provider: Provider): Key | undefined;
+  /** Takes note of a key that an SDK user passed in. */
+  given(value: string): Key;
+  /** The `.env` that sets this variable, if one does. */
+  fileThatSets(variable: string): string | undefined;
+}
+
+export interface KeyOptions {
+  place: Place;
+  settings: Settings;
+  /** A key that an SDK user passed in. */
+  apiKey?: string | undefined;
+  warn(text: string): void;
+}
+
+export async function loadKeys({ place, settings, apiKey, warn }: KeyOptions): Promise<Keys> {
+  const providers = providersOf(settings);
+  const inHeaders = headerSecrets(providers);
+  const variables = [...keyVariablesOf(providers), ...inHeaders.variables];
+  const files: { path: string; env: Env }[] = [];
+  let stored = new Map<string, string>();
+  // One source that cannot be read must not stop a run whose key is in another.
+  for (const path of new Set([join(place.workspace, ".env"), join(place.startDir, ".env")])) {
+    try {
+      files.push({ path, env: await readDotenv(path) });
+    } catch (error) {
+      warn(`No keys were read from ${path}: ${messageOf(error)}`);
+    }
+  }
+  try {
+    stored = readStoredKeys(place);
+  } catch (error) {
+    warn(`No stored keys were read: ${messageOf(error)}`);
+  }
+
+  const keysIn = (names: readonly string[]): Key[] =>
+    [{ path: undefined, env: place.env }, ...files].flatMap(({ path, env }) =>
+      names.flatMap((variable) => {
+        const value = env[variable]?.trim();
+        return value ? [{ value, variable, source: path ? `${variable} in ${path}` : variable }] : [];
+      }),
+    );
+  const secrets = new Set([...keysIn(variables).map(({ value }) => value), ...stored.values(), ...inHeaders.values]);
+  if (apiKey) secrets.add(apiKey.trim());
+
+  return {
+    variables,
+    values: () => [...secrets].filter(Boolean),
+    find({ name, keyVariables }) {
+      const value = stored.get(name);
+      return keysIn(keyVariables)[0] ?? (value ? { value, source: keyFile(place) } : undefined);
+    },
+    given(value) {
+      secrets.add(value.trim());
+      return { value: value.trim(), source: "the apiKey option" };
+    },
+    fileThatSets: (variable) => files.find(({ env }) => env[variable])?.path,
+  };
+}
+
+async function readDotenv(path: string): Promise<Env> {
+  // A folder of this name is usually a Python environment, and a pipe would block.
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats?.isFile()) return {};
+  if (stats.size > MAX_DOTENV_MB * 2 ** 20) throw new Error(`it is over ${MAX_DOTENV_MB} MB.`);
+  const text = readTypedFile(path) ?? "";
+  if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8.");
+  return (await import("dotenv")).default.parse(text);
+}
+
+/** An HTTP client would refuse such a key with an error that quotes it. */
+export function checkSendable({ value, source }: Key): void {
+  const at = value.search(/[^\x21-\x7e]/);
+  if (at < 0) return;
+  const code = value.codePointAt(at)?.toString(16).toUpperCase().padStart(4, "0");
+  throw new ConfigError(
+    `The key from ${source} cannot be sent: character ${at + 1} is U+${code}, and a key has no spaces, line breaks or characters outside ASCII. Copy it again.`,
+  );
+}

@@ -1,0 +1,69 @@
+import type { Part, Reply, Usage } from "../../kernel/message.ts";
+import { ModelError } from "../../util/errors.ts";
+import { originOf, type Speaker, type WireStream } from "../wire.ts";
+import { withUniqueIds } from "./call-ids.ts";
+
+/** A reply as a protocol's reader leaves it. `stop` is undefined until a clean finish signal has come. */
+export interface Draft {
+  parts: Part[];
+  stop: Reply["stop"] | undefined;
+  stopReason?: string;
+  usage: Usage;
+  costUsd?: number;
+}
+
+export interface Deltas {
+  text(piece: string): void;
+  reasoning(piece: string): void;
+  call(name: string, chars: number): void;
+}
+
+/** Shows a reply as it arrives. The first half of a surrogate pair waits for the second. */
+export function deltasTo(stream: WireStream): Deltas {
+  function channel(type: "text_delta" | "reasoning_delta"): (piece: string) => void {
+    let half = "";
+    return (piece) => {
+      const joined = half + piece;
+      half = /[\ud800-\udbff]/.test(joined.slice(-1)) ? joined.slice(-1) : "";
+      const text = joined.slice(0, joined.length - half.length).toWellFormed();
+      if (text) stream.emit({ type, text });
+    };
+  }
+  return {
+    text: channel("text_delta"),
+    reasoning: channel("reasoning_delta"),
+    call: (name, chars) => stream.emit({ type: "call_delta", name: name.toWellFormed(), chars }),
+  };
+}
+
+/** Whether a part is something to act on or to read, as reasoning and blank text are not. */
+export function saysSomething(part: Part): boolean {
+  return part.type === "call" || (part.type === "text" && /\S/.test(part.text));
+}
+
+export function malformedCall(reason: string): ModelError {
+  return new ModelError("transient", `The model wrote a tool call that the server could not read (${reason}).`, {
+    correction: "Your last tool call was malformed and did not run. Call a declared tool, with valid JSON arguments.",
+  });
+}
+
+export function finish(endpoint: Speaker, { parts, stop, stopReason, usage, costUsd }: Draft): Reply {
+  if (!stop) throw new ModelError("transient", "The reply was cut off before it finished.");
+  if (stop === "end" && !parts.some(saysSomething)) {
+    throw new ModelError("transient", "The model's reply was empty.", {
+      correction: "Your last reply was empty. Go on with the task, or give your answer if it is done.",
+      spent: { usage, costUsd: costUsd ?? null },
+    });
+  }
+  const kept = parts.filter((part) => !("text" in part) || part.text || part.state !== undefined).map(wellFormed);
+  const origin = originOf(endpoint);
+  const why = stop === "refusal" && stopReason ? { stopReason } : {};
+  return { role: "assistant", origin, parts: withUniqueIds(kept), stop, ...why, usage, costUsd: costUsd ?? null };
+}
+
+function wellFormed(part: Part): Part {
+  if (part.type === "opaque") return part;
+  if (part.type !== "call") return { ...part, text: part.text.toWellFormed() };
+  const input = part.input.trim() ? part.input.toWellFormed() : "{}";
+  return { ...part, id: part.id.toWellFormed(), name: part.name.toWellFormed(), input };
+}

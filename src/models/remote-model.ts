@@ -1,0 +1,91 @@
+import type { Reply } from "../kernel/message.ts";
+import type { Model, Thinking } from "../kernel/model.ts";
+import { loadAdapter } from "./adapters.ts";
+import { isLoopback } from "./address.ts";
+import { explained, withoutKeys } from "./advice.ts";
+import { modelsOf } from "./catalogue.ts";
+import type { Connection } from "./connection.ts";
+import { costOf, FREE } from "./cost.ts";
+import type { Keys } from "./keys.ts";
+import { BEARER_VARIABLE } from "./presets.ts";
+import { probeServer, type ServerFacts } from "./probe.ts";
+import { survivingRefusedImages } from "./refused-images.ts";
+import { watchForCuts } from "./silent-cut.ts";
+import { unlessStalled } from "./stall.ts";
+import type { Adapter, Endpoint } from "./wire.ts";
+
+const ASSUMED_WINDOW = 128_000;
+/** A model may think, and a laptop may read a long prompt, for minutes before the first event. */
+const STALL_SECONDS = { remote: 300, loopback: 900 };
+
+export interface RemoteOptions {
+  contextWindow: number | undefined;
+  thinking: Thinking | undefined;
+  stallSeconds: number | undefined;
+  keys: Keys;
+  warn(text: string): void;
+}
+
+/** A model behind an HTTP API: its adapter, with a price, a window, a stall timer and errors that say what to do. */
+export async function remoteModel(connection: Connection, id: string, options: RemoteOptions): Promise<Model> {
+  const { provider, baseUrl, key, fetch } = connection;
+  const facts = (await modelsOf(provider)).get(id) ?? {};
+  const stated = options.contextWindow ?? facts.contextWindow;
+  const isServer = provider.kind === "server";
+  const probes = isServer && provider.protocol === "chat" && stated === undefined;
+  const server: ServerFacts = probes ? await probeServer(connection, id) : {};
+  const runner = provider.name === "ollama" ? "Ollama" : server.runner;
+  // Any other server on this machine may be a gateway to a paid one, as Ollama is for its cloud models.
+  const price = facts.price ?? (runner && isLoopback(baseUrl) && !/[:-]cloud$/.test(id) ? FREE : undefined);
+  const stallSeconds = options.stallSeconds ?? STALL_SECONDS[isLoopback(baseUrl) ? "loopback" : "remote"];
+  const warn = (text: string): void => options.warn(withoutKeys(text, options.keys.values()));
+  const checkForCut = isServer ? watchForCuts(runner, warn) : undefined;
+
+  const bearer = key?.variable === BEARER_VARIABLE && provider.protocol === "anthropic";
+  const endpoint: Endpoint = {
+    protocol: provider.protocol,
+    provider: provider.name,
+    model: id,
+    baseUrl,
+    apiKey: bearer ? undefined : key?.value,
+    headers: { ...(bearer && { authorization: `Bearer ${key.value}` }), ...provider.headers },
+    thinking: options.thinking,
+    maxOutput: facts.maxOutput,
+    reasons: facts.reasons,
+    seesImages: facts.images ?? server.images ?? true,
+    fetch,
+  };
+  let adapter: Promise<Adapter> | undefined;
+  let contextWindow = stated ?? server.contextWindow ?? ASSUMED_WINDOW;
+  let awaitsLoading = probes && runner !== undefined && server.contextWindow === undefined;
+  const priced = <Paid extends Pick<Reply, "usage" | "costUsd">>(paid: Paid): Paid => ({
+    ...paid,
+    costUsd: paid.costUsd ?? costOf(paid.usage, price),
+  });
+
+  return {
+    id: `${provider.name}/${id}`,
+    get contextWindow() {
+      return contextWindow;
+    },
+    hasPrice: price !== undefined,
+    seesImages: endpoint.seesImages,
+    async reply(request, stream) {
+      adapter ??= loadAdapter(endpoint).then((loaded) => survivingRefusedImages(loaded, warn));
+      const ask = await adapter;
+      const reply = await unlessStalled(stallSeconds, stream, (wire) => ask(request, wire)).catch((error: unknown) => {
+        stream.signal.throwIfAborted();
+        const fault = explained(error, connection, id, options.keys.values());
+        if (fault.kind === "overflow") contextWindow = Math.min(contextWindow, fault.details.contextWindow || Infinity);
+        if (fault.details.spent) fault.details.spent = priced(fault.details.spent);
+        throw fault;
+      });
+      if (awaitsLoading) {
+        awaitsLoading = false;
+        contextWindow = (await probeServer(connection, id)).contextWindow ?? contextWindow;
+      }
+      checkForCut?.(request, reply.usage.input);
+      return priced(reply);
+    },
+  };
+}

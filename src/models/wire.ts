@@ -1,0 +1,37 @@
+import type { Reply } from "../kernel/message.ts";
+import type { ModelRequest, ModelStream, Thinking } from "../kernel/model.ts";
+
+export type Protocol = "chat" | "gemini" | "anthropic" | "responses";
+
+/** All that an adapter needs to reach one model. */
+export interface Endpoint {
+  protocol: Protocol;
+  /** A preset's name, such as `moonshot`, or one from settings. */
+  provider: string;
+  /** The id as the server knows it. */
+  model: string;
+  baseUrl: string;
+  apiKey: string | undefined;
+  headers: Readonly<Record<string, string>>;
+  thinking: Thinking | undefined;
+  /** From the catalogue; undefined for a model that it does not list. */
+  maxOutput: number | undefined;
+  reasons: boolean | undefined;
+  seesImages: boolean;
+  fetch: typeof fetch;
+}
+
+export interface WireStream extends ModelStream {
+  /** Called for each real event, and not for pings or comments, so that a stall can be noticed. */
+  alive(): void;
+}
+
+/** One wire protocol. The reply's `costUsd` is null unless the server itself reports one. */
+export type Adapter = (request: ModelRequest, stream: WireStream) => Promise<Reply>;
+
+/** Who writes a reply, which is all that a model with no address shares with an endpoint. */
+export type Speaker = Pick<Endpoint, "provider" | "model" | "seesImages"> & { protocol: Protocol | "embedded" };
+
+export function originOf({ protocol, provider, model }: Speaker): string {
+  return `${protocol}:${provider}/${model}`;
+}

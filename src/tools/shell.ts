@@ -1,7 +1,0 @@
-import type { Tool } from "../core/tool.ts";
-import { type BashNeeds, bashTool } from "./bash.ts";
-import { jobTool } from "./job.ts";
-
-export function shellTools(needs: BashNeeds): Tool[] {
-  return [bashTool(needs), jobTool(needs)];
-}
