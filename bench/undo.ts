@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { openJournal } from "../src/features/undo/journal.ts";
-import { locate, type Place } from "../src/host/place.ts";
+import { locate, type Paths } from "../src/host/paths.ts";
 import { openSession } from "../src/kernel/session/session.ts";
 import type { Effect } from "../src/kernel/tool.ts";
 import { type Figures, insist, median, printTable } from "./support/figures.ts";
@@ -17,9 +17,9 @@ const COMMAND: readonly Effect[] = [{ type: "exec", target: "make", sandboxed: t
 
 type Timer = { time(work?: () => void): Promise<number>; changed(): string[]; close(): Promise<void> };
 
-async function open(place: Place): Promise<Timer> {
-  const session = await openSession(place, {}, { onEntry() {}, onNotice() {} });
-  const journal = openJournal({ place, settings: {}, session });
+async function open(paths: Paths): Promise<Timer> {
+  const session = await openSession(paths, {}, { onEntry() {}, onNotice() {} });
+  const journal = openJournal({ paths, settings: {}, session });
   session.append({ type: "turn_start", title: "benchmark" });
   return {
     async time(work) {
@@ -48,14 +48,14 @@ async function medianTime(timer: Timer, work?: (round: number) => void): Promise
 async function measure(count: string): Promise<Figures> {
   const { cwd, env } = newStage(modules(Number(count), FILE_BYTES));
   put(join(cwd, "node_modules"), modules(DEPENDENCY_FILES, FILE_BYTES));
-  const place = locate(cwd, env);
-  const first = await open(place);
+  const paths = locate(cwd, env);
+  const first = await open(paths);
   const cold = await first.time();
   const reading = await medianTime(first);
   const writing = await medianTime(first, (round) => writeFileSync(join(cwd, "edited.txt"), `${round}\n`));
   insist(first.changed().join() === "edited.txt", "The edit was not recorded.");
   await first.close();
-  const second = await open(place);
+  const second = await open(paths);
   const warm = await second.time();
   await second.close();
   return {

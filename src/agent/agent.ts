@@ -118,7 +118,7 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
       return ended;
     },
     status: () => ({
-      workspace: runtime.place.workspace,
+      workspace: runtime.paths.workspace,
       model: runtime.model().id,
       mode: runtime.mode(),
       contextWindow: runtime.model().contextWindow,

@@ -18,16 +18,16 @@ export interface Checks {
 }
 
 export function checksOf(runtime: Runtime, inbox: Inbox): Checks {
-  const { settings, place, session } = runtime;
+  const { settings, paths, session } = runtime;
   return {
     command: () => settings.verify?.command,
     isOff: () => !settings.verify?.command && settings.verify?.off === true,
-    detect: () => detectCheck(place.workspace),
+    detect: () => detectCheck(paths.workspace),
     async set(command) {
       const { saveSetting } = await import("../settings/save.ts");
       const update = (saved: Json | undefined): Json =>
         command && typeof saved === "object" ? { ...saved, command } : command;
-      await saveSetting(place, "folder", ["verify"], update);
+      await saveSetting(paths, "folder", ["verify"], update);
       settings.verify = { ...settings.verify, command: command || undefined, off: !command };
     },
     run(command, signal) {

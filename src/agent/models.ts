@@ -1,4 +1,4 @@
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import type { Progress } from "../kernel/event.ts";
 import type { Model } from "../kernel/model.ts";
 import type { Keys } from "../models/keys.ts";
@@ -7,7 +7,7 @@ import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 
 export interface ModelsNeeds {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   keys: Keys;
   emit(progress: Progress): void;

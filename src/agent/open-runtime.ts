@@ -3,7 +3,7 @@ import { openHooks } from "../features/hooks/index.ts";
 import { type Mcp, openMcp } from "../features/mcp/index.ts";
 import { openKnowledge } from "../features/skills/index.ts";
 import { openJournal } from "../features/undo/journal.ts";
-import { locate, type Place } from "../host/place.ts";
+import { locate, type Paths } from "../host/paths.ts";
 import { openShell, type Shell } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
 import type { AgentEvent } from "../kernel/event.ts";
@@ -31,7 +31,7 @@ export interface OpenRuntime {
 export interface Harness {
   settings?(settings: Settings): Settings;
   /** Settings, trust and keys are still those of the folder that the options name. */
-  place?(place: Place): Place;
+  paths?(paths: Paths): Paths;
   shell?(shell: Shell): Shell;
   policy?(policy: Policy): Policy;
   /** A person is at the prompt, so a turn waits less long for an MCP server. */
@@ -46,24 +46,24 @@ export async function openRuntime(
 ): Promise<OpenRuntime> {
   const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
   const named = locate(options.cwd, options.env);
-  const place = harness.place?.(named) ?? named;
+  const paths = harness.paths?.(named) ?? named;
   const { trusted, warnings, ...loaded } = await loadSettings(named, overridesFrom(options), options.trust ?? false);
   const settings = harness.settings?.(loaded.settings) ?? loaded.settings;
   warnings.forEach(warn);
-  const keys = await loadKeys({ place: named, settings, apiKey: options.apiKey, warn });
-  const models = await openModels({ place, settings, keys, emit }, options.apiKey);
+  const keys = await loadKeys({ paths: named, settings, apiKey: options.apiKey, warn });
+  const models = await openModels({ paths, settings, keys, emit }, options.apiKey);
   const model = models.current;
   let mode: Mode = settings.mode ?? "auto";
 
-  const session = await openSession(place, options.session ?? {}, { onEntry: emit, onNotice: warn });
+  const session = await openSession(paths, options.session ?? {}, { onEntry: emit, onNotice: warn });
   const lastModel = session.context()?.model;
   if (!options.model && lastModel && lastModel !== model().id) {
     warn(`This session was on ${lastModel}, and goes on with ${model().id}. To stay, give --model ${lastModel}.`);
   }
   try {
-    const base = { place, settings, trusted, keys, session, emit, model, mode: () => mode };
+    const base = { paths, settings, trusted, keys, session, emit, model, mode: () => mode };
     const plainShell = openShell({
-      place,
+      paths,
       secretVariables: keys.variables,
       secretValues: () => keys.values(),
       writable: settings.sandbox?.writable ?? [],
@@ -71,7 +71,7 @@ export async function openRuntime(
       warn,
     });
     const shell = harness.shell?.(plainShell) ?? plainShell;
-    const knowledge = openKnowledge({ place, warn, mayRead: (path) => !runtime.policy.guards(path) });
+    const knowledge = openKnowledge({ paths, warn, mayRead: (path) => !runtime.policy.guards(path) });
     const withShell = { ...base, shell, knowledge };
     const policy = await openPolicy({ ...withShell, typed: options.permissions, warn });
     const runtime: Runtime = {
@@ -87,7 +87,7 @@ export async function openRuntime(
       async prompt() {
         const found = options.systemPrompt === undefined ? [...(await knowledge.sections()), ...mcp.sections()] : [];
         const sections = maskAll([...found, options.instructions ?? ""].filter(Boolean), keys.values());
-        return { opening: options.systemPrompt ?? builtinPrompt(place.workspace, model().contextWindow), sections };
+        return { opening: options.systemPrompt ?? builtinPrompt(paths.workspace, model().contextWindow), sections };
       },
       commands: async () => [...(await knowledge.commands()), ...(await mcp.commands())],
     };

@@ -3,7 +3,7 @@ import type { AgentEvent } from "../kernel/event.ts";
 import type { TurnResult } from "../kernel/outcome.ts";
 import { mentionsIn } from "../sdk/mentions.ts";
 import { ConfigError } from "../util/errors.ts";
-import { inert } from "../util/escape.ts";
+import { escapeControls } from "../util/escape.ts";
 import { EXIT, stopOn } from "./cli/exit.ts";
 import { readPiped } from "./cli/stdin.ts";
 import { describeEvent, describeOutcome } from "./text/describe.ts";
@@ -44,12 +44,12 @@ export async function runHeadless(options: AgentOptions, { prompt, format }: Hea
 
 function report(result: TurnResult, format: HeadlessRun["format"], ms: number): void {
   if (format === "text") {
-    if (result.text) process.stdout.write(`${inert(result.text).trimEnd()}\n`);
+    if (result.text) process.stdout.write(`${escapeControls(result.text).trimEnd()}\n`);
     process.stderr.write(`${describeOutcome(result, ms).join("\n")}\n`);
     return;
   }
   printJson(result);
-  if (result.error) process.stderr.write(`zencode: ${inert(result.error)}\n`);
+  if (result.error) process.stderr.write(`zencode: ${escapeControls(result.error)}\n`);
 }
 
 function printJson(value: AgentEvent | TurnResult): void {

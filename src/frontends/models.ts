@@ -1,6 +1,6 @@
 // For ZenCode's own front ends: what there is to choose from, and ways to keep a choice. It needs no agent and no key.
 import type { AgentOptions } from "../agent/api.ts";
-import { locate, type Place } from "../host/place.ts";
+import { locate, type Paths } from "../host/paths.ts";
 import { type ModelFacts, modelsOf } from "../models/catalogue.ts";
 import { checkKey, type KeyCheck } from "../models/check-key.ts";
 import { NoModelError } from "../models/choose.ts";
@@ -67,12 +67,12 @@ export function lacksModel(error: unknown): boolean {
 }
 
 export async function openModels(options: Pick<AgentOptions, "cwd" | "env" | "trust"> = {}): Promise<Models> {
-  const place = locate(options.cwd, options.env);
-  const loaded = await loadSettings(place, {}, options.trust ?? false);
+  const paths = locate(options.cwd, options.env);
+  const loaded = await loadSettings(paths, {}, options.trust ?? false);
   const { settings } = loaded;
   const warnings = [...loaded.warnings];
   const providers = providersOf(settings);
-  let keys = await loadKeys({ place, settings, warn: (text) => warnings.push(text) });
+  let keys = await loadKeys({ paths, settings, warn: (text) => warnings.push(text) });
 
   return {
     warnings,
@@ -85,18 +85,18 @@ export async function openModels(options: Pick<AgentOptions, "cwd" | "env" | "tr
       } catch (error) {
         return { status: "refused", message: (error as ConfigError).message };
       }
-      return checkKey(connectionTo(provider, { env: place.env, key }), signal);
+      return checkKey(connectionTo(provider, { env: paths.env, key }), signal);
     },
     async storeKey(name, text) {
       const provider = providerNamed(name, providers);
       const { value } = pasted(text);
-      await storeKey(place, name, value);
-      keys = await loadKeys({ place, settings, warn() {} });
+      await storeKey(paths, name, value);
+      keys = await loadKeys({ paths, settings, warn() {} });
       const used = keys.find(provider);
-      return { path: keyFile(place), overriddenBy: used?.value === value ? undefined : used?.source };
+      return { path: keyFile(paths), overriddenBy: used?.value === value ? undefined : used?.source };
     },
-    localServers: (addresses = usualAddresses(providers, place.env)) => findServers(addresses, providers, place.env),
-    remember: (choice) => remember(place, providers, choice),
+    localServers: (addresses = usualAddresses(providers, paths.env)) => findServers(addresses, providers, paths.env),
+    remember: (choice) => remember(paths, providers, choice),
   };
 }
 
@@ -129,13 +129,13 @@ function pasted(text: string): Key {
 }
 
 async function remember(
-  place: Place,
+  paths: Paths,
   providers: readonly Provider[],
   { model, baseUrl }: RememberedModel,
 ): Promise<string> {
   const save = (keys: readonly string[], value?: string): Promise<string> =>
-    saveSetting(place, "user", keys, () => value);
-  const path = settingsPath(place, "user");
+    saveSetting(paths, "user", keys, () => value);
+  const path = settingsPath(paths, "user");
   const before = isSettingsFile(path) ? (await import("../settings/parse.ts")).readSettingsFile(path) : {};
   const [name = ""] = model.split("/");
   // The old address goes first, so that it never stands beside a model whose key it should not get.

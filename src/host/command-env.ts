@@ -1,4 +1,4 @@
-import type { Env } from "./place.ts";
+import type { Env } from "./paths.ts";
 import { MIN_KEY_LENGTH } from "./text-stream.ts";
 
 /** Nobody is there to page, edit or type a password, so a program that wants one must go on or fail at once. */

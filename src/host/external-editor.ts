@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PRIVATE_FILE, readTypedFile } from "./files.ts";
-import type { Env } from "./place.ts";
+import type { Env } from "./paths.ts";
 
 /** Opens the text in the user's own editor, on this terminal, and resolves to what they saved. */
 export async function editExternally(text: string, env: Env): Promise<string> {

@@ -1,7 +1,6 @@
 import { execFile } from "node:child_process";
 import { delimiter, isAbsolute } from "node:path";
-import { isInside } from "./paths.ts";
-import type { Env, Place } from "./place.ts";
+import { type Env, isInside, type Paths } from "./paths.ts";
 
 export interface StatusQuery {
   folder: string;
@@ -19,7 +18,7 @@ const MAX_OUTPUT = 16 * 1024 * 1024;
  */
 export async function uncommittedFiles(
   { folder, kinds, paths }: StatusQuery,
-  { env, home, workspace }: Place,
+  { env, home, workspace }: Paths,
   signal: AbortSignal,
 ): Promise<string[] | undefined> {
   const base: Env = {

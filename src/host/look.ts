@@ -1,7 +1,6 @@
 import { accessSync, constants, type Dirent, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, sep } from "node:path";
-import { isInside, realPath } from "./paths.ts";
-import type { Place } from "./place.ts";
+import { isInside, type Paths, realPath } from "./paths.ts";
 
 // Looks at a disk that others are changing: whatever has gone, or may not be read, counts as not there.
 
@@ -51,7 +50,7 @@ export function realOrSame(path: string): string {
 }
 
 /** Skips PATH entries in the workspace, where a command could have put a program of that name. */
-export function findProgram({ env, workspace, home }: Place, name: string): string | undefined {
+export function findProgram({ env, workspace, home }: Paths, name: string): string | undefined {
   const isPlanted = (folder: string): boolean => isInside(workspace, folder) && !isInside(workspace, home);
   return (env.PATH ?? "/usr/bin:/bin")
     .split(delimiter)

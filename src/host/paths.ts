@@ -1,6 +1,8 @@
-import { readlinkSync, realpathSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
-import { codeOf } from "../util/errors.ts";
+import { createHash } from "node:crypto";
+import { readlinkSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { ConfigError, codeOf } from "../util/errors.ts";
 
 const MAX_LINKS = 40;
 const UNREACHABLE: readonly unknown[] = ["ENOENT", "ENOTDIR", "EACCES"];
@@ -44,4 +46,55 @@ export function isInside(folder: string, path: string): boolean {
 /** A path as the user and the model see it: relative inside the workspace, absolute outside. */
 export function shownPath(workspace: string, path: string): string {
   return isInside(workspace, path) ? relative(workspace, path) || "." : path;
+}
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+/** Where an agent works and keeps its things. Nothing below the SDK reads `process.env` or the current folder. */
+export interface Paths {
+  /** A real path. */
+  readonly workspace: string;
+  /** Where the command was started. */
+  readonly startDir: string;
+  readonly env: Env;
+  readonly home: string;
+  readonly configDir: string;
+  readonly dataDir: string;
+  /** The part of `dataDir` that belongs to this workspace. */
+  readonly projectDir: string;
+}
+
+export function locate(cwd = ".", env: Env = process.env): Paths {
+  const folder = resolve(cwd);
+  const found = statSync(folder, { throwIfNoEntry: false });
+  if (!found?.isDirectory()) {
+    throw new ConfigError(`The workspace ${folder} ${found ? "is not a folder" : "does not exist"}.`);
+  }
+  const workspace = realpathSync(folder);
+  const home = env.HOME || homedir();
+  // The XDG specification says to ignore a relative path.
+  const xdg = (value: string | undefined, fallback: string): string =>
+    join(value && isAbsolute(value) ? value : join(home, fallback), "zencode");
+  const dataDir = xdg(env.XDG_DATA_HOME, ".local/share");
+  return {
+    workspace,
+    startDir: process.cwd(),
+    env,
+    home,
+    configDir: xdg(env.XDG_CONFIG_HOME, ".config"),
+    dataDir,
+    projectDir: join(dataDir, "projects", projectName(workspace)),
+  };
+}
+
+function projectName(workspace: string): string {
+  const readable = basename(workspace)
+    .replace(/[^\w.-]+/g, "_")
+    .slice(0, 40);
+  return `${readable}-${createHash("sha256").update(workspace).digest("hex").slice(0, 12)}`;
+}
+
+/** Expands a leading `~`, as a shell would. */
+export function withHome(home: string, path: string): string {
+  return path === "~" || path.startsWith("~/") ? join(home, path.slice(1)) : path;
 }

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Env } from "./place.ts";
+import type { Env } from "./paths.ts";
 
 const TERM_GRACE_MS = 500;
 const KILL_GRACE_MS = 300;

@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { hookFolders, isGitControl } from "./git-layout.ts";
 import { isFolder, realOrSame } from "./look.ts";
-import { isInside } from "./paths.ts";
-import type { Place } from "./place.ts";
+import { isInside, type Paths } from "./paths.ts";
 
 // The one list of what must not be read and what must not be written, for the permission rules and the sandbox alike.
 
@@ -35,7 +34,7 @@ export function isSecretName(name: string): boolean {
 }
 
 /** The real paths of the files and folders that hold secrets, other than those known by name. They need not exist. */
-export function secretPaths({ home, env, configDir, dataDir, workspace, startDir }: Place): string[] {
+export function secretPaths({ home, env, configDir, dataDir, workspace, startDir }: Paths): string[] {
   const under = (folder: string, names: readonly string[]): string[] =>
     names.map((name) => join(folder, name)).map((path) => (existsSync(path) ? realOrSame(path) : path));
   const configHomes = realPaths([join(home, ".config"), dirname(configDir)]);
@@ -54,7 +53,7 @@ export function secretPaths({ home, env, configDir, dataDir, workspace, startDir
 }
 
 /** The real paths of the settings that must not be written, other than a repository's own. They need not exist. */
-export function protectedPaths({ home, configDir, dataDir, workspace }: Place): string[] {
+export function protectedPaths({ home, configDir, dataDir, workspace }: Paths): string[] {
   return realPaths([
     ...SETTINGS_NAMES.map((name) => join(workspace, name)),
     join(workspace, ".zencode/config.jsonc"),
@@ -66,19 +65,19 @@ export function protectedPaths({ home, configDir, dataDir, workspace }: Place): 
 }
 
 /** All of ZenCode's data counts, so callers first let through the session's own `tempDir` and `outputDir`. */
-export function isSecret(place: Place, path: string): boolean {
+export function isSecret(paths: Paths, path: string): boolean {
   // A Python environment is often a folder called `.env`.
-  return (isSecretName(basename(path)) && !isFolder(path)) || isUnder(secretPaths(place), place, path);
+  return (isSecretName(basename(path)) && !isFolder(path)) || isUnder(secretPaths(paths), paths, path);
 }
 
-export function isProtected(place: Place, path: string): boolean {
-  const names = path.slice(isInside(place.workspace, path) ? place.workspace.length : 0).split(sep);
+export function isProtected(paths: Paths, path: string): boolean {
+  const names = path.slice(isInside(paths.workspace, path) ? paths.workspace.length : 0).split(sep);
   const isSettings = names.some((name) => SETTINGS_NAMES.includes(name.toLowerCase()));
-  return isSettings || isGitControl(path) || isUnder(protectedPaths(place), place, path);
+  return isSettings || isGitControl(path) || isUnder(protectedPaths(paths), paths, path);
 }
 
 /** A workspace inside a listed folder is open all the same. Case is ignored, as it is by macOS. */
-function isUnder(listed: readonly string[], { workspace }: Place, path: string): boolean {
+function isUnder(listed: readonly string[], { workspace }: Paths, path: string): boolean {
   const opened = (folder: string): boolean => isInside(folder, workspace) && isInside(workspace, path);
   return listed.some((folder) => isInside(folder.toLowerCase(), path.toLowerCase()) && !opened(folder));
 }

@@ -1,6 +1,6 @@
 import { BlockList, isIP } from "node:net";
 import type { Dispatcher } from "undici";
-import type { Env } from "./place.ts";
+import type { Env } from "./paths.ts";
 
 export interface ProxyChoice {
   url: string;

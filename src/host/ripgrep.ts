@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "../util/errors.ts";
-import type { Place } from "./place.ts";
+import type { Paths } from "./paths.ts";
 import { ripgrepPath } from "./ripgrep-path.ts";
 
 const TIMEOUT_S = 60;
@@ -19,8 +19,8 @@ export interface RipgrepRun {
 }
 
 /** Runs ripgrep over dotfiles too, but not what is ignored, linked or in `.git`. Resolves to the start of its stderr. */
-export async function ripgrep(place: Place, run: RipgrepRun, signal: AbortSignal): Promise<string> {
-  const program = await ripgrepPath(place).catch((error: unknown) => {
+export async function ripgrep(paths: Paths, run: RipgrepRun, signal: AbortSignal): Promise<string> {
+  const program = await ripgrepPath(paths).catch((error: unknown) => {
     throw new Error(`ripgrep is missing, so install ZenCode again. ${messageOf(error)}`);
   });
   signal.throwIfAborted();
@@ -32,7 +32,7 @@ export async function ripgrep(place: Place, run: RipgrepRun, signal: AbortSignal
     {
       cwd: run.folder,
       // These two lead to the user's global ignore file.
-      env: { HOME: place.home, XDG_CONFIG_HOME: place.env.XDG_CONFIG_HOME },
+      env: { HOME: paths.home, XDG_CONFIG_HOME: paths.env.XDG_CONFIG_HOME },
       stdio: ["ignore", "pipe", "pipe"],
       signal,
       timeout: TIMEOUT_S * 1000,

@@ -3,7 +3,7 @@ import { unattended } from "./command-env.ts";
 import { Job, type Started } from "./job.ts";
 import { findProgram } from "./look.ts";
 import { outputLimit } from "./output.ts";
-import type { Env } from "./place.ts";
+import type { Env } from "./paths.ts";
 import { type ProcessGroup, ProcessGuard, type SpawnOptions } from "./processes.ts";
 import type { Confinement, Sandbox, SandboxNeeds } from "./sandbox/sandbox.ts";
 import { within } from "./within.ts";
@@ -35,7 +35,7 @@ export interface RunOptions extends StartOptions {
 
 export interface ProgramOptions extends SpawnOptions {
   /** Always frozen, since nothing sweeps up after a program. */
-  sandbox?: Confinement & { frozen: true };
+  sandbox?: Confinement & { readOnlyWorkspace: true };
 }
 
 export interface CommandResult {
@@ -65,7 +65,7 @@ export class Runner {
 
   constructor(needs: RunnerNeeds) {
     this.#needs = needs;
-    this.#bash = findProgram(needs.place, "bash") ?? "/bin/sh";
+    this.#bash = findProgram(needs.paths, "bash") ?? "/bin/sh";
   }
 
   sandbox(): Promise<Sandbox> {
@@ -118,8 +118,8 @@ export class Runner {
     if (Buffer.byteLength(text) > MAX_COMMAND_BYTES) {
       throw new Error("Not run: the command is 128 KB or longer. Write it to a file, and run that.");
     }
-    const { place, outputDir, keys, env, warn } = this.#needs;
-    const { sandbox, cwd = place.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
+    const { paths, outputDir, keys, env, warn } = this.#needs;
+    const { sandbox, cwd = paths.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
     // Without `--`, a command that starts with a dash would be taken for an option.
     const plain = { argv: [this.#bash, "-c", "--", text], cwd, env: { ...unattended(env(), cwd), ...options.env } };
     const confined = sandbox && (await (await this.sandbox()).confine(plain, sandbox));

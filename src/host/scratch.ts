@@ -2,7 +2,7 @@ import { mkdtempSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { tryLock } from "./lock.ts";
 import { entriesOf, statsOf } from "./look.ts";
-import type { Place } from "./place.ts";
+import type { Paths } from "./paths.ts";
 import { removeTree } from "./trees.ts";
 
 const PREFIX = "zencode-copy-";
@@ -16,7 +16,7 @@ export interface Scratch {
 }
 
 /** A private temporary folder that goes when the process does. Those that a killed process left are removed first. */
-export function openScratch({ env }: Place): Scratch {
+export function openScratch({ env }: Paths): Scratch {
   const parent = realpathSync(env.TMPDIR || "/tmp");
   for (const { name } of entriesOf(parent)) if (NAME.test(name)) removeIfAbandoned(join(parent, name));
   const path = mkdtempSync(join(parent, PREFIX));

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { withoutKeys } from "./command-env.ts";
 import type { Job, JobInfo } from "./job.ts";
 import { realOrSame } from "./look.ts";
-import type { Env, Place } from "./place.ts";
+import type { Env, Paths } from "./paths.ts";
 import type { ProcessGroup } from "./processes.ts";
 import type { CommandResult, ProgramOptions, Runner, RunOptions, StartOptions } from "./runner.ts";
 import type { SandboxStatus } from "./sandbox/sandbox.ts";
@@ -10,7 +10,7 @@ import type { SandboxStatus } from "./sandbox/sandbox.ts";
 export type { CommandResult, Job, JobInfo, RunOptions };
 
 export interface ShellOptions {
-  place: Place;
+  paths: Paths;
   /** Variables that commands must not see. */
   secretVariables: readonly string[];
   /** Provider keys, which are masked in all output. */
@@ -44,14 +44,14 @@ export interface Shell {
 
 /** The code that runs processes is loaded with the first of them. */
 export function openShell(options: ShellOptions): Shell {
-  const { place, secretVariables, secretValues: keys, writable, warn } = options;
+  const { paths, secretVariables, secretValues: keys, writable, warn } = options;
   const sessionDir = realOrSame(options.sessionDir);
   const [tempDir, outputDir] = [join(sessionDir, "tmp"), join(sessionDir, "output")];
-  const env = (): Env => withoutKeys(place.env, secretVariables, keys());
+  const env = (): Env => withoutKeys(paths.env, secretVariables, keys());
   const jobs: Job[] = [];
   let loading: Promise<Runner> | undefined;
   function runner(): Promise<Runner> {
-    const needs = { place, writable, sessionDir, tempDir, outputDir, keys, env, warn, jobs };
+    const needs = { paths, writable, sessionDir, tempDir, outputDir, keys, env, warn, jobs };
     loading ??= import("./runner.ts").then(({ Runner }) => new Runner(needs));
     return loading;
   }
@@ -63,7 +63,7 @@ export function openShell(options: ShellOptions): Shell {
     run: async (command, runOptions = {}) => (await runner()).run(command, runOptions),
     start: async (command, startOptions = {}) => (await runner()).start(command, startOptions),
     spawn: async (program, args, given = {}) =>
-      (await runner()).spawn(program, args, { ...given, cwd: given.cwd ?? place.workspace, env: given.env ?? env() }),
+      (await runner()).spawn(program, args, { ...given, cwd: given.cwd ?? paths.workspace, env: given.env ?? env() }),
     sandbox: async () => (await (await runner()).sandbox()).status,
     jobs: () => jobs,
     close: async () => (await loading)?.close(),

@@ -1,6 +1,6 @@
 import { basename, join, sep } from "node:path";
 import type { Target } from "../features/files/target.ts";
-import type { Place } from "./place.ts";
+import type { Paths } from "./paths.ts";
 import { ripgrep } from "./ripgrep.ts";
 
 export const MAX_FILES = 500_000;
@@ -9,14 +9,14 @@ export type PathFilter = (path: string) => boolean;
 
 /** Sorted, and relative to `folder`. Past MAX_FILES it stops, and `complete` is false. */
 export async function filesUnder(
-  place: Place,
+  paths: Paths,
   folder: string,
   signal: AbortSignal,
   wanted: PathFilter = () => true,
 ): Promise<{ files: string[]; complete: boolean; complaints: string }> {
   const files: string[] = [];
   const onRecord = (path: string): boolean => !wanted(path) || files.push(path) <= MAX_FILES;
-  const complaints = await ripgrep(place, { folder, args: ["--files", "--null"], separator: "\0", onRecord }, signal);
+  const complaints = await ripgrep(paths, { folder, args: ["--files", "--null"], separator: "\0", onRecord }, signal);
   return { files: files.sort(), complete: files.length <= MAX_FILES, complaints };
 }
 

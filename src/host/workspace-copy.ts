@@ -15,8 +15,7 @@ import { regExpFor } from "../util/quoting.ts";
 import { isCache, isDependency } from "./generated.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, isGitFolder } from "./git-layout.ts";
 import { entriesOf, realOrSame, smallText, statsOf } from "./look.ts";
-import { isInside } from "./paths.ts";
-import type { Env, Place } from "./place.ts";
+import { type Env, isInside, type Paths } from "./paths.ts";
 import { isScratch } from "./scratch.ts";
 
 const MOST_ENTRIES = 500_000;
@@ -44,20 +43,20 @@ export interface WorkspaceCopy {
  * installed packages are linked and not copied, which is safe only behind the fence.
  */
 export async function copyWorkspace(
-  place: Place,
+  paths: Paths,
   folder: string,
   share: boolean,
   signal: AbortSignal,
 ): Promise<WorkspaceCopy> {
-  const checkout = checkoutOf(place.workspace);
-  const from = checkout && !isInside(checkout, realOrSame(place.home)) ? checkout : place.workspace;
+  const checkout = checkoutOf(paths.workspace);
+  const from = checkout && !isInside(checkout, realOrSame(paths.home)) ? checkout : paths.workspace;
   const to = join(folder, "files", basename(from));
-  const copier = new Copier(from, to, share, [realOrSame(place.dataDir), realOrSame(place.configDir)]);
+  const copier = new Copier(from, to, share, [realOrSame(paths.dataDir), realOrSame(paths.configDir)]);
   await copier.run(signal);
   const { toCopy, shared } = copier;
-  const moved = Object.entries(place.env).filter(([name, value]) => PATH_VARIABLE.test(name) && value?.includes(from));
+  const moved = Object.entries(paths.env).filter(([name, value]) => PATH_VARIABLE.test(name) && value?.includes(from));
   return {
-    workspace: join(to, relative(from, place.workspace)),
+    workspace: join(to, relative(from, paths.workspace)),
     env: Object.fromEntries(moved.map(([name, value = ""]) => [name, toCopy(value)])),
     fence: { hidden: [from], readOnly: [...shared] },
     toCopy,

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { folderTeller } from "../features/instructions/index.ts";
-import { withHome } from "../host/home.ts";
 import { isFolder } from "../host/look.ts";
-import { realPath, shownPath } from "../host/paths.ts";
+import { realPath, shownPath, withHome } from "../host/paths.ts";
 import { isSecret } from "../host/protected-paths.ts";
 import { messageOf } from "../util/errors.ts";
 import { keepImage } from "../wrappers/keep-image.ts";
@@ -23,7 +22,7 @@ export async function readAttachments(
   mentioned: readonly string[],
   signal: AbortSignal,
 ): Promise<Content[]> {
-  const { place, policy, session } = runtime;
+  const { paths, policy, session } = runtime;
   const warn = (text: string): void => runtime.emit({ type: "notice", level: "warning", text });
   const tellOfFolders = folderTeller(runtime);
   const live: Live = { callId: "", signal, progress() {}, request: async () => "Not allowed for an attachment." };
@@ -31,12 +30,12 @@ export async function readAttachments(
 
   async function refusalOf({ effects }: Action, path: string, isChosen: boolean): Promise<string | undefined> {
     const verdict = await policy.judge(effects, runtime.mode(), signal);
-    const waived = verdict.decision === "ask" && isChosen && !isSecret(place, path);
+    const waived = verdict.decision === "ask" && isChosen && !isSecret(paths, path);
     return verdict.decision === "allow" || waived ? undefined : verdict.reason;
   }
 
   async function read(given: string, isChosen: boolean): Promise<Content[]> {
-    const path = realPath(place.workspace, withHome(place.home, given));
+    const path = realPath(paths.workspace, withHome(paths.home, given));
     // `@someone` is not a file.
     if (!existsSync(path) || done.has(path)) return [];
     if (done.add(path).size > MAX_ATTACHMENTS) throw new Error(`A message takes at most ${MAX_ATTACHMENTS} files.`);
@@ -47,7 +46,7 @@ export async function readAttachments(
     if (refusal) throw new Error(refusal);
     const { content } = await action.run(live);
     tellOfFolders([path]);
-    const label = `Attached: ${shownPath(place.workspace, path)}`;
+    const label = `Attached: ${shownPath(paths.workspace, path)}`;
     return typeof content === "string" ? [textPart(`${label}\n${content}`)] : [textPart(label), ...content];
   }
 

@@ -96,11 +96,11 @@ function answerTo(request: ApprovalRequest, approve: Approver, signal: AbortSign
   });
 }
 
-async function remember({ policy, place, emit }: Runtime, rules: readonly string[]): Promise<void> {
+async function remember({ policy, paths, emit }: Runtime, rules: readonly string[]): Promise<void> {
   await policy.allow(rules);
   try {
     const { saveSetting } = await import("../settings/save.ts");
-    await saveSetting(place, "folder", ["permissions", "allow"], (saved) => [
+    await saveSetting(paths, "folder", ["permissions", "allow"], (saved) => [
       ...new Set([...(Array.isArray(saved) ? saved : []), ...rules]),
     ]);
   } catch (error) {

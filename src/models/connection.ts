@@ -1,4 +1,4 @@
-import type { Env } from "../host/place.ts";
+import type { Env } from "../host/paths.ts";
 import { ConfigError } from "../util/errors.ts";
 import { baseUrlOf } from "./address.ts";
 import { eitherHost, openFetch } from "./fetch.ts";

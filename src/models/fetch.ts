@@ -1,4 +1,4 @@
-import type { Env } from "../host/place.ts";
+import type { Env } from "../host/paths.ts";
 import { proxiedFetch, proxyFor } from "../host/proxy.ts";
 import { nodeFetch } from "./node-fetch.ts";
 import { redirected, unreachable, unusableProxy } from "./unreachable.ts";

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { readTypedFile } from "../host/files.ts";
-import type { Env, Place } from "../host/place.ts";
+import type { Env, Paths } from "../host/paths.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError, messageOf } from "../util/errors.ts";
 import { headerSecrets } from "./headers.ts";
@@ -31,21 +31,21 @@ export interface Keys {
 }
 
 export interface KeyOptions {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   /** A key that an SDK user passed in. */
   apiKey?: string | undefined;
   warn(text: string): void;
 }
 
-export async function loadKeys({ place, settings, apiKey, warn }: KeyOptions): Promise<Keys> {
+export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): Promise<Keys> {
   const providers = providersOf(settings);
   const inHeaders = headerSecrets(providers);
   const variables = [...keyVariablesOf(providers), ...inHeaders.variables];
   const files: { path: string; env: Env }[] = [];
   let stored = new Map<string, string>();
   // One source that cannot be read must not stop a run whose key is in another.
-  for (const path of new Set([join(place.workspace, ".env"), join(place.startDir, ".env")])) {
+  for (const path of new Set([join(paths.workspace, ".env"), join(paths.startDir, ".env")])) {
     try {
       files.push({ path, env: await readDotenv(path) });
     } catch (error) {
@@ -53,13 +53,13 @@ export async function loadKeys({ place, settings, apiKey, warn }: KeyOptions): P
     }
   }
   try {
-    stored = readStoredKeys(place);
+    stored = readStoredKeys(paths);
   } catch (error) {
     warn(`No stored keys were read: ${messageOf(error)}`);
   }
 
   const keysIn = (names: readonly string[]): Key[] =>
-    [{ path: undefined, env: place.env }, ...files].flatMap(({ path, env }) =>
+    [{ path: undefined, env: paths.env }, ...files].flatMap(({ path, env }) =>
       names.flatMap((variable) => {
         const value = env[variable]?.trim();
         return value ? [{ value, variable, source: path ? `${variable} in ${path}` : variable }] : [];
@@ -73,7 +73,7 @@ export async function loadKeys({ place, settings, apiKey, warn }: KeyOptions): P
     values: () => [...secrets].filter(Boolean),
     find({ name, keyVariables }) {
       const value = stored.get(name);
-      return keysIn(keyVariables)[0] ?? (value ? { value, source: keyFile(place) } : undefined);
+      return keysIn(keyVariables)[0] ?? (value ? { value, source: keyFile(paths) } : undefined);
     },
     given(value) {
       secrets.add(value.trim());

@@ -1,4 +1,4 @@
-import type { Env } from "../host/place.ts";
+import type { Env } from "../host/paths.ts";
 import { baseUrlOf, isLoopback } from "./address.ts";
 import { connectionTo } from "./connection.ts";
 import { type Provider, providerNamed } from "./presets.ts";

@@ -1,4 +1,4 @@
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import type { Progress } from "../kernel/event.ts";
 import type { Model, Thinking } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -17,7 +17,7 @@ export interface ModelChoice {
 }
 
 export interface ModelNeeds extends ModelChoice {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   keys: Keys;
   /** Wins over any key that was found. */
@@ -29,21 +29,21 @@ export interface ModelNeeds extends ModelChoice {
 
 /** Finds the model to use. A vendor is sent nothing; the user's own server may be asked for its models and window. */
 export async function resolveModel(needs: ModelNeeds): Promise<Model> {
-  const { place, settings, keys, baseUrl, contextWindow, thinking, fetch } = needs;
+  const { paths, settings, keys, baseUrl, contextWindow, thinking, fetch } = needs;
   const model = needs.model?.trim();
   if (model?.split("/")[0] === "local") return embeddedModel(model, needs);
 
   const given = needs.apiKey?.trim() ? keys.given(needs.apiKey) : undefined;
   if (given && !model && !baseUrl) throw new ConfigError("apiKey needs model too, to say which provider it is for.");
   const connect = (provider: Provider): Connection =>
-    connectionTo(provider, { env: place.env, key: given ?? keys.find(provider), baseUrl, fetch });
+    connectionTo(provider, { env: paths.env, key: given ?? keys.find(provider), baseUrl, fetch });
   const { provider, id } = await chooseModel(model, { providers: providersOf(settings), keys, baseUrl, connect });
   const connection = connect(provider);
   if (!connection.key && needsKey(connection)) throw noKey(provider);
 
   const warn = (text: string): void => needs.emit({ type: "notice", level: "warning", text });
   const { urlVariable = "" } = provider;
-  const ignored = !baseUrl && !place.env[urlVariable] && keys.fileThatSets(urlVariable);
+  const ignored = !baseUrl && !paths.env[urlVariable] && keys.fileThatSets(urlVariable);
   if (ignored)
     warn(`${urlVariable} in ${ignored} is ignored, as a .env supplies only keys. Export it, or give --base-url.`);
   return remoteModel(connection, id, { contextWindow, thinking, stallSeconds: settings.stallSeconds, keys, warn });

@@ -1,5 +1,5 @@
 import type { Knowledge } from "../features/skills/index.ts";
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import type { Shell } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
 import type { List, Rulebook } from "./rulebook.ts";
@@ -8,7 +8,7 @@ import { type Objection, question, refusal } from "./verdict.ts";
 
 /** What an effect is judged by. */
 export interface Grounds {
-  place: Place;
+  paths: Paths;
   shell: Pick<Shell, "tempDir" | "outputDir" | "sandbox">;
   knowledge: Pick<Knowledge, "isSkillFile">;
   rules: Rulebook;

@@ -27,35 +27,35 @@ export function isFree(
 }
 
 export function pathRuleObjection(grounds: Grounds, access: Access, path: string): Objection | undefined {
-  const what = `${DOING[access]} ${shownPath(grounds.place.workspace, path)}`;
+  const what = `${DOING[access]} ${shownPath(grounds.paths.workspace, path)}`;
   return ruleObjection(grounds, what, (list) => grounds.rules.forPath(list, access, path));
 }
 
-export function secrecy({ place, rules, isSecret }: Grounds, access: Access, path: string): Objection | undefined {
+export function secrecy({ paths, rules, isSecret }: Grounds, access: Access, path: string): Objection | undefined {
   if (!isSecret(path) || rules.names(access, path, isSecret)) return undefined;
-  const rule = [pathRule(access, path, place)];
-  return question(`${shownPath(place.workspace, path)} may hold secrets.`, rule, rule);
+  const rule = [pathRule(access, path, paths)];
+  return question(`${shownPath(paths.workspace, path)} may hold secrets.`, rule, rule);
 }
 
 export function isInGit(path: string): boolean {
   return path.toLowerCase().split(sep).includes(".git");
 }
 
-export function protection({ place, rules }: Grounds, path: string): Objection | undefined {
-  const shown = shownPath(place.workspace, path);
-  if (isProtected(place, path)) {
+export function protection({ paths, rules }: Grounds, path: string): Objection | undefined {
+  const shown = shownPath(paths.workspace, path);
+  if (isProtected(paths, path)) {
     const reason = `${shown} is read-only: git hooks, git config and ZenCode's settings can make programs run outside the sandbox. Ask the user to make the change.`;
     return refusal(reason, "--mode yolo");
   }
   if (!isInGit(shown) || rules.names("write", path, isInGit)) return undefined;
-  return question(`${shown} is part of .git, which undo does not cover.`, [pathRule("write", path, place)]);
+  return question(`${shown} is part of .git, which undo does not cover.`, [pathRule("write", path, paths)]);
 }
 
-export function confinement({ place, rules, mode }: Grounds, access: Access, path: string): Objection | undefined {
-  const inside = isInside(place.workspace, path);
+export function confinement({ paths, rules, mode }: Grounds, access: Access, path: string): Objection | undefined {
+  const inside = isInside(paths.workspace, path);
   if ((inside && (access === "read" || mode !== "ask")) || rules.forPath("allow", access, path)) return undefined;
-  const exact = pathRule(access, path, place);
-  const kept = inside || access === "read" ? folderRule(access, path, place) : exact;
+  const exact = pathRule(access, path, paths);
+  const kept = inside || access === "read" ? folderRule(access, path, paths) : exact;
   const reason = inside
     ? "Ask mode asks before each write."
     : `${path} is outside the workspace${access === "write" ? ", where undo does not reach" : ""}.`;

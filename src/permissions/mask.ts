@@ -26,9 +26,9 @@ export function unmaskAll<T>(value: T, keys: readonly string[], file: string): T
 
   function keyAfter(before: string): string {
     const label = labelOf(before);
-    const fitting = places.filter((place) => place.label.endsWith(label) || label.endsWith(place.label));
-    const exact = fitting.filter((place) => place.label === label);
-    const [key, other] = new Set((exact.length > 0 ? exact : fitting).map((place) => place.key));
+    const fitting = places.filter((paths) => paths.label.endsWith(label) || label.endsWith(paths.label));
+    const exact = fitting.filter((paths) => paths.label === label);
+    const [key, other] = new Set((exact.length > 0 ? exact : fitting).map((paths) => paths.key));
     if (key && !other) return key;
     throw new Error(
       `Not run: ${MASK} stands for a key in that file, and it is not clear which belongs there. Edit the text round a key without including it.`,

@@ -1,8 +1,7 @@
 import { join, resolve } from "node:path";
 import ignore from "ignore";
 import { entriesOf, orNothing, statsOf } from "../host/look.ts";
-import { isInside, realPath } from "../host/paths.ts";
-import type { Place } from "../host/place.ts";
+import { isInside, type Paths, realPath } from "../host/paths.ts";
 import { escapePath } from "./offers.ts";
 import type { Rule } from "./rules.ts";
 
@@ -12,7 +11,7 @@ const WILDCARD = /(?<!\\)[*?[]/;
 const MAX_MATCHES = 2000;
 
 /** Matches absolute paths against gitignore-like rules. `wide` is for deny and ask, where a doubt counts as a match. */
-export function pathMatcher(rules: readonly Rule[], place: Place, wide: boolean): PathMatcher {
+export function pathMatcher(rules: readonly Rule[], paths: Paths, wide: boolean): PathMatcher {
   const options = { ignoreCase: wide, allowRelativePaths: true };
   const [anchored, floating] = [ignore(options), ignore(options)];
   for (const [index, rule] of rules.entries()) {
@@ -20,16 +19,16 @@ export function pathMatcher(rules: readonly Rule[], place: Place, wide: boolean)
     const { pattern } = rule;
     if (pattern === undefined) continue;
     if (isFloating(pattern)) floating.add({ pattern: pattern.replace(/\/$/, "").replace(/^#/, "\\#"), mark });
-    for (const form of absoluteForms(rule, place, wide)) {
+    for (const form of absoluteForms(rule, paths, wide)) {
       // `src/**` covers `src` too: listing or removing the folder reaches all that is in it.
       anchored.add({ pattern: form === "/" ? "**" : form.replace(/(?<=[^*])\/\*\*$/, ""), mark });
     }
   }
   const everything = rules.find(({ pattern }) => pattern === undefined);
-  const start = place.workspace.length === 1 ? 1 : place.workspace.length + 1;
+  const start = paths.workspace.length === 1 ? 1 : paths.workspace.length + 1;
   return (path) => {
     if (everything) return everything;
-    const relative = isInside(place.workspace, path) ? path.slice(start) : wide && path.slice(1);
+    const relative = isInside(paths.workspace, path) ? path.slice(start) : wide && path.slice(1);
     const found = (relative && floating.test(relative).rule) || anchored.test(path.slice(1) || ".").rule;
     return found && rules[Number(found.mark)];
   };
@@ -40,7 +39,7 @@ function isFloating(pattern: string): boolean {
   return pattern.startsWith("**/") || !/\/.|^(~|\.|\.\.|)\/?$/.test(pattern);
 }
 
-function absoluteForms({ pattern = "", foreign }: Rule, { workspace, home }: Place, wide: boolean): string[] {
+function absoluteForms({ pattern = "", foreign }: Rule, { workspace, home }: Paths, wide: boolean): string[] {
   if (isFloating(pattern)) return [];
   const inProject = resolve(escapePath(workspace), `./${pattern}`);
   let forms = [inProject];
@@ -60,12 +59,12 @@ function withRealStart(form: string): string {
 }
 
 /** What the links that these rules name lead to now, since a tool is judged by the real path that it opens. */
-export function linkTargets(rules: readonly Rule[], place: Place): Map<string, Rule> {
+export function linkTargets(rules: readonly Rule[], paths: Paths): Map<string, Rule> {
   const targets = new Map<string, Rule>();
   for (const rule of rules) {
     const { pattern = "*" } = rule;
-    const atTop = resolve(escapePath(place.workspace), pattern.replace(/^\*\*\//, ""));
-    for (const form of isFloating(pattern) ? [atTop] : absoluteForms(rule, place, true)) {
+    const atTop = resolve(escapePath(paths.workspace), pattern.replace(/^\*\*\//, ""));
+    for (const form of isFloating(pattern) ? [atTop] : absoluteForms(rule, paths, true)) {
       for (const path of expandGlob(form.replace(/\/\*\*$/, ""), true)) {
         const target = followLinks(path);
         if (target !== path) targets.set(target, rule);

@@ -1,6 +1,5 @@
 import { basename } from "node:path";
-import { isInside } from "../host/paths.ts";
-import type { Place } from "../host/place.ts";
+import { isInside, type Paths } from "../host/paths.ts";
 import { isSecret, isSecretName, secretPaths } from "../host/protected-paths.ts";
 import type { Mode } from "../kernel/approval.ts";
 import type { Effect } from "../kernel/tool.ts";
@@ -32,7 +31,7 @@ export interface Policy {
 }
 
 export interface PolicyNeeds {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   shell: Grounds["shell"];
   knowledge: Grounds["knowledge"];
@@ -43,14 +42,14 @@ export interface PolicyNeeds {
 }
 
 export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
-  const { place, shell, knowledge } = needs;
+  const { paths, shell, knowledge } = needs;
   const lists = checkRules(needs.settings.permissions ?? {}, needs.typed?.allow ?? [], needs.warn);
-  let rules = await openRulebook(lists, place);
+  let rules = await openRulebook(lists, paths);
   let secrets: RegExp | undefined;
   const admitted = new Set<readonly string[]>();
 
   async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
-    const grounds = { place, shell, knowledge, rules, mode, isSecret: isHidden };
+    const grounds = { paths, shell, knowledge, rules, mode, isSecret: isHidden };
     if (mode === "plan" && effects.some((effect) => changesSomething(grounds, effect, effects))) {
       const lacksSandbox = effects.some(({ type }) => type === "exec") && !(await shell.sandbox()).available;
       return planRefusal(await judge(effects, "auto", signal), lacksSandbox);
@@ -63,15 +62,15 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
 
   /** `isSecret` looks at the disk, so it is kept for the few paths that could be one. */
   function isHidden(path: string): boolean {
-    secrets ??= new RegExp(`^(${secretPaths(place).map(regExpFor).join("|")})`, "i");
+    secrets ??= new RegExp(`^(${secretPaths(paths).map(regExpFor).join("|")})`, "i");
     const suspect = isSecretName(basename(path)) || secrets.test(path);
-    return suspect && isSecret(place, path);
+    return suspect && isSecret(paths, path);
   }
 
   return {
     judge,
     needsFullAccess: async (command) =>
-      /\b(rm|worktree)\b/.test(command) && (await import("./commands/judge.ts")).needsFullAccess(command, place),
+      /\b(rm|worktree)\b/.test(command) && (await import("./commands/judge.ts")).needsFullAccess(command, paths),
     mayRead(path) {
       if (rules.forPath("deny", "read", path)) return false;
       if (needs.mode() === "yolo") return true;
@@ -81,7 +80,7 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
       if (isFree(needs, "read", path)) return true;
       if (isHidden(path)) return opened().some(isHidden) || rules.names("read", path, isHidden);
       return (
-        isInside(place.workspace, path) || opened().length > 0 || rules.forPath("allow", "read", path) !== undefined
+        isInside(paths.workspace, path) || opened().length > 0 || rules.forPath("allow", "read", path) !== undefined
       );
     },
     guards: (path) => Boolean(rules.forPath("deny", "read", path) ?? rules.forPath("ask", "read", path)),
@@ -92,7 +91,7 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
     },
     async allow(more) {
       lists.allow.push(...more.map(parseRule));
-      rules = await openRulebook(lists, place);
+      rules = await openRulebook(lists, paths);
     },
     inTurn: oneAtATime(),
   };

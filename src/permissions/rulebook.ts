@@ -1,6 +1,5 @@
 import { dirname } from "node:path";
-import { isInside } from "../host/paths.ts";
-import type { Place } from "../host/place.ts";
+import { isInside, type Paths } from "../host/paths.ts";
 import type { Rules } from "../settings/schema.ts";
 import { ConfigError, messageOf } from "../util/errors.ts";
 import type { PathMatcher } from "./path-rules.ts";
@@ -42,7 +41,7 @@ export function checkRules(rules: Rules, typed: readonly string[], warn: (text: 
   return { deny: checked("deny"), ask: checked("ask"), allow: checked("allow") };
 }
 
-export async function openRulebook(rules: Record<List, readonly Rule[]>, place: Place): Promise<Rulebook> {
+export async function openRulebook(rules: Record<List, readonly Rule[]>, paths: Paths): Promise<Rulebook> {
   const of = (list: List, kind: RuleKind): Rule[] => rules[list].filter((rule) => rule.kind === kind);
   const hasPaths = Object.values(rules).some((list) => list.some(({ kind }) => kind === "read" || kind === "write"));
   if (!hasPaths) return { of, forPath: () => undefined, names: () => false, followLinks() {} };
@@ -53,7 +52,7 @@ export async function openRulebook(rules: Record<List, readonly Rule[]>, place: 
   for (const access of ["read", "write"] as const) {
     for (const list of ["deny", "ask", "allow"] as const) {
       const own = of(list, access);
-      if (own.length > 0) matchers.set(list + access, pathMatcher(own, place, list !== "allow"));
+      if (own.length > 0) matchers.set(list + access, pathMatcher(own, paths, list !== "allow"));
     }
   }
   return {
@@ -63,7 +62,7 @@ export async function openRulebook(rules: Record<List, readonly Rule[]>, place: 
     names: (access, path, isDelicate) =>
       of("allow", access).some((rule) => {
         if (rule.pattern === undefined) return true;
-        const matches = pathMatcher([rule], place, false);
+        const matches = pathMatcher([rule], paths, false);
         if (!matches(path)) return false;
         let top = path;
         while (top !== "/" && matches(dirname(top))) top = dirname(top);
@@ -72,7 +71,7 @@ export async function openRulebook(rules: Record<List, readonly Rule[]>, place: 
     followLinks() {
       for (const list of ["deny", "ask"] as const) {
         for (const access of ["read", "write"] as const) {
-          links.set(list + access, [...linkTargets(of(list, access), place)]);
+          links.set(list + access, [...linkTargets(of(list, access), paths)]);
         }
       }
     },

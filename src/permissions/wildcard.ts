@@ -42,17 +42,17 @@ function run(pattern: string, text: string, guess: boolean): boolean {
     const character = text[index];
     const unknown = guess && (character === UNKNOWN_TEXT || character === UNKNOWN_WORDS);
     // A Set's iterator also visits what is added on the way.
-    for (const place of places) {
-      const absorbed = unknown && place < pattern.length && (character === UNKNOWN_WORDS || pattern[place] !== " ");
-      if (pattern[place] === STAR || absorbed) places.add(place + 1);
+    for (const paths of places) {
+      const absorbed = unknown && paths < pattern.length && (character === UNKNOWN_WORDS || pattern[paths] !== " ");
+      if (pattern[paths] === STAR || absorbed) places.add(paths + 1);
     }
     if (character === undefined) return places.has(pattern.length);
     if (pattern.endsWith(STAR) && places.has(pattern.length)) return true;
     if (unknown) continue;
     const next = new Set<number>();
-    for (const place of places) {
-      if (pattern[place] === STAR) next.add(place);
-      else if (pattern[place] === character) next.add(place + 1);
+    for (const paths of places) {
+      if (pattern[paths] === STAR) next.add(paths);
+      else if (pattern[paths] === character) next.add(paths + 1);
     }
     places = next;
   }

@@ -1,6 +1,6 @@
 import { finderFor } from "../features/diagnostics/find.ts";
 import { languagesOf } from "../features/diagnostics/languages.ts";
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import type { Settings } from "../settings/schema.ts";
 
 export interface LanguageServerInfo {
@@ -13,8 +13,8 @@ export interface LanguageServerInfo {
 }
 
 /** The server that each language would get, once the folder is trusted. It starts nothing. */
-export function languageServers(place: Place, settings: Settings): LanguageServerInfo[] {
-  const finder = finderFor(place, place.workspace, place.projectDir);
+export function languageServers(paths: Paths, settings: Settings): LanguageServerInfo[] {
+  const finder = finderFor(paths, paths.workspace, paths.projectDir);
   return languagesOf(settings).map(({ name, ids, wanted, launch }) => ({
     language: name,
     extensions: Object.keys(ids),

@@ -1,6 +1,6 @@
 // For front ends that read sessions without opening an agent.
 import type { AgentOptions } from "../agent/api.ts";
-import { locate } from "../host/place.ts";
+import { locate } from "../host/paths.ts";
 import { sessionsIn } from "../kernel/session/list.ts";
 import type { SessionInfo } from "../kernel/session-info.ts";
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { locate } from "../host/place.ts";
+import { locate } from "../host/paths.ts";
 
 export { placesOfAnswers } from "../apps/eval/answers.ts";
 export { runTrial, type TrialResult } from "../apps/eval/trial.ts";

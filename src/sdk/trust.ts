@@ -1,5 +1,5 @@
 import type { AgentOptions } from "../agent/api.ts";
-import { locate } from "../host/place.ts";
+import { locate } from "../host/paths.ts";
 import { loadSettings } from "../settings/load.ts";
 import { grantTrust, revokeTrust, type Trust } from "../settings/trust.ts";
 
@@ -14,13 +14,13 @@ export interface FolderTrust {
 }
 
 export async function folderTrust(options: Pick<AgentOptions, "cwd" | "env">): Promise<FolderTrust> {
-  const place = locate(options.cwd, options.env);
-  const { trust, guarded } = await loadSettings(place, {}, false);
+  const paths = locate(options.cwd, options.env);
+  const { trust, guarded } = await loadSettings(paths, {}, false);
   return {
-    workspace: place.workspace,
+    workspace: paths.workspace,
     state: trust,
     guarded: Object.entries(guarded).map(([key, value]) => `${key}: ${JSON.stringify(value)}`),
-    grant: () => grantTrust(place, guarded),
-    revoke: () => revokeTrust(place),
+    grant: () => grantTrust(paths, guarded),
+    revoke: () => revokeTrust(paths),
   };
 }

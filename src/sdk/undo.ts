@@ -1,7 +1,7 @@
 // For front ends that undo without opening an agent, and so need no model or key.
 import type { AgentOptions } from "../agent/api.ts";
 import { type Journal, openJournal } from "../features/undo/journal.ts";
-import { locate } from "../host/place.ts";
+import { locate } from "../host/paths.ts";
 import { sessionsIn } from "../kernel/session/list.ts";
 import { openSession, readSession } from "../kernel/session/session.ts";
 import { loadSettings } from "../settings/load.ts";
@@ -24,15 +24,15 @@ export interface SessionChanges extends Pick<Journal, "diff" | "undo" | "redo" |
 /** Undefined if the workspace has no session. */
 export async function openChanges(options: ChangesOptions): Promise<SessionChanges | undefined> {
   const { readOnly, onNotice } = options;
-  const place = locate(options.cwd, options.env);
-  const [latest, older] = options.session === undefined ? sessionsIn(place) : [];
+  const paths = locate(options.cwd, options.env);
+  const [latest, older] = options.session === undefined ? sessionsIn(paths) : [];
   const id = options.session ?? latest?.id;
   if (id === undefined) return undefined;
-  const { settings } = await loadSettings(place, {}, options.trust ?? false);
+  const { settings } = await loadSettings(paths, {}, options.trust ?? false);
   const session = readOnly
-    ? readSession(place, id)
-    : await openSession(place, { resume: id }, { onEntry() {}, onNotice });
-  const { diff, undo, redo, close } = openJournal({ place, settings, session, readOnly });
+    ? readSession(paths, id)
+    : await openSession(paths, { resume: id }, { onEntry() {}, onNotice });
+  const { diff, undo, redo, close } = openJournal({ paths, settings, session, readOnly });
   return {
     diff,
     undo,

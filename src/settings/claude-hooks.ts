@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { readTypedFile } from "../host/files.ts";
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import { messageOf } from "../util/errors.ts";
 import { isSettingsFile } from "./files.ts";
 import { joinHooks } from "./merge.ts";
@@ -10,7 +10,7 @@ import type { Settings } from "./schema.ts";
 const FILES = [".claude/settings.json", ".claude/settings.local.json"];
 
 /** The hooks that this workspace has for Claude Code. Its files are not ours, so a fault in one only warns. */
-export async function claudeHooks({ workspace }: Place, warn: (text: string) => void): Promise<Settings["hooks"]> {
+export async function claudeHooks({ workspace }: Paths, warn: (text: string) => void): Promise<Settings["hooks"]> {
   let hooks: Settings["hooks"];
   let disabled = false;
   for (const path of FILES.map((name) => join(workspace, name))) {

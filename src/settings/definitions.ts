@@ -22,13 +22,13 @@ export interface Definition extends Document {
 export type Kind = "skills" | "commands" | "agents";
 
 /** Every definition of a kind. The project's wins over the user's, and a bad file is named and skipped. */
-export async function definitionsOf(kind: Kind, { place, warn }: ReadNeeds): Promise<Definition[]> {
-  const folders = foldersFromRoot(place);
+export async function definitionsOf(kind: Kind, { paths, warn }: ReadNeeds): Promise<Definition[]> {
+  const folders = foldersFromRoot(paths);
   const sources = [
     ...folders
       .toReversed()
       .flatMap((folder) => OWNERS.map((owner) => ({ base: join(folder, owner, kind), boundary: folders[0] }))),
-    ...[...OWNERS.map((owner) => join(place.home, owner)), place.configDir].map((folder) => ({
+    ...[...OWNERS.map((owner) => join(paths.home, owner)), paths.configDir].map((folder) => ({
       base: join(folder, kind),
       boundary: undefined,
     })),
@@ -43,11 +43,11 @@ export async function definitionsOf(kind: Kind, { place, warn }: ReadNeeds): Pro
         kind,
         name,
         realpathSync(path),
-        await parseDocument(readPromptFile(place, path, boundary)),
+        await parseDocument(readPromptFile(paths, path, boundary)),
       );
       if (!found.has(definition.name.toLowerCase())) found.set(definition.name.toLowerCase(), definition);
     } catch (error) {
-      warn(`${shownPath(place.workspace, path)} is skipped: ${messageOf(error)}.`);
+      warn(`${shownPath(paths.workspace, path)} is skipped: ${messageOf(error)}.`);
     }
   }
   return [...found.values()].sort((a, b) => (a.name < b.name ? -1 : 1));

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import { ConfigError, codeOf, messageOf } from "../util/errors.ts";
 
 const MAX_BYTES = 2 ** 20;
@@ -8,20 +8,20 @@ const MAX_BYTES = 2 ** 20;
 /** `folder` is the user's own settings for this workspace. They are kept outside it, where a clone cannot plant them. */
 export type Scope = "user" | "project" | "folder";
 
-export function settingsPath(place: Place, scope: Scope): string {
-  const folders = { user: place.configDir, project: join(place.workspace, ".zencode"), folder: place.projectDir };
+export function settingsPath(paths: Paths, scope: Scope): string {
+  const folders = { user: paths.configDir, project: join(paths.workspace, ".zencode"), folder: paths.projectDir };
   return join(folders[scope], "config.jsonc");
 }
 
-export function mcpFilePath(place: Place): string {
-  return join(place.workspace, ".mcp.json");
+export function mcpFilePath(paths: Paths): string {
+  return join(paths.workspace, ".mcp.json");
 }
 
 /** A file that ZenCode saves to. `mcp` is the project's `.mcp.json`. */
 export type SavedFile = Scope | "mcp";
 
-export function savedPath(place: Place, file: SavedFile): string {
-  return file === "mcp" ? mcpFilePath(place) : settingsPath(place, file);
+export function savedPath(paths: Paths, file: SavedFile): string {
+  return file === "mcp" ? mcpFilePath(paths) : settingsPath(paths, file);
 }
 
 /** False if there is nothing there. What is there must be a file of a sane size: a repository can link it to anything. */

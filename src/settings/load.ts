@@ -1,4 +1,4 @@
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import { messageOf } from "../util/errors.ts";
 import { claudeHooks } from "./claude-hooks.ts";
 import { isSettingsFile, mcpFilePath, type Scope, settingsPath } from "./files.ts";
@@ -18,22 +18,22 @@ export interface LoadedSettings {
 }
 
 /** `overrides` come from flags or SDK options, and win over every file. */
-export async function loadSettings(place: Place, overrides: Settings, trustNow: boolean): Promise<LoadedSettings> {
+export async function loadSettings(paths: Paths, overrides: Settings, trustNow: boolean): Promise<LoadedSettings> {
   const warnings: string[] = [];
-  const user = await readScope(place, "user");
-  const project = await readScope(place, "project");
-  const folder = await readScope(place, "folder");
+  const user = await readScope(paths, "user");
+  const project = await readScope(paths, "project");
+  const folder = await readScope(paths, "folder");
   // Other programs own this file too, so a fault in it must not stop the run.
-  const shared = await readMcpServers(place).catch((error: unknown): Settings => {
+  const shared = await readMcpServers(paths).catch((error: unknown): Settings => {
     warnings.push(`${messageOf(error)} Its servers are left out.`);
     return {};
   });
-  const borrowed = await claudeHooks(place, (text) => warnings.push(text));
+  const borrowed = await claudeHooks(paths, (text) => warnings.push(text));
 
   const own = { ...project, mcpServers: { ...shared.mcpServers, ...project.mcpServers } };
   const whole = { ...own, hooks: joinHooks(borrowed, own.hooks) };
   const { harmless, guarded } = divide(whole, user);
-  const trust = trustOf(place, guarded);
+  const trust = trustOf(paths, guarded);
   const trusted = trustNow || trust === "trusted";
   const ignored = trusted ? [] : Object.keys(guarded).map((key) => (key === "permissions" ? "permissions.allow" : key));
   if (ignored.length > 0) {
@@ -52,12 +52,12 @@ export async function loadSettings(place: Place, overrides: Settings, trustNow: 
 }
 
 /** The parser and the schema are loaded only if there is a file to read. */
-async function readScope(place: Place, scope: Scope): Promise<Settings> {
-  const path = settingsPath(place, scope);
+async function readScope(paths: Paths, scope: Scope): Promise<Settings> {
+  const path = settingsPath(paths, scope);
   return isSettingsFile(path) ? fromFile((await import("./parse.ts")).readSettingsFile(path)) : {};
 }
 
-async function readMcpServers(place: Place): Promise<Settings> {
-  const path = mcpFilePath(place);
+async function readMcpServers(paths: Paths): Promise<Settings> {
+  const path = mcpFilePath(paths);
   return isSettingsFile(path) ? fromFile((await import("./parse.ts")).readMcpFile(path)) : {};
 }

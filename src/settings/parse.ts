@@ -9,7 +9,7 @@ import {
 } from "jsonc-parser";
 import type * as z from "zod/mini";
 import { readTypedFile } from "../host/files.ts";
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import { ConfigError, messageOf } from "../util/errors.ts";
 import { isSettingsFile, type SavedFile, savedPath } from "./files.ts";
 import { problemsOf } from "./problems.ts";
@@ -35,8 +35,8 @@ export function parseClaudeFile(path: string, text: string): z.infer<typeof clau
 }
 
 /** The MCP servers that one file names. */
-export function serversIn(place: Place, file: SavedFile): Record<string, unknown> {
-  const path = savedPath(place, file);
+export function serversIn(paths: Paths, file: SavedFile): Record<string, unknown> {
+  const path = savedPath(paths, file);
   return (isSettingsFile(path) && (file === "mcp" ? readMcpFile : readSettingsFile)(path).mcpServers) || {};
 }
 

@@ -2,8 +2,7 @@ import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../host/files.ts";
 import { withLock } from "../host/lock.ts";
-import { realPath } from "../host/paths.ts";
-import type { Place } from "../host/place.ts";
+import { type Paths, realPath } from "../host/paths.ts";
 import type { Json } from "../kernel/message.ts";
 import { isSettingsFile, type SavedFile, savedPath } from "./files.ts";
 
@@ -12,7 +11,7 @@ export type Update = (current: Json | undefined) => Json | undefined;
 
 /** Changes one key, and leaves every other byte of the file as it is. Resolves to the file's path. */
 export async function saveSetting(
-  place: Place,
+  paths: Paths,
   scope: SavedFile,
   keys: readonly string[],
   update: Update,
@@ -20,8 +19,8 @@ export async function saveSetting(
   const [{ withKeyUpdated }, parsers] = await Promise.all([import("./edit.ts"), import("./parse.ts")]);
   const parseSettings = scope === "mcp" ? parsers.parseMcpFile : parsers.parseSettings;
   const isShared = scope === "project" || scope === "mcp";
-  const path = savedPath(place, scope);
-  await withLock(join(place.dataDir, "settings.lock"), () => {
+  const path = savedPath(paths, scope);
+  await withLock(join(paths.dataDir, "settings.lock"), () => {
     const exists = isSettingsFile(path);
     const [, bom = "", text = ""] = /^(\ufeff?)(.*)$/s.exec(exists ? readFileSync(path, "utf8") : "") ?? [];
     parseSettings(path, text); // a file that cannot be understood is not ours to rewrite

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../host/files.ts";
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import { MODES } from "../kernel/approval.ts";
 import { isObject } from "../util/json.ts";
 import type { Settings } from "./schema.ts";
@@ -41,23 +41,23 @@ function isEmpty(value: unknown): boolean {
 /** `changed`: the folder was trusted, but with other settings than it has now. */
 export type Trust = "trusted" | "untrusted" | "changed";
 
-export function trustOf(place: Place, guarded: Settings): Trust {
-  const stored = readTypedFile(trustPath(place));
+export function trustOf(paths: Paths, guarded: Settings): Trust {
+  const stored = readTypedFile(trustPath(paths));
   if (stored === undefined) return "untrusted";
   return stored === fingerprint(guarded) ? "trusted" : "changed";
 }
 
-export function grantTrust(place: Place, guarded: Settings): void {
-  makePrivateFolder(place.projectDir);
-  writeAtomic(trustPath(place), fingerprint(guarded), PRIVATE_FILE);
+export function grantTrust(paths: Paths, guarded: Settings): void {
+  makePrivateFolder(paths.projectDir);
+  writeAtomic(trustPath(paths), fingerprint(guarded), PRIVATE_FILE);
 }
 
-export function revokeTrust(place: Place): void {
-  rmSync(trustPath(place), { force: true });
+export function revokeTrust(paths: Paths): void {
+  rmSync(trustPath(paths), { force: true });
 }
 
-function trustPath(place: Place): string {
-  return join(place.projectDir, "trust");
+function trustPath(paths: Paths): string {
+  return join(paths.projectDir, "trust");
 }
 
 /** Of the values alone, so that a comment, a line ending or the order of keys asks no new question. */

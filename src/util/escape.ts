@@ -6,7 +6,7 @@ const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 // biome-ignore-end lint/suspicious/noControlCharactersInRegex: see above
 
 /** Text from a file, a command or a model, made unable to act on a terminal. */
-export function inert(text: string): string {
+export function escapeControls(text: string): string {
   return text.replace(SEQUENCES, "").replace(CONTROLS, "");
 }
 
@@ -18,6 +18,6 @@ export function spelledOut(text: string): string {
 export function oneLine(text: string, width: number): string {
   // Only the start can show, and the text may be megabytes long.
   const start = text.trimStart().slice(0, width * 8);
-  const characters = [...inert(start).replace(/\s+/g, " ").trim()];
+  const characters = [...escapeControls(start).replace(/\s+/g, " ").trim()];
   return characters.length > width ? `${characters.slice(0, width - 1).join("")}…` : characters.join("");
 }

@@ -1,6 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { withHome } from "../host/home.ts";
-import { realPath } from "../host/paths.ts";
+import { realPath, withHome } from "../host/paths.ts";
 import { MASK, masking } from "../host/text-stream.ts";
 import { parseArguments } from "../kernel/arguments.ts";
 import { type Call, type JsonObject, type Result, resultOf } from "../kernel/message.ts";
@@ -46,7 +45,7 @@ export function maskAction({ keys }: Runtime): Wrapper<Planned, Output> {
 }
 
 /** The model read the mask, so that is what it writes back. A key only ever returns to a file that holds it. */
-function withKeysBack({ tools, place, keys }: Runtime, call: Call): Call {
+function withKeysBack({ tools, paths, keys }: Runtime, call: Call): Call {
   if (!REWRITERS.includes(call.name) || !call.input.includes(MASK)) return call;
   const tool = tools().find(({ name }) => name === call.name);
   let input: JsonObject;
@@ -54,7 +53,7 @@ function withKeysBack({ tools, place, keys }: Runtime, call: Call): Call {
   try {
     const given = parseArguments(call.input, tool?.parameters ?? {});
     input = tool?.repair?.(given) ?? given;
-    const path = realPath(place.workspace, withHome(place.home, String(input.path)));
+    const path = realPath(paths.workspace, withHome(paths.home, String(input.path)));
     const stats = statSync(path);
     file = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readFileSync(path, "utf8") : "";
   } catch {

@@ -3,7 +3,7 @@ import type { Hooks } from "../features/hooks/index.ts";
 import type { PromptCommand } from "../features/skills/commands.ts";
 import type { Knowledge } from "../features/skills/index.ts";
 import type { Journal } from "../features/undo/journal.ts";
-import type { Place } from "../host/place.ts";
+import type { Paths } from "../host/paths.ts";
 import type { Shell } from "../host/shell.ts";
 import type { Approver, Denial, Mode } from "../kernel/approval.ts";
 import type { Progress } from "../kernel/event.ts";
@@ -18,7 +18,7 @@ import type { Settings } from "../settings/schema.ts";
 
 /** What one agent's wrappers work with. */
 export interface Runtime {
-  readonly place: Place;
+  readonly paths: Paths;
   readonly settings: Settings;
   readonly trusted: boolean;
   readonly keys: Keys;

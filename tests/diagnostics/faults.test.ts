@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { Diagnostics } from "../../src/features/diagnostics/diagnostics.ts";
 import { newProblems } from "../../src/features/diagnostics/problems.ts";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { openShell } from "../../src/host/shell.ts";
 import { call, together } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
@@ -29,9 +29,9 @@ function withServers(servers: Record<string, string[]>) {
 /** The checks alone, with limits that the test can change as it goes. */
 function open(command: string[]) {
   const p = project({ "a.x": "one\n" });
-  const place = locate(p.dir, p.env);
+  const paths = locate(p.dir, p.env);
   const shell = openShell({
-    place,
+    paths,
     secretVariables: [],
     secretValues: () => [],
     writable: [],
@@ -44,7 +44,7 @@ function open(command: string[]) {
   const settings = { languageServers: { x: { command, extensions: [".x"] } } };
   const diagnostics = new Diagnostics(
     {
-      place,
+      paths,
       shell,
       settings,
       session: { records: () => [] },

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { createAgent } from "../../src/index.ts";
 import { languageServers } from "../../src/sdk/language-servers.ts";
 import { bash, call, startModel } from "../support/model-server.ts";

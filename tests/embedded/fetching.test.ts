@@ -2,7 +2,7 @@ import { chmodSync, cpSync, readdirSync, readFileSync, statSync } from "node:fs"
 import { request } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { defaultModel, sourceOf } from "../../src/models/embedded/choice.ts";
 import { embeddedOffer } from "../../src/models/embedded/offer.ts";
 import { provide } from "../../src/models/embedded/provide.ts";
@@ -16,11 +16,11 @@ const FILES = { "tiny-Q4_K_M.gguf": WEIGHTS };
 
 function fetcher(env) {
   const p = project();
-  const place = locate(p.dir, { ...p.env, ...env });
+  const paths = locate(p.dir, { ...p.env, ...env });
   const events: { text?: string; done?: number }[] = [];
-  const needs = { place, keys: undefined as never, emit: (event) => events.push(event) };
+  const needs = { paths, keys: undefined as never, emit: (event) => events.push(event) };
   const get = async (model = "local/hf:acme/tiny", signal = new AbortController().signal) =>
-    (await provide(sourceOf(model, place), needs, signal)).weights;
+    (await provide(sourceOf(model, paths), needs, signal)).weights;
   return { p, events, get };
 }
 

@@ -2,7 +2,7 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { fileTools } from "../../src/features/files/index.ts";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { type Message, resultOf, textOf, userMessage } from "../../src/kernel/message.ts";
 import { embeddedModel } from "../../src/models/embedded/model.ts";
 import { startModel } from "../support/model-server.ts";
@@ -19,7 +19,7 @@ const HI = userMessage("person", "Hi");
 
 function open(p, tools = TOOLS.slice(0, 1)) {
   const model = embeddedModel(`local/${p.path("m.gguf")}`, {
-    place: locate(p.dir, p.env),
+    paths: locate(p.dir, p.env),
     keys: undefined as never,
     emit() {},
   });

@@ -35,16 +35,16 @@ export function tinyModel(script: string[], { template = CHATML, window = 8192, 
 
   // The layer adds nothing, so a token's embedding is just its place in the script, which picks a column of the output.
   const placeOf = (id: number) => Math.max(0, id - first + 1);
-  const nextAt = (place: number) => (place < script.length ? first + place : loopTo < 0 ? end : first + loopTo);
+  const nextAt = (paths: number) => (paths < script.length ? first + paths : loopTo < 0 ? end : first + loopTo);
   const closers = [...'"]},n'].map((character) => special.length + character.charCodeAt(0));
-  const matrix = (cell: (id: number, place: number) => number) =>
-    tokens.flatMap((_, id) => Array.from({ length: WIDTH }, (_, place) => cell(id, place)));
-  const score = (id: number, place: number) =>
-    id === nextAt(place) ? 20 : id === end ? 15 : id >= first ? -10 : 2 * (closers.toReversed().indexOf(id) + 1);
+  const matrix = (cell: (id: number, paths: number) => number) =>
+    tokens.flatMap((_, id) => Array.from({ length: WIDTH }, (_, paths) => cell(id, paths)));
+  const score = (id: number, paths: number) =>
+    id === nextAt(paths) ? 20 : id === end ? 15 : id >= first ? -10 : 2 * (closers.toReversed().indexOf(id) + 1);
   const ones = { shape: [WIDTH], data: Array(WIDTH).fill(1) };
   const zeros = { shape: [WIDTH, WIDTH], data: Array(WIDTH * WIDTH).fill(0) };
   const tensors = {
-    token_embd: { shape: [WIDTH, tokens.length], data: matrix((id, place) => Number(placeOf(id) === place)) },
+    token_embd: { shape: [WIDTH, tokens.length], data: matrix((id, paths) => Number(placeOf(id) === paths)) },
     output: { shape: [WIDTH, tokens.length], data: matrix(score) },
     output_norm: ones,
     "blk.0.attn_norm": ones,

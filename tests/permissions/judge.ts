@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { openPolicy } from "../../src/permissions/policy.ts";
 import { flagsFor } from "../../src/permissions/verdict.ts";
 
@@ -9,7 +9,7 @@ export async function policyFor(p, permissions = {}, { mode = "auto", sandbox = 
   const warnings: string[] = [];
   const policy = await openPolicy({
     knowledge: { isSkillFile: () => false },
-    place: locate(p.dir, p.env),
+    paths: locate(p.dir, p.env),
     settings: { permissions },
     shell: {
       tempDir: join(p.root, "scratch"),

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { keyFile, readStoredKeys, storeKey } from "../../src/models/key-store.ts";
 import { loadKeys } from "../../src/models/keys.ts";
 import { providerNamed, providersOf } from "../../src/models/presets.ts";
@@ -16,19 +16,19 @@ function setUp(files = {}) {
   const folder = project(files);
   const startDir = join(folder.root, "start");
   mkdirSync(startDir);
-  const place = { ...locate(folder.dir, folder.env), startDir };
+  const paths = { ...locate(folder.dir, folder.env), startDir };
   const warnings = [];
   const load = (env = {}, settings = {}) =>
-    loadKeys({ place: { ...place, env }, settings, warn: (text) => warnings.push(text) });
-  return { folder, place, warnings, load };
+    loadKeys({ paths: { ...paths, env }, settings, warn: (text) => warnings.push(text) });
+  return { folder, paths, warnings, load };
 }
 
 test("the environment wins, then the workspace, the start folder and the store, and all are masked", async () => {
-  const { folder, place, load } = setUp();
+  const { folder, paths, load } = setUp();
   const used = async (env?) => (await load(env)).find(MOONSHOT)?.value;
   folder.writeHome({ [STORE]: readFileSync(join(REPO, "tests/fixtures/keys-format-1.json")) });
   expect(await used()).toBe("made-up-stored-key");
-  writeFiles(place.startDir, { ".env": "MOONSHOT_API_KEY=start" });
+  writeFiles(paths.startDir, { ".env": "MOONSHOT_API_KEY=start" });
   expect(await used()).toBe("start");
   folder.write({ ".env": "MOONSHOT_API_KEY=workspace\nOTHER=plain" });
   expect(await used({ MOONSHOT_API_KEY: " " })).toBe("workspace");
@@ -51,8 +51,8 @@ test.each([
 });
 
 test("a .env that is a folder or a pipe is passed over, and one in UTF-16 is named", async () => {
-  const { folder, place, load, warnings } = setUp({ ".env/bin/python": "" });
-  folder.sh(`mkfifo ${place.startDir}/.env`);
+  const { folder, paths, load, warnings } = setUp({ ".env/bin/python": "" });
+  folder.sh(`mkfifo ${paths.startDir}/.env`);
   expect([(await load()).values(), warnings]).toEqual([[], []]);
   const wide = setUp({ ".env": Buffer.from("\ufeffMOONSHOT_API_KEY=sk-1", "utf16le") });
   await wide.load();
@@ -106,22 +106,22 @@ test("variables and values cover the user's providers, their headers and a key p
 });
 
 test("stored keys are private, and writers do not lose each other's", async () => {
-  const { place } = setUp();
+  const { paths } = setUp();
   const names = ["a", "b", "c", "__proto__"];
-  await Promise.all(names.map((name) => storeKey(place, name, `key-${name}`)));
-  expect([...readStoredKeys(place).keys()].sort()).toEqual(names.sort());
-  expect(statSync(keyFile(place)).mode & 0o777).toBe(0o600);
+  await Promise.all(names.map((name) => storeKey(paths, name, `key-${name}`)));
+  expect([...readStoredKeys(paths).keys()].sort()).toEqual(names.sort());
+  expect(statSync(keyFile(paths)).mode & 0o777).toBe(0o600);
 });
 
 test.each(['{"format":1,"keys":{"a":made-up}}', '{"format":2,"keys":{}}', "null"])(
   "a store of %s is reported, unquoted, and left as it is",
   async (text) => {
-    const { folder, place, load, warnings } = setUp();
+    const { folder, paths, load, warnings } = setUp();
     folder.writeHome({ [STORE]: text });
     expect((await load({ MOONSHOT_API_KEY: "env" })).find(MOONSHOT)?.value).toBe("env");
     expect(warnings).toEqual([expect.stringContaining("keys.json is damaged")]);
     expect(warnings[0]).not.toContain("made-up");
-    await expect(storeKey(place, "a", "b")).rejects.toThrow("damaged");
-    expect(readFileSync(keyFile(place), "utf8")).toBe(text);
+    await expect(storeKey(paths, "a", "b")).rejects.toThrow("damaged");
+    expect(readFileSync(keyFile(paths), "utf8")).toBe(text);
   },
 );

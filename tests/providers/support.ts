@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { onTestFinished } from "vitest";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { userMessage } from "../../src/kernel/message.ts";
 import { loadKeys } from "../../src/models/keys.ts";
 import { resolveModel } from "../../src/models/resolve.ts";
@@ -66,16 +66,16 @@ type Setup = {
 
 export async function resolved({ env, files, settings = {}, answer = () => refusal(404, {}), ...choice }: Setup) {
   const folder = project(files);
-  const place = { ...locate(folder.dir, { ...folder.env, ...env }), startDir: folder.dir };
+  const paths = { ...locate(folder.dir, { ...folder.env, ...env }), startDir: folder.dir };
   const notices: string[] = [];
   const sent: { url: string; headers: Record<string, string> }[] = [];
-  const keys = await loadKeys({ place, settings, warn: (text) => notices.push(text) });
+  const keys = await loadKeys({ paths, settings, warn: (text) => notices.push(text) });
   const fake = async (url, init) => {
     sent.push({ url: String(url), headers: Object.fromEntries(new Headers(init.headers)) });
     return (answer as (url: string) => Response)(String(url));
   };
   const model = await resolveModel({
-    ...{ apiKey: undefined, ...choice, place, settings, keys },
+    ...{ apiKey: undefined, ...choice, paths, settings, keys },
     emit: (event) => notices.push(event.text),
     fetch: answer === "real" ? undefined : fake,
   });

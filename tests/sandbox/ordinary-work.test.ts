@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { openShell } from "../../src/host/shell.ts";
 import { bash } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
@@ -78,12 +78,12 @@ def test_it(tmp_path):
 
   test("a command can be given another workspace, with read-only and hidden paths", async () => {
     const work = project({ original: "kept" });
-    const place = locate(work.dir, work.env);
-    const cwd = join(place.projectDir, "copy");
+    const paths = locate(work.dir, work.env);
+    const cwd = join(paths.projectDir, "copy");
     writeFiles(cwd, { "tests/a": "kept", "answers/a": "answer" });
-    const sessionDir = join(place.projectDir, "sessions/one");
+    const sessionDir = join(paths.projectDir, "sessions/one");
     const shell = openShell({
-      place,
+      paths,
       sessionDir,
       secretVariables: [],
       secretValues: () => [],

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { isProtected, isSecret } from "../../src/host/protected-paths.ts";
 import { harmlessConfig } from "../../src/host/sandbox/git-config.ts";
 import { Survey } from "../../src/host/sandbox/survey.ts";
@@ -11,11 +11,11 @@ test("what is secret and what is protected", () => {
   work.sh(
     "git init -q && git config core.hooksPath .husky/_ && git init -q --bare store && mkdir ~/real && ln -s real ~/.aws",
   );
-  const place = locate(work.dir, work.env);
+  const paths = locate(work.dir, work.env);
   const kind = (name) => {
     const path = name.startsWith("~") ? join(work.home, name.slice(1)) : work.path(name);
     return (
-      [isSecret(place, path) && "secret", isProtected(place, path) && "protected"].filter(Boolean).join(" ") || "open"
+      [isSecret(paths, path) && "secret", isProtected(paths, path) && "protected"].filter(Boolean).join(" ") || "open"
     );
   };
   const expected = {

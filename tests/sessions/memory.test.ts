@@ -15,8 +15,8 @@ function heapMb() {
 }
 
 test("100 MB of output over 2,000 turns stays out of memory, live and reopened", async () => {
-  const place = placeOf(project());
-  const session = await openSession(place, {}, QUIET);
+  const paths = placeOf(project());
+  const session = await openSession(paths, {}, QUIET);
   const before = heapMb();
   for (let turn = 1; turn <= 2000; turn++) {
     const text = `${turn} `.padEnd(50_000, "x");
@@ -30,7 +30,7 @@ test("100 MB of output over 2,000 turns stays out of memory, live and reopened",
   expect(heapMb() - before).toBeLessThan(5);
   session.close();
 
-  const reopened = await openSession(place, { resume: "latest" }, QUIET);
+  const reopened = await openSession(paths, { resume: "latest" }, QUIET);
   expect(heapMb() - before).toBeLessThan(10);
   expect([session.turn(), reopened.turn()]).toEqual([2000, 2000]);
   reopened.close();

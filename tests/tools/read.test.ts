@@ -126,7 +126,7 @@ test("an image goes to a model that can see it, within limits", async () => {
   const putBlob = (bytes) => createHash("sha256").update(bytes).digest("hex");
   async function look(path, seesImages = true) {
     const model = () => ({ id: "p/m", contextWindow: 100_000, seesImages });
-    const [tool] = fileTools({ place: { workspace: work.dir }, session: { putBlob }, model });
+    const [tool] = fileTools({ paths: { workspace: work.dir }, session: { putBlob }, model });
     return (await (await tool.plan({ path })).run({})).content;
   }
   expect((await look("a.png"))[1]).toEqual({ type: "media", mime: "image/png", blob: putBlob(files["a.png"]) });

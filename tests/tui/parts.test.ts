@@ -10,7 +10,7 @@ import { Activity } from "../../src/frontends/tui/status/activity.ts";
 import { MarkdownStream } from "../../src/frontends/tui/transcript/markdown.ts";
 import { Transcript } from "../../src/frontends/tui/transcript/transcript.ts";
 import { NO_USAGE, resultOf, textPart } from "../../src/kernel/message.ts";
-import { inert } from "../../src/util/escape.ts";
+import { escapeControls } from "../../src/util/escape.ts";
 
 const seeded = { seed: 5, numRuns: 100 };
 const joined = (...pieces: string[]) =>
@@ -19,7 +19,7 @@ const cut = (text: string, size: number) => text.match(new RegExp(`.{1,${size}}`
 
 function markdown(chunks: string[], width = 40) {
   const stream = new MarkdownStream();
-  return inert([...chunks.flatMap((chunk) => stream.push(chunk, width)), ...stream.end(width)].join("\n"));
+  return escapeControls([...chunks.flatMap((chunk) => stream.push(chunk, width)), ...stream.end(width)].join("\n"));
 }
 
 test("Markdown looks the same however it was cut into deltas", () => {
@@ -127,7 +127,9 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
   show({ type: "call_start", callId: "d", name: "read_file", title: "read a.ts", agent: "c" });
   show({ type: "reasoning_delta", text: "private words", agent: "c" });
   show({ type: "message", message: result("read_file", { title: "read a.ts" }), agent: "c" });
-  expect(inert(transcript.liveRows(90).join("\n"))).toMatch(/^\n● Task explore · .*\n {2}└ 1 step · Read a\.ts$/);
+  expect(escapeControls(transcript.liveRows(90).join("\n"))).toMatch(
+    /^\n● Task explore · .*\n {2}└ 1 step · Read a\.ts$/,
+  );
   show({ type: "notice", level: "warning", text: "It slipped.", agent: "c" });
   show({ type: "message", message: result("task", { title: "task explore" }) });
   const items = [
@@ -154,7 +156,7 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
     ms: 5000,
     result: { status: "unverified", changedFiles: [], usage: NO_USAGE, verification },
   });
-  expect(inert(printed.join("\n")).split("\n").filter(Boolean)).toEqual([
+  expect(escapeControls(printed.join("\n")).split("\n").filter(Boolean)).toEqual([
     "! It slipped.",
     "✓ Task explore · 1 step",
     "  └ Found it.",
@@ -176,9 +178,9 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
   const activity = new Activity("Working");
   activity.note({ type: "activity", text: "Downloading", done: 25e6, total: 100e6 });
   vi.advanceTimersByTime(3000);
-  expect(inert(activity.rows(80).join("\n"))).toMatch(/Downloading · 3s.*\n {2}█{4}░{12} 25 MB of 100 MB/);
+  expect(escapeControls(activity.rows(80).join("\n"))).toMatch(/Downloading · 3s.*\n {2}█{4}░{12} 25 MB of 100 MB/);
   activity.note({ type: "activity", text: `Running the check: ${"long ".repeat(20)}` });
-  expect(inert(activity.rows(40).join("\n"))).toMatch(/^\n. Running the check: .*… · 3s · Esc stops$/);
+  expect(escapeControls(activity.rows(40).join("\n"))).toMatch(/^\n. Running the check: .*… · 3s · Esc stops$/);
   expect(widthOf(activity.rows(40)[1])).toBe(40);
   vi.useRealTimers();
 });

@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:
 import { join } from "node:path";
 import { spawn } from "@lydell/node-pty";
 import { expect, onTestFinished, test } from "vitest";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { COMMAND, eventually, project, REPO, sdk } from "../support/project.ts";

@@ -251,7 +251,7 @@ describe("what is not covered is said", () => {
 });
 
 describe("the store", () => {
-  const packs = (j) => join(j.place.projectDir, "undo-1/packs");
+  const packs = (j) => join(j.paths.projectDir, "undo-1/packs");
   const sizeOf = (j) => readdirSync(packs(j)).reduce((sum, name) => sum + lstatSync(join(packs(j), name)).size, 0);
   const undo = { maxStoreMb: 0.1 };
 
@@ -264,7 +264,7 @@ describe("the store", () => {
     const second = await journalIn(p);
     await second.turn("rm a b c");
     expect(sizeOf(second)).toBeLessThan(10_100);
-    const modes = Object.values(snapshot(join(second.place.projectDir, "undo-1"))).map((entry) => entry.split(" ")[1]);
+    const modes = Object.values(snapshot(join(second.paths.projectDir, "undo-1"))).map((entry) => entry.split(" ")[1]);
     expect(new Set(modes)).toEqual(new Set(["600", "700"]));
     await second.undo({});
     expect(p.bytes("b")).toEqual(bytes);
@@ -325,8 +325,8 @@ describe("the store", () => {
   test("a store that cannot be written does not stop the command, and the user is told", async () => {
     const p = project();
     const j = await journalIn(p);
-    mkdirSync(j.place.projectDir, { recursive: true });
-    symlinkSync("/dev/null", join(j.place.projectDir, "undo-1"));
+    mkdirSync(j.paths.projectDir, { recursive: true });
+    symlinkSync("/dev/null", join(j.paths.projectDir, "undo-1"));
     await j.turn("echo > ran");
     expect([p.exists("ran"), j.notices]).toEqual([true, [expect.stringContaining("could not be recorded")]]);
   });

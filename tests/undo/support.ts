@@ -3,7 +3,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { openJournal } from "../../src/features/undo/journal.ts";
 import { TICK_MS } from "../../src/features/undo/stamp.ts";
-import { locate } from "../../src/host/place.ts";
+import { locate } from "../../src/host/paths.ts";
 import { openSession } from "../../src/kernel/session/session.ts";
 import type { Effect } from "../../src/kernel/tool.ts";
 import type { project } from "../support/project.ts";
@@ -33,11 +33,11 @@ export function snapshot(dir: string, skip = /(^|\/)\.git$/) {
 
 /** A real session and journal in this process, for tables of cases. */
 export async function journalIn(p: Project, { undo = {}, resume = undefined, dir = p.dir } = {}) {
-  const place = locate(dir, p.env);
+  const paths = locate(dir, p.env);
   const notices: string[] = [];
-  const session = await openSession(place, { resume }, { onEntry() {}, onNotice() {} });
+  const session = await openSession(paths, { resume }, { onEntry() {}, onNotice() {} });
   const emit = (event) => event.type === "notice" && notices.push(event.text);
-  const journal = openJournal({ place, settings: { undo }, session, emit });
+  const journal = openJournal({ paths, settings: { undo }, session, emit });
   let closed: Promise<void> | undefined;
   const close = () => {
     closed ??= journal.close().then(() => session.close());
@@ -53,7 +53,7 @@ export async function journalIn(p: Project, { undo = {}, resume = undefined, dir
   const begin = () => session.append({ type: "turn_start", title: "test" });
   return {
     ...journal,
-    ...{ journal, place, session, notices, close, track, run, begin },
+    ...{ journal, paths, session, notices, close, track, run, begin },
     async turn(...commands: (string | (() => unknown))[]) {
       begin();
       for (const command of commands) await run(command);

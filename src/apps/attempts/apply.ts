@@ -21,14 +21,14 @@ export async function applyAttempt(
   attempt: Attempt,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const { place, journal, tally } = runtime;
+  const { paths, journal, tally } = runtime;
   const files = attempt.changes.filter(touchesFile).map(({ path }) => path);
   if (attempt.changes.length === 0) return undefined;
 
   const call: Call = { type: "call", id: `attempt_${attempt.number}`, name: "attempts", input: "{}" };
   const names = [...files.slice(0, FILES_NAMED), ...(files.length > FILES_NAMED ? ["…"] : [])].join(", ");
   const title = `Apply attempt ${attempt.number} to ${names}`;
-  const effects = files.map((path): Effect => ({ type: "write", target: join(place.workspace, path) }));
+  const effects = files.map((path): Effect => ({ type: "write", target: join(paths.workspace, path) }));
   const patch = attempt.diffs.map((diff) => diff.patch).join("");
   const preview = { type: "diff", path: names, patch } as const;
   if ((await authorize(runtime, call, { title, effects, preview }, signal)) !== undefined) {
@@ -39,11 +39,11 @@ export async function applyAttempt(
     const images = new Map(attempt.images);
     const steps: FileChange[] = [];
     for (const change of attempt.changes) {
-      const step = fitted(place.workspace, change, attempt, images);
+      const step = fitted(paths.workspace, change, attempt, images);
       if (typeof step === "string") return `${change.path} has ${step}.`;
       steps.push(step);
     }
-    await placeStates(place.workspace, steps, async (hash) => images.get(hash), attempt.copy.toOriginal);
+    await placeStates(paths.workspace, steps, async (hash) => images.get(hash), attempt.copy.toOriginal);
     return undefined;
   }
   // As a command too, so that the journal also looks at folders and links.

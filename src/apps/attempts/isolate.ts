@@ -24,11 +24,11 @@ export function isolated(real: Runtime, room: Room): Harness {
   return {
     // An MCP server runs outside the sandbox, and may have been pointed at the real files.
     settings: (settings) => ({ ...settings, mcpServers: {}, verify: { ...real.settings.verify, always: true } }),
-    place: (place) => ({
-      ...place,
+    paths: (paths) => ({
+      ...paths,
       workspace: copy.workspace,
       projectDir: join(folder, "state"),
-      env: { ...place.env, ...copy.env },
+      env: { ...paths.env, ...copy.env },
     }),
     shell: (shell) => isolatedShell(fenced(shell, copy.fence), room),
     policy: (policy) => isolatedPolicy(policy, real.policy, room),

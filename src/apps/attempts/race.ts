@@ -17,7 +17,7 @@ export interface Race {
 
 /** Runs the attempts side by side. However it ends, they have all stopped, been paid for and been removed. */
 export async function runAll(real: Runtime, { models, ...shared }: Race, signal: AbortSignal): Promise<Attempt[]> {
-  const { place, tally, emit } = real;
+  const { paths, tally, emit } = real;
   const hasSandbox = (await real.shell.sandbox()).available;
   if (!hasSandbox) {
     const text = "There is no sandbox, so only their working folder keeps the attempts' commands from your files.";
@@ -31,13 +31,13 @@ export async function runAll(real: Runtime, { models, ...shared }: Race, signal:
 
   const runs = models.map(async (model, index) => {
     const number = index + 1;
-    const scratch = openScratch(place);
+    const scratch = openScratch(paths);
     function onEvent(event: AgentEvent): void {
       const text = lineFor(event);
       if (text) emit({ type: "activity", text: `Attempt ${number}: ${text}` });
     }
     try {
-      const copy = await copyWorkspace(place, scratch.path, hasSandbox, broken.signal);
+      const copy = await copyWorkspace(paths, scratch.path, hasSandbox, broken.signal);
       const room = { folder: scratch.path, copy, hasSandbox };
       const attempt = await runAttempt(real, room, { ...shared, number, model, onEvent }, broken.signal);
       tally.usage = addUsage(tally.usage, attempt.result.usage);

@@ -2,7 +2,7 @@
 
 import type { AgentOptions } from "../../agent/api.ts";
 import { overridesFrom } from "../../agent/options.ts";
-import { locate } from "../../host/place.ts";
+import { locate } from "../../host/paths.ts";
 import { loadKeys } from "../../models/keys.ts";
 import { maskAll } from "../../permissions/mask.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -18,13 +18,13 @@ export type { Finding, Section };
 
 /** Rejects only if the workspace is not there. Each section comes as soon as it is known. */
 export async function examine(options: AgentOptions): Promise<AsyncIterable<Section>> {
-  const place = locate(options.cwd, options.env);
-  const { loaded, findings } = await readSettings(place, overridesFrom(options), options.trust ?? false);
+  const paths = locate(options.cwd, options.env);
+  const { loaded, findings } = await readSettings(paths, overridesFrom(options), options.trust ?? false);
   const unreadKeys: Finding[] = [];
   const warn = (text: string): number => unreadKeys.push({ level: "warning", text });
-  const keys = await loadKeys({ place, settings: loaded.settings, warn });
+  const keys = await loadKeys({ paths, settings: loaded.settings, warn });
   return sectionsOf(
-    { ...loaded, place, keys },
+    { ...loaded, paths, keys },
     {
       Settings: () => findings,
       Trust: checkTrust,

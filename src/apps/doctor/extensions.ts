@@ -9,17 +9,17 @@ const HOMES: Readonly<Record<Kind, string>> = {
   agents: "agents/NAME.md",
 };
 
-export function checkInstructions({ place }: Subject): Finding[] {
+export function checkInstructions({ paths }: Subject): Finding[] {
   const skipped: string[] = [];
-  const found = startingInstructions({ place, warn: (text) => skipped.push(text), mayRead: () => true });
-  const paths = found.map(({ path }) => shortPath(place, path));
-  return report(paths, skipped, "/init drafts an AGENTS.md");
+  const found = startingInstructions({ paths, warn: (text) => skipped.push(text), mayRead: () => true });
+  const shown = found.map(({ path }) => shortPath(paths, path));
+  return report(shown, skipped, "/init drafts an AGENTS.md");
 }
 
 export function checkDefinitions(kind: Kind): Check {
-  return async ({ place }) => {
+  return async ({ paths }) => {
     const skipped: string[] = [];
-    const found = await definitionsOf(kind, { place, warn: (text) => skipped.push(text) });
+    const found = await definitionsOf(kind, { paths, warn: (text) => skipped.push(text) });
     const names = found.map(({ name }) => (kind === "commands" ? `/${name}` : name));
     return report(names, skipped, `they go in .agents/${HOMES[kind]}`);
   };

@@ -1,5 +1,4 @@
-import { isInside, shownPath } from "../../host/paths.ts";
-import type { Place } from "../../host/place.ts";
+import { isInside, type Paths, shownPath } from "../../host/paths.ts";
 import type { Keys } from "../../models/keys.ts";
 import type { LoadedSettings } from "../../settings/load.ts";
 import { firstFew } from "../../util/words.ts";
@@ -10,7 +9,7 @@ export type Section = { topic: string; findings: readonly Finding[] };
 
 /** What every check may look at. */
 export interface Subject extends LoadedSettings {
-  place: Place;
+  paths: Paths;
   keys: Keys;
 }
 
@@ -22,7 +21,7 @@ export function listOf(names: readonly string[]): string {
   return firstFew(names, NAMES_SHOWN);
 }
 
-export function shortPath({ workspace, home }: Place, path: string): string {
+export function shortPath({ workspace, home }: Paths, path: string): string {
   const isAtHome = isInside(home, path) && (workspace === home || !isInside(workspace, path));
   return isAtHome ? `~/${shownPath(home, path)}` : shownPath(workspace, path);
 }

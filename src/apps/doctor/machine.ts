@@ -6,24 +6,24 @@ import { openShell } from "../../host/shell.ts";
 import { messageOf } from "../../util/errors.ts";
 import { type Finding, type Subject, shortPath } from "./finding.ts";
 
-export function checkStorage({ place }: Subject): Finding[] {
-  let nearest = place.projectDir;
+export function checkStorage({ paths }: Subject): Finding[] {
+  let nearest = paths.projectDir;
   while (!existsSync(nearest)) nearest = dirname(nearest);
   try {
     if (!statSync(nearest).isDirectory()) throw new Error(`${nearest} is not a folder`);
     accessSync(nearest, constants.W_OK | constants.X_OK);
-    return [{ level: "ok", text: shortPath(place, place.dataDir) }];
+    return [{ level: "ok", text: shortPath(paths, paths.dataDir) }];
   } catch (error) {
     const remedy = "Make it a folder that you can write, or set XDG_DATA_HOME to one.";
-    return [{ level: "error", text: `Sessions cannot be saved in ${place.dataDir}: ${messageOf(error)}.`, remedy }];
+    return [{ level: "error", text: `Sessions cannot be saved in ${paths.dataDir}: ${messageOf(error)}.`, remedy }];
   }
 }
 
-export async function checkSandbox({ place, keys }: Subject): Promise<Finding[]> {
+export async function checkSandbox({ paths, keys }: Subject): Promise<Finding[]> {
   // A level down, because the sandbox clears away old folders beside its own.
   const scratch = mkdtempSync(join(tmpdir(), "zencode-doctor-"));
   const shell = openShell({
-    place,
+    paths,
     secretVariables: keys.variables,
     secretValues: () => keys.values(),
     writable: [],
@@ -40,11 +40,11 @@ export async function checkSandbox({ place, keys }: Subject): Promise<Finding[]>
   }
 }
 
-export async function checkRipgrep({ place }: Subject): Promise<Finding[]> {
+export async function checkRipgrep({ paths }: Subject): Promise<Finding[]> {
   const lines: string[] = [];
   const onRecord = (line: string): boolean => lines.push(line) > 0;
-  const run = { folder: place.workspace, args: ["--version"], separator: "\n", onRecord } as const;
-  const complaint = await ripgrep(place, run, new AbortController().signal).catch(messageOf);
+  const run = { folder: paths.workspace, args: ["--version"], separator: "\n", onRecord } as const;
+  const complaint = await ripgrep(paths, run, new AbortController().signal).catch(messageOf);
   if (lines[0]) return [{ level: "ok", text: lines[0] }];
   const remedy = "Install ZenCode again, with its optional dependencies.";
   return [{ level: "error", text: `The model cannot list or search files. ${complaint}`, remedy }];

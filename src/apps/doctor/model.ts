@@ -17,12 +17,12 @@ export function checkKeys({ settings, keys }: Subject): Finding[] {
 
 /** Chooses the model as a run would, except that only a server on this machine may be asked anything. */
 export async function checkModel(subject: Subject): Promise<Finding[]> {
-  const { place, settings, keys } = subject;
+  const { paths, settings, keys } = subject;
   const warnings: Finding[] = [];
   const emit = (event: Progress): void => {
     if (event.type === "notice") warnings.push({ level: "warning", text: event.text });
   };
-  const send = openFetch(place.env);
+  const send = openFetch(paths.env);
   const asked: { local?: string; remote?: string; answered?: boolean } = {};
   async function fetchLocally(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
     const { origin } = new URL(input instanceof Request ? input.url : input);
@@ -34,7 +34,7 @@ export async function checkModel(subject: Subject): Promise<Finding[]> {
   }
 
   try {
-    const needs = { ...settings, place, settings, keys, apiKey: undefined, emit, fetch: fetchLocally as typeof fetch };
+    const needs = { ...settings, paths, settings, keys, apiKey: undefined, emit, fetch: fetchLocally as typeof fetch };
     const { id, contextWindow, hasPrice } = await resolveModel(needs);
     if (id.split("/")[0] === "local") return [embedded(id, subject)];
     if (asked.local && !asked.answered) {
@@ -53,8 +53,8 @@ export async function checkModel(subject: Subject): Promise<Finding[]> {
   }
 }
 
-function embedded(id: string, { place }: Subject): Finding {
-  const { weightsBytes, runtimeBytes } = embeddedOffer({ cwd: place.workspace, env: place.env });
+function embedded(id: string, { paths }: Subject): Finding {
+  const { weightsBytes, runtimeBytes } = embeddedOffer({ cwd: paths.workspace, env: paths.env });
   const megabytes = Math.round((runtimeBytes + (id === "local" ? weightsBytes : 0)) / 1e6);
   return { level: "ok", text: megabytes > 0 ? `${id}; the first turn downloads about ${megabytes} MB` : id };
 }

@@ -11,13 +11,13 @@ const MAX_BYTES = 32 * 2 ** 20;
 const CODEX_SERVER = /^[ \t]*\[[ \t]*mcp_servers\.(?:"([^"\n]+)"|([\w-]+))/gm;
 
 /** What the user has set up for other agents, and ZenCode does not read. Only names are shown: values may be secret. */
-export function checkOtherAgents({ place, settings, guarded }: Subject): Finding[] {
-  const { home, workspace, env } = place;
-  const target = (scope: "user" | "project"): string => shortPath(place, settingsPath(place, scope));
+export function checkOtherAgents({ paths, settings, guarded }: Subject): Finding[] {
+  const { home, workspace, env } = paths;
+  const target = (scope: "user" | "project"): string => shortPath(paths, settingsPath(paths, scope));
   const note = (path: string, what: string, names: readonly string[], remedy: string): Finding[] =>
     names.length === 0
       ? []
-      : [{ level: "note", text: `${shortPath(place, path)} has ${what}: ${listOf(names)}`, remedy }];
+      : [{ level: "note", text: `${shortPath(paths, path)} has ${what}: ${listOf(names)}`, remedy }];
   const uncopied = (names: readonly string[], key: "mcpServers" | "hooks"): string[] =>
     [...new Set(names)].filter((name) => !Object.hasOwn({ ...settings[key], ...guarded[key] }, name));
   const servers = (path: string, names: readonly string[], remedy: string): Finding[] =>

@@ -4,9 +4,9 @@ import { messageOf } from "../../util/errors.ts";
 import { plural } from "../../util/words.ts";
 import { type Finding, listOf, type Subject, shortPath } from "./finding.ts";
 
-export async function checkMcpServers({ place, trusted }: Subject): Promise<Finding[]> {
+export async function checkMcpServers({ paths, trusted }: Subject): Promise<Finding[]> {
   try {
-    const { servers } = await checkServers({ cwd: place.workspace, env: place.env, trust: trusted });
+    const { servers } = await checkServers({ cwd: paths.workspace, env: paths.env, trust: trusted });
     return servers.length > 0
       ? servers.flatMap(findingsOf)
       : [{ level: "note", text: "none; zencode mcp add adds one" }];
@@ -30,11 +30,11 @@ function findingsOf({ name, state, tools, leftOut, error }: CheckedServer): Find
   ];
 }
 
-export function checkLanguageServers({ place, settings, trusted }: Subject): Finding[] {
-  const all = languageServers(place, settings);
+export function checkLanguageServers({ paths, settings, trusted }: Subject): Finding[] {
+  const all = languageServers(paths, settings);
   const configured = Object.keys(settings.languageServers ?? {}).map((name) => name.toLowerCase());
   const findings = all.flatMap(({ language, command, wanted }): Finding[] => {
-    if (command?.[0]) return [{ level: trusted ? "ok" : "note", text: `${language}: ${shortPath(place, command[0])}` }];
+    if (command?.[0]) return [{ level: trusted ? "ok" : "note", text: `${language}: ${shortPath(paths, command[0])}` }];
     if (!configured.includes(language)) return [{ level: "note", text: `${language}: none; it would use ${wanted}` }];
     const remedy = 'Install it, or mend its command under "languageServers" in settings.';
     return [{ level: "warning", text: `${language}: ${wanted} was not found.`, remedy }];

@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import { checkRules } from "../../permissions/rulebook.ts";
 import { isSettingsFile, mcpFilePath, settingsPath } from "../../settings/files.ts";
 import { type LoadedSettings, loadSettings } from "../../settings/load.ts";
@@ -10,7 +10,7 @@ import { type Finding, type Subject, shortPath } from "./finding.ts";
 
 /** Each file is read by itself, so that one fault does not hide the next. */
 export async function readSettings(
-  place: Place,
+  paths: Paths,
   overrides: Settings,
   trustNow: boolean,
 ): Promise<{ loaded: LoadedSettings; findings: Finding[] }> {
@@ -19,7 +19,7 @@ export async function readSettings(
     try {
       if (!isSettingsFile(path)) return {};
       const settings = fromFile(parse(path));
-      findings.push({ level: "ok", text: shortPath(place, path) });
+      findings.push({ level: "ok", text: shortPath(paths, path) });
       return settings;
     } catch (error) {
       findings.push({ level, text: messageOf(error), remedy: "Mend the file or move it. It is left out below." });
@@ -27,18 +27,18 @@ export async function readSettings(
     }
   }
 
-  const userPath = settingsPath(place, "user");
+  const userPath = settingsPath(paths, "user");
   const user = read(userPath, readSettingsFile, "error");
-  read(settingsPath(place, "project"), readSettingsFile, "error");
-  const folder = read(settingsPath(place, "folder"), readSettingsFile, "error");
-  read(mcpFilePath(place), readMcpFile, "warning");
-  if (findings.length === 0) findings.push({ level: "note", text: `none; yours go in ${shortPath(place, userPath)}` });
+  read(settingsPath(paths, "project"), readSettingsFile, "error");
+  const folder = read(settingsPath(paths, "folder"), readSettingsFile, "error");
+  read(mcpFilePath(paths), readMcpFile, "warning");
+  if (findings.length === 0) findings.push({ level: "note", text: `none; yours go in ${shortPath(paths, userPath)}` });
 
   const isBroken = findings.some(({ level }) => level === "error");
   const own = [user, folder, overrides].reduce(merge, {});
   const loaded: LoadedSettings = isBroken
     ? { settings: own, trusted: false, trust: "untrusted", guarded: {}, warnings: [] }
-    : await loadSettings(place, overrides, trustNow);
+    : await loadSettings(paths, overrides, trustNow);
   return { loaded, findings: [...findings, ...badRules(loaded.settings)] };
 }
 
@@ -53,11 +53,11 @@ function badRules({ permissions = {} }: Settings): Finding[] {
   return found;
 }
 
-export function checkTrust({ place, trusted, trust, guarded }: Subject): Finding[] {
+export function checkTrust({ paths, trusted, trust, guarded }: Subject): Finding[] {
   if (trusted)
-    return [{ level: "ok", text: `${place.workspace} is trusted${trust === "trusted" ? "" : " for this run"}` }];
+    return [{ level: "ok", text: `${paths.workspace} is trusted${trust === "trusted" ? "" : " for this run"}` }];
   const ignored = Object.keys(guarded).map((key) => (key === "permissions" ? "permissions.allow" : key));
-  if (ignored.length === 0) return [{ level: "note", text: `${place.workspace} is not trusted` }];
+  if (ignored.length === 0) return [{ level: "note", text: `${paths.workspace} is not trusted` }];
   const cause = trust === "changed" ? "have changed since you trusted it" : "are not trusted";
   return [
     {

@@ -1,8 +1,7 @@
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { ancestors, commonFolderOf, gitFolderOf } from "../../host/git-layout.ts";
 import { entriesOf, realOrSame, smallText, statsOf } from "../../host/look.ts";
-import { isInside } from "../../host/paths.ts";
-import { locate } from "../../host/place.ts";
+import { isInside, locate } from "../../host/paths.ts";
 
 /**
  * Every place that may hold the checks and solutions of the tasks in these folders. A task made from a project's
@@ -18,7 +17,7 @@ export function placesOfAnswers(folders: readonly string[]): string[] {
     .filter((checkout) => !isInside(checkout, realOrSame(home))) // a repository of dotfiles is not a project
     .flatMap((checkout) => allBut(programs, checkout));
   const places = [...new Set([...given, ...histories, ...sources])];
-  return places.filter((place) => !places.some((other) => other !== place && isInside(other, place)));
+  return places.filter((paths) => !places.some((other) => other !== paths && isInside(other, paths)));
 }
 
 function worktreesOf(history: string): string[] {

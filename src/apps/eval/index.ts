@@ -14,7 +14,7 @@ import {
 import { type AgentOptions, openAgent } from "../../sdk/full.ts";
 import { defaultResultsRoot, placesOfAnswers } from "../../sdk/trials.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { plural } from "../../util/words.ts";
 import { makeResultFolders, nameOf, type RunRecord, runsIn } from "./records.ts";
 import { reportText, summarise } from "./report.ts";
@@ -90,7 +90,7 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
   const earlier = runsIn([out]);
   const left = runs.filter(({ key }) => !earlier.has(nameOf(key)));
   const resumed = left.length < runs.length ? `, ${runs.length - left.length} of them done before` : "";
-  process.stderr.write(inert(`${plural(runs.length, "run")}${resumed}. Results and transcripts: ${out}\n`));
+  process.stderr.write(escapeControls(`${plural(runs.length, "run")}${resumed}. Results and transcripts: ${out}\n`));
 
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
   const folders = tasks.flatMap(({ folder }) => [folder, join(folder, "check")]);

@@ -1,5 +1,5 @@
 import { addCost, addUsage, NO_USAGE, type Usage } from "../../kernel/message.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { formatCost, formatDuration, formatTokens } from "../../util/figures.ts";
 import { table } from "../../util/table.ts";
 import type { RunRecord } from "./records.ts";
@@ -86,7 +86,7 @@ export function reportText(summaries: readonly Summary[]): string {
       `${labelOf(summary)}\n  Turns ended: ${listed(summary.endings)}\n  Failed calls, of ${summary.calls}: ${listed(summary.failedCalls)}`,
   );
   const heading = ["Model", "Passed", "Rate", "95% interval", "Steps", "Tokens", "Cost", "Time"];
-  return inert(
+  return escapeControls(
     [table([heading, ...rows]), "Steps, tokens, cost and time are means for one run.", "", ...details].join("\n"),
   );
 }

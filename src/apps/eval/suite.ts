@@ -7,7 +7,7 @@ import type { AgentEvent } from "../../kernel/event.ts";
 import { fetchEmbedded } from "../../models/embedded/offer.ts";
 import { runTrial } from "../../sdk/trials.ts";
 import { messageOf } from "../../util/errors.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { formatDuration } from "../../util/figures.ts";
 import { plural } from "../../util/words.ts";
 import { nameOf, type RunKey, recordOf, saveRun } from "./records.ts";
@@ -50,7 +50,7 @@ export function runsOf(
 /** Does the runs, saving each as it ends. Resolves to how many could not be made because the model never answered. */
 export async function runSuite(runs: readonly Run[], options: SuiteOptions, signal: AbortSignal): Promise<number> {
   const { out, hidden, timeoutMs } = options;
-  const say = (line: string): boolean => process.stderr.write(`${inert(line)}\n`);
+  const say = (line: string): boolean => process.stderr.write(`${escapeControls(line)}\n`);
   const said = new Set<string>();
   const waiting = [...runs];
   let finished = 0;

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
-import { locate, type Place } from "../../host/place.ts";
+import { locate, type Paths } from "../../host/paths.ts";
 import { fenced } from "../../host/sandbox/confine.ts";
 import { openShell, type Shell } from "../../host/shell.ts";
 import { makeWritable, removeTree } from "../../host/trees.ts";
@@ -42,14 +42,14 @@ export interface TrialResult {
 export async function runTrial(trial: Trial, signal: AbortSignal): Promise<TrialResult> {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "zencode-trial-")));
   mkdirSync(join(root, "work"));
-  const place = locate(join(root, "work"), trial.agent.env);
+  const paths = locate(join(root, "work"), trial.agent.env);
   let shell: Shell | undefined;
   try {
-    shell = await checkShell(place, root);
+    shell = await checkShell(paths, root);
     if (existsSync(trial.files))
-      cpSync(realpathSync(trial.files), place.workspace, { recursive: true, verbatimSymlinks: true });
-    makeWritable(place.workspace);
-    const worked = await work(trial, place, signal);
+      cpSync(realpathSync(trial.files), paths.workspace, { recursive: true, verbatimSymlinks: true });
+    makeWritable(paths.workspace);
+    const worked = await work(trial, paths, signal);
     signal.throwIfAborted();
     const env = { CHECK_DIR: trial.check, PYTHONDONTWRITEBYTECODE: "1" };
     const options = {
@@ -64,16 +64,16 @@ export async function runTrial(trial: Trial, signal: AbortSignal): Promise<Trial
     return { ...worked, passed: exitCode === 0, checkOutput: output };
   } finally {
     await shell?.close();
-    for (const folder of [root, place.projectDir]) removeTree(folder);
+    for (const folder of [root, paths.projectDir]) removeTree(folder);
   }
 }
 
 async function work(
   trial: Trial,
-  place: Place,
+  paths: Paths,
   signal: AbortSignal,
 ): Promise<Omit<TrialResult, "passed" | "checkOutput">> {
-  const options: AgentOptions = { ...trial.agent, cwd: place.workspace, mode: "auto", approve: undefined };
+  const options: AgentOptions = { ...trial.agent, cwd: paths.workspace, mode: "auto", approve: undefined };
   const agent = await openAgent(options, {
     settings: withoutExtras,
     shell: (shell) => fenced(shell, { hidden: trial.hidden }),
@@ -100,12 +100,12 @@ function withoutExtras(settings: Settings): Settings {
 }
 
 /** The check runs what the model wrote, so it is sandboxed and kept from the keys too. */
-async function checkShell(place: Place, root: string): Promise<Shell> {
-  const { settings } = await loadSettings(place, {}, false);
+async function checkShell(paths: Paths, root: string): Promise<Shell> {
+  const { settings } = await loadSettings(paths, {}, false);
   const warn = (): void => {};
-  const keys = await loadKeys({ place, settings, warn });
+  const keys = await loadKeys({ paths, settings, warn });
   const shell = openShell({
-    place,
+    paths,
     secretVariables: keys.variables,
     secretValues: keys.values,
     writable: [],

@@ -2,7 +2,7 @@ import type { Command } from "../../frontends/cli/commands.ts";
 import { EXIT } from "../../frontends/cli/exit.ts";
 import { FOLDER_FLAGS, parseFlags } from "../../frontends/cli/flags.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { writePage } from "./write-page.ts";
 
 export const inspect: Command = {
@@ -19,8 +19,8 @@ reply, where the time and the tokens went, and what was changed. Keys are masked
     const [session, extra] = positionals;
     if (extra !== undefined) throw new ConfigError(`zencode inspect takes one session, so not "${extra}" too.`);
     if (values.out?.trim() === "") throw new ConfigError("--out needs a value.");
-    const warn = (text: string): void => void process.stderr.write(`Warning: ${inert(text)}\n`);
-    process.stdout.write(`${inert(await writePage({ cwd: values.cwd, session, warn }, values.out))}\n`);
+    const warn = (text: string): void => void process.stderr.write(`Warning: ${escapeControls(text)}\n`);
+    process.stdout.write(`${escapeControls(await writePage({ cwd: values.cwd, session, warn }, values.out))}\n`);
     return EXIT.done;
   },
 };

@@ -6,7 +6,7 @@ import { Pace } from "../../features/undo/disk.ts";
 import { describe } from "../../features/undo/patch.ts";
 import { Store } from "../../features/undo/store.ts";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
-import { locate, type Place } from "../../host/place.ts";
+import { locate, type Paths } from "../../host/paths.ts";
 import type { FileChange, FileDiff } from "../../kernel/change.ts";
 import { readBlob } from "../../kernel/session/blobs.ts";
 import { findSession } from "../../kernel/session/find.ts";
@@ -45,34 +45,34 @@ export interface Inspection {
 
 export async function openInspection(options: InspectOptions): Promise<Inspection> {
   const { apiKey, warn } = options;
-  const place = locate(options.cwd, options.env);
-  const id = findSession(place, options.session ?? "latest");
-  const log = readLog(place, "sessions", id);
+  const paths = locate(options.cwd, options.env);
+  const id = findSession(paths, options.session ?? "latest");
+  const log = readLog(paths, "sessions", id);
   if (log.damage && log.entries.length === 0) throw new Error(log.damage);
   // Nothing is run or sent, so the folder's settings can safely name more keys to hide.
-  const { settings } = await loadSettings(place, {}, true);
-  const keys = (await loadKeys({ place, settings, apiKey, warn })).values();
-  const subagents = new Set(idsIn(place.projectDir, "subagents"));
+  const { settings } = await loadSettings(paths, {}, true);
+  const keys = (await loadKeys({ paths, settings, apiKey, warn })).values();
+  const subagents = new Set(idsIn(paths.projectDir, "subagents"));
   return {
     id,
-    workspace: place.workspace,
+    workspace: paths.workspace,
     log,
-    subagentLog: (child) => (subagents.has(child) ? readLog(place, "subagents", child) : undefined),
+    subagentLog: (child) => (subagents.has(child) ? readLog(paths, "subagents", child) : undefined),
     blob(hash) {
       try {
-        return readBlob(place, hash);
+        return readBlob(paths, hash);
       } catch {
         return undefined;
       }
     },
-    diffsOf: await differ(place),
+    diffsOf: await differ(paths),
     mask: (text) => maskAll(text, keys),
-    save: (page, out) => save(out === undefined ? defaultPath(place, id) : resolve(out), page),
+    save: (page, out) => save(out === undefined ? defaultPath(paths, id) : resolve(out), page),
   };
 }
 
 /** The undo store is read without being held. If it is missing, or pruned meanwhile, files are only named. */
-async function differ({ projectDir }: Place): Promise<Inspection["diffsOf"]> {
+async function differ({ projectDir }: Paths): Promise<Inspection["diffsOf"]> {
   const [store, pace] = [new Store(projectDir), new Pace()];
   await store.refresh(pace).catch(() => {});
   return async (changes) => {
@@ -81,7 +81,7 @@ async function differ({ projectDir }: Place): Promise<Inspection["diffsOf"]> {
   };
 }
 
-function defaultPath({ projectDir }: Place, id: string): string {
+function defaultPath({ projectDir }: Paths, id: string): string {
   const path = join(projectDir, "pages", `${id}.html`);
   makePrivateFolder(dirname(path));
   return path;

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { isInside, shownPath } from "../../host/paths.ts";
-import type { Place } from "../../host/place.ts";
+import { isInside, type Paths, shownPath } from "../../host/paths.ts";
 import type { Shell } from "../../host/shell.ts";
 import type { Progress } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
@@ -18,7 +17,7 @@ const LIMITS = { coldMs: 20_000, warmMs: 4_000 };
 const SLOW_MS = 1000;
 
 export interface DiagnosticsNeeds {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   shell: Shell;
   session: Pick<Session, "records">;
@@ -74,7 +73,7 @@ export class Diagnostics {
     before: string | undefined,
     signal: AbortSignal,
   ): Promise<string | undefined> {
-    const { place, emit } = this.#needs;
+    const { paths, emit } = this.#needs;
     const after = sourceText(path);
     if (after === undefined || after === before) return undefined;
     const starting = this.#checkerFor(language, path);
@@ -99,24 +98,24 @@ export class Diagnostics {
       this.#name(language, "warning", text, "slow");
     }
     if (!findings?.length) return undefined;
-    return report(findings.map((finding) => ({ ...finding, path: shownPath(place.workspace, finding.path) })));
+    return report(findings.map((finding) => ({ ...finding, path: shownPath(paths.workspace, finding.path) })));
   }
 
   #languageOf(path: string): Language | undefined {
-    if (!isInside(this.#needs.place.workspace, path)) return undefined;
+    if (!isInside(this.#needs.paths.workspace, path)) return undefined;
     return this.#languages.find((language) => languageIdOf(language, path));
   }
 
   /** Undefined if no server is installed. */
   #checkerFor(language: Language, path: string): Started["checker"] | undefined {
-    const { place, shell } = this.#needs;
+    const { paths, shell } = this.#needs;
     const known = this.#started.get(language);
     const folder = known?.folder ?? dirname(path);
-    const stamp = packagesStamp(place, folder, language);
+    const stamp = packagesStamp(paths, folder, language);
     if (known?.stamp === stamp) return known.checker;
     void known?.checker.then((old) => old?.server.connection.end("was replaced"));
     this.#started.delete(language);
-    const launch = language.launch(finderFor(place, folder, shell.tempDir));
+    const launch = language.launch(finderFor(paths, folder, shell.tempDir));
     if (!launch) return undefined;
     const checker = this.#start(language, launch).catch((error) => this.#failed(language, error));
     this.#started.set(language, { checker, folder, stamp });
@@ -125,16 +124,16 @@ export class Diagnostics {
 
   /** A command can replace a server in the project, and servers run build scripts, so they get less than a command does. */
   async #start(language: Language, launch: Launch): Promise<Checker> {
-    const { place, shell } = this.#needs;
+    const { paths, shell } = this.#needs;
     const [{ Server }, { Checker }, { available }] = await Promise.all([
       import("./server.ts"),
       import("./checker.ts"),
       shell.sandbox(),
     ]);
     const [program = "", ...args] = launch.argv;
-    const sandbox = available ? ({ frozen: true } as const) : undefined;
+    const sandbox = available ? ({ readOnlyWorkspace: true } as const) : undefined;
     const group = await shell.spawn(program, args, { env: { ...shell.env(), ...launch.env }, sandbox });
-    const checker = new Checker(new Server(group, launch, place.workspace), language);
+    const checker = new Checker(new Server(group, launch, paths.workspace), language);
     this.#checkers.set(language, checker);
     return checker;
   }
@@ -149,7 +148,7 @@ export class Diagnostics {
     for (const { path, before, after } of changes) {
       const kind = !after ? "deleted" : before ? "changed" : "created";
       for (const checker of this.#checkers.values())
-        checker.noteChange({ path: join(this.#needs.place.workspace, path), kind });
+        checker.noteChange({ path: join(this.#needs.paths.workspace, path), kind });
     }
   }
 

@@ -1,5 +1,5 @@
 import { extname, join } from "node:path";
-import type { Env } from "../../host/place.ts";
+import type { Env } from "../../host/paths.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import type { Settings } from "../../settings/schema.ts";
 

@@ -40,9 +40,9 @@ export function newProblems(before: Reading, after: Reading): Problem[] {
     () => "",
   ];
   let [old, fresh] = [[...before.problems], [...after.problems]];
-  for (const place of places) {
+  for (const paths of places) {
     const keyOf = (lines: readonly string[], { line, message }: Problem): string =>
-      `${place(lines, line)}\0${message.replace(/\bline \d+|:\d+:\d+/g, "")}`;
+      `${paths(lines, line)}\0${message.replace(/\bline \d+|:\d+:\d+/g, "")}`;
     const unpaired = new Map<string, Problem[]>();
     for (const problem of old) {
       const key = keyOf(oldLines, problem);

@@ -24,7 +24,7 @@ export function plan(context: FileContext, { path, edits }: EditInput): Promise<
       "An edit keeps the file's line endings, so this would change nothing. Convert them with a command.",
     );
   }
-  const target = targetOf(context.needs.place, path);
+  const target = targetOf(context.needs.paths, path);
   return revising(context, target, {
     verb: "edit",
     // Whether an edit matches tells what is in the file, so it is a read as well.

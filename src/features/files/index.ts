@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import type { Action, Tool } from "../../kernel/tool.ts";
 import type { EditInput } from "./edit.ts";
@@ -93,7 +93,7 @@ function object(required: readonly string[], properties: JsonObject): JsonObject
 }
 
 /** Workspace files that ignore files let through, relative to it and sorted. */
-export async function workspaceFiles({ place }: { place: Place }, signal: AbortSignal): Promise<string[]> {
+export async function workspaceFiles({ paths }: { paths: Paths }, signal: AbortSignal): Promise<string[]> {
   const { filesUnder } = await import("../../host/walk.ts");
-  return (await filesUnder(place, place.workspace, signal)).files;
+  return (await filesUnder(paths, paths.workspace, signal)).files;
 }

@@ -13,9 +13,9 @@ export type ListInput = { path?: string; glob?: string };
 const MAX_ENTRIES = 300;
 
 export function plan({ needs }: FileContext, { path, glob }: ListInput): Action {
-  const target = targetOf(needs.place, path || ".");
+  const target = targetOf(needs.paths, path || ".");
   const title = `list ${target.shown}${glob ? ` (${glob})` : ""}`;
-  return reading(needs.place, target, title, ({ signal }) => list(needs, target, glob, signal));
+  return reading(needs.paths, target, title, ({ signal }) => list(needs, target, glob, signal));
 }
 
 async function list(needs: FileNeeds, folder: Target, glob: string | undefined, signal: AbortSignal): Promise<Output> {
@@ -24,7 +24,7 @@ async function list(needs: FileNeeds, folder: Target, glob: string | undefined, 
   if (!stats.isDirectory()) return { content: `${folder.shown} is a file of ${sizeInWords(stats.size)}.` };
   assertOutsideGit(folder);
   const wanted = await globFilter(glob, folder);
-  const { files, complete, complaints } = await filesUnder(needs.place, folder.real, signal, wanted);
+  const { files, complete, complaints } = await filesUnder(needs.paths, folder.real, signal, wanted);
   if (!complete) throw new Error(`${folder.shown} holds over ${MAX_FILES} files. Give a narrower path or a glob.`);
 
   const outline = glob ? files : deepestOutline(files);

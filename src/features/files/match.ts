@@ -81,7 +81,7 @@ function looseMatch(view: string, oldText: string, newText: string): Replacement
 
   const [from, to] = [placeOf(bare, found), placeOf(bare, found + wanted.length)];
   const startOf = (line: number): number => lines.slice(0, line).reduce((sum, { length }) => sum + length + 1, 0);
-  const columnOf = ({ line, column }: Place): number => column && column + (lines[line] ?? "").search(/\S/);
+  const columnOf = ({ line, column }: Paths): number => column && column + (lines[line] ?? "").search(/\S/);
   const start = wanted[0] === "\n" ? startOf(from.line + 1) - 1 : startOf(from.line) + columnOf(from);
   const end = startOf(to.line) + columnOf(to);
   const matched = view.slice(start, end).split("\n");
@@ -98,9 +98,9 @@ function withoutSharedBlankEdges(old: string[], fresh: string[]): [string[], str
   return [old.slice(head, old.length - tail), fresh.slice(head, fresh.length - tail)];
 }
 
-type Place = { line: number; column: number };
+type Paths = { line: number; column: number };
 
-function placeOf(text: string, position: number): Place {
+function placeOf(text: string, position: number): Paths {
   let [line, start] = [0, 0];
   for (let at = text.indexOf("\n"); at !== -1 && at < position; at = text.indexOf("\n", start)) {
     [line, start] = [line + 1, at + 1];

@@ -20,11 +20,11 @@ type TextFile = Encoding & { target: Target; size: number; start: Buffer };
 export function plan(context: FileContext, input: ReadInput): Action {
   const { offset = 0, limit = 0 } = input;
   if (offset < 0) throw new Error("offset is a line number, and the first line is 1.");
-  const { place } = context.needs;
-  const target = targetOf(place, input.path);
+  const { paths } = context.needs;
+  const target = targetOf(paths, input.path);
   const first = offset || 1;
   const range = limit > 0 ? `:${first}-${first + limit - 1}` : first > 1 ? `:${first}-` : "";
-  return reading(place, target, `read ${target.shown}${range}`, ({ signal }) =>
+  return reading(paths, target, `read ${target.shown}${range}`, ({ signal }) =>
     read(context, target, first, limit > 0 ? limit : undefined, signal),
   );
 }

@@ -36,9 +36,9 @@ export function revisionOf(mark: Buffer, old: Document, fresh: Document, notes: 
 export async function revising(context: FileContext, target: Target, reviser: Reviser): Promise<Action> {
   const preparing = prepare(context, target, reviser);
   // A refusal can quote the file or betray what is in it. If it may not be read, that must wait for permission.
-  const { place, policy } = context.needs;
+  const { paths, policy } = context.needs;
   const readable =
-    isInside(place.workspace, target.real) && [target.real, target.via].every((path) => policy.mayRead(path));
+    isInside(paths.workspace, target.real) && [target.real, target.via].every((path) => policy.mayRead(path));
   const prepared = await (readable ? preparing : preparing.catch(() => undefined));
   return {
     title: `${reviser.verb} ${target.shown}`,
@@ -83,7 +83,7 @@ function load({ seen }: FileContext, target: Target): Current | undefined {
 
 /** Synchronous, so that nothing of ours comes between the last look and the write. */
 function save(context: FileContext, target: Target, { current, revision, display, report }: Prepared): Output {
-  assertUnmoved(context.needs.place, target);
+  assertUnmoved(context.needs.paths, target);
   const now = load(context, target);
   if (now && current ? !now.bytes.equals(current.bytes) : now !== current) {
     throw new Error(`${target.shown} changed while this call was waiting, so nothing was written. Read it again.`);

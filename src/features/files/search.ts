@@ -25,9 +25,9 @@ export function plan({ needs }: FileContext, input: SearchInput): Action {
   if (!pattern) throw new Error("The pattern is empty. To find files by name, use list_files.");
   if (pattern.length > MAX_PATTERN) throw new Error(`A pattern cannot be over ${MAX_PATTERN} characters long.`);
   if (/[\n\0]/.test(pattern)) throw new Error("A pattern matches within one line of text. Search for one line of it.");
-  const target = targetOf(needs.place, path || ".");
+  const target = targetOf(needs.paths, path || ".");
   const title = `search ${pattern}${target.shown === "." ? "" : ` in ${target.shown}`}${glob ? ` (${glob})` : ""}`;
-  return reading(needs.place, target, title, ({ signal }) => search(needs, target, input, signal));
+  return reading(needs.paths, target, title, ({ signal }) => search(needs, target, input, signal));
 }
 
 /** Counts in parallel, then fetches lines from the first files only: fast, and yet the same answer every time. */
@@ -53,7 +53,7 @@ async function search(needs: FileNeeds, target: Target, input: SearchInput, sign
 
   const { hits, withheld, complaints } = found;
   const total = hits.reduce((sum, { count }) => sum + count, 0);
-  const lines = await matchingLines(grep, hits, total, (path) => shownPath(needs.place.workspace, join(folder, path)));
+  const lines = await matchingLines(grep, hits, total, (path) => shownPath(needs.paths.workspace, join(folder, path)));
   const shown = fitting(lines, roomFor(needs));
   const summary = `${plural(total, "match", "matches")} in ${plural(hits.length, "file")}`;
   return {
@@ -68,7 +68,7 @@ async function search(needs: FileNeeds, target: Target, input: SearchInput, sign
   };
 }
 
-function grepIn({ place }: FileNeeds, folder: string, pattern: readonly string[], signal: AbortSignal): Grep {
+function grepIn({ paths }: FileNeeds, folder: string, pattern: readonly string[], signal: AbortSignal): Grep {
   return (args, onFile) => {
     let pending = "";
     function onRecord(record: string): boolean {
@@ -79,7 +79,7 @@ function grepIn({ place }: FileNeeds, folder: string, pattern: readonly string[]
       return true;
     }
     const all = ["--null", "--with-filename", "--crlf", ...pattern, ...args];
-    return ripgrep(place, { folder, args: all, separator: "\n", onRecord }, signal);
+    return ripgrep(paths, { folder, args: all, separator: "\n", onRecord }, signal);
   };
 }
 

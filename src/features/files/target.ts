@@ -1,8 +1,6 @@
 import { resolve } from "node:path";
-import { withHome } from "../../host/home.ts";
 import { outputLimit } from "../../host/output.ts";
-import { realPath, shownPath } from "../../host/paths.ts";
-import type { Place } from "../../host/place.ts";
+import { type Paths, realPath, shownPath, withHome } from "../../host/paths.ts";
 import type { Model } from "../../kernel/model.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { Action, Effect, Live, Output } from "../../kernel/tool.ts";
@@ -10,7 +8,7 @@ import type { Policy } from "../../permissions/policy.ts";
 import { explained } from "./wording.ts";
 
 export interface FileNeeds {
-  readonly place: Place;
+  readonly paths: Paths;
   readonly policy: Pick<Policy, "mayRead">;
   readonly session: Pick<Session, "putBlob">;
   model(): Model;
@@ -28,7 +26,7 @@ export type Target = { given: string; via: string; real: string; shown: string }
 const MAX_PATH = 4096;
 const ROOM_FOR_NOTES = 500;
 
-export function targetOf({ workspace, home }: Place, given: string): Target {
+export function targetOf({ workspace, home }: Paths, given: string): Target {
   if (given.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   if (given.length > MAX_PATH) throw new Error(`A path cannot be over ${MAX_PATH} characters long.`);
   try {
@@ -45,19 +43,19 @@ export function effectOn({ real, via }: Target, type: "read" | "write"): Effect 
 }
 
 /** What was judged is the real path, so the call must still lead there. */
-export function assertUnmoved(place: Place, target: Target): void {
-  if (targetOf(place, target.given).real !== target.real) {
+export function assertUnmoved(paths: Paths, target: Target): void {
+  if (targetOf(paths, target.given).real !== target.real) {
     throw new Error(`${target.given} now leads somewhere else, so nothing was done. Try again.`);
   }
 }
 
 /** An action that touches nothing until it has been allowed. */
-export function reading(place: Place, target: Target, title: string, run: (live: Live) => Promise<Output>): Action {
+export function reading(paths: Paths, target: Target, title: string, run: (live: Live) => Promise<Output>): Action {
   return {
     title,
     effects: [effectOn(target, "read")],
     async run(live) {
-      assertUnmoved(place, target);
+      assertUnmoved(paths, target);
       return run(live).catch((error: unknown) => {
         throw explained(error, `Cannot read ${target.shown}`);
       });

@@ -11,7 +11,7 @@ export type WriteInput = { path: string; content: string };
 export function plan(context: FileContext, { path, content }: WriteInput): Promise<Action> {
   if (/(^|\/)\.{0,2}$/.test(path))
     throw new Error("The path must end in a file's name. Its folders are made as needed.");
-  const target = targetOf(context.needs.place, path);
+  const target = targetOf(context.needs.paths, path);
   return revising(context, target, {
     verb: "write",
     effects: [effectOn(target, "write")],

@@ -40,7 +40,7 @@ export function hookCalls(runtime: Runtime, state: HookState): Wrapper<Call, Res
     const first = tool && pre.length + post.length > 0 ? await validInput(runtime, tool, given) : undefined;
     if (!tool || !first) return next(given, signal); // no hook matches, or `plan` will refuse the call
 
-    const shownOf = (input: JsonObject): JsonObject => inputForHook(runtime.place, builtIn, input);
+    const shownOf = (input: JsonObject): JsonObject => inputForHook(runtime.paths, builtIn, input);
     const fieldsOf = (input: JsonObject): JsonObject => ({
       tool_name: aliases[0] ?? given.name,
       zencode_tool_name: given.name,

@@ -1,5 +1,5 @@
 import { findProgram } from "../../host/look.ts";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Shell } from "../../host/shell.ts";
 import { within } from "../../host/within.ts";
 import type { Hook } from "./config.ts";
@@ -13,18 +13,18 @@ export type Exit = { code: number; stdout: string; stderr: string } | { failure:
 
 /** Runs one hook, unconfined and without provider keys. Rejects only if the signal fires. */
 export async function execute(
-  { place, shell }: { place: Place; shell: Shell },
+  { paths, shell }: { paths: Paths; shell: Shell },
   hook: Hook,
   input: string,
   signal: AbortSignal,
 ): Promise<Exit> {
   signal.throwIfAborted();
   if (hook.command.includes("\0")) return { failure: "has a NUL character in it" };
-  const { workspace } = place;
+  const { workspace } = paths;
   const env = { ...shell.env(), PWD: workspace, CLAUDE_PROJECT_DIR: workspace };
   // Node's pipes are sockets, on which `> /dev/stderr` and `< /dev/stdin` fail, so `cat` puts real ones between.
   const relay = 'exec "$0" -c -- "$1" < <(exec cat 2>/dev/null) > >(exec cat) 2> >(exec cat >&2)';
-  const bash = findProgram(place, "bash");
+  const bash = findProgram(paths, "bash");
   const args = bash ? ["--norc", "-c", relay, bash, hook.command] : ["-c", "--", hook.command];
   const group = await shell.spawn(bash ?? "/bin/sh", args, { env });
   const { child } = group;

@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Shell } from "../../host/shell.ts";
 import type { Mode } from "../../kernel/approval.ts";
 import type { Progress } from "../../kernel/event.ts";
@@ -14,7 +14,7 @@ const COMMAND_SHOWN = 80;
 const CLAUDE_MODES = { plan: "plan", ask: "default", auto: "acceptEdits", yolo: "bypassPermissions" };
 
 export interface HookNeeds {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   shell: Shell;
   session: Pick<Session, "id" | "dir">;
@@ -58,11 +58,11 @@ export class HookRunner {
   }
 
   async #ask(hook: Hook, fields: JsonObject, signal: AbortSignal): Promise<Answer> {
-    const { place, session, mode, mask, emit } = this.#needs;
+    const { paths, session, mode, mask, emit } = this.#needs;
     const input = {
       session_id: session.id,
       transcript_path: `${session.dir}.jsonl`,
-      cwd: place.workspace,
+      cwd: paths.workspace,
       hook_event_name: hook.event,
       permission_mode: CLAUDE_MODES[mode()],
       ...fields,

@@ -16,7 +16,7 @@ export interface Hooks {
   consult(runtime: Runtime): Seam<Planned, Opinion | undefined>;
 }
 
-export type HooksNeeds = Pick<Runtime, "place" | "settings" | "shell" | "session" | "keys" | "mode" | "emit">;
+export type HooksNeeds = Pick<Runtime, "paths" | "settings" | "shell" | "session" | "keys" | "mode" | "emit">;
 
 /** Undefined, with nothing loaded, when there are none. */
 export async function openHooks(needs: HooksNeeds): Promise<Hooks | undefined> {

@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { withHome } from "../../host/home.ts";
-import type { Place } from "../../host/place.ts";
+import { type Paths, withHome } from "../../host/paths.ts";
 import { type Json, type JsonObject, type Result, textOf } from "../../kernel/message.ts";
 import { objectIn } from "./answer.ts";
 
@@ -20,10 +19,10 @@ const FIELDS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
   task: { agent: "subagent_type" },
 };
 
-export function inputForHook(place: Place, tool: string, input: JsonObject): JsonObject {
+export function inputForHook(paths: Paths, tool: string, input: JsonObject): JsonObject {
   const both = withBoth(FIELDS[tool] ?? {}, input);
   if (typeof input.path === "string" && "file_path" in both) {
-    both.file_path = resolve(place.workspace, withHome(place.home, input.path));
+    both.file_path = resolve(paths.workspace, withHome(paths.home, input.path));
   }
   if (tool === "bash" && typeof input.timeout_s === "number") both.timeout = input.timeout_s * 1000;
   if (tool === "todo") {

@@ -15,13 +15,13 @@ const WORD = /"([^"\n]+)"|'([^'\n]+)'|([^\s"';&|<>()=*]+)/g;
 export function folderInstructions(runtime: Runtime): Wrapper<Planned, Output> {
   const tell = folderTeller(runtime);
   return (next) => (planned, signal) => {
-    tell(planned.action.effects.flatMap((effect) => pathsOf(effect, runtime.place.workspace)));
+    tell(planned.action.effects.flatMap((effect) => pathsOf(effect, runtime.paths.workspace)));
     return next(planned, signal);
   };
 }
 
 /** Adds to the conversation the instructions that it lacks, of the subfolders that hold these paths. */
-export function folderTeller({ place, session, knowledge, keys }: Runtime): (paths: readonly string[]) => void {
+export function folderTeller({ paths, session, knowledge, keys }: Runtime): (paths: readonly string[]) => void {
   const toldIn = new WeakMap<readonly Message[], Set<string>>();
 
   /** A rewind may take instructions out of the history, and it also makes that a new array. */
@@ -35,7 +35,7 @@ export function folderTeller({ place, session, knowledge, keys }: Runtime): (pat
   }
 
   function foldersDownTo(path: string): string[] {
-    return path !== place.workspace && isInside(place.workspace, path) ? [...foldersDownTo(dirname(path)), path] : [];
+    return path !== paths.workspace && isInside(paths.workspace, path) ? [...foldersDownTo(dirname(path)), path] : [];
   }
 
   return (paths) => {

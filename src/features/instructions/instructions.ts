@@ -1,7 +1,6 @@
 import { realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { withHome } from "../../host/home.ts";
-import { shownPath } from "../../host/paths.ts";
+import { shownPath, withHome } from "../../host/paths.ts";
 import {
   findName,
   foldersFromRoot,
@@ -28,11 +27,11 @@ export interface InstructionNeeds extends ReadNeeds {
 
 /** The user's own instructions, then those from the repository's root down to the workspace, with their imports. */
 export function startingInstructions(needs: InstructionNeeds): Instructions[] {
-  const { configDir, home } = needs.place;
+  const { configDir, home } = needs.paths;
   const homes = [configDir, ...[".agents", ".codex", ".claude", ".gemini"].map((name) => join(home, name))];
   const seen = new Set<string>();
   const own = homes.map(fileIn).find((path) => path !== undefined);
-  const folders = foldersFromRoot(needs.place);
+  const folders = foldersFromRoot(needs.paths);
   return [
     ...(own ? withImports(needs, own, undefined, seen) : []),
     ...folders.flatMap((folder) => instructionsIn(needs, folder, folders[0], seen)),
@@ -66,7 +65,7 @@ function withImports(
   boundary: string | undefined,
   seen: Set<string>,
 ): Instructions[] {
-  const { place, warn, mayRead } = needs;
+  const { paths, warn, mayRead } = needs;
   const found: Instructions[] = [];
   let room = MAX_FILE_KB * 1024;
 
@@ -76,18 +75,18 @@ function withImports(
       if (seen.has(real)) return;
       if (depth > MAX_IMPORT_DEPTH) throw new Error(`imports nest more than ${MAX_IMPORT_DEPTH} deep`);
       // Each file's imports stay in the workspace, unless the file itself is above it.
-      const limit = boundary && depth > 0 && first.startsWith(`${place.workspace}/`) ? place.workspace : boundary;
-      const text = readPromptFile(place, path, limit).trim();
+      const limit = boundary && depth > 0 && first.startsWith(`${paths.workspace}/`) ? paths.workspace : boundary;
+      const text = readPromptFile(paths, path, limit).trim();
       if (!mayRead(real)) throw new Error("a rule keeps it from the model");
       if (text.length > room) throw new Error(`a file and its imports are limited to ${MAX_FILE_KB} kB`);
       room -= text.length;
       seen.add(real);
       if (text) found.push({ path, text });
       // `@types/node` and `@someone` are not imports, so what names no file is passed over in silence.
-      const imports = mentionsIn(text).map((mention) => resolve(dirname(path), withHome(place.home, mention)));
+      const imports = mentionsIn(text).map((mention) => resolve(dirname(path), withHome(paths.home, mention)));
       for (const imported of imports.filter(isFile)) add(imported, depth + 1);
     } catch (error) {
-      warn(`The instructions in ${shownPath(place.workspace, path)} are left out: ${messageOf(error)}.`);
+      warn(`The instructions in ${shownPath(paths.workspace, path)} are left out: ${messageOf(error)}.`);
     }
   }
 

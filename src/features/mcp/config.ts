@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
-import { withHome } from "../../host/home.ts";
-import type { Place } from "../../host/place.ts";
+import { type Paths, withHome } from "../../host/paths.ts";
 import { isObject } from "../../util/json.ts";
 import { Variables } from "./variables.ts";
 
@@ -34,15 +33,15 @@ export function describeEntry(entry: unknown): { target: string; remote: boolean
 }
 
 /** Checks one entry and fills in its variables. What it throws says what to put right, and holds no value. */
-export function resolveEntry(entry: unknown, place: Place): ServerConfig {
+export function resolveEntry(entry: unknown, paths: Paths): ServerConfig {
   if (!isObject(entry)) throw new Error('Its entry must be an object with a "command" or a "url".');
-  const variables = new Variables(place.env);
+  const variables = new Variables(paths.env);
   const type = typeOf(entry);
   const timeoutMs = entry.timeout ?? CALL_TIMEOUT_MS;
   if (typeof timeoutMs !== "number" || !(timeoutMs >= 1000 && timeoutMs <= MAX_TIMEOUT_MS)) {
     throw new Error(`"timeout" must be from 1000 to ${MAX_TIMEOUT_MS} milliseconds.`);
   }
-  const config = type === "stdio" ? local(entry, variables, place) : remote(entry, variables, type);
+  const config = type === "stdio" ? local(entry, variables, paths) : remote(entry, variables, type);
   return { ...config, timeoutMs, variables };
 }
 
@@ -60,7 +59,7 @@ function typeOf(entry: Entry): ServerConfig["type"] {
   throw new Error('"type" must be stdio, http or sse.');
 }
 
-function local(entry: Entry, variables: Variables, { home, workspace }: Place): LocalConfig {
+function local(entry: Entry, variables: Variables, { home, workspace }: Paths): LocalConfig {
   const { args = [], cwd = "." } = entry;
   if (!Array.isArray(args)) throw new Error('"args" must be a list.');
   const command = withHome(home, variables.expand(textAt("command", entry.command)).trim());

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import type { StoredOAuthClientInformation, StoredOAuthTokens } from "@modelcontextprotocol/client";
 import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../../host/files.ts";
 import { withLock } from "../../host/lock.ts";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 
 const FORMAT = 1;
 
@@ -20,8 +20,8 @@ export interface Login {
 export class LoginStore {
   readonly #path: string;
 
-  constructor(place: Place, url: URL) {
-    this.#path = join(place.dataDir, "mcp-logins", `${createHash("sha256").update(url.href).digest("hex")}.json`);
+  constructor(paths: Paths, url: URL) {
+    this.#path = join(paths.dataDir, "mcp-logins", `${createHash("sha256").update(url.href).digest("hex")}.json`);
   }
 
   /** A file that cannot be understood counts as no login, which logging in again mends. */

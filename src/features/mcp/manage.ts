@@ -2,7 +2,7 @@ import type { AgentOptions } from "../../agent/api.ts";
 import { overridesFrom } from "../../agent/options.ts";
 import { openBrowser } from "../../host/browser.ts";
 import { withoutKeys } from "../../host/command-env.ts";
-import { locate, type Place } from "../../host/place.ts";
+import { locate, type Paths } from "../../host/paths.ts";
 import { openShell } from "../../host/shell.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import { loadKeys } from "../../models/keys.ts";
@@ -64,9 +64,9 @@ export function logOut(options: McpOptions, name: string): Promise<boolean> {
 }
 
 export async function showInBrowser(options: McpOptions, url: string): Promise<void> {
-  const { place, settings } = await load(options);
-  const keys = await loadKeys({ place, settings, warn() {} });
-  openBrowser(url, place, withoutKeys(place.env, keys.variables, keys.values()));
+  const { paths, settings } = await load(options);
+  const keys = await loadKeys({ paths, settings, warn() {} });
+  openBrowser(url, paths, withoutKeys(paths.env, keys.variables, keys.values()));
 }
 
 /** `needsTrust` says that the server will not start until the folder is trusted. */
@@ -76,8 +76,8 @@ export async function addServer(
   name: string,
   entry: JsonObject,
 ): Promise<{ path: string; needsTrust: boolean }> {
-  const path = await keepingTrust(options, (place) =>
-    saveSetting(place, FILES[scope][0], ["mcpServers", name], (current) => {
+  const path = await keepingTrust(options, (paths) =>
+    saveSetting(paths, FILES[scope][0], ["mcpServers", name], (current) => {
       if (current === undefined) return entry;
       throw new ConfigError(`There is already a server "${name}" in the ${scope} scope. Remove it first.`);
     }),
@@ -88,30 +88,30 @@ export async function addServer(
 /** Resolves to the files that it was removed from. Without a scope, it must be in only one. */
 export async function removeServer(options: McpOptions, name: string, scope?: McpScope): Promise<string[]> {
   const { serversIn } = await import("../../settings/parse.ts");
-  const place = locate(options.cwd, options.env);
+  const paths = locate(options.cwd, options.env);
   const holders = (scope ? [scope] : MCP_SCOPES).flatMap((each) =>
-    FILES[each].filter((file) => Object.hasOwn(serversIn(place, file), name)).map((file) => ({ scope: each, file })),
+    FILES[each].filter((file) => Object.hasOwn(serversIn(paths, file), name)).map((file) => ({ scope: each, file })),
   );
   const scopes = [...new Set(holders.map((holder) => holder.scope))];
   if (scopes.length === 0) throw new ConfigError(`There is no MCP server "${name}"${scope ? " in that scope" : ""}.`);
   if (scopes.length > 1) throw new ConfigError(`"${name}" is in the scopes ${scopes.join(" and ")}. Give --scope.`);
   return keepingTrust(options, () =>
-    Promise.all(holders.map(({ file }) => saveSetting(place, file, ["mcpServers", name], () => undefined))),
+    Promise.all(holders.map(({ file }) => saveSetting(paths, file, ["mcpServers", name], () => undefined))),
   );
 }
 
 /** A change that the user asked for by name does not make a trusted folder untrusted. */
-async function keepingTrust<T>(options: McpOptions, change: (place: Place) => Promise<T>): Promise<T> {
-  const { place, trust } = await load(options);
-  const result = await change(place);
-  if (trust === "trusted") grantTrust(place, (await load(options)).guarded);
+async function keepingTrust<T>(options: McpOptions, change: (paths: Paths) => Promise<T>): Promise<T> {
+  const { paths, trust } = await load(options);
+  const result = await change(paths);
+  if (trust === "trusted") grantTrust(paths, (await load(options)).guarded);
   return result;
 }
 
-async function load(options: McpOptions): Promise<Awaited<ReturnType<typeof loadSettings>> & { place: Place }> {
-  const place = locate(options.cwd, options.env);
+async function load(options: McpOptions): Promise<Awaited<ReturnType<typeof loadSettings>> & { paths: Paths }> {
+  const paths = locate(options.cwd, options.env);
   const overrides = overridesFrom({ mcpServers: options.mcpServers });
-  return { place, ...(await loadSettings(place, overrides, options.trust ?? false)) };
+  return { paths, ...(await loadSettings(paths, overrides, options.trust ?? false)) };
 }
 
 /** Gives `work` the configured servers, not yet started, and stops them afterwards. */
@@ -119,13 +119,13 @@ export async function withServers<T>(
   options: McpOptions,
   work: (servers: readonly Server[]) => Promise<T>,
 ): Promise<T> {
-  const { place, settings } = await load(options);
+  const { paths, settings } = await load(options);
   if (Object.keys(settings.mcpServers ?? {}).length === 0) return work([]);
   const warn = (): void => {}; // each server's status says the same
-  const keys = await loadKeys({ place, settings, warn });
+  const keys = await loadKeys({ paths, settings, warn });
   const secrets = { secretVariables: keys.variables, secretValues: () => keys.values() };
-  const shell = openShell({ place, ...secrets, writable: [], sessionDir: place.projectDir, warn });
-  const servers = (await import("./servers.ts")).serversOf({ place, settings, keys, shell, warn });
+  const shell = openShell({ paths, ...secrets, writable: [], sessionDir: paths.projectDir, warn });
+  const servers = (await import("./servers.ts")).serversOf({ paths, settings, keys, shell, warn });
   try {
     return await work(servers);
   } finally {

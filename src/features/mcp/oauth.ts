@@ -30,7 +30,7 @@ export class Credentials implements AuthProvider {
   constructor(config: RemoteConfig & { variables: Variables }, needs: ServerNeeds) {
     this.#config = config;
     this.#needs = needs;
-    this.#store = new LoginStore(needs.place, config.url);
+    this.#store = new LoginStore(needs.paths, config.url);
   }
 
   async token(): Promise<string | undefined> {

@@ -113,7 +113,7 @@ export class Server {
 
   #configure(): ServerConfig {
     if (this.#config) return this.#config;
-    const config = resolveEntry(this.#entry, this.#needs.place);
+    const config = resolveEntry(this.#entry, this.#needs.paths);
     if (config.type !== "stdio" && !new Headers(config.headers).has("authorization")) {
       this.#credentials = new Credentials(config, this.#needs);
     }

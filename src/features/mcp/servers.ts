@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Shell } from "../../host/shell.ts";
 import { within } from "../../host/within.ts";
 import { schemaProblems } from "../../kernel/arguments.ts";
@@ -14,7 +14,7 @@ export { keepImage } from "../../wrappers/keep-image.ts";
 export { commandsOf, offerOf } from "./offer.ts";
 
 export interface ServersNeeds {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   keys: Keys;
   shell: Shell;
@@ -22,11 +22,11 @@ export interface ServersNeeds {
 }
 
 /** The configured servers, none of them started yet. */
-export function serversOf({ place, settings, keys, shell, warn }: ServersNeeds): Server[] {
+export function serversOf({ paths, settings, keys, shell, warn }: ServersNeeds): Server[] {
   const maskKeys = (text: string): string => maskAll(text, keys.values());
   // A server may close a kept connection just as a call goes out on it, and a tool call is not safe to send again.
-  const fetch = openFetch(place.env, { returnsRedirects: true, keepalive: false });
-  const needs = { place, shell, warn, fetch, maskKeys, whyUnusable, isPortable, schemaProblems };
+  const fetch = openFetch(paths.env, { returnsRedirects: true, keepalive: false });
+  const needs = { paths, shell, warn, fetch, maskKeys, whyUnusable, isPortable, schemaProblems };
   return Object.entries(settings.mcpServers ?? {}).map(([name, entry]) => new Server(name, entry, needs));
 }
 

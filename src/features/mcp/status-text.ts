@@ -1,4 +1,4 @@
-import { inert, oneLine } from "../../util/escape.ts";
+import { escapeControls, oneLine } from "../../util/escape.ts";
 import { plural } from "../../util/words.ts";
 import type { CheckedServer } from "./manage.ts";
 
@@ -14,7 +14,7 @@ export function serverLines(server: CheckedServer): string[] {
   const { name, state, target, error, leftOut } = server;
   const details = [
     oneLine(target, 200),
-    ...inert(error ?? "").split("\n"),
+    ...escapeControls(error ?? "").split("\n"),
     ...leftOut.map((item) => oneLine(`Left out: ${item.name} (${item.reason})`, 200)),
   ];
   return [

@@ -3,7 +3,7 @@ import { EXIT } from "../../frontends/cli/exit.ts";
 import { FOLDER_FLAGS, oneOf, parseFlags } from "../../frontends/cli/flags.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { addServer, checkServers, logIn, logOut, MCP_SCOPES, removeServer, showInBrowser } from "./manage.ts";
 import { serverLines } from "./status-text.ts";
 
@@ -91,7 +91,7 @@ function parse(args: readonly string[]): { values: Values; positionals: string[]
 
 async function list({ cwd, trust, json }: Values): Promise<number> {
   const { servers, warnings } = await checkServers({ cwd, trust });
-  for (const warning of warnings) process.stderr.write(`${inert(warning)}\n`);
+  for (const warning of warnings) process.stderr.write(`${escapeControls(warning)}\n`);
   if (json) print(JSON.stringify(servers));
   else if (servers.length === 0) print("No MCP servers are configured. Add one with zencode mcp add NAME -- COMMAND.");
   else print(...servers.flatMap(serverLines));
@@ -137,5 +137,5 @@ function tableOf(pairs: readonly string[], form: RegExp, complaint: string): Jso
 }
 
 function print(...lines: string[]): void {
-  process.stdout.write(`${inert(lines.join("\n"))}\n`);
+  process.stdout.write(`${escapeControls(lines.join("\n"))}\n`);
 }

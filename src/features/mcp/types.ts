@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Shell } from "../../host/shell.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
@@ -23,7 +23,7 @@ export interface ServerStatus {
 
 /** What it takes to reach a server. */
 export interface ServerNeeds {
-  place: Place;
+  paths: Paths;
   shell: Pick<Shell, "spawn" | "env">;
   fetch: typeof fetch;
   maskKeys(text: string): string;

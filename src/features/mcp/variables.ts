@@ -1,4 +1,4 @@
-import type { Env } from "../../host/place.ts";
+import type { Env } from "../../host/paths.ts";
 import { MASK, MIN_KEY_LENGTH } from "../../host/text-stream.ts";
 
 const REFERENCE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^{}]*))?\}/g;

@@ -34,8 +34,10 @@ export function bashTool({ shell, policy, mode, model, emit }: BashNeeds): Tool<
     if (mode() === "yolo" || access === "full") return undefined;
     const status = await shell.sandbox();
     if (status.available) {
-      const frozen = mode() === "plan";
-      return !frozen && (await policy.needsFullAccess(command)) ? undefined : { network: access === "network", frozen };
+      const readOnlyWorkspace = mode() === "plan";
+      return !readOnlyWorkspace && (await policy.needsFullAccess(command))
+        ? undefined
+        : { network: access === "network", readOnlyWorkspace };
     }
     if (isFirst("no sandbox")) {
       const text = `There is no sandbox, so each command needs approval: ${status.reason} ${status.fix}`;

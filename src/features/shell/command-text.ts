@@ -44,7 +44,7 @@ export function sandboxHint(output: string, sandbox: Confinement | undefined, fa
     return 'The sandbox has no network, and its localhost is its own. If the command needs either, run it again with access: "network", which asks the user.';
   }
   if (!NO_ACCESS.test(output)) return undefined;
-  if (sandbox.frozen) return "In plan mode commands can write only to /tmp, and cannot read secrets.";
+  if (sandbox.readOnlyWorkspace) return "In plan mode commands can write only to /tmp, and cannot read secrets.";
   return 'The sandbox lets commands write only to the workspace and /tmp, keeps git hooks, git config and ZenCode\'s settings read-only, and hides secrets and host sockets. If that is the cause, run it again with access: "full", which asks the user.';
 }
 

@@ -25,7 +25,7 @@ export interface Knowledge {
 }
 
 export function openKnowledge(needs: InstructionNeeds): Knowledge {
-  const { workspace } = needs.place;
+  const { workspace } = needs.paths;
   const byFolder = new Map<string, string>();
   const byKind = new Map<Kind, Promise<Definition[]>>();
   let starting: Instructions[] | undefined;

@@ -27,7 +27,7 @@ export async function runSubagent(parent: Parent, task: TaskInput, { callId, sig
   const ownModel = await modelFor(parent, definition);
   const emit = (event: AgentEvent): void => parent.emit({ ...event, agent: callId });
   let report = "";
-  const session = openChildSession(runtime.place, {
+  const session = openChildSession(runtime.paths, {
     onEntry(entry) {
       if (entry.type === "message" && entry.message.role === "assistant") report = reportAfter(report, entry.message);
       emit(entry);

@@ -57,7 +57,7 @@ export class Restorer {
       else unlinkSync(at);
     });
     const placed = this.#steps.filter(({ before, after }) => after !== null && !(isFolder(before) && isFolder(after)));
-    await each(placed, (step, at) => this.#place(step, at));
+    await each(placed, (step, at) => this.#paths(step, at));
     // Last, since a read-only folder could not have been filled.
     const folders = deepestFirst.filter(({ after }) => isFolder(after));
     await each(folders, ({ after }, at) => {
@@ -83,7 +83,7 @@ export class Restorer {
     }
   }
 
-  #place(step: FileChange, at: DiskPath): void {
+  #paths(step: FileChange, at: DiskPath): void {
     const { path, after } = step;
     const expected = needsRemoval(step) ? null : step.before;
     if (after?.kind === "folder") {

@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Shell } from "../../host/shell.ts";
 import type { DiffOptions, FileChange, TurnDiff, UndoOptions, UndoReport } from "../../kernel/change.ts";
 import type { Progress } from "../../kernel/event.ts";
@@ -43,7 +43,7 @@ export interface Journal {
 }
 
 export interface JournalNeeds {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   session: Session;
   shell?: Pick<Shell, "jobs">;

@@ -22,9 +22,9 @@ export class Keeper {
   #recovered = false;
 
   constructor(needs: JournalNeeds, ledger: Ledger, closing: AbortSignal) {
-    this.store = new Store(needs.place.projectDir, needs.settings.undo);
+    this.store = new Store(needs.paths.projectDir, needs.settings.undo);
     this.notes = new CallNotes(join(needs.session.dir, "calls"));
-    this.watcher = new Watcher(needs.place, this.store, this.notes.folder);
+    this.watcher = new Watcher(needs.paths, this.store, this.notes.folder);
     this.closing = closing;
     this.#needs = needs;
     this.#ledger = ledger;
@@ -80,10 +80,10 @@ export class Keeper {
   }
 
   async #recover(pace: Pace): Promise<void> {
-    const { place, session, readOnly } = this.#needs;
-    const needs = { workspace: place.workspace, store: this.store, watcher: this.watcher, pace };
+    const { paths, session, readOnly } = this.#needs;
+    const needs = { workspace: paths.workspace, store: this.store, watcher: this.watcher, pace };
     for (const stem of abandonedNotes(this.notes.folder, !readOnly)) {
-      if (!readOnly) removeLeftovers(place.workspace, stem);
+      if (!readOnly) removeLeftovers(paths.workspace, stem);
       const record = await recoverCall(stem, needs);
       this.closing.throwIfAborted();
       if (record && readOnly) this.#ledger.addChanges(record);

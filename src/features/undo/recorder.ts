@@ -86,7 +86,7 @@ export class Recorder {
 
   /** Saves all that the call could destroy. */
   async #begin(owner: Owner, { targets, commands, content }: Reach, signal: AbortSignal, pace: Pace): Promise<Ending> {
-    const { workspace } = this.#needs.place;
+    const { workspace } = this.#needs.paths;
     const { keeper } = this;
     const { store, watcher, closing } = keeper;
     await keeper.tidy(owner.turn, pace);
@@ -168,7 +168,7 @@ export class Recorder {
   async #compare({ turn, turnStart }: Owner, pace: Pace): Promise<Outcome> {
     this.#jobs.beforeScan(turn);
     const { findings, unreadable } = await this.keeper.watcher.compare(pace);
-    const { changes, gaps } = sortFindings(this.#needs.place.workspace, findings, turnStart);
+    const { changes, gaps } = sortFindings(this.#needs.paths.workspace, findings, turnStart);
     return { changes, gaps: [...gaps, ...unreadable] };
   }
 

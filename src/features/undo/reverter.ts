@@ -117,10 +117,10 @@ export class Reverter {
 
   /** Logs the plan, changes the files and logs what was done. It leaves in `plan` only the steps that were. */
   async #carryOut(direction: Direction, job: Job, plan: Plan, selection: Selection): Promise<void> {
-    const { session, place } = this.#needs;
+    const { session, paths } = this.#needs;
     const { resumes } = job;
     const goesOn = resumes?.direction === direction ? resumes : undefined;
-    if (resumes) removeDrafts(place.workspace, resumes.changes);
+    if (resumes) removeDrafts(paths.workspace, resumes.changes);
     if (resumes && !goesOn) {
       const { target, changes, settled, left, reported } = resumes;
       session.append({ type: "undo", direction: resumes.direction, target, changes, settled, left, reported });
@@ -147,7 +147,7 @@ export class Reverter {
       log(true);
       session.sync();
       // At a pace of its own, which closing does not cut short.
-      const { failures } = await new Restorer(place.workspace, this.#store, plan.steps).run(new Pace());
+      const { failures } = await new Restorer(paths.workspace, this.#store, plan.steps).run(new Pace());
       plan.steps = plan.steps.filter(({ path }) => !failures.has(path));
       plan.merged = plan.merged.filter((path) => !failures.has(path));
       for (const [path, reason] of failures) plan.conflicts.push({ path, reason });
@@ -169,11 +169,11 @@ export class Reverter {
   }
 
   #select(paths: DiffOptions["paths"]): Selection {
-    return new Selection(this.#needs.place.workspace, paths);
+    return new Selection(this.#needs.paths.workspace, paths);
   }
 
   #view(): View {
-    return new View(this.#needs.place.workspace, this.#store);
+    return new View(this.#needs.paths.workspace, this.#store);
   }
 
   #plan(work: Histories, view: View): Promise<Plan> {

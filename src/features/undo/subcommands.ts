@@ -5,7 +5,7 @@ import { FOLDER_FLAGS, type Parsed, parseFlags, wholeNumber } from "../../fronte
 import { Lines } from "../../frontends/plain/lines.ts";
 import type { DiffOptions, Direction, TurnDiff, UndoReport } from "../../kernel/change.ts";
 import { openChanges, type SessionChanges } from "../../sdk/undo.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { stdoutPaint } from "../../util/paint.ts";
 import { applicablePatch, describeGaps, describePatch, describeReport, describeUnpatched } from "./report.ts";
 
@@ -69,7 +69,7 @@ async function withChanges(
   work: (changes: SessionChanges, options: DiffOptions) => Promise<number>,
 ): Promise<number> {
   const options = { turn: wholeNumber("--turn", values.turn), paths: positionals };
-  const onNotice = (text: string): void => print([inert(text)], process.stderr);
+  const onNotice = (text: string): void => print([escapeControls(text)], process.stderr);
   const changes = await openChanges({
     cwd: values.cwd,
     trust: values.trust,
@@ -106,7 +106,7 @@ async function reverse(
 ): Promise<number> {
   const linesOf = (report: UndoReport, preview: boolean): string[] =>
     report.turn === null && options.paths?.length
-      ? [`Nothing to ${direction} in ${inert(options.paths.join(", "))}.`]
+      ? [`Nothing to ${direction} in ${escapeControls(options.paths.join(", "))}.`]
       : describeReport(report, { direction, preview, title: changes.titleOf(report.turn ?? 0), paint: stdoutPaint() });
   const statusOf = ({ conflicts }: UndoReport): number => (conflicts.length > 0 ? EXIT.failed : EXIT.done);
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { realOrSame } from "../../host/look.ts";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import { FolderJudge } from "../../host/skipped-folders.ts";
 import { type Pace, statAt } from "./disk.ts";
 import { Listener } from "./listener.ts";
@@ -35,15 +35,15 @@ export class Watcher {
   #generation: number | undefined;
   #reviewDue = true;
 
-  constructor(place: Place, store: Store, notesFolder: string) {
-    this.#workspace = place.workspace;
-    this.#home = realOrSame(place.home);
-    this.#dataDir = realOrSame(place.dataDir);
+  constructor(paths: Paths, store: Store, notesFolder: string) {
+    this.#workspace = paths.workspace;
+    this.#home = realOrSame(paths.home);
+    this.#dataDir = realOrSame(paths.dataDir);
     this.#folder = join(store.folder, "trees");
     this.#store = store;
     this.#notesFolder = notesFolder;
-    if (place.workspace === "/") this.unscannable = "the workspace is the root folder";
-    if (place.workspace === this.#home) this.unscannable = "the workspace is your home folder";
+    if (paths.workspace === "/") this.unscannable = "the workspace is the root folder";
+    if (paths.workspace === this.#home) this.unscannable = "the workspace is your home folder";
   }
 
   /** The last view, which at first is the one that an earlier session saved. */

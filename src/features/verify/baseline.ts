@@ -20,17 +20,17 @@ export async function failedBefore(
   failure: CheckRun,
   signal: AbortSignal,
 ): Promise<boolean | undefined> {
-  const { place, session, journal, shell, mode, emit } = needs;
+  const { paths, session, journal, shell, mode, emit } = needs;
   const { changes, gaps } = workOf(needs);
   const started = Date.parse(session.records().findLast(({ type }) => type === "turn_start")?.at ?? "");
   for (const { path } of gaps.filter(({ path }) => !isBuildOutput(path))) {
     // Test runners keep caches among the dependencies, so a gap there may be no change at all.
-    if (!isDependency(path) || (await touchedSince(place.workspace, started, (folder) => folder === path))) return;
+    if (!isDependency(path) || (await touchedSince(paths.workspace, started, (folder) => folder === path))) return;
   }
   if (changes.length === 0) return true;
 
   emit({ type: "activity", text: "Finding out whether it failed before this turn" });
-  const scratch = openScratch(place);
+  const scratch = openScratch(paths);
   try {
     const confined = (await shell.sandbox()).available;
     const undone = journal
@@ -38,7 +38,7 @@ export async function failedBefore(
       .filter(({ path }) => !isCache(path))
       .map(({ path, before, after }): FileChange => ({ path, before: after, after: before }));
     const share = confined && !undone.some(({ path }) => isDependency(path));
-    const copy = await copyWorkspace(place, scratch.path, share, signal);
+    const copy = await copyWorkspace(paths, scratch.path, share, signal);
     await placeStates(copy.workspace, undone, (hash) => journal.readImage(hash), copy.toCopy);
     const options = runOptions(needs, signal);
     const { exitCode, output } = await shell.run(copy.toCopy(command), {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
 import { outputLimit } from "../../host/output.ts";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { CommandResult, RunOptions, Shell } from "../../host/shell.ts";
 import type { Mode } from "../../kernel/approval.ts";
 import type { Progress } from "../../kernel/event.ts";
@@ -18,7 +18,7 @@ const OUTPUT_READ = 4_000_000;
 const FRAME_LENGTH = 700;
 
 export interface CheckNeeds extends WorkNeeds {
-  place: Place;
+  paths: Paths;
   settings: Settings;
   shell: Shell;
   mode(): Mode;
@@ -39,7 +39,10 @@ export function runOptions({ settings }: CheckNeeds, signal: AbortSignal): RunOp
 export async function runCheck(needs: CheckNeeds, command: string, signal: AbortSignal): Promise<CheckRun> {
   const { shell, journal, mode, emit } = needs;
   const confined = mode() !== "yolo" && (await shell.sandbox()).available;
-  const options = { ...runOptions(needs, signal), sandbox: confined ? { frozen: mode() === "plan" } : undefined };
+  const options = {
+    ...runOptions(needs, signal),
+    sandbox: confined ? { readOnlyWorkspace: mode() === "plan" } : undefined,
+  };
   const note = confined || mode() === "yolo" ? "" : " (unconfined, since there is no sandbox)";
   let ms = 0;
   async function run(): Promise<CommandResult> {

@@ -49,7 +49,7 @@ export async function remember(runtime: Runtime, command: string, passed: boolea
 
 /** The last result of this check, if nothing that could alter it is known to have happened since. */
 export async function standingResult(runtime: Runtime, command: string): Promise<LastCheck | undefined> {
-  const { session, journal, place } = runtime;
+  const { session, journal, paths } = runtime;
   const { last } = checkMemory(runtime);
   if (last?.command !== command || last.mode !== runtime.mode() || last.jobs !== jobsOf(runtime)) return undefined;
   const acted = session
@@ -59,14 +59,14 @@ export async function standingResult(runtime: Runtime, command: string): Promise
   // A wrong pass is the worse mistake, so any call with side effects ends its life.
   if (acted && (last.passed || reachedOutside(runtime, last))) return undefined;
   // Between turns the user may have changed the rest of the checkout, which is not watched.
-  const isPart = (checkoutOf(place.workspace) ?? place.workspace) !== place.workspace;
+  const isPart = (checkoutOf(paths.workspace) ?? paths.workspace) !== paths.workspace;
   if (isPart && last.turn !== session.turn()) return undefined;
   if (last.fingerprint === undefined) return !acted && last.turn === session.turn() ? last : undefined;
   if (last.fingerprint !== (await journal.fingerprint())) return undefined;
 
   const { FolderJudge } = await import("../../host/skipped-folders.ts");
-  const judge = new FolderJudge(place.workspace, realOrSame(place.home));
-  const touched = await touchedSince(place.workspace, last.time, (folder) => judge.judge(folder) !== undefined);
+  const judge = new FolderJudge(paths.workspace, realOrSame(paths.home));
+  const touched = await touchedSince(paths.workspace, last.time, (folder) => judge.judge(folder) !== undefined);
   return touched ? undefined : last;
 }
 

@@ -11,7 +11,7 @@ export const CHECK_CALL = "zencode_check";
 const LARGEST_READ = 2 ** 21;
 
 export interface WorkNeeds {
-  place: { workspace: string };
+  paths: { workspace: string };
   session: Session;
   journal: Journal;
 }
@@ -77,5 +77,5 @@ export async function weakeningsOf(needs: WorkNeeds, command: string): Promise<W
     if (isDependency(path) || /^(target|build|dist)\//.test(path)) continue;
     revisions.push({ path: path.toWellFormed(), before: await textOf(before), after: await textOf(after) });
   }
-  return findWeakenings(revisions, command, (path) => textIn(needs.place.workspace, path));
+  return findWeakenings(revisions, command, (path) => textIn(needs.paths.workspace, path));
 }

@@ -1,5 +1,5 @@
 import { lookup } from "node:dns/promises";
-import type { Env, Place } from "../../host/place.ts";
+import type { Env, Paths } from "../../host/paths.ts";
 import { proxiedFetch, proxyFor } from "../../host/proxy.ts";
 import type { Action, Effect, Live, Output } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -13,7 +13,7 @@ const SECONDS = 30;
 
 type Hop = Output | { redirect: URL };
 
-export function plan({ env }: Place, given: string): Action {
+export function plan({ env }: Paths, given: string): Action {
   const first = parse(/^[a-z][\w+.-]*:(?!\d)/i.test(given.trim()) ? given.trim() : `https://${given.trim()}`);
   return {
     title: `fetch ${first.href}`,

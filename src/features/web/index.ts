@@ -1,13 +1,13 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Tool } from "../../kernel/tool.ts";
 
-export function webFetchTool({ place }: { place: Place }): Tool<{ url: string }> {
+export function webFetchTool({ paths }: { paths: Paths }): Tool<{ url: string }> {
   return {
     name: "web_fetch",
     description: "Fetch a web page as Markdown.",
     parameters: { type: "object", properties: { url: { type: "string" } }, required: ["url"] },
     readOnly: true,
     repair: ({ url, uri, link }) => ({ url: url ?? uri ?? link }),
-    plan: async ({ url }) => (await import("./fetch-page.ts")).plan(place, url),
+    plan: async ({ url }) => (await import("./fetch-page.ts")).plan(paths, url),
   };
 }

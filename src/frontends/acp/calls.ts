@@ -4,7 +4,7 @@ import type { SessionUpdate, ToolCallUpdate, ToolKind } from "@agentclientprotoc
 import type { ApprovalRequest } from "../../kernel/approval.ts";
 import type { CheckRecord } from "../../kernel/event.ts";
 import { type Call, type Display, type JsonObject, type Result, textOf } from "../../kernel/message.ts";
-import { inert, oneLine, spelledOut } from "../../util/escape.ts";
+import { escapeControls, oneLine, spelledOut } from "../../util/escape.ts";
 import { block, planOf, shownFor } from "./content.ts";
 
 const KINDS = new Map<string, ToolKind>([
@@ -78,7 +78,7 @@ export class Calls {
     open.output = (open.output + text).slice(-LIVE.chars);
     open.timer ??= setTimeout(() => {
       open.timer = undefined;
-      this.#update(open, { content: [block(inert(open.output).toWellFormed())] });
+      this.#update(open, { content: [block(escapeControls(open.output).toWellFormed())] });
     }, LIVE.everyMs);
   }
 
@@ -88,7 +88,7 @@ export class Calls {
     this.#close(this.#find({ callId, agent }), {
       status: status === "ok" ? "completed" : "failed",
       title: title && oneLine(title, TITLE_WIDTH),
-      ...(isDiff ? shownFor(display, this.#folder) : { content: [block(inert(textOf(result)))] }),
+      ...(isDiff ? shownFor(display, this.#folder) : { content: [block(escapeControls(textOf(result)))] }),
     });
     if (display?.type === "todo") this.#send({ sessionUpdate: "plan", entries: planOf(display.items) });
   }
@@ -100,7 +100,7 @@ export class Calls {
       title: oneLine(`check: ${command}`, TITLE_WIDTH),
       kind: "execute",
       status: passed ? "completed" : "failed",
-      content: output ? [block(inert(output))] : [],
+      content: output ? [block(escapeControls(output))] : [],
     });
   }
 

@@ -1,7 +1,7 @@
 import type { SessionUpdate } from "@agentclientprotocol/sdk";
 import type { AgentEvent, Entry } from "../../kernel/event.ts";
 import type { Message } from "../../kernel/message.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { formatBytes } from "../../util/figures.ts";
 import { describeEvent } from "../text/describe.ts";
 import { Calls } from "./calls.ts";
@@ -61,7 +61,7 @@ export class Narrator {
 
   /** ZenCode's own words, set apart from the model's. */
   aside(text: string): void {
-    if (text) this.#chunk("agent_message_chunk", `\n\n${fenced(inert(text))}\n\n`);
+    if (text) this.#chunk("agent_message_chunk", `\n\n${fenced(escapeControls(text))}\n\n`);
   }
 
   #show(event: AgentEvent): void {
@@ -117,7 +117,7 @@ export class Narrator {
   }
 
   #notice(severity: "info" | "warning", text: string): void {
-    if (this.#needs.showsNotices) this.#needs.send({ sessionUpdate: "notice", severity, title: inert(text) });
+    if (this.#needs.showsNotices) this.#needs.send({ sessionUpdate: "notice", severity, title: escapeControls(text) });
     else this.aside(severity === "warning" ? `Warning: ${text}` : text);
   }
 

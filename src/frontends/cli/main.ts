@@ -2,7 +2,7 @@ import { isatty } from "node:tty";
 import { parseArgs } from "node:util";
 import { version } from "../../../package.json";
 import { ConfigError, messageOf } from "../../util/errors.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { COMMANDS, type Program } from "./commands.ts";
 import { EXIT } from "./exit.ts";
 import { agentOptionsFrom, MAIN_FLAGS, oneOf, parseFlags } from "./flags.ts";
@@ -14,7 +14,7 @@ export async function main(args: readonly string[]): Promise<number> {
   try {
     return await (runCommand(args) ?? runAgent(args));
   } catch (error) {
-    process.stderr.write(`zencode: ${inert(messageOf(error))}\n`);
+    process.stderr.write(`zencode: ${escapeControls(messageOf(error))}\n`);
     return error instanceof ConfigError ? EXIT.usage : EXIT.failed;
   }
 }

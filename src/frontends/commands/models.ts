@@ -1,4 +1,4 @@
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { formatTokens } from "../../util/figures.ts";
 import type { Command } from "../cli/commands.ts";
 import { EXIT } from "../cli/exit.ts";
@@ -24,14 +24,14 @@ With FILTER, only the models whose PROVIDER/ID holds each of its words.`,
   async run(args) {
     const { values, positionals } = parseFlags(args, FOLDER_FLAGS);
     const known = await openModels(values);
-    for (const warning of known.warnings) process.stderr.write(`zencode: ${inert(warning)}\n`);
+    for (const warning of known.warnings) process.stderr.write(`zencode: ${escapeControls(warning)}\n`);
     const words = positionals.join(" ").toLowerCase().split(/\s+/).filter(Boolean);
     const sections = [...(await known.providers()), LOCAL].flatMap((provider) => sectionOf(provider, words));
     const text =
       sections.length === 0
         ? `No listed model matches "${words.join(" ")}". Any id still works, as --model PROVIDER/ID.`
         : `${sections.join("\n\n")}\n\n* marks a provider's default. Prices are US dollars for a million tokens in / out.\nChoose with --model PROVIDER/ID. Ids that are not listed work too.`;
-    process.stdout.write(`${inert(text)}\n`);
+    process.stdout.write(`${escapeControls(text)}\n`);
     return EXIT.done;
   },
 };

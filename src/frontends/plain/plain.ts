@@ -1,7 +1,7 @@
 import { type AgentOptions, createAgent } from "../../index.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import { mentionsIn } from "../../sdk/mentions.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../cli/exit.ts";
 import { describeEvent, describeOutcome } from "../text/describe.ts";
 import { progressShower } from "../text/progress.ts";
@@ -19,7 +19,7 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
   function onEvent(event: AgentEvent): void {
     if (showsProgress(event)) return;
     if (event.type === "text_delta" && !event.agent) {
-      process.stdout.write(inert(event.text));
+      process.stdout.write(escapeControls(event.text));
       midLine = !event.text.endsWith("\n");
       return;
     }

@@ -1,7 +1,7 @@
 import type { AgentEvent, CheckRecord } from "../../kernel/event.ts";
 import { type Result, textOf } from "../../kernel/message.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
-import { inert, oneLine } from "../../util/escape.ts";
+import { escapeControls, oneLine } from "../../util/escape.ts";
 import { formatBytes, formatCost, formatDuration, formatTokens } from "../../util/figures.ts";
 import { plural } from "../../util/words.ts";
 import { describeAttempts } from "./attempts.ts";
@@ -32,7 +32,7 @@ function lineFor(event: AgentEvent): string | undefined {
     case "activity":
       return `${oneLine(event.text, WIDTH)}${event.total ? ` ${formatBytes(event.done ?? 0)} of ${formatBytes(event.total)}` : ""}`;
     case "notice":
-      return `${event.level === "warning" ? "Warning: " : ""}${inert(event.text)}`;
+      return `${event.level === "warning" ? "Warning: " : ""}${escapeControls(event.text)}`;
     default:
       return undefined;
   }
@@ -89,5 +89,5 @@ export function describeOutcome(result: TurnResult, ms: number): string[] {
       ? [`Not verified: ${oneLine(verification.command, WIDTH)} has not passed.`]
       : []),
     figures.filter(Boolean).join(" · "),
-  ].map(inert);
+  ].map(escapeControls);
 }

@@ -1,4 +1,4 @@
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { shellWord } from "../../util/quoting.ts";
 import type { AgentLink } from "./agent-link.ts";
 
@@ -8,5 +8,7 @@ export function resumeCommand(link: AgentLink): string | undefined {
   if (!id) return undefined;
   const { cwd, model, baseUrl } = link.options;
   const flags = Object.entries({ "--resume": id, "-C": cwd, "-m": model, "--base-url": baseUrl });
-  return inert(["zencode", ...flags.flatMap(([flag, value]) => (value ? [flag, shellWord(value)] : []))].join(" "));
+  return escapeControls(
+    ["zencode", ...flags.flatMap(([flag, value]) => (value ? [flag, shellWord(value)] : []))].join(" "),
+  );
 }

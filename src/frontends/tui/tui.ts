@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { version } from "../../../package.json";
 import type { AgentOptions } from "../../sdk/full.ts";
-import { inert } from "../../util/escape.ts";
+import { escapeControls } from "../../util/escape.ts";
 import { bold, dim, PROMPT_MARK } from "./screen/style.ts";
 import { Terminal } from "./screen/terminal.ts";
 
@@ -11,7 +11,9 @@ export async function runTui(options: AgentOptions, firstPrompt: string): Promis
   const terminal = new Terminal();
   const folder = `${resolve(options.cwd ?? ".")}/`.replace(`${homedir()}/`, (home, at) => (at === 0 ? "~/" : home));
   terminal.take();
-  terminal.write(`\r\n  ${bold("ZenCode")} ${dim(`${version} · ${inert(folder.slice(0, -1))}`)}\r\n\r\n${PROMPT_MARK}`);
+  terminal.write(
+    `\r\n  ${bold("ZenCode")} ${dim(`${version} · ${escapeControls(folder.slice(0, -1))}`)}\r\n\r\n${PROMPT_MARK}`,
+  );
   try {
     return await (await import("./app.ts")).runApp(terminal, options, firstPrompt);
   } finally {

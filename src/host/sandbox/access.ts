@@ -9,9 +9,8 @@ import {
   hookFolders,
   ownedGitFolder,
 } from "../git-layout.ts";
-import { withHome } from "../home.ts";
 import { entriesOf, isFolder, realOrSame, statsOf } from "../look.ts";
-import { isInside } from "../paths.ts";
+import { isInside, withHome } from "../paths.ts";
 import { isSecretName, protectedPaths, secretPaths } from "../protected-paths.ts";
 import type { Confinement, SandboxNeeds } from "./sandbox.ts";
 import type { Findings } from "./survey.ts";
@@ -31,12 +30,12 @@ export interface Access {
 }
 
 export function accessFor(needs: SandboxNeeds, workspace: string, found: Findings, confinement: Confinement): Access {
-  const { place, tempDir, outputDir } = needs;
-  const here = { ...place, workspace };
-  const expand = (path: string): string => resolve(place.workspace, withHome(place.home, path));
+  const { paths, tempDir, outputDir } = needs;
+  const here = { ...paths, workspace };
+  const expand = (path: string): string => resolve(paths.workspace, withHome(paths.home, path));
   const absolute = (paths: readonly string[] = []): string[] => paths.map(expand).map(realOrSame);
   // A path in the workspace is writable already, and a command could make it a link to anywhere.
-  const added = needs.writable.filter((path) => !isInside(place.workspace, expand(path)));
+  const added = needs.writable.filter((path) => !isInside(paths.workspace, expand(path)));
   const outer = checkoutOf(workspace);
   const ownGit = outer && ownedGitFolder(outer);
   const project = [workspace, ...(ownGit ? [ownGit] : []), ...absolute(added)];
@@ -45,7 +44,7 @@ export function accessFor(needs: SandboxNeeds, workspace: string, found: Finding
 
   const notWorkspace = (path: string): boolean => path !== workspace;
   const listedReadOnly = [...protectedPaths(here).filter(notWorkspace), ...extraReadOnly];
-  const listedHidden = [...secretPaths(place).filter(notWorkspace), ...absolute(confinement.hidden)];
+  const listedHidden = [...secretPaths(paths).filter(notWorkspace), ...absolute(confinement.hidden)];
   // `git add -A` in a subfolder, and most programs that load `.env`, also look further up.
   const above = ancestors(workspace).filter((folder) => outer && folder !== workspace && isInside(outer, folder));
   const secretFiles = [...found.secrets, ...above.flatMap(secretsIn)].map(realOrSame).filter((path) => !isFolder(path));
@@ -53,8 +52,8 @@ export function accessFor(needs: SandboxNeeds, workspace: string, found: Finding
   const controls = gitFoldersOf(checkouts).flatMap((folder) => GIT_CONTROLS.map((name) => join(folder, name)));
 
   return {
-    writable: [tempDir, ...(confinement.frozen ? [] : project)],
-    visible: [outputDir, ...extraReadOnly, ...(confinement.frozen ? project : [])],
+    writable: [tempDir, ...(confinement.readOnlyWorkspace ? [] : project)],
+    visible: [outputDir, ...extraReadOnly, ...(confinement.readOnlyWorkspace ? project : [])],
     readOnly: [
       ...listedReadOnly,
       ...[...controls, ...found.settings].map(realOrSame),

@@ -22,8 +22,8 @@ const ALLOW =
   "It needs user namespaces. On Ubuntu 24.04 or later, give bwrap an AppArmor profile with `userns,`; a container must be started so that it allows them.";
 
 export async function openBubblewrap(needs: SandboxNeeds): Promise<Enforcer | Unavailable> {
-  const { place, tempDir } = needs;
-  const bwrap = findProgram(place, "bwrap");
+  const { paths, tempDir } = needs;
+  const bwrap = findProgram(paths, "bwrap");
   if (!bwrap) return { available: false, reason: "bubblewrap is not installed.", fix: INSTALL };
 
   const alone = [bwrap, "--unshare-net"];
@@ -38,8 +38,8 @@ export async function openBubblewrap(needs: SandboxNeeds): Promise<Enforcer | Un
   }
 
   const scratch = join(needs.sessionDir, "sandbox");
-  const caches = new Caches(place);
-  const standIns = new StandIns(place, scratch, async (args) => {
+  const caches = new Caches(paths);
+  const standIns = new StandIns(paths, scratch, async (args) => {
     // Confined too, since git obeys the repository's config.
     const tried = await trial(needs, [...alone, ...BARE, "git", "-c", "core.fsmonitor=false", ...args]);
     return tried.ok ? tried.stdout : undefined;
@@ -68,9 +68,9 @@ export async function openBubblewrap(needs: SandboxNeeds): Promise<Enforcer | Un
         visible: [...given.visible, ...shown.visible],
         hidden: [...given.hidden, ...hostSockets(cwd)],
       };
-      const mounts = mountArguments({ access, env, home: place.home, tempDir, layers, standIns: shown.standIns });
+      const mounts = mountArguments({ access, env, home: paths.home, tempDir, layers, standIns: shown.standIns });
       // Commands in other folders run side by side, and would fight over ports.
-      const start = network ? [bwrap] : cwd === place.workspace ? (shared ?? alone) : alone;
+      const start = network ? [bwrap] : cwd === paths.workspace ? (shared ?? alone) : alone;
       return {
         argv: [...start, ...ISOLATION, ...mounts, "--chdir", cwd, "--", ...argv],
         cwd,

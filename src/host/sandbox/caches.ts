@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { makePrivateFolder } from "../files.ts";
 import { isFolder, realOrSame } from "../look.ts";
-import type { Env, Place } from "../place.ts";
+import type { Env, Paths } from "../paths.ts";
 
 /** `folder` is under HOME unless `variable` moves it. Where no layer can cover it, `redirects` point elsewhere. */
 type Cache = { name: string; folder: string; variable?: string; redirects?: readonly string[] };
@@ -34,12 +34,12 @@ export type Layers = ReadonlyMap<string, readonly string[]>;
 export class Caches {
   /** For the caches that no layer covers. It must be writable in the sandbox. */
   readonly spare: string;
-  readonly #place: Place;
+  readonly #paths: Paths;
   readonly #store: string;
 
-  constructor(place: Place) {
-    this.#place = place;
-    this.#store = realOrSame(join(place.projectDir, "caches"));
+  constructor(paths: Paths) {
+    this.#paths = paths;
+    this.#store = realOrSame(join(paths.projectDir, "caches"));
     this.spare = join(this.#store, "spare");
   }
 
@@ -79,7 +79,7 @@ export class Caches {
   }
 
   #pathOf({ folder, variable }: Cache): string {
-    const given = variable && this.#place.env[variable];
-    return realOrSame(given?.startsWith("/") ? given : join(this.#place.home, folder));
+    const given = variable && this.#paths.env[variable];
+    return realOrSame(given?.startsWith("/") ? given : join(this.#paths.home, folder));
   }
 }

@@ -13,8 +13,8 @@ export interface Loopback {
  * A network namespace with only loopback in it, for a session's commands to share. Open descriptors keep it alive,
  * so it needs no process of its own and ends with the agent.
  */
-export async function openLoopback({ guard, place }: SandboxNeeds, bwrap: string): Promise<Loopback | undefined> {
-  const nsenter = findProgram(place, "nsenter");
+export async function openLoopback({ guard, paths }: SandboxNeeds, bwrap: string): Promise<Loopback | undefined> {
+  const nsenter = findProgram(paths, "nsenter");
   if (!nsenter) return undefined;
   const args = ["--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", "echo $$; read -r _"];
   const { child } = guard.spawn(bwrap, args, { cwd: "/", env: {} });

@@ -2,8 +2,7 @@ import { rmSync } from "node:fs";
 import { delimiter, dirname, join, sep } from "node:path";
 import { ancestors } from "../git-layout.ts";
 import { isFolder, realOrSame, statsOf } from "../look.ts";
-import { isInside } from "../paths.ts";
-import type { Env } from "../place.ts";
+import { type Env, isInside } from "../paths.ts";
 import type { Access } from "./access.ts";
 
 /** NixOS keeps its programs and drivers here. */

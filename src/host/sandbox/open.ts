@@ -3,7 +3,7 @@ import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../files.ts";
 import { entriesOf, statsOf } from "../look.ts";
-import type { Env } from "../place.ts";
+import type { Env } from "../paths.ts";
 import { accessFor } from "./access.ts";
 import type { Enforcer, Sandbox, SandboxNeeds, Unavailable } from "./sandbox.ts";
 import { Survey } from "./survey.ts";

@@ -1,4 +1,4 @@
-import type { Env, Place } from "../place.ts";
+import type { Env, Paths } from "../paths.ts";
 import type { ProcessGuard } from "../processes.ts";
 import type { Access } from "./access.ts";
 
@@ -6,7 +6,7 @@ import type { Access } from "./access.ts";
 export interface Confinement {
   network?: boolean;
   /** Makes the workspace read-only too. */
-  frozen?: boolean;
+  readOnlyWorkspace?: boolean;
   /** Paths that the command can read and not change, even inside the workspace. */
   readOnly?: readonly string[];
   /** Paths that the command cannot read. */
@@ -40,7 +40,7 @@ export interface Sandbox {
 }
 
 export interface SandboxNeeds {
-  place: Place;
+  paths: Paths;
   guard: ProcessGuard;
   writable: readonly string[];
   sessionDir: string;

@@ -16,7 +16,7 @@ export async function openSeatbelt(needs: SandboxNeeds): Promise<Enforcer | Unav
     const reason = `sandbox-exec does not work here (${tried.complaint}).`;
     return { available: false, reason, fix: "It comes with macOS, and cannot run inside another sandbox." };
   }
-  const caches = new Caches(needs.place);
+  const caches = new Caches(needs.paths);
   return {
     available: true,
     sharedLoopback: true,

@@ -2,9 +2,8 @@ import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { checkoutOf, gitFolderOf, gitSetting } from "../git-layout.ts";
-import { withHome } from "../home.ts";
 import { realOrSame, smallText, statsOf } from "../look.ts";
-import type { Env, Place } from "../place.ts";
+import { type Env, type Paths, withHome } from "../paths.ts";
 
 const NPM_CREDENTIAL = /(_auth|_authToken|_password|\bkey)\s*=|:\/\/[^/\s]*@/i;
 
@@ -18,14 +17,14 @@ export interface Shown {
 
 /** Keeps git and npm working round the files that are hidden from them. */
 export class StandIns {
-  readonly #place: Place;
+  readonly #paths: Paths;
   readonly #folder: string;
   readonly #git: (args: readonly string[]) => Promise<Buffer | undefined>;
   readonly #staged = new Map<string, { indexTime: number; copy: string | undefined }>();
 
   /** `git` resolves to what git printed, or to undefined if it failed. */
-  constructor(place: Place, folder: string, git: (args: readonly string[]) => Promise<Buffer | undefined>) {
-    this.#place = place;
+  constructor(paths: Paths, folder: string, git: (args: readonly string[]) => Promise<Buffer | undefined>) {
+    this.#paths = paths;
     this.#folder = folder;
     this.#git = git;
   }
@@ -43,7 +42,7 @@ export class StandIns {
       if (copy) standIns.set(path, copy);
       else ignored.push(checkout ? `/${literal(relative(checkout, path))}` : literal(basename(path)));
     }
-    const npmrc = realOrSame(join(this.#place.home, ".npmrc"));
+    const npmrc = realOrSame(join(this.#paths.home, ".npmrc"));
     const lines = smallText(npmrc).split("\n");
     if (statsOf(npmrc)) standIns.set(npmrc, this.#save(lines.filter((line) => !NPM_CREDENTIAL.test(line)).join("\n")));
     if (ignored.length === 0) return { standIns, visible: [], env: {} };
@@ -73,7 +72,7 @@ export class StandIns {
   }
 
   #usersExcludes(): string {
-    const { home, configDir } = this.#place;
+    const { home, configDir } = this.#paths;
     const gitHome = join(dirname(configDir), "git");
     const configs = [join(home, ".gitconfig"), join(gitHome, "config")];
     const named = configs.map((config) => gitSetting(realOrSame(config), "excludesFile")).find(Boolean);

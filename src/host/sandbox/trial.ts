@@ -8,10 +8,10 @@ export type Trial = { ok: true; stdout: Buffer } | { ok: false; complaint: strin
 
 /** Runs one of the sandbox's own short programs. */
 export async function trial(
-  { guard, place }: SandboxNeeds,
+  { guard, paths }: SandboxNeeds,
   [program = "", ...args]: readonly string[],
 ): Promise<Trial> {
-  const group = guard.spawn(program, args, { cwd: "/", env: { PATH: place.env.PATH, HOME: place.home } });
+  const group = guard.spawn(program, args, { cwd: "/", env: { PATH: paths.env.PATH, HOME: paths.home } });
   const { child } = group;
   const timer = setTimeout(group.stop, TRIAL_MS);
   try {

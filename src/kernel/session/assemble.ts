@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { LogRecord } from "../event.ts";
 import type { Call } from "../message.ts";
 import { putBlob, readBlob } from "./blobs.ts";
@@ -11,19 +11,19 @@ import type { Session, SessionListener } from "./session.ts";
 
 const CALL_SHOWN = 200;
 
-export type Parts = { place: Place; shelf: Shelf; id: string; path: string; file: LogFile; ledger: Ledger };
+export type Parts = { paths: Paths; shelf: Shelf; id: string; path: string; file: LogFile; ledger: Ledger };
 
 /** Nothing is read or written yet. */
-export function partsOf(place: Place, shelf: Shelf, id: string, fork?: { forkOf: string; root: string }): Parts {
-  const { projectDir, workspace } = place;
+export function partsOf(paths: Paths, shelf: Shelf, id: string, fork?: { forkOf: string; root: string }): Parts {
+  const { projectDir, workspace } = paths;
   const path = logPath(projectDir, shelf, id);
   const at = new Date().toISOString();
   const file = new LogFile(path, { type: "session", format: FORMAT, id, workspace, forkOf: null, ...fork, at });
-  return { place, shelf, id, path, file, ledger: new Ledger(path) };
+  return { paths, shelf, id, path, file, ledger: new Ledger(path) };
 }
 
 /** The session over a log. Whatever is appended, and whichever write fails, its history stays valid. */
-export function assemble({ place, shelf, id, file, ledger }: Parts, listener: SessionListener, root?: string): Session {
+export function assemble({ paths, shelf, id, file, ledger }: Parts, listener: SessionListener, root?: string): Session {
   const { openCalls } = ledger;
   const waiting: LogRecord[] = [];
   const readers = new Map<unknown, unknown>();
@@ -62,8 +62,8 @@ export function assemble({ place, shelf, id, file, ledger }: Parts, listener: Se
 
   const session: Session = {
     id,
-    dir: join(place.projectDir, shelf, id),
-    sharedDir: join(place.projectDir, shelf, isId(root) ? root : id),
+    dir: join(paths.projectDir, shelf, id),
+    sharedDir: join(paths.projectDir, shelf, isId(root) ? root : id),
     append,
     closeOpenCalls,
     turn: () => ledger.turn,
@@ -77,8 +77,8 @@ export function assemble({ place, shelf, id, file, ledger }: Parts, listener: Se
       if (!readers.has(create)) readers.set(create, create(session));
       return readers.get(create) as T;
     },
-    putBlob: (bytes) => putBlob(place, bytes),
-    readBlob: (hash) => readBlob(place, hash),
+    putBlob: (bytes) => putBlob(paths, bytes),
+    readBlob: (hash) => readBlob(paths, hash),
     close: () => file.close(),
   };
   return session;

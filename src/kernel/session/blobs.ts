@@ -2,23 +2,23 @@ import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import { codeOf } from "../../util/errors.ts";
 
 // A workspace's sessions share their blobs, so that neither a fork nor a second look at an image stores it again.
 
-export function putBlob(place: Place, bytes: Uint8Array): string {
+export function putBlob(paths: Paths, bytes: Uint8Array): string {
   const hash = createHash("sha256").update(bytes).digest("hex");
-  const path = blobPath(place, hash);
+  const path = blobPath(paths, hash);
   if (!existsSync(path)) {
-    makePrivateFolder(join(place.projectDir, "blobs"));
+    makePrivateFolder(join(paths.projectDir, "blobs"));
     writeAtomic(path, bytes, PRIVATE_FILE);
   }
   return hash;
 }
 
-export function readBlob(place: Place, hash: string): Uint8Array {
-  const path = blobPath(place, hash);
+export function readBlob(paths: Paths, hash: string): Uint8Array {
+  const path = blobPath(paths, hash);
   try {
     return readFileSync(path);
   } catch (cause) {
@@ -27,7 +27,7 @@ export function readBlob(place: Place, hash: string): Uint8Array {
   }
 }
 
-function blobPath({ projectDir }: Place, hash: string): string {
+function blobPath({ projectDir }: Paths, hash: string): string {
   if (!/^[0-9a-f]{64}$/.test(hash)) throw new Error(`"${hash}" is not the name of a stored file.`);
   return join(projectDir, "blobs", hash);
 }

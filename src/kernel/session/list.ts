@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { SessionInfo } from "../session-info.ts";
 import { type Header, parseEntry, parseHeader } from "./format.ts";
 import { idsIn, logPath } from "./ids.ts";
@@ -11,7 +11,7 @@ const TURN_MARK = /\n\{"type":"turn_(?:start|end)","turn":(\d+),"at":"([^"]+)"/g
 const MARK_BYTES = 100;
 
 /** Newest first. Only a turn makes a session newer: an undo does not. It reads just the two ends of each log. */
-export function sessionsIn({ projectDir }: Place): SessionInfo[] {
+export function sessionsIn({ projectDir }: Paths): SessionInfo[] {
   return idsIn(projectDir, "sessions")
     .flatMap((id) => infoOf(id, logPath(projectDir, "sessions", id)) ?? [])
     .sort((a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt));

@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Entry } from "../event.ts";
 import type { Header } from "./format.ts";
 import { logPath, type Shelf } from "./ids.ts";
@@ -8,8 +8,8 @@ import { Ledger, load } from "./ledger.ts";
 export type WholeLog = { header: Header | undefined; entries: readonly Entry[]; damage: string | undefined };
 
 /** All of a log that can be read. It takes no lock and mends nothing. */
-export function readLog(place: Place, shelf: Shelf, id: string): WholeLog {
-  const path = logPath(place.projectDir, shelf, id);
+export function readLog(paths: Paths, shelf: Shelf, id: string): WholeLog {
+  const path = logPath(paths.projectDir, shelf, id);
   const ledger = new Ledger(path);
   const { header, damage } = load(path, ledger);
   return { header, entries: [...ledger.entries()], damage };

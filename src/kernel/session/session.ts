@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { ContextRecord, Entry, LogRecord } from "../event.ts";
 import type { Message } from "../message.ts";
 import { assemble, partsOf } from "./assemble.ts";
@@ -50,15 +50,15 @@ export interface SessionListener {
   onNotice(text: string): void;
 }
 
-export async function openSession(place: Place, choice: SessionChoice, listener: SessionListener): Promise<Session> {
+export async function openSession(paths: Paths, choice: SessionChoice, listener: SessionListener): Promise<Session> {
   const wanted = choice.resume ?? (choice.fork ? "latest" : undefined);
-  if (wanted === undefined) return assemble(partsOf(place, "sessions", newId()), listener);
+  if (wanted === undefined) return assemble(partsOf(paths, "sessions", newId()), listener);
 
-  const found = findSession(place, wanted);
-  const original = logPath(place.projectDir, "sessions", found);
+  const found = findSession(paths, wanted);
+  const original = logPath(paths.projectDir, "sessions", found);
   const parts = choice.fork
-    ? partsOf(place, "sessions", newId(), { forkOf: found, root: headerOf(original)?.root ?? found })
-    : partsOf(place, "sessions", found);
+    ? partsOf(paths, "sessions", newId(), { forkOf: found, root: headerOf(original)?.root ?? found })
+    : partsOf(paths, "sessions", found);
   const { path, file, ledger } = parts;
   try {
     file.lock();
@@ -78,14 +78,14 @@ export async function openSession(place: Place, choice: SessionChoice, listener:
 }
 
 /** A subagent's session. It has a log of its own, which is never listed or resumed. */
-export function openChildSession(place: Place, listener: SessionListener): Session {
-  return assemble(partsOf(place, "subagents", newId()), listener);
+export function openChildSession(paths: Paths, listener: SessionListener): Session {
+  return assemble(partsOf(paths, "subagents", newId()), listener);
 }
 
 /** A session as it is on disk now, for reading only: it takes no lock and mends nothing. A subagent's id works too. */
-export function readSession(place: Place, wanted = "latest"): Session {
-  const isChild = idsIn(place.projectDir, "subagents").includes(wanted);
-  const parts = isChild ? partsOf(place, "subagents", wanted) : partsOf(place, "sessions", findSession(place, wanted));
+export function readSession(paths: Paths, wanted = "latest"): Session {
+  const isChild = idsIn(paths.projectDir, "subagents").includes(wanted);
+  const parts = isChild ? partsOf(paths, "subagents", wanted) : partsOf(paths, "sessions", findSession(paths, wanted));
   const { header, damage } = load(parts.path, parts.ledger);
   if (damage) throw new Error(damage);
   parts.file.close();

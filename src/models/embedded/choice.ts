@@ -1,8 +1,7 @@
 import { statSync } from "node:fs";
 import { totalmem } from "node:os";
 import { basename, resolve } from "node:path";
-import { withHome } from "../../host/home.ts";
-import type { Place } from "../../host/place.ts";
+import { type Paths, withHome } from "../../host/paths.ts";
 import { ConfigError } from "../../util/errors.ts";
 
 export const RUNTIME_VERSION = "3.21.1";
@@ -42,7 +41,7 @@ export function defaultModel(memory = Math.min(totalmem(), process.constrainedMe
 }
 
 /** Reads `local`, `local/PATH`, `local/hf:OWNER/REPO[:QUANT]` or `local/hf:OWNER/REPO/FILE.gguf`. */
-export function sourceOf(model: string, place: Place): Source {
+export function sourceOf(model: string, paths: Paths): Source {
   const given = model.slice("local/".length);
   if (given === "") {
     const { name, repo } = defaultModel();
@@ -56,7 +55,7 @@ export function sourceOf(model: string, place: Place): Source {
       `Write "${model}" as local/hf:OWNER/REPO, with :QUANT or /FILE.gguf after it to pick a file.`,
     );
   }
-  const path = resolve(place.startDir, withHome(place.home, given));
+  const path = resolve(paths.startDir, withHome(paths.home, given));
   // The id is logged and may be saved, so it must mean the same file from any folder.
   if (statSync(path, { throwIfNoEntry: false })?.isFile())
     return { kind: "file", path, id: `local/${path}`, name: basename(path) };

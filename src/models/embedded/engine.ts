@@ -56,13 +56,13 @@ export async function openEngine(
     // With two runtimes in a process, a message can miss the logger and land on the terminal.
     llama.logLevel = library.LlamaLogLevel.disabled;
     const chatWrapper = library.resolveChatWrapper(model, { warningLogs: false });
-    const exists = (file: string): boolean => existsSync(resolve(needs.place.workspace, file));
+    const exists = (file: string): boolean => existsSync(resolve(needs.paths.workspace, file));
     const { size: bytes, mtimeMs, ino } = statSync(path);
     const identity = JSON.stringify([RUNTIME_VERSION, llama.gpu, context.flashAttention, path, bytes, mtimeMs, ino]);
     return {
       chat: new library.LlamaChat({ contextSequence, chatWrapper }),
       dialect: knowsTools ? nativeDialect(library, needs.thinking) : plainDialect(llama, exists),
-      prefixes: prefixStore(join(needs.place.dataDir, "models", "prefixes"), identity, contextSequence),
+      prefixes: prefixStore(join(needs.paths.dataDir, "models", "prefixes"), identity, contextSequence),
       contextWindow: Math.min(size, context.contextSize),
       onGpu,
       close: () => llama.dispose(),

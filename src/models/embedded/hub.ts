@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { Env } from "../../host/place.ts";
+import type { Env } from "../../host/paths.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { openFetch } from "../fetch.ts";
 import type { HubSource } from "./choice.ts";

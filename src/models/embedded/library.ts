@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 import { withoutKeys } from "../../host/command-env.ts";
 import { makePrivateFolder } from "../../host/files.ts";
 import { findProgram } from "../../host/look.ts";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import { RUNTIME_VERSION } from "./choice.ts";
 import type { EmbeddedNeeds } from "./needs.ts";
 
@@ -33,11 +33,11 @@ export function runtimePackages(): { names: string[]; bytes: number } {
 }
 
 /** The runtime's entry file: beside this package, or where it was installed before. Never in the workspace. */
-export function findRuntime(place: Place): string | undefined {
+export function findRuntime(paths: Paths): string | undefined {
   try {
     return createRequire(import.meta.url).resolve(NAME);
   } catch {
-    const entry = join(folderOf(place), "node_modules", NAME, "dist/index.js");
+    const entry = join(folderOf(paths), "node_modules", NAME, "dist/index.js");
     return existsSync(entry) ? entry : undefined;
   }
 }
@@ -47,10 +47,10 @@ export function importRuntime(entry: string): Promise<Library> {
 }
 
 /** Installs it whole or not at all, and runs no script of any package, so nothing is ever compiled. */
-export async function installRuntime({ place, keys }: EmbeddedNeeds, signal: AbortSignal): Promise<void> {
-  const npm = findProgram(place, "npm");
+export async function installRuntime({ paths, keys }: EmbeddedNeeds, signal: AbortSignal): Promise<void> {
+  const npm = findProgram(paths, "npm");
   if (!npm) throw new Error(`The model's runtime, ${NAME}, is installed with npm, which is not on the PATH.`);
-  const draft = `${folderOf(place)}.partial`;
+  const draft = `${folderOf(paths)}.partial`;
   rmSync(draft, { recursive: true, force: true });
   makePrivateFolder(draft);
   const dependencies = Object.fromEntries(runtimePackages().names.map((name) => [name, RUNTIME_VERSION]));
@@ -58,7 +58,7 @@ export async function installRuntime({ place, keys }: EmbeddedNeeds, signal: Abo
 
   const guard = new (await import("../../host/processes.ts")).ProcessGuard();
   const flags = ["--ignore-scripts", "--omit=optional", "--no-audit", "--no-fund", "--no-update-notifier"];
-  const env = withoutKeys(place.env, keys.variables, keys.values());
+  const env = withoutKeys(paths.env, keys.variables, keys.values());
   const { child } = guard.spawn(npm, ["install", "--prefix", draft, "--loglevel=error", ...RETRIES, ...flags], {
     cwd: draft,
     env,
@@ -76,10 +76,10 @@ export async function installRuntime({ place, keys }: EmbeddedNeeds, signal: Abo
       `npm could not install ${NAME}. Check your connection and npm's settings, and run this again.\n${cause}`,
     );
   }
-  rmSync(folderOf(place), { recursive: true, force: true });
-  renameSync(draft, folderOf(place));
+  rmSync(folderOf(paths), { recursive: true, force: true });
+  renameSync(draft, folderOf(paths));
 }
 
-function folderOf({ dataDir }: Place): string {
+function folderOf({ dataDir }: Paths): string {
   return join(dataDir, "models", `runtime-${RUNTIME_VERSION}-${process.arch}`);
 }

@@ -13,7 +13,7 @@ import { provide } from "./provide.ts";
 /** A model that runs inside this process. Nothing is fetched or loaded until a turn needs it. */
 export function embeddedModel(model: string, needs: EmbeddedNeeds): Model {
   if (process.versions.bun) throw new ConfigError(NOT_IN_BINARY);
-  const source = sourceOf(model, needs.place);
+  const source = sourceOf(model, needs.paths);
   const speaker: Speaker = { protocol: "embedded", provider: "local", model: source.name, seesImages: false };
   const entriesOf = historyReader(speaker);
   const closing = new AbortController();

@@ -1,10 +1,10 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Progress } from "../../kernel/event.ts";
 import type { Thinking } from "../../kernel/model.ts";
 import type { Keys } from "../keys.ts";
 
 export interface EmbeddedNeeds {
-  place: Place;
+  paths: Paths;
   keys: Keys;
   contextWindow?: number;
   thinking?: Thinking;

@@ -1,4 +1,4 @@
-import { locate } from "../../host/place.ts";
+import { locate } from "../../host/paths.ts";
 import type { AgentOptions } from "../../index.ts";
 import type { Progress } from "../../kernel/event.ts";
 import { loadSettings } from "../../settings/load.ts";
@@ -18,13 +18,13 @@ export interface EmbeddedOffer {
 
 /** Looks only at the disk. The download starts with the first turn. */
 export function embeddedOffer({ cwd, env }: Pick<AgentOptions, "cwd" | "env"> = {}): EmbeddedOffer {
-  const place = locate(cwd, env);
-  const source = sourceOf("local", place);
+  const paths = locate(cwd, env);
+  const source = sourceOf("local", paths);
   const { name, bytes } = defaultModel();
   return {
     name,
-    weightsBytes: source.kind === "hub" && findWeights(place, source) ? 0 : bytes,
-    runtimeBytes: findRuntime(place) ? 0 : runtimePackages().bytes,
+    weightsBytes: source.kind === "hub" && findWeights(paths, source) ? 0 : bytes,
+    runtimeBytes: findRuntime(paths) ? 0 : runtimePackages().bytes,
     unavailable: process.versions.bun ? NOT_IN_BINARY : undefined,
   };
 }
@@ -35,9 +35,9 @@ export async function fetchEmbedded(
   emit: (progress: Progress) => void,
   signal: AbortSignal,
 ): Promise<void> {
-  const place = locate();
-  const { settings } = await loadSettings(place, {}, false);
-  const keys = await loadKeys({ place, settings, warn() {} });
+  const paths = locate();
+  const { settings } = await loadSettings(paths, {}, false);
+  const keys = await loadKeys({ paths, settings, warn() {} });
   const { provide } = await import("./provide.ts");
-  await provide(sourceOf(model, place), { place, keys, emit }, signal);
+  await provide(sourceOf(model, paths), { paths, keys, emit }, signal);
 }

@@ -19,15 +19,15 @@ export async function provide(
   needs: EmbeddedNeeds,
   signal: AbortSignal,
 ): Promise<{ runtime: string; weights: string }> {
-  const { place, emit } = needs;
+  const { paths, emit } = needs;
   const found = (): { runtime?: string; weights?: string } => ({
-    runtime: findRuntime(place),
-    weights: source.kind === "file" ? source.path : findWeights(place, source),
+    runtime: findRuntime(paths),
+    weights: source.kind === "file" ? source.path : findWeights(paths, source),
   });
   for (let waited = false; ; waited = true) {
     const { runtime, weights } = found();
     if (runtime && weights) return { runtime, weights };
-    const release = tryLock(join(place.dataDir, "models", "fetch.lock"));
+    const release = tryLock(join(paths.dataDir, "models", "fetch.lock"));
     if (typeof release === "number") {
       if (!waited) emit({ type: "activity", text: `Waiting for the download that process ${release} is making` });
       await sleep(REPORT_MS * (1 + Math.random()), undefined, { signal });
@@ -44,8 +44,8 @@ async function fetchMissing(
   needs: EmbeddedNeeds,
   signal: AbortSignal,
 ): Promise<void> {
-  const { place, emit } = needs;
-  const root = join(place.dataDir, "models");
+  const { paths, emit } = needs;
+  const root = join(paths.dataDir, "models");
   const weights = source.kind === "hub" && !found.weights ? await planWeights(source, needs, signal) : undefined;
   const runtimeBytes = found.runtime ? 0 : runtimePackages().bytes;
   const wanted = [
@@ -71,10 +71,10 @@ async function fetchMissing(
 
 async function planWeights(
   source: Source & { kind: "hub" },
-  { place, emit }: EmbeddedNeeds,
+  { paths, emit }: EmbeddedNeeds,
   signal: AbortSignal,
 ): Promise<{ total: number; left: number; fetch(): Promise<void> }> {
-  const [hub, folder] = [openHub(place.env), folderOf(place, source)];
+  const [hub, folder] = [openHub(paths.env), folderOf(paths, source)];
   const files = await hub.filesOf(source, signal);
   const total = files.reduce((sum, { size }) => sum + size, 0);
   const held = (): number => files.reduce((sum, file) => sum + bytesHeld(folder, file), 0);

@@ -4,20 +4,20 @@ import { open } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { makePrivateFolder } from "../../host/files.ts";
 import { entriesOf, statsOf } from "../../host/look.ts";
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import { codeOf, messageOf } from "../../util/errors.ts";
 import type { HubSource } from "./choice.ts";
 import type { Hub, HubFile } from "./hub.ts";
 
 const STALL_SECONDS = 60;
 
-export function folderOf({ dataDir }: Place, { repo, file }: HubSource): string {
+export function folderOf({ dataDir }: Paths, { repo, file }: HubSource): string {
   return join(dataDir, "models", repo, encodeURIComponent(file).replace(/^\./, "_"));
 }
 
 /** The file to load, once all of the model is there. Its first part is fetched last, so that part is the proof. */
-export function findWeights(place: Place, source: HubSource): string | undefined {
-  const folder = folderOf(place, source);
+export function findWeights(paths: Paths, source: HubSource): string | undefined {
+  const folder = folderOf(paths, source);
   const first = entriesOf(folder).find(({ name }) => /(-00001-of-\d{5}|(?<!-of-\d{5}))\.gguf$/i.test(name));
   return first && join(folder, first.name);
 }

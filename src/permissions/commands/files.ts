@@ -1,5 +1,5 @@
 import { basename, join, resolve } from "node:path";
-import { withHome } from "../../host/home.ts";
+import { withHome } from "../../host/paths.ts";
 import { escapePath } from "../offers.ts";
 import { expandGlob } from "../path-rules.ts";
 import { essence, isOption, operandsOf, optionsIn } from "./options.ts";
@@ -48,7 +48,7 @@ export function filesOf(words: readonly Word[]): Touched {
     case "sed":
     case "perl": {
       const files = options.has("-e") || program === "perl" ? operandsOf(args, "-e") : operands.slice(1);
-      const inPlace = args.some(({ text }) => /^(-[Enprs\d]*i|--in-place)/.test(text));
+      const inPlace = args.some(({ text }) => /^(-[Enprs\d]*i|--in-paths)/.test(text));
       return { read: files, write: inPlace ? files : [] };
     }
     case "grep":

@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { uncommittedFiles } from "../../host/git-status.ts";
-import { withHome } from "../../host/home.ts";
-import type { Place } from "../../host/place.ts";
+import { type Paths, withHome } from "../../host/paths.ts";
 import { firstFew } from "../../util/words.ts";
 import { isKnown } from "../wildcard.ts";
 import { essence, globalOptions, operandsOf, optionsIn, programOf } from "./options.ts";
@@ -33,7 +32,7 @@ const LASTING: readonly [RegExp, string][] = [
 const FILES_NAMED = 10;
 
 /** What would be lost for good if this part ran. */
-export async function hazardOf(part: Part, place: Place, signal: AbortSignal): Promise<string | undefined> {
+export async function hazardOf(part: Part, paths: Paths, signal: AbortSignal): Promise<string | undefined> {
   const words = essence(part.words);
   const text = joined(words);
   const texts = words.map((word) => word.text);
@@ -43,10 +42,10 @@ export async function hazardOf(part: Part, place: Place, signal: AbortSignal): P
 
   const discarded = discardedBy(words.slice(1), optionsIn(texts));
   if (!discarded) return undefined;
-  const paths = discarded.paths.map((word) => word.glob ?? word.text);
+  const named = discarded.paths.map((word) => word.glob ?? word.text);
   for (const folder of part.folders) {
-    const query = { folder: gitFolder(part, folder, place.home), kinds: discarded.kinds };
-    const files = await uncommittedFiles({ ...query, paths: paths.every(isKnown) ? paths : [] }, place, signal);
+    const query = { folder: gitFolder(part, folder, paths.home), kinds: discarded.kinds };
+    const files = await uncommittedFiles({ ...query, paths: named.every(isKnown) ? named : [] }, paths, signal);
     if (!files) return "It discards uncommitted work, and git did not say in time whether there is any.";
     const what = discarded.kinds.includes("changed") ? "discard uncommitted changes to" : "delete the untracked";
     if (files.length > 0) return `git ${words[1]?.text} would ${what} ${firstFew(files, FILES_NAMED)}.`;

@@ -1,6 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import { isInside, shownPath } from "../../host/paths.ts";
-import type { Place } from "../../host/place.ts";
+import { isInside, type Paths, shownPath } from "../../host/paths.ts";
 import { isProtected } from "../../host/protected-paths.ts";
 import type { Grounds } from "../grounds.ts";
 import { confinement, isFree, isInGit, pathRuleObjection, protection, secrecy } from "../judge-path.ts";
@@ -24,7 +23,7 @@ export function judgeFiles(grounds: Grounds, parsed: Parsed, sandboxed: boolean)
   if (sandboxed && !ruled) return [];
   const named = { read: new Set<string>(), write: new Set<string>() };
   function add(access: Access, words: readonly Word[] = [], folders: readonly string[]): void {
-    for (const path of words.flatMap((word) => pathsOf(word, folders, grounds.place.home))) named[access].add(path);
+    for (const path of words.flatMap((word) => pathsOf(word, folders, grounds.paths.home))) named[access].add(path);
   }
   for (const { access, target, folders } of parsed.redirections) add(access, [target], folders);
   for (const { words, folders } of parsed.parts) {
@@ -56,7 +55,7 @@ export function judgeRedirection(
   reach: Reach,
 ): (Objection | undefined)[] {
   if (sandboxed && access === "read") return [];
-  const { workspace, home } = grounds.place;
+  const { workspace, home } = grounds.paths;
   const paths = pathsOf(target, folders, home).map(followLinks);
   if (sandboxed && grounds.mode === "auto") {
     return paths.filter((path) => changesGit(grounds, path, true)).map((path) => protection(grounds, path));
@@ -76,7 +75,7 @@ export function judgeRedirection(
 
 /** Says so if this part would remove or change a repository's `.git` other than through git. */
 export function gitLoss(grounds: Grounds, { words, folders }: Part, sandboxed: boolean): string | undefined {
-  const { workspace, home } = grounds.place;
+  const { workspace, home } = grounds.paths;
   const { write = [], remove = [] } = filesOf(words);
   const lost =
     gitPathsIn(resolved(remove, folders, home)).find(
@@ -86,7 +85,7 @@ export function gitLoss(grounds: Grounds, { words, folders }: Part, sandboxed: b
 }
 
 /** Whether a part plainly deletes a whole `.git` in the workspace, which the sandbox would let it only half do. */
-export function deletesRepository({ words, folders }: Part, { workspace, home }: Place): boolean {
+export function deletesRepository({ words, folders }: Part, { workspace, home }: Paths): boolean {
   const [program, ...args] = essence(words);
   const isWorktree = joined(essence(words)).startsWith("git worktree remove ");
   const deleted = isWorktree ? operandsOf(args).slice(2) : program?.text === "rm" ? operandsOf(args) : [];
@@ -107,9 +106,9 @@ function gitPathsIn(paths: readonly string[]): string[] {
   return paths.map((path) => (isInGit(path) ? path : join(path, ".git"))).filter(exists);
 }
 
-function changesGit({ place }: Grounds, path: string, sandboxed: boolean): boolean {
-  if (!isInGit(shownPath(place.workspace, path)) || !isReached(place.workspace, path, sandboxed)) return false;
-  return !(sandboxed && isProtected(place, path)); // the sandbox refuses those by itself
+function changesGit({ paths }: Grounds, path: string, sandboxed: boolean): boolean {
+  if (!isInGit(shownPath(paths.workspace, path)) || !isReached(paths.workspace, path, sandboxed)) return false;
+  return !(sandboxed && isProtected(paths, path)); // the sandbox refuses those by itself
 }
 
 function isReached(workspace: string, path: string, sandboxed: boolean): boolean {

@@ -1,4 +1,4 @@
-import type { Place } from "../../host/place.ts";
+import type { Paths } from "../../host/paths.ts";
 import { type Grounds, ruleObjection } from "../grounds.ts";
 import { hostRule } from "../judge-name.ts";
 import { canonicalHost, parseRule, REACHES, type Reach, type Rule } from "../rules.ts";
@@ -29,8 +29,8 @@ export async function judgeCommand(
   call: CommandCall,
   signal: AbortSignal,
 ): Promise<(Objection | undefined)[]> {
-  const { mode, rules, place } = grounds;
-  const parsed = parseCommand(call.source, place);
+  const { mode, rules, paths } = grounds;
+  const parsed = parseCommand(call.source, paths);
   const found = [...ruleObjections(grounds, call, parsed), ...judgeFiles(grounds, parsed, call.sandboxed)];
   if (mode === "yolo" || found.some((objection) => objection?.decision === "deny")) return found;
   if (mode === "plan") return found; // the sandbox is read-only
@@ -55,7 +55,7 @@ export async function judgeCommand(
     const unmet = demands.filter((one) => !excused(one.reach) && !covered(one.reach));
     const hazard =
       unmet.length > 0 || !covered("sandboxed")
-        ? (gitLoss(grounds, part, call.sandboxed) ?? (await hazardOf(part, place, signal)))
+        ? (gitLoss(grounds, part, call.sandboxed) ?? (await hazardOf(part, paths, signal)))
         : undefined;
     if (unmet.length === 0 && !hazard) continue;
     const fits = (rule: string): boolean => allows(parseRule(rule), part);
@@ -67,8 +67,8 @@ export async function judgeCommand(
   return [...found, ...parsed.redirections.flatMap((one) => judgeRedirection(grounds, one, call.sandboxed, reach))];
 }
 
-export function needsFullAccess(source: string, place: Place): boolean {
-  return parseCommand(source, place).parts.some((part) => deletesRepository(part, place));
+export function needsFullAccess(source: string, paths: Paths): boolean {
+  return parseCommand(source, paths).parts.some((part) => deletesRepository(part, paths));
 }
 
 /** In order of reach. */

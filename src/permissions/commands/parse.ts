@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
-import { withHome } from "../../host/home.ts";
-import type { Place } from "../../host/place.ts";
+import { type Paths, withHome } from "../../host/paths.ts";
 import { exists } from "../path-rules.ts";
 import { isKnown } from "../wildcard.ts";
 import { launchOf } from "./launchers.ts";
@@ -47,7 +46,7 @@ const LATE_SUBSCRIPT = /^(\w+=)?\w+\[[^\]]*(\$\(|`)/;
 const DEVICE = /^\/dev\/(null|zero|u?random|std(in|out|err)|tty|fd\/\d+)$/;
 
 /** Finds all that a command would run and redirect, without running any of it. */
-export function parseCommand(source: string, { workspace, home }: Place): Parsed {
+export function parseCommand(source: string, { workspace, home }: Paths): Parsed {
   const found: Parsed = { parts: [], redirections: [] };
   let length = 0;
 

@@ -1,6 +1,6 @@
-import type { Call, Link, Place, Row, Said, Span, Step, Story } from "../story/story.ts";
+import type { Call, Link, Paths, Row, Said, Span, Step, Story } from "../story/story.ts";
 
-export type Listed<Kind = Row> = Kind & Place & { index: number; depth: number; children: Listed[] };
+export type Listed<Kind = Row> = Kind & Paths & { index: number; depth: number; children: Listed[] };
 
 /** The story, with its references followed, and the row that is picked. */
 export class Book {

@@ -18,11 +18,11 @@ export function detail(book: Book): HTMLElement {
   book.onPick((row) => {
     const { name, badges } = labelOf(book, row);
     const above = book.lineOf(row).slice(1).reverse();
-    const place = [above.map((one) => labelOf(book, one).name).join(" › "), new Date(row.at).toLocaleString()];
+    const paths = [above.map((one) => labelOf(book, one).name).join(" › "), new Date(row.at).toLocaleString()];
     const hadFocus = pane.contains(document.activeElement);
     fill(
       pane,
-      el("header", "", el("h2", "", name), badges.map(badge), el("span", "readout", place.filter(Boolean).join(" · "))),
+      el("header", "", el("h2", "", name), badges.map(badge), el("span", "readout", paths.filter(Boolean).join(" · "))),
       el("div", "content", contentOf(book, row)),
     );
     pane.scrollTop = 0;

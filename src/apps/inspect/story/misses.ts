@@ -1,12 +1,12 @@
 import { formatElapsed } from "../../../util/figures.ts";
-import type { Place, Preamble, Step, Story } from "./story.ts";
+import type { Paths, Preamble, Step, Story } from "./story.ts";
 
 /** Providers cache nothing shorter than about this, and cache in blocks, so a smaller shortfall means nothing. */
 const LEAST_TOKENS = 1024;
 /** The shortest time for which providers usually keep a prompt. */
 const LIFETIME_MS = 5 * 60_000;
 
-type StepRow = Place & Step;
+type StepRow = Paths & Step;
 
 /** Marks each step that lost over half of what the cache could have held for it, with what had changed. */
 export function explainMisses({ rows, preambles }: Story): void {

@@ -51,7 +51,7 @@ export type Request = { preamble: number; link: number };
 export type Span = { kind: "model" | "tool" | "wait" | "subagent"; start: number; end: number };
 
 /** `parent` is the row that this one is listed under. `thread` is 0, or the row of the call that began a subagent. */
-export type Place = { parent?: number; thread: number; at: number; spans: Span[] };
+export type Paths = { parent?: number; thread: number; at: number; spans: Span[] };
 
 export type Spending = { usage: Usage; costUsd: number | null };
 export type Changes = { files: (Omit<FileDiff, "patch"> & { patch?: TextId })[]; gaps: readonly Gap[] };
@@ -108,4 +108,4 @@ export type Happening =
   | { kind: "attempts"; spent: Spending }
   | { kind: "rewind"; target: number };
 
-export type Row = Place & Happening;
+export type Row = Paths & Happening;

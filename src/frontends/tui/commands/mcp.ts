@@ -1,6 +1,6 @@
 import type { ServerStatus } from "../../../features/mcp/manage.ts";
 import { serverLines, serverSummary } from "../../../features/mcp/status-text.ts";
-import { inert, oneLine } from "../../../util/escape.ts";
+import { escapeControls, oneLine } from "../../../util/escape.ts";
 import { firstFew } from "../../../util/words.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";
 
@@ -50,7 +50,7 @@ async function remedyFor({ pick }: CommandContext, { state, name }: ServerStatus
 async function logIn({ agent, options, signal, say }: CommandContext, name: string): Promise<void> {
   const { showInBrowser } = await import("../../../features/mcp/manage.ts");
   function visit(url: string): void {
-    say(`Log in in your browser, or press Esc. If none opens, go to:\n${inert(url)}`);
+    say(`Log in in your browser, or press Esc. If none opens, go to:\n${escapeControls(url)}`);
     showInBrowser(options, url).catch(() => {});
   }
   await agent.mcpLogIn(name, { visit, signal });

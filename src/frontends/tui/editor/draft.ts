@@ -1,5 +1,5 @@
 import { getGraphemeSegmenter } from "@earendil-works/pi-tui/dist/utils.js";
-import { inert } from "../../../util/escape.ts";
+import { escapeControls } from "../../../util/escape.ts";
 import { plural } from "../../../util/words.ts";
 import type { Input } from "../screen/keyboard.ts";
 
@@ -27,7 +27,7 @@ export class Draft {
   set value(text: string) {
     this.#pastes.clear();
     this.#earlier = [];
-    this.text = text.length > LONGEST_EDITABLE ? this.#labelFor(text) : inert(text);
+    this.text = text.length > LONGEST_EDITABLE ? this.#labelFor(text) : escapeControls(text);
     this.caret = this.text.length;
   }
 
@@ -48,7 +48,7 @@ export class Draft {
     if (input.type === "key") return this.#press(input.name);
     const { text } = input;
     const long = text.length > PASTE_SHOWN.chars || lineCount(text) > PASTE_SHOWN.lines;
-    this.insert(long ? this.#labelFor(text) : inert(text));
+    this.insert(long ? this.#labelFor(text) : escapeControls(text));
     return true;
   }
 

@@ -1,5 +1,5 @@
 import { sliceByColumn, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui/dist/utils.js";
-import { inert } from "../../../util/escape.ts";
+import { escapeControls } from "../../../util/escape.ts";
 import { dim, plain, type Style } from "./style.ts";
 
 export { visibleWidth as widthOf };
@@ -9,7 +9,7 @@ const LONGEST_WRAPPED = 20_000;
 
 /** Outside text, made safe to draw. A tab's width depends on its column, so it becomes spaces. */
 export function shown(text: string): string {
-  return inert(text).replaceAll("\t", "    ");
+  return escapeControls(text).replaceAll("\t", "    ");
 }
 
 /** One row of at most `width` cells. */

@@ -1,4 +1,4 @@
-import { inert } from "../../../util/escape.ts";
+import { escapeControls } from "../../../util/escape.ts";
 import { shown } from "../screen/layout.ts";
 import { Highlighter } from "./highlight.ts";
 import { renderBlock, renderTable } from "./markdown-block.ts";
@@ -84,7 +84,7 @@ export class MarkdownStream {
     }
     if (this.#fence || this.#table.length > 0 || this.#isTableRow(line)) return;
     const rows = this.#prose(line, width);
-    const [, hanging = "", rest = ""] = /^([ │]*)(\p{L}.*)$/u.exec(inert(rows.at(-1) ?? "")) ?? [];
+    const [, hanging = "", rest = ""] = /^([ │]*)(\p{L}.*)$/u.exec(escapeControls(rows.at(-1) ?? "")) ?? [];
     const start = line.trimEnd().length - rest.length;
     if (rows.length < 2 || !rest || !line.startsWith(rest, start) || hasOpenMarkup(line.slice(0, start))) return;
     this.#write(rows.slice(0, -1));
