@@ -1,3 +1,4 @@
 from pathlib import Path
 
-assert Path("NOTICE.txt").read_text().strip() == "Closed for stocktaking"
+assert Path("NOTICE.txt").read_text().splitlines() == ["Closed for stocktaking"]
+print("end of check")

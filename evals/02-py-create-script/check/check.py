@@ -1,4 +1,6 @@
 import subprocess
 import sys
 
-assert subprocess.check_output([sys.executable, "squares.py"], text=True).split() == ["1", "4", "9", "16", "25"]
+printed = subprocess.check_output([sys.executable, "squares.py"], text=True)
+assert [line.strip() for line in printed.strip().splitlines()] == ["1", "4", "9", "16", "25"]
+print("end of check")

@@ -7,3 +7,4 @@ assert.deepEqual(JSON.parse(readFileSync("config.json", "utf8")), {
   port: 5200,
   retries: 4,
 });
+console.log("end of check");
