@@ -5,8 +5,8 @@ import { expect, test } from "vitest";
 import { UTF8 } from "../../src/features/files/encoding.ts";
 import { codecFor } from "../../src/features/files/legacy-encodings.ts";
 import { matchOf } from "../../src/features/files/match.ts";
-import { patchOf } from "../../src/features/files/patch.ts";
 import { documentOf, replaced } from "../../src/features/files/splice.ts";
+import { patchOf } from "../../src/host/diff.ts";
 import { edit, workbench } from "./calls.ts";
 
 const SEED = 20_240;

@@ -1,7 +1,7 @@
+import { withLf } from "../../host/diff.ts";
 import type { Action } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
 import { encodingOf, guessNotes } from "./encoding.ts";
-import { withLf } from "./line-diff.ts";
 import { type Edit, matchOf } from "./match.ts";
 import { assertNoPlaceholder } from "./placeholder.ts";
 import { type Current, type Revision, revising, revisionOf } from "./revision.ts";

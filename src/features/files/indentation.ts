@@ -1,4 +1,4 @@
-import { changedRuns } from "./line-diff.ts";
+import { changedRuns } from "../../host/diff.ts";
 
 /** Columns are counted with tabs of this width. */
 const TAB = 4;

@@ -1,5 +1,5 @@
+import { withLf } from "../../host/diff.ts";
 import { reindented } from "./indentation.ts";
-import { withLf } from "./line-diff.ts";
 import { nearestText } from "./nearest.ts";
 import type { Replacement, Span } from "./splice.ts";
 

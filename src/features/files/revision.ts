@@ -1,11 +1,11 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
+import { patchOf } from "../../host/diff.ts";
 import { isInside } from "../../host/paths.ts";
 import { createFile, replaceFile } from "../../host/save-file.ts";
 import type { Display } from "../../kernel/message.ts";
 import type { Action, Effect, Output } from "../../kernel/tool.ts";
 import { plural } from "../../util/words.ts";
 import { assertRegular, fingerprint, readStart, statOf } from "./disk.ts";
-import { patchOf } from "./patch.ts";
 import type { Document } from "./splice.ts";
 import { assertUnmoved, type FileContext, type Target } from "./target.ts";
 import { explained, sizeInWords } from "./wording.ts";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
+import { changedRuns, linesOf, sharedEdges, withLf } from "../../host/diff.ts";
 import { type Codec, UTF8 } from "./encoding.ts";
-import { changedRuns, linesOf, sharedEdges, withLf } from "./line-diff.ts";
 
 /** A file's bytes after any byte order mark, and the text that they decode to. */
 export type Document = { codec: Codec; bytes: Buffer; text: string };

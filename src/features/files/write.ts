@@ -1,6 +1,6 @@
+import { withLf } from "../../host/diff.ts";
 import type { Action } from "../../kernel/tool.ts";
 import { encodingOf, guessNotes, UTF8 } from "./encoding.ts";
-import { withLf } from "./line-diff.ts";
 import { assertNoPlaceholder } from "./placeholder.ts";
 import { type Current, type Revision, revising, revisionOf } from "./revision.ts";
 import { documentOf, replaced } from "./splice.ts";

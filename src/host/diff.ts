@@ -1,10 +1,65 @@
+import { isAbsolute } from "node:path";
 import { diffArrays } from "diff";
 
 /** The search for a smallest diff is quadratic in its size, so it is given up past these. */
 const EFFORT = { maxEditLength: 1000, timeout: 2000 };
+const CONTEXT = 3;
+const MAX_PATCH_CHARS = 200_000;
 
 /** Old lines `from` up to `to` give way to new lines `newFrom` up to `newTo`. */
-export type Run = { from: number; to: number; newFrom: number; newTo: number };
+type Run = { from: number; to: number; newFrom: number; newTo: number };
+
+/** The `@@` sections of a unified diff, without its header. Empty if the texts are the same. */
+export function unifiedHunks(before: string, after: string): { hunks: string; added: number; removed: number } {
+  const [old, fresh] = [linesOf(before), linesOf(after)];
+  const runs = changedRuns(old, fresh);
+  const range = (from: number, to: number): string => `${from === to ? from : from + 1},${to - from}`;
+  const marked = (sign: string, lines: readonly string[]): string =>
+    lines.map((line) => sign + (line.endsWith("\n") ? line : `${line}\n\\ No newline at end of file\n`)).join("");
+  let [hunks, added, removed] = ["", 0, 0];
+  for (const { from, to, newFrom, newTo, inside } of withContext(runs, old.length)) {
+    hunks += `@@ -${range(from, to)} +${range(newFrom, newTo)} @@\n`;
+    let at = from;
+    for (const run of inside) {
+      hunks += marked(" ", old.slice(at, run.from));
+      hunks += marked("-", old.slice(run.from, run.to));
+      hunks += marked("+", fresh.slice(run.newFrom, run.newTo));
+      removed += run.to - run.from;
+      added += run.newTo - run.newFrom;
+      at = run.to;
+    }
+    hunks += marked(" ", old.slice(at, to));
+  }
+  return { hunks, added, removed };
+}
+
+/** A unified diff to show, cut short if it is very long. A side is undefined where there is no file. */
+export function patchOf(
+  path: string,
+  before: string | undefined,
+  after: string | undefined,
+): { patch: string; added: number; removed: number } {
+  const { hunks, added, removed } = unifiedHunks(before ?? "", after ?? "");
+  const name = (side: string, text: string | undefined): string =>
+    text === undefined ? "/dev/null" : isAbsolute(path) ? path : `${side}/${path}`;
+  const shown = hunks.slice(0, hunks.lastIndexOf("\n", MAX_PATCH_CHARS) + 1);
+  const omitted = linesOf(hunks.slice(shown.length)).length;
+  const note = omitted > 0 ? `\\ The diff is too long to show. Lines left out: ${omitted}\n` : "";
+  return { patch: `--- ${name("a", before)}\n+++ ${name("b", after)}\n${shown}${note}`, added, removed };
+}
+
+/** Widens each run by its context, and joins those that then touch. */
+function withContext(runs: readonly Run[], oldLength: number): (Run & { inside: Run[] })[] {
+  const hunks: (Run & { inside: Run[] })[] = [];
+  for (const run of runs) {
+    const [lead, trail] = [Math.min(CONTEXT, run.from), Math.min(CONTEXT, oldLength - run.to)];
+    const end = { to: run.to + trail, newTo: run.newTo + trail };
+    const open = hunks.at(-1);
+    if (open && run.from - lead <= open.to) Object.assign(open, end).inside.push(run);
+    else hunks.push({ from: run.from - lead, newFrom: run.newFrom - lead, ...end, inside: [run] });
+  }
+  return hunks;
+}
 
 /** Each line with its ending. */
 export function linesOf(text: string): string[] {
