@@ -1,8 +1,9 @@
-import { readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../util/errors.ts";
 import { makePrivateFolder } from "./files.ts";
+import { entriesOf } from "./look.ts";
 
 const WAIT_MS = 30_000;
 
@@ -12,25 +13,27 @@ const WAIT_MS = 30_000;
  * arrive together may both be refused, but never both let in.
  */
 export function tryLock(path: string): (() => void) | number {
-  const own = `${process.pid}.${startTime(process.pid) ?? ""}.${Math.random().toString(36).slice(2)}`;
-  leaveName(path, own);
-  const release = (): void => {
-    rmSync(join(path, own), { force: true });
-    try {
-      rmdirSync(path);
-    } catch {
-      // Another contender's name is in it.
-    }
-  };
-  for (const name of readdirSync(path).filter((other) => other !== own)) {
+  const { own, release } = enter(path);
+  const [holder] = holdersOf(path, own);
+  if (holder === undefined) return release;
+  release();
+  return holder;
+}
+
+/** Holds the lock beside any others who share it, and gives the function that releases it. */
+export function shareLock(path: string): () => void {
+  return enter(path).release;
+}
+
+/** The pid behind each hold on the lock. It clears away the names of the dead. */
+export function holdersOf(path: string, except?: string): number[] {
+  return entriesOf(path).flatMap(({ name }) => {
+    if (name === except) return [];
     const [pid, started] = name.split(".");
-    if (isRunning(Number(pid), started)) {
-      release();
-      return Number(pid);
-    }
+    if (isRunning(Number(pid), started)) return [Number(pid)];
     rmSync(join(path, name), { force: true });
-  }
-  return release;
+    return [];
+  });
 }
 
 /** Waits for the lock, and holds it while `work` runs. */
@@ -49,6 +52,20 @@ export async function withLock<T>(path: string, work: () => T | Promise<T>): Pro
   }
 }
 
+function enter(path: string): { own: string; release(): void } {
+  const own = `${process.pid}.${startTime(process.pid) ?? ""}.${Math.random().toString(36).slice(2)}`;
+  leaveName(path, own);
+  const release = (): void => {
+    rmSync(join(path, own), { force: true });
+    try {
+      rmdirSync(path);
+    } catch {
+      // Another contender's name is in it.
+    }
+  };
+  return { own, release };
+}
+
 function leaveName(path: string, name: string, tries = 20): void {
   try {
     makePrivateFolder(path);
@@ -60,7 +77,7 @@ function leaveName(path: string, name: string, tries = 20): void {
   }
 }
 
-function isRunning(pid: number, started: string | undefined): boolean {
+export function isRunning(pid: number, started?: string): boolean {
   if (!(pid > 0)) return false;
   if (started) return startTime(pid) === started;
   try {

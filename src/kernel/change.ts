@@ -1,6 +1,6 @@
 /** What is at a path. Null means that it was proven absent. */
 export type FileState =
-  /** `hash` is the SHA-256 of the bytes, and names their image in the undo store. */
+  /** `hash` is the SHA-256 of the bytes, and names their blob in the undo store. */
   | { kind: "file"; hash: string; mode: number }
   | { kind: "link"; target: string }
   | { kind: "folder"; mode: number }
@@ -12,10 +12,10 @@ export type FileState =
 export type FileChange = { path: string; before: FileState; after: FileState };
 
 /** Something that undo does not cover, and why. The path `.` stands for the whole workspace. */
-export type Gap = { path: string; reason: string };
+export type Uncovered = { path: string; reason: string };
 
 /** `lost` means that something may have been destroyed, not only added. */
-export type RecordedGap = Gap & { lost?: boolean };
+export type RecordedUncovered = Uncovered & { lost?: boolean };
 
 export type ChangeRecord = {
   type: "change";
@@ -23,7 +23,7 @@ export type ChangeRecord = {
   /** The turn that made the call. After a crash, the entry is written in a later one. */
   target: number;
   changes: readonly FileChange[];
-  gaps: readonly RecordedGap[];
+  gaps: readonly RecordedUncovered[];
   /** Found after a crash or beside a background job, and perhaps the user's own. They are undone only when their path is named. */
   unsure?: readonly FileChange[];
 };
@@ -65,7 +65,7 @@ export interface UndoOptions extends DiffOptions {
 export type FileDiff = { path: string; change: "created" | "modified" | "deleted"; patch: string };
 
 /** `turn` is null when there is nothing to show. */
-export type TurnDiff = { turn: number | null; files: readonly FileDiff[]; notCovered: readonly Gap[] };
+export type TurnDiff = { turn: number | null; files: readonly FileDiff[]; notCovered: readonly Uncovered[] };
 
 /** `files` went back, some of them `merged` with later work. `conflicts` were left as they are. */
-export type UndoReport = TurnDiff & { merged: readonly string[]; conflicts: readonly Gap[] };
+export type UndoReport = TurnDiff & { merged: readonly string[]; conflicts: readonly Uncovered[] };

@@ -1,3 +1,5 @@
+import { spawn as spawnAsync } from "node:child_process";
+import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { spawn } from "@lydell/node-pty";
@@ -5,7 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { locate } from "../../src/host/paths.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
-import { COMMAND, eventually, project, REPO, sdk } from "../support/project.ts";
+import { CLI, COMMAND, eventually, project, REPO, sdk } from "../support/project.ts";
 import { journalIn, type Project, pathsOf, snapshot, YOLO } from "./support.ts";
 
 const manyFiles = (count: number) =>
@@ -146,24 +148,28 @@ test("killed during a command: its work goes back, and later edits only when the
 });
 
 test("killed during the snapshot, and twice during undo, it loses nothing", async () => {
-  const p = project(manyFiles(1000));
+  const p = project(manyFiles(200));
   const before = snapshot(p.dir);
-  async function killWhen(args: string[], ready: () => boolean) {
-    const run = p.start(args);
-    while (!ready() && run.child.exitCode === null) await new Promise((resolve) => setTimeout(resolve, 1));
-    run.child.kill("SIGKILL");
-    await run.done;
+  /** The process kills itself as it makes the given call, so that no load on the machine can move the moment. */
+  async function killAt(args: string[], name: string, count: number) {
+    const script = join(p.root, "kill.cjs");
+    writeFileSync(
+      script,
+      `const fs = require("node:fs"), real = fs.${name};
+      let left = ${count};
+      fs.${name} = (...args) => (--left === 0 && process.kill(process.pid, "SIGKILL"), real(...args));
+      require("node:module").syncBuiltinESMExports();`,
+    );
+    const run = spawnAsync(process.execPath, ["-r", script, CLI, ...args], { cwd: p.dir, env: p.env, stdio: "ignore" });
+    expect(await once(run, "close")).toEqual([null, "SIGKILL"]);
   }
-  /** On a loaded machine the kill can come too late, and then it is tried again. */
   async function killUndo() {
-    await killWhen(["undo", "--yes"], () => p.exists("d0/f0"));
-    if (!p.exists("d9/f989")) return;
-    await p.run(["redo", "--yes"]);
-    await killUndo();
+    await killAt(["undo", "--yes"], "renameSync", 100);
+    expect([p.exists("d0/f0"), p.exists("d9/f189")]).toEqual([true, false]);
   }
   const model = await startModel([bash("sleep 60")]);
-  const packs = join(undoFolder(p), "packs");
-  await killWhen(["-p", "Do it.", ...YOLO, ...model.args], () => existsSync(packs) && readdirSync(packs).length > 0);
+  await killAt(["-p", "Do it.", ...YOLO, ...model.args], "writeSync", 100);
+  expect(readdirSync(join(undoFolder(p), "packs"))).toHaveLength(2);
   expect(snapshot(p.dir)).toEqual(before);
 
   await p.turn([bash("echo > earlier")], YOLO);

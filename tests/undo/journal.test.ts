@@ -70,11 +70,11 @@ describe("the user's later work", () => {
     ["lines that would run together", "1", lines("A"), lines("A", "U"), undefined],
     ["binary", "\0\n1\n2\n", "\0\nA\n2\n", "\0\nA\n2\nU\n", undefined],
     [
-      "too repetitive",
+      "long and repetitive",
       `1\n${"x\n".repeat(9000)}1\n`,
       `A\n${"x\n".repeat(9000)}A\n`,
       `U\nA\n${"x\n".repeat(9000)}A\n`,
-      undefined,
+      `U\n1\n${"x\n".repeat(9000)}1\n`,
     ],
   ])("%s", async (_name, original, agents, users, merged) => {
     const p = project({ f: Buffer.from(original, "latin1") });
@@ -179,7 +179,7 @@ describe("what is not covered is said", () => {
     const j = await journalIn(p);
     await j.turn("echo > a");
     expect((await j.undo({})).notCovered).toEqual([]);
-    await j.turn("echo > node_modules/p4/f519; echo > a");
+    await j.turn("echo > node_modules/new; echo > a");
     expect(j.notices).toEqual([]);
     expect(pathsOf((await j.undo({})).notCovered)).toEqual(["node_modules"]);
     await j.turn("echo > a");

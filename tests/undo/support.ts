@@ -2,7 +2,7 @@ import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { openJournal } from "../../src/features/undo/journal.ts";
-import { TICK_MS } from "../../src/features/undo/stamp.ts";
+import { TICK_MS } from "../../src/features/undo/scan/tree.ts";
 import { locate } from "../../src/host/paths.ts";
 import { openSession } from "../../src/kernel/session/session.ts";
 import type { Effect } from "../../src/kernel/tool.ts";

@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
+import { touchesFile } from "../../features/undo/change-index.ts";
 import { linkTarget, readRegular } from "../../features/undo/disk.ts";
-import { touchesFile } from "../../features/undo/ledger.ts";
-import { hashOf } from "../../features/undo/store.ts";
+import { hashOf } from "../../features/undo/store/store.ts";
 import { realOrSame, statsOf } from "../../host/look.ts";
 import { mergeBytes } from "../../host/merge.ts";
 import { placeStates } from "../../host/place-states.ts";

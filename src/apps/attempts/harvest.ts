@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { dirname, join, resolve } from "node:path";
-import { hashOf } from "../../features/undo/store.ts";
+import { hashOf } from "../../features/undo/store/store.ts";
 import { ownRecords, type WorkNeeds, workOf } from "../../features/verify/turn-work.ts";
 import { isDependency } from "../../host/generated.ts";
 import { isInside } from "../../host/paths.ts";

@@ -2,9 +2,9 @@
 import { realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { AgentOptions } from "../../agent/api.ts";
-import { Pace } from "../../features/undo/disk.ts";
+import { TimeSlicer } from "../../features/undo/disk.ts";
 import { describe } from "../../features/undo/patch.ts";
-import { Store } from "../../features/undo/store.ts";
+import { Store } from "../../features/undo/store/store.ts";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
 import { locate, type Paths } from "../../host/paths.ts";
 import type { FileChange, FileDiff } from "../../kernel/change.ts";
@@ -73,10 +73,10 @@ export async function openInspection(options: InspectOptions): Promise<Inspectio
 
 /** The undo store is read without being held. If it is missing, or pruned meanwhile, files are only named. */
 async function differ({ projectDir }: Paths): Promise<Inspection["diffsOf"]> {
-  const [store, pace] = [new Store(projectDir), new Pace()];
-  await store.refresh(pace).catch(() => {});
+  const [store, slicer] = [new Store(projectDir), new TimeSlicer()];
+  await store.refresh(slicer).catch(() => {});
   return async (changes) => {
-    const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { pace, budget });
+    const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { slicer, budget });
     return (await within(PATCH_BUDGET).catch(() => within(-1))).files;
   };
 }

@@ -68,7 +68,7 @@ export function readRegular(path: DiskPath, maxBytes: number): Buffer {
 }
 
 /** Synchronous calls are several times faster than promised ones, so long jobs use them, in slices. */
-export class Pace {
+export class TimeSlicer {
   readonly #signal: AbortSignal | undefined;
   #until = performance.now() + SLICE_MS;
 

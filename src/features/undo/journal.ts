@@ -5,9 +5,9 @@ import type { Progress } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { Action, Effect } from "../../kernel/tool.ts";
 import type { Settings } from "../../settings/schema.ts";
-import { Ledger, netChanges, touchesFile } from "./ledger.ts";
-import type { Recorder } from "./recorder.ts";
-import type { Reverter } from "./reverter.ts";
+import { ChangeIndex, netChanges, touchesFile } from "./change-index.ts";
+import type { Recorder } from "./record/recorder.ts";
+import type { Reverter } from "./restore/reverter.ts";
 
 /** A model that answers sooner than this, and runs no command, costs no scan at all. */
 const SCAN_AHEAD_DELAY_MS = 400;
@@ -60,23 +60,23 @@ function isOpaque(effect: Effect): boolean {
 /** It loads and reads nothing until something may change. */
 export function openJournal(needs: JournalNeeds): Journal {
   const { session } = needs;
-  const ledger = new Ledger(() => session.records());
+  const changeIndex = new ChangeIndex(() => session.records());
   const closing = new AbortController();
   let opened: Promise<Recorder> | undefined;
   let scannedTurn: number | undefined;
   let timer: NodeJS.Timeout | undefined;
 
   function recorder(): Promise<Recorder> {
-    opened ??= import("./recorder.ts").then(({ Recorder }) => new Recorder(needs, ledger, closing.signal));
+    opened ??= import("./record/recorder.ts").then(({ Recorder }) => new Recorder(needs, changeIndex, closing.signal));
     return opened;
   }
 
   async function revert<T>(work: (reverter: Reverter) => Promise<T>): Promise<T> {
-    const [{ Reverter }, { keeper }] = await Promise.all([import("./reverter.ts"), recorder()]);
-    return keeper.use((pace) => work(new Reverter(needs, ledger, keeper.store, pace)));
+    const [{ Reverter }, { storeSession }] = await Promise.all([import("./restore/reverter.ts"), recorder()]);
+    return storeSession.use((slicer) => work(new Reverter(needs, changeIndex, storeSession.store, slicer)));
   }
 
-  const changes = (turn: number): FileChange[] => netChanges(ledger.book(turn)?.made ?? new Map());
+  const changes = (turn: number): FileChange[] => netChanges(changeIndex.of(turn)?.made ?? new Map());
 
   return {
     async track(callId, effects, work, signal, { content, awaits } = {}) {
@@ -109,8 +109,8 @@ export function openJournal(needs: JournalNeeds): Journal {
         .map(({ path }) => path.toWellFormed()),
     fingerprint: async () => (await (await recorder()).scan().catch(() => undefined))?.fingerprint(),
     async readImage(hash) {
-      const { keeper } = await recorder();
-      return keeper.use(async () => keeper.store.read(hash));
+      const { storeSession } = await recorder();
+      return storeSession.use(async () => storeSession.store.read(hash));
     },
     diff: (options) => revert((reverter) => reverter.diff(options)),
     undo: (options) => revert((reverter) => reverter.reverse("undo", options)),
@@ -119,7 +119,7 @@ export function openJournal(needs: JournalNeeds): Journal {
     async close() {
       clearTimeout(timer);
       closing.abort();
-      await (await opened)?.keeper.close();
+      await (await opened)?.storeSession.close();
     },
   };
 }

@@ -1,15 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import { structuredPatch } from "diff";
-import type { FileChange, FileDiff, FileState, Gap } from "../../kernel/change.ts";
-import { type Pace, toDisk } from "./disk.ts";
-import { PRUNED } from "./go-back.ts";
-import { touchesFile } from "./ledger.ts";
+import { unifiedHunks } from "../../host/diff.ts";
+import type { FileChange, FileDiff, FileState, Uncovered } from "../../kernel/change.ts";
+import { touchesFile } from "./change-index.ts";
+import { type TimeSlicer, toDisk } from "./disk.ts";
+import { PRUNED } from "./restore/restore-path.ts";
 import { ancestorsOf, isCache, isInCache } from "./state.ts";
-import type { Store } from "./store.ts";
-
-/** Past this, a file is shown as replaced whole, which is just as true. */
-const COMPARE_MS = 500;
-const CONTEXT_LINES = 3;
+import type { Store } from "./store/store.ts";
 
 /** `text` is undefined when the bytes are not UTF-8 text. */
 type Side = { mode: string; text: string | undefined; identity: string };
@@ -18,12 +14,12 @@ type Side = { mode: string; text: string | undefined; identity: string };
 export async function describe(
   changes: readonly FileChange[],
   store: Store,
-  { pace, budget }: { pace: Pace; budget: number },
-): Promise<{ files: FileDiff[]; pruned: Gap[] }> {
+  { slicer, budget }: { slicer: TimeSlicer; budget: number },
+): Promise<{ files: FileDiff[]; pruned: Uncovered[] }> {
   const shown = changes.filter((change) => !isInCache(change.path) && (!isCache(change.path) || touchesFile(change)));
   const implied = new Set(shown.flatMap(({ path }) => ancestorsOf(path)));
   const files: FileDiff[] = [];
-  const pruned: Gap[] = [];
+  const pruned: Uncovered[] = [];
   let spent = 0;
   for (const step of shown) {
     const { path, before, after } = step;
@@ -37,7 +33,7 @@ export async function describe(
     const patch = spent > budget ? "" : patchOf(path, sideOf(before, store), sideOf(after, store));
     spent += patch.length;
     files.push({ path, change, patch });
-    if (pace.due) await pace.rest();
+    if (slicer.due) await slicer.rest();
   }
   return { files, pruned };
 }
@@ -63,31 +59,10 @@ function patchOf(path: string, from: Side | undefined, to: Side | undefined): st
   if (!from) lines.push(`new file mode ${to?.mode}`);
   else if (!to) lines.push(`deleted file mode ${from.mode}`);
   else if (from.mode !== to.mode) lines.push(`old mode ${from.mode}`, `new mode ${to.mode}`);
-  const hunks = sameBytes ? [] : hunksOf(from?.text ?? "", to?.text ?? "");
+  const hunks = sameBytes ? "" : unifiedHunks(from?.text ?? "", to?.text ?? "").hunks;
   const tab = path.includes(" ") ? "\t" : ""; // tells `patch` where the name ends
-  if (hunks.length > 0) lines.push(`--- ${from ? a + tab : "/dev/null"}`, `+++ ${to ? b + tab : "/dev/null"}`);
-  return `${[...lines, ...hunks].join("\n")}\n`;
-}
-
-function hunksOf(from: string, to: string): string[] {
-  const options = { context: CONTEXT_LINES, timeout: COMPARE_MS };
-  const compared = from && to ? structuredPatch("", "", from, to, undefined, undefined, options) : undefined;
-  const range = (start: number, count: number): string => `${count === 0 ? start - 1 : start},${count}`;
-  return (compared?.hunks ?? (from || to ? [wholeHunk(from, to)] : [])).flatMap((hunk) => [
-    `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@`,
-    ...hunk.lines,
-  ]);
-}
-
-type Hunk = { oldStart: number; oldLines: number; newStart: number; newLines: number; lines: string[] };
-
-function wholeHunk(from: string, to: string): Hunk {
-  const linesOf = (text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? [];
-  const marked = (mark: string, line: string): string =>
-    mark + (line.endsWith("\n") ? line.slice(0, -1) : `${line}\n\\ No newline at end of file`);
-  const [removed, added] = [linesOf(from), linesOf(to)];
-  const lines = [...removed.map((line) => marked("-", line)), ...added.map((line) => marked("+", line))];
-  return { oldStart: 1, oldLines: removed.length, newStart: 1, newLines: added.length, lines };
+  if (hunks !== "") lines.push(`--- ${from ? a + tab : "/dev/null"}`, `+++ ${to ? b + tab : "/dev/null"}`);
+  return `${lines.join("\n")}\n${hunks}`;
 }
 
 /** As git writes a name that holds more than printable characters. */

@@ -1,4 +1,4 @@
-import type { Direction, FileDiff, Gap, UndoReport } from "../../kernel/change.ts";
+import type { Direction, FileDiff, Uncovered, UndoReport } from "../../kernel/change.ts";
 import { oneLine, spelledOut } from "../../util/escape.ts";
 import { type Paint, plain, type Style } from "../../util/paint.ts";
 import { plural } from "../../util/words.ts";
@@ -40,12 +40,12 @@ export function describeReport(report: UndoReport, options: ReportOptions): stri
   ];
 }
 
-export function describeGaps(gaps: readonly Gap[], paint: Paint = plain): string[] {
+export function describeGaps(gaps: readonly Uncovered[], paint: Paint = plain): string[] {
   return section("Not covered by undo:", gaps, "yellow", paint);
 }
 
-function section(heading: string, gaps: readonly Gap[], style: Style, paint: Paint): string[] {
-  const line = ({ path, reason }: Gap): string => shown(path === "." ? reason : `${path}: ${reason}`);
+function section(heading: string, gaps: readonly Uncovered[], style: Style, paint: Paint): string[] {
+  const line = ({ path, reason }: Uncovered): string => shown(path === "." ? reason : `${path}: ${reason}`);
   return gaps.length === 0 ? [] : [paint(style, heading), ...listed(gaps, line)];
 }
 

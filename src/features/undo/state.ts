@@ -32,8 +32,8 @@ export function gapIn({ before, after }: FileChange): string | undefined {
   return undefined;
 }
 
-/** The hashes of the images that these changes need. */
-export function imagesOf(changes: readonly FileChange[]): string[] {
+/** The hashes of the blobs that these changes need. */
+export function blobsOf(changes: readonly FileChange[]): string[] {
   return changes.flatMap(({ before, after }) => [before, after].flatMap((s) => (s?.kind === "file" ? [s.hash] : [])));
 }
 

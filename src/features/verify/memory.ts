@@ -64,7 +64,7 @@ export async function standingResult(runtime: Runtime, command: string): Promise
   if (last.fingerprint === undefined) return !acted && last.turn === session.turn() ? last : undefined;
   if (last.fingerprint !== (await journal.fingerprint())) return undefined;
 
-  const { FolderJudge } = await import("../../host/skipped-folders.ts");
+  const { FolderJudge } = await import("../undo/scan/skipped-folders.ts");
   const judge = new FolderJudge(paths.workspace, realOrSame(paths.home));
   const touched = await touchedSince(paths.workspace, last.time, (folder) => judge.judge(folder) !== undefined);
   return touched ? undefined : last;

@@ -1,5 +1,5 @@
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
-import type { ChangeRecord, FileChange, FileState, RecordedGap } from "../../kernel/change.ts";
+import type { ChangeRecord, FileChange, FileState, RecordedUncovered } from "../../kernel/change.ts";
 import type { LogRecord } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { Journal } from "../undo/journal.ts";
@@ -23,7 +23,7 @@ export interface TurnWork {
   /** What changed beside a background job, between calls. It may be the user's own work. */
   unsure: FileChange[];
   /** What the model did of which there is no copy. */
-  gaps: RecordedGap[];
+  gaps: RecordedUncovered[];
   /** Caches and build output that only the check wrote. */
   byproducts: Set<string>;
 }

@@ -1,4 +1,4 @@
-import type { FileChange, Gap } from "../../../kernel/change.ts";
+import type { FileChange, Uncovered } from "../../../kernel/change.ts";
 import type { ContextRecord } from "../../../kernel/event.ts";
 import type { Content, Message, Part } from "../../../kernel/message.ts";
 import { type Inspection, tokensOf } from "../inspection.ts";
@@ -57,7 +57,7 @@ export class Library {
     });
   }
 
-  async changes(changes: readonly FileChange[], gaps: readonly Gap[]): Promise<Changes> {
+  async changes(changes: readonly FileChange[], gaps: readonly Uncovered[]): Promise<Changes> {
     const files = (await this.#inspection.diffsOf(changes)).map(({ path, change, patch }) => ({
       path,
       change,

@@ -1,5 +1,5 @@
 // What the page is given. Text is stored once and named by its position, so the size follows the log's.
-import type { FileDiff, Gap } from "../../../kernel/change.ts";
+import type { FileDiff, Uncovered } from "../../../kernel/change.ts";
 import type { CheckRecord, CompactionRecord } from "../../../kernel/event.ts";
 import type { CallStatus, Reply, Usage } from "../../../kernel/message.ts";
 import type { TurnResult } from "../../../kernel/outcome.ts";
@@ -54,7 +54,7 @@ export type Span = { kind: "model" | "tool" | "wait" | "subagent"; start: number
 export type Paths = { parent?: number; thread: number; at: number; spans: Span[] };
 
 export type Spending = { usage: Usage; costUsd: number | null };
-export type Changes = { files: (Omit<FileDiff, "patch"> & { patch?: TextId })[]; gaps: readonly Gap[] };
+export type Changes = { files: (Omit<FileDiff, "patch"> & { patch?: TextId })[]; gaps: readonly Uncovered[] };
 export type Ending = Pick<TurnResult, "status" | "error" | "changedFiles" | "verification" | "attempts"> & {
   at: number;
 };

@@ -1,4 +1,4 @@
-import type { ChangeRecord, Direction, FileChange, RecordedGap, UndoRecord } from "../../kernel/change.ts";
+import type { ChangeRecord, Direction, FileChange, RecordedUncovered, UndoRecord } from "../../kernel/change.ts";
 import type { Entry } from "../../kernel/event.ts";
 import { byPath, isFolder, sameState } from "./state.ts";
 
@@ -17,13 +17,13 @@ export interface Pending {
   order: number;
 }
 
-export interface TurnBook extends Record<Direction, Pending> {
+export interface TurnChanges extends Record<Direction, Pending> {
   readonly turn: number;
   /** What the turn did, whatever has been undone since. */
   readonly made: Histories;
   /** The whole history of each path to which a change of uncertain origin was made. */
   readonly unsure: Histories;
-  readonly gaps: Map<string, RecordedGap>;
+  readonly gaps: Map<string, RecordedUncovered>;
   /** Whether an undo has told the user of the gaps. */
   reported: boolean;
 }
@@ -32,7 +32,7 @@ function opposite(direction: Direction): Direction {
   return direction === "undo" ? "redo" : "undo";
 }
 
-export function gapKey({ path, reason }: RecordedGap): string {
+export function gapKey({ path, reason }: RecordedUncovered): string {
   return `${path}\0${reason}`;
 }
 
@@ -60,9 +60,9 @@ export function touchesFile({ before, after }: FileChange): boolean {
 }
 
 /** What can be undone and redone. It is worked out from the session's log alone, reading each entry once. */
-export class Ledger {
+export class ChangeIndex {
   readonly #records: () => readonly Entry[];
-  readonly #books = new Map<number, TurnBook>();
+  readonly #turns = new Map<number, TurnChanges>();
   #read = 0;
   #unfinished: UndoRecord | undefined;
   #turnStart = 0;
@@ -72,14 +72,14 @@ export class Ledger {
   }
 
   /** Newest first. */
-  books(): TurnBook[] {
+  turns(): TurnChanges[] {
     this.#catchUp();
-    return [...this.#books.values()].sort((a, b) => b.turn - a.turn);
+    return [...this.#turns.values()].sort((a, b) => b.turn - a.turn);
   }
 
-  book(turn: number): TurnBook | undefined {
+  of(turn: number): TurnChanges | undefined {
     this.#catchUp();
-    return this.#books.get(turn);
+    return this.#turns.get(turn);
   }
 
   /** The plan of an undo or redo that a crash cut short, if nothing has happened to files since. */
@@ -95,19 +95,19 @@ export class Ledger {
   }
 
   addChanges({ target, changes, gaps, unsure = [] }: ChangeRecord): void {
-    const book = this.#open(target);
+    const inTurn = this.#open(target);
     for (const change of changes) {
-      extend(book.made, change);
-      extend(book.undo.histories, change);
-      if (book.unsure.has(change.path)) extend(book.unsure, change);
-      book.undo.left.delete(change.path);
+      extend(inTurn.made, change);
+      extend(inTurn.undo.histories, change);
+      if (inTurn.unsure.has(change.path)) extend(inTurn.unsure, change);
+      inTurn.undo.left.delete(change.path);
     }
     for (const change of unsure) {
       const { path } = change;
-      if (!book.unsure.has(path)) book.unsure.set(path, [...(book.undo.histories.get(path) ?? [])]);
-      extend(book.unsure, change);
+      if (!inTurn.unsure.has(path)) inTurn.unsure.set(path, [...(inTurn.undo.histories.get(path) ?? [])]);
+      extend(inTurn.unsure, change);
     }
-    for (const gap of gaps) book.gaps.set(gapKey(gap), gap);
+    for (const gap of gaps) inTurn.gaps.set(gapKey(gap), gap);
     if (changes.length > 0) this.#unfinished = undefined;
   }
 
@@ -124,26 +124,26 @@ export class Ledger {
   }
 
   #addReversal({ direction, target, changes, settled = [], left = [], reported = [] }: UndoRecord): void {
-    const book = this.#open(target);
-    const [from, to] = [book[direction], book[opposite(direction)]];
+    const inTurn = this.#open(target);
+    const [from, to] = [inTurn[direction], inTurn[opposite(direction)]];
     for (const path of left) from.left.add(path);
     for (const path of [...settled, ...changes.map((change) => change.path)]) {
       from.histories.delete(path);
       from.left.delete(path);
-      book.unsure.delete(path);
+      inTurn.unsure.delete(path);
     }
     for (const change of changes) extend(to.histories, change);
     if (changes.length > 0) to.order = this.#read;
     for (const turn of reported) this.#open(turn).reported = true;
   }
 
-  #open(turn: number): TurnBook {
+  #open(turn: number): TurnChanges {
     const pending = (): Pending => ({ histories: new Map(), left: new Set(), order: 0 });
-    const book = this.#books.get(turn) ?? {
+    const inTurn = this.#turns.get(turn) ?? {
       ...{ turn, made: new Map(), unsure: new Map(), gaps: new Map(), reported: false },
       ...{ undo: pending(), redo: pending() },
     };
-    this.#books.set(turn, book);
-    return book;
+    this.#turns.set(turn, inTurn);
+    return inTurn;
   }
 }

@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import { appendFileSync, closeSync, fdatasync, openSync, readFileSync, readSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { PRIVATE_FILE } from "../../host/files.ts";
+import { PRIVATE_FILE } from "../../../host/files.ts";
 
-// A pack is two files that only grow. NAME.pack holds images end to end. NAME.index holds a record for each:
+// A pack is two files that only grow. NAME.pack holds blobs end to end. NAME.index holds a record for each:
 // the SHA-256, then the offset and the length as 32-bit little-endian numbers. One process writes a pack.
 
 export const HASH_BYTES = 32;
@@ -12,7 +12,7 @@ export const RECORD_BYTES = HASH_BYTES + 8;
 
 export type Slot = { pack: string; offset: number; length: number };
 
-/** Skips a torn last record, and any whose image did not reach the disk. */
+/** Skips a torn last record, and any whose blob did not reach the disk. */
 export function* slotsIn(folder: string, pack: string, packBytes: number): Generator<[string, Slot]> {
   const index = readFileSync(join(folder, `${pack}.index`));
   for (let at = 0; at + RECORD_BYTES <= index.length; at += RECORD_BYTES) {

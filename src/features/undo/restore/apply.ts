@@ -13,16 +13,16 @@ import {
   unlinkSync,
   writeFileSync,
 } from "node:fs";
-import { PRIVATE_FILE } from "../../host/files.ts";
-import { orNothing, succeeds } from "../../host/look.ts";
-import type { FileChange, FileState } from "../../kernel/change.ts";
-import { codeOf, messageOf } from "../../util/errors.ts";
-import { type DiskPath, diskPath, type Pace, statAt, toDisk } from "./disk.ts";
-import { PRUNED } from "./go-back.ts";
-import { ancestorsOf, childOf, isFolder, parentOf, sameState } from "./state.ts";
-import { modeOf, type Store } from "./store.ts";
-import { DRAFT_NAME } from "./view.ts";
-import { stateAt } from "./writes.ts";
+import { PRIVATE_FILE } from "../../../host/files.ts";
+import { orNothing, succeeds } from "../../../host/look.ts";
+import type { FileChange, FileState } from "../../../kernel/change.ts";
+import { codeOf, messageOf } from "../../../util/errors.ts";
+import { type DiskPath, diskPath, statAt, type TimeSlicer, toDisk } from "../disk.ts";
+import { stateAt } from "../record/findings.ts";
+import { ancestorsOf, childOf, isFolder, parentOf, sameState } from "../state.ts";
+import { modeOf, type Store } from "../store/store.ts";
+import { DRAFT_NAME } from "./plan.ts";
+import { PRUNED } from "./restore-path.ts";
 
 /** Syncing each file of a larger restore would take minutes. */
 const MOST_SYNCED = 200;
@@ -42,13 +42,13 @@ export class Restorer {
     this.#steps = steps;
   }
 
-  async run(pace: Pace): Promise<this> {
+  async run(slicer: TimeSlicer): Promise<this> {
     mkdirSync(this.#workspace, { recursive: true });
     const deepestFirst = this.#steps.toReversed();
     const each = async (steps: readonly FileChange[], act: (step: FileChange, at: DiskPath) => void): Promise<void> => {
       for (const step of steps) {
         if (!this.failures.has(step.path)) this.#attempt(step, act);
-        if (pace.due) await pace.rest();
+        if (slicer.due) await slicer.rest();
       }
     };
     await each(deepestFirst.filter(needsRemoval), (step, at) => {

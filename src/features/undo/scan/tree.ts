@@ -1,13 +1,17 @@
 import { createHash } from "node:crypto";
-import type { FileState } from "../../kernel/change.ts";
-import { type DiskPath, diskPath, type Pace } from "./disk.ts";
-import { byPath, childOf, nameOf, parentOf } from "./state.ts";
+import type { Stats } from "node:fs";
+import type { FileState } from "../../../kernel/change.ts";
+import { type DiskPath, diskPath, type TimeSlicer } from "../disk.ts";
+import { byPath, childOf, nameOf, parentOf } from "../state.ts";
 
 /** As a `ctime`, this makes the next scan read the entry whatever its stat says. */
 export const UNSETTLED = -1;
+/** File times move in ticks, so a second write within one can leave the stat as it was. */
+export const TICK_MS = 25;
+const COARSE_TICK_MS = 2000;
 
 /** Why a folder is not walked. */
-export type Closed = "git" | "cache" | "generated" | "other";
+export type SkipKind = "git" | "cache" | "generated" | "other";
 
 /** What the last scan found at a path, and the stat that vouches for it. */
 export interface TreeNode {
@@ -17,29 +21,25 @@ export interface TreeNode {
   size: number;
   mtime: number;
   ctime: number;
-  /** Whether the listener would hear of a write to it. */
-  audible: boolean;
   state: FileState;
-  closed: Closed | undefined;
+  skipped: SkipKind | undefined;
   children: Map<string, TreeNode> | undefined;
-  /** Of a folder that is not walked: the few entries that are looked at all the same. */
-  sample?: readonly DiskPath[];
 }
 
 /** A node as it is stored. A path alone says that the node is gone. */
 export type Row =
   | [path: string]
-  | [path: string, ino: number, size: number, mtime: number, ctime: number, state: FileState, closed: Closed | null];
+  | [path: string, ino: number, size: number, mtime: number, ctime: number, state: FileState, skipped: SkipKind | null];
 
-export function rowOf({ path, ino, size, mtime, ctime, state, closed }: TreeNode): Row {
-  return [path, ino, size, mtime, ctime, state, closed ?? null];
+export function rowOf({ path, ino, size, mtime, ctime, state, skipped }: TreeNode): Row {
+  return [path, ino, size, mtime, ctime, state, skipped ?? null];
 }
 
 /** The workspace as it was last seen. */
 export class Tree {
   readonly workspace: string;
   readonly root: TreeNode;
-  readonly closedNodes = new Set<TreeNode>();
+  readonly skippedNodes = new Set<TreeNode>();
   /** What has been read since the tree was last saved. Null for what is gone. */
   readonly unsavedNodes = new Map<string, TreeNode | null>();
   count = 0;
@@ -68,15 +68,14 @@ export class Tree {
     this.count--;
   }
 
-  set(node: TreeNode, state: FileState, size: number, closed?: Closed): void {
+  set(node: TreeNode, state: FileState, size: number, skipped?: SkipKind): void {
     if (node.state?.kind === "file") this.savedBytes -= node.size;
     if (state?.kind === "file") this.savedBytes += size;
-    if (closed) this.closedNodes.add(node);
-    else if (node.closed) this.closedNodes.delete(node);
+    if (skipped) this.skippedNodes.add(node);
+    else if (node.skipped) this.skippedNodes.delete(node);
     node.state = state;
     node.size = size;
-    node.closed = closed;
-    if (node.sample) node.sample = undefined;
+    node.skipped = skipped;
     node.children = state?.kind === "folder" ? (node.children ?? new Map()) : undefined;
     this.unsavedNodes.set(node.path, node);
     this.#fingerprint = undefined;
@@ -90,19 +89,19 @@ export class Tree {
   }
 
   /** Each row must come after its parent's. */
-  async fill(rows: Iterable<Row>, pace: Pace): Promise<void> {
+  async fill(rows: Iterable<Row>, slicer: TimeSlicer): Promise<void> {
     const folders = new Map([["", this.root]]);
     for (const row of rows) {
       const parent = folders.get(parentOf(row[0]));
       if (!parent || row.length === 1) continue;
-      const [path, ino, size, mtime, ctime, state, closed] = row;
+      const [path, ino, size, mtime, ctime, state, skipped] = row;
       const node = this.add(parent, nameOf(path));
-      this.set(node, state, size, closed ?? undefined);
+      this.set(node, state, size, skipped ?? undefined);
       node.ino = ino;
       node.mtime = mtime;
       node.ctime = ctime;
       if (node.children) folders.set(path, node);
-      if (pace.due) await pace.rest();
+      if (slicer.due) await slicer.rest();
     }
     this.unsavedNodes.clear();
   }
@@ -111,8 +110,8 @@ export class Tree {
   fingerprint(): string {
     if (this.#fingerprint === undefined) {
       const hash = createHash("sha256");
-      for (const { path, state, closed } of this.nodes().sort(byPath)) {
-        if (closed !== "cache") hash.update(JSON.stringify([path, state]));
+      for (const { path, state, skipped } of this.nodes().sort(byPath)) {
+        if (skipped !== "cache") hash.update(JSON.stringify([path, state]));
       }
       this.#fingerprint = hash.digest("hex");
     }
@@ -128,10 +127,35 @@ export class Tree {
       size: 0,
       mtime: 0,
       ctime: UNSETTLED,
-      audible: false,
       state: null,
-      closed: undefined,
+      skipped: undefined,
       children: undefined,
     };
   }
+}
+
+// When a stat is proof that an entry is as it was last read.
+
+function hasCoarseTimes(stats: Stats): boolean {
+  return stats.ctimeMs % 1000 === 0;
+}
+
+export function stamp(node: TreeNode, stats: Stats, readAt: number): void {
+  const tick = hasCoarseTimes(stats) ? COARSE_TICK_MS : TICK_MS;
+  node.ino = stats.ino;
+  node.size = stats.size;
+  node.mtime = stats.mtimeMs;
+  node.ctime = readAt - stats.ctimeMs > tick ? stats.ctimeMs : UNSETTLED;
+}
+
+/** For what could not be looked at: nothing vouches for it, or for anything in it. */
+export function unsettle(node: TreeNode): void {
+  node.ctime = UNSETTLED;
+  node.children?.forEach(unsettle);
+}
+
+export function vouchesFor(stats: Stats, node: TreeNode): boolean {
+  return (
+    stats.ctimeMs === node.ctime && stats.mtimeMs === node.mtime && stats.size === node.size && stats.ino === node.ino
+  );
 }

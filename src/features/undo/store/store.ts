@@ -1,20 +1,22 @@
 import { createHash } from "node:crypto";
 import { appendFileSync, readdirSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
-import { makePrivateFolder, PRIVATE_FILE } from "../../host/files.ts";
-import { orNothing } from "../../host/look.ts";
-import type { FileState } from "../../kernel/change.ts";
-import type { Settings } from "../../settings/schema.ts";
-import { codeOf, messageOf } from "../../util/errors.ts";
-import { type DiskPath, linkTarget, type Pace, readRegular, statAt } from "./disk.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { makePrivateFolder, PRIVATE_FILE } from "../../../host/files.ts";
+import { holdersOf, shareLock, tryLock } from "../../../host/lock.ts";
+import { orNothing } from "../../../host/look.ts";
+import type { FileState } from "../../../kernel/change.ts";
+import type { Settings } from "../../../settings/schema.ts";
+import { codeOf, messageOf } from "../../../util/errors.ts";
+import { type DiskPath, linkTarget, readRegular, statAt, type TimeSlicer } from "../disk.ts";
 import { PackWriter, RECORD_BYTES, readSlot, type Slot, slotsIn } from "./pack.ts";
-import { Turnstile } from "./turnstile.ts";
 
 const MB = 1024 * 1024;
 const DEFAULT_FILE_MB = 20;
 const DEFAULT_STORE_MB = 1024;
-/** An image is read whole. */
+/** A blob is read whole. */
 const MOST_FILE_MB = 1024;
+const POLL_MS = 20;
 const PACK_BYTES = 64 * MB;
 /** Pruning comes between calls, so one call may take the store past its cap, but only this far. */
 const OVERDRAFT = 2;
@@ -33,7 +35,7 @@ export function hashOf(bytes: Uint8Array): string {
   return createHash("sha256").update(bytes).digest("hex");
 }
 
-/** The images of one workspace's files, each kept once under its hash, and shared by all its sessions. */
+/** The blobs of one workspace's files, each kept once under its hash, and shared by all its sessions. */
 export class Store {
   readonly folder: string;
   readonly packsFolder: string;
@@ -41,11 +43,10 @@ export class Store {
   readonly usedFile: string;
   readonly maxFileBytes: number;
   readonly maxBytes: number;
-  readonly turnstile: Turnstile;
   readonly slots = new Map<string, Slot>();
   /** The length of each pack, as far as it has been read. */
   readonly packs = new Map<string, number>();
-  /** Goes up whenever images may have gone. */
+  /** Goes up whenever blobs may have gone. */
   generation = 0;
   #writers: PackWriter[] = [];
   #synced: Promise<unknown> = Promise.resolve();
@@ -58,7 +59,6 @@ export class Store {
     this.usedFile = join(this.folder, "used");
     this.maxFileBytes = Math.min(limits.maxFileMb ?? DEFAULT_FILE_MB, MOST_FILE_MB) * MB;
     this.maxBytes = (limits.maxStoreMb ?? DEFAULT_STORE_MB) * MB;
-    this.turnstile = new Turnstile(join(this.folder, "busy"));
   }
 
   get size(): number {
@@ -66,11 +66,12 @@ export class Store {
   }
 
   /** Until the returned function is called, no session prunes. Everything below needs that. */
-  async hold(pace: Pace): Promise<() => void> {
+  async hold(slicer: TimeSlicer): Promise<() => void> {
     makePrivateFolder(this.packsFolder);
-    const release = await this.turnstile.share(pace);
+    const release = shareLock(join(this.folder, "busy"));
     try {
-      await this.refresh(pace);
+      while (holdersOf(join(this.folder, "pruning")).length > 0) await sleep(POLL_MS).then(() => slicer.rest());
+      await this.refresh(slicer);
       return release;
     } catch (error) {
       release();
@@ -78,8 +79,20 @@ export class Store {
     }
   }
 
+  /**
+   * For one who holds the store and means to prune it. Undefined if there is any other hold.
+   * Each side takes its own lock before it looks at the other's, so of two that race at least one gives way.
+   */
+  holdAlone(): (() => void) | undefined {
+    const release = tryLock(join(this.folder, "pruning"));
+    if (typeof release === "number") return undefined;
+    if (holdersOf(join(this.folder, "busy")).length === 1) return release;
+    release();
+    return undefined;
+  }
+
   /** Catches up with what other sessions have added and pruned. */
-  async refresh(pace: Pace): Promise<void> {
+  async refresh(slicer: TimeSlicer): Promise<void> {
     const present = readdirSync(this.packsFolder).filter((name) => name.endsWith(".pack"));
     const names = new Set(present.sort().map((name) => basename(name, ".pack")));
     if ([...this.packs.keys()].some((pack) => !names.has(pack))) {
@@ -96,7 +109,7 @@ export class Store {
       if (size === known || !statAt(join(this.packsFolder, `${pack}.index`))) continue;
       for (const [hash, slot] of slotsIn(this.packsFolder, pack, size)) {
         this.slots.set(hash, slot);
-        if (pace.due) await pace.rest();
+        if (slicer.due) await slicer.rest();
       }
       this.#size += size - (known ?? 0);
       this.packs.set(pack, size);
@@ -139,7 +152,7 @@ export class Store {
     this.#size += bytes.length;
   }
 
-  /** Undefined if the image was pruned or is damaged. */
+  /** Undefined if the blob was pruned or is damaged. */
   read(hash: string): Buffer | undefined {
     const slot = this.slots.get(hash);
     const bytes = slot && orNothing(() => readSlot(this.packsFolder, slot));
@@ -149,7 +162,7 @@ export class Store {
     return undefined;
   }
 
-  /** Makes these images the last to be pruned. */
+  /** Makes these blobs the last to be pruned. */
   markUsed(hashes: readonly string[]): void {
     if (hashes.length > 0) appendFileSync(this.usedFile, Buffer.from(hashes.join(""), "hex"), { mode: PRIVATE_FILE });
   }

@@ -1,13 +1,11 @@
 import type { Stats } from "node:fs";
-import { type Closing, type FolderJudge, isGitName } from "../../host/skipped-folders.ts";
-import type { FileChange, FileState, Gap } from "../../kernel/change.ts";
-import { codeOf } from "../../util/errors.ts";
-import { namesIn, type Pace, statAt } from "./disk.ts";
-import type { Listener } from "./listener.ts";
-import { isSettledFile, type Moment, stamp, unsettle, vouchesFor, wasWrittenBefore } from "./stamp.ts";
-import { nameOf, sameState } from "./state.ts";
-import { modeOf, STORE_FULL, type Store, unsaved } from "./store.ts";
-import { type Closed, type Tree, type TreeNode, UNSETTLED } from "./tree.ts";
+import type { FileChange, FileState, Uncovered } from "../../../kernel/change.ts";
+import { codeOf } from "../../../util/errors.ts";
+import { namesIn, statAt, type TimeSlicer } from "../disk.ts";
+import { nameOf, sameState } from "../state.ts";
+import { modeOf, STORE_FULL, type Store, unsaved } from "../store/store.ts";
+import { type FolderJudge, isGitName, type Skip } from "./skipped-folders.ts";
+import { type SkipKind, stamp, type Tree, type TreeNode, UNSETTLED, unsettle, vouchesFor } from "./tree.ts";
 
 const MAX_ENTRIES = 250_000;
 /** The share of the store that the present files may take. The rest is for their earlier versions. */
@@ -17,17 +15,13 @@ const SMALL_FILE_BYTES = 16 * 1024;
 const ENTRIES_BETWEEN_LOOKS_AT_CLOCK = 256;
 
 /** A change, with what is needed to tell a move from a creation, and a folder that is not walked from a file. */
-export type Finding = FileChange & { ino: number; wasClosed?: Closed; isClosed?: Closed };
+export type Finding = FileChange & { ino: number; wasSkipped?: SkipKind; isSkipped?: SkipKind };
 
 export interface ScanOptions {
   tree: Tree;
   store: Store;
   judge: FolderJudge;
-  pace: Pace;
-  /** With it, a scan that reports nothing passes over the files that nobody has written. */
-  listener?: Listener;
-  /** When the scan before the command began. An earlier write that it passed over is not the command's. */
-  since?: Moment;
+  slicer: TimeSlicer;
   /** ZenCode's own data, should the workspace hold it. */
   dataDir: string;
   /**
@@ -40,7 +34,7 @@ export interface ScanOptions {
 /** Brings a tree up to date, with at most one `lstat` for each entry. It may be cut off at any rest, and run again. */
 export class Scan {
   readonly findings: Finding[] = [];
-  readonly unreadable: Gap[] = [];
+  readonly unreadable: Uncovered[] = [];
   /** Whether what it saw may change which folders should be walked. */
   rulesChanged = false;
   readonly #options: ScanOptions;
@@ -52,22 +46,19 @@ export class Scan {
   }
 
   async run(): Promise<this> {
-    const { tree, pace, listener, purpose } = this.#options;
+    const { tree, slicer } = this.#options;
     this.#visitRoot(tree.root);
     let seen = 0;
     // Breadth first, so that if there are too many files it is the deepest that are left out.
     for (const folder of this.#folders) {
-      // What a command did is never taken on hearsay: a write through a memory map, for one, makes no sound.
-      const quiet = purpose !== "compare" && listener?.isQuiet(folder);
-      listener?.listenAfresh(folder);
       for (const node of folder.children?.values() ?? []) {
-        const quick = (quiet && node.audible && isSettledFile(node)) || this.#visit(folder, node);
-        if ((!quick || ++seen % ENTRIES_BETWEEN_LOOKS_AT_CLOCK === 0) && pace.due) await pace.rest();
+        const quick = this.#visit(folder, node);
+        if ((!quick || ++seen % ENTRIES_BETWEEN_LOOKS_AT_CLOCK === 0) && slicer.due) await slicer.rest();
       }
     }
     for (const { node, stats } of this.#largeFiles.sort((a, b) => a.stats.size - b.stats.size)) {
       this.#read(node, stats);
-      if (pace.due) await pace.rest();
+      if (slicer.due) await slicer.rest();
     }
     return this;
   }
@@ -80,7 +71,6 @@ export class Scan {
       this.#empty(root);
     } else if (vouchesFor(stats, root)) this.#folders.push(root);
     else {
-      root.audible = this.#options.listener?.canHear(stats) ?? false;
       this.#enter(root, namesIn(root.disk));
       stamp(root, stats, readAt);
     }
@@ -100,12 +90,11 @@ export class Scan {
       return false;
     }
     const same = vouchesFor(stats, node);
-    node.audible = this.#options.listener?.canHear(stats) ?? false;
     if (same && (this.#options.purpose !== "review" || !stats.isDirectory())) {
       if (node.children) this.#folders.push(node);
       return true;
     }
-    if (isGitName(nameOf(node.path))) this.#close(node, stats, { closed: "git", reason: "undo never writes in .git" });
+    if (isGitName(nameOf(node.path))) this.#skip(node, stats, { skipped: "git", reason: "undo never writes in .git" });
     else if (stats.isDirectory()) this.#visitFolder(node, stats, same);
     else if (stats.size > SMALL_FILE_BYTES) this.#largeFiles.push({ node, stats });
     else this.#read(node, stats);
@@ -113,20 +102,20 @@ export class Scan {
   }
 
   #visitFolder(node: TreeNode, stats: Stats, same: boolean): void {
-    const closing = this.#closingOf(node);
-    if (closing) this.#close(node, stats, closing);
+    const skip = this.#skipOf(node);
+    if (skip) this.#skip(node, stats, skip);
     else if (same && node.children) this.#folders.push(node);
     else this.#list(node, stats);
   }
 
-  #closingOf(node: TreeNode): Closing | undefined {
+  #skipOf(node: TreeNode): Skip | undefined {
     const { purpose, tree, judge } = this.#options;
-    if (purpose === "compare" && node.closed && node.state?.kind === "unsaved") {
-      return { closed: node.closed, reason: node.state.reason };
+    if (purpose === "compare" && node.skipped && node.state?.kind === "unsaved") {
+      return { skipped: node.skipped, reason: node.state.reason };
     }
     if (node.children) return purpose === "review" ? judge.judge(node.path) : undefined;
     if (tree.count <= MAX_ENTRIES) return judge.judge(node.path);
-    return { closed: "other", reason: `the workspace has over ${MAX_ENTRIES.toLocaleString("en")} files` };
+    return { skipped: "other", reason: `the workspace has over ${MAX_ENTRIES.toLocaleString("en")} files` };
   }
 
   #list(node: TreeNode, stats: Stats): void {
@@ -141,13 +130,12 @@ export class Scan {
         this.#record(node, stats, state);
         unsettle(node);
         this.#cannotRead(node, error);
-      } else this.#close(node, stats, { closed: "other", reason: `it could not be read (${codeOf(error)})` });
+      } else this.#skip(node, stats, { skipped: "other", reason: `it could not be read (${codeOf(error)})` });
     }
   }
 
   #enter(folder: TreeNode, names: readonly string[]): void {
-    const { tree, dataDir, listener } = this.#options;
-    listener?.drop(folder);
+    const { tree, dataDir } = this.#options;
     const wanted = new Set(names);
     if (dataDir.startsWith(`${folder.disk}/`)) wanted.delete(dataDir.slice(`${folder.disk}/`.length));
     // Not left to `lstat`: on a disk that ignores letter case, it still finds a file under its old name.
@@ -165,18 +153,18 @@ export class Scan {
     this.#record(node, stats, fits ? store.capture(node.disk, stats) : unsaved(stats, STORE_FULL), undefined, readAt);
   }
 
-  #close(node: TreeNode, stats: Stats, { closed, reason }: Closing): void {
+  #skip(node: TreeNode, stats: Stats, { skipped, reason }: Skip): void {
     // Git touches its folder even to read, so only being replaced counts as a change.
     const state: FileState =
-      closed === "git" ? { kind: "unsaved", stamp: `${stats.ino}`, reason } : unsaved(stats, reason);
-    this.#record(node, stats, state, closed);
+      skipped === "git" ? { kind: "unsaved", stamp: `${stats.ino}`, reason } : unsaved(stats, reason);
+    this.#record(node, stats, state, skipped);
   }
 
-  #record(node: TreeNode, stats: Stats, state: FileState, closed?: Closed, readAt = Date.now()): void {
+  #record(node: TreeNode, stats: Stats, state: FileState, skipped?: SkipKind, readAt = Date.now()): void {
     if (state?.kind !== "folder") this.#empty(node);
-    const { tree, since } = this.#options;
-    if (!(since && wasWrittenBefore(since, stats, node))) this.#note(node, state, closed);
-    tree.set(node, state, stats.size, closed);
+    const { tree } = this.#options;
+    this.#note(node, state, skipped);
+    tree.set(node, state, stats.size, skipped);
     stamp(node, stats, readAt);
   }
 
@@ -187,14 +175,13 @@ export class Scan {
   }
 
   #empty(folder: TreeNode): void {
-    this.#options.listener?.drop(folder);
     for (const child of folder.children?.values() ?? []) this.#remove(folder, child);
   }
 
-  #note({ path, state: before, ino, closed: wasClosed }: TreeNode, after: FileState, isClosed?: Closed): void {
+  #note({ path, state: before, ino, skipped: wasSkipped }: TreeNode, after: FileState, isSkipped?: SkipKind): void {
     if (sameState(before, after)) return;
     this.rulesChanged ||= path.endsWith(".gitignore");
-    if (this.#options.purpose === "compare") this.findings.push({ path, before, after, ino, wasClosed, isClosed });
+    if (this.#options.purpose === "compare") this.findings.push({ path, before, after, ino, wasSkipped, isSkipped });
   }
 
   #cannotRead({ path }: TreeNode, error: unknown): false {

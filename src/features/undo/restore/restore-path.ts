@@ -1,29 +1,29 @@
-import { mergeBytes } from "../../host/merge.ts";
-import type { FileChange, FileState } from "../../kernel/change.ts";
-import { messageOf } from "../../util/errors.ts";
-import { gapIn, isFolder, sameState } from "./state.ts";
-import type { Store } from "./store.ts";
+import { mergeBytes } from "../../../host/merge.ts";
+import type { FileChange, FileState } from "../../../kernel/change.ts";
+import { messageOf } from "../../../util/errors.ts";
+import { gapIn, isFolder, sameState } from "../state.ts";
+import type { Store } from "../store/store.ts";
 
 export const PRUNED = "its copy has been pruned from the undo store, or is damaged";
 
 /** How far a path can go back. A `conflict` may pass once the user has dealt with it; a `gap` never will. */
-export type Retreat = { state: FileState; merged: boolean; conflict?: string; gap?: string };
+export type Restored = { state: FileState; merged: boolean; conflict?: string; gap?: string };
 
 /** Reverses a path's changes, newest first, keeping whatever others did between and after them. */
-export function goBack(store: Store, history: readonly FileChange[], current: FileState): Retreat {
-  let retreat: Retreat = { state: current, merged: false };
+export function restorePath(store: Store, history: readonly FileChange[], current: FileState): Restored {
+  let restored: Restored = { state: current, merged: false };
   for (const change of history.toReversed()) {
-    const next = reverse(store, change, retreat.state);
-    retreat = { ...next, merged: retreat.merged || next.merged };
+    const next = reverse(store, change, restored.state);
+    restored = { ...next, merged: restored.merged || next.merged };
     if (next.conflict ?? next.gap) break;
   }
-  return retreat;
+  return restored;
 }
 
-function reverse(store: Store, change: FileChange, current: FileState): Retreat {
+function reverse(store: Store, change: FileChange, current: FileState): Restored {
   const { before, after } = change;
   const stay = { state: current, merged: false };
-  const become = (state: FileState, merged = false): Retreat =>
+  const become = (state: FileState, merged = false): Restored =>
     state?.kind === "file" && !store.read(state.hash) ? { ...stay, conflict: PRUNED } : { state, merged };
 
   if (sameState(current, before)) return stay;

@@ -1,7 +1,7 @@
-import type { JobInfo } from "../../host/shell.ts";
-import type { FileChange, FileState, RecordedGap } from "../../kernel/change.ts";
-import type { Outcome } from "./gaps.ts";
-import { sameState } from "./state.ts";
+import type { JobInfo } from "../../../host/shell.ts";
+import type { FileChange, FileState, RecordedUncovered } from "../../../kernel/change.ts";
+import { sameState } from "../state.ts";
+import type { Outcome } from "./findings.ts";
 
 const COMMAND_SHOWN = 80;
 const UNSURE = "changed while a background job ran, so it may be your own work; name it to undo it";
@@ -20,7 +20,7 @@ export class JobWatch {
     this.#jobs = jobs;
   }
 
-  gaps(): RecordedGap[] {
+  gaps(): RecordedUncovered[] {
     const reason = "a background job ran, and what it changes between calls cannot be told from your own work";
     return this.#jobs()
       .filter(({ running }) => running)
@@ -46,7 +46,7 @@ export class JobWatch {
   }
 
   /** Those of a scan's changes that no call accounts for, each with the gap that names it. */
-  doubtsIn({ changes, gaps }: Outcome): { unsure: FileChange[]; gaps: RecordedGap[] } {
+  doubtsIn({ changes, gaps }: Outcome): { unsure: FileChange[]; gaps: RecordedUncovered[] } {
     const unsure = changes
       .map((change) =>
         this.#written.has(change.path) ? { ...change, before: this.#written.get(change.path) ?? null } : change,

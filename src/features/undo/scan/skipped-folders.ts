@@ -1,8 +1,8 @@
 import ignore, { type Ignore } from "ignore";
-import { diskPath, namesIn, readRegular, statAt } from "../features/undo/disk.ts";
-import { ancestorsOf, childOf, isCache, nameOf } from "../features/undo/state.ts";
-import type { Closed } from "../features/undo/tree.ts";
-import { orNothing } from "./look.ts";
+import { orNothing } from "../../../host/look.ts";
+import { diskPath, namesIn, readRegular, statAt } from "../disk.ts";
+import { ancestorsOf, childOf, isCache, nameOf } from "../state.ts";
+import type { SkipKind } from "./tree.ts";
 
 /** An ignored or dependency folder is covered like any other while it is within both of these. */
 const SMALL_ENTRIES = 500;
@@ -16,7 +16,7 @@ const GENERATED = new Set([
 /** Python's environments and Cargo's `target` are known by these, whatever they are called. */
 const GENERATED_MARKERS = ["pyvenv.cfg", "CACHEDIR.TAG"];
 
-export type Closing = { closed: Closed; reason: string };
+export type Skip = { skipped: SkipKind; reason: string };
 
 /** Any letter case, since the disk may not tell them apart. */
 export function isGitName(name: string): boolean {
@@ -34,15 +34,15 @@ export class FolderJudge {
     this.#home = realHome;
   }
 
-  judge(path: string): Closing | undefined {
-    if (isCache(path)) return { closed: "cache", reason: "it is a cache" };
-    if (`${this.#workspace}/${path}` === this.#home) return { closed: "other", reason: "it is your home folder" };
+  judge(path: string): Skip | undefined {
+    if (isCache(path)) return { skipped: "cache", reason: "it is a cache" };
+    if (`${this.#workspace}/${path}` === this.#home) return { skipped: "other", reason: "it is your home folder" };
     const generated =
       GENERATED.has(nameOf(path)) || GENERATED_MARKERS.some((marker) => this.#exists(childOf(path, marker)));
     if (!(generated || this.#isIgnored(path)) || this.#isSmall(path)) return undefined;
     return generated
-      ? { closed: "generated", reason: "it is a large dependency or build folder" }
-      : { closed: "other", reason: "it is a large ignored folder" };
+      ? { skipped: "generated", reason: "it is a large dependency or build folder" }
+      : { skipped: "other", reason: "it is a large ignored folder" };
   }
 
   #exists(path: string): boolean {

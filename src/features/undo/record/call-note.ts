@@ -1,0 +1,144 @@
+import { randomUUID } from "node:crypto";
+import {
+  copyFileSync,
+  linkSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  unlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, join } from "node:path";
+import { makePrivateFolder, PRIVATE_FILE } from "../../../host/files.ts";
+import { isRunning } from "../../../host/lock.ts";
+import { orNothing, succeeds } from "../../../host/look.ts";
+import type { ChangeRecord, FileChange } from "../../../kernel/change.ts";
+import { messageOf } from "../../../util/errors.ts";
+import { diskPath, namesIn, statAt, type TimeSlicer } from "../disk.ts";
+import type { Row } from "../scan/tree.ts";
+import { loadTree, type Snapshot, type WorkspaceIndex } from "../scan/workspace-index.ts";
+import { ancestorsOf, childOf, isWithin, parentOf } from "../state.ts";
+import { type Outcome, type PathState, sortFindings, writtenChanges } from "./findings.ts";
+
+// While a call runs, a note on disk says how things were before it, and is touched like a pulse. If the process is
+// killed, the note stays. What changed before its last touch is the call's work; anything later may be the user's.
+
+const PULSE_MS = 20;
+const UNSURE = "changed after ZenCode was killed, or just before, so it may be your own work; name it to undo it";
+
+export interface CallNote {
+  callId: string;
+  turn: number;
+  /** When the turn began, in milliseconds since the epoch. */
+  turnStart: number;
+  /** The paths that the call said it would write. */
+  written: readonly PathState[];
+  /** The hash of what it meant to write there. */
+  intended?: string;
+  /** With a scan: the rows that complete the tree beside the note. */
+  later?: readonly Row[];
+}
+
+export interface OpenCall {
+  /** Leaves the note for the next run to find. */
+  abandon(): void;
+  end(): void;
+}
+
+export function openCall(folder: string, note: CallNote, snapshot: Snapshot | undefined): OpenCall {
+  makePrivateFolder(folder);
+  const stem = join(folder, `${process.pid}-${randomUUID().slice(0, 8)}`);
+  try {
+    // A link costs nothing, and keeps the tree when a newer one replaces it. Not every disk has links.
+    const tree = `${stem}.tree`;
+    if (snapshot && !succeeds(() => linkSync(snapshot.file, tree))) copyFileSync(snapshot.file, tree);
+    writeFileSync(`${stem}.json`, JSON.stringify({ ...note, later: snapshot?.later }), { mode: PRIVATE_FILE });
+  } catch (error) {
+    removeNote(stem);
+    throw error;
+  }
+  const touch = (): void => orNothing(() => utimesSync(`${stem}.json`, new Date(), new Date()));
+  const pulse = setInterval(touch, PULSE_MS).unref();
+  return {
+    abandon: () => clearInterval(pulse),
+    end() {
+      clearInterval(pulse);
+      removeNote(stem);
+    },
+  };
+}
+
+export function removeNote(stem: string): void {
+  for (const ending of [".json", ".tree"]) orNothing(() => rmSync(stem + ending));
+}
+
+/** The notes that dead processes left. `locked` says that no other process can be running this session. */
+export function abandonedNotes(folder: string, locked: boolean): string[] {
+  const names = statAt(folder) ? readdirSync(folder) : [];
+  return names
+    .filter((name) => name.endsWith(".json") && (locked || !isRunning(Number.parseInt(name, 10))))
+    .map((name) => join(folder, name.slice(0, -".json".length)));
+}
+
+function readNote(stem: string): CallNote | undefined {
+  return orNothing(() => JSON.parse(readFileSync(`${stem}.json`, "utf8")) as CallNote);
+}
+
+/** Removes the half-written file that `writeAtomic` leaves beside its target when the process is killed. */
+export function removeLeftovers(workspace: string, stem: string): void {
+  const leftover = new RegExp(`^\\.zencode-${Number.parseInt(basename(stem), 10)}-\\w+\\.tmp$`);
+  for (const folder of new Set(readNote(stem)?.written.map(({ path }) => parentOf(path)))) {
+    for (const name of orNothing(() => namesIn(diskPath(workspace, folder))) ?? []) {
+      if (leftover.test(name)) orNothing(() => unlinkSync(diskPath(workspace, childOf(folder, name))));
+    }
+  }
+}
+
+/** What a call that was cut off had changed. Undefined if the note is empty or torn, since then none was running. */
+export async function recoverCall(
+  stem: string,
+  index: WorkspaceIndex,
+  slicer: TimeSlicer,
+): Promise<ChangeRecord | undefined> {
+  const note = readNote(stem);
+  if (!note) return undefined;
+  const record = { type: "change", callId: note.callId, target: note.turn } as const;
+  try {
+    const { mtimeMs, ctimeMs } = statSync(`${stem}.json`);
+    const lastPulse = Math.min(mtimeMs, ctimeMs);
+    const { changes, gaps } = await changesSince(note, stem, index, slicer);
+    // A file tool's write is over before the first pulse, so it is known by its bytes, and its new folders with it.
+    const landed = changes.filter(({ after }) => after?.kind === "file" && after.hash === note.intended);
+    const isCalls = (change: FileChange): boolean =>
+      landed.some(({ path }) => isWithin(change.path, path)) || timeOf(index.workspace, change) < lastPulse;
+    const sure = new Set(changes.filter(isCalls));
+    const unsure = changes.filter((change) => !sure.has(change));
+    const doubts = unsure.map(({ path }) => ({ path, reason: UNSURE, lost: true }));
+    return { ...record, changes: [...sure], unsure, gaps: [...gaps, ...doubts] };
+  } catch (error) {
+    const reason = `ZenCode was killed during a call, and what it changed is not known: ${messageOf(error)}`;
+    return { ...record, changes: [], gaps: [{ path: ".", reason, lost: true }] };
+  }
+}
+
+async function changesSince(note: CallNote, stem: string, index: WorkspaceIndex, slicer: TimeSlicer): Promise<Outcome> {
+  const { workspace, store } = index;
+  if (!note.later) return { changes: writtenChanges(workspace, store, note.written, []), gaps: [] };
+  const tree = await loadTree(workspace, `${stem}.tree`, note.later, slicer);
+  const { findings } = await index.scan(tree, "compare", slicer);
+  const { changes, gaps } = sortFindings(workspace, findings, note.turnStart);
+  return { changes: writtenChanges(workspace, store, note.written, changes), gaps };
+}
+
+/** The latest time at which a change can have been made. A deletion is dated by the nearest folder that is left. */
+function timeOf(workspace: string, { path, before, after }: FileChange): number {
+  for (const candidate of [path, ...ancestorsOf(path).reverse(), ""]) {
+    const stats = orNothing(() => statAt(diskPath(workspace, candidate)));
+    if (!stats) continue;
+    const isNewFolder = before === null && after?.kind === "folder" && stats.birthtimeMs > 0;
+    return isNewFolder ? stats.birthtimeMs : stats.ctimeMs;
+  }
+  return 0;
+}

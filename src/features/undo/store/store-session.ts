@@ -1,0 +1,174 @@
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { PRIVATE_FILE, writeAtomic } from "../../../host/files.ts";
+import { orNothing } from "../../../host/look.ts";
+import type { FileChange, Uncovered } from "../../../kernel/change.ts";
+import type { ChangeIndex } from "../change-index.ts";
+import { TimeSlicer } from "../disk.ts";
+import type { JournalNeeds } from "../journal.ts";
+import { abandonedNotes, recoverCall, removeLeftovers, removeNote } from "../record/call-note.ts";
+import { WorkspaceIndex } from "../scan/workspace-index.ts";
+import { blobsOf } from "../state.ts";
+import { HASH_BYTES, RECORD_BYTES } from "./pack.ts";
+import { Store } from "./store.ts";
+
+/** Pruning goes this far below the cap, so that it is not due again at the next call. */
+const LOW_WATER = 0.8;
+/** Every session begins a pack, so small ones are gathered when there are this many. */
+const MOST_SMALL_PACKS = 48;
+const SMALL_PACK_BYTES = 1024 * 1024;
+
+/** One session's way to the store: it takes jobs in order, recovers from crashes and prunes. */
+export class StoreSession {
+  readonly store: Store;
+  readonly index: WorkspaceIndex;
+  readonly notesFolder: string;
+  readonly closing: AbortSignal;
+  readonly #needs: JournalNeeds;
+  readonly #changeIndex: ChangeIndex;
+  #queue: Promise<unknown> = Promise.resolve();
+  #recovered = false;
+
+  constructor(needs: JournalNeeds, changeIndex: ChangeIndex, closing: AbortSignal) {
+    this.store = new Store(needs.paths.projectDir, needs.settings.undo);
+    this.notesFolder = join(needs.session.dir, "calls");
+    this.index = new WorkspaceIndex(needs.paths, this.store);
+    this.closing = closing;
+    this.#needs = needs;
+    this.#changeIndex = changeIndex;
+  }
+
+  /** Runs a job with the store held, and with the calls of a killed process accounted for. */
+  use<T>(work: (slicer: TimeSlicer) => Promise<T>): Promise<T> {
+    return this.inOrder(async (slicer) => {
+      this.closing.throwIfAborted();
+      const release = await this.store.hold(slicer);
+      try {
+        if (!this.#recovered) await this.#recover(slicer);
+        return await work(slicer);
+      } finally {
+        release();
+      }
+    });
+  }
+
+  /** For a job that holds the store already. */
+  inOrder<T>(work: (slicer: TimeSlicer) => Promise<T>): Promise<T> {
+    const result = this.#queue.then(() => work(new TimeSlicer(this.closing)));
+    this.#queue = result.catch(() => {});
+    return result;
+  }
+
+  keepBlobs(changes: readonly FileChange[]): void {
+    this.store.markUsed(blobsOf(changes));
+    this.store.flush();
+    // It overlaps the model's time, and the next call waits for it.
+    setImmediate(() => this.store.sync().catch(() => {}));
+  }
+
+  /** Prunes if that is due, and resolves to what of this turn it could not keep. A failure only puts it off. */
+  async tidy(turn: number, slicer: TimeSlicer): Promise<Uncovered[]> {
+    const { store } = this;
+    if (!needsPruning(store)) return [];
+    const nodes = (await this.index.tree(slicer)).nodes();
+    const present = nodes.flatMap(({ state }) => (state?.kind === "file" ? [state.hash] : []));
+    const changes = [...(this.#changeIndex.of(turn)?.made.values() ?? [])].flat();
+    await prune(store, [...present, ...blobsOf(changes)], slicer).catch(() => {});
+    return changes
+      .filter(({ before }) => before?.kind === "file" && !store.slots.has(before.hash))
+      .map(({ path }) => ({ path, reason: "changed, and its copy did not fit in the store (undo.maxStoreMb)" }));
+  }
+
+  async close(): Promise<void> {
+    await this.#queue;
+    await this.store.close();
+  }
+
+  async #recover(slicer: TimeSlicer): Promise<void> {
+    const { paths, session, readOnly } = this.#needs;
+    for (const stem of abandonedNotes(this.notesFolder, !readOnly)) {
+      if (!readOnly) removeLeftovers(paths.workspace, stem);
+      const record = await recoverCall(stem, this.index, slicer);
+      this.closing.throwIfAborted();
+      if (record && readOnly) this.#changeIndex.addChanges(record);
+      if (readOnly) continue;
+      if (record) {
+        this.keepBlobs([...record.changes, ...(record.unsure ?? [])]);
+        session.append(record);
+        session.sync();
+      }
+      removeNote(stem);
+    }
+    this.#recovered = true;
+  }
+}
+
+function needsPruning(store: Store): boolean {
+  const small = [...store.packs.values()].filter((size) => size < SMALL_PACK_BYTES);
+  return store.size > store.maxBytes || small.length > MOST_SMALL_PACKS;
+}
+
+/**
+ * Brings the store under its cap, unless another session is using it. It keeps the blobs in `first`, in that order,
+ * then those that the latest changes need, then the newest.
+ */
+async function prune(store: Store, first: readonly string[], slicer: TimeSlicer): Promise<void> {
+  const release = store.holdAlone();
+  if (!release) return;
+  try {
+    await store.refresh(slicer);
+    const used = usedNewestFirst(store);
+    const kept = choose(store, first, [...used, ...[...store.slots.keys()].reverse()]);
+    await keepOnly(store, kept, slicer);
+    const stillUsed = used.filter((hash) => kept.has(hash)).reverse();
+    writeAtomic(store.usedFile, Buffer.from(stillUsed.join(""), "hex"), PRIVATE_FILE);
+    await store.refresh(slicer);
+  } finally {
+    release();
+  }
+}
+
+function usedNewestFirst(store: Store): string[] {
+  const bytes = orNothing(() => readFileSync(store.usedFile)) ?? Buffer.alloc(0);
+  const hashes = new Set<string>();
+  for (let end = bytes.length; end >= HASH_BYTES; end -= HASH_BYTES) {
+    hashes.add(bytes.toString("hex", end - HASH_BYTES, end));
+  }
+  return [...hashes];
+}
+
+function choose(store: Store, first: readonly string[], rest: readonly string[]): Set<string> {
+  const kept = new Set<string>();
+  let total = 0;
+  function fill(hashes: readonly string[], limit: number): void {
+    for (const hash of hashes) {
+      const slot = store.slots.get(hash);
+      if (!slot || kept.has(hash) || total + slot.length + RECORD_BYTES > limit) continue;
+      kept.add(hash);
+      total += slot.length + RECORD_BYTES;
+    }
+  }
+  fill(first, store.maxBytes);
+  fill(rest, store.maxBytes * (store.size > store.maxBytes ? LOW_WATER : 1));
+  return kept;
+}
+
+/** A pack goes only once what is kept of it is safe in a new one, so a crash here loses nothing. */
+async function keepOnly(store: Store, kept: ReadonlySet<string>, slicer: TimeSlicer): Promise<void> {
+  await store.close();
+  const keptBytes = new Map<string, number>();
+  for (const [hash, { pack, length }] of store.slots) {
+    if (kept.has(hash)) keptBytes.set(pack, (keptBytes.get(pack) ?? 0) + length);
+  }
+  const wasteful = [...store.packs].filter(([pack, size]) => size < SMALL_PACK_BYTES || keptBytes.get(pack) !== size);
+  const old = new Set(wasteful.map(([pack]) => pack));
+  for (const [hash, { pack }] of store.slots) {
+    const bytes = old.has(pack) && kept.has(hash) ? store.read(hash) : undefined;
+    if (bytes) store.append(hash, bytes);
+    if (slicer.due) await slicer.rest();
+  }
+  await store.sync();
+  for (const pack of old) {
+    for (const ending of [".index", ".pack"]) rmSync(join(store.packsFolder, pack + ending), { force: true });
+  }
+}
