@@ -3,5 +3,5 @@ import { writeFileSync } from "node:fs";
 import { apiSurface } from "./declarations.ts";
 import { settingsJsonSchema } from "./settings-schema.ts";
 
-writeFileSync("config.schema.json", settingsJsonSchema());
+writeFileSync("config.schema.json", await settingsJsonSchema());
 writeFileSync("tests/fixtures/sdk-declarations.txt", apiSurface());

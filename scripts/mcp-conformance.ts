@@ -1,8 +1,10 @@
 // The client that the official MCP conformance runner drives. See docs/mcp.md for the command.
 // It stands in for the user and the model only: it logs in when told to, and calls every tool once.
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { openProject } from "../src/agent/project.ts";
 import { withServers } from "../src/features/mcp/manage.ts";
 import { offerOf } from "../src/features/mcp/offer.ts";
 import type { Server } from "../src/features/mcp/server.ts";
@@ -48,9 +50,12 @@ const entry = {
 };
 const home = mkdtempSync(join(tmpdir(), "zencode-conformance-"));
 try {
-  await withServers({ cwd: home, env: { HOME: home }, mcpServers: { runner: entry } }, async (servers) => {
-    for (const server of servers) await server.start().then(() => exercise(server, LOGINS));
-  });
+  await withServers(
+    await openProject({ cwd: home, env: { HOME: home }, mcpServers: { runner: entry } }),
+    async (servers) => {
+      for (const server of servers) await server.start().then(() => exercise(server, LOGINS));
+    },
+  );
 } finally {
   rmSync(home, { recursive: true });
 }

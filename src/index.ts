@@ -1,16 +1,16 @@
 import { openAgent } from "./agent/agent.ts";
 import type { Agent, AgentOptions, CustomTool, ToolDefinition } from "./agent/api.ts";
-import { checkCustomTool } from "./agent/custom-tool.ts";
+import { locate } from "./host/paths.ts";
+import { checkCustomTool } from "./kernel/custom-tool.ts";
 import type { JsonObject } from "./kernel/message.ts";
-import type { SessionInfo } from "./kernel/session-info.ts";
-import { sessionsOf } from "./sdk/sessions.ts";
+import type { SessionInfo } from "./kernel/outcome.ts";
+import { sessionsIn } from "./kernel/session/list.ts";
 
 export type { Agent, AgentOptions, CustomTool, ToolDefinition, Turn } from "./agent/api.ts";
 export type { Approval, ApprovalRequest } from "./kernel/approval.ts";
 export type { TurnDiff, UndoReport } from "./kernel/change.ts";
 export type { AgentEvent, Entry } from "./kernel/event.ts";
-export type { TurnResult } from "./kernel/outcome.ts";
-export type { SessionInfo } from "./kernel/session-info.ts";
+export type { SessionInfo, TurnResult } from "./kernel/outcome.ts";
 
 /** Rejects with an error whose `code` is `ZENCODE_CONFIG` when the options or settings are wrong, or no model is found. */
 export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
@@ -27,5 +27,5 @@ export function defineTool<Input = JsonObject>(definition: ToolDefinition<Input>
 
 /** A workspace's sessions, newest first. */
 export async function listSessions(options: Pick<AgentOptions, "cwd" | "env"> = {}): Promise<SessionInfo[]> {
-  return sessionsOf(options);
+  return sessionsIn(locate(options.cwd, options.env));
 }

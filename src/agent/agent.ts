@@ -1,25 +1,20 @@
 import { once } from "node:events";
-import { compactNow } from "../features/compaction/index.ts";
-import { workspaceFiles } from "../features/files/index.ts";
-import type { LoginOptions, ServerStatus } from "../features/mcp/types.ts";
-import type { JobInfo } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
-import type { UndoReport } from "../kernel/change.ts";
+import type { Journal, UndoReport } from "../kernel/change.ts";
 import { composeTurn } from "../kernel/compose.ts";
 import type { AgentEvent } from "../kernel/event.ts";
+import type { Command, Ui } from "../kernel/extension.ts";
+import { type FeatureHost, serviceOf } from "../kernel/feature.ts";
 import { userLoop } from "../kernel/loop.ts";
 import { type Message, type Result, type Usage, userMessage } from "../kernel/message.ts";
-import { preparePrompt } from "../kernel/prompt.ts";
-import type { ContextUse, TurnInfo } from "../kernel/session-info.ts";
+import type { ContextUse, TurnInfo, TurnResult } from "../kernel/outcome.ts";
+import { commandsOf } from "../kernel/prompt.ts";
+import type { Session } from "../kernel/session/session.ts";
 import { contextUse } from "../kernel/tokens.ts";
-import { maskAll } from "../permissions/mask.ts";
 import type { Agent, AgentOptions } from "./api.ts";
-import type { Checks } from "./checks.ts";
-import { EventQueue } from "./event-queue.ts";
 import { Inbox } from "./inbox.ts";
-import { type Harness, openRuntime } from "./open-runtime.ts";
-import { checkAgentOptions, checkSendOptions } from "./option-kinds.ts";
-import { type RewindOptions, rewind, turnsOf } from "./rewind.ts";
+import { type Harness, openWithFeatures } from "./open.ts";
+import { checkAgentOptions, checkSendOptions } from "./options.ts";
 
 export interface AgentStatus {
   workspace: string;
@@ -30,6 +25,13 @@ export interface AgentStatus {
   /** The whole session's. */
   usage: Usage;
   costUsd: number | null;
+}
+
+export interface RewindOptions {
+  /** Things go back to how they were before this turn began. */
+  turn: number;
+  restore: "code" | "conversation" | "both";
+  dryRun?: boolean;
 }
 
 /** What ZenCode's own front ends can do beyond the published `Agent`. */
@@ -43,102 +45,110 @@ export interface FullAgent extends Agent {
   rewind(options: RewindOptions): Promise<UndoReport | null>;
   /** Runs a command that the user typed, as a turn of its own that can be undone, and shows the model its output. */
   runCommand(command: string, signal?: AbortSignal): Promise<Result>;
-  checks(): Promise<Checks>;
-  jobs(): readonly JobInfo[];
-  /** What `send` expands when a prompt is `/NAME ARGUMENTS`: custom commands, skills and the like. */
-  commands(): Promise<readonly { name: string; description: string }[]>;
-  mcp(): Promise<ServerStatus[]>;
-  mcpRestart(name: string, signal: AbortSignal): Promise<void>;
-  mcpLogIn(name: string, options: LoginOptions): Promise<void>;
+  /** The features' slash commands. One that is not `anytime` waits for its place in line when it is run. */
+  commands(): Promise<Command[]>;
+  /** Lets the features put their questions after a turn. `signal` withdraws them. */
+  offer(result: TurnResult, ui: Ui, signal: AbortSignal): Promise<void>;
   files(signal: AbortSignal): Promise<string[]>;
 }
 
 export async function openAgent(options: AgentOptions, harness: Harness = {}): Promise<FullAgent> {
   checkAgentOptions(options);
-  let turnEvents: EventQueue | undefined;
+  const inbox = new Inbox();
   function emit(event: AgentEvent): void {
-    turnEvents?.push(event);
+    inbox.publish(event);
     // A listener's fault, thrown or rejected, must not end the turn.
     (async () => options.onEvent?.(event))().catch(() => {});
   }
 
-  const { runtime, mcp, configure, close } = await openRuntime(options, harness, emit);
-  const { session, journal } = runtime;
-  const inbox = new Inbox();
-  const turn = options.attempts
-    ? await (await import("../apps/attempts/turn.ts")).composeAttempts(runtime, options).catch(async (error) => {
-        await close();
-        throw error;
-      })
-    : composeTurn(runtime, mcp, () => maskAll(inbox.takeSteering(), runtime.keys.values()));
-  const ended = userLoop(inbox, (errand, signal) => errand(signal)).then(close);
+  const { kernel, configure, close } = await openWithFeatures(options, harness, emit, () => inbox.takeSteering());
+  const { host, parts, stragglers } = kernel;
+  const { session, model } = host.main;
+  if (options.attempts) {
+    const { attempts } = await import("../apps/attempts/turn.ts");
+    parts.unshift(await attempts(host, options).catch((error: unknown) => close().then(() => Promise.reject(error))));
+  }
+  const ended = userLoop(inbox, composeTurn(kernel)).then(close);
 
   /** Files go back only once nothing can still be writing them. */
-  const whenStill = async <T>(work: () => Promise<T>): Promise<T> =>
-    inbox.queue(async (closing) => {
+  const whenStill = <T>(work: (signal: AbortSignal) => T | Promise<T>, given?: AbortSignal): Promise<T> =>
+    inbox.queue(async (signal) => {
       // A call that never stops must not hold up close().
-      if (runtime.stragglers.size > 0 && !closing.aborted)
-        await Promise.race([Promise.all(runtime.stragglers), once(closing, "abort")]);
-      if (runtime.stragglers.size > 0)
-        throw new Error("The agent was closed while an interrupted call was still running.");
-      return work();
-    });
+      if (stragglers.size > 0 && !signal.aborted) await Promise.race([Promise.all(stragglers), once(signal, "abort")]);
+      if (stragglers.size > 0) throw new Error("The agent was closed while an interrupted call was still running.");
+      return work(signal);
+    }, given);
+  const journal = (): Journal => serviceOf(host, "journal");
+
+  function queued(command: Command): Command {
+    if (!("run" in command) || command.anytime) return command;
+    return { ...command, run: (argument, ui, signal) => whenStill((own) => command.run(argument, ui, own), signal) };
+  }
 
   return {
     sessionId: session.id,
-    send(prompt, sendOptions = {}) {
-      if (typeof prompt !== "string" || !prompt.trim())
-        throw new TypeError("The prompt must be a string with text in it.");
+    send(text, sendOptions = {}) {
+      if (typeof text !== "string" || !text.trim()) throw new TypeError("The prompt must be a string with text in it.");
       checkSendOptions(sendOptions);
-      const { signal, attachments = [] } = sendOptions;
-      const events = new EventQueue();
-      const result = inbox.queue(async (own) => {
-        turnEvents = events;
-        const outcome = await turn({ text: prompt, attachments }, own);
-        turnEvents = undefined;
-        events.end();
-        return outcome;
-      }, signal);
-      return { result, [Symbol.asyncIterator]: () => events[Symbol.asyncIterator]() };
+      return inbox.send({ text, attachments: sendOptions.attachments ?? [] }, sendOptions.signal);
     },
     steer(text, attachments = []) {
-      // What a hook must judge is sent as a turn of its own.
-      if (!text.trim() || runtime.hooks?.judgesPrompts) return Promise.resolve(false);
+      // What a feature must judge is sent as a turn of its own.
+      if (!text.trim() || parts.some((part) => part.judgesPrompts)) return Promise.resolve(false);
       if (attachments.length === 0) return inbox.steer(userMessage("person", text));
-      return inbox.steer((signal) => preparePrompt(runtime, { text, attachments }, signal));
+      return inbox.steer((signal) => host.expand({ text, attachments }, signal));
     },
     entries: () => session.entries(),
     configure,
-    compact: async ({ focus, signal } = {}) => inbox.queue((own) => compactNow(runtime, focus, own), signal),
-    diff: (diffOptions = {}) => whenStill(() => journal.diff(diffOptions)),
-    undo: (undoOptions = {}) => whenStill(() => journal.undo(undoOptions)),
-    redo: (redoOptions = {}) => whenStill(() => journal.redo(redoOptions)),
+    compact: async ({ focus, signal } = {}) => inbox.queue((own) => serviceOf(host, "compact")(focus, own), signal),
+    diff: (diffOptions = {}) => whenStill(() => journal().diff(diffOptions)),
+    undo: (undoOptions = {}) => whenStill(() => journal().undo(undoOptions)),
+    redo: (redoOptions = {}) => whenStill(() => journal().redo(redoOptions)),
     close() {
       inbox.close();
       return ended;
     },
     status: () => ({
-      workspace: runtime.paths.workspace,
-      model: runtime.model().id,
-      mode: runtime.mode(),
-      contextWindow: runtime.model().contextWindow,
+      workspace: host.workspace,
+      model: model().id,
+      mode: host.mode(),
+      contextWindow: model().contextWindow,
       context: contextUse(session),
       ...session.spent(),
     }),
     messages: () => session.messages(),
     turns: () => turnsOf(session),
-    rewind: (rewindOptions) => whenStill(() => rewind(runtime, rewindOptions)),
-    runCommand: async (command, signal) =>
-      inbox.queue(
-        async (own) => (await import("../features/shell/user-command.ts")).runUserCommand(runtime, command, own),
-        signal,
-      ),
-    commands: () => runtime.commands(),
-    mcp: mcp.status,
-    mcpRestart: mcp.restart,
-    mcpLogIn: mcp.logIn,
-    checks: async () => (await import("./checks.ts")).checksOf(runtime, inbox),
-    jobs: () => runtime.shell.jobs(),
-    files: (signal) => workspaceFiles(runtime, signal),
+    rewind: (rewindOptions) => whenStill(() => rewind(host, rewindOptions)),
+    runCommand: (command, signal) => inbox.queue((own) => serviceOf(host, "runCommand")(command, own), signal),
+    commands: async () => (await commandsOf(kernel)).map(queued),
+    async offer(result, ui, signal) {
+      for (const part of parts) await part.offer?.(result, ui, signal);
+    },
+    async files(signal) {
+      const { filesUnder } = await import("../host/walk.ts");
+      return (await filesUnder(host.paths, host.workspace, signal)).files;
+    },
   };
+}
+
+/** The turns that the conversation still holds, oldest first. */
+function turnsOf(session: Session): TurnInfo[] {
+  let turns: TurnInfo[] = [];
+  for (const entry of session.records()) {
+    if (entry.type === "turn_start") turns.push({ turn: entry.turn, title: entry.title, at: entry.at });
+    if (entry.type === "rewind") turns = turns.filter(({ turn }) => turn < entry.target);
+  }
+  return turns;
+}
+
+async function rewind(host: FeatureHost, { turn, restore, dryRun }: RewindOptions): Promise<UndoReport | null> {
+  const { session } = host.main;
+  if (!turnsOf(session).some((known) => known.turn === turn)) throw new Error(`This conversation has no turn ${turn}.`);
+  // Files go first, so that the note which tells the model about them is rewound with the rest.
+  const report = restore === "conversation" ? null : await serviceOf(host, "journal").undoSince(turn, { dryRun });
+  if (restore !== "code" && !dryRun) {
+    session.append({ type: "rewind", target: turn });
+    session.sync();
+  }
+  return report;
 }

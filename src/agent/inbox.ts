@@ -1,39 +1,73 @@
+import type { AgentEvent } from "../kernel/event.ts";
+import type { Sent } from "../kernel/loop.ts";
 import type { UserMessage } from "../kernel/message.ts";
+import type { TurnResult } from "../kernel/outcome.ts";
+import type { Prompt } from "../kernel/seam.ts";
+import type { Turn } from "./api.ts";
+import { EventQueue } from "./event-queue.ts";
 
-/** Something that needs the agent to itself: a turn, an undo or a compaction. */
-export type Errand = (signal: AbortSignal) => Promise<void>;
-
-type Item = { prompt: Errand; signal: AbortSignal };
+/** A prompt for the user loop, or other work that needs the agent to itself, and is done in its place in line. */
+type Item = () => Sent | Promise<undefined>;
 /** It has no message yet while its files are being read. */
 type Typed = { message?: UserMessage; settle(delivered: boolean): void };
 
-/** What the user loop reads: errands in the order asked for, and messages typed while a turn runs. */
-export class Inbox implements AsyncIterable<Item> {
+/** What the user loop reads: prompts in the order sent, and messages typed while a turn runs. */
+export class Inbox implements AsyncIterable<Sent> {
   readonly #waiting: Item[] = [];
   readonly #unfinished = new Set<AbortController>();
   #typed: Typed[] = [];
+  #events: EventQueue | undefined;
   #wake: (() => void) | undefined;
   #closed = false;
 
-  /** Runs `work` after everything queued before it. Its signal also fires when the inbox closes. */
-  queue<T>(work: (signal: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
+  send(prompt: Prompt, given?: AbortSignal): Turn {
+    const { signal, finish } = this.#begin(given);
+    const events = new EventQueue();
+    const result = new Promise<TurnResult>((resolve) => {
+      const deliver = (outcome: TurnResult): void => {
+        events.end();
+        finish();
+        resolve(outcome);
+      };
+      this.#waiting.push(() => {
+        this.#events = events;
+        return { prompt, signal, deliver };
+      });
+    });
+    return { result, [Symbol.asyncIterator]: () => events[Symbol.asyncIterator]() };
+  }
+
+  /** Gives an event to the turn that is running, if one is. */
+  publish(event: AgentEvent): void {
+    this.#events?.push(event);
+  }
+
+  /** Runs `work`, such as an undo, after everything queued before it. What it throws goes to the caller. */
+  async queue<T>(work: (signal: AbortSignal) => T | Promise<T>, given?: AbortSignal): Promise<T> {
+    const { signal, finish } = this.#begin(given);
+    return new Promise((resolve, reject) => {
+      this.#waiting.push(async () => {
+        await (async () => work(signal))().finally(finish).then(resolve, reject);
+      });
+    });
+  }
+
+  /** The signal also fires when the inbox closes. */
+  #begin(given: AbortSignal | undefined): { signal: AbortSignal; finish(): void } {
     if (this.#closed) throw new Error("This agent is closed.");
     const controller = new AbortController();
-    const abort = (): void => controller.abort(signal?.reason);
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort);
+    const abort = (): void => controller.abort(given?.reason);
+    if (given?.aborted) abort();
+    given?.addEventListener("abort", abort);
     this.#unfinished.add(controller);
-    return new Promise((resolve, reject) => {
-      const finish = (): void => {
-        signal?.removeEventListener("abort", abort);
-        this.#unfinished.delete(controller);
-        for (const { settle } of this.#typed.splice(0)) settle(false);
-      };
-      // What `work` throws goes to its caller, even if it throws at once: it must not end the user loop.
-      const prompt: Errand = (own) => (async () => work(own))().finally(finish).then(resolve, reject);
-      this.#waiting.push({ prompt, signal: controller.signal });
-      this.#wake?.();
-    });
+    this.#wake?.();
+    const finish = (): void => {
+      given?.removeEventListener("abort", abort);
+      this.#unfinished.delete(controller);
+      this.#events = undefined;
+      for (const { settle } of this.#typed.splice(0)) settle(false);
+    };
+    return { signal: controller.signal, finish };
   }
 
   /** A message that has to be prepared takes its place in line at once, so it can reach no later turn. */
@@ -66,15 +100,17 @@ export class Inbox implements AsyncIterable<Item> {
     this.#wake?.();
   }
 
-  async *[Symbol.asyncIterator](): AsyncIterator<Item> {
-    while (true) {
-      const item = this.#waiting.shift();
-      if (item) yield item;
-      else if (this.#closed) return;
-      else
-        await new Promise<void>((wake) => {
-          this.#wake = wake;
-        });
+  async *[Symbol.asyncIterator](): AsyncIterator<Sent> {
+    while (this.#waiting.length > 0 || !this.#closed) {
+      const next = this.#waiting.shift() ?? (() => this.#arrival());
+      const sent = await next();
+      if (sent) yield sent;
     }
+  }
+
+  #arrival(): Promise<undefined> {
+    return new Promise((resolve) => {
+      this.#wake = () => resolve(undefined);
+    });
   }
 }

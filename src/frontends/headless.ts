@@ -1,10 +1,10 @@
 import { type AgentOptions, createAgent } from "../index.ts";
 import type { AgentEvent } from "../kernel/event.ts";
 import type { TurnResult } from "../kernel/outcome.ts";
-import { mentionsIn } from "../sdk/mentions.ts";
 import { ConfigError } from "../util/errors.ts";
 import { escapeControls } from "../util/escape.ts";
-import { EXIT, stopOn } from "./cli/exit.ts";
+import { EXIT, stopOn } from "../util/exit.ts";
+import { mentionsIn } from "../util/mentions.ts";
 import { readPiped } from "./cli/stdin.ts";
 import { describeEvent, describeOutcome } from "./text/describe.ts";
 import { progressShower } from "./text/progress.ts";

@@ -1,6 +1,7 @@
 // For ZenCode's own front ends: what there is to choose from, and ways to keep a choice. It needs no agent and no key.
+
 import type { AgentOptions } from "../agent/api.ts";
-import { locate, type Paths } from "../host/paths.ts";
+import { openProject } from "../agent/project.ts";
 import { type ModelFacts, modelsOf } from "../models/catalogue.ts";
 import { checkKey, type KeyCheck } from "../models/check-key.ts";
 import { NoModelError } from "../models/choose.ts";
@@ -9,9 +10,8 @@ import { keyFile, storeKey } from "../models/key-store.ts";
 import { checkSendable, type Key, type Keys, loadKeys } from "../models/keys.ts";
 import { findServers, type LocalServer, usualAddresses } from "../models/local-servers.ts";
 import { type Provider, providerNamed, providersOf } from "../models/presets.ts";
-import { isSettingsFile, settingsPath } from "../settings/files.ts";
-import { loadSettings } from "../settings/load.ts";
-import { saveSetting } from "../settings/save.ts";
+import { settingsPath } from "../settings/files.ts";
+import type { Project } from "../settings/load.ts";
 import { ConfigError } from "../util/errors.ts";
 
 export type { KeyCheck, LocalServer };
@@ -67,12 +67,10 @@ export function lacksModel(error: unknown): boolean {
 }
 
 export async function openModels(options: Pick<AgentOptions, "cwd" | "env" | "trust"> = {}): Promise<Models> {
-  const paths = locate(options.cwd, options.env);
-  const loaded = await loadSettings(paths, {}, options.trust ?? false);
-  const { settings } = loaded;
-  const warnings = [...loaded.warnings];
+  const project = await openProject({ cwd: options.cwd, env: options.env, trust: options.trust });
+  const { paths, settings, warnings } = project;
   const providers = providersOf(settings);
-  let keys = await loadKeys({ paths, settings, warn: (text) => warnings.push(text) });
+  let { keys } = project;
 
   return {
     warnings,
@@ -96,7 +94,7 @@ export async function openModels(options: Pick<AgentOptions, "cwd" | "env" | "tr
       return { path: keyFile(paths), overriddenBy: used?.value === value ? undefined : used?.source };
     },
     localServers: (addresses = usualAddresses(providers, paths.env)) => findServers(addresses, providers, paths.env),
-    remember: (choice) => remember(paths, providers, choice),
+    remember: (choice) => remember(project, providers, choice),
   };
 }
 
@@ -129,14 +127,13 @@ function pasted(text: string): Key {
 }
 
 async function remember(
-  paths: Paths,
+  project: Project,
   providers: readonly Provider[],
   { model, baseUrl }: RememberedModel,
 ): Promise<string> {
-  const save = (keys: readonly string[], value?: string): Promise<string> =>
-    saveSetting(paths, "user", keys, () => value);
-  const path = settingsPath(paths, "user");
-  const before = isSettingsFile(path) ? (await import("../settings/parse.ts")).readSettingsFile(path) : {};
+  const save = (keys: readonly string[], value?: string): Promise<string> => project.save("user", keys, () => value);
+  const path = settingsPath(project.paths, "user");
+  const before = await project.read("user");
   const [name = ""] = model.split("/");
   // The old address goes first, so that it never stands beside a model whose key it should not get.
   if (before.baseUrl && (baseUrl || before.model?.split("/")[0] !== name)) await save(["baseUrl"]);

@@ -69,3 +69,18 @@ export type TurnDiff = { turn: number | null; files: readonly FileDiff[]; notCov
 
 /** `files` went back, some of them `merged` with later work. `conflicts` were left as they are. */
 export type UndoReport = TurnDiff & { merged: readonly string[]; conflicts: readonly Uncovered[] };
+
+/** The record of what each turn did to the workspace, and the way back. */
+export interface Journal {
+  /** What that turn changed, net and sorted, folders included. Undoing it does not change the answer. */
+  changes(turn: number): FileChange[];
+  /** A hash of the workspace as it is now, as far as undo covers it. Undefined if it cannot be scanned. */
+  fingerprint(): Promise<string | undefined>;
+  /** The bytes that a file state's hash names. Undefined if they have been pruned. */
+  readImage(hash: string): Promise<Uint8Array | undefined>;
+  diff(options: DiffOptions): Promise<TurnDiff>;
+  undo(options: UndoOptions): Promise<UndoReport>;
+  redo(options: UndoOptions): Promise<UndoReport>;
+  /** Undoes that turn and every later one. */
+  undoSince(turn: number, options: { dryRun?: boolean }): Promise<UndoReport>;
+}

@@ -25,6 +25,8 @@ export type UserMessage = {
   content: readonly Content[];
   /** Compaction keeps it word for word, as it does a person's message. */
   keep?: true;
+  /** What it is, for code that must find it again: `prompt` begins a turn, and `summary` stands for earlier messages. */
+  kind?: string;
 };
 
 export type Reply = {
@@ -105,4 +107,8 @@ export function textOf(message: Message): string {
   const parts = message.role === "assistant" ? message.parts : message.content;
   const texts = parts.flatMap((part) => (part.type === "text" ? [part.text] : []));
   return texts.join(message.role === "assistant" ? "" : "\n\n");
+}
+
+export function isUnfinishedAnswer({ stop, parts }: Reply): boolean {
+  return stop === "length" && !parts.some(({ type }) => type === "call");
 }

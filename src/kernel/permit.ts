@@ -1,61 +1,86 @@
 import { maskAll } from "../permissions/mask.ts";
-import { flagsFor, type Objection, type Question, question, type Verdict, verdictOf } from "../permissions/verdict.ts";
+import {
+  flagsFor,
+  type Objection,
+  type Question,
+  question,
+  refusal,
+  type Verdict,
+  verdictOf,
+} from "../permissions/verdict.ts";
 import { messageOf } from "../util/errors.ts";
-import type { Runtime } from "../wrappers/runtime.ts";
+import { listOf } from "../util/json.ts";
 import type { Approval, ApprovalRequest, Approver } from "./approval.ts";
+import type { Kernel } from "./compose.ts";
+import type { Loop, Opinion } from "./extension.ts";
+import type { FeatureHost, FeatureLoop, Refused } from "./feature.ts";
 import type { Call } from "./message.ts";
-import type { Seam, Wrapper } from "./seam.ts";
+import type { Wrapper } from "./seam.ts";
 import type { Action, Output, Planned } from "./tool.ts";
-
-/** A hook's say in one call. It can skip or add a question, but never lifts a refusal or an ask rule. */
-export type Opinion = { decision: "allow" | "ask"; reason?: string };
 
 const NO_DETOUR = "Do not try to get the same effect another way. Go on with what does not need it, or tell the user.";
 
-export function permit(runtime: Runtime, consult?: Seam<Planned, Opinion | undefined>): Wrapper<Planned, Output> {
+/** Lets an action run only if the features' votes, the rules and, where they ask for it, the user all allow it. */
+export function permit(kernel: Kernel, loop: FeatureLoop): Wrapper<Planned, Output> {
   return (next) => async (planned, signal) => {
     const { call, action } = planned;
-    const refusal = await authorize(runtime, call, action, signal, await consult?.(planned, signal));
-    if (refusal !== undefined) return { status: "denied", content: refusal };
-    return runtime.policy.admit(action.effects, () => next(planned, signal));
+    const refused = await authorize(kernel, loop, call, action, signal, await opinionsOn(kernel, loop, planned));
+    if (refused) return { status: "denied", content: refused.message };
+    return kernel.host.policy.admit(action.effects, () => next(planned, signal));
   };
 }
 
-/** Resolves to the refusal that the model should read, or to undefined if the action may run. */
+async function opinionsOn({ parts }: Kernel, loop: FeatureLoop, planned: Planned): Promise<Opinion[]> {
+  const opinions: Opinion[] = [];
+  for (const { review } of parts) {
+    try {
+      const opinion = await review?.(planned, loop);
+      if (opinion) opinions.push(opinion);
+    } catch (error) {
+      opinions.push({ decision: "deny", reason: messageOf(error) });
+    }
+  }
+  return opinions;
+}
+
+/** Resolves to undefined if the action may run. */
 export async function authorize(
-  runtime: Runtime,
+  { host, denied }: Kernel,
+  loop: FeatureLoop,
   call: Call,
   { title, effects, preview }: Omit<Action, "run">,
   signal: AbortSignal,
-  opinion?: Opinion,
-): Promise<string | undefined> {
-  const { policy, session, tally, approve } = runtime;
-  const masked = <T>(value: T): T => maskAll(value, runtime.keys.values());
-  const judge = async (): Promise<Verdict> => heeding(opinion, await policy.judge(effects, runtime.mode(), signal));
+  opinions: readonly Opinion[] = [],
+): Promise<Refused | undefined> {
+  const { policy, approve } = host;
+  const judge = async (): Promise<Verdict> => withOpinions(await policy.judge(effects, host.mode(), signal), opinions);
 
-  function deny(objection: Objection, message: string): string {
-    tally.denied.push(masked({ tool: call.name, title, reason: objection.reason, allow: flagsFor(objection) }));
-    return message;
+  function deny(objection: Objection, message: string): Refused {
+    denied.push({ tool: call.name, title, reason: objection.reason, allow: flagsFor(objection) });
+    return { message, reason: objection.reason };
   }
 
-  function withoutAsking(verdict: Verdict): string | undefined {
+  function withoutAsking(verdict: Verdict): Refused | undefined {
     if (verdict.decision === "allow") return undefined;
     const nobody = verdict.decision === "ask" ? ` That needs approval, and there is nobody to ask. ${NO_DETOUR}` : "";
     return deny(verdict, `Denied. ${verdict.reason}${nobody}`);
   }
 
-  async function ask(asked: Question, approver: Approver): Promise<string | undefined> {
+  async function ask(asked: Question, approver: Approver): Promise<Refused | undefined> {
     const always = asked.always && { rules: asked.always, scope: "in this project" };
-    const request = { callId: call.id, tool: call.name, title, reason: asked.reason, effects, preview, always };
-    const answer = await answerTo(masked(request), approver, signal);
+    const request = maskAll(
+      { callId: call.id, tool: call.name, title, reason: asked.reason, effects, preview, always },
+      host.keys.values(),
+    );
+    const answer = await answerTo(request, approver, signal);
     const decision = answer.decision === "always" && !always ? "once" : answer.decision;
-    session.append(masked({ type: "approval", callId: call.id, title, decision, reason: answer.reason } as const));
+    loop.session.append({ type: "approval", callId: call.id, title, decision, reason: answer.reason });
     if (decision === "deny") {
       return deny(asked, `The user denied this call. ${answer.reason ? `They said: ${answer.reason}` : NO_DETOUR}`);
     }
-    if (decision === "always") await remember(runtime, masked(always?.rules ?? []));
+    if (decision === "always") await remember(host, loop, request.always?.rules ?? []);
     // The user may have switched to plan mode while the question was open.
-    const now = runtime.mode() === "plan" ? await judge() : undefined;
+    const now = host.mode() === "plan" ? await judge() : undefined;
     return now?.decision === "deny" ? withoutAsking(now) : undefined;
   }
 
@@ -68,14 +93,16 @@ export async function authorize(
   }, signal);
 }
 
-function heeding(opinion: Opinion | undefined, verdict: Verdict): Verdict {
-  if (opinion?.decision === "ask") {
-    const own = question(opinion.reason ?? "A hook asks about this call.");
-    const joint = verdictOf([own, verdict.decision === "allow" ? undefined : verdict]);
+function withOpinions(verdict: Verdict, opinions: readonly Opinion[]): Verdict {
+  const objections = opinions.flatMap(({ decision, reason }) =>
+    decision === "skip-question" ? [] : [decision === "ask" ? question(reason) : refusal(reason)],
+  );
+  if (objections.length > 0) {
+    const joint = verdictOf([...objections, verdict.decision === "allow" ? undefined : verdict]);
     return joint.decision === "ask" ? { ...joint, flags: null } : joint;
   }
   // Only an ask rule's question has no rules that would settle it.
-  return opinion && verdict.decision === "ask" && verdict.rules ? { decision: "allow" } : verdict;
+  return opinions.length > 0 && verdict.decision === "ask" && verdict.rules ? { decision: "allow" } : verdict;
 }
 
 /** Anything but a clear yes is a no. An answer that comes after the signal is ignored. */
@@ -96,15 +123,11 @@ function answerTo(request: ApprovalRequest, approve: Approver, signal: AbortSign
   });
 }
 
-async function remember({ policy, paths, emit }: Runtime, rules: readonly string[]): Promise<void> {
+async function remember({ policy, save }: FeatureHost, loop: Loop, rules: readonly string[]): Promise<void> {
   await policy.allow(rules);
   try {
-    const { saveSetting } = await import("../settings/save.ts");
-    await saveSetting(paths, "folder", ["permissions", "allow"], (saved) => [
-      ...new Set([...(Array.isArray(saved) ? saved : []), ...rules]),
-    ]);
+    await save("folder", ["permissions", "allow"], (saved) => [...new Set([...listOf(saved), ...rules])]);
   } catch (error) {
-    const text = `${rules.join(", ")} holds until you quit, but could not be saved: ${messageOf(error)}`;
-    emit({ type: "notice", level: "warning", text });
+    loop.warn(`${rules.join(", ")} holds until you quit, but could not be saved: ${messageOf(error)}`);
   }
 }

@@ -1,8 +1,8 @@
 import { messageOf } from "../util/errors.ts";
-import type { Runtime } from "../wrappers/runtime.ts";
 import { parseArguments, schemaProblems } from "./arguments.ts";
+import type { FeatureLoop } from "./feature.ts";
 import { type Call, type JsonObject, type Result, resultOf, textPart } from "./message.ts";
-import type { Seam } from "./seam.ts";
+import type { Seam, Wrapper } from "./seam.ts";
 import type { Output, Planned, Tool } from "./tool.ts";
 
 const CUT_OFF =
@@ -10,14 +10,14 @@ const CUT_OFF =
   "Send it again, in smaller pieces if it is long.";
 
 /** Checks a call and turns it into an action, which is what the inner wrappers judge, record and run. */
-export function plan(runtime: Runtime, next: Seam<Planned, Output>): Seam<Call, Result> {
+export function plan(loop: FeatureLoop, next: Seam<Planned, Output>): Seam<Call, Result> {
   return async (call, signal) => {
-    const reply = runtime.session.messages().findLast((message) => message.role === "assistant");
+    const reply = loop.session.messages().findLast((message) => message.role === "assistant");
     if (reply?.stop !== "end") return resultOf(call, "error", CUT_OFF, "cut_off");
 
-    const tool = toolFor(runtime, call);
+    const tool = toolFor(loop, call);
     if (!tool) {
-      const names = runtime.tools().flatMap(({ name, foundBy }) => (foundBy ? [] : [name]));
+      const names = loop.tools().flatMap(({ name, foundBy }) => (foundBy ? [] : [name]));
       return resultOf(
         call,
         "error",
@@ -55,8 +55,8 @@ export function resultFrom({ call, action }: Planned, { status = "ok", content, 
   };
 }
 
-export function isReadOnly(runtime: Runtime, call: Call): boolean {
-  const tool = toolFor(runtime, call);
+export function isReadOnly(loop: FeatureLoop, call: Call): boolean {
+  const tool = toolFor(loop, call);
   if (typeof tool?.readOnly !== "function") return tool?.readOnly ?? false;
   try {
     return tool.readOnly(inputFor(tool, call));
@@ -65,11 +65,25 @@ export function isReadOnly(runtime: Runtime, call: Call): boolean {
   }
 }
 
-function toolFor(runtime: Runtime, call: Call): Tool | undefined {
-  return runtime.tools().find(({ name }) => name === call.name);
+function toolFor(loop: FeatureLoop, call: Call): Tool | undefined {
+  return loop.tools().find(({ name }) => name === call.name);
 }
 
 export function inputFor(tool: Tool, call: Call): JsonObject {
   const input = parseArguments(call.input, tool.parameters);
   return tool.repair?.(input) ?? input;
+}
+
+/** Turns a call that only stands for another into that one, so that scheduling, rules and hooks see the real tool. */
+export function resolveCall(loop: FeatureLoop): Wrapper<Call, Result> {
+  function resolved(call: Call): Call {
+    const tool = toolFor(loop, call);
+    try {
+      const real = tool?.standsFor?.(inputFor(tool, call));
+      return real ? { ...call, name: real.name, input: JSON.stringify(real.input) } : call;
+    } catch {
+      return call; // planning explains what is wrong with it
+    }
+  }
+  return (next) => (call, signal) => next(resolved(call), signal);
 }

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
 import { type Call, type Message, type Reply, type Result, textOf } from "./message.ts";
 
-const LONGEST_CYCLE = 8;
 /** What differs between two runs that did the same: a duration, or the name of the file that holds long output. */
 const NOISE = /\b\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|secs?|seconds)\b|\b[0-9a-f]{8}\.txt\b/g;
 
@@ -30,21 +29,4 @@ export function fingerprints({ calls, results }: Step): string[] {
     const outcome = result ? `${result.status} ${media} ${textOf(result).replace(NOISE, "")}` : "";
     return createHash("sha1").update(`${name}\0${input}\0${outcome}`).digest("base64");
   });
-}
-
-/** Notices a step, or a short cycle of steps, that comes round again unchanged. */
-export class Cycles {
-  #recent: string[] = [];
-  /** At `n`: how many steps in a row have equalled the one `n + 1` before them. */
-  #runs: number[] = [];
-
-  /** Gives how many times in a row the cycle that ends with this step has now been run, and its length. */
-  add(step: Step): { rounds: number; length: number } {
-    const print = fingerprints(step).sort().join();
-    this.#runs = this.#recent.map((earlier, back) => (earlier === print ? (this.#runs[back] ?? 0) + 1 : 0));
-    this.#recent = [print, ...this.#recent].slice(0, LONGEST_CYCLE);
-    return this.#runs
-      .map((run, back) => ({ rounds: 1 + Math.floor(run / (back + 1)), length: back + 1 }))
-      .reduce((most, cycle) => (cycle.rounds > most.rounds ? cycle : most), { rounds: 1, length: 1 });
-  }
 }

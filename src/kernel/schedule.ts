@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { messageOf } from "../util/errors.ts";
-import type { Runtime } from "../wrappers/runtime.ts";
+import type { Kernel } from "./compose.ts";
+import type { FeatureLoop } from "./feature.ts";
 import { type Call, type Result, resultOf } from "./message.ts";
 import { isReadOnly } from "./plan.ts";
 import type { Seam, Wrapper } from "./seam.ts";
@@ -9,7 +10,7 @@ import type { Seam, Wrapper } from "./seam.ts";
 const GRACE_MS = 2000;
 
 /** Reads overlap; any other call runs alone, in order. Whatever happens, the call gets a result. */
-export function schedule(runtime: Runtime): Wrapper<Call, Result> {
+export function schedule({ stragglers }: Kernel, loop: FeatureLoop): Wrapper<Call, Result> {
   return (next) => {
     let lastWrite: Promise<unknown> = Promise.resolve();
     let reads: Promise<unknown>[] = [];
@@ -20,7 +21,7 @@ export function schedule(runtime: Runtime): Wrapper<Call, Result> {
       if (signal.aborted) return resultOf(call, "skipped", "Not run: the turn was interrupted.");
       if (denied && !readOnly) return resultOf(call, "skipped", "Not run, because an earlier call was denied.");
       const start = Date.now();
-      const result = await orUnknown(call, caught(next, call, signal), signal, runtime.stragglers);
+      const result = await orUnknown(call, caught(next, call, signal), signal, stragglers);
       denied ||= result.status === "denied";
       return { ...result, timing: { start, ms: Date.now() - start } };
     }
@@ -32,7 +33,7 @@ export function schedule(runtime: Runtime): Wrapper<Call, Result> {
         reads = [];
       }
       setMaxListeners(0, signal); // each call in a reply listens to it
-      const readOnly = isReadOnly(runtime, call);
+      const readOnly = isReadOnly(loop, call);
       const slot = readOnly ? lastWrite : Promise.all([lastWrite, ...reads]);
       const result = slot.then(() => inSlot(call, readOnly, signal)).finally(() => waiting--);
       if (readOnly) reads.push(result);

@@ -1,7 +1,7 @@
 import type { ContextRecord } from "./event.ts";
 import type { Content, Message, Part } from "./message.ts";
+import type { ContextUse } from "./outcome.ts";
 import type { Session } from "./session/session.ts";
-import type { ContextUse } from "./session-info.ts";
 
 export const CHARS_PER_TOKEN = 4;
 const IMAGE_TOKENS = 1200;

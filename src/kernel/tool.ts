@@ -50,8 +50,12 @@ export interface Action {
 export interface Tool<Input = never> extends ToolSpec {
   /** Read-only calls overlap; any other runs alone. A function gets the input before it is validated. */
   readOnly?: boolean | ((input: JsonObject) => boolean);
-  /** An SDK user's own, even if it has a built-in tool's name. */
+  /** It is not built in, even if it has a built-in tool's name. */
   custom?: true;
+  /** Offered even in a small window. */
+  essential?: true;
+  /** For a tool that only passes a call on: the one that it means, if there is such a one. */
+  standsFor?(input: JsonObject): { name: string; input: JsonObject } | undefined;
   /** Left out of requests while the tool of this name is there to find it. It can still be called. */
   foundBy?: string;
   /** Rewrites the spellings that models often use into the schema's own, before validation. */
@@ -63,4 +67,6 @@ export interface Tool<Input = never> extends ToolSpec {
 export interface Planned {
   call: Call;
   action: Action;
+  /** It is a feature's own work, such as a check, and no call of the model's. */
+  internal?: true;
 }

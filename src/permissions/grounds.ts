@@ -1,4 +1,3 @@
-import type { Knowledge } from "../features/skills/index.ts";
 import type { Paths } from "../host/paths.ts";
 import type { Shell } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
@@ -10,7 +9,8 @@ import { type Objection, question, refusal } from "./verdict.ts";
 export interface Grounds {
   paths: Paths;
   shell: Pick<Shell, "tempDir" | "outputDir" | "sandbox">;
-  knowledge: Pick<Knowledge, "isSkillFile">;
+  /** Whether a feature has told the model of this file, such as a skill's. */
+  isOffered(path: string): boolean;
   rules: Rulebook;
   mode: Mode;
   isSecret(path: string): boolean;

@@ -18,12 +18,12 @@ export function judgePath(grounds: Grounds, access: Access, path: string, via = 
 
 /** The session's own scratch space and saved output, and the skills that the model was told of. */
 export function isFree(
-  { shell, knowledge }: Pick<Grounds, "shell" | "knowledge">,
+  { shell, isOffered }: Pick<Grounds, "shell" | "isOffered">,
   access: Access,
   path: string,
 ): boolean {
   if (isInside(shell.tempDir, path)) return true;
-  return access === "read" && (isInside(shell.outputDir, path) || knowledge.isSkillFile(path));
+  return access === "read" && (isInside(shell.outputDir, path) || isOffered(path));
 }
 
 export function pathRuleObjection(grounds: Grounds, access: Access, path: string): Objection | undefined {

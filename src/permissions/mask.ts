@@ -6,10 +6,20 @@ function maskable(keys: readonly string[]): string[] {
 }
 
 /** A copy of some text or plain data, with every key in its strings masked. */
-export function maskAll<T>(value: T, keys: readonly string[]): T {
+export function maskAll<T>(value: T, keys: readonly string[], except?: ReadonlySet<string>): T {
   const hidden = maskable(keys);
   if (hidden.length === 0) return value;
-  return mapStrings(value, (text) => hidden.reduce((masked, key) => masked.replaceAll(key, MASK), text));
+  return mapStrings(value, (text) => hidden.reduce((masked, key) => masked.replaceAll(key, MASK), text), except);
+}
+
+/** Fields that name things, and are no text. A made-up key such as `lmstudio` must not change a model's id or a path. */
+const NAMES: ReadonlySet<string> = new Set(
+  "type role kind status origin model id callId sessionId name state blob changes unsure settled left tools".split(" "),
+);
+
+/** The same for an entry or an event. Everything that is logged or shown passes through this. */
+export function maskRecord<T>(record: T, keys: readonly string[]): T {
+  return maskAll(record, keys, NAMES);
 }
 
 /** Puts back the keys that `file` holds wherever `value` has their mask. Throws if it cannot tell which goes where. */
@@ -41,9 +51,13 @@ export function unmaskAll<T>(value: T, keys: readonly string[], file: string): T
   });
 }
 
-function mapStrings<T>(value: T, change: (text: string) => string): T {
+function mapStrings<T>(value: T, change: (text: string) => string, except?: ReadonlySet<string>): T {
   if (typeof value === "string") return change(value) as T;
-  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change)) as T;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change, except)) as T;
   if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, mapStrings(item, change)])) as T;
+  const fields = Object.entries(value).map(([name, item]) => [
+    name,
+    except?.has(name) ? item : mapStrings(item, change, except),
+  ]);
+  return Object.fromEntries(fields) as T;
 }

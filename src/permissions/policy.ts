@@ -34,7 +34,7 @@ export interface PolicyNeeds {
   paths: Paths;
   settings: Settings;
   shell: Grounds["shell"];
-  knowledge: Grounds["knowledge"];
+  isOffered: Grounds["isOffered"];
   /** Those of the rules in `settings` that came from flags or options. */
   typed: Rules | undefined;
   mode(): Mode;
@@ -42,14 +42,14 @@ export interface PolicyNeeds {
 }
 
 export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
-  const { paths, shell, knowledge } = needs;
+  const { paths, shell, isOffered } = needs;
   const lists = checkRules(needs.settings.permissions ?? {}, needs.typed?.allow ?? [], needs.warn);
   let rules = await openRulebook(lists, paths);
   let secrets: RegExp | undefined;
   const admitted = new Set<readonly string[]>();
 
   async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
-    const grounds = { paths, shell, knowledge, rules, mode, isSecret: isHidden };
+    const grounds = { paths, shell, isOffered, rules, mode, isSecret: isHidden };
     if (mode === "plan" && effects.some((effect) => changesSomething(grounds, effect, effects))) {
       const lacksSandbox = effects.some(({ type }) => type === "exec") && !(await shell.sandbox()).available;
       return planRefusal(await judge(effects, "auto", signal), lacksSandbox);

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { readTypedFile } from "../host/files.ts";
 import type { Paths } from "../host/paths.ts";
 import { ConfigError, codeOf, messageOf } from "../util/errors.ts";
 
@@ -11,17 +12,6 @@ export type Scope = "user" | "project" | "folder";
 export function settingsPath(paths: Paths, scope: Scope): string {
   const folders = { user: paths.configDir, project: join(paths.workspace, ".zencode"), folder: paths.projectDir };
   return join(folders[scope], "config.jsonc");
-}
-
-export function mcpFilePath(paths: Paths): string {
-  return join(paths.workspace, ".mcp.json");
-}
-
-/** A file that ZenCode saves to. `mcp` is the project's `.mcp.json`. */
-export type SavedFile = Scope | "mcp";
-
-export function savedPath(paths: Paths, file: SavedFile): string {
-  return file === "mcp" ? mcpFilePath(paths) : settingsPath(paths, file);
 }
 
 /** False if there is nothing there. What is there must be a file of a sane size: a repository can link it to anything. */
@@ -38,4 +28,14 @@ export function isSettingsFile(path: string): boolean {
   }
   if (problem) throw new ConfigError(`Cannot read ${path}: ${problem}.`);
   return true;
+}
+
+/** Undefined if there is no such file. */
+export function readSettingsText(path: string): string | undefined {
+  if (!isSettingsFile(path)) return undefined;
+  try {
+    return readTypedFile(path) ?? "";
+  } catch (error) {
+    throw new ConfigError(`Cannot read ${path}: ${messageOf(error)}`);
+  }
 }

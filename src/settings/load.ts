@@ -1,10 +1,11 @@
-import type { Paths } from "../host/paths.ts";
-import { messageOf } from "../util/errors.ts";
-import { claudeHooks } from "./claude-hooks.ts";
-import { isSettingsFile, mcpFilePath, type Scope, settingsPath } from "./files.ts";
-import { fromFile, joinHooks, merge } from "./merge.ts";
-import type { Settings } from "./schema.ts";
-import { divide, type Trust, trustOf } from "./trust.ts";
+import type { Env, Paths } from "../host/paths.ts";
+import type { JsonObject } from "../kernel/message.ts";
+import type { Keys } from "../models/keys.ts";
+import { isObject, listOf } from "../util/json.ts";
+import { readSettingsText, type Scope, settingsPath } from "./files.ts";
+import type { Update } from "./save.ts";
+import type { ProjectSettings, Settings, SettingsSources } from "./schema.ts";
+import { divide, type Trust, trustOf, whatIsIgnored } from "./trust.ts";
 
 export interface LoadedSettings {
   settings: Settings;
@@ -17,47 +18,80 @@ export interface LoadedSettings {
   warnings: readonly string[];
 }
 
-/** `overrides` come from flags or SDK options, and win over every file. */
-export async function loadSettings(paths: Paths, overrides: Settings, trustNow: boolean): Promise<LoadedSettings> {
-  const warnings: string[] = [];
-  const user = await readScope(paths, "user");
-  const project = await readScope(paths, "project");
-  const folder = await readScope(paths, "folder");
-  // Other programs own this file too, so a fault in it must not stop the run.
-  const shared = await readMcpServers(paths).catch((error: unknown): Settings => {
-    warnings.push(`${messageOf(error)} Its servers are left out.`);
-    return {};
-  });
-  const borrowed = await claudeHooks(paths, (text) => warnings.push(text));
+/** A folder as ZenCode finds it: all that can be known without opening an agent. */
+export interface Project extends LoadedSettings {
+  readonly paths: Paths;
+  readonly keys: Keys;
+  /** One settings file, as it is now. */
+  read(scope: Scope): Promise<Settings>;
+  /** Changes one key in a settings file, and resolves to its path. */
+  save(scope: Scope, keys: readonly string[], update: Update): Promise<string>;
+}
 
-  const own = { ...project, mcpServers: { ...shared.mcpServers, ...project.mcpServers } };
-  const whole = { ...own, hooks: joinHooks(borrowed, own.hooks) };
-  const { harmless, guarded } = divide(whole, user);
+export type OpenProject = (options: { cwd?: string; env?: Env; trust?: boolean }) => Promise<Project>;
+
+/** `overrides` come from flags or SDK options, and win over every file. */
+export async function loadSettings(
+  paths: Paths,
+  features: SettingsSources,
+  overrides: Settings,
+  trustNow: boolean,
+): Promise<LoadedSettings> {
+  const warnings: string[] = [];
+  const user = await readScope(paths, features, "user");
+  const project = await readScope(paths, features, "project");
+  const folder = await readScope(paths, features, "folder");
+  const found: ProjectSettings[] = [];
+  for (const feature of Object.values(features)) {
+    const more = await feature.projectSettings?.(paths, (text) => warnings.push(text));
+    if (more) found.push(more);
+  }
+  const withProject = (some: readonly ProjectSettings[]): Settings =>
+    [...some.map(({ settings }) => settings), project].reduce(merge, {});
+
+  const { harmless, guarded } = divide(withProject(found), user);
   const trust = trustOf(paths, guarded);
   const trusted = trustNow || trust === "trusted";
-  const ignored = trusted ? [] : Object.keys(guarded).map((key) => (key === "permissions" ? "permissions.allow" : key));
-  if (ignored.length > 0) {
-    const cause = trust === "changed" ? "have changed since you trusted it" : "are not trusted";
-    warnings.push(
-      `This folder's settings ${cause}, so these are ignored: ${ignored.join(", ")}. Run zencode trust, or add --trust.`,
-    );
+  if (!trusted && Object.keys(guarded).length > 0) {
+    warnings.push(`${whatIsIgnored(trust, guarded)} Run zencode trust, or add --trust.`);
   }
-  // The model may write Claude Code's files, so only a yes to their very contents runs what they hold.
-  const admitted = trust === "trusted" ? whole : trustNow ? own : harmless;
-  if (admitted === own && Object.values(borrowed ?? {}).flat().length > 0) {
-    warnings.push("--trust does not cover the hooks in .claude/, so they are ignored. Run zencode trust.");
+  const withheld = trust === "trusted" ? [] : found.filter(({ needsGrant }) => needsGrant);
+  for (const { needsGrant } of trustNow ? withheld : []) {
+    warnings.push(`--trust does not cover ${needsGrant}, so they are ignored. Run zencode trust.`);
   }
+  const admitted = trusted ? withProject(found.filter((one) => !withheld.includes(one))) : harmless;
   const settings = [user, admitted, folder, overrides].reduce(merge, {});
   return { settings, trusted, trust, guarded, warnings };
 }
 
 /** The parser and the schema are loaded only if there is a file to read. */
-async function readScope(paths: Paths, scope: Scope): Promise<Settings> {
+export async function readScope(paths: Paths, features: SettingsSources, scope: Scope): Promise<Settings> {
   const path = settingsPath(paths, scope);
-  return isSettingsFile(path) ? fromFile((await import("./parse.ts")).readSettingsFile(path)) : {};
+  const text = readSettingsText(path);
+  if (text === undefined) return {};
+  const { settingsParser } = await import("./parse.ts");
+  return (await settingsParser(features))(path, text);
 }
 
-async function readMcpServers(paths: Paths): Promise<Settings> {
-  const path = mcpFilePath(paths);
-  return isSettingsFile(path) ? fromFile((await import("./parse.ts")).readMcpFile(path)) : {};
+/** The upper layer wins, except that tables merge by key and their lists add up, so that no file can drop another's deny. */
+export function merge(lower: Settings, upper: Settings): Settings {
+  const merged: Record<string, unknown> = { ...withoutStaleModelFacts(lower, upper.model) };
+  for (const [name, over] of Object.entries(upper)) {
+    const under = merged[name];
+    merged[name] = isObject(under) && isObject(over) ? mergeTables(under, over) : over;
+  }
+  return merged;
+}
+
+function mergeTables(under: JsonObject, over: JsonObject): JsonObject {
+  const lists = Object.entries(under).filter(([, value]) => Array.isArray(value));
+  const joined = lists.map(([name, list]) => [name, [...listOf(list), ...listOf(over[name])]]);
+  return { ...under, ...over, ...Object.fromEntries(joined) };
+}
+
+/** An address that was written beside one provider's model must not receive another provider's key. */
+function withoutStaleModelFacts(lower: Settings, model: string | undefined): Settings {
+  if (model === undefined || lower.model === undefined || model === lower.model) return lower;
+  const sameProvider = model.split("/")[0] === lower.model.split("/")[0];
+  return { ...lower, baseUrl: sameProvider ? lower.baseUrl : undefined, contextWindow: undefined };
 }

@@ -8,52 +8,23 @@ import {
   printParseErrorCode,
 } from "jsonc-parser";
 import type * as z from "zod/mini";
-import { readTypedFile } from "../host/files.ts";
-import type { Paths } from "../host/paths.ts";
-import { ConfigError, messageOf } from "../util/errors.ts";
-import { isSettingsFile, type SavedFile, savedPath } from "./files.ts";
-import { problemsOf } from "./problems.ts";
-import { claudeFileSchema, mcpFileSchema, type SettingsFile, settingsSchema } from "./schema.ts";
+import { ConfigError } from "../util/errors.ts";
+import { type Settings, type SettingsSources, settingsSchema } from "./schema.ts";
 
 const MAX_DEPTH = 32;
 const PROBLEMS_SHOWN = 10;
 
-export function readSettingsFile(path: string): SettingsFile {
-  return parseSettings(path, read(path));
+/** Makes the reader of a settings file's text. */
+export async function settingsParser(features: SettingsSources): Promise<(path: string, text: string) => Settings> {
+  const schema = await settingsSchema(features);
+  return (path, text) => {
+    const { $schema: _, ...settings } = parseWith(schema, path, text);
+    return settings;
+  };
 }
 
-export function readMcpFile(path: string): SettingsFile {
-  return parseMcpFile(path, read(path));
-}
-
-export function parseMcpFile(path: string, text: string): SettingsFile {
-  return { mcpServers: parseWith(mcpFileSchema, path, text).mcpServers };
-}
-
-export function parseClaudeFile(path: string, text: string): z.infer<typeof claudeFileSchema> {
-  return parseWith(claudeFileSchema, path, text);
-}
-
-/** The MCP servers that one file names. */
-export function serversIn(paths: Paths, file: SavedFile): Record<string, unknown> {
-  const path = savedPath(paths, file);
-  return (isSettingsFile(path) && (file === "mcp" ? readMcpFile : readSettingsFile)(path).mcpServers) || {};
-}
-
-/** Throws a ConfigError that names the file, line and key of each problem. */
-export function parseSettings(path: string, text: string): SettingsFile {
-  return parseWith(settingsSchema, path, text);
-}
-
-function read(path: string): string {
-  try {
-    return readTypedFile(path) ?? "";
-  } catch (error) {
-    throw new ConfigError(`Cannot read ${path}: ${messageOf(error)}`);
-  }
-}
-
-function parseWith<T>(schema: z.ZodMiniType<T>, path: string, text: string): T {
+/** Reads JSONC. Throws a ConfigError that names the file, line and key of each problem. */
+export function parseWith<T>(schema: z.ZodMiniType<T>, path: string, text: string): T {
   const at = (offset: number): string => `${path}:${text.slice(0, offset).split("\n").length}`;
   if (/[\0\ufffd]/.test(text)) throw new ConfigError(`${path} is not UTF-8. Save it as UTF-8.`);
   if (depthOf(text) > MAX_DEPTH) throw new ConfigError(`${path} nests more than ${MAX_DEPTH} levels deep.`);
@@ -76,7 +47,7 @@ function parseWith<T>(schema: z.ZodMiniType<T>, path: string, text: string): T {
   const parsed = schema.safeParse(root ? getNodeValue(root) : {});
   if (parsed.success) return parsed.data;
   const lines = parsed.error.issues
-    .flatMap(problemsOf)
+    .flatMap((issue) => problemsOf(schema, issue))
     .slice(0, PROBLEMS_SHOWN)
     .map(({ path: keys, message }) => {
       const where = at(root ? nearestNode(root, keys).offset : 0);
@@ -113,4 +84,61 @@ function repeatedKey(node: Node): Node | undefined {
 function nearestNode(root: Node, keys: readonly PropertyKey[]): Node {
   const node = findNodeAtLocation(root, keys as (string | number)[]);
   return node ? (node.parent?.type === "property" ? node.parent : node) : nearestNode(root, keys.slice(0, -1));
+}
+
+type Issue = z.core.$ZodIssue;
+type Problem = { path: readonly PropertyKey[]; message: string };
+
+/** What the validator found, in words for the person who wrote the file. */
+function problemsOf(schema: z.core.$ZodType, issue: Issue): Problem[] {
+  const { path } = issue;
+  if (issue.code === "unrecognized_keys") {
+    return issue.keys.map((name) => ({
+      path: [...path, name],
+      message: `is not a setting.${hintFor(schema, name, path)}`,
+    }));
+  }
+  if (issue.code !== "invalid_union") return [{ path, message: `must be ${wanted(issue)}.` }];
+  // The branch that got past the value's own type is the one that the writer meant.
+  const meant = issue.errors.find((branch) =>
+    branch.some((inner) => inner.path.length > 0 || inner.code === "unrecognized_keys"),
+  );
+  if (meant) return meant.flatMap((inner) => problemsOf(schema, { ...inner, path: [...path, ...inner.path] }));
+  return [{ path, message: `must be ${issue.errors.flat().map(wanted).join(" or ")}.` }];
+}
+
+function wanted(issue: Issue): string {
+  const types: Record<string, string> = {
+    int: "a whole number",
+    array: "a list",
+    record: "an object",
+    object: "an object",
+    boolean: "true or false",
+  };
+  if (issue.code === "invalid_type") return types[issue.expected] ?? `a ${issue.expected}`;
+  if (issue.code === "invalid_value") return issue.values.map((value) => JSON.stringify(value)).join(" or ");
+  if (issue.code === "too_big") return `at most ${issue.maximum}`;
+  if (issue.code !== "too_small") return "something else";
+  if (issue.origin === "number") return `${issue.inclusive ? "at least" : "above"} ${issue.minimum}`;
+  return `a ${issue.origin === "array" ? "list" : "string"} that is not empty`;
+}
+
+function hintFor(schema: z.core.$ZodType, name: string, parent: readonly PropertyKey[]): string {
+  if (/^api_?key$/i.test(name)) return " Keys go in the environment or in .env.";
+  const known = keysAt(schema, parent).filter((key) => key !== "$schema");
+  const fold = (key: string): string => key.toLowerCase().replace(/[^a-z]/g, "");
+  const meant = known.find((key) => fold(key) === fold(name));
+  return meant ? ` Write it as "${meant}".` : ` The settings are: ${known.join(", ")}.`;
+}
+
+/** The keys that the object at `path` may have. */
+function keysAt(schema: z.core.$ZodType | undefined, path: readonly PropertyKey[]): string[] {
+  const def = (schema as z.core.$ZodTypes | undefined)?._zod.def;
+  const [first, ...rest] = path;
+  if (def?.type === "optional") return keysAt(def.innerType, path);
+  if (def?.type === "pipe") return keysAt(def.in, path);
+  if (def?.type === "union") return def.options.flatMap((option) => keysAt(option, path));
+  if (def?.type === "record") return keysAt(def.valueType, rest);
+  if (def?.type !== "object") return [];
+  return first === undefined ? Object.keys(def.shape) : keysAt(def.shape[String(first)], rest);
 }

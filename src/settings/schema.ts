@@ -1,20 +1,21 @@
 import * as z from "zod/mini";
+import type { Paths } from "../host/paths.ts";
 import { MODES } from "../kernel/approval.ts";
 import { THINKING_LEVELS } from "../kernel/model.ts";
 
 /** An optional key, with the description that editors show from the JSON Schema. */
-function key<T extends z.ZodMiniType>(description: string, type: T): z.ZodMiniOptional<T> {
+export function key<T extends z.ZodMiniType>(description: string, type: T): z.ZodMiniOptional<T> {
   const optional = z.optional(type);
   z.globalRegistry.add(optional, { description });
   return optional;
 }
 
-const text = z.string().check(z.trim(), z.minLength(1));
-const list = z.readonly(z.array(z.string()));
-const table = z.record(z.string(), z.string());
-const count = z.int().check(z.positive());
-const amount = z.number().check(z.positive());
-const seconds = amount.check(z.maximum(86_400));
+export const text = z.string().check(z.trim(), z.minLength(1));
+export const list = z.readonly(z.array(z.string()));
+export const table = z.record(z.string(), z.string());
+export const count = z.int().check(z.positive());
+export const amount = z.number().check(z.positive());
+export const seconds = amount.check(z.maximum(86_400));
 const rate = z.number().check(z.nonnegative());
 
 const model = z.strictObject({
@@ -35,55 +36,7 @@ const provider = z.strictObject({
   models: key("Facts about its models, by id.", z.record(z.string(), model)),
 });
 
-// These two are loose because people paste them from other agents, whose own extra keys do no harm.
-const mcpServer = z.looseObject({
-  type: key("stdio, http or sse. By default it follows from command or url.", z.string()),
-  command: key("The program to start.", z.string()),
-  args: key("Its arguments.", list),
-  env: key("Its extra environment.", table),
-  cwd: key("Where it starts. By default the workspace.", z.string()),
-  url: key("The address of a Streamable HTTP server.", z.string()),
-  headers: key("Sent with every request.", table),
-  oauth: key(
-    "For a server that does not register clients by itself.",
-    z.partial(z.looseObject({ clientId: text, clientSecret: text, scope: text, callbackPort: count })),
-  ),
-  timeout: key("How long a call may stay silent, in milliseconds. By default 600000.", amount),
-  disabled: key("Leaves this server out.", z.boolean()),
-});
-// The shape is for editors. Each entry is checked when it is started, so that a bad one disables only itself.
-const mcpServers = z.record(z.string(), z.union([mcpServer, z.unknown()]));
-
-const hookGroup = z.looseObject({
-  matcher: key("The tools that it applies to, as a regular expression. By default all.", z.string()),
-  hooks: z.array(
-    z.looseObject({
-      type: z.string(),
-      command: key("A shell command.", z.string()),
-      timeout: key("In seconds.", seconds),
-    }),
-  ),
-});
-
-const hooks = z.record(z.string(), z.array(hookGroup));
-
-const languageServer = z.strictObject({
-  command: z.array(text).check(z.minLength(1)),
-  extensions: key("The files that it checks, such as .rb.", list),
-  languageId: key("What the server calls the language. By default this entry's name.", text),
-});
-
-const verify = z.strictObject({
-  command: key("The project's check.", text),
-  rounds: key("How many times the check may run in one turn. By default 3.", count),
-  timeoutSeconds: key("How long it may take. By default 600.", seconds),
-});
-
-export const mcpFileSchema = z.looseObject({ mcpServers: z.optional(mcpServers) });
-export const claudeFileSchema = z.looseObject({ hooks: z.optional(hooks), disableAllHooks: z.optional(z.boolean()) });
-
-export const settingsSchema = z.strictObject({
-  $schema: z.optional(z.string()),
+const core = z.strictObject({
   model: key("PROVIDER/ID", text),
   baseUrl: key("The address of the model's provider.", text),
   contextWindow: key("The model's window, in tokens.", count),
@@ -99,34 +52,42 @@ export const settingsSchema = z.strictObject({
     "What sandboxed commands may do.",
     z.strictObject({ writable: key("Paths beside the workspace that they may write.", list) }),
   ),
-  undo: key(
-    "The size of the undo store.",
-    z.strictObject({
-      maxFileMb: key("The largest file that it covers.", amount),
-      maxStoreMb: key("Past this, the oldest data is pruned.", amount),
-    }),
-  ),
   maxSteps: key("Model replies allowed in one turn.", count),
   maxCost: key("US dollars allowed in one run.", amount),
-  verify: key(
-    "The check to run after a turn that changed files, or false for none.",
-    z.union([text, z.literal(false), verify]),
-  ),
-  languageServers: key(
-    "By language. False turns a built-in one off.",
-    z.record(z.string(), z.union([z.literal(false), languageServer])),
-  ),
-  mcpServers: key("MCP servers, by name.", mcpServers),
-  hooks: key("Commands to run at events, by event.", hooks),
 });
 
-/** One file, as it is written. */
-export type SettingsFile = z.infer<typeof settingsSchema>;
+export type Shape = Readonly<Record<string, z.ZodMiniType>>;
 
-export type Rules = NonNullable<SettingsFile["permissions"]>;
+/** All the files and flags, merged. Each feature adds its own keys to this type, in its `settings.ts`. */
+export interface Settings extends z.infer<typeof core> {
+  features?: Readonly<Record<string, boolean | undefined>>;
+}
 
-/** `always` is set by `--verify`, which runs the check even when no file changed. `off` is `"verify": false`. */
-export type VerifySettings = z.infer<typeof verify> & { always?: boolean; off?: boolean };
+export type Rules = NonNullable<Settings["permissions"]>;
 
-/** All the files and flags, merged. */
-export type Settings = Omit<SettingsFile, "$schema" | "verify"> & { verify?: VerifySettings };
+/** The schema of a settings file. A feature that is off keeps its keys, so that turning it off breaks no file. */
+export async function settingsSchema(features: SettingsSources): Promise<z.ZodMiniObject> {
+  const shapes = await Promise.all(Object.values(features).map(async (feature) => (await feature.settings?.())?.keys));
+  const switches = Object.fromEntries(Object.keys(features).map((name) => [name, z.optional(z.boolean())]));
+  return z.strictObject({
+    $schema: z.optional(z.string()),
+    ...core.shape,
+    ...Object.assign({}, ...shapes),
+    features: key("False turns a built-in feature off.", z.strictObject(switches)),
+  });
+}
+
+/** A feature's share in reading settings. */
+export interface SettingsSource {
+  settings?(): Promise<{ keys: Shape }>;
+  /** What it finds in other files of the workspace. Other programs own those too, so a fault in one only warns. */
+  projectSettings?(paths: Paths, warn: (text: string) => void): Promise<ProjectSettings | undefined>;
+}
+
+export type SettingsSources = Readonly<Record<string, SettingsSource>>;
+
+export interface ProjectSettings {
+  settings: Settings;
+  /** Names these settings, if the model can write their files. Then only `zencode trust` admits them, and not `--trust`. */
+  needsGrant?: string;
+}

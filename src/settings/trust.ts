@@ -66,3 +66,9 @@ function fingerprint(guarded: Settings): string {
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
   return `1 ${createHash("sha256").update(JSON.stringify(guarded, sorted)).digest("hex")}\n`;
 }
+
+export function whatIsIgnored(trust: Trust, guarded: Settings): string {
+  const names = Object.keys(guarded).map((key) => (key === "permissions" ? "permissions.allow" : key));
+  const cause = trust === "changed" ? "have changed since you trusted it" : "are not trusted";
+  return `This folder's settings ${cause}, so these are ignored: ${names.join(", ")}.`;
+}

@@ -1,12 +1,14 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { loadFeatures } from "../../src/agent/project.ts";
 import { COMMANDS } from "../../src/frontends/cli/commands.ts";
 import { MAIN_FLAGS } from "../../src/frontends/cli/flags.ts";
 import { HELP } from "../../src/frontends/cli/help.ts";
 import { settingsSchema } from "../../src/settings/schema.ts";
 import { REPO } from "../support/project.ts";
 
+const { shape } = await settingsSchema(await loadFeatures());
 const read = (path) => readFileSync(join(REPO, path), "utf8");
 const PAGES = [".", "docs"].flatMap((folder) =>
   readdirSync(join(REPO, folder)).flatMap((name) => (name.endsWith(".md") ? [join(folder, name)] : [])),
@@ -74,7 +76,7 @@ test("the references name every flag, command, setting and SDK option", () => {
   ];
   expect(missingFrom(read("docs/cli.md"), surface)).toEqual([]);
   expect(missingFrom(HELP, surface)).toEqual([]);
-  expect(missingFrom(read("docs/settings.md"), Object.keys(settingsSchema.shape))).toEqual([]);
+  expect(missingFrom(read("docs/settings.md"), Object.keys(shape))).toEqual([]);
   const options = /interface AgentOptions \{(.*?)^\}/ms.exec(read("src/agent/api.ts"))[1].match(/(?<=^ {2})\w+/gm);
   expect(
     missingFrom(

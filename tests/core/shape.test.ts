@@ -6,9 +6,11 @@ import { settingsJsonSchema } from "../../scripts/settings-schema.ts";
 import { project, REPO } from "../support/project.ts";
 
 const SRC = join(REPO, "src");
-const LAYERS = { core: 0, host: 1, wrappers: 3, agent: 4, sdk: 5, frontends: 6, "cli.ts": 6 };
+/** Each folder may import those before it. */
+const LAYERS = ["util", "host kernel permissions settings models", "features", "agent apps frontends index.ts cli.ts"];
 const folderOf = (file) => file.split("/")[0];
-const layerOf = (file) => LAYERS[folderOf(file)] ?? 2;
+const layerOf = (file) => LAYERS.findIndex((folders) => folders.split(" ").includes(folderOf(file)));
+const featureOf = (file) => /^features\/([^/]+)\//.exec(file ?? "")?.[1];
 const read = (path) => readFileSync(join(REPO, path), "utf8");
 
 const imports = readdirSync(SRC, { recursive: true, encoding: "utf8" })
@@ -24,18 +26,32 @@ const imports = readdirSync(SRC, { recursive: true, encoding: "utf8" })
   );
 const breaking = (isBroken) => imports.filter(isBroken).map(({ file, module }) => `${file} imports ${module}`);
 
-test("imports point only to a lower layer", () => {
+test("imports point only to a lower layer, so the kernel knows no feature", () => {
   expect(imports.length).toBeGreaterThan(100);
-  expect(breaking(({ file, own }) => folderOf(file) === "core" && folderOf(own ?? "") !== "core")).toEqual([]);
-  expect(breaking(({ file, own }) => own && layerOf(own) > layerOf(file))).toEqual([]);
-  const isSibling = ({ file, own }) =>
-    own && layerOf(file) === 2 && layerOf(own) === 2 && folderOf(file) !== folderOf(own);
-  expect(breaking((one) => isSibling(one) && !one.typeOnly)).toEqual([]);
+  expect(breaking(({ file }) => layerOf(file) < 0)).toEqual([]);
+  expect(breaking(({ file, own, typeOnly }) => own && layerOf(own) > Math.max(layerOf(file), typeOnly ? 1 : 0))).toEqual([]);
+  expect(breaking(({ file, module }) => module === "node:child_process" && folderOf(file) !== "host")).toEqual([]);
 });
 
-test("front ends reach the agent only through the SDK, and only the host starts processes", () => {
-  expect(breaking(({ file, own }) => own && layerOf(file) === 6 && ![0, 5, 6].includes(layerOf(own)))).toEqual([]);
-  expect(breaking(({ file, module }) => module === "node:child_process" && folderOf(file) !== "host")).toEqual([]);
+test("a feature is reached only through its one line in the list", () => {
+  const entering = imports.filter(({ file, own }) => featureOf(own) && featureOf(own) !== featureOf(file));
+  const folders = readdirSync(join(SRC, "features")).filter((name) => name !== "index.ts");
+  expect(entering.map(({ file, own }) => `${file} imports ${own}`).sort()).toEqual(
+    folders.map((name) => `features/index.ts imports features/${name}/index.ts`).sort(),
+  );
+});
+
+test("no file's code depends on itself, even through import()", () => {
+  const done = new Set();
+  function cycleFrom(file, trail) {
+    if (trail.includes(file)) return [...trail.slice(trail.indexOf(file)), file].join(" > ");
+    if (done.has(file)) return undefined;
+    const next = imports.filter((one) => one.file === file && one.own && !one.typeOnly);
+    const cycle = next.map(({ own }) => cycleFrom(own, [...trail, file])).find(Boolean);
+    done.add(file);
+    return cycle;
+  }
+  expect(imports.map(({ file }) => cycleFrom(file, [])).filter(Boolean)).toEqual([]);
 });
 
 test("the loops fit on one screen", () => {
@@ -55,6 +71,6 @@ test("the SDK's declarations have not changed by accident (npm run generate acce
   expect(surface).not.toMatch(/\b(Tool|Action|Model|ContextUse|MODES|NO_USAGE)\b/);
 });
 
-test("the settings' JSON Schema is up to date (npm run generate rewrites it)", () => {
-  expect(settingsJsonSchema()).toBe(read("config.schema.json"));
+test("the settings' JSON Schema is up to date (npm run generate rewrites it)", async () => {
+  expect(await settingsJsonSchema()).toBe(read("config.schema.json"));
 });

@@ -1,9 +1,9 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { languageServers } from "../../src/features/diagnostics/doctor.ts";
 import { locate } from "../../src/host/paths.ts";
 import { createAgent } from "../../src/index.ts";
-import { languageServers } from "../../src/sdk/language-servers.ts";
 import { bash, call, startModel } from "../support/model-server.ts";
 import { type Files, project, REPO } from "../support/project.ts";
 

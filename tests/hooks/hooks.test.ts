@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
+import { folderTrust } from "../../src/agent/project.ts";
 import type { AgentOptions } from "../../src/index.ts";
-import { folderTrust } from "../../src/sdk/trust.ts";
 import { bash, call, MADE_UP_KEY, type Script, startModel, together } from "../support/model-server.ts";
 import { eventually, type Files, project, sdk } from "../support/project.ts";
 

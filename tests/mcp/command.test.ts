@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { openProject } from "../../src/agent/project.ts";
 import { checkServers } from "../../src/features/mcp/manage.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { COMMAND, eventually, project } from "../support/project.ts";
@@ -57,7 +58,7 @@ test("a bad entry disables only itself, in a file with a BOM, CRLF and trailing 
   };
   const lines = Object.entries(entries).map(([name, [entry]]) => `"${name}": ${JSON.stringify(entry)},`);
   box.writeHome({ [USER]: ['\ufeff{"mcpServers": {', ...lines, "},}"].join("\r\n") });
-  const { servers } = await checkServers({ cwd: box.dir, env: box.env });
+  const { servers } = await checkServers(await openProject({ cwd: box.dir, env: box.env }));
   expect(servers.slice(0, 2).map(({ state }) => state)).toEqual(["ready", "disabled"]);
   expect(servers.map(({ error }) => error)).toEqual(
     Object.values(entries).map(([, words]) => words && expect.stringContaining(words)),

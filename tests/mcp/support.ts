@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { openAgent } from "../../src/sdk/full.ts";
+import { openAgent } from "../../src/agent/agent.ts";
 import { startModel } from "../support/model-server.ts";
 import { eventually } from "../support/project.ts";
 
@@ -10,7 +10,7 @@ export async function agentWith(box, mcpServers, script, { wait = true, vendor =
   const options = { cwd: box.dir, env: box.env, mode: "yolo", mcpServers, onEvent: (event) => events.push(event) };
   const agent = await openAgent({ ...options, ...model.as(vendor).options, ...more }, { interactive: !wait });
   onTestFinished(() => agent.close());
-  const started = () => eventually(async () => (await agent.mcp()).every(({ state }) => state !== "starting"));
+  const started = () => eventually(async () => !/starting/.test(await slashMcp(agent)));
   if (wait) await started();
   return {
     agent,
@@ -23,4 +23,20 @@ export async function agentWith(box, mcpServers, script, { wait = true, vendor =
       return { ...result, results: model.requests.at(-1)?.results ?? [] };
     },
   };
+}
+
+/** What `/mcp ARGUMENT` shows. An address that it asks the user to visit is visited. */
+export async function slashMcp(agent, argument = "") {
+  const shown = [];
+  const ui = {
+    pick: async (_title, choices) => void shown.push(...choices.map(({ detail }) => detail)),
+    say(text) {
+      shown.push(text);
+      const url = /go to:\n(.*)/.exec(text)?.[1];
+      if (url) void fetch(url);
+    },
+  };
+  const command = (await agent.commands()).find(({ name }) => name === "mcp");
+  await command.run(argument, ui, new AbortController().signal);
+  return shown.join("\n");
 }

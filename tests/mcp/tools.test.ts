@@ -6,7 +6,7 @@ import { withFullNames } from "../../src/features/mcp/names.ts";
 import { call, MADE_UP_KEY, together } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
 import { httpServer, small } from "./servers.ts";
-import { agentWith } from "./support.ts";
+import { agentWith, slashMcp } from "./support.ts";
 
 const ofMcp = (request) => request.toolNames.filter((name) => name.startsWith("mcp"));
 const object = (properties) => ({ type: "object", properties });
@@ -174,7 +174,7 @@ test("late and added tools join only between turns", async () => {
     },
     "Done.",
     call("mcp__s__grow"),
-    () => eventually(async () => (await agent.mcp())[0].tools.includes("grown")).then(() => call("list_files")),
+    () => eventually(async () => (await slashMcp(agent, "s")).includes("grown")).then(() => call("list_files")),
   ];
   const { agent, turn, model, started, notices } = await agentWith(box, { s: small({ waitFor: "go" }) }, script, {
     wait: false,

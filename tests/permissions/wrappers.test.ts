@@ -1,26 +1,30 @@
 import { expect, onTestFinished, test } from "vitest";
 import { openAgent } from "../../src/agent/agent.ts";
-import { openRuntime } from "../../src/agent/open-runtime.ts";
-import { permit } from "../../src/kernel/permit.ts";
-import { startModel } from "../support/model-server.ts";
+import { openWithFeatures } from "../../src/agent/open.ts";
+import { composeTurn } from "../../src/kernel/compose.ts";
+import { call, startModel } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
 
-test("a hook can skip or add a question, but lifts no deny or ask rule", async () => {
+test("a vote can skip or add a question, but lifts no deny or ask rule", async () => {
   const p = project();
   const permissions = { deny: ["write(denied)"], ask: ["write(asked)"] };
-  const options = { ...(await startModel([])).options, cwd: p.dir, env: p.env, permissions };
-  const { runtime, close } = await openRuntime(options, {}, () => {});
+  const model = await startModel([
+    ...["../outside", "denied", "asked", "plain"].map((path) => call("write_file", { path, content: "x" })),
+    "Done.",
+  ]);
+  const { kernel, close } = await openWithFeatures(
+    { ...model.options, cwd: p.dir, env: p.env, permissions },
+    {},
+    () => {},
+  );
   onTestFinished(close);
-  async function status(decision, name) {
-    const call = { type: "call", id: name, name: "write_file", input: "{}" };
-    const action = { title: name, effects: [{ type: "write", target: p.path(name) }] };
-    const act = permit(runtime, async () => ({ decision }))(async () => ({ status: "ok" }));
-    return (await act({ call, action }, new AbortController().signal)).status;
-  }
-  expect(await status("allow", "../outside")).toBe("ok");
-  expect([await status("allow", "denied"), await status("allow", "asked")]).toEqual(["denied", "denied"]);
-  expect(await status("ask", "plain")).toBe("denied");
-  expect(runtime.tally.denied.at(-1)).toMatchObject({ title: "plain", allow: null });
+  kernel.parts.push({
+    review: ({ action }) => ({ decision: /plain/.test(action.title) ? "ask" : "skip-question", reason: "" }),
+  });
+  const { denied } = await composeTurn(kernel)({ text: "Go.", attachments: [] }, new AbortController().signal);
+  expect(["../outside", "denied", "asked", "plain"].filter(p.exists)).toEqual(["../outside"]);
+  expect(denied).toHaveLength(3);
+  expect(denied.at(-1)).toMatchObject({ title: expect.stringContaining("plain"), allow: null });
 });
 
 test("a rewind past the word on plan mode brings it again", async () => {

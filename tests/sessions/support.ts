@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { openAgent } from "../../src/agent/agent.ts";
 import { locate } from "../../src/host/paths.ts";
-import { openAgent } from "../../src/sdk/full.ts";
 import { type Script, type SeenRequest, startModel } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
 

@@ -1,5 +1,8 @@
 import { expect, test } from "vitest";
-import { parseSettings } from "../../src/settings/parse.ts";
+import { loadFeatures } from "../../src/agent/project.ts";
+import { settingsParser } from "../../src/settings/parse.ts";
+
+const parseSettings = await settingsParser(await loadFeatures());
 
 test.each([
   [{ providers: { corp: { baseURL: "x" } } }, 'Write it as "baseUrl".'],

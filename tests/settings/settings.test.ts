@@ -6,9 +6,7 @@ import { buildSync } from "esbuild";
 import fc from "fast-check";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
-import { locate } from "../../src/host/paths.ts";
 import { withKeyUpdated } from "../../src/settings/edit.ts";
-import { saveSetting } from "../../src/settings/save.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { project, REPO, sdk } from "../support/project.ts";
 
@@ -92,17 +90,17 @@ test("saving a key changes only that key, through a link, and keeps the mode", a
   p.sh(
     "cd ~; chmod 640 dotfiles/zen.jsonc; mkdir -p .config/zencode; ln -s ~/dotfiles/zen.jsonc .config/zencode/config.jsonc",
   );
-  const [paths, path] = [locate(p.dir, p.env), join(p.home, USER)];
-  await saveSetting(paths, "user", ["model"], () => "c/d");
+  const [{ save }, path] = [await openProject({ cwd: p.dir, env: p.env }), join(p.home, USER)];
+  await save("user", ["model"], () => "c/d");
   expect(readFileSync(path, "utf8")).toBe(before.replace("a/b", "c/d"));
-  await saveSetting(paths, "user", ["mode"], () => "ask");
+  await save("user", ["mode"], () => "ask");
   expect(readFileSync(path, "utf8")).toBe(
     before.replace("a/b", "c/d").replace("}} // last", '}}, // last\r\n\t"mode": "ask"'),
   );
   expect([lstatSync(path).isSymbolicLink(), statSync(path).mode & 0o777]).toEqual([true, 0o640]);
 
   p.writeHome({ "dotfiles/zen.jsonc": "{ broken" });
-  await expect(saveSetting(paths, "user", ["mode"], () => "ask")).rejects.toThrow("not valid JSON");
+  await expect(save("user", ["mode"], () => "ask")).rejects.toThrow("not valid JSON");
   expect(readFileSync(path, "utf8")).toBe("{ broken");
 });
 
@@ -143,8 +141,8 @@ test("any run of saves gives the right values and keeps every comment", () => {
 
 test("ten processes each save a key, and all ten survive", async () => {
   const p = project();
-  const contents = `import { locate } from "./src/host/paths.ts"; import { saveSetting } from "./src/settings/save.ts";
-    await saveSetting(locate(), "user", ["providers", process.argv[2], "baseUrl"], () => "http://127.0.0.1:1");`;
+  const contents = `import { openProject } from "./src/agent/project.ts";
+    await (await openProject()).save("user", ["providers", process.argv[2], "baseUrl"], () => "http://127.0.0.1:1");`;
   const outfile = join(p.root, "save.mjs");
   buildSync({
     stdin: { contents, resolveDir: REPO },

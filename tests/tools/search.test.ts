@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { workspaceFiles } from "../../src/features/files/index.ts";
 import { locate } from "../../src/host/paths.ts";
 import { together } from "../support/model-server.ts";
 import { project, writeFiles } from "../support/project.ts";
@@ -33,7 +32,9 @@ test.each(["with", "without"])("ignore files are respected %s a repository, and 
     ".github/ci.yml:1:needle\nsrc/a.ts:2:needle\nsrc/deep/b.py:1:needle",
     ...["src/a.ts:2:needle", "src/a.ts:2:needle", "debug.log:1:needle", "build/out.ts"],
   ]);
-  expect(await workspaceFiles({ paths: locate(bench.dir, bench.env) }, new AbortController().signal)).toEqual(VISIBLE);
+  expect((await filesUnder(locate(bench.dir, bench.env), bench.dir, new AbortController().signal)).files).toEqual(
+    VISIBLE,
+  );
 });
 
 test("links are named but not followed, and the user's ripgrep settings are not read", async () => {

@@ -6,10 +6,9 @@ import { realOrSame, statsOf } from "../../host/look.ts";
 import { mergeBytes } from "../../host/merge.ts";
 import { placeStates } from "../../host/place-states.ts";
 import type { FileChange, FileState } from "../../kernel/change.ts";
+import type { FeatureHost } from "../../kernel/feature.ts";
 import type { Call } from "../../kernel/message.ts";
-import { authorize } from "../../kernel/permit.ts";
 import type { Effect } from "../../kernel/tool.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
 import type { Attempt } from "./attempt.ts";
 
 const LARGEST_FILE = 2 ** 28;
@@ -17,11 +16,11 @@ const FILES_NAMED = 5;
 
 /** Makes all of an attempt's changes in the real workspace, or makes none and says why. */
 export async function applyAttempt(
-  runtime: Runtime,
+  host: FeatureHost,
   attempt: Attempt,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const { paths, journal, tally } = runtime;
+  const { paths } = host;
   const files = attempt.changes.filter(touchesFile).map(({ path }) => path);
   if (attempt.changes.length === 0) return undefined;
 
@@ -31,9 +30,8 @@ export async function applyAttempt(
   const effects = files.map((path): Effect => ({ type: "write", target: join(paths.workspace, path) }));
   const patch = attempt.diffs.map((diff) => diff.patch).join("");
   const preview = { type: "diff", path: names, patch } as const;
-  if ((await authorize(runtime, call, { title, effects, preview }, signal)) !== undefined) {
-    return tally.denied.at(-1)?.reason ?? "It was denied.";
-  }
+  const refused = await host.main.authorize(call, { title, effects, preview }, signal);
+  if (refused) return refused.reason;
 
   async function write(): Promise<string | undefined> {
     const images = new Map(attempt.images);
@@ -47,7 +45,7 @@ export async function applyAttempt(
     return undefined;
   }
   // As a command too, so that the journal also looks at folders and links.
-  return journal.track(call.id, [...effects, { type: "exec", target: "", sandboxed: false }], write, signal);
+  return host.perform(call.id, [...effects, { type: "exec", target: "", sandboxed: false }], write, signal);
 }
 
 /** The change, merged with whatever the user has done to that path meanwhile, or what stands in its way. */

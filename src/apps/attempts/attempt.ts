@@ -1,17 +1,16 @@
 import { join } from "node:path";
 import type { AgentOptions } from "../../agent/api.ts";
-import { openRuntime } from "../../agent/open-runtime.ts";
-import { checkMemory } from "../../features/verify/memory.ts";
+import { openWithFeatures } from "../../agent/open.ts";
 import { checkoutOf } from "../../host/git-layout.ts";
 import { smallText } from "../../host/look.ts";
 import type { WorkspaceCopy } from "../../host/workspace-copy.ts";
 import type { Approver } from "../../kernel/approval.ts";
 import { composeTurn } from "../../kernel/compose.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
+import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
 import type { Message } from "../../kernel/message.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
-import type { Prompt } from "../../kernel/prompt.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
+import type { Prompt } from "../../kernel/seam.ts";
 import { type Harvest, harvestOf } from "./harvest.ts";
 import { isolated, type Room } from "./isolate.ts";
 
@@ -37,36 +36,31 @@ export interface Attempt extends Harvest {
 }
 
 /** One whole turn, check included, in a copy. */
-export async function runAttempt(real: Runtime, room: Room, brief: Brief, signal: AbortSignal): Promise<Attempt> {
+export async function runAttempt(real: FeatureHost, room: Room, brief: Brief, signal: AbortSignal): Promise<Attempt> {
   const { number, model, prompt } = brief;
   const options = { ...brief.options, session: undefined, mode: real.mode(), approve: approverFor(real, number) };
+  let asked = false;
   let listening = false; // the warnings of opening are the real workspace's, and have been shown
-  const { runtime, mcp, configure, close } = await openRuntime(options, isolated(real, room), (event) => {
+  const { kernel, configure, close } = await openWithFeatures(options, isolated(real, room), (event) => {
+    asked ||= event.type === "request";
     if (listening) brief.onEvent(event);
   });
+  const { host } = kernel;
   try {
-    if (runtime.model().id !== model) await configure({ model });
-    // One purse for all, so that the cost limit covers the total.
-    Object.defineProperty(runtime.tally, "totalUsd", {
-      get: () => real.tally.totalUsd,
-      set(total: number) {
-        real.tally.totalUsd = total;
-      },
-    });
-    checkMemory(runtime).isCopy = true;
-    for (const message of brief.history) retell(real, runtime, message);
+    if (host.main.model().id !== model) await configure({ model });
+    for (const message of brief.history) retell(real.main, host.main, message);
     const stash = stashOf(room.copy);
     listening = true;
     const start = Date.now();
-    let result = await composeTurn(runtime, mcp, () => [])(prompt, signal);
+    let result = await composeTurn(kernel)(prompt, signal);
     const ms = Date.now() - start;
     // Applying it would take the stashed work out of the user's files, and the stash goes with the copy.
     if (result.status === "done" && stashOf(room.copy) !== stash) {
       result = { ...result, status: "unverified", error: "It left uncommitted work in a git stash." };
     }
     const { copy } = room;
-    const harvest = await harvestOf(runtime, copy, result.status === "done");
-    return { number, model, result, ms, asked: runtime.tally.steps > 0, copy, ...harvest };
+    const harvest = await harvestOf(host, copy, result.status === "done");
+    return { number, model, result, ms, asked, copy, ...harvest };
   } finally {
     await close();
   }
@@ -77,13 +71,13 @@ function stashOf({ workspace }: WorkspaceCopy): string {
 }
 
 /** A rule could not be saved from here, so "always" is not offered. */
-function approverFor({ approve }: Runtime, number: number): Approver | undefined {
+function approverFor({ approve }: FeatureHost, number: number): Approver | undefined {
   if (!approve) return undefined;
   return (request, options) =>
     approve({ ...request, always: undefined, reason: `Attempt ${number}: ${request.reason}` }, options);
 }
 
-function retell(real: Runtime, { session }: Runtime, message: Message): void {
+function retell(real: FeatureLoop, { session }: FeatureLoop, message: Message): void {
   for (const part of message.role === "assistant" ? [] : message.content) {
     if (part.type === "media") session.putBlob(real.session.readBlob(part.blob));
   }

@@ -1,11 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import { dirname, join, resolve } from "node:path";
 import { hashOf } from "../../features/undo/store/store.ts";
-import { ownRecords, type WorkNeeds, workOf } from "../../features/verify/turn-work.ts";
 import { isDependency } from "../../host/generated.ts";
 import { isInside } from "../../host/paths.ts";
 import type { WorkspaceCopy } from "../../host/workspace-copy.ts";
 import type { FileChange, FileDiff, FileState } from "../../kernel/change.ts";
+import { type FeatureHost, serviceOf } from "../../kernel/feature.ts";
 
 /** What a file without lines is counted in. */
 const BYTES_IN_A_LINE = 100;
@@ -23,9 +23,9 @@ export interface Harvest {
   partial: boolean;
 }
 
-export async function harvestOf(needs: WorkNeeds, copy: WorkspaceCopy, mayApply: boolean): Promise<Harvest> {
-  const { journal, session } = needs;
-  const work = workOf(needs);
+export async function harvestOf(host: FeatureHost, copy: WorkspaceCopy, mayApply: boolean): Promise<Harvest> {
+  const journal = serviceOf(host, "journal");
+  const work = await serviceOf(host, "checker").work();
   const made = work.changes.filter(({ path, after }) => !isDependency(path) && after?.kind !== "unsaved");
   const byPath = new Map(made.map((change) => [change.path, change]));
   const diffs = made.length > 0 ? (await journal.diff({})).files.filter(({ path }) => byPath.has(path)) : [];
@@ -52,7 +52,7 @@ export async function harvestOf(needs: WorkNeeds, copy: WorkspaceCopy, mayApply:
   for (const change of made) changes.push(mayApply ? await carried(change) : change);
 
   // Other caches are a tool's own business, but projects keep data in this one.
-  const filledCache = ownRecords(session)
+  const filledCache = work.records
     .flatMap(({ changes, gaps }) => [...changes, ...gaps])
     .some(({ path }) => path.split("/").includes(".cache"));
   const partial =

@@ -1,15 +1,16 @@
 import { join } from "node:path";
-import type { Harness } from "../../agent/open-runtime.ts";
+import type { Harness } from "../../agent/open.ts";
+import { withoutFeatures } from "../../agent/project.ts";
 import { isInside } from "../../host/paths.ts";
 import type { StartOptions } from "../../host/runner.ts";
 import { fenced } from "../../host/sandbox/confine.ts";
 import type { Shell } from "../../host/shell.ts";
 import type { WorkspaceCopy } from "../../host/workspace-copy.ts";
 import type { Mode } from "../../kernel/approval.ts";
+import { type FeatureHost, serviceOf } from "../../kernel/feature.ts";
 import type { Effect } from "../../kernel/tool.ts";
 import type { Policy } from "../../permissions/policy.ts";
 import { refusal } from "../../permissions/verdict.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
 
 export interface Room {
   /** Holds the copy and all that the attempt stores, so that removing it leaves nothing. */
@@ -19,11 +20,13 @@ export interface Room {
 }
 
 /** Moves an agent into a copy, with the real workspace's trust, rules and keys, and no way to write back. */
-export function isolated(real: Runtime, room: Room): Harness {
+export function isolated(real: FeatureHost, room: Room): Harness {
   const { folder, copy } = room;
+  const check = { verify: { ...serviceOf(real, "checker").current(), always: true } };
   return {
     // An MCP server runs outside the sandbox, and may have been pointed at the real files.
-    settings: (settings) => ({ ...settings, mcpServers: {}, verify: { ...real.settings.verify, always: true } }),
+    settings: (settings) => ({ ...withoutFeatures(settings, ["mcp"]), ...check }),
+    copyOf: real.budget,
     paths: (paths) => ({
       ...paths,
       workspace: copy.workspace,

@@ -2,9 +2,9 @@ import type { AgentOptions } from "../../agent/api.ts";
 import { openScratch } from "../../host/scratch.ts";
 import { copyWorkspace } from "../../host/workspace-copy.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
-import { addCost, addUsage, type Message } from "../../kernel/message.ts";
-import type { Prompt } from "../../kernel/prompt.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
+import type { FeatureHost } from "../../kernel/feature.ts";
+import type { Message } from "../../kernel/message.ts";
+import type { Prompt } from "../../kernel/seam.ts";
 import { type Attempt, runAttempt } from "./attempt.ts";
 
 export interface Race {
@@ -16,8 +16,9 @@ export interface Race {
 }
 
 /** Runs the attempts side by side. However it ends, they have all stopped, been paid for and been removed. */
-export async function runAll(real: Runtime, { models, ...shared }: Race, signal: AbortSignal): Promise<Attempt[]> {
-  const { paths, tally, emit } = real;
+export async function runAll(real: FeatureHost, { models, ...shared }: Race, signal: AbortSignal): Promise<Attempt[]> {
+  const { paths, budget } = real;
+  const { emit } = real.main;
   const hasSandbox = (await real.shell.sandbox()).available;
   if (!hasSandbox) {
     const text = "There is no sandbox, so only their working folder keeps the attempts' commands from your files.";
@@ -40,8 +41,7 @@ export async function runAll(real: Runtime, { models, ...shared }: Race, signal:
       const copy = await copyWorkspace(paths, scratch.path, hasSandbox, broken.signal);
       const room = { folder: scratch.path, copy, hasSandbox };
       const attempt = await runAttempt(real, room, { ...shared, number, model, onEvent }, broken.signal);
-      tally.usage = addUsage(tally.usage, attempt.result.usage);
-      tally.costUsd = addCost(tally.costUsd, attempt.result.costUsd);
+      budget.addToTurn(attempt.result);
       return attempt;
     } catch (error) {
       broken.abort(error);

@@ -2,57 +2,47 @@
 
 import type { AgentOptions } from "../../agent/api.ts";
 import { overridesFrom } from "../../agent/options.ts";
+import { enabledOf, loadFeatures, projectOf } from "../../agent/project.ts";
 import { locate } from "../../host/paths.ts";
-import { loadKeys } from "../../models/keys.ts";
 import { maskAll } from "../../permissions/mask.ts";
+import type { Finding } from "../../settings/findings.ts";
+import type { Project } from "../../settings/load.ts";
 import { messageOf } from "../../util/errors.ts";
-import { checkDefinitions, checkHooks, checkInstructions } from "./extensions.ts";
-import type { Check, Finding, Section, Subject } from "./finding.ts";
 import { checkRipgrep, checkSandbox, checkStorage } from "./machine.ts";
 import { checkKeys, checkModel } from "./model.ts";
 import { checkOtherAgents } from "./other-agents.ts";
-import { checkLanguageServers, checkMcpServers } from "./servers.ts";
 import { checkTrust, readSettings } from "./settings.ts";
 
-export type { Finding, Section };
+export type Section = { topic: string; findings: readonly Finding[] };
+type Check = (project: Project) => Finding[] | Promise<Finding[]>;
 
 /** Rejects only if the workspace is not there. Each section comes as soon as it is known. */
 export async function examine(options: AgentOptions): Promise<AsyncIterable<Section>> {
-  const paths = locate(options.cwd, options.env);
-  const { loaded, findings } = await readSettings(paths, overridesFrom(options), options.trust ?? false);
-  const unreadKeys: Finding[] = [];
-  const warn = (text: string): number => unreadKeys.push({ level: "warning", text });
-  const keys = await loadKeys({ paths, settings: loaded.settings, warn });
-  return sectionsOf(
-    { ...loaded, paths, keys },
-    {
-      Settings: () => findings,
-      Trust: checkTrust,
-      Keys: (subject) => [...checkKeys(subject), ...unreadKeys],
-      Model: checkModel,
-      Storage: checkStorage,
-      Sandbox: checkSandbox,
-      ripgrep: checkRipgrep,
-      Instructions: checkInstructions,
-      Skills: checkDefinitions("skills"),
-      Commands: checkDefinitions("commands"),
-      Agents: checkDefinitions("agents"),
-      Hooks: checkHooks,
-      "MCP servers": checkMcpServers,
-      "Language servers": checkLanguageServers,
-      "Other agents": checkOtherAgents,
-    },
-  );
+  const [paths, features] = [locate(options.cwd, options.env), await loadFeatures()];
+  const { loaded, findings } = await readSettings(paths, features, overridesFrom(options), options.trust ?? false);
+  const project = await projectOf(paths, features, { ...loaded, warnings: [] });
+  const unreadKeys = project.warnings.map((text): Finding => ({ level: "warning", text }));
+  return sectionsOf(project, {
+    Settings: () => findings,
+    Trust: checkTrust,
+    Keys: () => [...checkKeys(project), ...unreadKeys],
+    Model: checkModel,
+    Storage: checkStorage,
+    Sandbox: checkSandbox,
+    ripgrep: checkRipgrep,
+    ...Object.assign({}, ...enabledOf(features, project.settings).map(({ doctor }) => doctor)),
+    "Other agents": checkOtherAgents,
+  });
 }
 
-async function* sectionsOf(subject: Subject, checks: Readonly<Record<string, Check>>): AsyncIterable<Section> {
+async function* sectionsOf(project: Project, checks: Readonly<Record<string, Check>>): AsyncIterable<Section> {
   for (const [topic, check] of Object.entries(checks)) {
     let findings: Finding[];
     try {
-      findings = await check(subject);
+      findings = await check(project);
     } catch (error) {
       findings = [{ level: "error", text: messageOf(error) }];
     }
-    yield { topic, findings: maskAll(findings, subject.keys.values()) };
+    yield { topic, findings: maskAll(findings, project.keys.values()) };
   }
 }

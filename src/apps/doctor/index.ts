@@ -1,18 +1,20 @@
 import { version } from "../../../package.json";
-import type { Command } from "../../frontends/cli/commands.ts";
-import { EXIT } from "../../frontends/cli/exit.ts";
-import { AGENT_FLAGS, agentOptionsFrom, FOLDER_FLAGS, parseFlags } from "../../frontends/cli/flags.ts";
+import { AGENT_FLAGS, agentOptionsFrom } from "../../frontends/cli/flags.ts";
+import type { Subcommand } from "../../kernel/feature.ts";
+import type { Finding } from "../../settings/findings.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { spelledOut } from "../../util/escape.ts";
+import { EXIT } from "../../util/exit.ts";
+import { FOLDER_FLAGS, parseFlags } from "../../util/flags.ts";
 import { type Paint, stdoutPaint } from "../../util/paint.ts";
 import { plural } from "../../util/words.ts";
-import { examine, type Finding, type Section } from "./examine.ts";
+import { examine, type Section } from "./examine.ts";
 
 const FLAGS = { ...FOLDER_FLAGS, model: AGENT_FLAGS.model, "base-url": AGENT_FLAGS["base-url"] } as const;
 const MARKS = { ok: ["green", "✓"], note: ["dim", "·"], warning: ["yellow", "!"], error: ["red", "✗"] } as const;
 const TOPIC_WIDTH = 18;
 
-export const doctor: Command = {
+export const doctor: Subcommand = {
   usage: `Usage: zencode doctor [-C DIR] [-m MODEL] [--base-url URL] [--trust]
 
 Checks what ZenCode would use in this folder, and says how to mend each problem. It shows no key, sends nothing to a

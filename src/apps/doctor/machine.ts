@@ -3,10 +3,11 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { ripgrep } from "../../host/ripgrep.ts";
 import { openShell } from "../../host/shell.ts";
+import { type Finding, shortPath } from "../../settings/findings.ts";
+import type { Project } from "../../settings/load.ts";
 import { messageOf } from "../../util/errors.ts";
-import { type Finding, type Subject, shortPath } from "./finding.ts";
 
-export function checkStorage({ paths }: Subject): Finding[] {
+export function checkStorage({ paths }: Project): Finding[] {
   let nearest = paths.projectDir;
   while (!existsSync(nearest)) nearest = dirname(nearest);
   try {
@@ -19,7 +20,7 @@ export function checkStorage({ paths }: Subject): Finding[] {
   }
 }
 
-export async function checkSandbox({ paths, keys }: Subject): Promise<Finding[]> {
+export async function checkSandbox({ paths, keys }: Project): Promise<Finding[]> {
   // A level down, because the sandbox clears away old folders beside its own.
   const scratch = mkdtempSync(join(tmpdir(), "zencode-doctor-"));
   const shell = openShell({
@@ -40,7 +41,7 @@ export async function checkSandbox({ paths, keys }: Subject): Promise<Finding[]>
   }
 }
 
-export async function checkRipgrep({ paths }: Subject): Promise<Finding[]> {
+export async function checkRipgrep({ paths }: Project): Promise<Finding[]> {
   const lines: string[] = [];
   const onRecord = (line: string): boolean => lines.push(line) > 0;
   const run = { folder: paths.workspace, args: ["--version"], separator: "\n", onRecord } as const;

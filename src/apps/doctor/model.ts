@@ -4,10 +4,11 @@ import { embeddedOffer } from "../../models/embedded/offer.ts";
 import { openFetch } from "../../models/fetch.ts";
 import { providersOf } from "../../models/presets.ts";
 import { resolveModel } from "../../models/resolve.ts";
+import type { Finding } from "../../settings/findings.ts";
+import type { Project } from "../../settings/load.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { Finding, Subject } from "./finding.ts";
 
-export function checkKeys({ settings, keys }: Subject): Finding[] {
+export function checkKeys({ settings, keys }: Project): Finding[] {
   const found = providersOf(settings).flatMap((provider): Finding[] => {
     const key = keys.find(provider);
     return key ? [{ level: "ok", text: `${provider.name}, from ${key.source}` }] : [];
@@ -16,8 +17,8 @@ export function checkKeys({ settings, keys }: Subject): Finding[] {
 }
 
 /** Chooses the model as a run would, except that only a server on this machine may be asked anything. */
-export async function checkModel(subject: Subject): Promise<Finding[]> {
-  const { paths, settings, keys } = subject;
+export async function checkModel(project: Project): Promise<Finding[]> {
+  const { paths, settings, keys } = project;
   const warnings: Finding[] = [];
   const emit = (event: Progress): void => {
     if (event.type === "notice") warnings.push({ level: "warning", text: event.text });
@@ -36,7 +37,7 @@ export async function checkModel(subject: Subject): Promise<Finding[]> {
   try {
     const needs = { ...settings, paths, settings, keys, apiKey: undefined, emit, fetch: fetchLocally as typeof fetch };
     const { id, contextWindow, hasPrice } = await resolveModel(needs);
-    if (id.split("/")[0] === "local") return [embedded(id, subject)];
+    if (id.split("/")[0] === "local") return [embedded(id, project)];
     if (asked.local && !asked.answered) {
       const remedy = "Start the server, or give its address with --base-url.";
       return [{ level: "error", text: `${id}: nothing answers at ${asked.local}.`, remedy }];
@@ -53,7 +54,7 @@ export async function checkModel(subject: Subject): Promise<Finding[]> {
   }
 }
 
-function embedded(id: string, { paths }: Subject): Finding {
+function embedded(id: string, { paths }: Project): Finding {
   const { weightsBytes, runtimeBytes } = embeddedOffer({ cwd: paths.workspace, env: paths.env });
   const megabytes = Math.round((runtimeBytes + (id === "local" ? weightsBytes : 0)) / 1e6);
   return { level: "ok", text: megabytes > 0 ? `${id}; the first turn downloads about ${megabytes} MB` : id };

@@ -4,22 +4,23 @@ import { parse } from "jsonc-parser";
 import { readTypedFile } from "../../host/files.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
 import { settingsPath } from "../../settings/files.ts";
+import { type Finding, shortPath, someOf } from "../../settings/findings.ts";
+import { merge, type Project } from "../../settings/load.ts";
 import { objectOf } from "../../util/json.ts";
-import { type Finding, listOf, type Subject, shortPath } from "./finding.ts";
 
 const MAX_BYTES = 32 * 2 ** 20;
 const CODEX_SERVER = /^[ \t]*\[[ \t]*mcp_servers\.(?:"([^"\n]+)"|([\w-]+))/gm;
 
 /** What the user has set up for other agents, and ZenCode does not read. Only names are shown: values may be secret. */
-export function checkOtherAgents({ paths, settings, guarded }: Subject): Finding[] {
+export function checkOtherAgents({ paths, settings, guarded }: Project): Finding[] {
   const { home, workspace, env } = paths;
   const target = (scope: "user" | "project"): string => shortPath(paths, settingsPath(paths, scope));
   const note = (path: string, what: string, names: readonly string[], remedy: string): Finding[] =>
     names.length === 0
       ? []
-      : [{ level: "note", text: `${shortPath(paths, path)} has ${what}: ${listOf(names)}`, remedy }];
+      : [{ level: "note", text: `${shortPath(paths, path)} has ${what}: ${someOf(names)}`, remedy }];
   const uncopied = (names: readonly string[], key: "mcpServers" | "hooks"): string[] =>
-    [...new Set(names)].filter((name) => !Object.hasOwn({ ...settings[key], ...guarded[key] }, name));
+    [...new Set(names)].filter((name) => !Object.hasOwn(objectOf(objectOf(merge(settings, guarded))[key]), name));
   const servers = (path: string, names: readonly string[], remedy: string): Finding[] =>
     note(path, "MCP servers that are not used", uncopied(names, "mcpServers"), remedy);
 

@@ -1,44 +1,46 @@
+import type { Features } from "../../agent/project.ts";
 import type { Paths } from "../../host/paths.ts";
 import { checkRules } from "../../permissions/rulebook.ts";
-import { isSettingsFile, mcpFilePath, settingsPath } from "../../settings/files.ts";
-import { type LoadedSettings, loadSettings } from "../../settings/load.ts";
-import { fromFile, merge } from "../../settings/merge.ts";
-import { readMcpFile, readSettingsFile } from "../../settings/parse.ts";
+import { isSettingsFile, type Scope, settingsPath } from "../../settings/files.ts";
+import { type Finding, shortPath } from "../../settings/findings.ts";
+import { type LoadedSettings, loadSettings, merge, type Project, readScope } from "../../settings/load.ts";
 import type { Settings } from "../../settings/schema.ts";
+import { whatIsIgnored } from "../../settings/trust.ts";
 import { messageOf } from "../../util/errors.ts";
-import { type Finding, type Subject, shortPath } from "./finding.ts";
 
 /** Each file is read by itself, so that one fault does not hide the next. */
 export async function readSettings(
   paths: Paths,
+  features: Features,
   overrides: Settings,
   trustNow: boolean,
 ): Promise<{ loaded: LoadedSettings; findings: Finding[] }> {
   const findings: Finding[] = [];
-  function read(path: string, parse: typeof readSettingsFile, level: Finding["level"]): Settings {
+  const remedy = "Mend the file or move it. It is left out below.";
+  async function read(scope: Scope): Promise<Settings> {
+    const path = settingsPath(paths, scope);
     try {
-      if (!isSettingsFile(path)) return {};
-      const settings = fromFile(parse(path));
-      findings.push({ level: "ok", text: shortPath(paths, path) });
+      const settings = await readScope(paths, features, scope);
+      if (isSettingsFile(path)) findings.push({ level: "ok", text: shortPath(paths, path) });
       return settings;
     } catch (error) {
-      findings.push({ level, text: messageOf(error), remedy: "Mend the file or move it. It is left out below." });
+      findings.push({ level: "error", text: messageOf(error), remedy });
       return {};
     }
   }
 
-  const userPath = settingsPath(paths, "user");
-  const user = read(userPath, readSettingsFile, "error");
-  read(settingsPath(paths, "project"), readSettingsFile, "error");
-  const folder = read(settingsPath(paths, "folder"), readSettingsFile, "error");
-  read(mcpFilePath(paths), readMcpFile, "warning");
-  if (findings.length === 0) findings.push({ level: "note", text: `none; yours go in ${shortPath(paths, userPath)}` });
+  const [user, , folder] = [await read("user"), await read("project"), await read("folder")];
+  for (const feature of Object.values(features)) {
+    await feature.projectSettings?.(paths, (text) => findings.push({ level: "warning", text, remedy }));
+  }
+  const userPath = shortPath(paths, settingsPath(paths, "user"));
+  if (findings.length === 0) findings.push({ level: "note", text: `none; yours go in ${userPath}` });
 
   const isBroken = findings.some(({ level }) => level === "error");
   const own = [user, folder, overrides].reduce(merge, {});
   const loaded: LoadedSettings = isBroken
     ? { settings: own, trusted: false, trust: "untrusted", guarded: {}, warnings: [] }
-    : await loadSettings(paths, overrides, trustNow);
+    : await loadSettings(paths, features, overrides, trustNow);
   return { loaded, findings: [...findings, ...badRules(loaded.settings)] };
 }
 
@@ -53,17 +55,10 @@ function badRules({ permissions = {} }: Settings): Finding[] {
   return found;
 }
 
-export function checkTrust({ paths, trusted, trust, guarded }: Subject): Finding[] {
+export function checkTrust({ paths, trusted, trust, guarded }: Project): Finding[] {
   if (trusted)
     return [{ level: "ok", text: `${paths.workspace} is trusted${trust === "trusted" ? "" : " for this run"}` }];
-  const ignored = Object.keys(guarded).map((key) => (key === "permissions" ? "permissions.allow" : key));
-  if (ignored.length === 0) return [{ level: "note", text: `${paths.workspace} is not trusted` }];
-  const cause = trust === "changed" ? "have changed since you trusted it" : "are not trusted";
-  return [
-    {
-      level: "warning",
-      text: `This folder's settings ${cause}, so these are ignored: ${ignored.join(", ")}.`,
-      remedy: "Read them with zencode trust --dry-run, then run zencode trust.",
-    },
-  ];
+  if (Object.keys(guarded).length === 0) return [{ level: "note", text: `${paths.workspace} is not trusted` }];
+  const remedy = "Read them with zencode trust --dry-run, then run zencode trust.";
+  return [{ level: "warning", text: whatIsIgnored(trust, guarded), remedy }];
 }

@@ -1,21 +1,17 @@
+import { amount } from "../../util/flags.ts";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import type { Command } from "../../frontends/cli/commands.ts";
-import { EXIT, stopOn } from "../../frontends/cli/exit.ts";
-import {
-  AGENT_FLAGS,
-  agentOptionsFrom,
-  amount,
-  oneOf,
-  type Parsed,
-  parseFlags,
-  wholeNumber,
-} from "../../frontends/cli/flags.ts";
-import { type AgentOptions, openAgent } from "../../sdk/full.ts";
-import { defaultResultsRoot, placesOfAnswers } from "../../sdk/trials.ts";
+import { openAgent } from "../../agent/agent.ts";
+import type { AgentOptions } from "../../agent/api.ts";
+import { AGENT_FLAGS, agentOptionsFrom } from "../../frontends/cli/flags.ts";
+import { locate } from "../../host/paths.ts";
+import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
+import { EXIT, stopOn } from "../../util/exit.ts";
+import { oneOf, type Parsed, parseFlags, wholeNumber } from "../../util/flags.ts";
 import { plural } from "../../util/words.ts";
+import { placesOfAnswers } from "./answers.ts";
 import { makeResultFolders, nameOf, type RunRecord, runsIn } from "./records.ts";
 import { reportText, summarise } from "./report.ts";
 import { namesOf, type Run, runSuite, runsOf } from "./suite.ts";
@@ -43,7 +39,7 @@ const FLAGS = {
 
 type Values = Parsed<typeof FLAGS>["values"];
 
-export const evaluate: Command = {
+export const evaluate: Subcommand = {
   usage: `Usage: zencode eval DIR [-m MODEL]... [OPTIONS]
        zencode eval --merge OUT...
 
@@ -135,7 +131,7 @@ function defaultFolder(runs: readonly Run[], limits: unknown): string {
     .update(JSON.stringify([namesOf(runs), limits]))
     .digest("hex");
   for (let number = 1; ; number++) {
-    const folder = join(defaultResultsRoot(), `${hash.slice(0, 12)}-${number}`);
+    const folder = join(join(locate().dataDir, "evals"), `${hash.slice(0, 12)}-${number}`);
     const done = runsIn([folder]).size;
     if (done === 0 || done < runs.length) return folder;
   }

@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
+import { makePrivateFolder, writeAtomic } from "../../host/files.ts";
 import type { Entry } from "../../kernel/event.ts";
 import type { Usage } from "../../kernel/message.ts";
 import type { TurnStatus } from "../../kernel/outcome.ts";
-import { makePrivateFolder, type TrialResult, writeAtomic } from "../../sdk/trials.ts";
 import { ConfigError } from "../../util/errors.ts";
+import type { TrialResult } from "./trial.ts";
 
 const FORMAT = 1;
 

@@ -1,11 +1,11 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import { openProject } from "../../agent/project.ts";
 import { describeEvent } from "../../frontends/text/describe.ts";
 import { progressShower } from "../../frontends/text/progress.ts";
 import type { AgentOptions } from "../../index.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import { fetchEmbedded } from "../../models/embedded/offer.ts";
-import { runTrial } from "../../sdk/trials.ts";
 import { messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { formatDuration } from "../../util/figures.ts";
@@ -13,6 +13,7 @@ import { plural } from "../../util/words.ts";
 import { nameOf, type RunKey, recordOf, saveRun } from "./records.ts";
 import { labelOf } from "./report.ts";
 import type { Task } from "./tasks.ts";
+import { runTrial } from "./trial.ts";
 
 /** The baseline: what is left of an agent without ZenCode's prompt, edits, search and shell. */
 const BARE: AgentOptions = {
@@ -98,7 +99,7 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
   // A first download would use up a run's time, and count as the model's failure.
   try {
     for (const model of new Set(runs.map(({ key }) => key.model))) {
-      if (model.split("/")[0] === "local") await fetchEmbedded(model, onEvent, signal);
+      if (model.split("/")[0] === "local") await fetchEmbedded(await openProject(), model, onEvent, signal);
     }
   } catch (error) {
     if (signal.aborted) return 0;

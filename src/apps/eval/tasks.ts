@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { readTypedFile } from "../../sdk/trials.ts";
+import { readTypedFile } from "../../host/files.ts";
 import { ConfigError } from "../../util/errors.ts";
 
 /** These differ between two copies of the same task. */

@@ -3,14 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
+import { openProject, withoutFeatures } from "../../agent/project.ts";
 import { locate, type Paths } from "../../host/paths.ts";
 import { fenced } from "../../host/sandbox/confine.ts";
 import { openShell, type Shell } from "../../host/shell.ts";
 import { makeWritable, removeTree } from "../../host/trees.ts";
 import type { Entry } from "../../kernel/event.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
-import { loadKeys } from "../../models/keys.ts";
-import { loadSettings } from "../../settings/load.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { ConfigError } from "../../util/errors.ts";
 
@@ -96,14 +95,13 @@ async function work(
 
 /** Whatever could reach past the sandbox, or make one machine's result differ from another's. */
 function withoutExtras(settings: Settings): Settings {
-  return { ...settings, permissions: {}, sandbox: {}, hooks: {}, mcpServers: {}, verify: undefined };
+  return withoutFeatures({ ...settings, permissions: {}, sandbox: {} }, ["extensions", "hooks", "mcp", "verify"]);
 }
 
 /** The check runs what the model wrote, so it is sandboxed and kept from the keys too. */
 async function checkShell(paths: Paths, root: string): Promise<Shell> {
-  const { settings } = await loadSettings(paths, {}, false);
   const warn = (): void => {};
-  const keys = await loadKeys({ paths, settings, warn });
+  const { keys } = await openProject({ cwd: paths.workspace, env: paths.env });
   const shell = openShell({
     paths,
     secretVariables: keys.variables,

@@ -1,11 +1,11 @@
-import type { Command } from "../../frontends/cli/commands.ts";
-import { EXIT } from "../../frontends/cli/exit.ts";
-import { FOLDER_FLAGS, parseFlags } from "../../frontends/cli/flags.ts";
+import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
+import { EXIT } from "../../util/exit.ts";
+import { FOLDER_FLAGS, parseFlags } from "../../util/flags.ts";
 import { writePage } from "./write-page.ts";
 
-export const inspect: Command = {
+export const inspect: Subcommand = {
   usage: `Usage: zencode inspect [ID] [--out FILE] [-C DIR]
 
 Writes a session as one HTML page that works offline, and prints its path. The page shows each step's request and

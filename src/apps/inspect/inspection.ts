@@ -1,27 +1,20 @@
 // For the front end that shows a session's inside. It opens no agent, so it needs no model or key.
+
 import { realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { AgentOptions } from "../../agent/api.ts";
-import { TimeSlicer } from "../../features/undo/disk.ts";
-import { describe } from "../../features/undo/patch.ts";
-import { Store } from "../../features/undo/store/store.ts";
+import { loadFeatures, openProject } from "../../agent/project.ts";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
 import { locate, type Paths } from "../../host/paths.ts";
 import type { FileChange, FileDiff } from "../../kernel/change.ts";
-import { readBlob } from "../../kernel/session/blobs.ts";
-import { findSession } from "../../kernel/session/find.ts";
-import { idsIn } from "../../kernel/session/ids.ts";
-import { readLog, type WholeLog } from "../../kernel/session/read-log.ts";
-import { loadKeys } from "../../models/keys.ts";
+import { findSession } from "../../kernel/session/list.ts";
+import { readLog, type WholeLog } from "../../kernel/session/session.ts";
+import { idsIn, readBlob } from "../../kernel/session/store.ts";
 import { maskAll } from "../../permissions/mask.ts";
-import { loadSettings } from "../../settings/load.ts";
 import { ConfigError, codeOf, messageOf } from "../../util/errors.ts";
 
 export { History } from "../../kernel/session/history.ts";
 export { tokensIn, tokensOf } from "../../kernel/tokens.ts";
-
-/** Characters of patches for one call or undo. Files past that are only named. */
-const PATCH_BUDGET = 100_000;
 
 export interface InspectOptions extends Pick<AgentOptions, "cwd" | "env" | "apiKey"> {
   /** A session's id or the start of one. By default the workspace's latest. */
@@ -44,14 +37,13 @@ export interface Inspection {
 }
 
 export async function openInspection(options: InspectOptions): Promise<Inspection> {
-  const { apiKey, warn } = options;
+  const { apiKey } = options;
   const paths = locate(options.cwd, options.env);
   const id = findSession(paths, options.session ?? "latest");
   const log = readLog(paths, "sessions", id);
   if (log.damage && log.entries.length === 0) throw new Error(log.damage);
   // Nothing is run or sent, so the folder's settings can safely name more keys to hide.
-  const { settings } = await loadSettings(paths, {}, true);
-  const keys = (await loadKeys({ paths, settings, apiKey, warn })).values();
+  const keys = (await openProject({ cwd: options.cwd, env: options.env, apiKey, trust: true })).keys.values();
   const subagents = new Set(idsIn(paths.projectDir, "subagents"));
   return {
     id,
@@ -71,14 +63,9 @@ export async function openInspection(options: InspectOptions): Promise<Inspectio
   };
 }
 
-/** The undo store is read without being held. If it is missing, or pruned meanwhile, files are only named. */
-async function differ({ projectDir }: Paths): Promise<Inspection["diffsOf"]> {
-  const [store, slicer] = [new Store(projectDir), new TimeSlicer()];
-  await store.refresh(slicer).catch(() => {});
-  return async (changes) => {
-    const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { slicer, budget });
-    return (await within(PATCH_BUDGET).catch(() => within(-1))).files;
-  };
+async function differ(paths: Paths): Promise<Inspection["diffsOf"]> {
+  const feature = Object.values(await loadFeatures()).find(({ patches }) => patches);
+  return (await feature?.patches?.(paths)) ?? (async () => []);
 }
 
 function defaultPath({ projectDir }: Paths, id: string): string {

@@ -3,18 +3,18 @@ import { dirname } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE } from "../../host/files.ts";
 import { orNothing } from "../../host/look.ts";
 import type { CompactionRecord, Mask } from "../../kernel/event.ts";
+import type { FeatureLoop } from "../../kernel/feature.ts";
 import { type Message, textOf } from "../../kernel/message.ts";
 import { compacted } from "../../kernel/session/history.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import { measure, tokensOf } from "../../kernel/tokens.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
 import { isVerbatim, type Saved, savedText } from "./masks.ts";
 import { planCompaction } from "./plan.ts";
 import { summarise } from "./summarise.ts";
 import { summaryOf } from "./summary.ts";
 import { transcriptOf } from "./transcript.ts";
 
-// The work of compacting, which most runs never load. When to do it is decided in compact.ts.
+// The work of compacting, which most runs never load. When to do it is decided in index.ts.
 
 /** Claude refuses thinking whose signature was made for a different start of the conversation. */
 const BINDS_STATE = /^anthropic:|claude/i;
@@ -31,9 +31,8 @@ export interface Goal {
 }
 
 /** Compacts in one entry. Resolves to false if there was nothing worth removing. */
-export async function compactTo(runtime: Runtime, goal: Goal, signal: AbortSignal): Promise<boolean> {
-  const { session } = runtime;
-  const folder = runtime.shell.outputDir;
+export async function compactTo(loop: FeatureLoop, folder: string, goal: Goal, signal: AbortSignal): Promise<boolean> {
+  const { session } = loop;
   const messages = [...session.messages()];
   const { tokens, estimate, fixed } = measure(session);
   const scale = tokens / estimate;
@@ -56,19 +55,18 @@ export async function compactTo(runtime: Runtime, goal: Goal, signal: AbortSigna
   const transcript = savedText(folder, transcriptOf(old));
   save(session, transcript);
   const room = { window: goal.window / scale, summary: summary.tokens };
-  const { notes, ...spent } = await summarise(runtime, old, room, goal.asked?.focus, signal);
+  const { notes, ...spent } = await summarise(loop, old, room, goal.asked?.focus, signal);
   const text = summaryOf(old, notes, summary.tokens, transcript.path);
   record(session, { method: notes ? "summary" : "fallback", upTo, summary: text, kept, ...edit, ...spent });
   if (lost > 0) {
     const text = `Your own messages have outgrown the context window, so ${lost} of the earlier ones now reach the model only through the summary. Put lasting rules in AGENTS.md.`;
-    runtime.emit({ type: "notice", level: "warning", text });
+    loop.warn(text);
   }
   return true;
 }
 
 /** Throws if no compaction could make room for this turn's prompt. */
-export function refuseOversized(runtime: Runtime, window: number): void {
-  const { session } = runtime;
+export function refuseOversized(session: Session, folder: string, window: number): void {
   const { fixed } = measure(session);
   const prompt = tokensAt(session.messages(), pinnedIn(session));
   const room = window - fixed - LEAST_REPLY_TOKENS;
@@ -79,27 +77,28 @@ export function refuseOversized(runtime: Runtime, window: number): void {
   }
   if (prompt > room) {
     const sizes = `it has about ${prompt} tokens, and a context window of ${window} has room for ${room}`;
-    throw new Error(`The message is too long: ${sizes}. ${setAside(runtime)} ${ADVICE}`);
+    throw new Error(`The message is too long: ${sizes}. ${setAside(session, folder)} ${ADVICE}`);
   }
 }
 
 /** Throws if a message that has had no reply makes up that share of a request which the server refused. */
-export function refuseUnsendable(runtime: Runtime, refusal: Error, share: number): void {
-  const { session } = runtime;
+export function refuseUnsendable(session: Session, folder: string, refusal: Error, share: number): void {
   const messages = session.messages();
   const lastReply = messages.findLastIndex(({ role }) => role === "assistant");
   const unanswered = pinnedIn(session).filter((index) => index > lastReply);
   if (tokensAt(messages, unanswered) < measure(session).estimate * share) return;
-  throw new Error(`The message is too long for the model's context window. ${setAside(runtime)} (${refusal.message})`);
+  throw new Error(
+    `The message is too long for the model's context window. ${setAside(session, folder)} (${refusal.message})`,
+  );
 }
 
 /** Takes the longest message of this turn out of the history, so that later turns do not fail for it too. */
-function setAside({ session, shell }: Runtime): string {
+function setAside(session: Session, folder: string): string {
   const messages = session.messages();
   const [index = -1] = pinnedIn(session).sort((a, b) => tokensAt(messages, [b]) - tokensAt(messages, [a]));
   const message = messages[index];
   if (message?.role !== "user") return "";
-  const saved = savedText(shell.outputDir, textOf(message));
+  const saved = savedText(folder, textOf(message));
   save(session, saved);
   const note = `[This message was too long for the context window, and was not answered. It is in ${saved.path}]`;
   const masks = message.content.map((_, part): Mask => ({ message: index, part, text: part === 0 ? note : "[…]" }));
@@ -110,11 +109,10 @@ function setAside({ session, shell }: Runtime): string {
 /** The positions of this turn's prompt, and of what the user has added since. */
 function pinnedIn(session: Session): number[] {
   const messages = session.messages();
-  const title = session.records().findLast((entry) => entry.type === "turn_start")?.title ?? "";
-  const isSaid = (message: Message): boolean => message.role === "user" && message.source === "person";
-  // The title's last character may be half of one. The title of a /command is not in its message at all.
-  const titled = messages.findLastIndex((message) => isSaid(message) && textOf(message).startsWith(title.slice(0, -1)));
-  const start = titled >= 0 ? titled : Math.max(0, messages.findLastIndex(isSaid));
+  const start = Math.max(
+    0,
+    messages.findLastIndex((message) => message.role === "user" && message.kind === "prompt"),
+  );
   return messages.flatMap((message, index) =>
     index === start || (index > start && isVerbatim(message)) ? [index] : [],
   );

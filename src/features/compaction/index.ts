@@ -1,10 +1,10 @@
+import type { ActionCommand } from "../../kernel/extension.ts";
+import type { Feature, FeatureHost, FeatureLoop, Services } from "../../kernel/feature.ts";
 import type { Message, Reply } from "../../kernel/message.ts";
 import { fingerprints, lastStep } from "../../kernel/repetition.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
 import { measure } from "../../kernel/tokens.ts";
 import { LimitError, ModelError } from "../../util/errors.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
-import { checkCost } from "../limits/index.ts";
 
 /** Each try removes a large part of what can be compacted, so this covers a window far smaller than believed. */
 const OVERFLOWS = 10;
@@ -21,39 +21,50 @@ function thresholdOf(window: number): number {
   return window - Math.min(window * REPLY_SHARE, REPLY_TOKENS);
 }
 
+export default {
+  open(host) {
+    const compact: Services["compact"] = (focus, signal) => compactNow(host, focus, signal);
+    const command: ActionCommand = {
+      name: "compact",
+      takes: "[focus]",
+      summary: "Summarise the conversation to free context",
+      run: (focus, _, signal) => compact(focus || undefined, signal),
+    };
+    return { ask: (loop) => keepInWindow(host, loop), commands: () => [command], services: { compact } };
+  },
+} satisfies Feature;
+
 /** Keeps each request inside the window: ahead of time by the estimate, and again if the server says that it was not. */
-export function compact(runtime: Runtime): Wrapper<readonly Message[], Reply> {
-  const { session } = runtime;
+function keepInWindow({ shell }: FeatureHost, loop: FeatureLoop): Wrapper<void, Reply> {
+  const { session } = loop;
   const progress = new ProgressWatch();
   /** It shrinks when the server names a smaller one in an error. */
-  const knownWindow = (): number => runtime.model().contextWindow;
+  const knownWindow = (): number => loop.model().contextWindow;
 
   async function shrink(window: number, signal: AbortSignal): Promise<boolean> {
     const { compactTo, refuseOversized } = await import("./compact.ts");
-    refuseOversized(runtime, knownWindow());
-    const changed = await compactTo(runtime, { window, threshold: thresholdOf(window) }, signal);
-    checkCost(runtime);
-    return changed;
+    refuseOversized(session, shell.outputDir, knownWindow());
+    return compactTo(loop, shell.outputDir, { window, threshold: thresholdOf(window) }, signal);
   }
 
-  return (next) => async (messages, signal) => {
-    progress.note(messages);
+  return (next) => async (_, signal) => {
+    progress.note(session.messages());
     let compacted = measure(session).tokens > thresholdOf(knownWindow()) && (await shrink(knownWindow(), signal));
     if (compacted) progress.noteCompaction(knownWindow());
     for (let overflows = 1; ; overflows++) {
       try {
-        return await next(session.messages(), signal);
+        return await next(undefined, signal);
       } catch (error) {
         if (!(error instanceof ModelError) || error.kind !== "overflow") throw error;
         const { refuseUnsendable } = await import("./compact.ts");
-        if (overflows > 1) refuseUnsendable(runtime, error, NEARLY_ALL);
+        if (overflows > 1) refuseUnsendable(session, shell.outputDir, error, NEARLY_ALL);
         // Whatever the server names, it has just shown that a request of this size is too much.
         const window = Math.min(knownWindow(), measure(session).tokens);
         const changed = overflows <= OVERFLOWS && (await shrink(window, signal));
         if (changed && !compacted) progress.noteCompaction(window);
         compacted ||= changed;
         if (changed) continue;
-        refuseUnsendable(runtime, error, A_GOOD_PART);
+        refuseUnsendable(session, shell.outputDir, error, A_GOOD_PART);
         const hasWork = session.messages().some(({ role }) => role === "assistant");
         // Work in hand is worth one more request, since a router may pass it to a host with a larger window.
         if (overflows === 1 && hasWork) continue;
@@ -65,17 +76,21 @@ export function compact(runtime: Runtime): Wrapper<readonly Message[], Reply> {
 }
 
 /** Compacts because the user asked, keeping what bears on `focus`. */
-export async function compactNow(runtime: Runtime, focus: string | undefined, signal: AbortSignal): Promise<void> {
-  const { session } = runtime;
+async function compactNow(
+  { shell, main: loop }: FeatureHost,
+  focus: string | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const { session } = loop;
   signal.throwIfAborted();
   session.closeOpenCalls();
   if (!session.messages().some(({ role }) => role === "assistant")) {
-    runtime.emit({ type: "notice", level: "info", text: "There is nothing to compact." });
+    loop.emit({ type: "notice", level: "info", text: "There is nothing to compact." });
     return;
   }
-  const window = runtime.model().contextWindow;
+  const window = loop.model().contextWindow;
   const { compactTo } = await import("./compact.ts");
-  await compactTo(runtime, { window, threshold: thresholdOf(window), asked: { focus } }, signal);
+  await compactTo(loop, shell.outputDir, { window, threshold: thresholdOf(window), asked: { focus } }, signal);
   session.sync();
 }
 

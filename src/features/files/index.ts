@@ -1,6 +1,11 @@
-import type { Paths } from "../../host/paths.ts";
-import type { JsonObject } from "../../kernel/message.ts";
+import { readFileSync, statSync } from "node:fs";
+import { realPath, withHome } from "../../host/paths.ts";
+import { MASK } from "../../host/text-stream.ts";
+import { parseArguments } from "../../kernel/arguments.ts";
+import { type Feature, type FeatureHost, type FeatureLoop, perLoop } from "../../kernel/feature.ts";
+import type { Call, JsonObject } from "../../kernel/message.ts";
 import type { Action, Tool } from "../../kernel/tool.ts";
+import { unmaskAll } from "../../permissions/mask.ts";
 import type { EditInput } from "./edit.ts";
 import type { ListInput } from "./list.ts";
 import type { ReadInput } from "./read.ts";
@@ -9,9 +14,19 @@ import { repairEdit, repairList, repairRead, repairSearch, repairWrite } from ".
 import type { FileContext, FileNeeds } from "./target.ts";
 import type { WriteInput } from "./write.ts";
 
+const REWRITERS = ["write_file", "edit_file"];
+const MAX_FILE_BYTES = 32 * 1024 * 1024;
+
 const STRING = { type: "string" };
 const FOLDER = { type: "string", description: "Default: the workspace" };
 const GLOB = { type: "string", description: "Such as *.py or src/**/*.{ts,tsx}" };
+
+export default {
+  open: (host) => ({
+    tools: perLoop(({ session, model }) => fileTools({ paths: host.paths, policy: host.policy, session, model })),
+    call: (loop) => (next) => (call, signal) => next(withKeysBack(host, loop, call), signal),
+  }),
+} satisfies Feature;
 
 export function fileTools(needs: FileNeeds): Tool[] {
   const context: FileContext = { needs, seen: new Map() };
@@ -37,6 +52,7 @@ export function fileTools(needs: FileNeeds): Tool[] {
         limit: { type: "integer", description: "Number of lines" },
       }),
       readOnly: true,
+      essential: true,
       repair: repairRead,
       plan: lazily<ReadInput>(() => import("./read.ts")),
     },
@@ -45,6 +61,7 @@ export function fileTools(needs: FileNeeds): Tool[] {
       description: "List the files under a folder, or find files by name with glob. Skips ignored files.",
       parameters: object([], { path: FOLDER, glob: GLOB }),
       readOnly: true,
+      essential: true,
       repair: repairList,
       plan: lazily<ListInput>(() => import("./list.ts")),
     },
@@ -57,6 +74,7 @@ export function fileTools(needs: FileNeeds): Tool[] {
         glob: GLOB,
       }),
       readOnly: true,
+      essential: true,
       repair: repairSearch,
       plan: lazily<SearchInput>(() => import("./search.ts")),
     },
@@ -65,6 +83,7 @@ export function fileTools(needs: FileNeeds): Tool[] {
       description:
         "Create a file, with its folders, or replace all of one that you have read. To change part, use edit_file.",
       parameters: object(["path", "content"], { path: STRING, content: STRING }),
+      essential: true,
       repair: repairWrite,
       plan: lazily<WriteInput>(() => import("./write.ts")),
     },
@@ -82,6 +101,7 @@ export function fileTools(needs: FileNeeds): Tool[] {
           }),
         },
       }),
+      essential: true,
       repair: repairEdit,
       plan: lazily<EditInput>(() => import("./edit.ts")),
     },
@@ -92,8 +112,22 @@ function object(required: readonly string[], properties: JsonObject): JsonObject
   return { type: "object", properties, ...(required.length > 0 && { required }) };
 }
 
-/** Workspace files that ignore files let through, relative to it and sorted. */
-export async function workspaceFiles({ paths }: { paths: Paths }, signal: AbortSignal): Promise<string[]> {
-  const { filesUnder } = await import("../../host/walk.ts");
-  return (await filesUnder(paths, paths.workspace, signal)).files;
+/** The model read the mask, so that is what it writes back. A key only ever returns to a file that holds it. */
+function withKeysBack({ paths, keys }: FeatureHost, { tools }: FeatureLoop, call: Call): Call {
+  if (!REWRITERS.includes(call.name) || !call.input.includes(MASK)) return call;
+  const tool = tools().find(({ name }) => name === call.name);
+  let input: JsonObject;
+  let file: string;
+  try {
+    const given = parseArguments(call.input, tool?.parameters ?? {});
+    input = tool?.repair?.(given) ?? given;
+    const path = realPath(paths.workspace, withHome(paths.home, String(input.path)));
+    const stats = statSync(path);
+    file = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readFileSync(path, "utf8") : "";
+  } catch {
+    return call; // planning says what is wrong with the call, and a new file has no key to lose
+  }
+  // Read as UTF-8, a UTF-16 file has a NUL beside each letter.
+  const restored = unmaskAll({ ...input, path: undefined }, keys.values(), file.replaceAll("\0", ""));
+  return { ...call, input: JSON.stringify({ ...restored, path: input.path }) };
 }

@@ -1,37 +1,50 @@
-import type { Call, Reply, Result, UserMessage } from "../../kernel/message.ts";
-import type { Opinion } from "../../kernel/permit.ts";
-import type { Prompt } from "../../kernel/prompt.ts";
-import type { Seam, Wrapper } from "../../kernel/seam.ts";
-import type { Planned } from "../../kernel/tool.ts";
-import type { Ending } from "../../kernel/turn.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
+import { join } from "node:path";
+import type { Paths } from "../../host/paths.ts";
+import type { Feature } from "../../kernel/feature.ts";
+import { readSettingsText } from "../../settings/files.ts";
+import type { Finding } from "../../settings/findings.ts";
+import { inventory } from "../../settings/findings.ts";
+import { merge, type Project } from "../../settings/load.ts";
+import type { ProjectSettings, Settings } from "../../settings/schema.ts";
+import { messageOf } from "../../util/errors.ts";
 
-/** The user's hooks, as wrappers. One object serves an agent and its subagents. */
-export interface Hooks {
-  /** Whether a hook must see each prompt before the model does. */
-  readonly judgesPrompts: boolean;
-  prompt(runtime: Runtime): Wrapper<Prompt, Ending>;
-  stop(runtime: Runtime): Wrapper<UserMessage, Reply>;
-  tool(runtime: Runtime): Wrapper<Call, Result>;
-  consult(runtime: Runtime): Seam<Planned, Opinion | undefined>;
+/** The later one wins. */
+const FILES = [".claude/settings.json", ".claude/settings.local.json"];
+
+export default {
+  open: async (host) => (hasAny(host.settings) ? (await import("./turns.ts")).openHooks(host) : {}),
+  settings: () => import("./settings.ts"),
+  projectSettings: claudeHooks,
+  doctor: { Hooks: checkHooks },
+} satisfies Feature;
+
+function hasAny({ hooks = {} }: Settings): boolean {
+  return Object.values(hooks).some((groups) => groups.length > 0);
 }
 
-export type HooksNeeds = Pick<Runtime, "paths" | "settings" | "shell" | "session" | "keys" | "mode" | "emit">;
-
-/** Undefined, with nothing loaded, when there are none. */
-export async function openHooks(needs: HooksNeeds): Promise<Hooks | undefined> {
-  if (Object.values(needs.settings.hooks ?? {}).every((groups) => groups.length === 0)) return undefined;
-  return (await import("./turns.ts")).wrappersFor(needs);
+/** The hooks that this workspace has for Claude Code. Its files are not ours, so a fault in one only warns. */
+async function claudeHooks({ workspace }: Paths, warn: (text: string) => void): Promise<ProjectSettings | undefined> {
+  let settings: Settings = {};
+  let disabled = false;
+  for (const path of FILES.map((name) => join(workspace, name))) {
+    try {
+      const text = readSettingsText(path) ?? "";
+      // Most of these files hold only permissions, and need not cost the parser's loading.
+      if (!/hooks"/i.test(text)) continue;
+      const file = (await import("./settings.ts")).parseClaudeFile(path, text);
+      settings = merge(settings, { hooks: file.hooks ?? {} });
+      disabled = file.disableAllHooks ?? disabled;
+    } catch (error) {
+      warn(`${messageOf(error)} Its hooks are left out.`);
+    }
+  }
+  return disabled || !hasAny(settings) ? undefined : { settings, needsGrant: "the hooks in .claude/" };
 }
 
-export function promptHooks(runtime: Runtime): Wrapper<Prompt, Ending> {
-  return runtime.hooks?.prompt(runtime) ?? ((next) => next);
-}
-
-export function stopHooks(runtime: Runtime): Wrapper<UserMessage, Reply> {
-  return runtime.hooks?.stop(runtime) ?? ((next) => next);
-}
-
-export function toolHooks(runtime: Runtime): Wrapper<Call, Result> {
-  return runtime.hooks?.tool(runtime) ?? ((next) => next);
+async function checkHooks({ settings }: Project): Promise<Finding[]> {
+  const { hooksIn } = await import("./config.ts");
+  const skipped: string[] = [];
+  const events = hooksIn(settings.hooks, (text) => skipped.push(text)).map(({ event }) => event);
+  const counts = [...new Set(events)].map((event) => `${event} (${events.filter((one) => one === event).length})`);
+  return inventory(counts, skipped, 'they go under "hooks" in settings');
 }

@@ -1,32 +1,72 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { isInside } from "../../host/paths.ts";
-import { type Message, textOf, userMessage } from "../../kernel/message.ts";
-import type { Wrapper } from "../../kernel/seam.ts";
-import type { Effect, Output, Planned } from "../../kernel/tool.ts";
+import type { Loop } from "../../kernel/extension.ts";
+import type { Feature } from "../../kernel/feature.ts";
+import { type Message, textOf } from "../../kernel/message.ts";
+import type { Effect } from "../../kernel/tool.ts";
 import { maskAll } from "../../permissions/mask.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
+import { inventory, shortPath } from "../../settings/findings.ts";
+import { instructionsIn, instructionsText, startingInstructions } from "./files.ts";
 
 /** Past this, a command is mostly the text of some file. */
 const MAX_WORDS = 100;
 const WORD = /"([^"\n]+)"|'([^'\n]+)'|([^\s"';&|<>()=*]+)/g;
 
-/** Gives the model a subfolder's instructions when a call first touches that folder. */
-export function folderInstructions(runtime: Runtime): Wrapper<Planned, Output> {
-  const tell = folderTeller(runtime);
-  return (next) => (planned, signal) => {
-    tell(planned.action.effects.flatMap((effect) => pathsOf(effect, runtime.paths.workspace)));
-    return next(planned, signal);
-  };
-}
+export default {
+  open(host) {
+    const { paths, policy, workspace } = host;
+    const needs = { paths, warn: host.main.warn, mayRead: (path: string) => !policy.guards(path) };
+    const byFolder = new Map<string, string>();
+    let starting: string | undefined;
+
+    function textFor(folder: string): string {
+      const text = byFolder.get(folder) ?? instructionsText(workspace, instructionsIn(needs, folder, workspace));
+      byFolder.set(folder, text);
+      // As the log will have it, so that it can be found there again.
+      return maskAll(text, host.keys.values());
+    }
+
+    return {
+      prompt() {
+        starting ??= instructionsText(workspace, startingInstructions(needs));
+        return [starting];
+      },
+      run(loop) {
+        const tell = folderTeller(workspace, loop, textFor);
+        return ({ action, internal }, proceed) => {
+          // The model did not go where a check or a hook goes.
+          const effects = action.effects.filter(({ type }) => !internal || type === "read");
+          tell(effects.flatMap((effect) => pathsOf(effect, workspace)));
+          return proceed();
+        };
+      },
+    };
+  },
+  doctor: {
+    Instructions({ paths }) {
+      const skipped: string[] = [];
+      const found = startingInstructions({ paths, warn: (text) => skipped.push(text), mayRead: () => true });
+      return inventory(
+        found.map(({ path }) => shortPath(paths, path)),
+        skipped,
+        "/init drafts an AGENTS.md",
+      );
+    },
+  },
+} satisfies Feature;
 
 /** Adds to the conversation the instructions that it lacks, of the subfolders that hold these paths. */
-export function folderTeller({ paths, session, knowledge, keys }: Runtime): (paths: readonly string[]) => void {
+function folderTeller(
+  workspace: string,
+  loop: Loop,
+  textFor: (folder: string) => string,
+): (paths: readonly string[]) => void {
   const toldIn = new WeakMap<readonly Message[], Set<string>>();
 
   /** A rewind may take instructions out of the history, and it also makes that a new array. */
   function told(): Set<string> {
-    const messages = session.messages();
+    const messages = loop.messages();
     const texts =
       toldIn.get(messages) ??
       new Set(messages.filter((message) => message.role === "user" && message.keep).map(textOf));
@@ -35,16 +75,15 @@ export function folderTeller({ paths, session, knowledge, keys }: Runtime): (pat
   }
 
   function foldersDownTo(path: string): string[] {
-    return path !== paths.workspace && isInside(paths.workspace, path) ? [...foldersDownTo(dirname(path)), path] : [];
+    return path !== workspace && isInside(workspace, path) ? [...foldersDownTo(dirname(path)), path] : [];
   }
 
   return (paths) => {
     for (const folder of new Set(paths.flatMap(foldersDownTo))) {
-      const text = maskAll(knowledge.instructionsOf(folder), keys.values());
+      const text = textFor(folder);
       if (!text || told().has(text)) continue;
       told().add(text);
-      // The session holds a user message back until this step's results are in.
-      session.append({ type: "message", message: { ...userMessage("agent", text), keep: true } });
+      loop.tell(text, { keep: true });
     }
   };
 }

@@ -1,15 +1,16 @@
+import type { Shell } from "../../host/shell.ts";
 import { isWhole } from "../../kernel/arguments.ts";
-import { type Message, type Reply, textOf, userMessage } from "../../kernel/message.ts";
-import { Cycles, lastStep, type Step } from "../../kernel/repetition.ts";
+import type { Feature, FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
+import { isUnfinishedAnswer, type Reply } from "../../kernel/message.ts";
+import { fingerprints, lastStep, type Step } from "../../kernel/repetition.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
 import { LimitError } from "../../util/errors.ts";
-import { plural } from "../../util/words.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
 
 /** How many identical rounds bring the nudge. Twice as many end the turn. */
 const ROUNDS = 3;
 const POLLING_ROUNDS = 30;
 const CUT_OFF_REPLIES = 4;
+const LONGEST_CYCLE = 8;
 
 const NUDGE =
   "You are repeating the same calls and getting the same results, so this is making no progress. " +
@@ -17,10 +18,12 @@ const NUDGE =
 const GO_ON =
   "Your reply was cut off at the output limit. Go on from exactly where it stopped, without repeating any of it.";
 
-/** Ends a turn that has used up its steps or its money, or is getting nowhere. */
-export function limits(runtime: Runtime): Wrapper<readonly Message[], Reply> {
-  const { session, tally } = runtime;
-  const tell = (text: string): void => session.append({ type: "message", message: userMessage("agent", text) });
+export default {
+  open: (host) => ({ ask: (loop) => limits(host, loop) }),
+} satisfies Feature;
+
+/** Ends a turn that is getting nowhere, and has the model finish an answer that was cut off. */
+function limits({ shell, budget }: FeatureHost, { session, tell, warn }: FeatureLoop): Wrapper<void, Reply> {
   let cycles = new Cycles();
   let nudged = false;
   let cutOff = 0;
@@ -41,7 +44,7 @@ export function limits(runtime: Runtime): Wrapper<readonly Message[], Reply> {
     else if (!nudged) {
       nudged = true;
       tell(NUDGE);
-      runtime.emit({ type: "notice", level: "warning", text: "The model is repeating itself, and has been told so." });
+      warn("The model is repeating itself, and has been told so.");
     } else if (rounds >= 2 * allowed) {
       const what = length > 1 ? `${length} steps` : `${step.calls[0]?.name} call`;
       throw new LimitError(`The model repeated the same ${what} ${rounds} times with no progress.`);
@@ -50,56 +53,43 @@ export function limits(runtime: Runtime): Wrapper<readonly Message[], Reply> {
 
   let sincePoll = Number.POSITIVE_INFINITY;
   function allowance(step: Step, cycleLength: number): number {
-    sincePoll = isPolling(runtime, step) ? 0 : sincePoll + 1;
+    sincePoll = isPolling(shell, step) ? 0 : sincePoll + 1;
     return sincePoll < cycleLength ? POLLING_ROUNDS : ROUNDS;
   }
 
-  return (next) => async (messages, signal) => {
-    checkBudget(runtime);
-    checkProgress(lastStep(messages));
-    let answerStart = "";
+  return (next) => async (_, signal) => {
+    checkProgress(lastStep(session.messages()));
     while (true) {
-      tally.steps++;
-      const reply = await next(session.messages(), signal);
+      const reply = await next(undefined, signal);
       const hasBrokenCall = reply.parts.some((part) => part.type === "call" && !isWhole(part.input));
       cutOff = reply.stop === "length" || hasBrokenCall ? cutOff + 1 : 0;
-      const isUnfinishedAnswer = reply.stop === "length" && !reply.parts.some((part) => part.type === "call");
-      if (!isUnfinishedAnswer || cutOff >= CUT_OFF_REPLIES) {
-        tally.answerStart = answerStart;
-        return reply;
-      }
-      answerStart += textOf(reply);
+      if (!isUnfinishedAnswer(reply) || cutOff >= CUT_OFF_REPLIES) return reply;
       session.append({ type: "message", message: reply });
-      checkBudget(runtime);
+      budget.check();
       tell(GO_ON);
     }
   };
 }
 
-function checkBudget(runtime: Runtime): void {
-  const { maxSteps } = runtime.settings;
-  if (maxSteps !== undefined && runtime.tally.steps >= maxSteps) {
-    throw new LimitError(`The limit of ${plural(maxSteps, "step")} in one turn (--max-steps) was reached.`);
-  }
-  checkCost(runtime);
-}
-
-/** Comes before each request, since what a request will cost is known only after it. */
-export function checkCost({ settings: { maxCost }, tally }: Runtime): void {
-  if (maxCost === undefined) return;
-  if (tally.costUsd === null) {
-    throw new LimitError(
-      "The server did not say how many tokens it used, so the cost limit (--max-cost) cannot be kept. Remove it, or use --max-steps.",
-    );
-  }
-  if (tally.totalUsd >= maxCost) {
-    const spent = Number(tally.totalUsd.toPrecision(4));
-    throw new LimitError(`The cost limit of $${maxCost} (--max-cost) was reached: $${spent} has been spent.`);
-  }
-}
-
 /** Waiting for something else to finish gives the same answer many times, and is no fault. */
-function isPolling({ shell }: Runtime, { calls, results }: Step): boolean {
+function isPolling(shell: Shell, { calls, results }: Step): boolean {
   if (calls.some(({ name }) => name === "job") && shell.jobs().some(({ running }) => running)) return true;
   return results.some(({ display }) => display?.type === "command" && /\bsleep +[1-9]/.test(display.command));
+}
+
+/** Notices a step, or a short cycle of steps, that comes round again unchanged. */
+class Cycles {
+  #recent: string[] = [];
+  /** At `n`: how many steps in a row have equalled the one `n + 1` before them. */
+  #runs: number[] = [];
+
+  /** Gives how many times in a row the cycle that ends with this step has now been run, and its length. */
+  add(step: Step): { rounds: number; length: number } {
+    const print = fingerprints(step).sort().join();
+    this.#runs = this.#recent.map((earlier, back) => (earlier === print ? (this.#runs[back] ?? 0) + 1 : 0));
+    this.#recent = [print, ...this.#recent].slice(0, LONGEST_CYCLE);
+    return this.#runs
+      .map((run, back) => ({ rounds: 1 + Math.floor(run / (back + 1)), length: back + 1 }))
+      .reduce((most, cycle) => (cycle.rounds > most.rounds ? cycle : most), { rounds: 1, length: 1 });
+  }
 }

@@ -1,5 +1,5 @@
+import type { PromptCommand } from "../../kernel/extension.ts";
 import type { Tool } from "../../kernel/tool.ts";
-import type { PromptCommand } from "../skills/commands.ts";
 import { withFullNames } from "./names.ts";
 import { bytesOf, withinBudget } from "./on-demand.ts";
 import { commandFrom } from "./prompts.ts";
@@ -24,8 +24,9 @@ export function offerOf(servers: readonly Server[], keep: KeepImage): Offer {
   );
   const tools = withFullNames(listed).map(({ from, tool, fullName }) => toolFrom(from, tool, fullName, keep));
   const withResources = servers.filter(({ catalogue }) => catalogue.hasResources);
+  const resources = withResources.length > 0 ? [resourceTool(withResources, keep)] : [];
   return {
-    tools: [...withinBudget(tools), ...(withResources.length > 0 ? [resourceTool(withResources, keep)] : [])],
+    tools: [...withinBudget(tools), ...resources].map((tool) => ({ ...tool, custom: true })),
     sections: instructionsOf(servers),
   };
 }

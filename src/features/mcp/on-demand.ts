@@ -1,4 +1,5 @@
 import type { Tool, ToolSpec } from "../../kernel/tool.ts";
+import { isObject } from "../../util/json.ts";
 
 /** Tools whose definitions fit in this are sent with every request. */
 const DIRECT_BYTES = 6000;
@@ -16,7 +17,7 @@ export function withinBudget(tools: readonly Tool[]): readonly Tool[] {
   const fits = bytesOf(tools.map(specOf)) <= DIRECT_BYTES;
   const marked = fits ? tools : tools.map((tool) => ({ ...tool, foundBy: FIND }));
   const hidden = marked.filter(({ foundBy }) => foundBy);
-  return hidden.length > 0 ? [...marked, findTool(hidden), callTool] : marked;
+  return hidden.length > 0 ? [...marked, findTool(hidden), callTool(hidden)] : marked;
 }
 
 export function bytesOf(value: unknown): number {
@@ -36,20 +37,26 @@ function findTool(tools: readonly Tool[]): Tool<{ query: string }> {
   };
 }
 
-/** A good call never gets as far as `plan`: the `callFound` wrapper turns it into a call of the tool that it names. */
-const callTool: Tool<{ name: string }> = {
-  name: "mcp_call",
-  description: `Calls an MCP tool by its full name, with the parameters that ${FIND} gave.`,
-  parameters: {
-    type: "object",
-    properties: { name: { type: "string" }, arguments: { type: "object", additionalProperties: true } },
-    required: ["name"],
-    additionalProperties: false,
-  },
-  async plan({ name }) {
-    throw new Error(`There is no MCP tool "${name}". Get its full name, mcp__SERVER__TOOL, from ${FIND}.`);
-  },
-};
+/** A good call never gets as far as `plan`, since it stands for the tool that it names. */
+function callTool(tools: readonly Tool[]): Tool<{ name: string }> {
+  return {
+    name: "mcp_call",
+    description: `Calls an MCP tool by its full name, with the parameters that ${FIND} gave.`,
+    parameters: {
+      type: "object",
+      properties: { name: { type: "string" }, arguments: { type: "object", additionalProperties: true } },
+      required: ["name"],
+      additionalProperties: false,
+    },
+    standsFor({ name, arguments: input = {}, ...strays }) {
+      const tool = tools.find((known) => known.name === name);
+      return tool && isObject(input) && Object.keys(strays).length === 0 ? { name: tool.name, input } : undefined;
+    },
+    async plan({ name }) {
+      throw new Error(`There is no MCP tool "${name}". Get its full name, mcp__SERVER__TOOL, from ${FIND}.`);
+    },
+  };
+}
 
 /** A line for each server, with an equal share of the room for its tools' names. */
 function indexOf(tools: readonly Tool[]): string {

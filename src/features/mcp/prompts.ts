@@ -1,5 +1,5 @@
 import type { Prompt } from "@modelcontextprotocol/client";
-import type { PromptCommand } from "../skills/commands.ts";
+import type { PromptCommand } from "../../kernel/extension.ts";
 import { piecesOfBlock } from "./content.ts";
 import type { Server } from "./server.ts";
 
@@ -8,7 +8,8 @@ export function commandFrom(server: Server, prompt: Prompt, fullName: string): P
   const usage = wanted.map(({ name, required }) => (required ? name.toUpperCase() : `[${name.toUpperCase()}]`));
   return {
     name: fullName,
-    description: [usage.join(" "), prompt.description ?? prompt.title].filter(Boolean).join(": "),
+    takes: "[arguments]",
+    summary: [usage.join(" "), prompt.description ?? prompt.title].filter(Boolean).join(": "),
     async expand(typed, signal) {
       const words = wordsOf(typed, wanted.length);
       const missing = wanted.find(({ required }, index) => required && words[index] === undefined);

@@ -1,7 +1,8 @@
 import { MODES, type Mode } from "../../kernel/approval.ts";
-import { type Message, type Reply, textOf, userMessage } from "../../kernel/message.ts";
+import type { Host, Loop } from "../../kernel/extension.ts";
+import type { Feature } from "../../kernel/feature.ts";
+import { type Message, type Reply, textOf } from "../../kernel/message.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
 
 const REMINDERS: Record<Mode, string> = {
   plan: "You are now in plan mode. Change nothing: writes are denied, and commands run in a read-only sandbox with no network. Explore, then answer with a plan that the user can approve.",
@@ -13,14 +14,19 @@ const REMINDERS: Record<Mode, string> = {
 /** `unsure` is after a summary that speaks of plan mode, which the model may take to be still on. */
 type Told = Mode | "unsure" | undefined;
 
+export default {
+  open: (host) => ({ ask: (loop) => remindMode(host, loop) }),
+} satisfies Feature;
+
 /** Tells the model of the mode in a message, since a change to the system prompt or the tools would spoil the cache. */
-export function remindMode({ session, mode }: Runtime): Wrapper<readonly Message[], Reply> {
+function remindMode({ mode }: Host, loop: Loop): Wrapper<void, Reply> {
   let told: Told;
   let lastMode: Mode | undefined;
   let read = 0;
   let ends: readonly (Message | undefined)[] = [];
 
-  return (next) => async (messages, signal) => {
+  return (next) => async (_, signal) => {
+    const messages = loop.messages();
     // The history says what the model knows. It is read again only after a rewind or a compaction has replaced it.
     if (messages[0] !== ends[0] || messages[read - 1] !== ends[1]) [told, read] = [undefined, 0];
     for (const message of messages.slice(read)) told = toldBy(message) ?? told;
@@ -30,15 +36,13 @@ export function remindMode({ session, mode }: Runtime): Wrapper<readonly Message
     const now = mode();
     const known = told ?? (now === "plan" ? undefined : (lastMode ?? now));
     lastMode = now;
-    if (known === now) return next(messages, signal);
-    session.append({ type: "message", message: userMessage("agent", REMINDERS[now]) });
-    return next(session.messages(), signal);
+    if (known !== now) loop.tell(REMINDERS[now], { kind: `mode:${now}` });
+    return next(undefined, signal);
   };
 }
 
 function toldBy(message: Message): Told {
-  if (message.role !== "user" || message.source !== "agent") return undefined;
-  const text = textOf(message);
-  const mode = MODES.find((one) => text.startsWith(`You are now in ${one} mode.`));
-  return mode ?? (/\bplan mode\b/i.test(text) ? "unsure" : undefined);
+  if (message.role !== "user") return undefined;
+  if (message.kind === "summary") return /\bplan mode\b/i.test(textOf(message)) ? "unsure" : undefined;
+  return MODES.find((mode) => message.kind === `mode:${mode}`);
 }

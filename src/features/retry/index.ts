@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Message, type Reply, userMessage } from "../../kernel/message.ts";
+import type { Loop } from "../../kernel/extension.ts";
+import type { Feature } from "../../kernel/feature.ts";
+import type { Reply } from "../../kernel/message.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
 import { ModelError } from "../../util/errors.ts";
 import { sentence } from "../../util/words.ts";
-import { charge, type Runtime } from "../../wrappers/runtime.ts";
 
 const RETRIES = 8;
 /** A model that has been told twice what was wrong with its reply is unlikely to do better. */
@@ -12,22 +13,23 @@ const FIRST_DELAY_MS = 500;
 const LONGEST_DELAY_MS = 30_000;
 const LONGEST_HINT_MS = 300_000;
 
+export default {
+  open: () => ({ request: retry }),
+} satisfies Feature;
+
 /** Asks again after a fault that may pass. No call has run by then, so nothing is done twice. */
-export function retry({ session, tally, emit }: Runtime): Wrapper<readonly Message[], Reply> {
-  return (next) => async (first, signal) => {
-    let messages = first;
+function retry({ tell, emit }: Pick<Loop, "tell" | "emit">): Wrapper<void, Reply> {
+  return (next) => async (_, signal) => {
     let told: string | undefined;
     // Each allowance is counted apart, so that a run of 503s does not use up the two tries for an empty reply.
     const failures = new Map<number, number>();
     for (let attempt = 1; ; attempt++) {
       try {
-        return await next(messages, signal);
+        return await next(undefined, signal);
       } catch (error) {
         signal.throwIfAborted();
         if (!(error instanceof ModelError) || (error.kind !== "transient" && error.kind !== "rate_limit")) throw error;
-        const { retryAfterMs, correction, spent, retries = correction ? CORRECTIONS : RETRIES } = error.details;
-        // A server that gave no counts for an empty reply has not made the whole turn's cost unknown.
-        if (spent && spent.usage.input > 0) charge(tally, spent);
+        const { retryAfterMs, correction, retries = correction ? CORRECTIONS : RETRIES } = error.details;
         const count = (failures.get(retries) ?? 0) + 1;
         failures.set(retries, count);
         if (count > retries) throw withNote(error, `Gave up after ${attempt} attempts.`);
@@ -40,8 +42,7 @@ export function retry({ session, tally, emit }: Runtime): Wrapper<readonly Messa
         await sleep(delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
         if (correction && correction !== told) {
           told = correction;
-          session.append({ type: "message", message: userMessage("agent", correction) });
-          messages = session.messages();
+          tell(correction);
         }
       }
     }

@@ -1,11 +1,13 @@
 import { outputLimit } from "../../host/output.ts";
 import type { Confinement } from "../../host/sandbox/sandbox.ts";
 import type { Shell } from "../../host/shell.ts";
+import { MASK } from "../../host/text-stream.ts";
 import type { Mode } from "../../kernel/approval.ts";
 import type { Progress } from "../../kernel/event.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import type { Model } from "../../kernel/model.ts";
 import type { Effect, Live, Output, Tool } from "../../kernel/tool.ts";
+import type { Keys } from "../../models/keys.ts";
 import type { Policy } from "../../permissions/policy.ts";
 import { shellQuoted } from "../../util/quoting.ts";
 import { exitText, NOTES_LENGTH, repairTimeout, sandboxHint, secondsOf, titleOf, withNotes } from "./command-text.ts";
@@ -17,6 +19,7 @@ const FIRST_OUTPUT_MS = 300;
 
 export interface BashNeeds {
   shell: Shell;
+  keys: Keys;
   policy: Pick<Policy, "needsFullAccess">;
   mode(): Mode;
   model(): Model;
@@ -25,7 +28,7 @@ export interface BashNeeds {
 
 type Input = { command: string; timeout_s?: number; background?: boolean; access?: "network" | "full" };
 
-export function bashTool({ shell, policy, mode, model, emit }: BashNeeds): Tool<Input> {
+export function bashTool({ shell, keys, policy, mode, model, emit }: BashNeeds): Tool<Input> {
   const said = new Set<string>();
   const isFirst = (topic: string): boolean => !said.has(topic) && Boolean(said.add(topic));
   const limit = (): number => outputLimit(model().contextWindow) - NOTES_LENGTH;
@@ -104,10 +107,16 @@ export function bashTool({ shell, policy, mode, model, emit }: BashNeeds): Tool<
       },
       required: ["command"],
     },
+    essential: true,
     repair,
     async plan(input) {
       const { command } = input;
       if (!command.trim()) throw new Error("Not run: the command is empty.");
+      if (command.includes(MASK) && command.includes(">") && keys.values().length > 0) {
+        throw new Error(
+          `Not run: ${MASK} only stands for a key, and writing it could destroy the real one. Use edit_file.`,
+        );
+      }
       const sandbox = await confinementFor(input);
       const effects: Effect[] = [{ type: "exec", target: command, sandboxed: sandbox !== undefined }];
       if (input.access === "network") effects.push({ type: "network", target: "*" });

@@ -1,80 +1,73 @@
 import { basename } from "node:path";
 import { isInside, shownPath } from "../../host/paths.ts";
 import { isSecretName } from "../../host/protected-paths.ts";
-import { type Definition, definitionsOf, folderOf, type Kind } from "../../settings/definitions.ts";
-import {
-  type InstructionNeeds,
-  type Instructions,
-  instructionsIn,
-  instructionsText,
-  startingInstructions,
-} from "../instructions/instructions.ts";
-import { commandFrom, INIT_COMMAND, type PromptCommand } from "./commands.ts";
+import type { PromptCommand } from "../../kernel/extension.ts";
+import type { Feature } from "../../kernel/feature.ts";
+import { checkDefinitions, type Definition, definitionsOnce, folderOf, listing } from "../../settings/definitions.ts";
 
-/** What the user and the project have written for the agent. Each part is read once, when it is first needed. */
-export interface Knowledge {
-  instructions(): readonly Instructions[];
-  /** The text of a subfolder's own instructions, or an empty string. */
-  instructionsOf(folder: string): string;
-  definitions(kind: Kind): Promise<readonly Definition[]>;
-  commands(): Promise<PromptCommand[]>;
-  /** The parts of the system prompt that come from files. */
-  sections(): Promise<string[]>;
-  /** Whether this real path belongs to a skill that the model has been told of, and so may be read from anywhere. */
-  isSkillFile(path: string): boolean;
-}
+/** Claude Code runs these itself. Left to the model, they go through permissions and undo like any other command. */
+const INLINE_COMMAND = /(^|\s)!`[^`\n]+`/;
+const NOT_RUN = "(Each !`command` above stands for its output, and has not been run. Run them first.)";
 
-export function openKnowledge(needs: InstructionNeeds): Knowledge {
-  const { workspace } = needs.paths;
-  const byFolder = new Map<string, string>();
-  const byKind = new Map<Kind, Promise<Definition[]>>();
-  let starting: Instructions[] | undefined;
-  let skillFolders: string[] = [];
+const INIT = `Draft an AGENTS.md for this project: what a coding agent needs to know that the code does not make obvious.
+First read the README, the manifests, the CI configuration and a few typical source files and tests. Take over what still holds from any CLAUDE.md, GEMINI.md or editor rules.
+Cover the exact commands to build, test (one test too) and lint; the layout; conventions that differ from the language's defaults; and pitfalls.
+State only what you found, in at most 60 lines. If AGENTS.md exists, improve it with edits and keep what people wrote.`;
 
-  function instructions(): Instructions[] {
-    starting ??= startingInstructions(needs);
-    return starting;
-  }
+const INIT_COMMAND: PromptCommand = {
+  name: "init",
+  takes: "[wishes]",
+  summary: "Draft an AGENTS.md for this project",
+  expand: (wishes) => [INIT, wishes].filter(Boolean).join("\n\n"),
+};
 
-  function definitions(kind: Kind): Promise<Definition[]> {
-    const loading = byKind.get(kind) ?? definitionsOf(kind, needs);
-    byKind.set(kind, loading);
-    return loading;
-  }
-
-  return {
-    instructions,
-    definitions,
-    instructionsOf(folder) {
-      const text = byFolder.get(folder) ?? instructionsText(workspace, instructionsIn(needs, folder, workspace));
-      byFolder.set(folder, text);
-      return text;
-    },
-    async commands() {
-      const skills = (await definitions("skills")).filter(({ fields }) => fields["user-invocable"] !== false);
-      const all = [INIT_COMMAND, ...[...skills, ...(await definitions("commands"))].map(commandFrom)];
-      return [...new Map(all.map((command) => [command.name.toLowerCase(), command])).values()];
-    },
-    async sections() {
-      const skills = await definitions("skills");
-      skillFolders = skills.flatMap((skill) => folderOf(skill) ?? []);
-      const offered = skills.filter(({ fields }) => fields["disable-model-invocation"] !== true);
-      return [
-        instructionsText(workspace, instructions()),
-        listing(
+export default {
+  open({ paths, main }) {
+    const definitions = definitionsOnce({ paths, warn: main.warn });
+    let folders: string[] = [];
+    return {
+      async prompt() {
+        const skills = await definitions("skills");
+        folders = skills.flatMap((skill) => folderOf(skill) ?? []);
+        const offered = skills.filter(({ fields }) => fields["disable-model-invocation"] !== true);
+        return listing(
           "# Skills\n\nWhen a skill fits the task, first read its file and follow it.",
-          offered.map(({ name, description, path }) => `- ${name} (${shownPath(workspace, path)}): ${description}`),
-        ),
-        listing(
-          "# Agents\n\nThe task tool can hand work to these.",
-          (await definitions("agents")).map(({ name, description }) => `- ${name}: ${description}`),
-        ),
-      ].filter(Boolean);
-    },
-    isSkillFile: (path) => skillFolders.some((folder) => isInside(folder, path)) && !isSecretName(basename(path)),
-  };
+          offered.map(
+            ({ name, description, path }) => `- ${name} (${shownPath(paths.workspace, path)}): ${description}`,
+          ),
+        );
+      },
+      async commands() {
+        const skills = (await definitions("skills")).filter(({ fields }) => fields["user-invocable"] !== false);
+        return [...[...(await definitions("commands")), ...skills].map(commandFrom), INIT_COMMAND];
+      },
+      mayRead: (path) => folders.some((folder) => isInside(folder, path)) && !isSecretName(basename(path)),
+    };
+  },
+  doctor: {
+    Skills: ({ paths }) => checkDefinitions("skills", paths, "skills/NAME/SKILL.md"),
+    Commands: ({ paths }) => checkDefinitions("commands", paths, "commands/NAME.md"),
+  },
+} satisfies Feature;
+
+function commandFrom(definition: Definition): PromptCommand {
+  const { name, description, body } = definition;
+  const folder = folderOf(definition);
+  const notes = [folder && `(This skill's own files are in ${folder}.)`, INLINE_COMMAND.test(body) && NOT_RUN];
+  const expand = async (args: string): Promise<string> =>
+    [withArguments(body, args), ...notes].filter(Boolean).join("\n\n");
+  return { name, summary: description, takes: "[arguments]", expand };
 }
 
-function listing(heading: string, lines: readonly string[]): string {
-  return lines.length > 0 ? [heading, ...lines].join("\n") : "";
+/** Fills in `$ARGUMENTS`, `$ARGUMENTS[0]` and `$1` to `$9`, in one pass so that an argument stays as it was typed. */
+function withArguments(template: string, args: string): string {
+  const placeholder = /\$(?:ARGUMENTS(?:\[(\d+)\]|\b)|([1-9])(?!\d))/g;
+  if (template.search(placeholder) < 0) return args ? `${template}\n\n${args}` : template;
+  const words = [...args.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g)].map(
+    ([, double, single, bare]) => double ?? single ?? bare,
+  );
+  return template.replace(placeholder, (_, fromZero?: string, fromOne?: string) => {
+    if (fromZero === undefined && fromOne === undefined) return args;
+    return words[fromZero === undefined ? Number(fromOne) - 1 : Number(fromZero)] ?? "";
+  });
 }

@@ -1,11 +1,31 @@
+import type { Feature } from "../../kernel/feature.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
+import { checkDefinitions, definitionsOnce, listing } from "../../settings/definitions.ts";
+import type { TaskInput } from "./subagent.ts";
 
 const TITLE_LENGTH = 120;
 
-export type TaskInput = { prompt: string; agent?: string; read_only?: boolean };
+export default {
+  open(host) {
+    const definitions = definitionsOnce({ paths: host.paths, warn: host.main.warn });
+    const task = taskTool(async (input, live) => {
+      const { runSubagent } = await import("./subagent.ts");
+      return runSubagent(host, await definitions("agents"), input, live);
+    });
+    return {
+      tools: (loop) => (loop === host.main ? [task] : []), // a subagent starts no others
+      prompt: async () =>
+        listing(
+          "# Agents\n\nThe task tool can hand work to these.",
+          (await definitions("agents")).map(({ name, description }) => `- ${name}: ${description}`),
+        ),
+    };
+  },
+  doctor: { Agents: ({ paths }) => checkDefinitions("agents", paths, "agents/NAME.md") },
+} satisfies Feature;
 
 /** The task has no effects of its own: each call that the subagent makes is judged and recorded like any other. */
-export function taskTool(runSubagent: (task: TaskInput, live: Live) => Promise<Output>): Tool<TaskInput> {
+function taskTool(runSubagent: (task: TaskInput, live: Live) => Promise<Output>): Tool<TaskInput> {
   return {
     name: "task",
     description:

@@ -1,76 +1,64 @@
-import { composeLoop } from "../../kernel/compose.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
-import { type Reply, textOf, userMessage } from "../../kernel/message.ts";
+import type { Loop } from "../../kernel/extension.ts";
+import type { FeatureHost } from "../../kernel/feature.ts";
+import { userMessage } from "../../kernel/message.ts";
 import type { Model } from "../../kernel/model.ts";
 import { openChildSession } from "../../kernel/session/session.ts";
-import type { Live, Output } from "../../kernel/tool.ts";
-import type { Definition } from "../../settings/definitions.ts";
-import { lineOf } from "../../settings/front-matter.ts";
+import type { Live, Output, Tool } from "../../kernel/tool.ts";
+import { CLAUDE_TOOL_NAMES } from "../../kernel/tool-names.ts";
+import { type Definition, lineOf } from "../../settings/definitions.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
-import type { TaskInput } from "./index.ts";
-import { toolsFor } from "./tools.ts";
 
 const ROLE =
   "You are a subagent. Another agent gave you this job and sees only your last reply, so make that a complete, brief report.";
 
-export interface Parent {
-  runtime: Runtime;
-  emit(event: AgentEvent): void;
-  openModel(id: string): Promise<Model>;
-}
+export type TaskInput = { prompt: string; agent?: string; read_only?: boolean };
 
-/** The same loop in a fresh context. The budget, permissions, shell and undo journal are the parent's own objects. */
-export async function runSubagent(parent: Parent, task: TaskInput, { callId, signal }: Live): Promise<Output> {
-  const { runtime } = parent;
-  const definition = await definitionFor(runtime, task.agent);
-  const ownModel = await modelFor(parent, definition);
+/** The same loop in a fresh context. The budget, permissions, shell and undo journal are the parent's own. */
+export async function runSubagent(
+  host: FeatureHost,
+  definitions: readonly Definition[],
+  task: TaskInput,
+  { callId, signal }: Live,
+): Promise<Output> {
+  const { main: parent } = host;
+  const definition = definitionFor(definitions, task.agent);
+  const ownModel = await modelFor(host, definition);
   const emit = (event: AgentEvent): void => parent.emit({ ...event, agent: callId });
-  let report = "";
-  const session = openChildSession(runtime.paths, {
-    onEntry(entry) {
-      if (entry.type === "message" && entry.message.role === "assistant") report = reportAfter(report, entry.message);
-      emit(entry);
-    },
+  const session = openChildSession(host.paths, {
+    onEntry: emit,
     onNotice: (text) => emit({ type: "notice", level: "warning", text }),
+    secrets: host.keys.values,
   });
-  const child: Runtime = {
-    ...runtime,
+  const child = host.openLoop({
     session,
     emit,
-    model: () => ownModel ?? runtime.model(),
-    tools: () => tools,
-    async prompt() {
-      const { opening, sections } = await runtime.prompt();
-      return { opening, sections: [...sections, ROLE, definition?.body ?? ""].filter(Boolean) };
-    },
-  };
-  const tools = toolsFor(runtime, child, definition, task.read_only ?? false);
+    model: () => ownModel ?? parent.model(),
+    offers: toolFilter(parent, definition, task.read_only ?? false),
+    sections: [ROLE, definition?.body ?? ""],
+  });
 
   const record = { type: "subagent", callId, sessionId: session.id, name: definition?.name ?? "task" } as const;
-  runtime.session.append(record);
+  parent.session.append(record);
   if (!task.read_only) {
-    runtime.session.append({ type: "intent", callId });
-    runtime.session.sync();
+    parent.session.append({ type: "intent", callId });
+    parent.session.sync();
   }
   try {
     session.append({ type: "turn_start", title: record.name });
-    const reply = await composeLoop(child, () => [])(userMessage("person", task.prompt), signal);
-    return { content: report || "The subagent gave no report.", status: reply.stop === "end" ? "ok" : "error" };
+    const reply = await child.answer({ ...userMessage("person", task.prompt), kind: "prompt" }, signal);
+    return {
+      content: session.answer() || "The subagent gave no report.",
+      status: reply.stop === "end" ? "ok" : "error",
+    };
   } finally {
     session.close();
     await ownModel?.close?.();
-    runtime.session.append({ ...record, ...session.spent() });
+    parent.session.append({ ...record, ...session.spent() });
   }
 }
 
-/** A report that was cut off at the output limit goes on in the next reply. */
-function reportAfter(before: string, reply: Reply): string {
-  return reply.parts.some(({ type }) => type === "call") ? "" : before + textOf(reply);
-}
-
-async function definitionFor({ knowledge }: Runtime, name: string | undefined): Promise<Definition | undefined> {
-  const all = await knowledge.definitions("agents");
+function definitionFor(all: readonly Definition[], name: string | undefined): Definition | undefined {
   const found = all.find((definition) => definition.name.toLowerCase() === name?.toLowerCase());
   if (found || !name || /^(general(-purpose)?|default|task|explore)$/i.test(name)) return found;
   const known =
@@ -80,15 +68,43 @@ async function definitionFor({ knowledge }: Runtime, name: string | undefined): 
 
 /** Undefined for the parent's model, which is also what Claude Code's `inherit`, `sonnet` and the like get. */
 async function modelFor(
-  { runtime, openModel }: Parent,
+  { main, trusted, openModel }: FeatureHost,
   definition: Definition | undefined,
 ): Promise<Model | undefined> {
   const id = definition ? lineOf(definition, "model") : "";
-  if (!id.includes("/") || id === runtime.model().id) return undefined;
+  if (!id.includes("/") || id === main.model().id) return undefined;
   try {
-    if (id.startsWith("local/") && !runtime.trusted) throw new Error("An embedded model needs zencode trust.");
+    if (id.startsWith("local/") && !trusted) throw new Error("An embedded model needs zencode trust.");
     return await openModel(id);
   } catch (error) {
     throw new Error(`The agent "${definition?.name}" cannot use ${id}. ${messageOf(error)}`);
   }
+}
+
+/** Which tools a subagent gets. */
+function toolFilter(parent: Loop, definition: Definition | undefined, readOnly: boolean): (tool: Tool) => boolean {
+  const listed = entriesIn(definition?.fields.tools ?? "*");
+  // A tool cannot be given in part, so `Bash(git *)` does not give it, and `Bash(rm *)` bars all of it.
+  const barred = entriesIn(definition?.fields.disallowedtools ?? "").map((entry) => entry.replace(/\(.*/s, ""));
+  const partial = listed.filter((entry) => entry.includes("("));
+  if (partial.length > 0) {
+    const text = `The agent "${definition?.name}" goes without ${partial.join(", ")}. List the whole tool, and limit it with permission rules.`;
+    parent.warn(text);
+  }
+  return (tool) => (!readOnly || tool.readOnly === true) && isIn(listed, tool) && !isIn(barred, tool);
+}
+
+/** A list, or entries with commas or spaces between. */
+function entriesIn(field: unknown): string[] {
+  return String(field).match(/[^\s,()]+(\([^()]*\))?/g) ?? [];
+}
+
+/** By our name, Claude Code's or its MCP server's. An entry may end in `*`. */
+function isIn(entries: readonly string[], { name }: Tool): boolean {
+  const spellings = [name, ...(CLAUDE_TOOL_NAMES[name] ?? []), name.split("__", 2).join("__")];
+  return entries.some((entry) => spellings.some((spelling) => covers(entry.toLowerCase(), spelling.toLowerCase())));
+}
+
+function covers(entry: string, name: string): boolean {
+  return entry.endsWith("*") ? name.startsWith(entry.slice(0, -1)) : name === entry;
 }

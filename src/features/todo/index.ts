@@ -1,3 +1,4 @@
+import type { Feature } from "../../kernel/feature.ts";
 import type { Json, JsonObject, TodoItem } from "../../kernel/message.ts";
 import type { Tool } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
@@ -7,7 +8,7 @@ const MARKS = { pending: "[ ]", active: "[>]", done: "[x]" } as const;
 const OTHER_SPELLINGS: Readonly<Record<string, string>> = { in_progress: "active", completed: "done", todo: "pending" };
 
 /** The list lives in the call's own result, so it needs no state: compaction keeps the latest one. */
-export const todoTool: Tool<{ items: TodoItem[] }> = {
+const todoTool: Tool<{ items: TodoItem[] }> = {
   name: "todo",
   description: "Set the whole plan, which the user sees. Use it for work of 3 or more steps, and update it as you go.",
   parameters: {
@@ -49,3 +50,8 @@ function repair(input: JsonObject): JsonObject {
     }),
   };
 }
+
+export default {
+  // The plan on the screen is the main conversation's.
+  open: ({ main }) => ({ tools: (loop) => (loop === main ? [todoTool] : []) }),
+} satisfies Feature;

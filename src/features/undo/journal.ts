@@ -1,6 +1,6 @@
 import type { Paths } from "../../host/paths.ts";
 import type { Shell } from "../../host/shell.ts";
-import type { DiffOptions, FileChange, TurnDiff, UndoOptions, UndoReport } from "../../kernel/change.ts";
+import type { FileChange, Journal } from "../../kernel/change.ts";
 import type { Progress } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { Action, Effect } from "../../kernel/tool.ts";
@@ -12,7 +12,7 @@ import type { Reverter } from "./restore/reverter.ts";
 /** A model that answers sooner than this, and runs no command, costs no scan at all. */
 const SCAN_AHEAD_DELAY_MS = 400;
 
-export interface Journal {
+export interface UndoJournal extends Journal {
   /** Runs `work` and records what it changed in the workspace, also when it fails. */
   track<T>(
     callId: string,
@@ -25,19 +25,8 @@ export interface Journal {
   trackJobs(): Promise<void>;
   /** Has this turn's first scan start soon, in the background, unless the returned function is called before it does. */
   scanAhead(): () => void;
-  /** What that turn changed, net and sorted, folders included. Undoing it does not change the answer. */
-  changes(turn: number): FileChange[];
-  /** The files and links among those changes. */
+  /** The files and links among that turn's changes. */
   changedFiles(turn: number): string[];
-  /** A hash of the workspace as it is now, as far as undo covers it. Undefined if it cannot be scanned. */
-  fingerprint(): Promise<string | undefined>;
-  /** The bytes that a file state's hash names. Undefined if they have been pruned. */
-  readImage(hash: string): Promise<Uint8Array | undefined>;
-  diff(options: DiffOptions): Promise<TurnDiff>;
-  undo(options: UndoOptions): Promise<UndoReport>;
-  redo(options: UndoOptions): Promise<UndoReport>;
-  /** Undoes that turn and every later one. */
-  undoSince(turn: number, options: { dryRun?: boolean }): Promise<UndoReport>;
   /** Stops any scan at its next pause. */
   close(): Promise<void>;
 }
@@ -58,7 +47,7 @@ function isOpaque(effect: Effect): boolean {
 }
 
 /** It loads and reads nothing until something may change. */
-export function openJournal(needs: JournalNeeds): Journal {
+export function openJournal(needs: JournalNeeds): UndoJournal {
   const { session } = needs;
   const changeIndex = new ChangeIndex(() => session.records());
   const closing = new AbortController();

@@ -1,13 +1,26 @@
 import { isatty } from "node:tty";
-import type { Command } from "../../frontends/cli/commands.ts";
-import { EXIT } from "../../frontends/cli/exit.ts";
-import { FOLDER_FLAGS, type Parsed, parseFlags, wholeNumber } from "../../frontends/cli/flags.ts";
-import { Lines } from "../../frontends/plain/lines.ts";
-import type { DiffOptions, Direction, TurnDiff, UndoReport } from "../../kernel/change.ts";
-import { openChanges, type SessionChanges } from "../../sdk/undo.ts";
+import type { Paths } from "../../host/paths.ts";
+import type { DiffOptions, Direction, FileChange, FileDiff, TurnDiff, UndoReport } from "../../kernel/change.ts";
+import type { Program, Subcommand } from "../../kernel/feature.ts";
+import { sessionsIn } from "../../kernel/session/list.ts";
+import { openSession, readSession } from "../../kernel/session/session.ts";
+import type { Project } from "../../settings/load.ts";
+import {
+  applicablePatch,
+  describeGaps,
+  describePatch,
+  describeReport,
+  describeUnpatched,
+} from "../../util/change-report.ts";
 import { escapeControls } from "../../util/escape.ts";
+import { EXIT } from "../../util/exit.ts";
+import { FOLDER_FLAGS, type Parsed, parseFlags, wholeNumber } from "../../util/flags.ts";
+import { Lines } from "../../util/lines.ts";
 import { stdoutPaint } from "../../util/paint.ts";
-import { applicablePatch, describeGaps, describePatch, describeReport, describeUnpatched } from "./report.ts";
+import { TimeSlicer } from "./disk.ts";
+import { openJournal, type UndoJournal } from "./journal.ts";
+import { describe } from "./patch.ts";
+import { Store } from "./store/store.ts";
 
 const FLAGS = {
   ...FOLDER_FLAGS,
@@ -29,20 +42,20 @@ Your own later edits are kept. A file in which they conflict is left as it is, a
 
 const OLDER_SESSIONS = "That is in the latest session. For an earlier one, see zencode sessions and add --session ID.";
 
-export const diff: Command = {
+export const diff: Subcommand = {
   usage: `Usage: zencode diff [PATH...] [--turn N] [--session ID] [-C DIR]
 
 Shows the changes that the next undo would take back. Piped, it is a patch for git apply.
 
 ${CHOOSING}`,
-  run: (args) => withChanges(parseFlags(args, FLAGS), true, "No changes to show", showDiff),
+  run: (args, program) => withChanges(program, parseFlags(args, FLAGS), true, "No changes to show", showDiff),
 };
 
 export const undo = reversal("undo", "Takes back the last turn's changes to files. Run it again to go further back.");
 
 export const redo = reversal("redo", "Brings back the changes that were last undone.");
 
-function reversal(direction: Direction, summary: string): Command {
+function reversal(direction: Direction, summary: string): Subcommand {
   return {
     usage: `Usage: zencode ${direction} [PATH...] [--turn N] [--session ID] [--dry-run] [--yes] [-C DIR]
 
@@ -50,12 +63,12 @@ ${summary}
 
 ${CHOOSING}
 ${CONFIRMING}`,
-    run(args) {
+    run(args, program) {
       const parsed = parseFlags(args, FLAGS);
       const { yes, "dry-run": dryRun } = parsed.values;
       const consent = dryRun ? "dry-run" : yes ? "given" : isatty(0) && isatty(1) ? "ask" : "missing";
       const readOnly = consent === "dry-run" || consent === "missing";
-      return withChanges(parsed, readOnly, `Nothing to ${direction}`, (changes, options) =>
+      return withChanges(program, parsed, readOnly, `Nothing to ${direction}`, (changes, options) =>
         reverse(changes, direction, options, consent),
       );
     },
@@ -63,6 +76,7 @@ ${CONFIRMING}`,
 }
 
 async function withChanges(
+  program: Program,
   { values, positionals }: Parsed<typeof FLAGS>,
   readOnly: boolean,
   nothing: string,
@@ -70,13 +84,8 @@ async function withChanges(
 ): Promise<number> {
   const options = { turn: wholeNumber("--turn", values.turn), paths: positionals };
   const onNotice = (text: string): void => print([escapeControls(text)], process.stderr);
-  const changes = await openChanges({
-    cwd: values.cwd,
-    trust: values.trust,
-    session: values.session,
-    readOnly,
-    onNotice,
-  });
+  const project = await program.openProject({ cwd: values.cwd, trust: values.trust });
+  const changes = await openChanges(project, { session: values.session, readOnly, onNotice });
   if (!changes) {
     print([`${nothing}: there is no session in this folder.`], work === showDiff ? process.stderr : process.stdout);
     return EXIT.done;
@@ -146,4 +155,55 @@ async function confirm(question: string): Promise<boolean> {
 
 function print(lines: readonly string[], stream: NodeJS.WriteStream = process.stdout): void {
   stream.write(lines.map((line) => `${line}\n`).join(""));
+}
+
+interface ChangesOptions {
+  /** A session's id or the start of one. By default the workspace's latest. */
+  session?: string;
+  /** Only for `diff` and dry runs. It works while the session is open elsewhere. */
+  readOnly: boolean;
+  onNotice(text: string): void;
+}
+
+interface SessionChanges extends Pick<UndoJournal, "diff" | "undo" | "redo" | "close"> {
+  /** Whether it was taken for being the latest of several. */
+  readonly hasOlder: boolean;
+  /** The start of that turn's prompt. */
+  titleOf(turn: number): string | undefined;
+}
+
+/** Undefined if the workspace has no session. */
+async function openChanges({ paths, settings }: Project, options: ChangesOptions): Promise<SessionChanges | undefined> {
+  const { readOnly, onNotice } = options;
+  const [latest, older] = options.session === undefined ? sessionsIn(paths) : [];
+  const id = options.session ?? latest?.id;
+  if (id === undefined) return undefined;
+  const session = readOnly
+    ? readSession(paths, id)
+    : await openSession(paths, { resume: id }, { onEntry() {}, onNotice });
+  const { diff, undo, redo, close } = openJournal({ paths, settings, session, readOnly });
+  return {
+    diff,
+    undo,
+    redo,
+    close: () => close().finally(() => session.close()),
+    hasOlder: older !== undefined,
+    titleOf: (turn) =>
+      session
+        .records()
+        .flatMap((entry) => (entry.type === "turn_start" && entry.turn === turn ? [entry.title] : []))[0],
+  };
+}
+
+/** Characters of patches for one call or undo. Files past that are only named. */
+const PATCH_BUDGET = 100_000;
+
+/** The undo store is read without being held. If it is missing, or pruned meanwhile, files are only named. */
+export async function patches({ projectDir }: Paths): Promise<(changes: readonly FileChange[]) => Promise<FileDiff[]>> {
+  const [store, slicer] = [new Store(projectDir), new TimeSlicer()];
+  await store.refresh(slicer).catch(() => {});
+  return async (changes) => {
+    const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { slicer, budget });
+    return (await within(PATCH_BUDGET).catch(() => within(-1))).files;
+  };
 }

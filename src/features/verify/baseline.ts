@@ -3,7 +3,7 @@ import { placeStates } from "../../host/place-states.ts";
 import { openScratch } from "../../host/scratch.ts";
 import { copyWorkspace } from "../../host/workspace-copy.ts";
 import type { FileChange } from "../../kernel/change.ts";
-import { type CheckNeeds, type CheckRun, runOptions } from "./check.ts";
+import { type CheckContext, type CheckRun, runOptions } from "./check.ts";
 import { touchedSince } from "./touched.ts";
 import { workOf } from "./turn-work.ts";
 
@@ -15,13 +15,13 @@ const OUT_OF_PLACE = /Read-only file system|EROFS|Operation not permitted|comman
  * Undefined when that cannot be known.
  */
 export async function failedBefore(
-  needs: CheckNeeds,
+  context: CheckContext,
   command: string,
   failure: CheckRun,
   signal: AbortSignal,
 ): Promise<boolean | undefined> {
-  const { paths, session, journal, shell, mode, emit } = needs;
-  const { changes, gaps } = workOf(needs);
+  const { paths, session, journal, shell, mode, emit } = context;
+  const { changes, gaps } = workOf(context);
   const started = Date.parse(session.records().findLast(({ type }) => type === "turn_start")?.at ?? "");
   for (const { path } of gaps.filter(({ path }) => !isBuildOutput(path))) {
     // Test runners keep caches among the dependencies, so a gap there may be no change at all.
@@ -40,7 +40,7 @@ export async function failedBefore(
     const share = confined && !undone.some(({ path }) => isDependency(path));
     const copy = await copyWorkspace(paths, scratch.path, share, signal);
     await placeStates(copy.workspace, undone, (hash) => journal.readImage(hash), copy.toCopy);
-    const options = runOptions(needs, signal);
+    const options = runOptions(context, signal);
     const { exitCode, output } = await shell.run(copy.toCopy(command), {
       ...options,
       cwd: copy.workspace,

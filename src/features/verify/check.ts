@@ -2,14 +2,13 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
 import { outputLimit } from "../../host/output.ts";
-import type { Paths } from "../../host/paths.ts";
-import type { CommandResult, RunOptions, Shell } from "../../host/shell.ts";
-import type { Mode } from "../../kernel/approval.ts";
-import type { Progress } from "../../kernel/event.ts";
-import type { Model } from "../../kernel/model.ts";
-import type { Settings } from "../../settings/schema.ts";
+import type { CommandResult, RunOptions } from "../../host/shell.ts";
+import type { Journal } from "../../kernel/change.ts";
+import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
+import type { Verification } from "../../kernel/outcome.ts";
 import { excerpt } from "./excerpt.ts";
-import { CHECK_CALL, type WorkNeeds } from "./turn-work.ts";
+import type { VerifySettings } from "./settings.ts";
+import { CHECK_CALL } from "./turn-work.ts";
 
 const DEFAULT_SECONDS = 600;
 /** How much output is searched for failures. */
@@ -17,30 +16,47 @@ const OUTPUT_READ = 4_000_000;
 /** Room for the words round the output. */
 const FRAME_LENGTH = 700;
 
-export interface CheckNeeds extends WorkNeeds {
-  paths: Paths;
-  settings: Settings;
-  shell: Shell;
-  mode(): Mode;
-  model(): Model;
-  emit(progress: Progress): void;
+export interface VerifyState {
+  /** `/verify` changes them. */
+  settings: VerifySettings;
+  /** These two are the current turn's. */
+  verification: Verification | null;
+  /** Caches that the check wrote. They can be undone, but are not named among the changed files. */
+  byproducts: ReadonlySet<string>;
+  /** It is never stored: another process has another environment. */
+  last?: LastCheck;
 }
+
+export interface LastCheck {
+  command: string;
+  mode: string;
+  passed: boolean;
+  turn: number;
+  /** The rest is as it stood when the check had ended, so that the check's own writes count as no change. */
+  fingerprint: string | undefined;
+  time: number;
+  records: number;
+  messages: number;
+  jobs: string;
+}
+
+export type CheckContext = FeatureHost & FeatureLoop & { journal: Journal; state: VerifyState };
 
 /** `output` is the useful part, and ends by saying how a failed check ended. */
 export type CheckRun = { passed: boolean; output: string; ms: number };
 
-export function runOptions({ settings }: CheckNeeds, signal: AbortSignal): RunOptions {
-  const timeoutMs = (settings.verify?.timeoutSeconds ?? DEFAULT_SECONDS) * 1000;
+export function runOptions({ state }: CheckContext, signal: AbortSignal): RunOptions {
+  const timeoutMs = (state.settings.timeoutSeconds ?? DEFAULT_SECONDS) * 1000;
   // Python trusts its bytecode by size and whole seconds, so a quick fix could be judged by the code before it.
   return { signal, timeoutMs, limit: OUTPUT_READ, env: { PYTHONDONTWRITEBYTECODE: "1" } };
 }
 
 /** Runs the check in the workspace, confined as the model's commands are. What it writes can be undone. */
-export async function runCheck(needs: CheckNeeds, command: string, signal: AbortSignal): Promise<CheckRun> {
-  const { shell, journal, mode, emit } = needs;
+export async function runCheck(context: CheckContext, command: string, signal: AbortSignal): Promise<CheckRun> {
+  const { shell, perform, mode, emit } = context;
   const confined = mode() !== "yolo" && (await shell.sandbox()).available;
   const options = {
-    ...runOptions(needs, signal),
+    ...runOptions(context, signal),
     sandbox: confined ? { readOnlyWorkspace: mode() === "plan" } : undefined,
   };
   const note = confined || mode() === "yolo" ? "" : " (unconfined, since there is no sandbox)";
@@ -53,10 +69,10 @@ export async function runCheck(needs: CheckNeeds, command: string, signal: Abort
     return result;
   }
   const effects = [{ type: "exec", target: command, sandboxed: confined }] as const;
-  const { exitCode, ending, output } = await journal.track(CHECK_CALL, effects, run, signal);
+  const { exitCode, ending, output } = await perform(CHECK_CALL, effects, run, signal);
   signal.throwIfAborted();
 
-  const limit = outputLimit(needs.model().contextWindow) - FRAME_LENGTH;
+  const limit = outputLimit(context.model().contextWindow) - FRAME_LENGTH;
   const passed = exitCode === 0;
   const timeout = `timed out after ${(options.timeoutMs ?? 0) / 1000} s, and was stopped`;
   const notes = passed ? [] : [ending === "timeout" ? timeout : `exit ${exitCode}`];

@@ -1,13 +1,78 @@
-import type { Reply, UserMessage } from "../../kernel/message.ts";
-import type { Wrapper } from "../../kernel/seam.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
+import type { ActionCommand, Ui } from "../../kernel/extension.ts";
+import { type Feature, type FeatureHost, type FeatureParts, serviceOf } from "../../kernel/feature.ts";
+import { isObject } from "../../util/json.ts";
+import type { CheckContext, VerifyState } from "./check.ts";
+
+const OFFER = [
+  { label: "Yes", detail: "failures go back to the model", value: true },
+  { label: "No", detail: "do not ask again in this folder", value: false },
+];
+
+export default {
+  open: openVerify,
+  settings: () => import("./settings.ts"),
+} satisfies Feature;
 
 /** When the model stops, runs the project's check, and sends a failure back to it. With no check, it loads nothing. */
-export function verify(runtime: Runtime): Wrapper<UserMessage, Reply> {
-  return (next) => async (prompt, signal) => {
-    const command = runtime.settings.verify?.command;
-    if (!command) return next(prompt, signal);
-    const { inRounds } = await import("./rounds.ts");
-    return inRounds(runtime, command, next)(prompt, signal);
+function openVerify(host: FeatureHost): FeatureParts {
+  const { session } = host.main;
+  const state: VerifyState = { settings: host.settings.verify ?? {}, verification: null, byproducts: new Set() };
+  const context = (): CheckContext => ({ ...host, ...host.main, journal: serviceOf(host, "journal"), state });
+  const rounds = (): Promise<typeof import("./rounds.ts")> => import("./rounds.ts");
+  let hasOffered = false;
+
+  /** It holds from now on, and is saved with the user's own settings for this folder. */
+  async function set(command: string | false, ui: Ui): Promise<void> {
+    await host.save("folder", ["verify"], (saved) => (command && isObject(saved) ? { ...saved, command } : command));
+    state.settings = { ...state.settings, command: command || undefined, off: !command };
+    if (command) ui.say(`${command} now runs after each turn that changes files. /verify off stops that.`);
+    else ui.say("No check runs in this folder now. /verify COMMAND sets one.");
+  }
+
+  const command: ActionCommand = {
+    name: "verify",
+    takes: "[command|off]",
+    summary: "Run the project's check, or set it",
+    async run(given, ui, signal) {
+      if (given.toLowerCase() === "off") return set(false, ui);
+      const check = given || (state.settings.command ?? (await import("./detect.ts")).detectCheck(host.workspace));
+      if (!check) throw new Error("No check is set, and none was found. Give one, as in /verify npm test.");
+      if (given) await set(given, ui);
+      await host.runTurn("/verify", async (own) => (await rounds()).checkAsTurn(context(), check, own), signal);
+    },
+  };
+
+  return {
+    commands: () => [command],
+    answer: (next) => async (prompt, signal) => {
+      const { command } = state.settings;
+      return (command ? (await rounds()).inRounds(context(), command, next) : next)(prompt, signal);
+    },
+    report({ status, changedFiles }) {
+      const { verification, byproducts } = state;
+      [state.verification, state.byproducts] = [null, new Set()];
+      return {
+        status: status === "done" && verification?.passed === false ? "unverified" : status,
+        changedFiles: changedFiles.filter((path) => !byproducts.has(path)),
+        verification,
+      };
+    },
+    async offer({ changedFiles }, ui, signal) {
+      if (changedFiles.length === 0 || hasOffered || state.settings.command || state.settings.off) return;
+      hasOffered = true;
+      const likely = (await import("./detect.ts")).detectCheck(host.workspace);
+      const wanted = likely && (await ui.confirm(`Run ${likely} after each turn that changes files?`, OFFER, signal));
+      if (likely && wanted !== undefined) await set(wanted && likely, ui);
+    },
+    services: {
+      checker: {
+        current: () => state.settings,
+        run: async (check, signal) => (await rounds()).checkOnce(context(), check, signal),
+        async work() {
+          const { workOf, ownRecords } = await import("./turn-work.ts");
+          return { ...workOf(context()), records: ownRecords(session) };
+        },
+      },
+    },
   };
 }

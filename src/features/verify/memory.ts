@@ -1,63 +1,37 @@
 import { checkoutOf } from "../../host/git-layout.ts";
 import { realOrSame } from "../../host/look.ts";
-import type { Runtime } from "../../wrappers/runtime.ts";
+import type { CheckContext, LastCheck } from "./check.ts";
 import { touchedSince } from "./touched.ts";
 
 /** Commands that mend a failure without changing a file, such as `pip install`, `git commit` or `docker compose up`. */
 const REACHES_OUTSIDE = /\b(install|add|sync|download|fetch|get|start|restart|up|commit|migrate|createdb)\b/;
 
-interface LastCheck {
-  command: string;
-  mode: string;
-  passed: boolean;
-  turn: number;
-  /** The rest is as it stood when the check had ended, so that the check's own writes count as no change. */
-  fingerprint: string | undefined;
-  time: number;
-  records: number;
-  messages: number;
-  jobs: string;
-}
-
-export interface CheckMemory {
-  last?: LastCheck;
-  /** The workspace is itself a throw-away copy, whose past is of no interest. */
-  isCopy?: boolean;
-}
-
-const emptyMemory = (): CheckMemory => ({});
-
-/** It is never stored: another process has another environment. */
-export function checkMemory({ session }: Runtime): CheckMemory {
-  return session.reader(emptyMemory);
-}
-
-export async function remember(runtime: Runtime, command: string, passed: boolean): Promise<void> {
-  const { session, journal } = runtime;
-  checkMemory(runtime).last = {
+export async function remember(context: CheckContext, command: string, passed: boolean): Promise<void> {
+  const { session, journal } = context;
+  context.state.last = {
     command,
     passed,
-    mode: runtime.mode(),
+    mode: context.mode(),
     turn: session.turn(),
     time: Date.now() + 1,
     records: session.records().length,
     messages: session.messages().length,
-    jobs: jobsOf(runtime),
+    jobs: jobsOf(context),
     fingerprint: await journal.fingerprint(),
   };
 }
 
 /** The last result of this check, if nothing that could alter it is known to have happened since. */
-export async function standingResult(runtime: Runtime, command: string): Promise<LastCheck | undefined> {
-  const { session, journal, paths } = runtime;
-  const { last } = checkMemory(runtime);
-  if (last?.command !== command || last.mode !== runtime.mode() || last.jobs !== jobsOf(runtime)) return undefined;
+export async function standingResult(context: CheckContext, command: string): Promise<LastCheck | undefined> {
+  const { session, journal, paths } = context;
+  const { last } = context.state;
+  if (last?.command !== command || last.mode !== context.mode() || last.jobs !== jobsOf(context)) return undefined;
   const acted = session
     .records()
     .slice(last.records)
-    .some((record) => record.type === "intent" || (record.type === "turn_start" && record.title.startsWith("!")));
+    .some((record) => record.type === "intent");
   // A wrong pass is the worse mistake, so any call with side effects ends its life.
-  if (acted && (last.passed || reachedOutside(runtime, last))) return undefined;
+  if (acted && (last.passed || reachedOutside(context, last))) return undefined;
   // Between turns the user may have changed the rest of the checkout, which is not watched.
   const isPart = (checkoutOf(paths.workspace) ?? paths.workspace) !== paths.workspace;
   if (isPart && last.turn !== session.turn()) return undefined;
@@ -70,7 +44,7 @@ export async function standingResult(runtime: Runtime, command: string): Promise
   return touched ? undefined : last;
 }
 
-function reachedOutside({ session }: Runtime, last: LastCheck): boolean {
+function reachedOutside({ session }: CheckContext, last: LastCheck): boolean {
   return session
     .messages()
     .slice(last.messages)
@@ -79,6 +53,6 @@ function reachedOutside({ session }: Runtime, last: LastCheck): boolean {
     );
 }
 
-function jobsOf({ shell }: Runtime): string {
+function jobsOf({ shell }: CheckContext): string {
   return String(shell.jobs().map(({ running }) => running));
 }

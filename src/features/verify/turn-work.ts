@@ -1,8 +1,7 @@
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
-import type { ChangeRecord, FileChange, FileState, RecordedUncovered } from "../../kernel/change.ts";
+import type { ChangeRecord, FileChange, FileState, Journal, RecordedUncovered } from "../../kernel/change.ts";
 import type { LogRecord } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
-import type { Journal } from "../undo/journal.ts";
 import { plainText, textIn } from "./project-files.ts";
 import { findWeakenings, type Revision, type Weakening } from "./weakened.ts";
 

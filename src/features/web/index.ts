@@ -1,7 +1,15 @@
 import type { Paths } from "../../host/paths.ts";
+import type { Feature } from "../../kernel/feature.ts";
 import type { Tool } from "../../kernel/tool.ts";
 
-export function webFetchTool({ paths }: { paths: Paths }): Tool<{ url: string }> {
+export default {
+  open({ paths }) {
+    const tools = [webFetchTool(paths)];
+    return { tools: () => tools };
+  },
+} satisfies Feature;
+
+function webFetchTool(paths: Paths): Tool<{ url: string }> {
   return {
     name: "web_fetch",
     description: "Fetch a web page as Markdown.",

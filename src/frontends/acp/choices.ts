@@ -1,6 +1,7 @@
 import { RequestError, type SessionConfigOption, type SessionModeState } from "@agentclientprotocol/sdk";
+import type { AgentStatus } from "../../agent/agent.ts";
+import type { AgentOptions } from "../../agent/api.ts";
 import { MODES, type Mode } from "../../kernel/approval.ts";
-import type { AgentOptions, AgentStatus } from "../../sdk/full.ts";
 import { openModels } from "../models.ts";
 
 const LABELS: Readonly<Record<Mode, { name: string; description: string }>> = {

@@ -1,7 +1,7 @@
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
-import { describeReport } from "../../features/undo/report.ts";
+import type { FullAgent } from "../../agent/agent.ts";
 import type { Direction } from "../../kernel/change.ts";
-import type { FullAgent } from "../../sdk/full.ts";
+import { describeReport } from "../../util/change-report.ts";
 
 interface OwnCommand extends AvailableCommand {
   /** Resolves to what the user is told. */
@@ -36,10 +36,10 @@ function reversal(direction: Direction, description: string): OwnCommand {
 }
 
 export async function availableCommands(agent: FullAgent): Promise<AvailableCommand[]> {
-  const custom = (await agent.commands()).filter(({ name }) => !ownCommand(name));
+  const custom = (await agent.commands()).filter((command) => "expand" in command && !ownCommand(command.name));
   return [
     ...OWN.map(({ name, description, input }) => ({ name, description, input })),
-    ...custom.map(({ name, description }) => ({ name, description, input: { hint: "arguments" } })),
+    ...custom.map(({ name, summary }) => ({ name, description: summary, input: { hint: "arguments" } })),
   ];
 }
 

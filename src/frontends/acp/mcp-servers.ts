@@ -1,5 +1,5 @@
 import type { McpServer } from "@agentclientprotocol/sdk";
-import type { AgentOptions } from "../../sdk/full.ts";
+import type { AgentOptions } from "../../agent/api.ts";
 
 /** The user set these up in the editor, so they need no trust from the folder. */
 export function serversFrom(servers: readonly McpServer[]): AgentOptions["mcpServers"] {

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { type ContentBlock, RequestError } from "@agentclientprotocol/sdk";
-import { mentionsIn } from "../../sdk/mentions.ts";
+import { mentionsIn } from "../../util/mentions.ts";
 import { fenced } from "./content.ts";
 
 type Attachment = string | { mime: string; bytes: Uint8Array };

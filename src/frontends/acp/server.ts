@@ -3,11 +3,13 @@ import { Readable, Writable } from "node:stream";
 import { isatty } from "node:tty";
 import * as acp from "@agentclientprotocol/sdk";
 import { version } from "../../../package.json";
-import { type AgentOptions, openAgent } from "../../sdk/full.ts";
-import { sessionsOf } from "../../sdk/sessions.ts";
+import { openAgent } from "../../agent/agent.ts";
+import type { AgentOptions } from "../../agent/api.ts";
+import { locate } from "../../host/paths.ts";
+import { sessionsIn } from "../../kernel/session/list.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
-import { EXIT, stopOn } from "../cli/exit.ts";
+import { EXIT, stopOn } from "../../util/exit.ts";
 import { lacksModel } from "../models.ts";
 import { serversFrom } from "./mcp-servers.ts";
 import { type EditorSession, openEditorSession } from "./session.ts";
@@ -50,7 +52,7 @@ export async function serve(options: AgentOptions): Promise<number> {
 
   async function reopen(client: acp.AgentContext, request: acp.ResumeSessionRequest): Promise<EditorSession> {
     const { sessionId, cwd } = request;
-    const isStored = (): boolean => sessionsOf({ cwd: absolute(cwd) }).some(({ id }) => id === sessionId);
+    const isStored = (): boolean => sessionsIn(locate(absolute(cwd))).some(({ id }) => id === sessionId);
     return sessions.has(sessionId) || !isStored() ? named(request) : open(client, request);
   }
 
@@ -141,7 +143,7 @@ function absolute(cwd: string): string {
 }
 
 function listed(cwd: string): acp.SessionInfo[] {
-  return sessionsOf({ cwd }).map(({ id, title, updatedAt }) => ({
+  return sessionsIn(locate(cwd)).map(({ id, title, updatedAt }) => ({
     sessionId: id,
     cwd,
     title: oneLine(title, TITLE_WIDTH),

@@ -1,6 +1,7 @@
 import type * as acp from "@agentclientprotocol/sdk";
+import { openAgent } from "../../agent/agent.ts";
+import type { AgentOptions } from "../../agent/api.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
-import { type AgentOptions, openAgent } from "../../sdk/full.ts";
 import { configOptionsOf, modesOf, reconfiguration } from "./choices.ts";
 import { availableCommands, runOwnCommand } from "./commands.ts";
 import { Narrator } from "./narrator.ts";

@@ -1,32 +1,10 @@
-/** A subcommand. `run` gets the arguments without its own name, and resolves to the exit status. */
-export interface Command {
-  usage: string;
-  run(args: readonly string[], program: Program): Promise<number>;
-}
-
-/** For a command that describes the others, and so could not import them without a cycle. */
-export interface Program {
-  commands: typeof COMMANDS;
-  help(): Promise<string>;
-}
+import type { Program, Subcommands } from "../../kernel/feature.ts";
 
 /** Each is loaded only when it is run. */
-export const COMMANDS: Readonly<Record<string, { summary: string; load(): Promise<Command> }>> = {
+const OWN: Subcommands = {
   sessions: {
     summary: "list this folder's sessions",
     load: async () => (await import("../commands/sessions.ts")).sessions,
-  },
-  diff: {
-    summary: "show what the last turn changed",
-    load: async () => (await import("../../features/undo/subcommands.ts")).diff,
-  },
-  undo: {
-    summary: "take back the last turn's changes",
-    load: async () => (await import("../../features/undo/subcommands.ts")).undo,
-  },
-  redo: {
-    summary: "bring back what was undone",
-    load: async () => (await import("../../features/undo/subcommands.ts")).redo,
   },
   inspect: {
     summary: "write a session as one web page",
@@ -35,10 +13,6 @@ export const COMMANDS: Readonly<Record<string, { summary: string; load(): Promis
   models: {
     summary: "list models, and which have a key",
     load: async () => (await import("../commands/models.ts")).models,
-  },
-  mcp: {
-    summary: "add, list and remove MCP servers",
-    load: async () => (await import("../../features/mcp/subcommand.ts")).mcp,
   },
   eval: {
     summary: "measure models on a folder of tasks",
@@ -58,3 +32,10 @@ export const COMMANDS: Readonly<Record<string, { summary: string; load(): Promis
     load: async () => (await import("../commands/completion.ts")).completion,
   },
 };
+
+export async function openProgram(): Promise<Program> {
+  const { loadFeatures, openProject } = await import("../../agent/project.ts");
+  const added = Object.values(await loadFeatures()).map(({ subcommands }) => subcommands);
+  const commands: Subcommands = Object.assign({}, ...added, OWN);
+  return { commands, openProject, help: async () => (await import("./help.ts")).helpFor(commands) };
+}

@@ -1,5 +1,5 @@
 import { codeOf, messageOf } from "../../util/errors.ts";
-import { EXIT } from "./exit.ts";
+import { EXIT } from "../../util/exit.ts";
 
 type Written = (error?: Error | null) => void;
 

@@ -1,8 +1,8 @@
-import { COMMANDS } from "./commands.ts";
+import type { Subcommands } from "../../kernel/feature.ts";
 
-const commands = Object.entries(COMMANDS).map(([name, { summary }]) => `  ${name.padEnd(26)}${summary}`);
-
-export const HELP = `ZenCode, a coding agent for the terminal.
+export function helpFor(subcommands: Subcommands): string {
+  const commands = Object.entries(subcommands).map(([name, { summary }]) => `  ${name.padEnd(26)}${summary}`);
+  return `ZenCode, a coding agent for the terminal.
 
 Usage:
   zencode [PROMPT]          start a conversation
@@ -43,3 +43,4 @@ Results and limits:
 
 Exit status: 0 done, 1 failed, 2 wrong usage or no model, 3 checks fail, 4 limit, 130 or 143 interrupted.
 `;
+}

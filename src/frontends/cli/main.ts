@@ -3,30 +3,30 @@ import { parseArgs } from "node:util";
 import { version } from "../../../package.json";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
-import { COMMANDS, type Program } from "./commands.ts";
-import { EXIT } from "./exit.ts";
-import { agentOptionsFrom, MAIN_FLAGS, oneOf, parseFlags } from "./flags.ts";
-
-const PROGRAM: Program = { commands: COMMANDS, help: async () => (await import("./help.ts")).HELP };
+import { EXIT } from "../../util/exit.ts";
+import { oneOf, parseFlags } from "../../util/flags.ts";
+import { openProgram } from "./commands.ts";
+import { agentOptionsFrom, MAIN_FLAGS } from "./flags.ts";
 
 /** Picks a front end, loads only that one, and resolves to the exit status. */
 export async function main(args: readonly string[]): Promise<number> {
   try {
-    return await (runCommand(args) ?? runAgent(args));
+    return (await runCommand(args)) ?? (await runAgent(args));
   } catch (error) {
     process.stderr.write(`zencode: ${escapeControls(messageOf(error))}\n`);
     return error instanceof ConfigError ? EXIT.usage : EXIT.failed;
   }
 }
 
-function runCommand(args: readonly string[]): Promise<number> | undefined {
+async function runCommand(args: readonly string[]): Promise<number | undefined> {
   const { tokens } = parseArgs({ args: [...args], options: MAIN_FLAGS, strict: false, tokens: true });
   const first = tokens.find((token) => token.kind !== "option" || token.name === "print");
-  if (first?.kind !== "positional" || !Object.hasOwn(COMMANDS, first.value)) return undefined;
+  if (first?.kind !== "positional") return undefined;
+  const program = await openProgram();
+  const command = Object.hasOwn(program.commands, first.value) && (await program.commands[first.value]?.load());
+  if (!command) return undefined;
   const wantsHelp = tokens.some((token) => token.kind === "option" && token.name === "help");
-  return COMMANDS[first.value]
-    ?.load()
-    .then((command) => (wantsHelp ? print(command.usage) : command.run(args.toSpliced(first.index, 1), PROGRAM)));
+  return wantsHelp ? print(command.usage) : command.run(args.toSpliced(first.index, 1), program);
 }
 
 async function runAgent(args: readonly string[]): Promise<number> {
@@ -34,7 +34,7 @@ async function runAgent(args: readonly string[]): Promise<number> {
   const meant = args.length === 1 && /^(help|version)$/.test(args[0] ?? "") ? [`--${args[0]}`] : args;
   const { values, positionals } = parseFlags(withPromptsLast(meant), MAIN_FLAGS);
   if (values.version) return print(version);
-  if (values.help) return print(await PROGRAM.help());
+  if (values.help) return print(await (await openProgram()).help());
   const options = agentOptionsFrom(values);
   if (values.trace) options.onEvent = (await import("../text/trace.ts")).tracer((line) => process.stderr.write(line));
   const prompt = positionals.join(" ").trim();

@@ -1,8 +1,9 @@
+import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
-import type { Command } from "../cli/commands.ts";
-import { AGENT_FLAGS, agentOptionsFrom, parseFlags } from "../cli/flags.ts";
+import { parseFlags } from "../../util/flags.ts";
+import { AGENT_FLAGS, agentOptionsFrom } from "../cli/flags.ts";
 
-export const acp: Command = {
+export const acp: Subcommand = {
   usage: `Usage: zencode acp [OPTIONS]
 
 Serves an editor, such as Zed, over the Agent Client Protocol on stdin and stdout. The options hold for every session.

@@ -1,11 +1,11 @@
+import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
-import type { Command } from "../cli/commands.ts";
-import { EXIT } from "../cli/exit.ts";
-import { oneOf, parseFlags } from "../cli/flags.ts";
+import { EXIT } from "../../util/exit.ts";
+import { oneOf, parseFlags } from "../../util/flags.ts";
 import { readGrammar } from "../completion/grammar.ts";
 import { SCRIPTS } from "../completion/scripts.ts";
 
-export const completion: Command = {
+export const completion: Subcommand = {
   usage: `Usage: zencode completion bash|zsh|fish
 
 Prints a script that completes commands and flags. To use it, add a line to the shell's start-up file:

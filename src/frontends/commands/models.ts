@@ -1,8 +1,8 @@
+import type { Subcommand } from "../../kernel/feature.ts";
 import { escapeControls } from "../../util/escape.ts";
+import { EXIT } from "../../util/exit.ts";
 import { formatTokens } from "../../util/figures.ts";
-import type { Command } from "../cli/commands.ts";
-import { EXIT } from "../cli/exit.ts";
-import { FOLDER_FLAGS, parseFlags } from "../cli/flags.ts";
+import { FOLDER_FLAGS, parseFlags } from "../../util/flags.ts";
 import { type ModelInfo, openModels, type ProviderInfo } from "../models.ts";
 
 /** A provider with more models than this shows only its default until a filter asks for them. */
@@ -15,7 +15,7 @@ const HOW_TO_USE: Readonly<Record<string, string>> = {
 };
 const LOCAL: ProviderInfo = { name: "local", label: "Embedded", needsKey: false, hasKey: false, models: [] };
 
-export const models: Command = {
+export const models: Subcommand = {
   usage: `Usage: zencode models [FILTER] [-C DIR] [--trust]
 
 Lists the providers in the order tried, which of them have a key, and their known models. It sends nothing.

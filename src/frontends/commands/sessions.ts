@@ -1,16 +1,17 @@
-import type { SessionInfo } from "../../kernel/session-info.ts";
-import { sessionsOf } from "../../sdk/sessions.ts";
+import { locate } from "../../host/paths.ts";
+import type { Subcommand } from "../../kernel/feature.ts";
+import type { SessionInfo } from "../../kernel/outcome.ts";
+import { sessionsIn } from "../../kernel/session/list.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
+import { EXIT } from "../../util/exit.ts";
+import { FOLDER_FLAGS, oneOf, parseFlags } from "../../util/flags.ts";
 import { plural } from "../../util/words.ts";
-import type { Command } from "../cli/commands.ts";
-import { EXIT } from "../cli/exit.ts";
-import { FOLDER_FLAGS, oneOf, parseFlags } from "../cli/flags.ts";
 
 const TITLE_WIDTH = 70;
 const MIN_TITLE_WIDTH = 20;
 
-export const sessions: Command = {
+export const sessions: Subcommand = {
   usage: `Usage: zencode sessions [-C DIR] [--output-format text|json]
 
 Lists this folder's sessions, newest first. Go on with one with zencode --resume ID; the start of an id is enough.`,
@@ -20,7 +21,7 @@ Lists this folder's sessions, newest first. Go on with one with zencode --resume
     if (positionals.length > 0)
       throw new ConfigError(`zencode sessions takes no argument, such as "${positionals[0]}".`);
     const format = oneOf("--output-format", values["output-format"], ["text", "json"]);
-    const found = sessionsOf({ cwd: values.cwd });
+    const found = sessionsIn(locate(values.cwd));
     if (format === "json") process.stdout.write(`${JSON.stringify(found)}\n`);
     else if (found.length === 0) process.stderr.write("There are no sessions in this folder.\n");
     else process.stdout.write(found.map(rowOf).join(""));

@@ -1,9 +1,9 @@
-import { folderTrust } from "../../sdk/trust.ts";
+import { folderTrust } from "../../agent/project.ts";
+import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { spelledOut } from "../../util/escape.ts";
-import type { Command } from "../cli/commands.ts";
-import { EXIT } from "../cli/exit.ts";
-import { FOLDER_FLAGS, parseFlags } from "../cli/flags.ts";
+import { EXIT } from "../../util/exit.ts";
+import { FOLDER_FLAGS, parseFlags } from "../../util/flags.ts";
 
 const FLAGS = {
   cwd: FOLDER_FLAGS.cwd,
@@ -12,7 +12,7 @@ const FLAGS = {
   yes: { type: "boolean", short: "y" },
 } as const;
 
-export const trust: Command = {
+export const trust: Subcommand = {
   usage: `Usage: zencode trust [-C DIR] [--dry-run] [--revoke]
 
 Lets this folder's settings run programs, loosen rules and name endpoints, until they change.

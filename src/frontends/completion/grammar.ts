@@ -1,14 +1,14 @@
 import { MODES } from "../../kernel/approval.ts";
+import type { Program } from "../../kernel/feature.ts";
 import { THINKING_LEVELS } from "../../kernel/model.ts";
-import type { Program } from "../cli/commands.ts";
 import { MAIN_FLAGS } from "../cli/flags.ts";
 
 /** What follows a flag: one of some words, a path, or something that cannot be guessed. */
 export type Value = readonly string[] | "folder" | "file" | "any";
 export type Flag = { names: readonly string[]; description: string; value?: Value };
 /** `words` may follow the command's name. */
-export type Subcommand = { name: string; summary: string; words: readonly string[]; flags: readonly Flag[] };
-export type Grammar = { flags: readonly Flag[]; commands: readonly Subcommand[] };
+export type CompletedCommand = { name: string; summary: string; words: readonly string[]; flags: readonly Flag[] };
+export type Grammar = { flags: readonly Flag[]; commands: readonly CompletedCommand[] };
 
 const CHOICES: Readonly<Record<string, readonly string[]>> = { "--mode": MODES, "--thinking": THINKING_LEVELS };
 const FORMATS = ["text", "json"];
@@ -33,7 +33,7 @@ export async function readGrammar(program: Program): Promise<Grammar> {
   return { flags, commands };
 }
 
-function readUsage(name: string, usage: string, main: readonly Flag[]): Pick<Subcommand, "words" | "flags"> {
+function readUsage(name: string, usage: string, main: readonly Flag[]): Pick<CompletedCommand, "words" | "flags"> {
   const lines = usage.split("\n");
   const synopses = lines.flatMap((line) => new RegExp(`^(?:Usage:)? +zencode ${name}\\b(.*)`).exec(line)?.[1] ?? []);
   const words = synopses.flatMap((rest) => /^ \[?([a-z]+(?:\|[a-z]+)*)\b/.exec(rest)?.[1]?.split("|") ?? []);

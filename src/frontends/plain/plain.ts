@@ -1,11 +1,11 @@
 import { type AgentOptions, createAgent } from "../../index.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
-import { mentionsIn } from "../../sdk/mentions.ts";
 import { escapeControls } from "../../util/escape.ts";
-import { EXIT, stopOn } from "../cli/exit.ts";
+import { EXIT, stopOn } from "../../util/exit.ts";
+import { Lines } from "../../util/lines.ts";
+import { mentionsIn } from "../../util/mentions.ts";
 import { describeEvent, describeOutcome } from "../text/describe.ts";
 import { progressShower } from "../text/progress.ts";
-import { Lines } from "./lines.ts";
 import { askInLine } from "./question.ts";
 
 /** A conversation in plain lines. It ends with the input, and its exit status is the last turn's. */

@@ -1,6 +1,6 @@
 import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
 import { spelledOut } from "../../util/escape.ts";
-import type { Lines } from "./lines.ts";
+import type { Lines } from "../../util/lines.ts";
 
 /** Only a whole line can say yes. One that is not an answer denies the call and stays the next prompt. */
 export async function askInLine(lines: Lines, request: ApprovalRequest, signal: AbortSignal): Promise<Approval> {

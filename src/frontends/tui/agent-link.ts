@@ -1,4 +1,5 @@
-import type { AgentOptions, AgentStatus, FullAgent } from "../../sdk/full.ts";
+import type { AgentStatus, FullAgent } from "../../agent/agent.ts";
+import type { AgentOptions } from "../../agent/api.ts";
 
 export type Changes = Parameters<FullAgent["configure"]>[0];
 
@@ -28,7 +29,7 @@ export class AgentLink {
   }
 
   async open(session = this.options.session): Promise<void> {
-    const { openAgent } = await import("../../sdk/full.ts");
+    const { openAgent } = await import("../../agent/agent.ts");
     this.#agent = await openAgent({ ...this.options, session }, { interactive: true });
     this.#announce?.();
     this.refresh();

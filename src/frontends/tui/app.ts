@@ -1,5 +1,5 @@
-import type { AgentOptions } from "../../sdk/full.ts";
-import { EXIT, stopOn } from "../cli/exit.ts";
+import type { AgentOptions } from "../../agent/api.ts";
+import { EXIT, stopOn } from "../../util/exit.ts";
 import { commandContext } from "./commands/command.ts";
 import { Controls } from "./controls.ts";
 import { Conversation } from "./conversation.ts";

@@ -1,8 +1,9 @@
+import type { AgentOptions } from "../../agent/api.ts";
 import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
-import type { AgentOptions } from "../../sdk/full.ts";
-import { mentionsIn } from "../../sdk/mentions.ts";
+import { mentionsIn } from "../../util/mentions.ts";
 import { AgentLink } from "./agent-link.ts";
+import { featureUi } from "./commands/changes.ts";
 import { commandContext } from "./commands/command.ts";
 import { CommandList, invocationIn } from "./commands/list.ts";
 import { askApproval } from "./dialogs/approval.ts";
@@ -61,7 +62,8 @@ export class Conversation {
     const { waiting } = this.worker;
     const joined = (key: keyof Submission): string => undelivered.map((each) => each[key]).join("\n");
     if (undelivered.length > 0) waiting.unshift({ text: joined("text"), typed: joined("typed") });
-    if (waiting.length === 0) this.#offers.follow(result).catch(this.ui.showError);
+    if (waiting.length === 0)
+      this.#offers.follow(result, featureUi(commandContext(this, signal))).catch(this.ui.showError);
   }
 
   status(): Status {

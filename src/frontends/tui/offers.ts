@@ -1,6 +1,6 @@
+import type { Ui as CommandUi } from "../../kernel/extension.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
 import type { AgentLink } from "./agent-link.ts";
-import { offerCheck } from "./commands/verify.ts";
 import type { Ui } from "./ui.ts";
 
 const CARRY_OUT = [
@@ -15,7 +15,6 @@ export class Offers {
   readonly #link: AgentLink;
   readonly #send: (prompt: string) => void;
   #open = new AbortController();
-  #offeredCheck = false;
 
   constructor(ui: Ui, link: AgentLink, send: (prompt: string) => void) {
     this.#ui = ui;
@@ -23,15 +22,13 @@ export class Offers {
     this.#send = send;
   }
 
-  async follow({ status, changedFiles }: TurnResult): Promise<void> {
-    if (status !== "done") return;
+  async follow(result: TurnResult, commandUi: CommandUi): Promise<void> {
+    if (result.status !== "done") return;
     this.#open = new AbortController();
     const { signal } = this.#open;
     const { agent } = this.#link;
     if (agent.status().mode === "plan") return this.#offerToCarryOut(signal);
-    if (changedFiles.length === 0 || this.#offeredCheck) return;
-    this.#offeredCheck = true;
-    await offerCheck(agent, this.#ui, signal);
+    await agent.offer(result, commandUi, signal);
   }
 
   withdraw(): void {

@@ -18,7 +18,7 @@ export async function start(link: AgentLink, context: CommandContext): Promise<v
 }
 
 async function offerTrust({ options, say, print, confirm, width }: CommandContext): Promise<void> {
-  const trust = await (await import("../../sdk/trust.ts")).folderTrust(options);
+  const trust = await (await import("../../agent/project.ts")).folderTrust(options);
   if (trust.state === "trusted" || trust.guarded.length === 0) return;
   const since = trust.state === "changed" ? " They have changed since you trusted it." : "";
   say(`This folder's settings can run programs, loosen rules or name servers.${since}`, "warning");

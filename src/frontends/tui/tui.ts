@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { version } from "../../../package.json";
-import type { AgentOptions } from "../../sdk/full.ts";
+import type { AgentOptions } from "../../agent/api.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { bold, dim, PROMPT_MARK } from "./screen/style.ts";
 import { Terminal } from "./screen/terminal.ts";

@@ -1,8 +1,8 @@
-import type { AgentStatus } from "../../sdk/full.ts";
+import type { AgentStatus } from "../../agent/agent.ts";
+import type { Choice } from "../../kernel/extension.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { Dialogs } from "./dialogs/dialog.ts";
-import type { Choice } from "./dialogs/menu.ts";
 import { type PickOptions, picker } from "./dialogs/picker.ts";
 import { question } from "./dialogs/question.ts";
 import { type AskOptions, textField } from "./dialogs/text-field.ts";

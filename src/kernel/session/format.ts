@@ -1,5 +1,6 @@
 import { isObject } from "../../util/json.ts";
 import type { Entry, LogRecord } from "../event.ts";
+import { textOf } from "../message.ts";
 
 export const FORMAT = 1;
 
@@ -63,7 +64,18 @@ export function parseEntry(line: string): Entry | undefined {
     return undefined;
   }
   if (!SHAPES[type as LogRecord["type"]](entry)) throw new Damage(`it is not a whole "${type}" entry`);
-  return entry as Entry;
+  return upgraded(entry as Entry);
+}
+
+/** Before messages had a `kind`, they could be told apart only by their words. This alone may read those. */
+function upgraded(entry: Entry): Entry {
+  if (entry.type !== "message" || entry.message.role !== "user") return entry;
+  const { message } = entry;
+  if (message.source !== "agent" || message.kind) return entry;
+  const text = textOf(message);
+  const mode = /^You are now in (plan|ask|auto|yolo) mode\./.exec(text)?.[1];
+  const kind = mode ? `mode:${mode}` : text.startsWith("This has changed since the session began") && "section";
+  return kind ? { ...entry, message: { ...message, kind } } : entry;
 }
 
 function parseObject(line: string): Fields {

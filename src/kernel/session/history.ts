@@ -70,7 +70,7 @@ export function compacted(before: readonly Message[], edit: Edit): Message[] {
   }
   if (summary === undefined) return messages.map(withoutUnsignedState);
   const survivors = kept.flatMap((index) => withItsCall(messages, index));
-  const note = userMessage("agent", summary);
+  const note: Message = { ...userMessage("agent", summary), kind: "summary" };
   const head = survivors[0]?.role === "user" ? [...survivors, note] : [note, ...survivors];
   return [...head, ...messages.slice(upTo)].map(withoutUnsignedState);
 }

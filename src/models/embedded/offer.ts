@@ -1,8 +1,6 @@
-import { locate } from "../../host/paths.ts";
-import type { AgentOptions } from "../../index.ts";
+import { type Env, locate } from "../../host/paths.ts";
 import type { Progress } from "../../kernel/event.ts";
-import { loadSettings } from "../../settings/load.ts";
-import { loadKeys } from "../keys.ts";
+import type { Project } from "../../settings/load.ts";
 import { defaultModel, NOT_IN_BINARY, sourceOf } from "./choice.ts";
 import { findRuntime, runtimePackages } from "./library.ts";
 import { findWeights } from "./weights.ts";
@@ -17,7 +15,7 @@ export interface EmbeddedOffer {
 }
 
 /** Looks only at the disk. The download starts with the first turn. */
-export function embeddedOffer({ cwd, env }: Pick<AgentOptions, "cwd" | "env"> = {}): EmbeddedOffer {
+export function embeddedOffer({ cwd, env }: { cwd?: string; env?: Env } = {}): EmbeddedOffer {
   const paths = locate(cwd, env);
   const source = sourceOf("local", paths);
   const { name, bytes } = defaultModel();
@@ -31,13 +29,11 @@ export function embeddedOffer({ cwd, env }: Pick<AgentOptions, "cwd" | "env"> = 
 
 /** Fetches what the first turn with this `local` model would. */
 export async function fetchEmbedded(
+  { paths, keys }: Project,
   model: string,
   emit: (progress: Progress) => void,
   signal: AbortSignal,
 ): Promise<void> {
-  const paths = locate();
-  const { settings } = await loadSettings(paths, {}, false);
-  const keys = await loadKeys({ paths, settings, warn() {} });
   const { provide } = await import("./provide.ts");
   await provide(sourceOf(model, paths), { paths, keys, emit }, signal);
 }

@@ -1,6 +1,6 @@
 import type { Entry } from "../../../kernel/event.ts";
 import type { Message } from "../../../kernel/message.ts";
-import type { ContextUse } from "../../../kernel/session-info.ts";
+import type { ContextUse } from "../../../kernel/outcome.ts";
 import { History, tokensIn, tokensOf } from "../inspection.ts";
 import type { Library } from "./library.ts";
 import { NO_LINK, type Request } from "./story.ts";

@@ -2,8 +2,7 @@
 import type { FileDiff, Uncovered } from "../../../kernel/change.ts";
 import type { CheckRecord, CompactionRecord } from "../../../kernel/event.ts";
 import type { CallStatus, Reply, Usage } from "../../../kernel/message.ts";
-import type { TurnResult } from "../../../kernel/outcome.ts";
-import type { ContextUse } from "../../../kernel/session-info.ts";
+import type { ContextUse, TurnResult } from "../../../kernel/outcome.ts";
 
 export interface Story {
   id: string;

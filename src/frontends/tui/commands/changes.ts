@@ -1,5 +1,6 @@
-import { describeGaps, describeReport } from "../../../features/undo/report.ts";
-import type { Direction, FileDiff, UndoReport } from "../../../kernel/change.ts";
+import type { FileDiff } from "../../../kernel/change.ts";
+import type { Ui } from "../../../kernel/extension.ts";
+import { describeReport } from "../../../util/change-report.ts";
 import { oneLine } from "../../../util/escape.ts";
 import type { Paint } from "../../../util/paint.ts";
 import { plural } from "../../../util/words.ts";
@@ -13,26 +14,20 @@ import type { CommandContext, SlashCommand } from "./command.ts";
 
 const paint: Paint = (name, text) => ({ bold, cyan, dim, green, red, yellow })[name](text);
 
-const diff: SlashCommand = {
-  name: "diff",
-  summary: "Show what the last turn changed",
-  async run({ agent, print, say, width }) {
-    const { files, notCovered } = await agent.diff();
-    if (files.length === 0) say("No turn has changed any file.");
-    for (const file of files) print(fileRows(file, width));
-    print(describeGaps(notCovered, paint).flatMap((line) => wrap(line, width)));
-  },
-};
-
-function reversal(direction: Direction, summary: string): SlashCommand {
+/** What a feature's command may do here. */
+export function featureUi({ say, print, pick, confirm, width }: CommandContext): Ui {
   return {
-    name: direction,
-    summary,
-    run: async (context) => showReport(context, await context.agent[direction](), direction),
+    say,
+    pick,
+    confirm,
+    print: (write) => print(write(paint).flatMap((line) => wrap(line, width))),
+    showDiff(files) {
+      for (const file of files) print(fileRows(file, width));
+    },
   };
 }
 
-const rewind: SlashCommand = {
+export const rewind: SlashCommand = {
   name: "rewind",
   summary: "Go back to before an earlier turn",
   async run(context) {
@@ -70,20 +65,7 @@ const rewind: SlashCommand = {
   },
 };
 
-function showReport({ agent, print, width }: CommandContext, report: UndoReport, direction: Direction): void {
-  const title = agent.turns().find(({ turn }) => turn === report.turn)?.title;
-  const lines = describeReport(report, { direction, preview: false, title: title && hideKeys(title), paint });
-  print(lines.flatMap((line) => wrap(line, width)));
-}
-
 function fileRows({ path, change, patch }: FileDiff, width: number): string[] {
   const { counts, rows } = viewDiff(patch, shown);
   return [...wrap(dotted([bold(oneLine(path, 1000)), dim(change), counts]), width), ...rows];
 }
-
-export const CHANGE_COMMANDS: readonly SlashCommand[] = [
-  diff,
-  reversal("undo", "Take back the last turn's file changes"),
-  reversal("redo", "Make the undone changes again"),
-  rewind,
-];

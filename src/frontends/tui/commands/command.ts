@@ -1,4 +1,5 @@
-import type { AgentOptions, FullAgent } from "../../../sdk/full.ts";
+import type { FullAgent } from "../../../agent/agent.ts";
+import type { AgentOptions } from "../../../agent/api.ts";
 import type { Changes } from "../agent-link.ts";
 import type { Conversation } from "../conversation.ts";
 import { replay } from "../transcript/replay.ts";

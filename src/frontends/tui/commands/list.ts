@@ -1,28 +1,16 @@
 import { oneLine } from "../../../util/escape.ts";
 import type { AgentLink } from "../agent-link.ts";
-import { CHANGE_COMMANDS } from "./changes.ts";
+import { featureUi, rewind } from "./changes.ts";
 import type { SlashCommand } from "./command.ts";
 import { help } from "./help.ts";
 import { inspect } from "./inspect.ts";
-import { mcp } from "./mcp.ts";
 import { mode } from "./mode.ts";
 import { model } from "./model.ts";
 import { SESSION_COMMANDS } from "./sessions.ts";
 import { USAGE_COMMANDS } from "./usage.ts";
-import { verify } from "./verify.ts";
 
 /** In the order that /help and the menu list them. */
-const BUILT_IN: readonly SlashCommand[] = [
-  help,
-  model,
-  mode,
-  ...CHANGE_COMMANDS,
-  verify,
-  ...USAGE_COMMANDS,
-  mcp,
-  inspect,
-  ...SESSION_COMMANDS,
-];
+const BUILT_IN: readonly SlashCommand[] = [help, model, mode, rewind, ...USAGE_COMMANDS, inspect, ...SESSION_COMMANDS];
 /** A path, such as `/usr/bin/env is missing`, is a prompt and not a command. */
 const INVOCATION = /^\/([\p{L}\p{N}_:.-]+)(?:\s+|$)/u;
 const SUMMARY_LENGTH = 60;
@@ -53,10 +41,14 @@ export class CommandList {
     const added = found
       .filter(({ name }) => invocationIn(`/${name}`)?.name === name && !named(BUILT_IN, name))
       .map(
-        ({ name, description }): SlashCommand => ({
-          name: name.toLowerCase(),
-          summary: oneLine(description, SUMMARY_LENGTH),
-          run: ({ send }, argument) => send(`/${name} ${argument}`.trim()),
+        (command): SlashCommand => ({
+          ...command,
+          name: command.name.toLowerCase(),
+          summary: oneLine(command.summary, SUMMARY_LENGTH),
+          run: (context, argument) =>
+            "run" in command
+              ? command.run(argument.trim(), featureUi(context), context.signal)
+              : context.send(`/${command.name} ${argument}`.trim()),
         }),
       );
     this.all = [...BUILT_IN, ...added];

@@ -1,7 +1,7 @@
+import type { Choice } from "../../../kernel/extension.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { formatBytes } from "../../../util/figures.ts";
 import type { LocalServer, Models, ProviderInfo } from "../../models.ts";
-import type { Choice } from "../dialogs/menu.ts";
 import type { CommandContext } from "./command.ts";
 
 export type ChosenModel = { model: string; baseUrl?: string; addedKey?: boolean };

@@ -1,6 +1,6 @@
+import type { Choice } from "../../../kernel/extension.ts";
 import { formatTokens } from "../../../util/figures.ts";
 import type { ModelInfo, Models } from "../../models.ts";
-import type { Choice } from "../dialogs/menu.ts";
 import type { CommandContext, SlashCommand } from "./command.ts";
 import { type ChosenModel, MODEL_SOURCES, type ModelSource } from "./model-sources.ts";
 

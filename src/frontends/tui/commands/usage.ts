@@ -1,4 +1,3 @@
-import { oneLine } from "../../../util/escape.ts";
 import { formatCost, formatTokens } from "../../../util/figures.ts";
 import { definitions, padded } from "../screen/layout.ts";
 import { blue, cyan, dim, green, magenta, yellow } from "../screen/style.ts";
@@ -14,13 +13,6 @@ const PARTS = [
   { key: "results", label: "Tool results", cell: yellow("▄") },
 ] as const;
 const FREE = dim("·");
-
-const compact: SlashCommand = {
-  name: "compact",
-  takes: "[focus]",
-  summary: "Summarise the conversation to free context",
-  run: ({ agent, signal }, focus) => agent.compact({ focus: focus || undefined, signal }),
-};
 
 const context: SlashCommand = {
   name: "context",
@@ -60,18 +52,4 @@ const cost: SlashCommand = {
   },
 };
 
-const jobs: SlashCommand = {
-  name: "jobs",
-  summary: "List background commands",
-  anytime: true,
-  run({ agent, print, say, width }) {
-    const pairs = agent.jobs().map(({ id, command, running, exitCode }) => {
-      const state = running ? "running" : exitCode === null ? "stopped" : `exit ${exitCode}`;
-      return [`${id}  ${state}`, oneLine(command, 200)] as const;
-    });
-    if (pairs.length > 0) print(definitions(pairs, width));
-    else say("There are no background jobs.");
-  },
-};
-
-export const USAGE_COMMANDS: readonly SlashCommand[] = [compact, context, cost, jobs];
+export const USAGE_COMMANDS: readonly SlashCommand[] = [context, cost];

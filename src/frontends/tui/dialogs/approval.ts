@@ -1,11 +1,11 @@
 import type { Approval, ApprovalRequest } from "../../../kernel/approval.ts";
+import type { Choice } from "../../../kernel/extension.ts";
 import { spelledOut } from "../../../util/escape.ts";
 import { paragraph, wrap } from "../screen/layout.ts";
 import { bold, dim, yellow } from "../screen/style.ts";
 import { viewDiff } from "../transcript/diff.ts";
 import { callHeading } from "../transcript/heading.ts";
 import type { Ui } from "../ui.ts";
-import type { Choice } from "./menu.ts";
 
 type Reply = Approval["decision"] | "explain";
 

@@ -1,10 +1,11 @@
+import type { Choice } from "../../../kernel/extension.ts";
 import { Draft } from "../editor/draft.ts";
 import { viewDraft } from "../editor/draft-view.ts";
 import { hideKeys } from "../editor/secrets.ts";
 import { paragraph } from "../screen/layout.ts";
 import { bold, cyan, dim } from "../screen/style.ts";
 import { type Answer, backsOut, type Dialog, keyOf } from "./dialog.ts";
-import { type Choice, Menu } from "./menu.ts";
+import { Menu } from "./menu.ts";
 
 export interface PickOptions<T> {
   /** Typing narrows the list. */

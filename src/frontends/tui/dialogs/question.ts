@@ -1,7 +1,8 @@
+import type { Choice } from "../../../kernel/extension.ts";
 import { paragraph } from "../screen/layout.ts";
 import { bold, dim, yellow } from "../screen/style.ts";
 import { type Answer, backsOut, type Dialog, keyOf } from "./dialog.ts";
-import { type Choice, Menu } from "./menu.ts";
+import { Menu } from "./menu.ts";
 
 /**
  * A question that may open while the user is typing. It starts with nothing selected, only an arrow selects, and any

@@ -1,4 +1,5 @@
-import { type Choice, Menu } from "../dialogs/menu.ts";
+import type { Choice } from "../../../kernel/extension.ts";
+import { Menu } from "../dialogs/menu.ts";
 import type { Draft } from "./draft.ts";
 import { FileMatcher } from "./file-match.ts";
 

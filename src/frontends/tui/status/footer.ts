@@ -1,5 +1,5 @@
+import type { AgentStatus } from "../../../agent/agent.ts";
 import type { Mode } from "../../../kernel/approval.ts";
-import type { AgentStatus } from "../../../sdk/full.ts";
 import { oneLine } from "../../../util/escape.ts";
 import { formatCost } from "../../../util/figures.ts";
 import { dotted, widthOf } from "../screen/layout.ts";

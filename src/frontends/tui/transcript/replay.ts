@@ -1,7 +1,7 @@
+import type { FullAgent } from "../../../agent/agent.ts";
 import { type Entry, TURN_TITLE_LENGTH } from "../../../kernel/event.ts";
 import { textOf, type UserMessage } from "../../../kernel/message.ts";
-import type { TurnInfo } from "../../../kernel/session-info.ts";
-import type { FullAgent } from "../../../sdk/full.ts";
+import type { TurnInfo } from "../../../kernel/outcome.ts";
 import { plural } from "../../../util/words.ts";
 import type { Transcript } from "./transcript.ts";
 

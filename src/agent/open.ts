@@ -1,0 +1,125 @@
+import type { Paths } from "../host/paths.ts";
+import { openShell, type Shell } from "../host/shell.ts";
+import type { Mode } from "../kernel/approval.ts";
+import { Budget } from "../kernel/budget.ts";
+import { type Kernel, openKernel } from "../kernel/compose.ts";
+import { fromCustomTool } from "../kernel/custom-tool.ts";
+import type { AgentEvent } from "../kernel/event.ts";
+import { type Environment, type FeatureParts, type LoopSpec, serviceOf } from "../kernel/feature.ts";
+import { openSession } from "../kernel/session/session.ts";
+import { maskRecord } from "../permissions/mask.ts";
+import { openPolicy, type Policy } from "../permissions/policy.ts";
+import type { Settings } from "../settings/schema.ts";
+import { ConfigError } from "../util/errors.ts";
+import type { AgentOptions, Reconfiguration } from "./api.ts";
+import { openModels } from "./models.ts";
+import { overridesFrom } from "./options.ts";
+import { enabledOf, loadFeatures, openProject } from "./project.ts";
+
+export interface OpenedKernel {
+  kernel: Kernel;
+  configure(changes: Reconfiguration): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** For an agent that ZenCode itself starts. Each function gets a part as it would be, and returns the one to use. */
+export interface Harness {
+  settings?(settings: Settings): Settings;
+  /** Settings, trust and keys are still those of the folder that the options name. */
+  paths?(paths: Paths): Paths;
+  shell?(shell: Shell): Shell;
+  policy?(policy: Policy): Policy;
+  /** The budget of the agent whose workspace this one works in a copy of. */
+  copyOf?: Budget;
+  interactive?: boolean;
+}
+
+/** Gathers what an agent needs, and opens its features. It makes no model request. */
+export async function openWithFeatures(
+  options: AgentOptions,
+  harness: Harness,
+  onEvent: (event: AgentEvent) => void,
+  steering?: LoopSpec["steering"],
+): Promise<OpenedKernel> {
+  const project = await openProject(options);
+  const { keys } = project;
+  const paths = harness.paths?.(project.paths) ?? project.paths;
+  const settings = harness.settings?.(project.settings) ?? project.settings;
+  const emit = (event: AgentEvent): void => onEvent(maskRecord(event, keys.values()));
+  const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
+  project.warnings.forEach(warn);
+  const models = await openModels({ paths, settings, keys, emit }, options.apiKey);
+  const model = models.current;
+  let currentMode: Mode = settings.mode ?? "auto";
+  const mode = (): Mode => currentMode;
+
+  const session = await openSession(paths, options.session ?? {}, {
+    onEntry: onEvent,
+    onNotice: warn,
+    secrets: keys.values,
+  });
+  const lastModel = session.context()?.model;
+  if (!options.model && lastModel && lastModel !== model().id) {
+    warn(`This session was on ${lastModel}, and goes on with ${model().id}. To stay, give --model ${lastModel}.`);
+  }
+  const secrets = { secretVariables: keys.variables, secretValues: keys.values };
+  const writable = settings.sandbox?.writable ?? [];
+  const plainShell = openShell({ paths, ...secrets, writable, sessionDir: session.sharedDir, warn });
+  const shell = harness.shell?.(plainShell) ?? plainShell;
+  let parts: readonly FeatureParts[] = [];
+
+  async function close(): Promise<void> {
+    // First the features, so that a server of theirs can end in its own way before the shell ends every process.
+    await Promise.allSettled(parts.map(async (part) => part.close?.()));
+    await Promise.allSettled([shell.close(), model().close?.()]);
+    session.close();
+  }
+
+  async function configure(changes: Reconfiguration): Promise<void> {
+    const { mode: newMode, ...modelChanges } = overridesFrom(changes);
+    if (Object.keys(modelChanges).length > 0 || changes.apiKey !== undefined) {
+      await models.switchTo({ ...modelChanges, apiKey: changes.apiKey });
+    }
+    currentMode = newMode ?? currentMode;
+  }
+
+  try {
+    const isOffered = (path: string): boolean => parts.some((part) => part.mayRead?.(path));
+    const policy = await openPolicy({ paths, settings, shell, isOffered, typed: options.permissions, mode, warn });
+    const environment: Environment = {
+      ...project,
+      paths,
+      settings,
+      shell,
+      policy: harness.policy?.(policy) ?? policy,
+      budget: new Budget(settings, harness.copyOf),
+      approve: options.approve,
+      interactive: harness.interactive ?? false,
+      isCopy: harness.copyOf !== undefined,
+      mode,
+      openModel: models.open,
+    };
+    const kernel = openKernel(environment, { session, emit, model, steering }, options);
+    parts = kernel.parts;
+    const custom = (options.tools ?? []).map(fromCustomTool).reverse(); // of two with one name, the later
+    kernel.parts.push({ tools: () => custom });
+    for (const feature of enabledOf(await loadFeatures(), settings)) {
+      kernel.parts.push(...[await feature.open(kernel.host)].flat());
+    }
+    checkWanted(kernel, options);
+    return { kernel, configure, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** What was asked for by name must not be left out in silence. */
+function checkWanted({ host, parts }: Kernel, { builtinTools = [], verify }: AgentOptions): void {
+  const tools = parts.flatMap((part) => part.tools?.(host.main) ?? []);
+  const names = tools.filter(({ custom }) => !custom).map(({ name }) => name);
+  const unknown = builtinTools.find((name) => !names.includes(name));
+  if (unknown !== undefined)
+    throw new ConfigError(`There is no built-in tool "${unknown}". They are: ${names.join(", ")}.`);
+  if (verify !== undefined) serviceOf(host, "checker");
+}

@@ -1,1 +1,0 @@
-export { editExternally } from "../host/external-editor.ts";
