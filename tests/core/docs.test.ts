@@ -2,12 +2,13 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { loadFeatures } from "../../src/agent/project.ts";
-import { COMMANDS } from "../../src/frontends/cli/commands.ts";
+import { openProgram } from "../../src/frontends/cli/commands.ts";
 import { MAIN_FLAGS } from "../../src/frontends/cli/flags.ts";
 import { HELP } from "../../src/frontends/cli/help.ts";
 import { settingsSchema } from "../../src/settings/schema.ts";
 import { REPO } from "../support/project.ts";
 
+const { commands: COMMANDS } = await openProgram();
 const { shape } = await settingsSchema(await loadFeatures());
 const read = (path) => readFileSync(join(REPO, path), "utf8");
 const PAGES = [".", "docs"].flatMap((folder) =>

@@ -1,11 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { spawn } from "@lydell/node-pty";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { COMMANDS } from "../../src/frontends/cli/commands.ts";
+import { openProgram } from "../../src/frontends/cli/commands.ts";
 import { MAIN_FLAGS } from "../../src/frontends/cli/flags.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { eventually, project } from "../support/project.ts";
 
+const { commands: COMMANDS } = await openProgram();
 /** What is typed, and the line that a Tab makes of it. */
 const CASES = [
   ["doc", "doctor"],

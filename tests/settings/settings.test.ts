@@ -6,6 +6,7 @@ import { buildSync } from "esbuild";
 import fc from "fast-check";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
+import { openProject } from "../../src/agent/project.ts";
 import { withKeyUpdated } from "../../src/settings/edit.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { project, REPO, sdk } from "../support/project.ts";
