@@ -29,7 +29,9 @@ const breaking = (isBroken) => imports.filter(isBroken).map(({ file, module }) =
 test("imports point only to a lower layer, so the kernel knows no feature", () => {
   expect(imports.length).toBeGreaterThan(100);
   expect(breaking(({ file }) => layerOf(file) < 0)).toEqual([]);
-  expect(breaking(({ file, own, typeOnly }) => own && layerOf(own) > Math.max(layerOf(file), typeOnly ? 1 : 0))).toEqual([]);
+  expect(
+    breaking(({ file, own, typeOnly }) => own && layerOf(own) > Math.max(layerOf(file), typeOnly ? 1 : 0)),
+  ).toEqual([]);
   expect(breaking(({ file, module }) => module === "node:child_process" && folderOf(file) !== "host")).toEqual([]);
 });
 

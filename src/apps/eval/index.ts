@@ -1,4 +1,3 @@
-import { amount } from "../../util/flags.ts";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { openAgent } from "../../agent/agent.ts";
@@ -9,7 +8,7 @@ import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
-import { oneOf, type Parsed, parseFlags, wholeNumber } from "../../util/flags.ts";
+import { amount, oneOf, type Parsed, parseFlags, wholeNumber } from "../../util/flags.ts";
 import { plural } from "../../util/words.ts";
 import { placesOfAnswers } from "./answers.ts";
 import { makeResultFolders, nameOf, type RunRecord, runsIn } from "./records.ts";
