@@ -1,7 +1,7 @@
 import { ModelError, type ModelFault, messageOf } from "../util/errors.ts";
 import { sentence } from "../util/words.ts";
 import type { Connection } from "./connection.ts";
-import { ReachError } from "./unreachable.ts";
+import { ReachError } from "./fetch.ts";
 
 /** Anything shorter is a placeholder, and would match ordinary words. */
 const SHORTEST_KEY = 4;

@@ -1,7 +1,7 @@
+import { isLoopback } from "../host/http.ts";
 import { ConfigError } from "../util/errors.ts";
 import { firstFew } from "../util/words.ts";
-import { checkedUrl, isLoopback } from "./address.ts";
-import type { Connection } from "./connection.ts";
+import { type Connection, checkedUrl } from "./connection.ts";
 import type { Keys } from "./keys.ts";
 import { type Provider, providerNamed } from "./presets.ts";
 import { servedModels } from "./probe.ts";

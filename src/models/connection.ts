@@ -1,10 +1,10 @@
 import type { Env } from "../host/paths.ts";
 import { ConfigError } from "../util/errors.ts";
-import { baseUrlOf } from "./address.ts";
-import { eitherHost, openFetch } from "./fetch.ts";
-import { headersOf } from "./headers.ts";
+import { openFetch } from "./fetch.ts";
 import { checkSendable, type Key } from "./keys.ts";
-import type { Provider } from "./presets.ts";
+import { headersOf, type Provider } from "./presets.ts";
+
+const OLLAMA_PORT = "11434";
 
 /** One provider at one address, with the only key that may be sent there. */
 export interface Connection {
@@ -36,4 +36,66 @@ export function connectionTo(provider: Provider, options: ConnectionOptions): Co
   const pinned = options.baseUrl || env[provider.urlVariable ?? ""]?.trim();
   const fetch = twinUrl && !pinned ? eitherHost(send, baseUrl, twinUrl) : send;
   return { provider: { ...provider, headers: headersOf(provider, env) }, baseUrl, key, fetch };
+}
+
+/** `given`, else the provider's variable, else settings or the preset. It has no slash at its end. */
+export function baseUrlOf(provider: Provider, env: Env, given?: string): string | undefined {
+  const { name, urlVariable = "", protocol } = provider;
+  const fromEnv = env[urlVariable]?.trim();
+  const text = given?.trim() || fromEnv || provider.baseUrl;
+  if (!text) return undefined;
+  const source = given ? "The base URL" : fromEnv ? urlVariable : `The base URL of ${name}`;
+  if (name === "ollama") return ollamaUrl(text, source);
+  const url = checkedUrl(text, source);
+  // These two adapters add the version themselves.
+  return protocol === "gemini" || protocol === "anthropic" ? url.replace(/\/v1(beta)?$/, "") : url;
+}
+
+export function checkedUrl(text: string, source: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  // The text is not quoted, as it may hold a password, or be a key that was pasted in the wrong place.
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new ConfigError(
+      `${source} must be an address that starts with http:// or https://, such as http://localhost:8080/v1.`,
+    );
+  }
+  if (url.username || url.password || url.search) {
+    throw new ConfigError(
+      `${source} cannot hold a password or a query. Put credentials in the provider's key or "headers".`,
+    );
+  }
+  return url.origin + url.pathname.replace(/(\/chat\/completions)?\/*$/, "");
+}
+
+/** As Ollama reads OLLAMA_HOST: `host`, `:port`, `host:port` or a URL. It is often the address that it listens on. */
+function ollamaUrl(text: string, source: string): string {
+  const bare = !text.includes("://");
+  const url = new URL(checkedUrl(bare ? `http://${text.replace(/^:(?=\d)/, "127.0.0.1:")}` : text, source));
+  if (bare && !/:\d+(\/|$)/.test(text)) url.port = OLLAMA_PORT;
+  if (url.hostname === "0.0.0.0" || url.hostname === "[::]") url.hostname = "127.0.0.1";
+  return `${url.href.replace(/(\/v1|\/api)?\/?$/, "")}/v1`;
+}
+
+/** Sends to `first` until it turns out that only `second` takes the key. Whichever accepts it is kept. */
+function eitherHost(send: typeof fetch, first: string, second: string): typeof fetch {
+  let accepted: string | undefined;
+  return async (input, init) => {
+    let failure: unknown;
+    let refusal: Response | undefined;
+    for (const base of accepted ? [accepted] : [first, second]) {
+      try {
+        await refusal?.body?.cancel();
+        const response = await send(String(input).replace(first, base), init);
+        if (response.ok) accepted = base;
+        if (response.status !== 401) return response;
+        refusal = response;
+      } catch (error) {
+        init?.signal?.throwIfAborted();
+        failure ??= error;
+      }
+    }
+    // One refusal proves nothing about the key while the other host could not be asked.
+    if (failure || !refusal) throw failure;
+    return refusal;
+  };
 }

@@ -1,6 +1,6 @@
+import { isLoopback } from "../host/http.ts";
 import type { Env } from "../host/paths.ts";
-import { baseUrlOf, isLoopback } from "./address.ts";
-import { connectionTo } from "./connection.ts";
+import { baseUrlOf, connectionTo } from "./connection.ts";
 import { type Provider, providerNamed } from "./presets.ts";
 import { servedModels } from "./probe.ts";
 

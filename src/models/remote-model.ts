@@ -1,17 +1,14 @@
+import { isLoopback } from "../host/http.ts";
 import type { Reply } from "../kernel/message.ts";
 import type { Model, Thinking } from "../kernel/model.ts";
 import { loadAdapter } from "./adapters.ts";
-import { isLoopback } from "./address.ts";
 import { explained, withoutKeys } from "./advice.ts";
-import { modelsOf } from "./catalogue.ts";
+import { costOf, FREE, modelsOf } from "./catalogue.ts";
 import type { Connection } from "./connection.ts";
-import { costOf, FREE } from "./cost.ts";
+import { survivingRefusedImages, watchForCuts, withinLimits } from "./guards.ts";
 import type { Keys } from "./keys.ts";
 import { BEARER_VARIABLE } from "./presets.ts";
 import { probeServer, type ServerFacts } from "./probe.ts";
-import { survivingRefusedImages } from "./refused-images.ts";
-import { watchForCuts } from "./silent-cut.ts";
-import { unlessStalled } from "./stall.ts";
 import type { Adapter, Endpoint } from "./wire.ts";
 
 const ASSUMED_WINDOW = 128_000;
@@ -73,13 +70,16 @@ export async function remoteModel(connection: Connection, id: string, options: R
     async reply(request, stream) {
       adapter ??= loadAdapter(endpoint).then((loaded) => survivingRefusedImages(loaded, warn));
       const ask = await adapter;
-      const reply = await unlessStalled(stallSeconds, stream, (wire) => ask(request, wire)).catch((error: unknown) => {
-        stream.signal.throwIfAborted();
-        const fault = explained(error, connection, id, options.keys.values());
-        if (fault.kind === "overflow") contextWindow = Math.min(contextWindow, fault.details.contextWindow || Infinity);
-        if (fault.details.spent) fault.details.spent = priced(fault.details.spent);
-        throw fault;
-      });
+      const reply = await withinLimits({ stallSeconds, contextWindow }, stream, (wire) => ask(request, wire)).catch(
+        (error: unknown) => {
+          stream.signal.throwIfAborted();
+          const fault = explained(error, connection, id, options.keys.values());
+          if (fault.kind === "overflow")
+            contextWindow = Math.min(contextWindow, fault.details.contextWindow || Infinity);
+          if (fault.details.spent) fault.details.spent = priced(fault.details.spent);
+          throw fault;
+        },
+      );
       if (awaitsLoading) {
         awaitsLoading = false;
         contextWindow = (await probeServer(connection, id)).contextWindow ?? contextWindow;

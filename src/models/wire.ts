@@ -22,8 +22,11 @@ export interface Endpoint {
 }
 
 export interface WireStream extends ModelStream {
-  /** Called for each real event, and not for pings or comments, so that a stall can be noticed. */
-  alive(): void;
+  /**
+   * Called for each real event, and not for pings or comments, so that a stall can be noticed. `chars` is what the
+   * reply has grown by, so that one which never ends can be.
+   */
+  alive(chars?: number): void;
 }
 
 /** One wire protocol. The reply's `costUsd` is null unless the server itself reports one. */

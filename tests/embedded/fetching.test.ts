@@ -96,7 +96,22 @@ describe("the weights", () => {
     await expect(get()).rejects.toThrow(/no room for tiny .* free\. Make room, or set XDG_DATA_HOME/);
     expect(hub.downloads).toEqual([]);
     hub.close();
-    await expect(get()).rejects.toThrow(/Could not reach .* then works offline/);
+    await expect(get()).rejects.toThrow(/Could not reach .* correct HF_ENDPOINT.* then works offline.*\nOther ways/);
+  });
+
+  test.skipIf(IS_BINARY).each([
+    [403, "your network blocks it"],
+    [404, "no such model"],
+    [429, "too many requests"],
+    [503, "Try again later"],
+  ])("a download that gets %d names the cause, and the other ways to get a model", async (status, cause) => {
+    const hub = await serve((_request, response) => response.writeHead(status).end());
+    const { code, stdout, stderr } = await project().run(["-m", "local", "-p", "Hi"], {
+      env: { HF_ENDPOINT: hub.url },
+    });
+    expect([code, stdout]).toEqual([1, ""]);
+    expect(stderr).toMatch(new RegExp(`answered ${status} .*${cause}`));
+    expect(stderr).toMatch(/Other ways.*HF_ENDPOINT.*--model local\/PATH.*ollama.*GEMINI_API_KEY/s);
   });
 
   test("the token goes only to the hub, and two agents make one download", async () => {
@@ -139,7 +154,9 @@ test("without a runtime beside the package, npm installs this platform's, once, 
     p.sh(
       `PATH=~/bin:$PATH OPENAI_API_KEY=made-up node ~/package/dist/cli.js -m local/tiny.gguf -p Hi 2>&1 || echo "exit $?"`,
     );
-  expect(run()).toMatch(/^Fetching the runtime \(about \d+ MB\).*Check your connection.*network is down.*exit 1/s);
+  expect(run()).toMatch(
+    /^Fetching the runtime \(about \d+ MB\).*Check your connection.*network is down.*Other ways.*exit 1/s,
+  );
   p.writeHome({ online: "" });
   expect(run()).toContain("Hello.");
   expect(run()).toMatch(/^Loading tiny.gguf\nHello/);

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { textOf } from "../../src/kernel/message.ts";
-import { ContentReader } from "../../src/models/chat/content.ts";
+import { ContentReader } from "../../src/models/protocol/content.ts";
 import { call } from "../support/model-server.ts";
 import { answered, callsOf, connect, delta, LOCAL, sse, TOOLS, user } from "./support.ts";
 
@@ -72,8 +72,11 @@ function read(content: string, sizes = [content.length]) {
     reader.add(content.slice(at, at + size));
     at += size;
   }
-  const [reasoning, { text }, ...calls] = reader.end({ hasCalls: false, hasReasoning: false });
-  return { reasoning: reasoning.text, text, calls: calls.map(({ name, input }) => name + input), shown: shown.text };
+  const parts = reader.end([{ type: "text", text: content }]);
+  const [reasoning, text] = ["reasoning", "text"].map(
+    (wanted) => parts.find(({ type }) => type === wanted)?.text ?? "",
+  );
+  return { reasoning, text, calls: callsOf({ parts }).map(({ name, input }) => name + input), shown: shown.text };
 }
 
 describe("calls printed as text", () => {
@@ -86,6 +89,7 @@ describe("calls printed as text", () => {
     [`${HERMES}\n${HERMES.replace(A, B)}`, BOTH],
     [HERMES.replace("</tool_call>", ""), [`read${A}`]],
     [HERMES.replace('"a"', '"</tool_call>"'), ['read{"path":"</tool_call>"}']],
+    [HERMES.replace('"a"', '"a</think>b"'), ['read{"path":"a</think>b"}']],
     [`<tool_call>\n${CODER}\n</tool_call>`, [TYPED]],
     [`${CODER}\n</tool_call>\n${CODER}`, [TYPED, TYPED]],
     ["<function=write><parameter=path>a", [`write${A}`]],
@@ -111,6 +115,9 @@ describe("calls printed as text", () => {
     "The <function=read> tag starts a call, and so does <tool_call> here.",
     `${HERMES.replace("read", "undeclared")} and a < b [1] <tool`,
     "The <think> tag ends with\n</think>\nas a rule.",
+    "Split it at the </think> tag.",
+    'Split it at "</think>", or at `</think>`.',
+    "```\nHmm.</think>\n```",
   ];
 
   test.each(RECOVERED)("%j is recovered and not shown", (printed, calls) => {
@@ -140,6 +147,9 @@ describe("calls printed as text", () => {
     });
     expect(read("Hmm.\n</think>\n\nHi.")).toMatchObject({ reasoning: "Hmm.", text: "Hi." });
     expect(read(`Maybe ${HERMES}\n</think>\n\nHi.`)).toMatchObject({ text: "Hi.", calls: [] });
+    expect(read(`Maybe ${HERMES}.</think>${HERMES.replace(A, B)}`)).toMatchObject({ text: "", calls: [`read${B}`] });
+    expect(read("</think>\n\nHi.")).toMatchObject({ text: "Hi.", shown: "Hi." });
+    expect(read("Hmm. </think> Hi.</think>")).toMatchObject({ reasoning: "Hmm.", text: "Hi.</think>" });
     expect(read("<think>Never ends</th")).toMatchObject({ reasoning: "Never ends</th", text: "" });
   });
 

@@ -104,6 +104,35 @@ describe.each(PROTOCOLS)("%s", (protocol) => {
     expect(seen.deltas.map(({ text }) => text)).toEqual(["a", "🙂b\ufffd", "c"]);
   });
 
+  test("reasoning with no opening tag is set apart, and is shown as reasoning once it is expected", async () => {
+    const pieces = ["They want ", "it short.</th", "ink>Add the parser"];
+    const replies = [pieces, pieces, ["No ", "thought."], ["<think>Hm.</think>", "Yes."]];
+    const { ask, shown } = await connect(
+      protocol,
+      replies.map((each) => respond(eventsOf(protocol, { pieces: each }).join(""))),
+    );
+    const read = async () => {
+      const reply = await ask();
+      return [reply.parts.find(({ type }) => type === "reasoning")?.text, textOf(reply), shown()];
+    };
+    expect(await read()).toEqual(["They want it short.", "Add the parser", "They want it short.\n\nAdd the parser"]);
+    expect(await read()).toEqual(["They want it short.", "Add the parser", "Add the parser"]);
+    expect(shown("reasoning_delta")).toBe("They want it short.");
+    expect(await read()).toEqual([undefined, "No thought.", "No thought."]);
+    expect(await read()).toEqual(["Hm.", "Yes.", "Yes."]);
+  });
+
+  test("a BOM, CRLF and a last event that is left open change nothing, and a bare error ends a stream", async () => {
+    const body = eventsOf(protocol, { pieces: ["Hi"] }).join("");
+    const begun = eventsOf(protocol, { pieces: ["Hi"], hang: true }).join("");
+    const { ask } = await connect(protocol, [
+      respond(`\ufeff${body.replace("data: [DONE]", "").replace(/\r?\n/g, "\r\n").trimEnd()}`),
+      respond(begun + JSON.stringify({ error: { code: 429, message: "Slow down." } }, null, 2)),
+    ]);
+    expect(textOf(await ask())).toBe("Hi");
+    expect(await failureOf(ask())).toMatchObject({ kind: "rate_limit", message: "Slow down." });
+  });
+
   test("calls with one id, or none, get ids of their own", async () => {
     const calls = ["same", "same", "", ""].map((id, limit) => ({ id, name: "read", args: { limit } }));
     const { ask } = await connect(protocol, [{ calls }]);
@@ -112,7 +141,7 @@ describe.each(PROTOCOLS)("%s", (protocol) => {
     expect(new Set(ids).size).toBe(4);
   });
 
-  test("the SDK takes nothing from process.env, and prints nothing", async () => {
+  test("nothing is taken from process.env, and nothing is printed", async () => {
     const [model, decoy] = [await startModel([]), await startModel([])];
     const variables = {
       "OPENAI_API_KEY OPENAI_ADMIN_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID GEMINI_API_KEY GOOGLE_API_KEY": "leaked",

@@ -1,5 +1,5 @@
+import { isLoopback } from "../../host/http.ts";
 import type { Progress } from "../../kernel/event.ts";
-import { isLoopback } from "../../models/address.ts";
 import { embeddedOffer } from "../../models/embedded/offer.ts";
 import { openFetch } from "../../models/fetch.ts";
 import { providersOf } from "../../models/presets.ts";

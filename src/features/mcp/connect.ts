@@ -60,9 +60,7 @@ export function statusOf(error: unknown): number | undefined {
 
 export function faultOf(error: unknown): string {
   const status = statusOf(error);
-  const text = messageOf(error)
-    .replace(/^Error POSTing to endpoint: */, "")
-    .replace(/--base-url|the base URL/, 'its "url"'); // the advice that `fetch` gives is worded for a model's address
+  const text = messageOf(error).replace(/^Error POSTing to endpoint: */, "");
   if (status === undefined) return text;
   return `It answered HTTP ${status}${text && !text.startsWith("<") ? `: ${text}` : "."}`;
 }

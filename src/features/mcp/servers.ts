@@ -15,7 +15,7 @@ export { commandsOf, offerOf } from "./offer.ts";
 export function serversOf({ paths, settings, keys }: Project, shell: Shell, warn: (text: string) => void): Server[] {
   const maskKeys = (text: string): string => maskAll(text, keys.values());
   // A server may close a kept connection just as a call goes out on it, and a tool call is not safe to send again.
-  const fetch = openFetch(paths.env, { returnsRedirects: true, keepalive: false });
+  const fetch = openFetch(paths.env, { returnsRedirects: true, keepalive: false, setting: 'its "url"' });
   const needs = { paths, shell, warn, fetch, maskKeys, whyUnusable, isPortable, schemaProblems };
   return Object.entries(settings.mcpServers ?? {}).map(([name, entry]) => new Server(name, entry, needs));
 }

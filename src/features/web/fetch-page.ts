@@ -1,15 +1,19 @@
 import { lookup } from "node:dns/promises";
+import { openTransport } from "../../host/http.ts";
 import type { Env, Paths } from "../../host/paths.ts";
-import { proxiedFetch, proxyFor } from "../../host/proxy.ts";
+import { proxyFor } from "../../host/proxy.ts";
 import type { Action, Effect, Live, Output } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
 import { hostOf, isPrivateAddress, isPrivateHost } from "./address.ts";
-import { type Answer, getPinned, HEADERS } from "./get.ts";
 import { pageText } from "./page-text.ts";
 
 const MAX_REDIRECTS = 5;
 const MAX_URL = 4096;
 const SECONDS = 30;
+const HEADERS = {
+  accept: "text/markdown, text/html;q=0.9, text/*;q=0.8, application/json;q=0.8, */*;q=0.1",
+  "user-agent": "ZenCode",
+};
 
 type Hop = Output | { redirect: URL };
 
@@ -61,12 +65,12 @@ async function visit(url: URL, env: Env, live: Live): Promise<Hop> {
   const stop = (): void => ending.abort(new Error(`No whole answer came within ${SECONDS} s.`));
   const timer = setTimeout(stop, SECONDS * 1000);
   live.signal.addEventListener("abort", stop);
-  let answer: Answer | undefined;
   try {
     live.signal.throwIfAborted();
-    answer = await (proxy ? getByProxy(url, proxy, ending.signal) : getPinned(url, addresses, ending.signal));
+    const request = { headers: HEADERS, signal: ending.signal, keepalive: false, proxy, addresses };
+    const answer = await openTransport()(url, request);
     const { status } = answer;
-    const location = status >= 300 && status < 400 && answer.header("location");
+    const location = status >= 300 && status < 400 && answer.headers.get("location");
     if (location) return { redirect: parse(location, url) };
     const text = await pageText(answer, url);
     if (status >= 400) return { status: "error", content: `HTTP ${status}\n${text.slice(0, 1000)}` };
@@ -76,17 +80,6 @@ async function visit(url: URL, env: Env, live: Live): Promise<Hop> {
   } finally {
     clearTimeout(timer);
     live.signal.removeEventListener("abort", stop);
-    answer?.close();
+    ending.abort(); // closes the connection, if the body was not read to its end
   }
-}
-
-async function getByProxy(url: URL, proxy: string, signal: AbortSignal): Promise<Answer> {
-  const response = await proxiedFetch()(url, { headers: HEADERS, signal }, proxy);
-  const close = (): void => void response.body?.cancel().catch(() => {});
-  return {
-    status: response.status,
-    header: (name) => response.headers.get(name) ?? undefined,
-    body: response.body ?? [],
-    close,
-  };
 }

@@ -1,17 +1,16 @@
 import { runInNewContext } from "node:vm";
-import type { Answer } from "./get.ts";
 
 const MAX_MB = 2;
 const CONVERT_SECONDS = 5;
 const TEXT_TYPE = /^text\/|[/+](json|xml|javascript|yaml|toml)\b|^$/;
 
 /** The body as text, and HTML as Markdown whose links are absolute. */
-export async function pageText(answer: Answer, url: URL): Promise<string> {
-  const type = answer.header("content-type")?.toLowerCase() ?? "";
+export async function pageText(answer: Response, url: URL): Promise<string> {
+  const type = answer.headers.get("content-type")?.toLowerCase() ?? "";
   if (!TEXT_TYPE.test(type)) throw new Error(`It is ${type.split(";")[0]}, not text.`);
   const chunks: Uint8Array[] = [];
   let room = MAX_MB * 2 ** 20;
-  for await (const chunk of answer.body) {
+  for await (const chunk of answer.body ?? []) {
     chunks.push(chunk.subarray(0, room));
     room -= chunk.length;
     if (room < 0) break;

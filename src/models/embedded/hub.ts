@@ -5,6 +5,15 @@ import { openFetch } from "../fetch.ts";
 import type { HubSource } from "./choice.ts";
 
 const REDIRECTS = 5;
+const LIST_SECONDS = 60;
+const REFUSALS: Record<number, string> = {
+  // The hub gives the same answer for a repository that is private and for one that does not exist.
+  401: "Check the model's name. A private or gated one needs a valid HF_TOKEN.",
+  403: "The download was refused. Either your network blocks it, or the model is gated and needs its terms accepted and HF_TOKEN set.",
+  404: "There is no such model or file there. Check the model's name.",
+  429: "There were too many requests. Wait a few minutes, or set HF_TOKEN.",
+  451: "The download is blocked where you are.",
+};
 /** The end of each part's name, in a model that is split over several files. */
 const PART = /-\d{5}-of-\d{5}(?=\.gguf$)/i;
 
@@ -23,7 +32,7 @@ export function openHub(env: Env): Hub {
   const base = (env.HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "");
   if (!/^https?:/.test(base) || !URL.canParse(base))
     throw new ConfigError("HF_ENDPOINT must start with https:// or http://.");
-  const send = openFetch(env, { returnsRedirects: true });
+  const send = openFetch(env, { returnsRedirects: true, setting: "HF_ENDPOINT" });
 
   async function get(path: string, headers: Record<string, string>, signal: AbortSignal): Promise<Response> {
     let url = new URL(`${base}/${path}`);
@@ -32,8 +41,7 @@ export function openHub(env: Env): Hub {
       const token = env.HF_TOKEN && url.origin === new URL(base).origin && { authorization: `Bearer ${env.HF_TOKEN}` };
       const response = await send(url, { headers: { ...headers, ...token }, signal }).catch((error: unknown) => {
         signal.throwIfAborted();
-        const problem = messageOf(error).replace(/ Start the server.*| and the base URL/, "");
-        throw new Error(`${problem} The model is fetched once, and then works offline. HF_ENDPOINT can name a mirror.`);
+        throw new Error(`${messageOf(error)} The model is fetched once, and then works offline.`);
       });
       if (response.ok) return response;
       await response.body?.cancel();
@@ -46,7 +54,11 @@ export function openHub(env: Env): Hub {
 
   return {
     async filesOf(source, signal) {
-      const response = await get(`api/models/${source.repo}/tree/main?recursive=true`, {}, signal);
+      const late = AbortSignal.timeout(LIST_SECONDS * 1000);
+      const page = `api/models/${source.repo}/tree/main?recursive=true`;
+      const response = await get(page, {}, AbortSignal.any([signal, late])).catch((error: unknown) => {
+        throw late.aborted ? new Error(`${base} did not answer within ${LIST_SECONDS} s.`) : error;
+      });
       const listed: unknown = await response.json().catch(() => signal.throwIfAborted());
       if (!Array.isArray(listed)) throw new Error(`${base} gave no list of the files in ${source.repo}.`);
       return chosen(source, listed as Listed[]).map(({ path, size, lfs }) => ({
@@ -64,10 +76,7 @@ export function openHub(env: Env): Hub {
 }
 
 function refusal({ origin, pathname }: URL, status: number): Error {
-  const advice = [401, 403, 404].includes(status)
-    ? "Check the model's name. A private or gated one needs HF_TOKEN."
-    : "Try again later.";
-  return new Error(`${origin} answered ${status} for ${pathname}. ${advice}`);
+  return new Error(`${origin} answered ${status} for ${pathname}. ${REFUSALS[status] ?? "Try again later."}`);
 }
 
 function chosen({ repo, file }: HubSource, listed: readonly Listed[]): Listed[] {

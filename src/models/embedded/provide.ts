@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { makePrivateFolder } from "../../host/files.ts";
 import { tryLock } from "../../host/lock.ts";
+import { ConfigError, messageOf } from "../../util/errors.ts";
 import type { Source } from "./choice.ts";
 import { openHub } from "./hub.ts";
 import { findRuntime, installRuntime, runtimePackages } from "./library.ts";
@@ -33,9 +34,30 @@ export async function provide(
       await sleep(REPORT_MS * (1 + Math.random()), undefined, { signal });
       continue;
     }
-    await fetchMissing(source, found(), needs, signal).finally(release);
+    try {
+      await fetchMissing(source, found(), needs, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      throw withOtherWays(error, source.kind === "hub" && !found().weights);
+    } finally {
+      release();
+    }
     if (!found().runtime || !found().weights) throw new Error(`What was fetched for ${source.name} is incomplete.`);
   }
+}
+
+function withOtherWays(error: unknown, lacksWeights: boolean): Error {
+  const forWeights = [
+    "Download it from a mirror: set HF_ENDPOINT to the mirror's address.",
+    "Use a GGUF file that you have: --model local/PATH/TO/FILE.gguf",
+  ];
+  const ways = [
+    ...(lacksWeights ? forWeights : []),
+    "Use your own server: --model ollama/ID, or --base-url http://localhost:8080/v1",
+    "Set a key, such as GEMINI_API_KEY or ANTHROPIC_API_KEY, and leave out --model.",
+  ];
+  const message = [messageOf(error), "Other ways to get a model:", ...ways.map((way) => `  - ${way}`)].join("\n");
+  return error instanceof ConfigError ? new ConfigError(message) : new Error(message);
 }
 
 async function fetchMissing(

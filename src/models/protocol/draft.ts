@@ -1,7 +1,7 @@
 import type { Part, Reply, Usage } from "../../kernel/message.ts";
+import type { ModelRequest } from "../../kernel/model.ts";
 import { ModelError } from "../../util/errors.ts";
 import { originOf, type Speaker, type WireStream } from "../wire.ts";
-import { withUniqueIds } from "./call-ids.ts";
 
 /** A reply as a protocol's reader leaves it. `stop` is undefined until a clean finish signal has come. */
 export interface Draft {
@@ -17,6 +17,13 @@ export interface Deltas {
   reasoning(piece: string): void;
   call(name: string, chars: number): void;
 }
+
+export interface DraftStream extends Pick<WireStream, "signal" | "alive"> {
+  show: Deltas;
+}
+
+/** What each protocol has of its own: it makes the request, and reads the events. */
+export type Drafter = (request: ModelRequest, stream: DraftStream) => Promise<Draft>;
 
 /** Shows a reply as it arrives. The first half of a surrogate pair waits for the second. */
 export function deltasTo(stream: WireStream): Deltas {
@@ -66,4 +73,18 @@ function wellFormed(part: Part): Part {
   if (part.type !== "call") return { ...part, text: part.text.toWellFormed() };
   const input = part.input.trim() ? part.input.toWellFormed() : "{}";
   return { ...part, id: part.id.toWellFormed(), name: part.name.toWellFormed(), input };
+}
+
+/**
+ * Gives a new id to each call that has none, or has that of an earlier call. It is nine letters and digits, the one
+ * shape that every vendor takes.
+ */
+function withUniqueIds(parts: readonly Part[]): Part[] {
+  const taken = new Set<string>();
+  return parts.map((part) => {
+    if (part.type !== "call") return part;
+    const id = part.id && !taken.has(part.id) ? part.id : `c${crypto.randomUUID().slice(0, 8)}`;
+    taken.add(id);
+    return { ...part, id };
+  });
 }

@@ -1,81 +1,64 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { ModelError, messageOf } from "../../util/errors.ts";
-import { objectOf, parseJson } from "../../util/json.ts";
+import { mendEscapes, objectOf, parseJson } from "../../util/json.ts";
+import { remembered } from "../../util/remembered.ts";
 import type { Endpoint } from "../wire.ts";
 import { classify } from "./classify.ts";
-import { mendEscapes } from "./json.ts";
 
 /** How much is read of a body that is not an event stream. */
 const PLAIN_BODY_CHARS = 4_000_000;
+/** Far above the longest real event, which repeats a whole reply. */
+const EVENT_CHARS = 16_000_000;
+const END = "]}";
 
-/**
- * Options for the `openai` and `@anthropic-ai/sdk` clients. The key is a stand-in that stops them from looking for
- * one; retries and stalls are handled above the adapters.
- */
-export const SDK_OPTIONS = { apiKey: "unused", maxRetries: 0, timeout: 2 ** 31 - 1, logLevel: "off" } as const;
-
-export interface Exchange<Event> {
-  endpoint: Endpoint;
-  signal: AbortSignal;
+export interface Post {
+  /** Follows the base URL. */
+  path: string;
   /** The protocol's own headers, the key among them. */
   headers: Readonly<Record<string, string | undefined>>;
-  /** Makes the SDK's call, with this `fetch`. */
-  open(fetch: typeof globalThis.fetch): PromiseLike<AsyncIterable<Event>>;
-  /** The server's error event, if that is what the SDK threw. */
-  errorEvent(thrown: unknown): unknown;
+  body: Uint8Array<ArrayBuffer>;
+  signal: AbortSignal;
 }
 
-/**
- * One streamed request through a vendor's SDK. It throws only a ModelError or the signal's reason.
- * The SDK's headers are replaced whole, because the SDKs add to them from `process.env`.
- */
-export async function* exchange<Event>(options: Exchange<Event>): AsyncGenerator<Event> {
-  const { endpoint, signal } = options;
-  const request = new AbortController();
-  const abort = (): void => request.abort(signal.reason);
-  // Each SDK rewraps what its `fetch` throws, and loses fields on the way.
-  let failure: unknown;
-  let sent = false;
-
-  async function send(url: string | URL | Request, init?: RequestInit): Promise<Response> {
-    try {
-      const headers = headersOf(options);
-      const body = typeof init?.body === "string" ? mendEscapes(init.body) : init?.body;
-      sent = true;
-      const response = await endpoint.fetch(String(url), { method: "POST", headers, body, signal: request.signal });
-      if (response.ok) return new Response(response.body?.pipeThrough(eventsOnly()), { headers: response.headers });
-      const text = await textOf(response);
-      throw classify(parseJson(text) ?? (text.startsWith("<") ? response.statusText : text), response);
-    } catch (error) {
-      failure = error;
-      throw error;
-    }
-  }
-
-  signal.throwIfAborted();
-  signal.addEventListener("abort", abort);
-  let finished = false;
+/** One streamed request, as its events' JSON. It throws only a ModelError or the signal's reason. */
+export async function* exchange<Event>(endpoint: Endpoint, post: Post): AsyncGenerator<Event> {
+  const { body, signal } = post;
+  const headers = headersOf(endpoint, post.headers);
+  let response: Response | undefined;
   try {
-    yield* await options.open(send);
-    finished = true;
-  } catch (thrown) {
+    response = await endpoint.fetch(endpoint.baseUrl + post.path, { method: "POST", headers, body, signal });
+    if (!response.ok) throw await refusalOf(response);
+    yield* eventsOf(response) as AsyncGenerator<Event>;
+  } catch (cause) {
     signal.throwIfAborted();
-    const cause = failure ?? thrown;
     if (cause instanceof ModelError) throw cause;
-    if (!sent) throw new ModelError("invalid", `The request could not be made: ${messageOf(cause)}`, { cause });
-    const event = options.errorEvent(cause);
-    if (event) throw classify(event);
-    const what = failure ? `Could not reach ${new URL(endpoint.baseUrl).host}` : "The reply broke off";
+    const what = response ? "The reply broke off" : `Could not reach ${new URL(endpoint.baseUrl).host}`;
     // Bun ends its message with advice for programmers.
     const why = messageOf(rootOf(cause)).replace(/ For more information, pass .*/, "");
     throw new ModelError("transient", `${what}: ${why}`, { cause });
-  } finally {
-    signal.removeEventListener("abort", abort);
-    if (!finished) request.abort();
   }
-  signal.throwIfAborted(); // the SDKs end an aborted stream quietly
+  signal.throwIfAborted();
 }
 
-function headersOf({ endpoint, headers: own }: Exchange<unknown>): Record<string, string> {
+export function bearer({ apiKey }: Endpoint): Post["headers"] {
+  return { authorization: apiKey && `Bearer ${apiKey}` };
+}
+
+/**
+ * Gives a request's JSON as bytes. Nearly all of it is the list of items under `field`, which every step sends again,
+ * so each item is written only once.
+ */
+export function bodyWriter<Field extends string>(field: Field): (body: { [Key in Field]?: unknown }) => Post["body"] {
+  const afterComma = remembered((item: object) => Buffer.from(`,${mendEscapes(JSON.stringify(item))}`));
+  return ({ [field]: items, ...others }) => {
+    const start = mendEscapes(JSON.stringify({ ...others, [field]: [] })).slice(0, -END.length);
+    const parts = (items as object[]).map((item) => afterComma(item));
+    if (parts[0]) parts[0] = parts[0].subarray(1);
+    return Buffer.concat([Buffer.from(start), ...parts, Buffer.from(END)]);
+  };
+}
+
+function headersOf(endpoint: Endpoint, own: Post["headers"]): Record<string, string> {
   const headers = new Headers({ "content-type": "application/json", "user-agent": "zencode" });
   for (const [name, value] of [...Object.entries(own), ...Object.entries(endpoint.headers)]) {
     if (!value) continue;
@@ -89,38 +72,59 @@ function headersOf({ endpoint, headers: own }: Exchange<unknown>): Record<string
   return Object.fromEntries(headers);
 }
 
-async function textOf(response: Response): Promise<string> {
+async function* textOf(response: Response): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  for await (const bytes of response.body ?? []) yield decoder.decode(bytes, { stream: true });
+  yield "\n\n"; // some servers leave their last event open
+}
+
+async function refusalOf(response: Response): Promise<ModelError> {
   let text = "";
-  for await (const piece of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
+  for await (const piece of textOf(response)) {
     text += piece;
     if (text.length > PLAIN_BODY_CHARS) break;
   }
-  return text.trim();
+  return classify(parseJson(text) ?? (/^\s*</.test(text) ? response.statusText : text), response);
 }
 
-/** Tells an event stream from a JSON body or a web page by its first character, since `content-type` can be wrong. */
-function eventsOnly(): TransformStream<Uint8Array, Uint8Array> {
-  const decoder = new TextDecoder();
+/** The body is not judged by its `content-type`, which can be wrong. */
+async function* eventsOf(response: Response): AsyncGenerator<unknown> {
+  const waiting: EventSourceMessage[] = [];
+  // Lines that belong to no event: a reply that was not streamed, a web page, or an error that Gemini adds at the end.
   let plain = "";
-  let streaming = false;
-  return new TransformStream({
-    transform(bytes, out): void {
-      if (!streaming) plain += decoder.decode(bytes, { stream: true });
-      streaming ||= /^\s*[^\s{[<]/.test(plain);
-      if (streaming) out.enqueue(bytes);
-      else if (plain.length > PLAIN_BODY_CHARS) throw notAStream();
-    },
-    flush(out): void {
-      if (streaming || !plain.trim()) return;
-      const body = objectOf(parseJson(plain));
-      if (body.error || body.object === "error") throw classify(body);
-      if (!body.choices && !body.candidates) throw notAStream();
-      out.enqueue(new TextEncoder().encode(`data: ${JSON.stringify(body)}\n\n`));
+  let streamed = false;
+  const parser = createParser({
+    maxBufferSize: EVENT_CHARS,
+    onEvent: (event) => waiting.push(event),
+    onError({ type, line = "" }) {
+      plain += `${line}\n`;
+      if (type === "max-buffer-size-exceeded" || plain.length > PLAIN_BODY_CHARS) throw notAReply();
     },
   });
+  for await (const text of textOf(response)) {
+    parser.feed(text);
+    for (const { event, data } of waiting.splice(0)) {
+      streamed = true;
+      if (data.trim() === "[DONE]") return;
+      if (event === "ping" || !data.trim()) continue;
+      const value = parseJson(data);
+      if (event === "error" || isError(value)) throw classify(value ?? data);
+      if (value === undefined) throw new Error("an event is not whole JSON.");
+      yield objectOf(value);
+    }
+  }
+  const whole = objectOf(parseJson(plain));
+  if (isError(whole)) throw classify(whole);
+  if (whole.choices || whole.candidates) yield whole;
+  else if (!streamed && /^\s*[{[<]/.test(plain)) throw notAReply();
 }
 
-function notAStream(): ModelError {
+function isError(value: unknown): boolean {
+  const { error, object, type } = objectOf(value);
+  return Boolean(error) || object === "error" || type === "error";
+}
+
+function notAReply(): ModelError {
   return new ModelError("invalid", "The server's answer is not a model's reply. Check the base URL.");
 }
 

@@ -11,12 +11,10 @@ import type {
   Text,
 } from "../../kernel/message.ts";
 import type { ModelRequest } from "../../kernel/model.ts";
-import { isObject, parseJson } from "../../util/json.ts";
+import { isObject, mendEscapes, parseJson } from "../../util/json.ts";
+import { remembered } from "../../util/remembered.ts";
 import { originOf, type Speaker } from "../wire.ts";
-import { wireIds } from "./call-ids.ts";
 import { saysSomething } from "./draft.ts";
-import { mendEscapes } from "./json.ts";
-import { remembered } from "./remembered.ts";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"] as const;
 
@@ -115,7 +113,7 @@ export function itemReader<Item>(
 ): (request: ModelRequest) => Item[] {
   const historyOf = historyReader(endpoint);
   const itemsOf = remembered(convert);
-  return (request) => historyOf(request).flatMap(itemsOf);
+  return (request) => historyOf(request).flatMap((entry) => itemsOf(entry));
 }
 
 /** What the user must say before the model can reply. */
@@ -172,4 +170,19 @@ function acceptableName(name: string): string {
     .replace(/[^\w-]/g, "_")
     .replace(/^(?![A-Za-z_])/, "_")
     .slice(0, 64);
+}
+
+/**
+ * Names the calls of one request, in order. A model gets its own ids back; any other call is named by its position,
+ * which later messages cannot change, so that each request extends the last.
+ */
+function wireIds(mustBeUnique: boolean): (id: string, own: boolean) => string {
+  const taken = new Set<string>();
+  let position = 0;
+  return (id, own) => {
+    position++;
+    if (!own || taken.has(id)) return `z${String(position).padStart(8, "0")}`;
+    if (mustBeUnique) taken.add(id);
+    return id;
+  };
 }

@@ -1,24 +1,23 @@
-import { type Json, type JsonObject, NO_USAGE, type Part, type Reply, type Usage } from "../../kernel/message.ts";
-import type { ToolSpec } from "../../kernel/tool.ts";
+import {
+  type Call,
+  type Json,
+  type JsonObject,
+  NO_USAGE,
+  type Part,
+  type Reply,
+  type Usage,
+} from "../../kernel/message.ts";
 import { ModelError } from "../../util/errors.ts";
-import { isObject, listOf, objectOf, stringOf } from "../../util/json.ts";
-import { classify } from "../protocol/classify.ts";
-import { type Draft, deltasTo, malformedCall } from "../protocol/draft.ts";
-import type { WireStream } from "../wire.ts";
-import { CallPieces } from "./call-pieces.ts";
-import { ContentReader } from "./content.ts";
+import { isObject, listOf, objectOf, parseJson, stringOf } from "../../util/json.ts";
+import { classify } from "./classify.ts";
+import { type Draft, type DraftStream, malformedCall } from "./draft.ts";
 
-/** Compatible servers keep to the SDK's types only loosely, so a chunk is read as plain JSON. */
-export async function readChunks(
-  chunks: AsyncIterable<unknown>,
-  tools: readonly ToolSpec[],
-  stream: WireStream,
-): Promise<Draft> {
-  const show = deltasTo(stream);
-  const content = new ContentReader(tools, show);
+/** Compatible servers keep to OpenAI's types only loosely, so a chunk is read as plain JSON. */
+export async function readChunks(chunks: AsyncIterable<unknown>, { show, alive }: DraftStream): Promise<Draft> {
   const pieces = new CallPieces();
   const details: JsonObject[] = [];
   const reasoning = { key: "", text: "" };
+  let content = "";
   let stop: Reply["stop"] | undefined;
   let stopReason = "";
   let counts: JsonObject | undefined;
@@ -26,21 +25,24 @@ export async function readChunks(
   for await (const event of chunks) {
     const chunk = objectOf(event);
     const choice = objectOf(listOf(chunk.choices)[0]);
-    if (chunk.object === "error" || choice.error) throw classify(choice.error ?? chunk);
+    if (choice.error) throw classify(choice.error);
     const delta = objectOf(choice.delta ?? choice.message);
     const key = delta.reasoning_content ? "reasoning_content" : "reasoning";
     const [thought, text] = [stringOf(delta[key]), stringOf(delta.content) + stringOf(delta.refusal)];
     const [calls, newDetails] = [listOf(delta.tool_calls), listOf(delta.reasoning_details)];
     // A chunk with nothing in it is a gateway's ping.
-    if (thought || text || calls.length > 0 || newDetails.length > 0 || choice.finish_reason) stream.alive();
+    if (thought || text || calls.length > 0 || newDetails.length > 0 || choice.finish_reason) alive();
 
     if (thought) reasoning.key ||= key;
     reasoning.text += thought;
     show.reasoning(thought);
+    if (newDetails.length > 0 && !thought) alive(JSON.stringify(newDetails).length);
     for (const detail of newDetails) addDetail(details, objectOf(detail));
-    content.add(text);
+    content += text;
+    show.text(text);
     for (const [position, piece] of calls.entries()) {
       const call = pieces.add({ index: choice.delta ? undefined : position, ...objectOf(piece) });
+      alive(stringOf(objectOf(objectOf(piece).function).arguments).length);
       show.call(call.name, call.input.length);
     }
     if (choice.finish_reason && (stop ?? "end") === "end") {
@@ -50,11 +52,10 @@ export async function readChunks(
     counts = [chunk.usage, choice.usage, counts].find(isObject);
   }
 
-  const calls = pieces.calls();
   const parts: Part[] = [];
   if (reasoning.text) parts.push({ type: "reasoning", text: reasoning.text, state: { key: reasoning.key } });
   if (details.length > 0) parts.push({ type: "opaque", state: { reasoning_details: details } });
-  if (stop) parts.push(...content.end({ hasCalls: calls.length > 0, hasReasoning: parts.length > 0 }), ...calls);
+  parts.push({ type: "text", text: content }, ...pieces.calls());
   const costUsd = typeof counts?.cost === "number" ? counts.cost : undefined;
   return { parts, stop, stopReason, usage: counts ? usageOf(counts) : NO_USAGE, costUsd };
 }
@@ -87,4 +88,54 @@ function usageOf(usage: JsonObject): Usage {
     cacheWrite: count(details.cache_write_tokens),
     output: count(usage.completion_tokens),
   };
+}
+
+interface OpenCall {
+  index: unknown;
+  call: Call & Pick<Part, "state">;
+  /** The name came again after the arguments, which may be the start of a second call. */
+  namedAgain: boolean;
+}
+
+/** Joins the pieces of streamed calls. Servers leave out, repeat and reuse each of index, id and name. */
+class CallPieces {
+  readonly #open: OpenCall[] = [];
+
+  calls(): Part[] {
+    return this.#open.map(({ call }) => call).filter(({ name, input }) => name || input);
+  }
+
+  /** Returns the call that the piece belongs to, as it now stands. */
+  add(piece: JsonObject): Call {
+    const { name: givenName, arguments: given } = objectOf(piece.function);
+    const [index, id, name] = [piece.index ?? undefined, stringOf(piece.id).trim(), stringOf(givenName).trim()];
+    const input = isObject(given) ? JSON.stringify(given) : stringOf(given);
+
+    let open = this.#find(index, id, name);
+    if (!open || startsAnother(open, name, input)) {
+      const call: Call = { type: "call", id, name: name || (open?.call.name ?? ""), input: "" };
+      open = { index, call, namedAgain: false };
+      this.#open.push(open);
+    }
+    const { call } = open;
+    open.namedAgain = input ? false : open.namedAgain || Boolean(name && call.input);
+    call.id ||= id;
+    call.name ||= name;
+    call.input += input;
+    // Gemini's compatible endpoint puts its signature here.
+    if (piece.extra_content) call.state = { extra_content: piece.extra_content };
+    return call;
+  }
+
+  #find(index: unknown, id: string, name: string): OpenCall | undefined {
+    const atIndex = (open: OpenCall): boolean => index === undefined || open.index === index;
+    const exact = this.#open.findLast((open) => atIndex(open) && (!id || !open.call.id || open.call.id === id));
+    if (exact || name) return exact;
+    return this.#open.findLast(({ call }) => id && call.id === id) ?? this.#open.findLast(atIndex);
+  }
+}
+
+function startsAnother({ call, namedAgain }: OpenCall, name: string, input: string): boolean {
+  if (name && call.name && name !== call.name) return true;
+  return (Boolean(name) || namedAgain) && /^\s*\{/.test(input) && isObject(parseJson(call.input));
 }

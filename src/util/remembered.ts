@@ -1,5 +1,5 @@
 /** Computes a value once for each key, and keeps it for as long as the key lives. */
-export function remembered<Key extends object, Value, Extra = unknown>(
+export function remembered<Key extends object, Value, Extra = void>(
   compute: (key: Key, extra: Extra) => Value,
 ): (key: Key, extra: Extra) => Value {
   const known = new WeakMap<Key, Value>();

@@ -1,0 +1,176 @@
+import type {
+  Candidate,
+  Content,
+  GenerateContentResponse,
+  GenerationConfig,
+  ThinkingConfig,
+  ThinkingLevel,
+  Tool,
+  Part as WirePart,
+} from "@google/genai/web";
+import { NO_USAGE, type Part, type Reply } from "../../kernel/message.ts";
+import { ModelError } from "../../util/errors.ts";
+import { objectOf, stringOf } from "../../util/json.ts";
+import type { Endpoint } from "../wire.ts";
+import { type Draft, type Drafter, type DraftStream, malformedCall } from "./draft.ts";
+import { bodyWriter, exchange } from "./exchange.ts";
+import {
+  type Entry,
+  imagesAfter,
+  imagesIn,
+  itemReader,
+  type Piece,
+  PLACEHOLDER_SIGNATURE,
+  type SentPart,
+  type SentResult,
+  textIn,
+} from "./history.ts";
+import { toolAdapter } from "./schema.ts";
+
+const BUDGETS = { off: 0, minimal: 512, low: 2048, medium: 8192, high: 16_384, max: 24_576 };
+const BLOCKED =
+  /^(SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED_CONTENT|SPII|ESCALATION|PUP_LIMITED_DISABLED|IMAGE_)/;
+
+/** Google's package has types for the parts of a request, but none for the whole as it is sent. */
+interface Body {
+  systemInstruction?: Content;
+  tools?: Tool[];
+  generationConfig: GenerationConfig;
+  contents: Content[];
+}
+
+export function geminiAdapter(endpoint: Endpoint): Drafter {
+  const { model, apiKey } = endpoint;
+  // An alias, such as `gemini-flash-latest`, stands for a recent model.
+  const version = Number(/gemini-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? Number.POSITIVE_INFINITY);
+  const historyOf = itemReader(endpoint, (entry) => toContents(entry, version));
+  const written = bodyWriter("contents");
+  const adapted = toolAdapter("gemini");
+  const name = /^(models|tunedModels)\//.test(model) ? model : `models/${model}`;
+  const path = `/v1beta/${name.split("/").map(encodeURIComponent).join("/")}:streamGenerateContent?alt=sse`;
+  return async (request, stream) => {
+    const functionDeclarations = adapted(request.tools).map(({ parameters, ...named }) => {
+      return { ...named, parametersJsonSchema: parameters };
+    });
+    const body: Body = {
+      ...(request.system && { systemInstruction: { role: "user", parts: [{ text: request.system }] } }),
+      ...(functionDeclarations.length > 0 && { tools: [{ functionDeclarations }] }),
+      generationConfig: { thinkingConfig: thinkingOf(endpoint, version) },
+      contents: historyOf(request),
+    };
+    const post = { path, headers: { "x-goog-api-key": apiKey }, body: written(body), signal: stream.signal };
+    return readResponses(exchange(endpoint, post), stream);
+  };
+}
+
+/** From Gemini 3 on, thinking cannot be turned off, so `off` is the lowest level that the model has. */
+function thinkingOf({ model, thinking, reasons }: Endpoint, version: number): ThinkingConfig | undefined {
+  if (!(reasons ?? (model.includes("gemini") && version >= 2.5))) return undefined;
+  if (!thinking) return { includeThoughts: true };
+  const pro = model.includes("pro");
+  if (version < 3) {
+    const thinkingBudget = Math.max(BUDGETS[thinking], pro ? 128 : 0);
+    return { includeThoughts: thinkingBudget > 0, thinkingBudget };
+  }
+  const lowest = version < 3.7 && !pro ? "MINIMAL" : "LOW";
+  const levels = { off: lowest, minimal: lowest, low: "LOW", medium: "MEDIUM", high: "HIGH", max: "HIGH" } as const;
+  return { includeThoughts: true, thinkingLevel: levels[thinking] satisfies `${ThinkingLevel}` as ThinkingLevel };
+}
+
+function toContents(entry: Entry, version: number): Content[] {
+  if (entry.role === "user") return [{ role: "user", parts: entry.content.map(toPart) }];
+  if (entry.role === "assistant") return [{ role: "model", parts: modelParts(entry.parts, version >= 3) }];
+  const results = { role: "user", parts: entry.results.map((result) => response(result, version >= 3)) };
+  const images = version >= 3 ? [] : imagesAfter(entry.results);
+  return images.length > 0 ? [results, { role: "user", parts: images.map(toPart) }] : [results];
+}
+
+function toPart(piece: Piece): WirePart {
+  return piece.type === "text" ? { text: piece.text } : { inlineData: { mimeType: piece.mime, data: piece.base64 } };
+}
+
+function modelParts(parts: readonly SentPart[], checksSignatures: boolean): WirePart[] {
+  const firstCall = parts.find((part) => part.type === "call");
+  return parts.flatMap((part): WirePart[] => {
+    const placeholder = checksSignatures && part === firstCall ? PLACEHOLDER_SIGNATURE : undefined;
+    const thoughtSignature = field(part, "thoughtSignature") ?? placeholder;
+    if (part.type === "call") {
+      return [{ functionCall: { id: field(part, "id"), name: part.name, args: part.args }, thoughtSignature }];
+    }
+    if (part.type === "text") return [{ text: part.text, thoughtSignature }];
+    if (part.type === "opaque") return [{ text: "", thoughtSignature }];
+    return thoughtSignature ? [{ text: part.text, thought: true, thoughtSignature }] : [];
+  });
+}
+
+/** Output goes as a string, since a `$ref` key in a structured result would be read as a reference to media. */
+function response({ call, failed, content }: SentResult, holdsImages: boolean): WirePart {
+  const images = holdsImages ? imagesIn(content) : [];
+  return {
+    functionResponse: {
+      id: field(call, "id"),
+      name: call.name,
+      response: { [failed ? "error" : "output"]: textIn(content) || "See the image." },
+      ...(images.length > 0 && { parts: images.map(toPart) }),
+    },
+  };
+}
+
+function field(part: SentPart, name: "id" | "thoughtSignature"): string | undefined {
+  return stringOf(objectOf(part.state)[name]) || undefined;
+}
+
+async function readResponses(responses: AsyncIterable<GenerateContentResponse>, stream: DraftStream): Promise<Draft> {
+  const draft: Draft = { parts: [], stop: undefined, usage: NO_USAGE };
+  for await (const { candidates, promptFeedback, usageMetadata: counts } of responses) {
+    const candidate = candidates?.[0];
+    if (candidate) stream.alive();
+    for (const part of candidate?.content?.parts ?? []) addPart(draft.parts, part, stream);
+    if (candidate?.finishReason) [draft.stop, draft.stopReason] = [stopOf(candidate), candidate.finishReason];
+    if (promptFeedback?.blockReason)
+      [draft.stop, draft.stopReason] = ["refusal", `prompt: ${promptFeedback.blockReason}`];
+    if (counts?.promptTokenCount === undefined) continue;
+    const output = (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0);
+    draft.usage = { ...NO_USAGE, input: counts.promptTokenCount, cached: counts.cachedContentTokenCount ?? 0, output };
+  }
+  return draft;
+}
+
+/** A signed part is never merged with another. A call's `state` has an id only if the server gave it one. */
+function addPart(parts: Part[], part: WirePart, { show, alive }: DraftStream): void {
+  const { functionCall, text = "", thought, thoughtSignature } = part;
+  const signed = thoughtSignature ? { state: { thoughtSignature } } : undefined;
+  if (functionCall) {
+    const { id = "", name = "", args } = functionCall;
+    const input = JSON.stringify(args ?? {});
+    parts.push({ type: "call", id, name, input, state: { ...(id && { id }), ...signed?.state } });
+    alive(name.length + input.length);
+    show.call(name, input.length);
+    return;
+  }
+  const type = thought ? "reasoning" : "text";
+  const last = parts.at(-1);
+  show[type](text);
+  if (last?.type === type && !last.state && !signed) last.text += text;
+  else if (text) parts.push({ type, text: takeHalfPair(last, text), ...signed });
+  else if (signed) parts.push({ type: "opaque", ...signed });
+}
+
+/** A character that was split between two parts moves whole into the second. */
+function takeHalfPair(last: Part | undefined, text: string): string {
+  if (!last || !("text" in last) || !/[\ud800-\udbff]/.test(last.text.slice(-1))) return text;
+  const half = last.text.slice(-1);
+  last.text = last.text.slice(0, -1);
+  return half + text;
+}
+
+function stopOf({ finishReason }: Candidate): Reply["stop"] {
+  const reason = String(finishReason);
+  // Google says STOP after calls too; some of its imitators do not.
+  if (reason === "STOP" || reason === "FUNCTION_CALL") return "end";
+  if (reason === "MAX_TOKENS" || reason === "CONTINUATION") return "length";
+  if (BLOCKED.test(reason)) return "refusal";
+  if (/FUNCTION_CALL|TOOL_CALL/.test(reason)) throw malformedCall(reason);
+  const kind = reason === "MISSING_THOUGHT_SIGNATURE" ? "invalid" : "transient";
+  throw new ModelError(kind, `The server gave up on the reply (${reason}).`);
+}

@@ -1,0 +1,174 @@
+import type OpenAI from "openai";
+import { NO_USAGE, type Part, type Reply, type Usage } from "../../kernel/message.ts";
+import { ModelError } from "../../util/errors.ts";
+import { listOf, objectOf, stringOf } from "../../util/json.ts";
+import type { Endpoint } from "../wire.ts";
+import { classify } from "./classify.ts";
+import type { Draft, Drafter, DraftStream } from "./draft.ts";
+import { bearer, bodyWriter, exchange } from "./exchange.ts";
+import {
+  dataUrl,
+  type Entry,
+  imagesIn,
+  itemReader,
+  type Piece,
+  type SentPart,
+  textIn,
+  withoutTrailingReasoning,
+} from "./history.ts";
+import { toolAdapter } from "./schema.ts";
+
+type Item = OpenAI.Responses.ResponseInputItem;
+type OutputItem = OpenAI.Responses.ResponseOutputItem;
+
+export function responsesAdapter(endpoint: Endpoint): Drafter {
+  const reasoning = reasoningOf(endpoint);
+  const historyOf = itemReader(endpoint, toItems);
+  const written = bodyWriter("input");
+  const adapted = toolAdapter("plain");
+  return async (request, stream) => {
+    const tools = adapted(request.tools);
+    const body: OpenAI.Responses.ResponseCreateParamsStreaming = {
+      model: endpoint.model,
+      stream: true,
+      store: false,
+      prompt_cache_key: request.cacheKey,
+      ...(reasoning && { reasoning, include: ["reasoning.encrypted_content"] }),
+      ...(request.system && { instructions: request.system }),
+      ...(tools.length > 0 && { tools: tools.map((spec) => ({ type: "function", ...spec, strict: false })) }),
+      input: historyOf(request),
+    };
+    const post = { path: "/responses", headers: bearer(endpoint), body: written(body), signal: stream.signal };
+    return readEvents(exchange(endpoint, post), stream);
+  };
+}
+
+/** A level that not every model has becomes the nearest that it is known to have. */
+function reasoningOf({ model, thinking, reasons }: Endpoint): OpenAI.Reasoning | undefined {
+  const version = Number(/gpt-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? 0);
+  if (!(reasons ?? (version >= 5 || /^o\d/.test(model) || (!version && thinking)))) return undefined;
+  const lowest = version === 5 ? "minimal" : "low";
+  const off = version > 5 && version < 6 && !/codex|pro/.test(model) ? "none" : lowest;
+  const max = version >= 5.2 ? "xhigh" : "high";
+  const efforts = { off, minimal: lowest, low: "low", medium: "medium", high: "high", max } as const;
+  return { effort: thinking && efforts[thinking], summary: "auto" };
+}
+
+function toItems(entry: Entry): Item[] {
+  if (entry.role === "user") return [{ role: "user", content: entry.content.map(toInput) }];
+  if (entry.role === "assistant") return replyItems(withoutTrailingReasoning(entry.parts));
+  return entry.results.map(({ call, content }) => ({
+    type: "function_call_output",
+    call_id: call.id,
+    output: imagesIn(content).length > 0 ? content.map(toInput) : textIn(content),
+  }));
+}
+
+function toInput(piece: Piece): OpenAI.Responses.ResponseInputText | OpenAI.Responses.ResponseInputImage {
+  if (piece.type === "text") return { type: "input_text", text: piece.text };
+  return { type: "input_image", image_url: dataUrl(piece), detail: "auto" };
+}
+
+/** A part's `state` is its item, less what the part itself holds. */
+function replyItems(parts: readonly SentPart[]): Item[] {
+  const kept = parts.filter((part) => part.type !== "reasoning" || canGoBack(part));
+  return kept.map((part) => {
+    const { id, ...fields } = objectOf(part.state);
+    // An item's id ties it to the reasoning before it, so the two are dropped together.
+    const item = kept.length === parts.length ? { id, ...fields } : fields;
+    if (part.type === "call") {
+      return { ...item, type: "function_call", call_id: part.id, name: part.name, arguments: part.input };
+    }
+    if (part.type !== "text") return part.state as unknown as Item;
+    const content = "id" in item && id ? [{ type: "output_text", text: part.text, annotations: [] }] : part.text;
+    return { ...item, type: "message", role: "assistant", content } as Item;
+  });
+}
+
+/** Nothing is stored on the server, so an id alone would refer to nothing. */
+function canGoBack(reasoning: SentPart): boolean {
+  const { encrypted_content, content } = objectOf(reasoning.state);
+  return Boolean(encrypted_content) || listOf(content).length > 0;
+}
+
+async function readEvents(
+  events: AsyncIterable<OpenAI.Responses.ResponseStreamEvent>,
+  { show, alive }: DraftStream,
+): Promise<Draft> {
+  // Only finished items are kept: encrypted reasoning may be partial before that.
+  const items: OutputItem[] = [];
+  let call = { name: "", chars: 0 };
+  let last: OpenAI.Responses.Response | undefined;
+  let stop: Reply["stop"] | undefined;
+
+  for await (const event of events) {
+    if (event.type?.startsWith("response.")) alive();
+    switch (event.type) {
+      case "response.output_text.delta":
+      case "response.refusal.delta":
+        show.text(event.delta);
+        break;
+      case "response.reasoning_summary_part.added":
+        if (event.summary_index > 0) show.reasoning("\n\n");
+        break;
+      case "response.reasoning_summary_text.delta":
+      case "response.reasoning_text.delta":
+        show.reasoning(event.delta);
+        break;
+      case "response.output_item.added":
+        if (event.item.type === "function_call") call = { name: stringOf(event.item.name), chars: 0 };
+        break;
+      case "response.function_call_arguments.delta":
+        call.chars += event.delta.length;
+        alive(event.delta.length);
+        show.call(call.name, call.chars);
+        break;
+      case "response.output_item.done":
+        items.push(event.item);
+        alive(JSON.stringify(event.item).length);
+        break;
+      case "response.completed":
+      case "response.incomplete":
+        last = event.response;
+        stop = event.type === "response.completed" && last.status !== "incomplete" ? "end" : whyIncomplete(last);
+        break;
+      case "response.failed":
+        throw classify(event.response.error ?? "The reply failed.");
+    }
+  }
+  const output = items.length > 0 ? items : (last?.output ?? []);
+  // A call that was cut off gets its `done` events too.
+  if (stop === "end" && output.some((item) => objectOf(item).status === "incomplete")) stop = "length";
+  const stopReason = last?.incomplete_details?.reason;
+  return { parts: output.flatMap(partsOf), stop, stopReason, usage: last?.usage ? usageOf(last.usage) : NO_USAGE };
+}
+
+function whyIncomplete({ incomplete_details }: OpenAI.Responses.Response): Reply["stop"] {
+  const reason = incomplete_details?.reason ?? "max_output_tokens";
+  if (reason === "max_output_tokens") return "length";
+  if (reason === "content_filter") return "refusal";
+  throw new ModelError("transient", `The server gave up on the reply (${reason}).`);
+}
+
+function partsOf(item: OutputItem): Part[] {
+  if (item.type === "function_call") {
+    const [id, name, input] = [stringOf(item.call_id), stringOf(item.name), stringOf(item.arguments)];
+    return [{ type: "call", id, name, input, state: { id: item.id, status: item.status } }];
+  }
+  if (item.type === "message") {
+    const text = item.content.map((piece) => (piece.type === "refusal" ? piece.refusal : piece.text)).join("");
+    return [{ type: "text", text, state: { id: item.id, status: item.status, phase: item.phase } }];
+  }
+  if (item.type !== "reasoning") return [];
+  const text = (item.summary?.length ? item.summary : (item.content ?? [])).map((piece) => piece.text).join("\n\n");
+  return [{ type: "reasoning", text, state: objectOf(item) }];
+}
+
+function usageOf({ input_tokens, input_tokens_details, output_tokens }: OpenAI.Responses.ResponseUsage): Usage {
+  return {
+    input: input_tokens ?? 0,
+    cached: input_tokens_details?.cached_tokens ?? 0,
+    cacheWrite: input_tokens_details?.cache_write_tokens ?? 0,
+    output: output_tokens ?? 0,
+  };
+}
