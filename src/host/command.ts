@@ -3,7 +3,8 @@ import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import { Capture } from "./output.ts";
-import type { ProcessGroup, ProcessGuard, SpawnOptions } from "./processes.ts";
+import type { ProcessGroup, ProcessGuard } from "./processes.ts";
+import type { Confined, Confinement, Launch } from "./sandbox/sandbox.ts";
 import { masked, masking, replacing, type TextSink, throttling } from "./text-stream.ts";
 import { within } from "./within.ts";
 
@@ -21,29 +22,44 @@ trap : TERM
 { trap : TERM; (exec "$@" 2>&1); status=$?; printf '\\001%s%s;' "$0" "$status"; } </dev/null 2>/dev/null |
 { trap '' TERM; PATH=/usr/bin:/bin:$PATH; LC_ALL=C exec cat; }`;
 
-export interface CommandSetup extends SpawnOptions {
-  argv: readonly string[];
+export type JobInfo = { id: number; command: string; running: boolean; exitCode: number | null };
+
+export interface CommandSetup extends Launch, Partial<Pick<Confined, "revert" | "accept">> {
+  command: string;
+  sandbox: Confinement | undefined;
   /** Provider keys, which are masked before the output goes anywhere. */
   keys: readonly string[];
   limit: number;
   outputDir: string;
+  warn(text: string): void;
 }
 
-/** One running shell command and its output. */
-export class Command {
-  /** Null while the shell runs. A signal counts as 128 plus its number. */
-  exitCode: number | null = null;
+/** One running shell command and its output. It is a job if it goes on after the call that started it. */
+export class Command implements JobInfo {
+  /** Given when it becomes a job. */
+  id = 0;
+  /** Whether a result has said that the job has ended. */
+  reported = false;
   /** Whether the shell, or anything that it started, still runs. */
   running = true;
+  /** Null while the shell runs. A signal counts as 128 plus its number. */
+  shellStatus: number | null = null;
+  readonly command: string;
+  readonly sandbox: Confinement | undefined;
   readonly exited: Promise<void>;
   readonly ended: Promise<void>;
+  /** What the sandbox took back and no result has told yet, a sentence for each path. */
+  readonly reverted: string[] = [];
   readonly #setup: CommandSetup;
   readonly #group: ProcessGroup;
   #unread: Capture;
   #listener: TextSink | undefined;
+  #isSettled = false;
 
   constructor(guard: ProcessGuard, setup: CommandSetup) {
     const id = randomUUID();
+    this.command = setup.command;
+    this.sandbox = setup.sandbox;
     this.#setup = setup;
     this.#unread = new Capture(setup.limit, setup.outputDir);
     this.#group = guard.spawn("/bin/sh", ["-c", RELAY, id, ...setup.argv], setup);
@@ -57,7 +73,7 @@ export class Command {
     this.exited = new Promise((resolve) => {
       const exit = (code: number): void => {
         output.flush();
-        this.exitCode ??= code;
+        this.shellStatus ??= code;
         resolve();
       };
       const relayed = splitStatus(id, output.write, exit);
@@ -75,7 +91,12 @@ export class Command {
     this.ended = closed.then(async () => {
       while (this.#group.alive()) await sleep(POLL_MS);
       this.running = false;
+      this.revert();
     });
+  }
+
+  get exitCode(): number | null {
+    return this.running ? null : this.shellStatus;
   }
 
   /** The output since the last read. */
@@ -98,6 +119,11 @@ export class Command {
     }
   }
 
+  /** Returns when it has ended, the time is up or the signal fires. */
+  async wait(ms: number, signal: AbortSignal, progress?: (text: string) => void): Promise<void> {
+    await this.showing(progress, () => within(this.ended, ms, signal));
+  }
+
   async stop(): Promise<void> {
     await this.#group.stop();
     if (await within(this.ended, DRAIN_MS)) return;
@@ -106,6 +132,21 @@ export class Command {
     this.#group.child.stderr.destroy();
     await within(this.exited, DRAIN_MS);
     this.running = false;
+    this.revert();
+  }
+
+  /** Takes back what it has done so far to protected paths. */
+  revert(): void {
+    const sentences = (!this.#isSettled && this.#setup.revert?.()) || [];
+    this.#isSettled = !this.running;
+    this.reverted.push(...sentences);
+    // The user is told too, since the change may have been theirs.
+    for (const sentence of sentences) this.#setup.warn(`While a sandboxed command ran: ${sentence}`);
+  }
+
+  /** Makes `revert` leave alone whatever has changed so far. */
+  accept(): void {
+    this.#setup.accept?.();
   }
 }
 

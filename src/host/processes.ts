@@ -1,19 +1,23 @@
 import { type ChildProcessByStdio, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../util/errors.ts";
 import type { Env } from "./paths.ts";
 
 const TERM_GRACE_MS = 500;
 const KILL_GRACE_MS = 300;
 const POLL_MS = 20;
+const PROBE_MS = 20_000;
+const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
 
 /**
  * Keeps the list of process groups that it is sent, and ends them when its input closes, which the kernel sees to
  * however the agent dies. Those that left their group are found by the variable `$1` in their environment.
  */
-const GUARDIAN = `
+const WATCHDOG = `
 trap '' HUP INT TERM
 groups=' '
 while read -r change group; do
@@ -48,14 +52,14 @@ export interface SpawnOptions {
 export class ProcessGuard {
   readonly #mark = `ZENCODE_GUARD_${randomUUID().slice(0, 8)}`;
   readonly #groups = new Set<ProcessGroup>();
-  #guardian: ChildProcessByStdio<Writable, null, null> | undefined;
+  #watchdog: ChildProcessByStdio<Writable, null, null> | undefined;
   #started = 0;
   #closed = false;
 
   spawn(program: string, args: readonly string[], { cwd, env }: SpawnOptions): ProcessGroup {
     if (this.#closed) throw new Error("The session has ended, so nothing more can be started.");
-    this.#guardian ??= startGuardian(this.#mark);
-    const guardian = this.#guardian.stdin;
+    this.#watchdog ??= startWatchdog(this.#mark);
+    const watchdog = this.#watchdog.stdin;
     const serial = String(++this.#started);
     const child = spawn(program, args, { cwd, env: { ...env, [this.#mark]: serial }, detached: true });
     child.stdin?.on("error", () => {}); // a program may exit without reading its input
@@ -68,38 +72,54 @@ export class ProcessGuard {
       if (!hasExited || hasMembers(pid)) return true;
       // The number may now be given to a stranger, so it is never signalled again.
       this.#groups.delete(group);
-      guardian.write(`- ${pid}\n`);
+      watchdog.write(`- ${pid}\n`);
       return false;
     };
     const stop = (): Promise<void> =>
       end(() => [...(alive() ? [-pid] : []), ...marked(`${this.#mark}=${serial}\0`, pid)]);
     const group: ProcessGroup = { child, alive, stop };
     this.#groups.add(group);
-    guardian.write(`+ ${pid}\n`);
+    watchdog.write(`+ ${pid}\n`);
     child.once("exit", alive);
     return group;
+  }
+
+  /** Runs a short program to see whether it works. Resolves to its complaint, or to undefined if it does. */
+  async probe([program = "", ...args]: readonly string[]): Promise<string | undefined> {
+    const { child, stop } = this.spawn(program, args, { cwd: "/", env: { PATH: SYSTEM_PATH } });
+    const timer = setTimeout(stop, PROBE_MS);
+    try {
+      child.stdin.end();
+      child.stdout.resume();
+      const [[code], stderr] = await Promise.all([once(child, "close"), child.stderr.toArray()]);
+      return code === 0 ? undefined : Buffer.concat(stderr).toString().trim() || `exit status ${code}`;
+    } catch (error) {
+      return messageOf(error);
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   /** Ends everything that was started. */
   async close(): Promise<void> {
     this.#closed = true;
-    if (!this.#guardian) return;
+    if (!this.#watchdog) return;
     await Promise.all([...this.#groups].map((group) => group.stop()));
     await end(() => marked(`${this.#mark}=`));
-    this.#guardian.stdin.end();
+    this.#watchdog.stdin.end();
   }
 }
 
-function startGuardian(mark: string): ChildProcessByStdio<Writable, null, null> {
-  const guardian = spawn("/bin/sh", ["-c", GUARDIAN, "zencode-guardian", mark], {
+function startWatchdog(mark: string): ChildProcessByStdio<Writable, null, null> {
+  const watchdog = spawn("/bin/sh", ["-c", WATCHDOG, "zencode-guardian", mark], {
     cwd: "/",
-    env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" },
+    env: { PATH: SYSTEM_PATH },
     stdio: ["pipe", "ignore", "ignore"],
     detached: true,
   });
-  guardian.on("error", () => {}).unref();
-  guardian.stdin.on("error", () => {});
-  return guardian;
+  watchdog.on("error", () => {}).unref();
+  watchdog.stdin.on("error", () => {});
+  return watchdog;
 }
 
 async function end(targets: () => number[]): Promise<void> {

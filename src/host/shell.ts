@@ -1,13 +1,21 @@
 import { join } from "node:path";
-import { withoutKeys } from "./command-env.ts";
-import type { Job, JobInfo } from "./job.ts";
-import { realOrSame } from "./look.ts";
+import type { Command, JobInfo } from "./command.ts";
+import { unattended, withoutKeys } from "./command-env.ts";
+import { findProgram, realOrSame } from "./look.ts";
+import { outputLimit } from "./output.ts";
 import type { Env, Paths } from "./paths.ts";
-import type { ProcessGroup } from "./processes.ts";
-import type { CommandResult, ProgramOptions, Runner, RunOptions, StartOptions } from "./runner.ts";
-import type { SandboxStatus } from "./sandbox/sandbox.ts";
+import type { ProcessGroup, ProcessGuard, SpawnOptions } from "./processes.ts";
+import type { Confinement, Sandbox, SandboxStatus } from "./sandbox/sandbox.ts";
+import { within } from "./within.ts";
 
-export type { CommandResult, Job, JobInfo, RunOptions };
+export type { JobInfo };
+export type Job = Command;
+
+/** Linux takes no longer argument. */
+const MAX_COMMAND_BYTES = 128 * 1024 - 1;
+const MAX_RUNNING_JOBS = 64;
+/** How long after the shell its children may take to end, before they count as a job. */
+const LINGER_MS = 300;
 
 export interface ShellOptions {
   paths: Paths;
@@ -20,6 +28,42 @@ export interface ShellOptions {
   /** The session's private folder. */
   sessionDir: string;
   warn(text: string): void;
+}
+
+export interface StartOptions {
+  /** Without it, the command runs unconfined. With it, and no sandbox on this machine, the call rejects. */
+  sandbox?: Confinement;
+  /** The real path of the folder that serves as the workspace. */
+  cwd?: string;
+  /** Added to the environment. */
+  env?: Env;
+  /** The most characters of output to return. */
+  limit?: number;
+}
+
+export interface RunOptions extends StartOptions {
+  timeoutMs?: number;
+  signal?: AbortSignal;
+  progress?(text: string): void;
+  /** Keeps as a job what the shell leaves running, instead of stopping it. */
+  keepChildren?: boolean;
+}
+
+export interface ProgramOptions extends Partial<SpawnOptions> {
+  /** Always read-only, since nothing is taken back after a program. */
+  sandbox?: Confinement & { readOnlyWorkspace: true };
+}
+
+export interface CommandResult {
+  ending: "exited" | "timeout" | "aborted";
+  /** Null unless it exited by itself. */
+  exitCode: number | null;
+  /** Stdout and stderr in order, with keys masked, and cut to the limit. */
+  output: string;
+  /** What the sandbox took back, a sentence for each path. */
+  reverted: readonly string[];
+  /** What it left running. */
+  job?: Job;
 }
 
 /** Runs a session's commands, and ends them all when it closes. */
@@ -35,7 +79,7 @@ export interface Shell {
   /** Starts a command as a job. */
   start(command: string, options?: StartOptions): Promise<Job>;
   /** Starts a program with pipes, by default unconfined, in the workspace and with `env()`. */
-  spawn(program: string, args: readonly string[], options?: Partial<ProgramOptions>): Promise<ProcessGroup>;
+  spawn(program: string, args: readonly string[], options?: ProgramOptions): Promise<ProcessGroup>;
   /** Whether commands can be sandboxed here. The first call finds out by trying. */
   sandbox(): Promise<SandboxStatus>;
   jobs(): readonly Job[];
@@ -43,29 +87,90 @@ export interface Shell {
 }
 
 /** The code that runs processes is loaded with the first of them. */
-export function openShell(options: ShellOptions): Shell {
-  const { paths, secretVariables, secretValues: keys, writable, warn } = options;
-  const sessionDir = realOrSame(options.sessionDir);
+export function openShell({ paths, secretVariables, secretValues, writable, warn, ...given }: ShellOptions): Shell {
+  const sessionDir = realOrSame(given.sessionDir);
   const [tempDir, outputDir] = [join(sessionDir, "tmp"), join(sessionDir, "output")];
-  const env = (): Env => withoutKeys(paths.env, secretVariables, keys());
+  const env = (): Env => withoutKeys(paths.env, secretVariables, secretValues());
   const jobs: Job[] = [];
-  let loading: Promise<Runner> | undefined;
-  function runner(): Promise<Runner> {
-    const needs = { paths, writable, sessionDir, tempDir, outputDir, keys, env, warn, jobs };
-    loading ??= import("./runner.ts").then(({ Runner }) => new Runner(needs));
-    return loading;
+  const running = (): Job[] => jobs.filter((job) => job.running);
+  const hasRoom = (): boolean => running().length < MAX_RUNNING_JOBS;
+  let openedGuard: Promise<ProcessGuard> | undefined;
+  let openedSandbox: Promise<Sandbox> | undefined;
+  let bash: string | undefined;
+
+  function guard(): Promise<ProcessGuard> {
+    openedGuard ??= import("./processes.ts").then(({ ProcessGuard }) => new ProcessGuard());
+    return openedGuard;
+  }
+
+  function sandbox(): Promise<Sandbox> {
+    openedSandbox ??= Promise.all([import("./sandbox/sandbox.ts"), guard()]).then(([{ openSandbox }, guard]) =>
+      openSandbox({ paths, guard, writable, sessionDir, tempDir, outputDir }),
+    );
+    return openedSandbox;
+  }
+
+  async function launch(command: string, options: RunOptions): Promise<Command> {
+    if (command.includes("\0")) throw new Error("Not run: a command cannot contain a NUL character.");
+    if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
+      throw new Error("Not run: the command is 128 KB or longer. Write it to a file, and run that.");
+    }
+    const { cwd = paths.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
+    bash ??= findProgram(paths, "bash") ?? "/bin/sh";
+    // Without `--`, a command that starts with a dash would be taken for an option.
+    const plain = { argv: [bash, "-c", "--", command], cwd, env: { ...unattended(env(), cwd), ...options.env } };
+    const [{ Command }, processes] = await Promise.all([import("./command.ts"), guard()]);
+    const ready = options.sandbox ? await (await sandbox()).confine(plain, options.sandbox) : plain;
+    options.signal?.throwIfAborted();
+    const keys = secretValues();
+    return new Command(processes, { ...ready, command, sandbox: options.sandbox, keys, limit, outputDir, warn });
+  }
+
+  function keep(command: Command): Job {
+    command.id = jobs.push(command);
+    return command;
   }
 
   return {
     tempDir,
     outputDir,
     env,
-    run: async (command, runOptions = {}) => (await runner()).run(command, runOptions),
-    start: async (command, startOptions = {}) => (await runner()).start(command, startOptions),
-    spawn: async (program, args, given = {}) =>
-      (await runner()).spawn(program, args, { ...given, cwd: given.cwd ?? paths.workspace, env: given.env ?? env() }),
-    sandbox: async () => (await (await runner()).sandbox()).status,
+    async run(text, options = {}) {
+      const { timeoutMs = Number.POSITIVE_INFINITY, signal, progress, keepChildren } = options;
+      for (const job of running()) job.revert();
+      const command = await launch(text, options);
+      const exited = await command.showing(progress, async () => {
+        const inTime = await within(command.exited, timeoutMs, signal);
+        const isOver = inTime && (await within(command.ended, LINGER_MS));
+        if (!isOver && !(inTime && keepChildren && hasRoom())) await command.stop();
+        return inTime;
+      });
+      // What an unconfined command did was approved, and must not be blamed on a job that ran beside it.
+      if (!options.sandbox) for (const job of running()) job.accept();
+      command.revert();
+      return {
+        ending: exited ? "exited" : signal?.aborted ? "aborted" : "timeout",
+        exitCode: exited ? command.shellStatus : null,
+        output: command.read(),
+        reverted: command.reverted.splice(0),
+        job: command.running ? keep(command) : undefined,
+      };
+    },
+    async start(text, options = {}) {
+      if (!hasRoom()) throw new Error(`Not run: ${MAX_RUNNING_JOBS} jobs are running already. Stop one first.`);
+      return keep(await launch(text, options));
+    },
+    async spawn(program, args, options = {}) {
+      const plain = { argv: [program, ...args], cwd: options.cwd ?? paths.workspace, env: options.env ?? env() };
+      const ready = options.sandbox ? await (await sandbox()).confine(plain, options.sandbox) : plain;
+      return (await guard()).spawn(ready.argv[0] ?? program, ready.argv.slice(1), ready);
+    },
+    sandbox: async () => (await sandbox()).status,
     jobs: () => jobs,
-    close: async () => (await loading)?.close(),
+    async close() {
+      await Promise.all(running().map((job) => job.stop()));
+      await (await openedGuard)?.close();
+      await (await openedSandbox)?.close();
+    },
   };
 }

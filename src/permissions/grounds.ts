@@ -1,7 +1,7 @@
 import type { Paths } from "../host/paths.ts";
 import type { Shell } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
-import type { List, Rulebook } from "./rulebook.ts";
+import type { List, RuleSet } from "./rulebook.ts";
 import type { Rule } from "./rules.ts";
 import { type Objection, question, refusal } from "./verdict.ts";
 
@@ -11,7 +11,7 @@ export interface Grounds {
   shell: Pick<Shell, "tempDir" | "outputDir" | "sandbox">;
   /** Whether a feature has told the model of this file, such as a skill's. */
   isOffered(path: string): boolean;
-  rules: Rulebook;
+  rules: RuleSet;
   mode: Mode;
   isSecret(path: string): boolean;
 }

@@ -1,9 +1,9 @@
 import { join, resolve } from "node:path";
 import ignore from "ignore";
-import { entriesOf, orNothing, statsOf } from "../host/look.ts";
-import { isInside, type Paths, realPath } from "../host/paths.ts";
-import { escapePath } from "./offers.ts";
+import { entriesOf, realOrSame, statsOf } from "../host/look.ts";
+import { isInside, type Paths } from "../host/paths.ts";
 import type { Rule } from "./rules.ts";
+import { escapePath } from "./wildcard.ts";
 
 export type PathMatcher = (path: string) => Rule | undefined;
 
@@ -55,7 +55,7 @@ function withRealStart(form: string): string {
   const names = form.split("/");
   const wild = names.findIndex((name) => WILDCARD.test(name));
   const start = names.splice(0, wild < 0 ? names.length : wild).join("/");
-  return join(escapePath(followLinks(start.replace(/\\(.)/g, "$1") || "/")), ...names);
+  return join(escapePath(realOrSame(start.replace(/\\(.)/g, "$1") || "/")), ...names);
 }
 
 /** What the links that these rules name lead to now, since a tool is judged by the real path that it opens. */
@@ -66,7 +66,7 @@ export function linkTargets(rules: readonly Rule[], paths: Paths): Map<string, R
     const atTop = resolve(escapePath(paths.workspace), pattern.replace(/^\*\*\//, ""));
     for (const form of isFloating(pattern) ? [atTop] : absoluteForms(rule, paths, true)) {
       for (const path of expandGlob(form.replace(/\/\*\*$/, ""), true)) {
-        const target = followLinks(path);
+        const target = realOrSame(path);
         if (target !== path) targets.set(target, rule);
       }
     }
@@ -87,15 +87,5 @@ export function expandGlob(pattern: string, dots = false): string[] {
         : [name.replace(/\\(.)/g, "$1")];
     paths = paths.flatMap((folder) => namesFor(folder).map((found) => join(folder, found))).slice(0, MAX_MATCHES);
   }
-  return paths.filter(exists);
-}
-
-// A command's words are only guessed to be paths, so one that cannot be a path is no error.
-
-export function followLinks(path: string): string {
-  return orNothing(() => realPath("/", path)) ?? path;
-}
-
-export function exists(path: string): boolean {
-  return statsOf(path) !== undefined;
+  return paths.filter(statsOf);
 }

@@ -6,10 +6,9 @@ import type { Effect } from "../kernel/tool.ts";
 import type { Rules, Settings } from "../settings/schema.ts";
 import { regExpFor } from "../util/quoting.ts";
 import type { Grounds } from "./grounds.ts";
-import { judgeHost, judgeTool } from "./judge-name.ts";
-import { isFree, judgePath } from "./judge-path.ts";
+import { isFree, judgeHost, judgePath, judgeTool } from "./judge.ts";
 import { oneAtATime } from "./queue.ts";
-import { checkRules, openRulebook } from "./rulebook.ts";
+import { checkRules, openRuleSet } from "./rulebook.ts";
 import { parseRule } from "./rules.ts";
 import { flagsFor, type Objection, refusal, type Verdict, verdictOf } from "./verdict.ts";
 
@@ -44,7 +43,7 @@ export interface PolicyNeeds {
 export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
   const { paths, shell, isOffered } = needs;
   const lists = checkRules(needs.settings.permissions ?? {}, needs.typed?.allow ?? [], needs.warn);
-  let rules = await openRulebook(lists, paths);
+  let rules = await openRuleSet(lists, paths);
   let secrets: RegExp | undefined;
   const admitted = new Set<readonly string[]>();
 
@@ -91,7 +90,7 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
     },
     async allow(more) {
       lists.allow.push(...more.map(parseRule));
-      rules = await openRulebook(lists, paths);
+      rules = await openRuleSet(lists, paths);
     },
     inTurn: oneAtATime(),
   };

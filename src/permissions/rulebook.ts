@@ -8,11 +8,11 @@ import { isCompound, parseRule, type Rule, type RuleKind } from "./rules.ts";
 export type List = "allow" | "ask" | "deny";
 export type Access = "read" | "write";
 
-export interface Rulebook {
+export interface RuleSet {
   of(list: List, kind: RuleKind): readonly Rule[];
   forPath(list: List, access: Access, path: string): Rule | undefined;
   /** Whether an allow rule is for this delicate path itself or a delicate folder round it, and not for all of `src`. */
-  names(access: Access, path: string, isDelicate: (folder: string) => boolean): boolean;
+  names(access: Access, path: string, isSensitive: (folder: string) => boolean): boolean;
   /** Looks again at where the links that deny and ask rules name lead. */
   followLinks(): void;
 }
@@ -41,7 +41,7 @@ export function checkRules(rules: Rules, typed: readonly string[], warn: (text: 
   return { deny: checked("deny"), ask: checked("ask"), allow: checked("allow") };
 }
 
-export async function openRulebook(rules: Record<List, readonly Rule[]>, paths: Paths): Promise<Rulebook> {
+export async function openRuleSet(rules: Record<List, readonly Rule[]>, paths: Paths): Promise<RuleSet> {
   const of = (list: List, kind: RuleKind): Rule[] => rules[list].filter((rule) => rule.kind === kind);
   const hasPaths = Object.values(rules).some((list) => list.some(({ kind }) => kind === "read" || kind === "write"));
   if (!hasPaths) return { of, forPath: () => undefined, names: () => false, followLinks() {} };
@@ -59,14 +59,14 @@ export async function openRulebook(rules: Record<List, readonly Rule[]>, paths: 
     of,
     forPath: (list, access, path) =>
       matchers.get(list + access)?.(path) ?? links.get(list + access)?.find(([target]) => isInside(target, path))?.[1],
-    names: (access, path, isDelicate) =>
+    names: (access, path, isSensitive) =>
       of("allow", access).some((rule) => {
         if (rule.pattern === undefined) return true;
         const matches = pathMatcher([rule], paths, false);
         if (!matches(path)) return false;
         let top = path;
         while (top !== "/" && matches(dirname(top))) top = dirname(top);
-        return top === path ? !/(^|\/)\*+$/.test(rule.pattern) : isDelicate(top);
+        return top === path ? !/(^|\/)\*+$/.test(rule.pattern) : isSensitive(top);
       }),
     followLinks() {
       for (const list of ["deny", "ask"] as const) {

@@ -37,24 +37,29 @@ export function nameMatches(pattern: string, name: string): boolean {
 
 /** Follows every way through the pattern at once, so that time is linear in the text, where a regex could backtrack. */
 function run(pattern: string, text: string, guess: boolean): boolean {
-  let places = new Set([0]);
-  for (let index = 0; places.size > 0; index++) {
+  let positions = new Set([0]);
+  for (let index = 0; positions.size > 0; index++) {
     const character = text[index];
     const unknown = guess && (character === UNKNOWN_TEXT || character === UNKNOWN_WORDS);
     // A Set's iterator also visits what is added on the way.
-    for (const paths of places) {
-      const absorbed = unknown && paths < pattern.length && (character === UNKNOWN_WORDS || pattern[paths] !== " ");
-      if (pattern[paths] === STAR || absorbed) places.add(paths + 1);
+    for (const at of positions) {
+      const absorbed = unknown && at < pattern.length && (character === UNKNOWN_WORDS || pattern[at] !== " ");
+      if (pattern[at] === STAR || absorbed) positions.add(at + 1);
     }
-    if (character === undefined) return places.has(pattern.length);
-    if (pattern.endsWith(STAR) && places.has(pattern.length)) return true;
+    if (character === undefined) return positions.has(pattern.length);
+    if (pattern.endsWith(STAR) && positions.has(pattern.length)) return true;
     if (unknown) continue;
     const next = new Set<number>();
-    for (const paths of places) {
-      if (pattern[paths] === STAR) next.add(paths);
-      else if (pattern[paths] === character) next.add(paths + 1);
+    for (const at of positions) {
+      if (pattern[at] === STAR) next.add(at);
+      else if (pattern[at] === character) next.add(at + 1);
     }
-    places = next;
+    positions = next;
   }
   return false;
+}
+
+/** A path as a pattern that matches only itself. What a one-line rule cannot hold becomes `?`. */
+export function escapePath(path: string): string {
+  return path.replace(/[\\*?[\]{]/g, "\\$&").replace(/[\p{Cc}\u2028\u2029]|\s$/gu, "?");
 }

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { locate } from "../../src/host/paths.ts";
 import { isProtected, isSecret } from "../../src/host/protected-paths.ts";
-import { harmlessConfig } from "../../src/host/sandbox/git-config.ts";
-import { Survey } from "../../src/host/sandbox/survey.ts";
+import { harmlessConfig } from "../../src/host/sandbox/revert.ts";
+import { WorkspaceScan } from "../../src/host/sandbox/scan.ts";
 import { project } from "../support/project.ts";
 
 test("what is secret and what is protected", () => {
@@ -51,9 +51,9 @@ test.each([
 test("in a large tree, a change that one look misses is found by a later one", async () => {
   const work = project();
   work.sh("mkdir {1000..1700}");
-  const survey = new Survey(work.dir);
-  await survey.walk();
+  const scan = new WorkspaceScan(work.dir);
+  await scan.walk();
   work.write({ "1700/.env": "", "1400/.env": "", "new/deep/.env": "" });
-  expect(survey.look().secrets).toContain(work.path("new/deep/.env"));
-  expect(survey.look().secrets).toHaveLength(3);
+  expect(scan.look().secrets).toContain(work.path("new/deep/.env"));
+  expect(scan.look().secrets).toHaveLength(3);
 });

@@ -64,5 +64,9 @@ export function jobTool({ shell }: { shell: Shell }): Tool<Input> {
 export function jobOutput(job: Job, state = jobState(job)): string {
   job.reported = !job.running;
   const output = job.read();
-  return withNotes(output, [`Job ${job.id} ${state}`, sandboxHint(output, job.sandbox, Boolean(job.exitCode))]);
+  return withNotes(output, [
+    ...job.reverted.splice(0),
+    `Job ${job.id} ${state}`,
+    sandboxHint(output, job.sandbox, Boolean(job.exitCode)),
+  ]);
 }

@@ -12,8 +12,8 @@ import {
 import { entriesOf, isFolder, realOrSame, statsOf } from "../look.ts";
 import { isInside, withHome } from "../paths.ts";
 import { isSecretName, protectedPaths, secretPaths } from "../protected-paths.ts";
-import type { Confinement, SandboxNeeds } from "./sandbox.ts";
-import type { Findings } from "./survey.ts";
+import type { Confinement, SandboxOptions } from "./sandbox.ts";
+import type { Findings } from "./scan.ts";
 
 /** What one command may touch, as real paths, for either system's sandbox to enforce. The rest can only be read. */
 export interface Access {
@@ -29,17 +29,17 @@ export interface Access {
   pinned: string[];
 }
 
-export function accessFor(needs: SandboxNeeds, workspace: string, found: Findings, confinement: Confinement): Access {
-  const { paths, tempDir, outputDir } = needs;
+export function accessFor(options: SandboxOptions, found: Findings, confinement: Confinement): Access {
+  const { paths, tempDir, outputDir } = options;
+  const { workspace, checkouts } = found;
   const here = { ...paths, workspace };
   const expand = (path: string): string => resolve(paths.workspace, withHome(paths.home, path));
   const absolute = (paths: readonly string[] = []): string[] => paths.map(expand).map(realOrSame);
   // A path in the workspace is writable already, and a command could make it a link to anywhere.
-  const added = needs.writable.filter((path) => !isInside(paths.workspace, expand(path)));
+  const added = options.writable.filter((path) => !isInside(paths.workspace, expand(path)));
   const outer = checkoutOf(workspace);
   const ownGit = outer && ownedGitFolder(outer);
   const project = [workspace, ...(ownGit ? [ownGit] : []), ...absolute(added)];
-  const checkouts = checkoutsOf(workspace, found);
   const extraReadOnly = absolute(confinement.readOnly);
 
   const notWorkspace = (path: string): boolean => path !== workspace;
@@ -64,12 +64,6 @@ export function accessFor(needs: SandboxNeeds, workspace: string, found: Finding
     secretFiles,
     pinned: [...dotGits, ...[...listedReadOnly, ...listedHidden].flatMap((path) => ancestors(path).slice(1))],
   };
-}
-
-/** The checkout that the workspace is in, and those in the workspace. */
-export function checkoutsOf(workspace: string, found: Findings): string[] {
-  const outer = checkoutOf(workspace);
-  return [...new Set([...(outer ? [outer] : []), ...found.checkouts])];
 }
 
 export function gitFoldersOf(checkouts: readonly string[]): string[] {

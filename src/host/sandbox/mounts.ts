@@ -12,7 +12,7 @@ const NEEDED_IN_RUN = ["/run/current-system", "/run/opengl-driver"];
 type View = "read" | "write" | "other";
 type Mount = { path: string; args: readonly string[]; gives: View; over?: readonly View[] };
 
-export interface MountNeeds {
+interface MountOptions {
   access: Access;
   env: Env;
   home: string;
@@ -20,12 +20,12 @@ export interface MountNeeds {
   /** The options that put a private layer over each cache folder. */
   layers: ReadonlyMap<string, readonly string[]>;
   /** The file to show in the place of a hidden one. */
-  standIns: ReadonlyMap<string, string>;
+  substitutes: ReadonlyMap<string, string>;
 }
 
 /** Bubblewrap's options for the file system. Deeper paths go on later, so the nearest rule above a path decides. */
-export function mountArguments(needs: MountNeeds): string[] {
-  const mounts = wantedMounts(needs).sort((a, b) => depth(a.path) - depth(b.path));
+export function mountArguments(options: MountOptions): string[] {
+  const mounts = wantedMounts(options).sort((a, b) => depth(a.path) - depth(b.path));
   const views = new Map<string, View>();
   const args: string[] = [];
   const done = new Set<string>();
@@ -44,7 +44,7 @@ export function mountArguments(needs: MountNeeds): string[] {
 }
 
 /** For one path, a later mount wins. */
-function wantedMounts({ access, env, home, tempDir, layers, standIns }: MountNeeds): Mount[] {
+function wantedMounts({ access, env, home, tempDir, layers, substitutes }: MountOptions): Mount[] {
   const present = (paths: readonly string[]): string[] => [...new Set(paths)].filter(statsOf);
   const read = (path: string, over: View): Mount => ({
     path,
@@ -55,7 +55,7 @@ function wantedMounts({ access, env, home, tempDir, layers, standIns }: MountNee
   const write = (path: string): Mount => ({ path, args: ["--bind", path, path], gives: "write" });
   const hide = (path: string): Mount => ({
     path,
-    args: isFolder(path) ? ["--tmpfs", path] : ["--ro-bind", standIns.get(path) ?? "/dev/null", path],
+    args: isFolder(path) ? ["--tmpfs", path] : ["--ro-bind", substitutes.get(path) ?? "/dev/null", path],
     gives: "other",
     over: ["read", "write"],
   });

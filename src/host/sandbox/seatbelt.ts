@@ -3,28 +3,32 @@ import { shellQuoted } from "../../util/quoting.ts";
 import { makePrivateFolder } from "../files.ts";
 import type { Access } from "./access.ts";
 import { Caches } from "./caches.ts";
-import type { Confinement, Enforcer, Launch, SandboxNeeds, Unavailable } from "./sandbox.ts";
-import { trial } from "./trial.ts";
+import type { Backend, Confinement, Launch, SandboxOptions, Unavailable } from "./sandbox.ts";
 
 // The library's own entry point keeps one policy and one proxy for the whole process, so its stateless part is used.
 
 const DEVICES = ["/dev/stdout", "/dev/stderr", "/dev/null", "/dev/fd", "/dev/dtracehelper"];
 
-export async function openSeatbelt(needs: SandboxNeeds): Promise<Enforcer | Unavailable> {
-  const tried = await trial(needs, ["/usr/bin/sandbox-exec", "-p", "(version 1)(allow default)", "/usr/bin/true"]);
-  if (!tried.ok) {
-    const reason = `sandbox-exec does not work here (${tried.complaint}).`;
+export async function openSeatbelt(options: SandboxOptions): Promise<Backend | Unavailable> {
+  const complaint = await options.guard.probe([
+    "/usr/bin/sandbox-exec",
+    "-p",
+    "(version 1)(allow default)",
+    "/usr/bin/true",
+  ]);
+  if (complaint) {
+    const reason = `sandbox-exec does not work here (${complaint}).`;
     return { available: false, reason, fix: "It comes with macOS, and cannot run inside another sandbox." };
   }
-  const caches = new Caches(needs.paths);
+  const caches = new Caches(options.paths);
   return {
     available: true,
     sharedLoopback: true,
-    async enforce(launch, access, confinement) {
+    async wrap(launch, access, confinement) {
       makePrivateFolder(caches.spare);
       const env = { ...launch.env, ...caches.redirects(new Map()) };
       const widened = { ...access, writable: [...access.writable, caches.spare] };
-      return underSeatbelt({ ...launch, env }, widened, confinement, needs.tempDir);
+      return underSeatbelt({ ...launch, env }, widened, confinement, options.tempDir);
     },
     close() {},
   };

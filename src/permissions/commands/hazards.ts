@@ -1,16 +1,15 @@
 import { resolve } from "node:path";
-import { uncommittedFiles } from "../../host/git-status.ts";
+import { queryGit } from "../../host/git-query.ts";
 import { type Paths, withHome } from "../../host/paths.ts";
 import { firstFew } from "../../util/words.ts";
 import { isKnown } from "../wildcard.ts";
-import { essence, globalOptions, operandsOf, optionsIn, programOf } from "./options.ts";
 import type { Part } from "./parse.ts";
-import { joined, type Word } from "./words.ts";
+import { globalOptions, joined, normalized, operandsOf, optionsIn, programOf, type Word } from "./words.ts";
 
 export const PUSH = "Undo cannot take back a push.";
 
 /** Matched against a command's program and arguments. */
-const LASTING: readonly [RegExp, string][] = [
+const IRREVERSIBLE: readonly [RegExp, string][] = [
   [/^git (push|send-pack)( |$)/, PUSH],
   [/^git stash (drop|clear)( |$)/, "Undo cannot bring back a dropped stash."],
   [/^git branch (.* )?(-[a-z]*D|-df|-fd|(-d|--delete) (-f|--force))( |$)/, "Undo cannot bring back a deleted branch."],
@@ -33,19 +32,17 @@ const FILES_NAMED = 10;
 
 /** What would be lost for good if this part ran. */
 export async function hazardOf(part: Part, paths: Paths, signal: AbortSignal): Promise<string | undefined> {
-  const words = essence(part.words);
+  const words = normalized(part.words);
   const text = joined(words);
   const texts = words.map((word) => word.text);
   if (texts.includes("--dry-run") || texts.includes("--help")) return undefined;
-  const lasting = LASTING.find(([pattern]) => pattern.test(text));
-  if (lasting || programOf(words) !== "git") return lasting?.[1];
+  const irreversible = IRREVERSIBLE.find(([pattern]) => pattern.test(text));
+  if (irreversible || programOf(words) !== "git") return irreversible?.[1];
 
   const discarded = discardedBy(words.slice(1), optionsIn(texts));
   if (!discarded) return undefined;
-  const named = discarded.paths.map((word) => word.glob ?? word.text);
   for (const folder of part.folders) {
-    const query = { folder: gitFolder(part, folder, paths.home), kinds: discarded.kinds };
-    const files = await uncommittedFiles({ ...query, paths: named.every(isKnown) ? named : [] }, paths, signal);
+    const files = await uncommittedFiles(paths, gitFolder(part, folder, paths.home), discarded, signal);
     if (!files) return "It discards uncommitted work, and git did not say in time whether there is any.";
     const what = discarded.kinds.includes("changed") ? "discard uncommitted changes to" : "delete the untracked";
     if (files.length > 0) return `git ${words[1]?.text} would ${what} ${firstFew(files, FILES_NAMED)}.`;
@@ -53,13 +50,13 @@ export async function hazardOf(part: Part, paths: Paths, signal: AbortSignal): P
   return undefined;
 }
 
-type Discarded = { kinds: readonly ("changed" | "untracked" | "ignored")[]; paths: readonly Word[] };
+type Discarded = { kinds: readonly ("changed" | "untracked" | "ignored")[]; pathspecs: readonly Word[] };
 
 function discardedBy([subcommand, ...args]: readonly Word[], options: ReadonlySet<string>): Discarded | undefined {
   const has = (...names: string[]): boolean => names.some((name) => options.has(name));
-  const changes = (paths: readonly Word[] = []): Discarded => ({ kinds: ["changed"], paths });
+  const changes = (pathspecs: readonly Word[] = []): Discarded => ({ kinds: ["changed"], pathspecs });
   const forced = has("-f", "--force", "--discard-changes");
-  const paths = operandsOf(args, "-b -B -e -s --exclude --source");
+  const pathspecs = operandsOf(args, "-b -B -e -s --exclude --source");
   switch (subcommand?.text) {
     case "reset":
       return has("--hard") ? changes() : undefined;
@@ -69,16 +66,16 @@ function discardedBy([subcommand, ...args]: readonly Word[], options: ReadonlySe
       const separated = args.some(({ text }) => text === "--");
       if (forced && !separated) return changes();
       // A branch's name is taken for a path too. It matches no changed file, so switching asks nothing.
-      const named = separated ? paths : paths.filter(({ text, glob }) => glob || isKnown(text));
+      const named = separated ? pathspecs : pathspecs.filter(({ text, glob }) => glob || isKnown(text));
       return named.length > 0 && !has("--ours", "--theirs") ? changes(named) : undefined;
     }
     case "restore":
-      return has("-S", "--staged") && !has("-W", "--worktree") ? undefined : changes(paths);
+      return has("-S", "--staged") && !has("-W", "--worktree") ? undefined : changes(pathspecs);
     case "rm":
-      return forced && !has("--cached") ? changes(paths) : undefined;
+      return forced && !has("--cached") ? changes(pathspecs) : undefined;
     case "clean":
       if (has("-n")) return undefined;
-      return { kinds: has("-X") ? ["ignored"] : has("-x") ? ["untracked", "ignored"] : ["untracked"], paths };
+      return { kinds: has("-X") ? ["ignored"] : has("-x") ? ["untracked", "ignored"] : ["untracked"], pathspecs };
     default:
       return undefined;
   }
@@ -88,4 +85,32 @@ function gitFolder({ words }: Part, folder: string, home: string): string {
   const options = globalOptions(words).map(({ text }) => text);
   const steps = options.filter((text, index) => options[index - 1] === "-C" && isKnown(text));
   return resolve(folder, ...steps.map((step) => withHome(home, step)));
+}
+
+/** The files whose content no commit holds: none outside a repository, and undefined if git is too slow to say. */
+async function uncommittedFiles(
+  paths: Paths,
+  folder: string,
+  { kinds, pathspecs }: Discarded,
+  signal: AbortSignal,
+): Promise<string[] | undefined> {
+  async function list(args: readonly string[], disabled?: readonly string[]): Promise<string[] | undefined> {
+    const output = await queryGit(paths, { folder, args, disabled, signal });
+    return output === "slow" ? undefined : output === "failed" ? [] : String(output).split("\0").filter(Boolean);
+  }
+  // Status runs a clean filter on any file whose times have changed.
+  const filters = await list(["config", "-z", "--name-only", "--get-regexp", "^filter\\."]);
+  if (!filters) return undefined;
+  const onlyChanges = kinds.every((kind) => kind === "changed");
+  const named = pathspecs.map((word) => word.glob ?? word.text);
+  // With no pathspec, changes are sought in the whole repository and other files under `folder`.
+  const scope = named.length > 0 && named.every(isKnown) ? named : onlyChanges ? [] : ["."];
+  const status = [
+    ...["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all"],
+    `--untracked-files=${onlyChanges ? "no" : "normal"}`,
+    ...(kinds.includes("ignored") ? ["--ignored"] : []),
+  ];
+  return (await list([...status, "--", ...scope], filters))
+    ?.filter((line) => kinds.includes(line.startsWith("??") ? "untracked" : line[0] === "!" ? "ignored" : "changed"))
+    .map((line) => line.slice(3));
 }

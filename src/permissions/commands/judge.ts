@@ -1,16 +1,13 @@
 import type { Paths } from "../../host/paths.ts";
 import { type Grounds, ruleObjection } from "../grounds.ts";
-import { hostRule } from "../judge-name.ts";
+import { hostRule } from "../judge.ts";
 import { canonicalHost, parseRule, REACHES, type Reach, type Rule } from "../rules.ts";
 import { type Objection, question, refusal } from "../verdict.ts";
-import { filesOf } from "./files.ts";
+import { deletesRepository, filesOf, gitLoss, judgeFiles, judgeRedirection } from "./files.ts";
 import { hazardOf, PUSH } from "./hazards.ts";
-import { deletesRepository, gitLoss, judgeFiles, judgeRedirection } from "./judge-files.ts";
-import { allows, catches, catchesText } from "./match.ts";
-import { isOption, programOf } from "./options.ts";
+import { allows, bareRule, catches, catchesText, suggest } from "./match.ts";
 import { isLocalProgram, type Parsed, type Part, parseCommand } from "./parse.ts";
-import { bareRule, suggest } from "./suggest.ts";
-import { shown } from "./words.ts";
+import { isOption, programOf, shown } from "./words.ts";
 
 export interface CommandCall {
   source: string;
@@ -22,7 +19,7 @@ export interface CommandCall {
 type Demand = { reach: Reach; reason: string };
 
 /** These cannot use the network or, given no file, do anything outside the sandbox that they could not do in it. */
-const BYSTANDERS = /^(cd|pwd|echo|true|false|exit|sleep|cat|head|tail|wc|grep|tee|ls)$/;
+const INCIDENTAL = /^(cd|pwd|echo|true|false|exit|sleep|cat|head|tail|wc|grep|tee|ls)$/;
 
 export async function judgeCommand(
   grounds: Grounds,
@@ -48,9 +45,9 @@ export async function judgeCommand(
   const judged = parsed.parts.filter(({ needsRule }) => needsRule);
   // Such as `> file`, which has no program for a rule to name.
   if (judged.length === 0) found.push(...demands.map(({ reason }) => question(reason, [bareRule(reach)])));
-  const hasMainPart = judged.some((part) => !standsBy(part, reach));
+  const hasMainPart = judged.some((part) => !isIncidental(part, reach));
   for (const part of parsed.parts) {
-    const excused = (needed: Reach): boolean => !part.needsRule || (hasMainPart && standsBy(part, needed));
+    const excused = (needed: Reach): boolean => !part.needsRule || (hasMainPart && isIncidental(part, needed));
     const covered = (needed: Reach): boolean => reaching(needed).some((rule) => allows(rule, part));
     const unmet = demands.filter((one) => !excused(one.reach) && !covered(one.reach));
     const hazard =
@@ -87,9 +84,9 @@ async function demandsOn(grounds: Grounds, { sandboxed, network }: CommandCall):
 }
 
 /** The `cd` and `tail` of `cd app && npm install | tail -5` need no more reach than they always have. */
-function standsBy({ words }: Part, reach: Reach): boolean {
+function isIncidental({ words }: Part, reach: Reach): boolean {
   const program = programOf(words);
-  if (reach === "sandboxed" || isLocalProgram(words) || !BYSTANDERS.test(program)) return false;
+  if (reach === "sandboxed" || isLocalProgram(words) || !INCIDENTAL.test(program)) return false;
   const namesNoFile = words.slice(1).every((word) => (isOption(word) || /^\d+$/.test(word.text)) && program !== "tee");
   return reach === "network" || program === "cd" || program === "echo" || (namesNoFile && program !== "grep");
 }

@@ -1,6 +1,5 @@
 import { UNKNOWN_TEXT, UNKNOWN_WORDS } from "../wildcard.ts";
-import { essence, optionsIn, programOf, splitOptions } from "./options.ts";
-import { joined, type Word } from "./words.ts";
+import { joined, normalized, optionsIn, programOf, splitOptions, type Word } from "./words.ts";
 
 /** What a program such as `env` or `bash -c` runs in its turn. */
 export interface Launch {
@@ -79,7 +78,7 @@ export function launchOf(words: readonly Word[]): Launch | undefined {
       if (launch) return launch;
     }
   }
-  const [, subcommand, ...after] = essence(words);
+  const [, subcommand, ...after] = normalized(words);
   const shape = LAUNCHERS.get(program) ?? LAUNCHERS.get(`${program} ${subcommand?.text}`);
   return shape && shapedLaunch(program, LAUNCHERS.has(program) ? args : after, shape);
 }

@@ -1,11 +1,10 @@
 import { resolve } from "node:path";
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
+import { statsOf } from "../../host/look.ts";
 import { type Paths, withHome } from "../../host/paths.ts";
-import { exists } from "../path-rules.ts";
 import { isKnown } from "../wildcard.ts";
 import { launchOf } from "./launchers.ts";
-import { globalOptions, operandsOf, programOf } from "./options.ts";
-import { heredocText, joined, textOf, type Word, wordsOf } from "./words.ts";
+import { globalOptions, heredocText, joined, operandsOf, programOf, textOf, type Word, wordsOf } from "./words.ts";
 
 /** One program that a command would run, or one variable that it would set for them. */
 export interface Part {
@@ -143,5 +142,5 @@ function after(cd: readonly Word[], folders: readonly string[], home: string): r
   const target = operandsOf(cd.slice(1))[0]?.text ?? "~";
   if (!isKnown(target) || target === "-") return folders;
   const next = resolve(folders[0] ?? "/", withHome(home, target));
-  return exists(next) ? [next] : [next, ...folders.slice(-1)];
+  return statsOf(next) ? [next] : [next, ...folders.slice(-1)];
 }

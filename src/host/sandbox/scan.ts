@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
+import { checkoutOf } from "../git-layout.ts";
 import { entriesOf, statsOf } from "../look.ts";
 import { isSecretName, SETTINGS_NAMES } from "../protected-paths.ts";
 
@@ -7,22 +8,23 @@ const MAX_FOLDERS = 30_000;
 /** Each look checks this many of the first folders, which are the shallowest, and as many of the rest in rotation. */
 const FOLDERS_A_LOOK = 250;
 /** A folder can change twice within one tick of the file system's clock. */
-const CLOCK_TICK_MS = 50;
+export const CLOCK_TICK_MS = 50;
 const SKIPPED = new Set([".git", "node_modules", "__pycache__", "site-packages", ".cache"]);
 
 export interface Findings {
-  /** Folders with a `.git` in them. */
+  workspace: string;
+  /** The checkout that the workspace is in, and those in the workspace. */
   checkouts: string[];
   secrets: string[];
   settings: string[];
 }
 
 /** Knows where a workspace has repositories, secret files and settings. Only the first look walks the whole tree. */
-export class Survey {
+export class WorkspaceScan {
   readonly #root: string;
   /** Each folder's time of last change when it was read, or NaN if it must be read again. */
   readonly #stamps = new Map<string, number>();
-  readonly #found = new Map<string, Findings>();
+  readonly #found = new Map<string, Omit<Findings, "workspace">>();
   #cursor = 0;
   #walked: Promise<void> | undefined;
 
@@ -35,7 +37,7 @@ export class Survey {
       const queue = [this.#root];
       for (const [index, folder] of queue.entries()) {
         queue.push(...this.#check(folder));
-        if (index % FOLDERS_A_LOOK === FOLDERS_A_LOOK - 1) await breathe();
+        if (index % FOLDERS_A_LOOK === FOLDERS_A_LOOK - 1) await setImmediate();
       }
     })();
     return this.#walked;
@@ -51,8 +53,10 @@ export class Survey {
     ];
     for (const folder of queue) queue.push(...this.#check(folder));
     const all = [...this.#found.values()];
+    const outer = checkoutOf(this.#root) ?? [];
     return {
-      checkouts: all.flatMap(({ checkouts }) => checkouts),
+      workspace: this.#root,
+      checkouts: [...new Set([outer, ...all.map(({ checkouts }) => checkouts)].flat())],
       secrets: all.flatMap(({ secrets }) => secrets),
       settings: all.flatMap(({ settings }) => settings),
     };
