@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
-import { orNothing } from "../../src/host/look.ts";
+import { orNothing } from "../../src/host/files.ts";
 
 const TICK_MS = 10;
 /** The flag of a copy that has yet to start its own program, and so only shares its parent's memory. */

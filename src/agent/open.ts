@@ -1,3 +1,4 @@
+import { maskRecord } from "../host/mask.ts";
 import type { Paths } from "../host/paths.ts";
 import { openShell, type Shell } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
@@ -7,7 +8,6 @@ import { fromCustomTool } from "../kernel/custom-tool.ts";
 import type { AgentEvent } from "../kernel/event.ts";
 import { type Environment, type FeatureParts, type LoopSpec, serviceOf } from "../kernel/feature.ts";
 import { openSession } from "../kernel/session/session.ts";
-import { maskRecord } from "../permissions/mask.ts";
 import { openPolicy, type Policy } from "../permissions/policy.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";

@@ -2,15 +2,17 @@ import { randomUUID } from "node:crypto";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
+import { maskAll, masking, replacing, type TextSink } from "./mask.ts";
 import { Capture } from "./output.ts";
 import type { ProcessGroup, ProcessGuard } from "./processes.ts";
 import type { Confined, Confinement, Launch } from "./sandbox/sandbox.ts";
-import { masked, masking, replacing, type TextSink, throttling } from "./text-stream.ts";
 import { within } from "./within.ts";
 
 const POLL_MS = 250;
 const DRAIN_MS = 150;
 const NOT_STARTED = 127;
+const PROGRESS_MS = 50;
+const PROGRESS_LENGTH = 8_000;
 
 /**
  * Node's pipes are sockets, on which `> /dev/stderr` fails, so `cat` puts a real pipe between. Both streams share it,
@@ -104,7 +106,7 @@ export class Command implements JobInfo {
     const text = this.#unread.text();
     this.#unread = new Capture(this.#setup.limit, this.#setup.outputDir);
     // Masked again, because colour codes can stand in the middle of a key.
-    return masked(this.#setup.keys, stripVTControlCharacters(text)).replace(/\0+/g, "␀");
+    return maskAll(stripVTControlCharacters(text), this.#setup.keys).replace(/\0+/g, "␀");
   }
 
   /** Sends the output to `progress` for as long as `work` takes. */
@@ -167,4 +169,23 @@ function splitStatus(id: string, onText: (text: string) => void, onStatus: (stat
     onStatus(Number(status));
     onText(rest);
   });
+}
+
+/** Passes text on a few times a second. Of a flood, only the newest gets through. */
+function throttling(next: (text: string) => void): TextSink {
+  let pending = "";
+  let timer: NodeJS.Timeout | undefined;
+  function flush(): void {
+    clearTimeout(timer);
+    const text = pending.replace(/^[\udc00-\udfff]/, "");
+    [pending, timer] = ["", undefined];
+    if (text) next(text);
+  }
+  return {
+    write(text) {
+      pending = (pending + text.slice(-PROGRESS_LENGTH)).slice(-PROGRESS_LENGTH);
+      timer ??= setTimeout(flush, PROGRESS_MS);
+    },
+    flush,
+  };
 }

@@ -1,5 +1,5 @@
 import { basename, dirname, join, resolve } from "node:path";
-import { entriesOf, isFolder, realOrSame, smallText, statsOf } from "./look.ts";
+import { entriesOf, isFolder, realOrSame, smallText, statsOf } from "./files.ts";
 
 // Where a repository keeps what makes git run programs. Git itself is not asked, since it would obey those very files.
 

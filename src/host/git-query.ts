@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { findProgram } from "./look.ts";
+import { findProgram } from "./files.ts";
 import type { Paths } from "./paths.ts";
 
 const TIMEOUT_MS = 10_000;

@@ -2,8 +2,7 @@ import { readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../util/errors.ts";
-import { makePrivateFolder } from "./files.ts";
-import { entriesOf } from "./look.ts";
+import { entriesOf, makePrivateFolder } from "./files.ts";
 
 const WAIT_MS = 30_000;
 

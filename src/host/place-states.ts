@@ -1,8 +1,7 @@
 import { chmodSync, mkdirSync, rmdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { FileChange } from "../kernel/change.ts";
-import { writeAtomic } from "./files.ts";
-import { entriesOf, realOrSame, statsOf } from "./look.ts";
+import { entriesOf, realOrSame, statsOf, writeAtomic } from "./files.ts";
 import { replaceFile } from "./save-file.ts";
 
 /**

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
+import { isFolder, realOrSame } from "./files.ts";
 import { hookFolders, isGitControl } from "./git-layout.ts";
-import { isFolder, realOrSame } from "./look.ts";
 import { isInside, type Paths } from "./paths.ts";
 
 // The one list of what must not be read and what must not be written, for the permission rules and the sandbox alike.

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Command, JobInfo } from "./command.ts";
-import { unattended, withoutKeys } from "./command-env.ts";
-import { findProgram, realOrSame } from "./look.ts";
+import { findProgram, realOrSame } from "./files.ts";
+import { MIN_KEY_LENGTH } from "./mask.ts";
 import { outputLimit } from "./output.ts";
 import type { Env, Paths } from "./paths.ts";
 import type { ProcessGroup, ProcessGuard, SpawnOptions } from "./processes.ts";
@@ -16,6 +16,24 @@ const MAX_COMMAND_BYTES = 128 * 1024 - 1;
 const MAX_RUNNING_JOBS = 64;
 /** How long after the shell its children may take to end, before they count as a job. */
 const LINGER_MS = 300;
+
+/** Nobody is there to page, edit or type a password, so a program that wants one must go on or fail at once. */
+const UNATTENDED: Env = {
+  TERM: "dumb",
+  PAGER: "cat",
+  GIT_PAGER: "cat",
+  GH_PAGER: "cat",
+  MANPAGER: "cat",
+  AWS_PAGER: "",
+  EDITOR: "false",
+  VISUAL: "false",
+  // `git rebase --continue` and `git merge` keep the message that git proposes.
+  GIT_EDITOR: "true",
+  GIT_TERMINAL_PROMPT: "0",
+  DEBIAN_FRONTEND: "noninteractive",
+  // Python holds back what it prints to a pipe, and loses it when it is stopped.
+  PYTHONUNBUFFERED: "1",
+};
 
 export interface ShellOptions {
   paths: Paths;
@@ -118,7 +136,11 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
     const { cwd = paths.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
     bash ??= findProgram(paths, "bash") ?? "/bin/sh";
     // Without `--`, a command that starts with a dash would be taken for an option.
-    const plain = { argv: [bash, "-c", "--", command], cwd, env: { ...unattended(env(), cwd), ...options.env } };
+    const plain = {
+      argv: [bash, "-c", "--", command],
+      cwd,
+      env: { ...env(), ...UNATTENDED, PWD: cwd, ...options.env },
+    };
     const [{ Command }, processes] = await Promise.all([import("./command.ts"), guard()]);
     const ready = options.sandbox ? await (await sandbox()).confine(plain, options.sandbox) : plain;
     options.signal?.throwIfAborted();
@@ -172,5 +194,29 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
       await (await openedGuard)?.close();
       await (await openedSandbox)?.close();
     },
+  };
+}
+
+/** The user's environment without provider keys, whatever variable they are in. */
+export function withoutKeys(env: Env, variables: readonly string[], keys: readonly string[]): Env {
+  const holdsKey = (value = ""): boolean => keys.some((key) => key.length >= MIN_KEY_LENGTH && value.includes(key));
+  return Object.fromEntries(
+    Object.entries(env).filter(([name, value]) => !variables.includes(name) && !holdsKey(value)),
+  );
+}
+
+/** The same shell, with more kept from every command that it sandboxes. */
+export function restricted(shell: Shell, { hidden = [], readOnly = [] }: Confinement): Shell {
+  const tightened = <Given extends Confinement>(sandbox: Given | undefined): Given | undefined =>
+    sandbox && {
+      ...sandbox,
+      hidden: [...hidden, ...(sandbox.hidden ?? [])],
+      readOnly: [...readOnly, ...(sandbox.readOnly ?? [])],
+    };
+  return {
+    ...shell,
+    run: (command, options) => shell.run(command, { ...options, sandbox: tightened(options?.sandbox) }),
+    spawn: (program, args, options) => shell.spawn(program, args, { ...options, sandbox: tightened(options?.sandbox) }),
+    start: (command, options) => shell.start(command, { ...options, sandbox: tightened(options?.sandbox) }),
   };
 }

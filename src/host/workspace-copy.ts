@@ -2,7 +2,9 @@ import {
   constants,
   copyFileSync,
   mkdirSync,
+  mkdtempSync,
   readlinkSync,
+  realpathSync,
   type Stats,
   symlinkSync,
   utimesSync,
@@ -12,11 +14,11 @@ import { basename, dirname, isAbsolute, join, relative, resolve } from "node:pat
 import { setImmediate } from "node:timers/promises";
 import { codeOf } from "../util/errors.ts";
 import { regExpFor } from "../util/quoting.ts";
+import { entriesOf, realOrSame, removeTree, smallText, statsOf } from "./files.ts";
 import { isCache, isDependency } from "./generated.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, isGitFolder } from "./git-layout.ts";
-import { entriesOf, realOrSame, smallText, statsOf } from "./look.ts";
+import { tryLock } from "./lock.ts";
 import { type Env, isInside, type Paths } from "./paths.ts";
-import { isScratch } from "./scratch.ts";
 
 const MOST_ENTRIES = 500_000;
 const MOST_GB = 8;
@@ -27,12 +29,16 @@ const PATH_VARIABLE = /PATH$|^(VIRTUAL_ENV|CONDA_PREFIX|CARGO_TARGET_DIR)$/;
 /** Launchers and editable installs, which name the project by its absolute path. */
 const NAMES_THE_PROJECT = /\/(\.?bin\/[^/]+|site-packages\/([^/]+\.(pth|egg-link)|__editable__[^/]+\.py))$/;
 
+const SCRATCH_PREFIX = "zencode-copy-";
+const SCRATCH_NAME = /^zencode-copy-\w{6}$/;
+const LOCK = "owner";
+
 export interface WorkspaceCopy {
   readonly workspace: string;
   /** The variables that must differ there. */
   readonly env: Env;
   /** Keeps a sandboxed command from the original, apart from reading what the copy shares with it. */
-  readonly fence: { hidden: readonly string[]; readOnly: readonly string[] };
+  readonly restrictions: { hidden: readonly string[]; readOnly: readonly string[] };
   /** Rewrites the absolute paths in a text. */
   toCopy(text: string): string;
   toOriginal(text: string): string;
@@ -40,7 +46,7 @@ export interface WorkspaceCopy {
 
 /**
  * Copies the workspace as it is now into `folder`, with the rest of the checkout that it is part of. With `share`,
- * installed packages are linked and not copied, which is safe only behind the fence.
+ * installed packages are linked and not copied, which is safe only under its `restrictions`.
  */
 export async function copyWorkspace(
   paths: Paths,
@@ -58,7 +64,7 @@ export async function copyWorkspace(
   return {
     workspace: join(to, relative(from, paths.workspace)),
     env: Object.fromEntries(moved.map(([name, value = ""]) => [name, toCopy(value)])),
-    fence: { hidden: [from], readOnly: [...shared] },
+    restrictions: { hidden: [from], readOnly: [...shared] },
     toCopy,
     toOriginal: mover(to, from),
   };
@@ -109,7 +115,7 @@ class Copier {
   #copy(from: string, to: string): void {
     const stats = statsOf(from);
     const name = basename(from);
-    if (!stats || this.#leftOut.includes(from) || isScratch(name)) return;
+    if (!stats || this.#leftOut.includes(from) || SCRATCH_NAME.test(name)) return;
     this.#bytes += stats.isFile() ? stats.size : 0;
     if (this.#queue.length > MOST_ENTRIES || this.#bytes > MOST_GB * 2 ** 30) {
       throw new Error(`${this.#root} is too large to copy: the limits are ${MOST_ENTRIES} files and ${MOST_GB} GB.`);
@@ -170,5 +176,45 @@ class Copier {
     for (const [name, folder] of sources) {
       if (name !== "config" && !NOT_COPIED_FROM_GIT.test(name)) this.#queue.push([join(folder, name), join(to, name)]);
     }
+  }
+}
+
+export interface Scratch {
+  /** A real path. */
+  readonly path: string;
+  close(): void;
+}
+
+/** A private temporary folder that goes when the process does. Those that a killed process left are removed first. */
+export function openScratch({ env }: Paths): Scratch {
+  const parent = realpathSync(env.TMPDIR || "/tmp");
+  for (const { name } of entriesOf(parent)) if (SCRATCH_NAME.test(name)) removeIfAbandoned(join(parent, name));
+  const path = mkdtempSync(join(parent, SCRATCH_PREFIX));
+  tryLock(join(path, LOCK));
+  function close(): void {
+    process.off("exit", close);
+    process.setMaxListeners(process.getMaxListeners() - 1);
+    discard(path);
+  }
+  // A second Ctrl+C exits without waiting for anyone to tidy up.
+  process.setMaxListeners(process.getMaxListeners() + 1);
+  process.on("exit", close);
+  return { path, close };
+}
+
+function removeIfAbandoned(path: string): void {
+  const stats = statsOf(path);
+  // With no name in its lock yet, it is being made this very moment.
+  if (!stats?.isDirectory() || stats.uid !== process.getuid?.() || entriesOf(join(path, LOCK)).length === 0) return;
+  if (typeof tryLock(join(path, LOCK)) !== "number") discard(path);
+}
+
+function discard(path: string): void {
+  try {
+    // The lock goes last, so that a removal which is cut short is taken up again.
+    for (const { name } of entriesOf(path)) if (name !== LOCK) removeTree(join(path, name));
+    removeTree(path);
+  } catch {
+    // Something is still writing in it. A later run removes it.
   }
 }

@@ -1,6 +1,6 @@
 // The kernel's steps in asking the model.
 
-import { maskAll } from "../permissions/mask.ts";
+import { maskAll } from "../host/mask.ts";
 import { ModelError } from "../util/errors.ts";
 import type { Budget } from "./budget.ts";
 import type { Kernel } from "./compose.ts";

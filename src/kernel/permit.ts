@@ -1,4 +1,4 @@
-import { maskAll } from "../permissions/mask.ts";
+import { maskAll } from "../host/mask.ts";
 import {
   flagsFor,
   type Objection,

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
+import { isFolder } from "../host/files.ts";
 import { imageType, whyUnsendable } from "../host/image.ts";
-import { isFolder } from "../host/look.ts";
 import { realPath, shownPath, withHome } from "../host/paths.ts";
 import { isSecret } from "../host/protected-paths.ts";
 import { messageOf } from "../util/errors.ts";

@@ -1,8 +1,7 @@
 // The kernel's steps in running a call, and in passing on what it gave.
 
+import { maskAll, masking } from "../host/mask.ts";
 import { outputLimit, shorten } from "../host/output.ts";
-import { masking } from "../host/text-stream.ts";
-import { maskAll } from "../permissions/mask.ts";
 import type { FeatureHost, FeatureLoop } from "./feature.ts";
 import { type Call, type Result, textOf, textPart } from "./message.ts";
 import type { Seam, Wrapper } from "./seam.ts";

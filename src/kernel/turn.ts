@@ -1,4 +1,4 @@
-import { maskAll, maskRecord } from "../permissions/mask.ts";
+import { maskAll, maskRecord } from "../host/mask.ts";
 import { LimitError, messageOf } from "../util/errors.ts";
 import type { Kernel } from "./compose.ts";
 import { TURN_TITLE_LENGTH } from "./event.ts";

@@ -1,27 +1,51 @@
 import { dirname, sep } from "node:path";
-import { isFolder } from "../host/look.ts";
+import { isFolder } from "../host/files.ts";
 import { isInside, type Paths, shownPath } from "../host/paths.ts";
 import { isProtected } from "../host/protected-paths.ts";
+import type { Shell } from "../host/shell.ts";
+import type { Mode } from "../kernel/approval.ts";
 import type { Effect } from "../kernel/tool.ts";
-import { type Grounds, ruleObjection } from "./grounds.ts";
-import type { Access, List } from "./rulebook.ts";
+import type { Access, List, RuleSet } from "./rule-set.ts";
 import { canonicalHost, type Rule } from "./rules.ts";
 import { allowFlags, type Objection, question, refusal } from "./verdict.ts";
 import { escapePath, nameMatches } from "./wildcard.ts";
 
 const DOING = { read: "reading", write: "writing" } as const;
 
+/** What an effect is judged by. */
+export interface PolicyContext {
+  paths: Paths;
+  shell: Pick<Shell, "tempDir" | "outputDir" | "sandbox">;
+  /** Whether a feature has told the model of this file, such as a skill's. */
+  isOffered(path: string): boolean;
+  rules: RuleSet;
+  mode: Mode;
+  isSecret(path: string): boolean;
+}
+
+/** What the deny and ask rules say of `what`. Yolo asks nothing, but is denied like any other mode. */
+export function ruleObjection(
+  { mode }: PolicyContext,
+  what: string,
+  find: (list: Exclude<List, "allow">) => Rule | undefined,
+): Objection | undefined {
+  const denying = find("deny");
+  if (denying) return refusal(`The deny rule ${denying.text} forbids ${what}.`);
+  const asking = mode === "yolo" ? undefined : find("ask");
+  return asking && question(`The ask rule ${asking.text} covers ${what}.`);
+}
+
 /** A file tool's access to a real path, which it reached by the name `via`. */
-export function judgePath(grounds: Grounds, access: Access, path: string, via = path): (Objection | undefined)[] {
-  const ruled = [...new Set([path, via])].map((name) => pathRuleObjection(grounds, access, name));
-  if (grounds.mode === "yolo" || isFree(grounds, access, path)) return ruled;
-  const guarded = access === "write" ? protectedObjection(grounds, path) : undefined;
-  return [...ruled, guarded ?? secretObjection(grounds, access, path) ?? locationObjection(grounds, access, path)];
+export function judgePath(context: PolicyContext, access: Access, path: string, via = path): (Objection | undefined)[] {
+  const ruled = [...new Set([path, via])].map((name) => pathRuleObjection(context, access, name));
+  if (context.mode === "yolo" || isFree(context, access, path)) return ruled;
+  const guarded = access === "write" ? protectedObjection(context, path) : undefined;
+  return [...ruled, guarded ?? secretObjection(context, access, path) ?? locationObjection(context, access, path)];
 }
 
 /** The session's own scratch space and saved output, and the skills that the model was told of. */
 export function isFree(
-  { shell, isOffered }: Pick<Grounds, "shell" | "isOffered">,
+  { shell, isOffered }: Pick<PolicyContext, "shell" | "isOffered">,
   access: Access,
   path: string,
 ): boolean {
@@ -29,13 +53,13 @@ export function isFree(
   return access === "read" && (isInside(shell.outputDir, path) || isOffered(path));
 }
 
-export function pathRuleObjection(grounds: Grounds, access: Access, path: string): Objection | undefined {
-  const what = `${DOING[access]} ${shownPath(grounds.paths.workspace, path)}`;
-  return ruleObjection(grounds, what, (list) => grounds.rules.forPath(list, access, path));
+export function pathRuleObjection(context: PolicyContext, access: Access, path: string): Objection | undefined {
+  const what = `${DOING[access]} ${shownPath(context.paths.workspace, path)}`;
+  return ruleObjection(context, what, (list) => context.rules.forPath(list, access, path));
 }
 
 export function secretObjection(
-  { paths, rules, isSecret }: Grounds,
+  { paths, rules, isSecret }: PolicyContext,
   access: Access,
   path: string,
 ): Objection | undefined {
@@ -48,7 +72,7 @@ export function isInGit(path: string): boolean {
   return path.toLowerCase().split(sep).includes(".git");
 }
 
-export function protectedObjection({ paths, rules }: Grounds, path: string): Objection | undefined {
+export function protectedObjection({ paths, rules }: PolicyContext, path: string): Objection | undefined {
   const shown = shownPath(paths.workspace, path);
   if (isProtected(paths, path)) {
     const reason = `${shown} is read-only: git hooks, git config and ZenCode's settings can make programs run outside the sandbox. Ask the user to make the change.`;
@@ -59,7 +83,7 @@ export function protectedObjection({ paths, rules }: Grounds, path: string): Obj
 }
 
 export function locationObjection(
-  { paths, rules, mode }: Grounds,
+  { paths, rules, mode }: PolicyContext,
   access: Access,
   path: string,
 ): Objection | undefined {
@@ -74,36 +98,39 @@ export function locationObjection(
 }
 
 /** The rule for a host, or for `*`, which is a command's use of the whole network. */
-export function hostRule({ rules }: Grounds, list: List, host: string): Rule | undefined {
+export function hostRule({ rules }: PolicyContext, list: List, host: string): Rule | undefined {
   return rules.of(list, "network").find(({ pattern, foreign }) => {
     return host === "*" ? pattern === undefined && !foreign : nameMatches(pattern ?? "*", host);
   });
 }
 
-export function judgeHost(grounds: Grounds, effect: Extract<Effect, { type: "network" }>): (Objection | undefined)[] {
+export function judgeHost(
+  context: PolicyContext,
+  effect: Extract<Effect, { type: "network" }>,
+): (Objection | undefined)[] {
   const host = canonicalHost(effect.target);
   const what = host === "*" ? "the network" : host;
-  const ruled = ruleObjection(grounds, what, (list) => hostRule(grounds, list, host));
+  const ruled = ruleObjection(context, what, (list) => hostRule(context, list, host));
   const rule = [`network(${host})`];
   if (effect.private) {
-    const named = grounds.rules.of("allow", "network").some(({ pattern }) => pattern === host);
+    const named = context.rules.of("allow", "network").some(({ pattern }) => pattern === host);
     const reason = `${host} is a private address, which needs an allow rule that names it.`;
     return [ruled, named ? undefined : refusal(reason, allowFlags(rule))];
   }
-  if (grounds.mode === "yolo" || hostRule(grounds, "allow", host)) return [ruled];
+  if (context.mode === "yolo" || hostRule(context, "allow", host)) return [ruled];
   return [ruled, question(`It connects to ${what}.`, rule, host === "*" ? undefined : rule)];
 }
 
 export function judgeTool(
-  grounds: Grounds,
+  context: PolicyContext,
   { type, target, readOnly }: Extract<Effect, { type: "mcp" | "external" }>,
 ): (Objection | undefined)[] {
   const kind = type === "mcp" ? "mcp" : "tool";
   const find = (list: List): Rule | undefined =>
-    grounds.rules.of(list, kind).find(({ pattern = "*" }) => nameMatches(pattern, target));
-  const ruled = ruleObjection(grounds, target, find);
+    context.rules.of(list, kind).find(({ pattern = "*" }) => nameMatches(pattern, target));
+  const ruled = ruleObjection(context, target, find);
   // An SDK user vouches for their own tool. A server's word that its tool only reads is not enough.
-  if (grounds.mode === "yolo" || (type === "external" && readOnly) || find("allow")) return [ruled];
+  if (context.mode === "yolo" || (type === "external" && readOnly) || find("allow")) return [ruled];
   const rule = [`${kind}(${target.replace(/[()\p{Cc}]/gu, "*")})`];
   const reason = `${target} runs outside the sandbox, and undo may not cover what it does.`;
   return [ruled, question(reason, rule, rule[0]?.includes("*") ? undefined : rule)];

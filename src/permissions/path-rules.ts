@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import ignore from "ignore";
-import { entriesOf, realOrSame, statsOf } from "../host/look.ts";
+import { entriesOf, realOrSame, statsOf } from "../host/files.ts";
 import { isInside, type Paths } from "../host/paths.ts";
 import type { Rule } from "./rules.ts";
 import { escapePath } from "./wildcard.ts";

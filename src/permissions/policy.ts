@@ -5,10 +5,8 @@ import type { Mode } from "../kernel/approval.ts";
 import type { Effect } from "../kernel/tool.ts";
 import type { Rules, Settings } from "../settings/schema.ts";
 import { regExpFor } from "../util/quoting.ts";
-import type { Grounds } from "./grounds.ts";
-import { isFree, judgeHost, judgePath, judgeTool } from "./judge.ts";
-import { oneAtATime } from "./queue.ts";
-import { checkRules, openRuleSet } from "./rulebook.ts";
+import { isFree, judgeHost, judgePath, judgeTool, type PolicyContext } from "./judge.ts";
+import { checkRules, openRuleSet } from "./rule-set.ts";
 import { parseRule } from "./rules.ts";
 import { flagsFor, type Objection, refusal, type Verdict, verdictOf } from "./verdict.ts";
 
@@ -29,33 +27,33 @@ export interface Policy {
   inTurn<T>(ask: (waited: boolean) => Promise<T>, signal: AbortSignal): Promise<T>;
 }
 
-export interface PolicyNeeds {
+export interface PolicyOptions {
   paths: Paths;
   settings: Settings;
-  shell: Grounds["shell"];
-  isOffered: Grounds["isOffered"];
+  shell: PolicyContext["shell"];
+  isOffered: PolicyContext["isOffered"];
   /** Those of the rules in `settings` that came from flags or options. */
   typed: Rules | undefined;
   mode(): Mode;
   warn(text: string): void;
 }
 
-export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
-  const { paths, shell, isOffered } = needs;
-  const lists = checkRules(needs.settings.permissions ?? {}, needs.typed?.allow ?? [], needs.warn);
+export async function openPolicy(options: PolicyOptions): Promise<Policy> {
+  const { paths, shell, isOffered } = options;
+  const lists = checkRules(options.settings.permissions ?? {}, options.typed?.allow ?? [], options.warn);
   let rules = await openRuleSet(lists, paths);
   let secrets: RegExp | undefined;
   const admitted = new Set<readonly string[]>();
 
   async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
-    const grounds = { paths, shell, isOffered, rules, mode, isSecret: isHidden };
-    if (mode === "plan" && effects.some((effect) => changesSomething(grounds, effect, effects))) {
+    const context = { paths, shell, isOffered, rules, mode, isSecret: isHidden };
+    if (mode === "plan" && effects.some((effect) => changesSomething(context, effect, effects))) {
       const lacksSandbox = effects.some(({ type }) => type === "exec") && !(await shell.sandbox()).available;
       return planRefusal(await judge(effects, "auto", signal), lacksSandbox);
     }
     rules.followLinks();
     const found: (Objection | undefined)[][] = [];
-    for (const effect of effects) found.push(await objectionsTo(grounds, effect, effects, signal));
+    for (const effect of effects) found.push(await objectionsTo(context, effect, effects, signal));
     return verdictOf(found.flat());
   }
 
@@ -72,11 +70,11 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
       /\b(rm|worktree)\b/.test(command) && (await import("./commands/judge.ts")).needsFullAccess(command, paths),
     mayRead(path) {
       if (rules.forPath("deny", "read", path)) return false;
-      if (needs.mode() === "yolo") return true;
+      if (options.mode() === "yolo") return true;
       const opened = (): string[] => [...admitted].flat().filter((folder) => isInside(folder, path));
       // The user has answered for a folder that is itself secret or asked about, and so for what is in it.
       if (rules.forPath("ask", "read", path)) return opened().some((folder) => rules.forPath("ask", "read", folder));
-      if (isFree(needs, "read", path)) return true;
+      if (isFree(options, "read", path)) return true;
       if (isHidden(path)) return opened().some(isHidden) || rules.names("read", path, isHidden);
       return (
         isInside(paths.workspace, path) || opened().length > 0 || rules.forPath("allow", "read", path) !== undefined
@@ -97,7 +95,7 @@ export async function openPolicy(needs: PolicyNeeds): Promise<Policy> {
 }
 
 async function objectionsTo(
-  grounds: Grounds,
+  context: PolicyContext,
   effect: Effect,
   all: readonly Effect[],
   signal: AbortSignal,
@@ -105,19 +103,19 @@ async function objectionsTo(
   switch (effect.type) {
     case "read":
     case "write":
-      return judgePath(grounds, effect.type, effect.target, effect.via);
+      return judgePath(context, effect.type, effect.target, effect.via);
     case "exec": {
       const kinds = ["bash", "read", "write", "network"] as const;
-      if (grounds.mode === "yolo" && kinds.every((kind) => grounds.rules.of("deny", kind).length === 0)) return [];
+      if (context.mode === "yolo" && kinds.every((kind) => context.rules.of("deny", kind).length === 0)) return [];
       const { judgeCommand } = await import("./commands/judge.ts");
       const call = { source: effect.target, sandboxed: effect.sandboxed, network: all.some(isOpenNetwork) };
-      return judgeCommand(grounds, call, signal);
+      return judgeCommand(context, call, signal);
     }
     case "network":
       // A command's network is judged with the command, so that a rule can give it to that command alone.
-      return isOpenNetwork(effect) && all.some(({ type }) => type === "exec") ? [] : judgeHost(grounds, effect);
+      return isOpenNetwork(effect) && all.some(({ type }) => type === "exec") ? [] : judgeHost(context, effect);
     default:
-      return judgeTool(grounds, effect);
+      return judgeTool(context, effect);
   }
 }
 
@@ -125,9 +123,9 @@ function isOpenNetwork({ type, target }: Effect): boolean {
   return type === "network" && target === "*";
 }
 
-function changesSomething(grounds: Grounds, effect: Effect, all: readonly Effect[]): boolean {
+function changesSomething(context: PolicyContext, effect: Effect, all: readonly Effect[]): boolean {
   if (effect.type === "exec") return !effect.sandboxed || all.some(isOpenNetwork);
-  if (effect.type === "write") return !isFree(grounds, "write", effect.target);
+  if (effect.type === "write") return !isFree(context, "write", effect.target);
   return "readOnly" in effect && !effect.readOnly;
 }
 
@@ -137,4 +135,25 @@ function planRefusal(inAuto: Verdict, lacksSandbox: boolean): Verdict {
   const flags = more?.startsWith("--mode") ? more : `--mode auto ${more}`.trim();
   const commands = lacksSandbox ? "with no sandbox here it runs no command" : "runs commands in a read-only sandbox";
   return refusal(`Plan mode changes nothing: it only reads, and ${commands}.`, flags);
+}
+
+/** Runs each piece of work after the one before. One that is aborted while it waits leaves at once, and never runs. */
+function oneAtATime(): <T>(work: (waited: boolean) => Promise<T>, signal: AbortSignal) => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  let length = 0;
+  return (work, signal) =>
+    new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const waited = length++ > 0;
+      const leave = (): void => reject(signal.reason);
+      signal.addEventListener("abort", leave);
+      last = last
+        .then(() => {
+          signal.removeEventListener("abort", leave);
+          signal.throwIfAborted();
+          return work(waited);
+        })
+        .then(resolve, reject)
+        .finally(() => length--);
+    });
 }

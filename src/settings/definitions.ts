@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { isFolder, succeeds } from "../host/look.ts";
+import { isFolder, succeeds } from "../host/files.ts";
 import { type Paths, shownPath } from "../host/paths.ts";
 import { messageOf } from "../util/errors.ts";
 import { type Finding, inventory } from "./findings.ts";

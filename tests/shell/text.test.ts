@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { masking } from "../../src/host/mask.ts";
 import { Capture, shorten } from "../../src/host/output.ts";
-import { masked, masking } from "../../src/host/text-stream.ts";
 import { project } from "../support/project.ts";
 
 const SEEDED = { seed: 1, numRuns: 150 };
@@ -50,5 +50,5 @@ test("keys are masked wherever the stream is split", () => {
     }),
     SEEDED,
   );
-  expect(masked(["none"], "none at all")).toBe("none at all");
+  expect(maskAll("none at all", ["none"])).toBe("none at all");
 });

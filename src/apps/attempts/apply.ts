@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { touchesFile } from "../../features/undo/change-index.ts";
 import { linkTarget, readRegular } from "../../features/undo/disk.ts";
 import { hashOf } from "../../features/undo/store/store.ts";
-import { realOrSame, statsOf } from "../../host/look.ts";
+import { realOrSame, statsOf } from "../../host/files.ts";
 import { mergeBytes } from "../../host/merge.ts";
 import { placeStates } from "../../host/place-states.ts";
 import type { FileChange, FileState } from "../../kernel/change.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { AgentOptions } from "../../agent/api.ts";
 import { openWithFeatures } from "../../agent/open.ts";
+import { smallText } from "../../host/files.ts";
 import { checkoutOf } from "../../host/git-layout.ts";
-import { smallText } from "../../host/look.ts";
 import type { WorkspaceCopy } from "../../host/workspace-copy.ts";
 import type { Approver } from "../../kernel/approval.ts";
 import { composeTurn } from "../../kernel/compose.ts";

@@ -2,8 +2,7 @@ import { join } from "node:path";
 import type { Harness } from "../../agent/open.ts";
 import { withoutFeatures } from "../../agent/project.ts";
 import { isInside } from "../../host/paths.ts";
-import { fenced } from "../../host/sandbox/confine.ts";
-import type { Shell, StartOptions } from "../../host/shell.ts";
+import { restricted, type Shell, type StartOptions } from "../../host/shell.ts";
 import type { WorkspaceCopy } from "../../host/workspace-copy.ts";
 import type { Mode } from "../../kernel/approval.ts";
 import { type FeatureHost, serviceOf } from "../../kernel/feature.ts";
@@ -32,7 +31,7 @@ export function isolated(real: FeatureHost, room: Room): Harness {
       projectDir: join(folder, "state"),
       env: { ...paths.env, ...copy.env },
     }),
-    shell: (shell) => isolatedShell(fenced(shell, copy.fence), room),
+    shell: (shell) => isolatedShell(restricted(shell, copy.restrictions), room),
     policy: (policy) => isolatedPolicy(policy, real.policy, room),
   };
 }

@@ -1,6 +1,5 @@
 import type { AgentOptions } from "../../agent/api.ts";
-import { openScratch } from "../../host/scratch.ts";
-import { copyWorkspace } from "../../host/workspace-copy.ts";
+import { copyWorkspace, openScratch } from "../../host/workspace-copy.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import type { Message } from "../../kernel/message.ts";

@@ -3,8 +3,8 @@
 import type { AgentOptions } from "../../agent/api.ts";
 import { overridesFrom } from "../../agent/options.ts";
 import { enabledOf, loadFeatures, projectOf } from "../../agent/project.ts";
+import { maskAll } from "../../host/mask.ts";
 import { locate } from "../../host/paths.ts";
-import { maskAll } from "../../permissions/mask.ts";
 import type { Finding } from "../../settings/findings.ts";
 import type { Project } from "../../settings/load.ts";
 import { messageOf } from "../../util/errors.ts";

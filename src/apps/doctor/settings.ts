@@ -1,6 +1,6 @@
 import type { Features } from "../../agent/project.ts";
 import type { Paths } from "../../host/paths.ts";
-import { checkRules } from "../../permissions/rulebook.ts";
+import { checkRules } from "../../permissions/rule-set.ts";
 import { isSettingsFile, type Scope, settingsPath } from "../../settings/files.ts";
 import { type Finding, shortPath } from "../../settings/findings.ts";
 import { type LoadedSettings, loadSettings, merge, type Project, readScope } from "../../settings/load.ts";

@@ -1,6 +1,6 @@
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { entriesOf, realOrSame, smallText, statsOf } from "../../host/files.ts";
 import { ancestors, commonFolderOf, gitFolderOf } from "../../host/git-layout.ts";
-import { entriesOf, realOrSame, smallText, statsOf } from "../../host/look.ts";
 import { isInside, locate } from "../../host/paths.ts";
 
 /**

@@ -4,10 +4,9 @@ import { join } from "node:path";
 import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
 import { openProject, withoutFeatures } from "../../agent/project.ts";
+import { makeWritable, removeTree } from "../../host/files.ts";
 import { locate, type Paths } from "../../host/paths.ts";
-import { fenced } from "../../host/sandbox/confine.ts";
-import { openShell, type Shell } from "../../host/shell.ts";
-import { makeWritable, removeTree } from "../../host/trees.ts";
+import { openShell, restricted, type Shell } from "../../host/shell.ts";
 import type { Entry } from "../../kernel/event.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
 import type { Settings } from "../../settings/schema.ts";
@@ -75,7 +74,7 @@ async function work(
   const options: AgentOptions = { ...trial.agent, cwd: paths.workspace, mode: "auto", approve: undefined };
   const agent = await openAgent(options, {
     settings: withoutExtras,
-    shell: (shell) => fenced(shell, { hidden: trial.hidden }),
+    shell: (shell) => restricted(shell, { hidden: trial.hidden }),
   });
   const start = Date.now();
   const deadline = new AbortController();

@@ -5,12 +5,12 @@ import { dirname, join, resolve } from "node:path";
 import type { AgentOptions } from "../../agent/api.ts";
 import { loadFeatures, openProject } from "../../agent/project.ts";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
+import { maskAll } from "../../host/mask.ts";
 import { locate, type Paths } from "../../host/paths.ts";
 import type { FileChange, FileDiff } from "../../kernel/change.ts";
 import { findSession } from "../../kernel/session/list.ts";
 import { readLog, type WholeLog } from "../../kernel/session/session.ts";
 import { idsIn, readBlob } from "../../kernel/session/store.ts";
-import { maskAll } from "../../permissions/mask.ts";
 import { ConfigError, codeOf, messageOf } from "../../util/errors.ts";
 
 export { History } from "../../kernel/session/history.ts";

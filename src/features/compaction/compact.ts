@@ -1,7 +1,6 @@
 import { statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { makePrivateFolder, PRIVATE_FILE } from "../../host/files.ts";
-import { orNothing } from "../../host/look.ts";
+import { makePrivateFolder, orNothing, PRIVATE_FILE } from "../../host/files.ts";
 import type { CompactionRecord, Mask } from "../../kernel/event.ts";
 import type { FeatureLoop } from "../../kernel/feature.ts";
 import { type Message, textOf } from "../../kernel/message.ts";

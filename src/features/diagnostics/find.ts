@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { entriesOf, findProgram, realOrSame, smallText, statsOf } from "../../host/files.ts";
 import { ancestors, checkoutOf } from "../../host/git-layout.ts";
-import { entriesOf, findProgram, realOrSame, smallText, statsOf } from "../../host/look.ts";
 import { isInside, type Paths, withHome } from "../../host/paths.ts";
 import type { Finder, Language } from "./languages.ts";
 

@@ -1,4 +1,4 @@
-import { smallText, statsOf } from "../../host/look.ts";
+import { smallText, statsOf } from "../../host/files.ts";
 
 /** Undefined for what is not checked: a file that is absent, over 1 MB, or not text. */
 export function sourceText(path: string): string | undefined {

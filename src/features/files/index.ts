@@ -1,11 +1,10 @@
 import { readFileSync, statSync } from "node:fs";
+import { MASK, unmaskAll } from "../../host/mask.ts";
 import { realPath, withHome } from "../../host/paths.ts";
-import { MASK } from "../../host/text-stream.ts";
 import { parseArguments } from "../../kernel/arguments.ts";
 import { type Feature, type FeatureHost, type FeatureLoop, perLoop } from "../../kernel/feature.ts";
 import type { Call, JsonObject } from "../../kernel/message.ts";
 import type { Action, Tool } from "../../kernel/tool.ts";
-import { unmaskAll } from "../../permissions/mask.ts";
 import type { EditInput } from "./edit.ts";
 import type { ListInput } from "./list.ts";
 import type { ReadInput } from "./read.ts";

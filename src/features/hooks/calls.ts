@@ -1,3 +1,4 @@
+import { maskAll } from "../../host/mask.ts";
 import { schemaProblems } from "../../kernel/arguments.ts";
 import type { Loop, Opinion } from "../../kernel/extension.ts";
 import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
@@ -6,7 +7,6 @@ import { inputFor, isReadOnly } from "../../kernel/plan.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
 import type { Effect, Tool } from "../../kernel/tool.ts";
 import { CLAUDE_TOOL_NAMES } from "../../kernel/tool-names.ts";
-import { maskAll } from "../../permissions/mask.ts";
 import type { Hook } from "./config.ts";
 import type { HookRunner, Outcome } from "./runner.ts";
 import { inputForHook, responseForHook, updated } from "./spellings.ts";

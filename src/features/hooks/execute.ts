@@ -1,4 +1,4 @@
-import { findProgram } from "../../host/look.ts";
+import { findProgram } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
 import type { Shell } from "../../host/shell.ts";
 import { within } from "../../host/within.ts";

@@ -1,7 +1,7 @@
+import { maskAll } from "../../host/mask.ts";
 import type { FeatureHost, FeatureParts } from "../../kernel/feature.ts";
 import { type Reply, type UserMessage, userMessage } from "../../kernel/message.ts";
 import type { Ending, Prompt, Wrapper } from "../../kernel/seam.ts";
-import { maskAll } from "../../permissions/mask.ts";
 import { LimitError } from "../../util/errors.ts";
 import { type HookState, hookCalls, runTracked } from "./calls.ts";
 import { HookRunner } from "./runner.ts";

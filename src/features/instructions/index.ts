@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { maskAll } from "../../host/mask.ts";
 import { isInside } from "../../host/paths.ts";
 import type { Loop } from "../../kernel/extension.ts";
 import type { Feature } from "../../kernel/feature.ts";
 import { type Message, textOf } from "../../kernel/message.ts";
 import type { Effect } from "../../kernel/tool.ts";
-import { maskAll } from "../../permissions/mask.ts";
 import { inventory, shortPath } from "../../settings/findings.ts";
 import { instructionsIn, instructionsText, startingInstructions } from "./files.ts";
 

@@ -1,7 +1,6 @@
 import { join } from "node:path";
-import { openBrowser } from "../../host/browser.ts";
-import { withoutKeys } from "../../host/command-env.ts";
-import { openShell } from "../../host/shell.ts";
+import { openShell, withoutKeys } from "../../host/shell.ts";
+import { openBrowser } from "../../host/user-programs.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import { readSettingsText, type Scope } from "../../settings/files.ts";
 import type { Finding } from "../../settings/findings.ts";

@@ -1,9 +1,9 @@
+import { maskAll } from "../../host/mask.ts";
 import type { Shell } from "../../host/shell.ts";
 import { within } from "../../host/within.ts";
 import { schemaProblems } from "../../kernel/arguments.ts";
 import { openFetch } from "../../models/fetch.ts";
 import { isPortable, whyUnusable } from "../../models/protocol/schema.ts";
-import { maskAll } from "../../permissions/mask.ts";
 import type { Project } from "../../settings/load.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { Server } from "./server.ts";

@@ -1,5 +1,5 @@
+import { MASK, MIN_KEY_LENGTH } from "../../host/mask.ts";
 import type { Env } from "../../host/paths.ts";
-import { MASK, MIN_KEY_LENGTH } from "../../host/text-stream.ts";
 
 const REFERENCE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^{}]*))?\}/g;
 const SECRET_NAME = /auth(?!or$|or_)|key|token|secret|passw|credential|cookie|(^|_)pat$/i;

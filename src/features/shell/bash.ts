@@ -1,14 +1,9 @@
+import { MASK } from "../../host/mask.ts";
 import { outputLimit } from "../../host/output.ts";
 import type { Confinement } from "../../host/sandbox/sandbox.ts";
-import type { Shell } from "../../host/shell.ts";
-import { MASK } from "../../host/text-stream.ts";
-import type { Mode } from "../../kernel/approval.ts";
-import type { Progress } from "../../kernel/event.ts";
+import type { FeatureHost } from "../../kernel/feature.ts";
 import type { JsonObject } from "../../kernel/message.ts";
-import type { Model } from "../../kernel/model.ts";
 import type { Effect, Live, Output, Tool } from "../../kernel/tool.ts";
-import type { Keys } from "../../models/keys.ts";
-import type { Policy } from "../../permissions/policy.ts";
 import { shellQuoted } from "../../util/quoting.ts";
 import { exitText, NOTES_LENGTH, repairTimeout, sandboxHint, secondsOf, titleOf, withNotes } from "./command-text.ts";
 import { jobOutput } from "./job.ts";
@@ -17,21 +12,12 @@ const DEFAULT_SECONDS = 120;
 /** Long enough to see a job fail at once, as with a typing mistake or a port in use. */
 const FIRST_OUTPUT_MS = 300;
 
-export interface BashNeeds {
-  shell: Shell;
-  keys: Keys;
-  policy: Pick<Policy, "needsFullAccess">;
-  mode(): Mode;
-  model(): Model;
-  emit(progress: Progress): void;
-}
-
 type Input = { command: string; timeout_s?: number; background?: boolean; access?: "network" | "full" };
 
-export function bashTool({ shell, keys, policy, mode, model, emit }: BashNeeds): Tool<Input> {
+export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool<Input> {
   const said = new Set<string>();
   const isFirst = (topic: string): boolean => !said.has(topic) && Boolean(said.add(topic));
-  const limit = (): number => outputLimit(model().contextWindow) - NOTES_LENGTH;
+  const limit = (): number => outputLimit(main.model().contextWindow) - NOTES_LENGTH;
 
   async function confinementFor({ command, access }: Input): Promise<Confinement | undefined> {
     if (mode() === "yolo" || access === "full") return undefined;
@@ -43,8 +29,7 @@ export function bashTool({ shell, keys, policy, mode, model, emit }: BashNeeds):
         : { network: access === "network", readOnlyWorkspace };
     }
     if (isFirst("no sandbox")) {
-      const text = `There is no sandbox, so each command needs approval: ${status.reason} ${status.fix}`;
-      emit({ type: "notice", level: "warning", text });
+      main.warn(`There is no sandbox, so each command needs approval: ${status.reason} ${status.fix}`);
     }
     return undefined;
   }

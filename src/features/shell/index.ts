@@ -1,3 +1,4 @@
+import { maskRecord } from "../../host/mask.ts";
 import type { Shell } from "../../host/shell.ts";
 import type { ActionCommand, Loop } from "../../kernel/extension.ts";
 import type { Feature, FeatureHost } from "../../kernel/feature.ts";
@@ -5,7 +6,6 @@ import { type Call, type Reply, type Result, resultOf, textOf } from "../../kern
 import { resultFrom } from "../../kernel/plan.ts";
 import { runAction } from "../../kernel/run.ts";
 import type { Ending, Wrapper } from "../../kernel/seam.ts";
-import { maskRecord } from "../../permissions/mask.ts";
 import { oneLine } from "../../util/escape.ts";
 import { bashTool } from "./bash.ts";
 import { jobState, titleOf } from "./command-text.ts";
@@ -16,8 +16,7 @@ const USER_TIMEOUT_SECONDS = 3600;
 
 export default {
   open(host) {
-    const needs = { ...host, model: host.main.model, emit: host.main.emit };
-    const tools = [bashTool(needs), jobTool(needs)];
+    const tools = [bashTool(host), jobTool(host)];
     return {
       tools: () => tools,
       commands: () => [jobsCommand(host.shell)],
@@ -57,9 +56,9 @@ function jobsCommand(shell: Shell): ActionCommand {
 
 /** The user typed it, so no rule or sandbox applies. It is a turn of its own, which makes it one step of undo. */
 async function runUserCommand(host: FeatureHost, command: string, signal: AbortSignal): Promise<Result> {
-  const { session, emit, model, tell } = host.main;
+  const { session, tell } = host.main;
   const call: Call = { type: "call", id: `typed_${session.turn() + 1}`, name: "bash", input: "{}" };
-  const bash = bashTool({ ...host, model, emit, mode: () => "yolo" });
+  const bash = bashTool({ ...host, mode: () => "yolo" });
   let result: Result | undefined;
 
   async function work(own: AbortSignal): Promise<Ending> {

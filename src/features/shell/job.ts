@@ -1,4 +1,5 @@
-import type { Job, Shell } from "../../host/shell.ts";
+import type { Job } from "../../host/shell.ts";
+import type { FeatureHost } from "../../kernel/feature.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
 import { jobState, repairTimeout, sandboxHint, secondsOf, titleOf, withNotes } from "./command-text.ts";
@@ -10,7 +11,7 @@ const SYNONYMS: ReadonlyMap<unknown, string> = new Map(
 
 type Input = { action: "read" | "wait" | "stop" | "list"; id?: number; timeout_s?: number };
 
-export function jobTool({ shell }: { shell: Shell }): Tool<Input> {
+export function jobTool({ shell }: FeatureHost): Tool<Input> {
   function list(): string {
     const lines = shell.jobs().map((job) => `Job ${job.id} ${jobState(job)}: ${titleOf(job.command)}`);
     return lines.join("\n") || "There are no jobs. They end with the ZenCode process that started them.";

@@ -1,7 +1,6 @@
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
 import { placeStates } from "../../host/place-states.ts";
-import { openScratch } from "../../host/scratch.ts";
-import { copyWorkspace } from "../../host/workspace-copy.ts";
+import { copyWorkspace, openScratch } from "../../host/workspace-copy.ts";
 import type { FileChange } from "../../kernel/change.ts";
 import { type CheckContext, type CheckRun, runOptions } from "./check.ts";
 import { touchedSince } from "./touched.ts";
@@ -45,7 +44,7 @@ export async function failedBefore(
       ...options,
       cwd: copy.workspace,
       env: { ...copy.env, ...options.env },
-      sandbox: confined ? { ...copy.fence, network: mode() === "yolo" } : undefined,
+      sandbox: confined ? { ...copy.restrictions, network: mode() === "yolo" } : undefined,
     });
     if (exitCode === 0) return false;
     const misplaced = output.match(OUT_OF_PLACE)?.some((sign) => !failure.output.includes(sign));

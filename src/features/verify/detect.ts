@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { entriesOf, statsOf } from "../../host/look.ts";
+import { entriesOf, statsOf } from "../../host/files.ts";
 import { makefileIn, scriptsIn, textIn } from "./project-files.ts";
 
 /** The command that most likely checks this project. It only reads. */

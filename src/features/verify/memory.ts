@@ -1,5 +1,5 @@
+import { realOrSame } from "../../host/files.ts";
 import { checkoutOf } from "../../host/git-layout.ts";
-import { realOrSame } from "../../host/look.ts";
 import type { CheckContext, LastCheck } from "./check.ts";
 import { touchedSince } from "./touched.ts";
 

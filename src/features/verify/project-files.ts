@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { realOrSame, smallText } from "../../host/look.ts";
+import { realOrSame, smallText } from "../../host/files.ts";
 import { objectOf, parseJson } from "../../util/json.ts";
 
 /** A file's text by its path in the project. Empty if there is none. */

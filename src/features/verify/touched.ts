@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { entriesOf, statsOf } from "../../host/files.ts";
 import { isCache } from "../../host/generated.ts";
-import { entriesOf, statsOf } from "../../host/look.ts";
 
 const MOST_ENTRIES = 300_000;
 const FOLDERS_BETWEEN_RESTS = 100;

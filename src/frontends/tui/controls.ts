@@ -106,7 +106,7 @@ export class Controls {
 
   async #editExternally(): Promise<void> {
     const { editor, screen } = this.#conversation.ui;
-    const { editExternally } = await import("../../host/external-editor.ts");
+    const { editExternally } = await import("../../host/user-programs.ts");
     screen.clear();
     process.stdin.pause();
     this.#terminal.release();

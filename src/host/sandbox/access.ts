@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { entriesOf, isFolder, realOrSame, statsOf } from "../files.ts";
 import {
   ancestors,
   checkoutOf,
@@ -9,7 +10,6 @@ import {
   hookFolders,
   ownedGitFolder,
 } from "../git-layout.ts";
-import { entriesOf, isFolder, realOrSame, statsOf } from "../look.ts";
 import { isInside, withHome } from "../paths.ts";
 import { isSecretName, protectedPaths, secretPaths } from "../protected-paths.ts";
 import type { Confinement, SandboxOptions } from "./sandbox.ts";

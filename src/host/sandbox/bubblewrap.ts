@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { makePrivateFolder } from "../files.ts";
-import { findProgram, realOrSame, statsOf } from "../look.ts";
+import { findProgram, makePrivateFolder, realOrSame, statsOf } from "../files.ts";
 import { Caches, type Layers } from "./caches.ts";
 import { mountArguments } from "./mounts.ts";
 import type { Backend, SandboxOptions, Unavailable } from "./sandbox.ts";

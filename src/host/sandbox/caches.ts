@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { makePrivateFolder } from "../files.ts";
-import { isFolder, realOrSame } from "../look.ts";
+import { isFolder, makePrivateFolder, realOrSame } from "../files.ts";
 import type { Env, Paths } from "../paths.ts";
 
 /** `folder` is under HOME unless `variable` moves it. Where no layer can cover it, `redirects` point elsewhere. */

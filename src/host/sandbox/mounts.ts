@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { delimiter, dirname, join, sep } from "node:path";
+import { isFolder, realOrSame, statsOf } from "../files.ts";
 import { ancestors } from "../git-layout.ts";
-import { isFolder, realOrSame, statsOf } from "../look.ts";
 import { type Env, isInside } from "../paths.ts";
 import type { Access } from "./access.ts";
 

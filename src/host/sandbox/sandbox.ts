@@ -1,8 +1,7 @@
 import { utimesSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { makePrivateFolder } from "../files.ts";
-import { entriesOf, statsOf } from "../look.ts";
+import { entriesOf, makePrivateFolder, statsOf } from "../files.ts";
 import type { Env, Paths } from "../paths.ts";
 import type { ProcessGuard } from "../processes.ts";
 import { type Access, accessFor } from "./access.ts";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { entriesOf, statsOf } from "../files.ts";
 import { checkoutOf } from "../git-layout.ts";
-import { entriesOf, statsOf } from "../look.ts";
 import { isSecretName, SETTINGS_NAMES } from "../protected-paths.ts";
 
 const MAX_FOLDERS = 30_000;

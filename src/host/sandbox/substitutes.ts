@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { realOrSame, smallText, statsOf } from "../files.ts";
 import { checkoutOf, gitFolderOf, gitSetting } from "../git-layout.ts";
 import { queryGit } from "../git-query.ts";
-import { realOrSame, smallText, statsOf } from "../look.ts";
 import { type Env, type Paths, withHome } from "../paths.ts";
 
 const NPM_CREDENTIAL = /(_auth|_authToken|_password|\bkey)\s*=|:\/\/[^/\s]*@/i;

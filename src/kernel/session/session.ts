@@ -1,6 +1,6 @@
 import { join } from "node:path";
+import { maskRecord } from "../../host/mask.ts";
 import type { Paths } from "../../host/paths.ts";
-import { maskRecord } from "../../permissions/mask.ts";
 import type { ContextRecord, Entry, LogRecord } from "../event.ts";
 import type { Call, Message } from "../message.ts";
 import { entryOf, FORMAT, type Header } from "./format.ts";

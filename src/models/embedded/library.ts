@@ -3,10 +3,9 @@ import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { withoutKeys } from "../../host/command-env.ts";
-import { makePrivateFolder } from "../../host/files.ts";
-import { findProgram } from "../../host/look.ts";
+import { findProgram, makePrivateFolder } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
+import { withoutKeys } from "../../host/shell.ts";
 import { RUNTIME_VERSION } from "./choice.ts";
 import type { EmbeddedNeeds } from "./needs.ts";
 

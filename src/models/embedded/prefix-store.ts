@@ -2,8 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { existsSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import type { LlamaContextSequence } from "node-llama-cpp";
-import { makePrivateFolder } from "../../host/files.ts";
-import { entriesOf, statsOf } from "../../host/look.ts";
+import { entriesOf, makePrivateFolder, statsOf } from "../../host/files.ts";
 
 const MOST_BYTES = 1 << 30;
 

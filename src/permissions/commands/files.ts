@@ -1,18 +1,18 @@
 import { basename, dirname, join, resolve } from "node:path";
-import { realOrSame, statsOf } from "../../host/look.ts";
+import { realOrSame, statsOf } from "../../host/files.ts";
 import { isInside, type Paths, shownPath, withHome } from "../../host/paths.ts";
 import { isProtected } from "../../host/protected-paths.ts";
-import type { Grounds } from "../grounds.ts";
 import {
   isFree,
   isInGit,
   locationObjection,
+  type PolicyContext,
   pathRuleObjection,
   protectedObjection,
   secretObjection,
 } from "../judge.ts";
 import { expandGlob } from "../path-rules.ts";
-import type { Access } from "../rulebook.ts";
+import type { Access } from "../rule-set.ts";
 import type { Reach } from "../rules.ts";
 import { type Objection, question } from "../verdict.ts";
 import { escapePath, isKnown } from "../wildcard.ts";
@@ -117,13 +117,13 @@ function pathsOf({ text, glob }: Word, folders: readonly string[], home: string)
 const ACCESSES = ["read", "write"] as const;
 
 /** Applies the deny and ask rules for paths, and the care for secrets, to the files that a command plainly names. */
-export function judgeFiles(grounds: Grounds, parsed: Parsed, sandboxed: boolean): (Objection | undefined)[] {
-  const { rules } = grounds;
+export function judgeFiles(context: PolicyContext, parsed: Parsed, sandboxed: boolean): (Objection | undefined)[] {
+  const { rules } = context;
   const ruled = ACCESSES.some((access) => [...rules.of("deny", access), ...rules.of("ask", access)].length > 0);
   if (sandboxed && !ruled) return [];
   const named = { read: new Set<string>(), write: new Set<string>() };
   function add(access: Access, words: readonly Word[] = [], folders: readonly string[]): void {
-    for (const path of words.flatMap((word) => pathsOf(word, folders, grounds.paths.home))) named[access].add(path);
+    for (const path of words.flatMap((word) => pathsOf(word, folders, context.paths.home))) named[access].add(path);
   }
   for (const { access, target, folders } of parsed.redirections) add(access, [target], folders);
   for (const { words, folders } of parsed.parts) {
@@ -138,10 +138,10 @@ export function judgeFiles(grounds: Grounds, parsed: Parsed, sandboxed: boolean)
       // Most arguments are not paths at all, and one that names nothing cannot be read.
       if (access === "read" && isKnown(path) && !statsOf(path)) continue;
       const real = realOrSame(path);
-      found.push(pathRuleObjection(grounds, access, path), pathRuleObjection(grounds, access, real));
+      found.push(pathRuleObjection(context, access, path), pathRuleObjection(context, access, real));
       // The sandbox hides secret files by itself.
-      const exposed = !sandboxed && grounds.mode !== "yolo" && access === "read" && isKnown(path);
-      if (exposed && !isFree(grounds, access, real)) found.push(secretObjection(grounds, access, real));
+      const exposed = !sandboxed && context.mode !== "yolo" && access === "read" && isKnown(path);
+      if (exposed && !isFree(context, access, real)) found.push(secretObjection(context, access, real));
     }
   }
   return found;
@@ -149,38 +149,38 @@ export function judgeFiles(grounds: Grounds, parsed: Parsed, sandboxed: boolean)
 
 /** A rule for a program says nothing of the files that the shell opens for it. */
 export function judgeRedirection(
-  grounds: Grounds,
+  context: PolicyContext,
   { access, target, folders }: Redirection,
   sandboxed: boolean,
   reach: Reach,
 ): (Objection | undefined)[] {
   if (sandboxed && access === "read") return [];
-  const { workspace, home } = grounds.paths;
+  const { workspace, home } = context.paths;
   const paths = pathsOf(target, folders, home).map(realOrSame);
-  if (sandboxed && grounds.mode === "auto") {
-    return paths.filter((path) => changesGit(grounds, path, true)).map((path) => protectedObjection(grounds, path));
+  if (sandboxed && context.mode === "auto") {
+    return paths.filter((path) => changesGit(context, path, true)).map((path) => protectedObjection(context, path));
   }
   if (!isKnown(target.text)) return [question("It redirects to a file that it does not name.", [bareRule(reach)])];
   const isScratch = (path: string): boolean =>
-    isFree(grounds, access, path) || (sandboxed && isInside("/tmp", path) && !isInside(workspace, path));
+    isFree(context, access, path) || (sandboxed && isInside("/tmp", path) && !isInside(workspace, path));
   return paths
     .filter((path) => !isScratch(path))
     .map((path) => {
-      const guarded = access === "write" ? protectedObjection(grounds, path) : undefined;
+      const guarded = access === "write" ? protectedObjection(context, path) : undefined;
       // A command that the user has read may write even these, so it is a question and no refusal.
       if (guarded?.decision === "deny") return question(`It writes ${shownPath(workspace, path)}.`, [bareRule(reach)]);
-      return guarded ?? locationObjection(grounds, access, path);
+      return guarded ?? locationObjection(context, access, path);
     });
 }
 
 /** Says so if this part would remove or change a repository's `.git` other than through git. */
-export function gitLoss(grounds: Grounds, { words, folders }: Part, sandboxed: boolean): string | undefined {
-  const { workspace, home } = grounds.paths;
+export function gitLoss(context: PolicyContext, { words, folders }: Part, sandboxed: boolean): string | undefined {
+  const { workspace, home } = context.paths;
   const { write = [], remove = [] } = filesOf(words);
   const lost =
     gitPathsIn(resolved(remove, folders, home)).find(
       (path) => !path.endsWith(".lock") && isReached(workspace, path, sandboxed),
-    ) ?? resolved(write, folders, home).find((path) => changesGit(grounds, path, sandboxed));
+    ) ?? resolved(write, folders, home).find((path) => changesGit(context, path, sandboxed));
   return lost && `It would remove or change ${shownPath(workspace, lost)}, which undo does not cover.`;
 }
 
@@ -206,7 +206,7 @@ function gitPathsIn(paths: readonly string[]): string[] {
   return paths.map((path) => (isInGit(path) ? path : join(path, ".git"))).filter(statsOf);
 }
 
-function changesGit({ paths }: Grounds, path: string, sandboxed: boolean): boolean {
+function changesGit({ paths }: PolicyContext, path: string, sandboxed: boolean): boolean {
   if (!isInGit(shownPath(paths.workspace, path)) || !isReached(paths.workspace, path, sandboxed)) return false;
   return !(sandboxed && isProtected(paths, path)); // the sandbox refuses those by itself
 }

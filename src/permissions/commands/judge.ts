@@ -1,6 +1,5 @@
 import type { Paths } from "../../host/paths.ts";
-import { type Grounds, ruleObjection } from "../grounds.ts";
-import { hostRule } from "../judge.ts";
+import { hostRule, type PolicyContext, ruleObjection } from "../judge.ts";
 import { canonicalHost, parseRule, REACHES, type Reach, type Rule } from "../rules.ts";
 import { type Objection, question, refusal } from "../verdict.ts";
 import { deletesRepository, filesOf, gitLoss, judgeFiles, judgeRedirection } from "./files.ts";
@@ -22,17 +21,17 @@ type Demand = { reach: Reach; reason: string };
 const INCIDENTAL = /^(cd|pwd|echo|true|false|exit|sleep|cat|head|tail|wc|grep|tee|ls)$/;
 
 export async function judgeCommand(
-  grounds: Grounds,
+  context: PolicyContext,
   call: CommandCall,
   signal: AbortSignal,
 ): Promise<(Objection | undefined)[]> {
-  const { mode, rules, paths } = grounds;
+  const { mode, rules, paths } = context;
   const parsed = parseCommand(call.source, paths);
-  const found = [...ruleObjections(grounds, call, parsed), ...judgeFiles(grounds, parsed, call.sandboxed)];
+  const found = [...ruleObjections(context, call, parsed), ...judgeFiles(context, parsed, call.sandboxed)];
   if (mode === "yolo" || found.some((objection) => objection?.decision === "deny")) return found;
   if (mode === "plan") return found; // the sandbox is read-only
 
-  const demands = await demandsOn(grounds, call);
+  const demands = await demandsOn(context, call);
   const reach = demands.at(-1)?.reach ?? "sandboxed";
   const reaching = (needed: Reach): Rule[] =>
     rules.of("allow", "bash").filter((rule) => REACHES.indexOf(rule.reach) >= REACHES.indexOf(needed));
@@ -52,7 +51,7 @@ export async function judgeCommand(
     const unmet = demands.filter((one) => !excused(one.reach) && !covered(one.reach));
     const hazard =
       unmet.length > 0 || !covered("sandboxed")
-        ? (gitLoss(grounds, part, call.sandboxed) ?? (await hazardOf(part, paths, signal)))
+        ? (gitLoss(context, part, call.sandboxed) ?? (await hazardOf(part, paths, signal)))
         : undefined;
     if (unmet.length === 0 && !hazard) continue;
     const fits = (rule: string): boolean => allows(parseRule(rule), part);
@@ -61,7 +60,7 @@ export async function judgeCommand(
     const kept = always && (hazard === undefined || hazard === PUSH) ? [always] : undefined;
     for (const reason of [hazard, unmet.at(-1)?.reason]) if (reason) found.push(question(reason, [narrow], kept));
   }
-  return [...found, ...parsed.redirections.flatMap((one) => judgeRedirection(grounds, one, call.sandboxed, reach))];
+  return [...found, ...parsed.redirections.flatMap((one) => judgeRedirection(context, one, call.sandboxed, reach))];
 }
 
 export function needsFullAccess(source: string, paths: Paths): boolean {
@@ -69,15 +68,15 @@ export function needsFullAccess(source: string, paths: Paths): boolean {
 }
 
 /** In order of reach. */
-async function demandsOn(grounds: Grounds, { sandboxed, network }: CommandCall): Promise<Demand[]> {
-  if (!sandboxed && !(await grounds.shell.sandbox()).available) {
+async function demandsOn(context: PolicyContext, { sandboxed, network }: CommandCall): Promise<Demand[]> {
+  if (!sandboxed && !(await context.shell.sandbox()).available) {
     return [{ reach: "sandboxed", reason: "There is no sandbox here, so it would run with your full access." }];
   }
   const demands: Demand[] = [];
-  if (grounds.mode === "ask") demands.push({ reach: "sandboxed", reason: "Ask mode asks before each command." });
+  if (context.mode === "ask") demands.push({ reach: "sandboxed", reason: "Ask mode asks before each command." });
   if (!sandboxed) {
     demands.push({ reach: "unsandboxed", reason: "It asks to run outside the sandbox, with your full access." });
-  } else if (network && !hostRule(grounds, "allow", "*")) {
+  } else if (network && !hostRule(context, "allow", "*")) {
     demands.push({ reach: "network", reason: "It asks for the network." });
   }
   return demands;
@@ -92,37 +91,37 @@ function isIncidental({ words }: Part, reach: Reach): boolean {
 }
 
 function ruleObjections(
-  grounds: Grounds,
+  context: PolicyContext,
   call: CommandCall,
   { parts, unclear, tooBig }: Parsed,
 ): (Objection | undefined)[] {
   const reach = !call.sandboxed ? "unsandboxed" : call.network ? "network" : "sandboxed";
   const applying = (list: "deny" | "ask"): Rule[] =>
-    grounds.rules.of(list, "bash").filter((rule) => REACHES.indexOf(rule.reach) <= REACHES.indexOf(reach));
+    context.rules.of(list, "bash").filter((rule) => REACHES.indexOf(rule.reach) <= REACHES.indexOf(reach));
   const lists = { deny: applying("deny"), ask: applying("ask") };
   const found = [
-    ruleObjection(grounds, "this command", (list) =>
+    ruleObjection(context, "this command", (list) =>
       lists[list].find((rule) => rule.pattern === undefined || catchesText(rule, call.source)),
     ),
     ...parts.map((part) =>
-      ruleObjection(grounds, shown(part.words), (list) =>
+      ruleObjection(context, shown(part.words), (list) =>
         lists[list].find((rule) => catches(rule, part) === "surely" || (list === "ask" && catches(rule, part))),
       ),
     ),
   ];
 
-  const unchecked = tooBig ? [...grounds.rules.of("deny", "read"), ...grounds.rules.of("deny", "write")] : [];
+  const unchecked = tooBig ? [...context.rules.of("deny", "read"), ...context.rules.of("deny", "write")] : [];
   const doubted = lists.deny.find((rule) => unclear || parts.some((part) => catches(rule, part))) ?? unchecked[0];
   if (doubted) {
     const why = unclear ?? "some of its words are known only when it runs";
     found.push(refusal(`The deny rule ${doubted.text} may apply, since ${why}. Write the command out plainly.`));
   }
-  if (unclear && lists.ask[0] && grounds.mode !== "yolo") {
+  if (unclear && lists.ask[0] && context.mode !== "yolo") {
     found.push(question(`The ask rule ${lists.ask[0].text} may apply, since ${unclear}.`));
   }
   if (reach === "sandboxed") return found;
   for (const host of new Set([...(call.network ? ["*"] : []), ...parts.flatMap(hostsIn)])) {
-    found.push(ruleObjection(grounds, host === "*" ? "the network" : host, (list) => hostRule(grounds, list, host)));
+    found.push(ruleObjection(context, host === "*" ? "the network" : host, (list) => hostRule(context, list, host)));
   }
   return found;
 }

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
-import { statsOf } from "../../host/look.ts";
+import { statsOf } from "../../host/files.ts";
 import { type Paths, withHome } from "../../host/paths.ts";
 import { isKnown } from "../wildcard.ts";
 import { launchOf } from "./launchers.ts";

@@ -11,9 +11,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, join } from "node:path";
-import { makePrivateFolder, PRIVATE_FILE } from "../../../host/files.ts";
+import { makePrivateFolder, orNothing, PRIVATE_FILE, succeeds } from "../../../host/files.ts";
 import { isRunning } from "../../../host/lock.ts";
-import { orNothing, succeeds } from "../../../host/look.ts";
 import type { ChangeRecord, FileChange } from "../../../kernel/change.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { diskPath, namesIn, statAt, type TimeSlicer } from "../disk.ts";

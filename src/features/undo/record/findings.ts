@@ -1,6 +1,6 @@
 import { dirname, join, relative, resolve } from "node:path";
+import { orNothing } from "../../../host/files.ts";
 import { checkoutOf } from "../../../host/git-layout.ts";
-import { orNothing } from "../../../host/look.ts";
 import { isInside, shownPath } from "../../../host/paths.ts";
 import type { FileChange, FileState, RecordedUncovered } from "../../../kernel/change.ts";
 import { diskPath, readRegular, statAt } from "../disk.ts";

@@ -13,8 +13,7 @@ import {
   unlinkSync,
   writeFileSync,
 } from "node:fs";
-import { PRIVATE_FILE } from "../../../host/files.ts";
-import { orNothing, succeeds } from "../../../host/look.ts";
+import { orNothing, PRIVATE_FILE, succeeds } from "../../../host/files.ts";
 import type { FileChange, FileState } from "../../../kernel/change.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
 import { type DiskPath, diskPath, statAt, type TimeSlicer, toDisk } from "../disk.ts";

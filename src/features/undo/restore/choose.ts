@@ -1,5 +1,5 @@
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { orNothing } from "../../../host/look.ts";
+import { orNothing } from "../../../host/files.ts";
 import { isInside, realPath } from "../../../host/paths.ts";
 import type { Direction, FileChange, Uncovered, UndoRecord } from "../../../kernel/change.ts";
 import { ConfigError } from "../../../util/errors.ts";

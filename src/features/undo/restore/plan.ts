@@ -1,4 +1,4 @@
-import { orNothing } from "../../../host/look.ts";
+import { orNothing } from "../../../host/files.ts";
 import type { FileChange, FileState, Uncovered } from "../../../kernel/change.ts";
 import { codeOf } from "../../../util/errors.ts";
 import type { Histories } from "../change-index.ts";

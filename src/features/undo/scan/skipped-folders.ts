@@ -1,5 +1,5 @@
 import ignore, { type Ignore } from "ignore";
-import { orNothing } from "../../../host/look.ts";
+import { orNothing } from "../../../host/files.ts";
 import { diskPath, namesIn, readRegular, statAt } from "../disk.ts";
 import { ancestorsOf, childOf, isCache, nameOf } from "../state.ts";
 import type { SkipKind } from "./tree.ts";

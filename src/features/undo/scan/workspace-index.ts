@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { makePrivateFolder, PRIVATE_FILE } from "../../../host/files.ts";
-import { orNothing, realOrSame } from "../../../host/look.ts";
+import { makePrivateFolder, orNothing, PRIVATE_FILE, realOrSame } from "../../../host/files.ts";
 import type { Paths } from "../../../host/paths.ts";
 import { statAt, type TimeSlicer } from "../disk.ts";
 import type { Store } from "../store/store.ts";

@@ -1,7 +1,6 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { PRIVATE_FILE, writeAtomic } from "../../../host/files.ts";
-import { orNothing } from "../../../host/look.ts";
+import { orNothing, PRIVATE_FILE, writeAtomic } from "../../../host/files.ts";
 import type { FileChange, Uncovered } from "../../../kernel/change.ts";
 import type { ChangeIndex } from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";

@@ -1,8 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentOptions } from "../../../agent/api.ts";
-import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../../../host/files.ts";
-import { orNothing } from "../../../host/look.ts";
+import { makePrivateFolder, orNothing, PRIVATE_FILE, readTypedFile, writeAtomic } from "../../../host/files.ts";
 import { locate } from "../../../host/paths.ts";
 
 /** A workspace's past prompts. They are a convenience, so a disk that refuses them stops nothing. */

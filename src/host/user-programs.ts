@@ -3,8 +3,17 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { PRIVATE_FILE, readTypedFile } from "./files.ts";
-import type { Env } from "./paths.ts";
+import { findProgram, PRIVATE_FILE, readTypedFile } from "./files.ts";
+import type { Env, Paths } from "./paths.ts";
+
+/** Shows a page in the user's browser, if there is one. It is not guarded, since it must outlive the agent. */
+export function openBrowser(url: string, paths: Paths, env: Env): void {
+  const opener = env.BROWSER || findProgram(paths, process.platform === "darwin" ? "open" : "xdg-open");
+  if (!opener) return;
+  spawn(opener, [url], { cwd: "/", env: { ...env }, stdio: "ignore", detached: true })
+    .on("error", () => {})
+    .unref();
+}
 
 /** Opens the text in the user's own editor, on this terminal, and resolves to what they saved. */
 export async function editExternally(text: string, env: Env): Promise<string> {

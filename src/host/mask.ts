@@ -1,4 +1,49 @@
-import { MASK, MIN_KEY_LENGTH } from "../host/text-stream.ts";
+export const MASK = "[key hidden]";
+/** Anything shorter is a stand-in such as `none`, and masking it would spoil ordinary text. */
+export const MIN_KEY_LENGTH = 8;
+
+export interface TextSink {
+  write(text: string): void;
+  /** Passes on whatever was being held back. */
+  flush(): void;
+}
+
+/** Replaces each of `needles` by what `replace` returns, also when it comes in pieces. Of two at one place, the first wins. */
+export function replacing(needles: readonly string[], replace: () => string, next: (text: string) => void): TextSink {
+  let held = "";
+
+  function pass(text: string, isLast: boolean): void {
+    let start = 0;
+    while (true) {
+      const unsure = isLast ? text.length : Math.min(text.length, ...needles.map((n) => partialAt(text, n, start)));
+      const [found] = needles
+        .map((needle) => ({ at: text.indexOf(needle, start), needle }))
+        .filter(({ at }) => at >= 0 && at < unsure)
+        .sort((a, b) => a.at - b.at);
+      const plain = text.slice(start, found?.at ?? unsure);
+      if (plain) next(plain);
+      if (!found) {
+        held = text.slice(unsure);
+        return;
+      }
+      const replacement = replace();
+      if (replacement) next(replacement);
+      start = found.at + found.needle.length;
+    }
+  }
+  return { write: (text) => pass(held + text, false), flush: () => pass(held, true) };
+}
+
+/** Where the end of `text` could be the start of `needle`, or the length of `text` if it could not. */
+function partialAt(text: string, needle: string, from: number): number {
+  let at = Math.max(from, text.length - needle.length + 1);
+  while (at < text.length && !needle.startsWith(text.slice(at))) at++;
+  return at;
+}
+
+export function masking(keys: readonly string[], next: (text: string) => void): TextSink {
+  return replacing(maskable(keys), () => MASK, next);
+}
 
 /** Longest first, in case one key holds another. */
 function maskable(keys: readonly string[]): string[] {
@@ -36,9 +81,9 @@ export function unmaskAll<T>(value: T, keys: readonly string[], file: string): T
 
   function keyAfter(before: string): string {
     const label = labelOf(before);
-    const fitting = places.filter((paths) => paths.label.endsWith(label) || label.endsWith(paths.label));
-    const exact = fitting.filter((paths) => paths.label === label);
-    const [key, other] = new Set((exact.length > 0 ? exact : fitting).map((paths) => paths.key));
+    const fitting = places.filter((place) => place.label.endsWith(label) || label.endsWith(place.label));
+    const exact = fitting.filter((place) => place.label === label);
+    const [key, other] = new Set((exact.length > 0 ? exact : fitting).map((place) => place.key));
     if (key && !other) return key;
     throw new Error(
       `Not run: ${MASK} stands for a key in that file, and it is not clear which belongs there. Edit the text round a key without including it.`,
