@@ -8,7 +8,7 @@ import { flagsFor } from "../../src/permissions/verdict.ts";
 export async function policyFor(p, permissions = {}, { mode = "auto", sandbox = true } = {}) {
   const warnings: string[] = [];
   const policy = await openPolicy({
-    knowledge: { isSkillFile: () => false },
+    isOffered: () => false,
     paths: locate(p.dir, p.env),
     settings: { permissions },
     shell: {

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { masking } from "../../src/host/mask.ts";
+import { maskAll, masking } from "../../src/host/mask.ts";
 import { Capture, shorten } from "../../src/host/output.ts";
 import { project } from "../support/project.ts";
 
