@@ -1,5 +1,7 @@
+import { syncBuiltinESMExports } from "node:module";
+import timers from "node:timers/promises";
 import { inspect } from "node:util";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { startModel } from "../support/model-server.ts";
 import { eventually, project, sdk } from "../support/project.ts";
 import { failureOf, failWith, listen, refusal, resolved, SSE } from "./support.ts";
@@ -25,9 +27,26 @@ async function start(script, { settings = {}, ...options } = {}) {
   return { model, events, retries, send: (signal?) => agent.send("Go.", { signal }).result };
 }
 
+/** Makes the agent's waits pass at once, and returns how long each would have been. */
+function skipWaits() {
+  const sleep = vi.spyOn(timers, "setTimeout").mockImplementation(() => timers.setImmediate());
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    sleep.mockRestore();
+    syncBuiltinESMExports();
+  });
+  return () => sleep.mock.calls.map(([ms]) => ms);
+}
+
 describe("retries", () => {
   test("wait as long as the server asks, or else back off, and send the same request", async () => {
-    const { model, retries, send } = await start([failWith(500, { message: "Oops" }), busy(7), busy(9, 429), "Hi."]);
+    const { model, retries, send } = await start([
+      failWith(500, { message: "Oops" }),
+      busy(7000),
+      busy(9000, 429),
+      "Hi.",
+    ]);
+    const waits = skipWaits();
     expect(await send()).toMatchObject({ status: "done", text: "Hi." });
     expect(retries()).toMatchObject([
       {
@@ -35,14 +54,30 @@ describe("retries", () => {
         reason: expect.stringContaining("Oops"),
         delayMs: expect.toSatisfy((ms) => ms >= 375 && ms <= 500),
       },
-      { attempt: 2, delayMs: 7 },
-      { attempt: 3, delayMs: 9 },
+      { attempt: 2, delayMs: 7000 },
+      { attempt: 3, delayMs: 9000 },
     ]);
+    expect(waits()).toEqual(expect.arrayContaining([7000, 9000]));
     expect(new Set(model.requests.map(({ raw }) => raw)).size).toBe(1);
+  });
+
+  test("never wait less than the back-off, however the server asks for less", async () => {
+    const limited = (headers, message = "Slow down") => failWith(429, { message }, headers);
+    const { retries, send } = await start([
+      limited({ "retry-after": "0" }),
+      limited({ "retry-after-ms": "1" }),
+      limited({ "retry-after": new Date(0).toUTCString() }),
+      limited({}, "Try again in 20ms"),
+      "Hi.",
+    ]);
+    skipWaits();
+    expect((await send()).status).toBe("done");
+    expect(retries().map(({ delayMs }, at) => delayMs >= 375 * 2 ** at)).toEqual([true, true, true, true]);
   });
 
   test("end, and the session goes on", async () => {
     const { model, send } = await start(({ index }) => (index < 9 ? busy(1) : "Back."));
+    skipWaits();
     expect(await send()).toMatchObject({ status: "failed", error: expect.stringMatching(/Busy.*9 attempts/) });
     expect(model.requests).toHaveLength(9);
     expect(await send()).toMatchObject({ status: "done", text: "Back." });

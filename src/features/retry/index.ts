@@ -37,7 +37,8 @@ function retry({ tell, emit }: Pick<Loop, "tell" | "emit">): Wrapper<void, Reply
           const wait = `The server asks for a wait of ${Math.round(retryAfterMs / 60_000)} minutes.`;
           throw withNote(error, `${wait} Continue then, or choose another model.`);
         }
-        const delayMs = Math.ceil(retryAfterMs ?? backoff(count));
+        // A hint of 0, or a date that has passed, would spend every try before the fault could.
+        const delayMs = Math.ceil(Math.max(retryAfterMs ?? 0, backoff(count)));
         emit({ type: "retry", attempt, delayMs, reason: sentence(error.message) });
         await sleep(delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
         if (correction && correction !== told) {
