@@ -13,7 +13,7 @@ const REQUIRE =
 export async function bundle(): Promise<Metafile> {
   rmSync("dist", { recursive: true, force: true });
   const { metafile } = await build({
-    entryPoints: { cli: "src/cli.ts", index: "src/index.ts" },
+    entryPoints: { cli: "src/cli.ts", index: "src/index.ts", experimental: "src/experimental.ts" },
     outdir: "dist",
     chunkNames: "chunks/[name]-[hash]",
     bundle: true,

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
-const ENTRY = "index.d.ts";
+const ENTRIES = ["index.d.ts", "experimental.d.ts"];
 
 // TypeScript 7 has no compiler API to ask, but it prints declarations in one regular form.
 const COMMENT = /\/\*\*(?:(?!\*\/).)*\*\//gs;
@@ -19,14 +19,14 @@ type Declaration = { name: string; comment: string; code: string };
 /** `imports` gives the module that each name comes from. */
 type Module = { declared: Map<string, Declaration>; imports: Map<string, string>; exports: string[] };
 
-/** The SDK's types as one text: what the entry point exports, and then, unexported, only what those refer to. */
-function publicDeclarations(): string {
+/** Each entry point's types as one text: what it exports, and then, unexported, only what those refer to. */
+function publicDeclarations(): string[] {
   const folder = mkdtempSync(join(tmpdir(), "zencode-types-"));
   try {
     execFileSync("node_modules/.bin/tsc", ["-p", "scripts/tsconfig.declarations.json", "--outDir", folder], {
       stdio: "inherit",
     });
-    return reachedFrom(join(folder, ENTRY));
+    return ENTRIES.map((entry) => reachedFrom(join(folder, entry)));
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
@@ -84,11 +84,12 @@ function parse(file: string): Module {
 }
 
 export function emitDeclarations(folder: string): void {
-  mkdirSync(dirname(join(folder, ENTRY)), { recursive: true });
-  writeFileSync(join(folder, ENTRY), publicDeclarations());
+  mkdirSync(folder, { recursive: true });
+  for (const [at, text] of publicDeclarations().entries()) writeFileSync(join(folder, ENTRIES[at] ?? ""), text);
 }
 
 /** The published declarations without their comments, for noticing a change to them. */
 export function apiSurface(): string {
-  return publicDeclarations().replace(new RegExp(`^ *${COMMENT.source}\n`, "gms"), "");
+  const [sdk = ""] = publicDeclarations();
+  return sdk.replace(new RegExp(`^ *${COMMENT.source}\n`, "gms"), "");
 }

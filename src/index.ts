@@ -1,14 +1,15 @@
 import { openAgent } from "./agent/agent.ts";
-import type { Agent, AgentOptions, CustomTool, ToolDefinition } from "./agent/api.ts";
+import type { Agent, AgentOptions } from "./agent/api.ts";
 import { locate } from "./host/paths.ts";
-import { checkCustomTool } from "./kernel/custom-tool.ts";
+import { type CustomTool, checkCustomTool, type ToolDefinition } from "./kernel/custom-tool.ts";
 import type { JsonObject } from "./kernel/message.ts";
 import type { SessionInfo } from "./kernel/outcome.ts";
 import { sessionsIn } from "./kernel/session/list.ts";
 
-export type { Agent, AgentOptions, CustomTool, ToolDefinition, Turn } from "./agent/api.ts";
+export type { Agent, AgentOptions, Turn } from "./agent/api.ts";
 export type { Approval, ApprovalRequest } from "./kernel/approval.ts";
 export type { TurnDiff, UndoReport } from "./kernel/change.ts";
+export type { CustomTool, ToolDefinition } from "./kernel/custom-tool.ts";
 export type { AgentEvent, Entry } from "./kernel/event.ts";
 export type { SessionInfo, TurnResult } from "./kernel/outcome.ts";
 

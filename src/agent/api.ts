@@ -1,7 +1,7 @@
 import type { Approver, Mode } from "../kernel/approval.ts";
 import type { DiffOptions, TurnDiff, UndoOptions, UndoReport } from "../kernel/change.ts";
+import type { CustomTool } from "../kernel/custom-tool.ts";
 import type { AgentEvent, Entry } from "../kernel/event.ts";
-import type { JsonObject } from "../kernel/message.ts";
 import type { Thinking } from "../kernel/model.ts";
 import type { TurnResult } from "../kernel/outcome.ts";
 
@@ -57,18 +57,11 @@ export type McpServer = { type?: string; timeout?: number; disabled?: boolean } 
   | { url: string; headers?: Readonly<Record<string, string>> }
 );
 
-export interface ToolDefinition<Input> {
-  name: string;
-  description: string;
-  /** A JSON Schema whose root is an object. Input is checked against it before `run`. */
-  parameters: JsonObject;
-  /** It changes nothing, so it needs no approval and may overlap other reads. */
-  readOnly?: boolean;
-  /** A string goes to the model as it is, any other value as JSON, and what is thrown as an error. */
-  run(input: Input, context: { signal: AbortSignal }): unknown;
+/** What the command line can give beyond the published options. */
+export interface CommandOptions extends AgentOptions {
+  /** The absolute paths of `-e`. */
+  extensions?: readonly string[];
 }
-
-export type CustomTool = ToolDefinition<never>;
 
 export interface SendOptions {
   /** Files to show the model with the prompt, by path, or images as bytes. */

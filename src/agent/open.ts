@@ -6,12 +6,12 @@ import { Budget } from "../kernel/budget.ts";
 import { type Kernel, openKernel } from "../kernel/compose.ts";
 import { fromCustomTool } from "../kernel/custom-tool.ts";
 import type { AgentEvent } from "../kernel/event.ts";
-import { type Environment, type FeatureParts, type LoopSpec, serviceOf } from "../kernel/feature.ts";
+import { type Environment, type FeatureParts, type LoopSpec, serviceOf, turnedOff } from "../kernel/feature.ts";
 import { openSession } from "../kernel/session/session.ts";
 import { openPolicy, type Policy } from "../permissions/policy.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
-import type { AgentOptions, Reconfiguration } from "./api.ts";
+import type { AgentOptions, CommandOptions, Reconfiguration } from "./api.ts";
 import { openModels } from "./models.ts";
 import { overridesFrom } from "./options.ts";
 import { enabledOf, loadFeatures, openProject } from "./project.ts";
@@ -115,11 +115,12 @@ export async function openWithFeatures(
 }
 
 /** What was asked for by name must not be left out in silence. */
-function checkWanted({ host, parts }: Kernel, { builtinTools = [], verify }: AgentOptions): void {
+function checkWanted({ host, parts }: Kernel, { builtinTools = [], verify, extensions }: CommandOptions): void {
   const tools = parts.flatMap((part) => part.tools?.(host.main) ?? []);
   const names = tools.filter(({ custom }) => !custom).map(({ name }) => name);
   const unknown = builtinTools.find((name) => !names.includes(name));
   if (unknown !== undefined)
     throw new ConfigError(`There is no built-in tool "${unknown}". They are: ${names.join(", ")}.`);
   if (verify !== undefined) serviceOf(host, "checker");
+  if (extensions && host.settings.features?.extensions === false) throw turnedOff("extensions");
 }

@@ -3,7 +3,7 @@ import { THINKING_LEVELS } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import { isObject } from "../util/json.ts";
-import type { AgentOptions, SendOptions } from "./api.ts";
+import type { AgentOptions, CommandOptions, SendOptions } from "./api.ts";
 
 const MOST_ATTEMPTS = 16;
 
@@ -19,7 +19,7 @@ export function modelsIn({ model, attempts }: AgentOptions): string[] {
 }
 
 /** The options that are also settings, checked, since a JavaScript caller has no compiler to do it. */
-export function overridesFrom(options: AgentOptions): Settings {
+export function overridesFrom(options: CommandOptions): Settings {
   const { attempts, baseUrl, contextWindow, thinking, mode, permissions, maxSteps, maxCost, verify } = options;
   const [model] = modelsIn(options);
   if (attempts !== undefined && !(Number.isInteger(attempts) && attempts >= 1 && attempts <= MOST_ATTEMPTS)) {
@@ -45,6 +45,7 @@ export function overridesFrom(options: AgentOptions): Settings {
     maxCost,
     mcpServers,
     verify: check,
+    extensions: options.extensions && Object.fromEntries(options.extensions.map((path) => [path, ""])),
   };
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
 }

@@ -1,8 +1,21 @@
-import type { CustomTool } from "../agent/api.ts";
 import { whyUnusable } from "../models/protocol/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import { isObject } from "../util/json.ts";
+import type { JsonObject } from "./message.ts";
 import type { Tool } from "./tool.ts";
+
+export interface ToolDefinition<Input> {
+  name: string;
+  description: string;
+  /** A JSON Schema whose root is an object. Input is checked against it before `run`. */
+  parameters: JsonObject;
+  /** It changes nothing, so it needs no approval and may overlap other reads. */
+  readOnly?: boolean;
+  /** A string goes to the model as it is, any other value as JSON, and what is thrown as an error. */
+  run(input: Input, context: { signal: AbortSignal }): unknown;
+}
+
+export type CustomTool = ToolDefinition<never>;
 
 /** What every provider accepts. */
 const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/;

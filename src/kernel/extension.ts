@@ -3,11 +3,15 @@
 import type { Paint } from "../util/paint.ts";
 import type { Mode } from "./approval.ts";
 import type { FileDiff } from "./change.ts";
+import type { CustomTool } from "./custom-tool.ts";
 import type { Progress } from "./event.ts";
-import type { Call, Message, Reply, Result, UserMessage } from "./message.ts";
+import type { Call, Display, Message, Reply, Result, UserMessage } from "./message.ts";
 import type { TurnResult } from "./outcome.ts";
 import type { Ending, Prompt, Wrapper } from "./seam.ts";
-import type { Effect, Output, Planned, Tool } from "./tool.ts";
+import type { Effect, Output } from "./tool.ts";
+
+/** The default export of a user's extension. It is called once for each session. */
+export type Extension = (host: ExtensionHost) => Parts | Promise<Parts>;
 
 /**
  * What a feature adds. In the list of features, the first is the outermost:
@@ -18,7 +22,7 @@ import type { Effect, Output, Planned, Tool } from "./tool.ts";
  *
  * The parts that take a loop are made again for each subagent.
  */
-export interface Parts<L extends Loop = Loop, T = Tool> {
+export interface Parts<L = Loop, T = CustomTool, P = Proposal> {
   /** Of two tools with one name, the outer is used. Give the same objects each time: a change loses the cache. */
   tools?(loop: L): readonly T[];
   /** Sections of the system prompt. One that changes later is told to the model in a message. */
@@ -34,12 +38,17 @@ export interface Parts<L extends Loop = Loop, T = Tool> {
   /** Round a call, before it is planned, so that what it rewrites is still judged. */
   call?(loop: L): Wrapper<Call, Result>;
   /** A vote on a call. The strictest wins, a throw is a deny, and no vote lifts a deny or an ask rule. */
-  review?(planned: Planned, loop: L): Opinion | undefined | Promise<Opinion | undefined>;
+  review?(planned: P, loop: L): Opinion | undefined | Promise<Opinion | undefined>;
   /** Round an action that has been allowed. `proceed` takes nothing, so what runs is what was judged. */
-  run?(loop: L): (planned: Planned, proceed: () => Promise<Output>, signal: AbortSignal) => Promise<Output>;
+  run?(loop: L): (planned: P, proceed: () => Promise<Output>, signal: AbortSignal) => Promise<Output>;
   /** Sees the result of every turn, failed ones too, just before it is logged. */
   turnEnd?(result: Readonly<TurnResult>): void | Promise<void>;
   close?(): void | Promise<void>;
+}
+
+export interface ExtensionHost extends Host {
+  /** A folder for this extension and this project alone. Whoever needs it creates it. */
+  readonly dataDir: string;
 }
 
 export interface Host {
@@ -62,6 +71,9 @@ export interface Loop {
   /** One exchange with no tools, which is retried and paid for, but neither shown nor added to the history. */
   askAside(system: string, text: string, signal: AbortSignal): Promise<Reply>;
 }
+
+/** A call, and what it will do. */
+export type Proposal = { call: Call; action: { title: string; effects: readonly Effect[]; preview?: Display } };
 
 export type Opinion = { decision: "deny" | "ask" | "skip-question"; reason: string };
 

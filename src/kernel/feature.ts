@@ -17,7 +17,7 @@ import type { Model } from "./model.ts";
 import type { TurnResult } from "./outcome.ts";
 import type { Ending, Prompt, Seam, Wrapper } from "./seam.ts";
 import type { Session } from "./session/session.ts";
-import type { Action, Tool } from "./tool.ts";
+import type { Action, Planned, Tool } from "./tool.ts";
 
 /** The default export of a feature's `index.ts`. Whatever a plain run does not need is behind an `import()`. */
 export interface Feature extends SettingsSource {
@@ -33,7 +33,7 @@ export interface Feature extends SettingsSource {
 
 type Opened = FeatureParts | readonly FeatureParts[];
 
-export interface FeatureParts extends Parts<FeatureLoop> {
+export interface FeatureParts extends Parts<FeatureLoop, Tool, Planned> {
   /** Round each request to the model, those of `askAside` too. */
   request?(loop: Pick<Loop, "tell" | "emit">): Wrapper<void, Reply>;
   /** Its fields of a turn's result. It gets the result as the features inside it have left it. */
@@ -150,8 +150,10 @@ const PROVIDERS = { journal: "undo", checker: "verify", compact: "compaction", r
 /** For work that cannot go on without it. */
 export function serviceOf<Name extends keyof Services>(host: FeatureHost, name: Name): NonNullable<Services[Name]> {
   const service = host.services[name];
-  if (service) return service;
-  throw new ConfigError(
-    `That needs the feature "${PROVIDERS[name]}", which is turned off under "features" in settings.`,
-  );
+  if (!service) throw turnedOff(PROVIDERS[name]);
+  return service;
+}
+
+export function turnedOff(feature: string): ConfigError {
+  return new ConfigError(`That needs the feature "${feature}", which is turned off under "features" in settings.`);
 }

@@ -7,7 +7,12 @@ import { project, REPO } from "../support/project.ts";
 
 const SRC = join(REPO, "src");
 /** Each folder may import those before it. */
-const LAYERS = ["util", "host kernel permissions settings models", "features", "agent apps frontends index.ts cli.ts"];
+const LAYERS = [
+  "util",
+  "host kernel permissions settings models",
+  "features",
+  "agent apps frontends index.ts experimental.ts cli.ts",
+];
 const folderOf = (file) => file.split("/")[0];
 const layerOf = (file) => LAYERS.findIndex((folders) => folders.split(" ").includes(folderOf(file)));
 const featureOf = (file) => /^features\/([^/]+)\//.exec(file ?? "")?.[1];

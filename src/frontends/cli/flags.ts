@@ -1,4 +1,5 @@
-import type { AgentOptions } from "../../agent/api.ts";
+import { resolve } from "node:path";
+import type { CommandOptions } from "../../agent/api.ts";
 import { MODES } from "../../kernel/approval.ts";
 import { THINKING_LEVELS } from "../../kernel/model.ts";
 import { ConfigError } from "../../util/errors.ts";
@@ -20,6 +21,7 @@ export const AGENT_FLAGS = {
   attempts: { type: "string" },
   "max-steps": { type: "string" },
   "max-cost": { type: "string" },
+  extension: { type: "string", short: "e", multiple: true },
 } as const satisfies Flags;
 
 export const MAIN_FLAGS = {
@@ -32,7 +34,7 @@ export const MAIN_FLAGS = {
   version: { type: "boolean", short: "v" },
 } as const satisfies Flags;
 
-export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS>["values"]): AgentOptions {
+export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS>["values"]): CommandOptions {
   if (values.continue && values.resume !== undefined) throw new ConfigError("Give --continue or --resume, not both.");
   for (const flag of ["model", "resume", "verify", "cwd", "base-url"] as const) {
     if ([values[flag]].flat().some((value) => value?.trim() === "")) throw new ConfigError(`--${flag} needs a value.`);
@@ -50,6 +52,7 @@ export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS>["values"]): 
     session: { resume, fork: values.fork },
     verify: values.verify,
     attempts: wholeNumber("--attempts", values.attempts),
+    extensions: values.extension?.map((path) => resolve(path)),
     maxSteps: wholeNumber("--max-steps", values["max-steps"]),
     maxCost: amount("--max-cost", values["max-cost"]),
   };

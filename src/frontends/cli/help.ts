@@ -38,6 +38,7 @@ Results and limits:
   --max-steps N             stop after N model replies in a turn
   --max-cost USD            stop once this much is spent
 
+  -e, --extension FILE      load an extension; repeatable
   -h, --help                show this
   -v, --version             show the version
 
