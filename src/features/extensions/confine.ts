@@ -2,7 +2,7 @@
 
 import { within } from "../../host/within.ts";
 import { fromCustomTool } from "../../kernel/custom-tool.ts";
-import type { Loop, Parts, Proposal } from "../../kernel/extension.ts";
+import type { Command, Loop, Parts, Proposal } from "../../kernel/extension.ts";
 import { type FeatureParts, perLoop } from "../../kernel/feature.ts";
 import type { Seam, Wrapper } from "../../kernel/seam.ts";
 import type { Output, Planned } from "../../kernel/tool.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { entriesOf } from "../../host/look.ts";
+import { entriesOf } from "../../host/files.ts";
 import type { Feature } from "../../kernel/feature.ts";
 import { inventory, shortPath } from "../../settings/findings.ts";
 import type { Project } from "../../settings/load.ts";
