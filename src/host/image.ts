@@ -1,11 +1,7 @@
-import { readStart } from "../features/files/disk.ts";
-import type { FileNeeds, Target } from "../features/files/target.ts";
-import { sizeInWords } from "../features/files/wording.ts";
-import { textPart } from "../kernel/message.ts";
-import type { Output } from "../kernel/tool.ts";
+import { sizeInWords } from "../util/words.ts";
 
 // A provider that refuses an image refuses every later request too, so these are the strictest ones' limits.
-const MAX_BYTES = 3.5 * 1024 * 1024;
+export const MAX_IMAGE_BYTES = 3.5 * 1024 * 1024;
 const MAX_SIDE = 8000;
 
 const SIGNATURES = [
@@ -23,24 +19,9 @@ export function imageType(start: Buffer): ImageType | undefined {
 }
 
 export function whyUnsendable(bytes: Buffer, type: ImageType): string | undefined {
-  if (bytes.length > MAX_BYTES) return `it is over ${sizeInWords(MAX_BYTES)}`;
+  if (bytes.length > MAX_IMAGE_BYTES) return `it is over ${sizeInWords(MAX_IMAGE_BYTES)}`;
   if (type !== "png") return undefined;
   if (bytes.length < 24 || !bytes.includes("IEND")) return "it is cut short or damaged";
   const side = Math.max(bytes.readUInt32BE(16), bytes.readUInt32BE(20));
   return side > MAX_SIDE ? `it has a side of over ${MAX_SIDE} pixels. Use a smaller copy` : undefined;
-}
-
-export function readImage(needs: FileNeeds, target: Target, type: ImageType, size: number): Output {
-  const summary = `${type.toUpperCase()} image, ${sizeInWords(size)}`;
-  const what = `${target.shown} is a ${summary}`;
-  const model = needs.model();
-  if (!model.seesImages) throw new Error(`${what}, and the model ${model.id} cannot see images.`);
-  if (size > MAX_BYTES) throw new Error(`${what}. The limit is ${sizeInWords(MAX_BYTES)}: read a smaller copy.`);
-  const bytes = readStart(target.real, size);
-  const reason = whyUnsendable(bytes, type);
-  if (reason) throw new Error(`${what}, but ${reason}.`);
-  return {
-    content: [textPart(`${what}.`), { type: "media", mime: `image/${type}`, blob: needs.session.putBlob(bytes) }],
-    display: { type: "summary", text: summary },
-  };
 }

@@ -8,6 +8,7 @@ import {
   openSync,
   rmdirSync,
   type Stats,
+  unlinkSync,
   writeSync,
 } from "node:fs";
 import { dirname } from "node:path";
@@ -17,24 +18,48 @@ import { writeAtomic } from "./files.ts";
 /** The folder is closed to us, the owner is someone else, or the file is a mount point of its own. */
 const CANNOT_SWAP: readonly unknown[] = ["EACCES", "EPERM", "EBUSY"];
 
-/** Makes a file and its missing folders, or leaves nothing behind. `path` must be real. */
-export function createFile(path: string, bytes: Uint8Array): void {
+/**
+ * Makes, replaces or, without `bytes`, deletes a file, wholly or not at all. `path` must be real, and `mode` is for a new file.
+ * Returns a function that takes the change back.
+ */
+export function changeFile(
+  path: string,
+  old: { bytes: Uint8Array; stats: Stats } | undefined,
+  bytes: Uint8Array | undefined,
+  mode?: number,
+): () => void {
+  if (!old) return bytes ? createFile(path, bytes, mode) : () => {};
+  if (bytes) replaceFile(path, bytes, old.stats);
+  else unlinkSync(path);
+  return () => replaceFile(path, old.bytes, { ...old.stats, size: bytes?.length ?? 0 });
+}
+
+function createFile(path: string, bytes: Uint8Array, mode: number | undefined): () => void {
   const missing: string[] = [];
   for (let folder = dirname(path); !existsSync(folder); folder = dirname(folder)) missing.push(folder);
+  function takeBack(): void {
+    if (existsSync(path)) unlinkSync(path);
+    for (const folder of missing) if (existsSync(folder)) rmdirSync(folder);
+  }
   try {
     mkdirSync(dirname(path), { recursive: true });
-    writeAtomic(path, bytes);
+    writeAtomic(path, bytes, mode && mode & 0o777);
   } catch (error) {
-    for (const folder of missing) if (existsSync(folder)) rmdirSync(folder);
+    if (missing.length > 0) takeBack();
     throw error;
   }
+  return takeBack;
 }
 
 /**
  * Gives a file new content, and keeps its mode and owner. `path` must be real.
  * Other hard links keep the old content: they may be outside the workspace, as in a package manager's store.
  */
-export function replaceFile(path: string, bytes: Uint8Array, old: Stats): void {
+export function replaceFile(
+  path: string,
+  bytes: Uint8Array,
+  old: Pick<Stats, "mode" | "uid" | "gid" | "nlink" | "size">,
+): void {
   try {
     writeAtomic(path, bytes, old.mode & 0o7777, old);
   } catch (error) {

@@ -1,9 +1,11 @@
-import { basename, join, sep } from "node:path";
-import type { Target } from "../features/files/target.ts";
 import type { Paths } from "./paths.ts";
 import { ripgrep } from "./ripgrep.ts";
 
 export const MAX_FILES = 500_000;
+/** The characters that each reading of a glob takes as they are. */
+const LITERALS = [/[()]/g, /[()[\]|+@!^$"\\]|\.(?=\.)/g, /[()[\]|+@!^$"\\{}]/g];
+const NOTHING = /(?!)/g;
+const PRIVATE_USE = 0xe000;
 
 export type PathFilter = (path: string) => boolean;
 
@@ -20,26 +22,22 @@ export async function filesUnder(
   return { files: files.sort(), complete: files.length <= MAX_FILES, complaints };
 }
 
-/** Tests paths relative to `folder`. ripgrep's own globs will not do: they override the ignore files. */
-export async function globFilter(glob: string | undefined, folder: Target): Promise<PathFilter> {
-  if (!glob) return () => true;
+/**
+ * ripgrep's own globs will not do: they override the ignore files.
+ * Real names hold what a glob takes for syntax, as in `app/(shop)/[...slug]`, so a path may fit any reading of it.
+ */
+export async function globMatcher(glob: string): Promise<PathFilter> {
   const { default: picomatch } = await import("picomatch");
-  const negated = /^![^(]/.test(glob);
-  const pattern = glob.slice(negated ? 1 : 0).replace(/\/$/, "/**");
-  const matches = picomatch(pattern, { dot: true });
-  if (!pattern.includes("/")) return (path) => matches(basename(path)) !== negated;
-  // Models write a glob from the folder or from the workspace, and mean the same.
-  const base = pattern.startsWith("/") ? folder.real : folder.shown;
-  return (path) => (matches(path) || matches(join(base, path))) !== negated;
-}
-
-export function assertOutsideGit(folder: Target): void {
-  if (folder.shown.split(sep).includes(".git")) {
-    throw new Error(`${folder.shown} is git's own data, which is not listed or searched. Use a git command.`);
+  const readings = new Map<string, PathFilter>();
+  for (const literal of /[|\\]|[?*+@!]\(/.test(glob) ? [NOTHING, ...LITERALS] : LITERALS) {
+    // To swap them, in both, for characters that mean nothing is surer than picomatch's escapes.
+    const disarmed = (text: string): string =>
+      text.replace(literal, (character) => String.fromCharCode(PRIVATE_USE + character.charCodeAt(0)));
+    const pattern = disarmed(glob);
+    if (readings.has(pattern)) continue;
+    const matches = picomatch(pattern, { dot: true, nonegate: true });
+    readings.set(pattern, (path) => matches(disarmed(path)));
   }
-}
-
-export function unreadableNote(complaints: string): string | undefined {
-  const first = complaints.split("\n")[0]?.replace(/^rg: (\.\/)?/, "");
-  return first ? `Some paths could not be read, such as ${first.slice(0, 150)}.` : undefined;
+  const all = [...readings.values()];
+  return (path) => all.some((matches) => matches(path));
 }

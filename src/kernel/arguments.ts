@@ -1,43 +1,85 @@
 import type { Schema } from "@cfworker/json-schema";
 import { messageOf } from "../util/errors.ts";
-import { isObject } from "../util/json.ts";
+import { isObject, listOf, objectOf, parseJson } from "../util/json.ts";
 import { outline } from "../util/outline.ts";
+import { fitted } from "./json-types.ts";
 import type { Json, JsonObject } from "./message.ts";
-import type { ToolSpec } from "./tool.ts";
+import type { Spellings, Tool, ToolSpec } from "./tool.ts";
+import { folded } from "./tool-names.ts";
 
 const PROBLEMS_SHOWN = 5;
-const STRUCTURED_TYPES: readonly unknown[] = ["integer", "number", "boolean", "array", "object"];
+/** Other agents' tools have these, to say why a call is made. They change nothing. */
+const REMARKS = "description explanation instruction instructions justification reason";
 
-/** Parses a call's raw JSON, forgiving two habits of models: null for "not given", and `"5"` for `5`. */
-export function parseArguments(raw: string, schema: JsonObject): JsonObject {
+/** `unused` names what was sent to one of our tools, and means nothing to it. */
+export type Arguments = { input: JsonObject; unused: string[] };
+
+/** The one place where a call's raw JSON is parsed and repaired: first its names, then its shape, then its types. */
+export function readArguments(tool: Tool, raw: string, calledAs = tool.name): Arguments {
+  const { parameters, spellings } = tool;
+  const strays = new Map<string, Json | undefined>();
+  const given = parsed(tool, raw);
+  const ours = [...Object.keys(objectOf(parameters.properties)), ...Object.keys(spellings?.names ?? {})];
+  const named = spellings ? renamed(given, ours, spellings, strays) : given;
+  const repaired = tool.repair?.(named, calledAs) ?? named;
+  const input = fitted(repaired, parameters, {
+    root: parameters,
+    numbersSurvive: () => numbersSurvive(raw),
+    // What another's tool does with a name that its schema lacks is its own affair.
+    rename: (value, names) => (spellings && value !== repaired ? renamed(value, names, spellings, strays) : value),
+  }) as JsonObject;
+
+  // To run without `dry_run: true` or `append: true` would do what was not asked for.
+  const weighty = [...strays].flatMap(([name, value]) => (value === false || tool.readOnly ? [] : [name]));
+  if (weighty.length > 0) {
+    const takes = `${tool.name} takes ${outline(parameters)}.`;
+    throw new Error(`Not run: bad arguments.\n- ${tool.name} cannot use ${weighty.join(", ")}.\n${takes}`);
+  }
+  return { input, unused: [...strays.keys()] };
+}
+
+function parsed({ parameters, spellings }: Tool, raw: string): JsonObject {
+  const sole = (text: string): JsonObject => ({ [String(listOf(parameters.required)[0])]: text });
+  if (spellings?.bareText && /^\s*[^\s{"]/.test(raw)) return sole(raw);
   let value: unknown;
   try {
-    value = JSON.parse(raw.trim() || "{}");
+    value = JSON.parse(raw.trim() || "{}") ?? {};
   } catch (error) {
     throw new Error(`Not run: the arguments are cut off or are not valid JSON (${messageOf(error)}). Send them again.`);
   }
+  // Some servers encode the arguments twice.
+  if (typeof value === "string") value = parseJson(value) ?? (spellings?.bareText && sole(value));
   if (!isObject(value)) throw new Error("Not run: the arguments must be a JSON object.");
-  const properties = isObject(schema.properties) ? schema.properties : {};
-  const entries = Object.entries(value).flatMap(([key, given]): [string, Json | undefined][] => {
-    const property = properties[key];
-    const type = isObject(property) ? property.type : undefined;
-    if (given === null && typeof type === "string" && type !== "null") return [];
-    return [[key, typeof given === "string" && STRUCTURED_TYPES.includes(type) ? unquoted(given) : given]];
-  });
-  return Object.fromEntries(entries);
+  return value;
+}
+
+/** Each value under the one of `names` that its key spells. What is left over goes to `strays`. */
+function renamed(
+  given: JsonObject,
+  names: readonly string[],
+  spellings: Spellings,
+  strays: Map<string, Json | undefined>,
+): JsonObject {
+  const isIn = (list: string, key: string): boolean => list.split(" ").map(folded).includes(folded(key));
+  const result: Record<string, Json | undefined> = {};
+  const entries = Object.entries(given).filter(([, value]) => value !== null && value !== undefined);
+  // Our own name goes first, so that it wins over another for the same thing.
+  for (const [key, value] of entries.sort(([a], [b]) => Number(names.includes(b)) - Number(names.includes(a)))) {
+    const name = names.find((ours) => isIn(`${ours} ${spellings.names[ours] ?? ours}`, key));
+    if (name && (result[name] === undefined || result[name] === value)) result[name] = value;
+    else if (value !== "" && !isIn(`${REMARKS} ${spellings.harmless ?? ""}`, key)) strays.set(key, value);
+  }
+  return result;
+}
+
+function numbersSurvive(raw: string): boolean {
+  const outsideStrings = raw.replace(/\\./g, "").replace(/"[^"]*"/g, "");
+  return (outsideStrings.match(/-?\d[\d.eE+-]*/g) ?? []).every((number) => String(Number(number)) === number);
 }
 
 /** False for arguments that were cut off, which some servers do while they report a clean finish. */
 export function isWhole(raw: string): boolean {
-  return !raw.trim() || unquoted(raw) !== raw;
-}
-
-function unquoted(text: string): Json {
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return text;
-  }
+  return !raw.trim() || parseJson(raw) !== undefined || raw.trimEnd().endsWith("*** End Patch");
 }
 
 /** Undefined when the input fits the tool's schema. */

@@ -74,7 +74,7 @@ function unknownOf(sections: readonly string[], system: string, told: readonly s
   });
 }
 
-function specsOf(tools: readonly Tool[]): ToolSpec[] {
+export function specsOf(tools: readonly Tool[]): ToolSpec[] {
   const names = new Set<string | undefined>(tools.map(({ name }) => name));
   const specs = tools
     .filter(({ foundBy }) => !names.has(foundBy))

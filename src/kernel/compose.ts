@@ -123,7 +123,7 @@ function openLoop(kernel: () => Kernel, spec: LoopSpec): FeatureLoop {
     tell: (text, options) =>
       session.append({ type: "message", message: { ...userMessage("agent", text), ...options } }),
     warn: (text) => emit({ type: "notice", level: "warning", text }),
-    tools: () => toolsOf(kernel(), loop).filter(spec.offers ?? Boolean),
+    tools: () => withTheirParts(toolsOf(kernel(), loop).filter(spec.offers ?? Boolean)),
     askAside: (system, text, signal) => askAside(kernel(), loop, system, text, signal),
     authorize: (call, action, signal) => authorize(kernel(), loop, call, action, signal),
     deny(call, title, reason) {
@@ -147,4 +147,10 @@ function toolsOf({ parts, options: { builtinTools } }: Kernel, loop: FeatureLoop
     if (isWanted && !byName.has(tool.name)) byName.set(tool.name, tool);
   }
   return [...byName.values()];
+}
+
+/** A tool that does the work of others must not bring back one that was left out, or stand in for a user's own. */
+function withTheirParts(tools: readonly Tool[]): Tool[] {
+  const isThere = (name: string): boolean => tools.some((tool) => tool.name === name && !tool.custom);
+  return tools.filter(({ madeOf }) => madeOf?.tools.every(isThere) ?? true);
 }

@@ -1,13 +1,19 @@
 import { messageOf } from "../util/errors.ts";
-import { parseArguments, schemaProblems } from "./arguments.ts";
+import { outline } from "../util/outline.ts";
+import { type Arguments, readArguments, schemaProblems } from "./arguments.ts";
+import { specsOf } from "./ask.ts";
 import type { FeatureLoop } from "./feature.ts";
 import { type Call, type JsonObject, type Result, resultOf, textPart } from "./message.ts";
 import type { Seam, Wrapper } from "./seam.ts";
 import type { Output, Planned, Tool } from "./tool.ts";
+import { toolNamed } from "./tool-names.ts";
 
 const CUT_OFF =
   "Not run: your reply was cut off before it ended, so this call may be incomplete. " +
   "Send it again, in smaller pieces if it is long.";
+
+/** By the call, so that its arguments are parsed once, unless a wrapper puts another in its place. */
+const readings = new WeakMap<Call, Arguments | Error>();
 
 /** Checks a call and turns it into an action, which is what the inner wrappers judge, record and run. */
 export function plan(loop: FeatureLoop, next: Seam<Planned, Output>): Seam<Call, Result> {
@@ -17,7 +23,7 @@ export function plan(loop: FeatureLoop, next: Seam<Planned, Output>): Seam<Call,
 
     const tool = toolFor(loop, call);
     if (!tool) {
-      const names = loop.tools().flatMap(({ name, foundBy }) => (foundBy ? [] : [name]));
+      const names = specsOf(loop.tools()).map(({ name }) => name);
       return resultOf(
         call,
         "error",
@@ -69,21 +75,42 @@ function toolFor(loop: FeatureLoop, call: Call): Tool | undefined {
   return loop.tools().find(({ name }) => name === call.name);
 }
 
+/** The call's arguments, repaired but not yet checked. Throws what the model should be told. */
 export function inputFor(tool: Tool, call: Call): JsonObject {
-  const input = parseArguments(call.input, tool.parameters);
-  return tool.repair?.(input) ?? input;
+  const reading = readings.get(call) ?? readArguments(tool, call.input);
+  readings.set(call, reading);
+  if (reading instanceof Error) throw reading;
+  return reading.input;
 }
 
-/** Turns a call that only stands for another into that one, so that scheduling, rules and hooks see the real tool. */
+/** Gives a call the real tool's name and arguments, so that scheduling, rules and hooks see no other. */
 export function resolveCall(loop: FeatureLoop): Wrapper<Call, Result> {
-  function resolved(call: Call): Call {
-    const tool = toolFor(loop, call);
-    try {
-      const real = tool?.standsFor?.(inputFor(tool, call));
-      return real ? { ...call, name: real.name, input: JSON.stringify(real.input) } : call;
-    } catch {
-      return call; // planning explains what is wrong with it
+  return (next) => async (given, signal) => {
+    const tools = loop.tools();
+    const named = toolNamed(tools, given.name);
+    if (!named) return next(given, signal);
+    const { tool, reading } = resolved(tools, named, given);
+    const isRead = !(reading instanceof Error);
+    const call = { ...given, name: tool.name, input: isRead ? JSON.stringify(reading.input) : given.input };
+    readings.set(call, reading);
+    const result = await next(call, signal);
+    if (!isRead || reading.unused.length === 0 || result.status !== "ok") return result;
+    const note = `[Not used: ${reading.unused.join(", ").slice(0, 200)}. ${tool.name} takes ${outline(tool.parameters)}.]`;
+    return { ...result, content: [...result.content, textPart(note)] };
+  };
+}
+
+function resolved(tools: readonly Tool[], tool: Tool, call: Call): { tool: Tool; reading: Arguments | Error } {
+  try {
+    const reading = readArguments(tool, call.input, call.name);
+    const meant = tool.standsFor?.(reading.input);
+    for (const other of tool.custom && !meant ? [] : tools) {
+      const input =
+        other.name === meant?.name ? meant.input : other.takesOver?.({ name: tool.name, input: reading.input });
+      if (input) return resolved([], other, { ...call, name: other.name, input: JSON.stringify(input) });
     }
+    return { tool, reading };
+  } catch (error) {
+    return { tool, reading: new Error(messageOf(error)) }; // planning tells the model
   }
-  return (next) => (call, signal) => next(resolved(call), signal);
 }

@@ -11,3 +11,45 @@ export const CLAUDE_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
   todo: ["TodoWrite"],
   web_fetch: ["WebFetch"],
 };
+
+/** What Codex, Gemini CLI, opencode, pi and others call them. */
+const OTHER_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
+  read_file: ["view", "view_file", "view_image"],
+  list_files: ["list", "list_dir", "list_directory", "find", "file_search"],
+  search: ["grep_files", "grep_search", "search_file_content", "search_files"],
+  write_file: ["create_file", "write_to_file"],
+  edit_file: ["replace", "str_replace", "search_replace"],
+  apply_patch: ["patch"],
+  bash: [
+    "shell",
+    "shell_command",
+    "local_shell",
+    "exec",
+    "exec_command",
+    "run_shell_command",
+    "run_terminal_cmd",
+    "run_command",
+    "execute_command",
+    "execute_bash",
+  ],
+  job: ["KillBash", "TaskStop"],
+  todo: ["update_plan", "write_todos"],
+  web_fetch: ["fetch"],
+};
+
+/** A name without its letter case and separators, so that `file_path` and `filePath` are one. */
+export function folded(name: string): string {
+  return name.replace(/[_\s-]/g, "").toLowerCase();
+}
+
+/** The tool of that name, or else the only one that the name can mean. */
+export function toolNamed<T extends { name: string }>(tools: readonly T[], given: string): T | undefined {
+  const exact = tools.find(({ name }) => name === given);
+  if (exact) return exact;
+  // Some models put their namespace first, as in `functions.shell`.
+  const wanted = folded(given.replace(/^(functions|default_api|container)[.:]/, ""));
+  const others = (name: string): string[] => [CLAUDE_TOOL_NAMES[name] ?? [], OTHER_TOOL_NAMES[name] ?? []].flat();
+  const alike = tools.filter(({ name }) => folded(name) === wanted);
+  const meant = alike.length > 0 ? alike : tools.filter(({ name }) => others(name).map(folded).includes(wanted));
+  return meant.length === 1 ? meant[0] : undefined;
+}

@@ -47,6 +47,18 @@ export interface Action {
   run(live: Live): Promise<Output>;
 }
 
+export type ToolInput = { name: string; input: JsonObject };
+
+/** Other agents' arguments. Lists are separated by spaces, and letter case, `_` and `-` do not count. */
+export interface Spellings {
+  /** The other names for each argument, at any depth. One that the schema lacks is for `repair`. */
+  names: Readonly<Record<string, string>>;
+  /** Arguments that can be left out without changing what the call does. */
+  harmless?: string;
+  /** Its one required argument may come alone, as text that is not JSON. */
+  bareText?: true;
+}
+
 export interface Tool<Input = never> extends ToolSpec {
   /** Read-only calls overlap; any other runs alone. A function gets the input before it is validated. */
   readOnly?: boolean | ((input: JsonObject) => boolean);
@@ -56,10 +68,16 @@ export interface Tool<Input = never> extends ToolSpec {
   essential?: true;
   /** For a tool that only passes a call on: the one that it means, if there is such a one. */
   standsFor?(input: JsonObject): { name: string; input: JsonObject } | undefined;
-  /** Left out of requests while the tool of this name is there to find it. It can still be called. */
+  /** Left out of requests while the tool of this name is there to find it, or to do its work. It can still be called. */
   foundBy?: string;
-  /** Rewrites the spellings that models often use into the schema's own, before validation. */
-  repair?(input: JsonObject): JsonObject;
+  /** With these, an argument that it does not know is refused, or named in the result if the call only reads. */
+  spellings?: Spellings;
+  /** Puts another agent's way of asking into the schema's shape. Names have been mended by then, and types not yet. */
+  repair?(input: JsonObject, calledAs: string): JsonObject;
+  /** Its own input for a call to another tool that it does in that tool's place, such as a shell command of its name. */
+  takesOver?(call: ToolInput): JsonObject | undefined;
+  /** It does the work of these tools, and is there only if they all are. Hooks see a call as its `steps`. */
+  madeOf?: { tools: readonly string[]; steps(input: Input): ToolInput[] };
   /** Works out what the call will do, and changes nothing. What it throws goes back to the model. */
   plan(input: Input, signal: AbortSignal): Promise<Action>;
 }

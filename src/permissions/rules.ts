@@ -19,7 +19,7 @@ const KINDS: ReadonlyMap<string, RuleKind> = new Map(
   Object.entries({
     bash: ["bash"],
     read: ["read", "read_file", "list_files", "search", "glob", "grep", "ls"],
-    write: ["write", "write_file", "edit_file", "edit", "multiedit", "notebookedit"],
+    write: ["write", "write_file", "edit_file", "apply_patch", "edit", "multiedit", "notebookedit"],
     network: ["network", "web_fetch", "webfetch"],
     mcp: ["mcp"],
     tool: ["tool"],

@@ -12,3 +12,9 @@ export function firstFew(names: readonly string[], most: number): string {
 export function sentence(text: string): string {
   return /[.!?。]$/.test(text) ? text : `${text}.`;
 }
+
+export function sizeInWords(bytes: number): string {
+  if (bytes < 1024) return plural(bytes, "byte");
+  const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${" KMG"[power]}B`;
+}

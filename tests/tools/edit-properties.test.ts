@@ -2,8 +2,7 @@ import { applyPatch, parsePatch } from "diff";
 import fc from "fast-check";
 import iconv from "iconv-lite";
 import { expect, test } from "vitest";
-import { UTF8 } from "../../src/features/files/encoding.ts";
-import { codecFor } from "../../src/features/files/legacy-encodings.ts";
+import { codecFor, UTF8 } from "../../src/features/files/encoding.ts";
 import { matchOf } from "../../src/features/files/match.ts";
 import { documentOf, replaced } from "../../src/features/files/splice.ts";
 import { patchOf } from "../../src/host/diff.ts";
@@ -19,6 +18,9 @@ const ENCODINGS = [
   { name: "shift_jis", bom: "", letters: "表ソのはｱ" },
   { name: "cp1252", bom: "", letters: "é€™ß" },
 ];
+
+const CODECS = { utf8: UTF8 };
+for (const name of ["utf-16le", "utf-16be", "gbk", "shift_jis", "big5", "cp1252"]) CODECS[name] = await codecFor(name);
 
 const textOf = (units, maxLength = 30) => fc.string({ unit: fc.constantFrom(...units), maxLength });
 const lf = (text) => text.replaceAll("\r\n", "\n");
@@ -46,7 +48,7 @@ test("a match over several lines gives the new text, and the bytes around it sta
     return fc.tuple(fc.constant(name), text, text, text, text);
   });
   const property = fc.property(scenario, ([name, head, old, fresh, tail]) => {
-    const codec = name === "utf8" ? UTF8 : codecFor(name);
+    const codec = CODECS[name];
     const document = documentOf(codec, codec.encode(`${head}<${old}>${tail}`));
     const { replacements } = matchOf(document.text, { old_text: lf(`<${old}>`), new_text: fresh });
     const { bytes, text } = replaced(document, replacements);
@@ -59,7 +61,7 @@ test("a match over several lines gives the new text, and the bytes around it sta
 
 test("any bytes at all around the match survive", () => {
   const junk = fc.uint8Array({ maxLength: 40 }).filter((bytes) => !bytes.includes(0x4f));
-  const codecs = fc.constantFrom(UTF8, ...["gbk", "shift_jis", "big5", "cp1252"].map((name) => codecFor(name)));
+  const codecs = fc.constantFrom(UTF8, ...["gbk", "shift_jis", "big5", "cp1252"].map((name) => CODECS[name]));
   const property = fc.property(codecs, junk, junk, (codec, head, tail) => {
     const bytes = (middle) => Buffer.concat([head, Buffer.from(`   ${middle} `), tail]);
     const document = documentOf(codec, bytes("OLD"));

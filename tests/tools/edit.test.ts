@@ -4,6 +4,8 @@ import { expect, test } from "vitest";
 import { call } from "../support/model-server.ts";
 import { edit, read, workbench, write } from "./calls.ts";
 
+/** Long enough to tell an encoding by. */
+const CHINESE = "// 这是一个用来读取配置文件的函数，如果文件不存在就返回默认值。";
 const latin1 = (text) => Buffer.from(text, "latin1");
 
 /** Each case is its name, the file, old_text, new_text and what the file must then hold. */
@@ -44,27 +46,33 @@ test("other encodings and invalid bytes survive", async () => {
     const after = before.replace(old, fresh);
     return [`${name} ${old}`, iconv.encode(before, name), old, fresh, iconv.encode(after, name)];
   };
-  const damaged = (text) => Buffer.concat([Buffer.from("é中"), latin1("\xff"), Buffer.from(`文${text}\n`)]);
+  const damaged = (text) => Buffer.concat([Buffer.from(`é中`), latin1("\xff"), Buffer.from(`文${text}\n`)]);
   await expectEdits([
     ["stray", latin1("a=1\n\x99\n"), "a=1", "a=2", latin1("a=2\n\x99\n")],
     ["undefined in cp1252", latin1("\x81 a=1\n"), "a=1", "a=2", latin1("\x81 a=2\n")],
     ["damaged", damaged("old"), "old", "新", damaged("新")],
     ["damage quoted", damaged("old"), "中\ufffd文old", "中\ufffd文new", damaged("new")],
     inEncoding("cp1252", "café “x”\r\n", "“x”", "€5"),
-    inEncoding("gbk", "// 你好，世界\nx = 1\n", "世界", "朋友"),
-    inEncoding("gbk", "名称=旧值\n", "旧值", "新值"),
+    inEncoding("gbk", `${CHINESE}世界\nx = 1\n`, "世界", "朋友"),
+    inEncoding("gbk", `${CHINESE}\n名称=旧值\n`, "旧值", "新值"),
     // The second byte of 表 and of ソ is a backslash.
-    inEncoding("shift_jis", "// ソースを表示する\npath = a\\b\n", "\\", "/"),
+    inEncoding(
+      "shift_jis",
+      "// ソースを表示する。ファイルがないときは、何もしないで終わります。\npath = a\\b\n",
+      "\\",
+      "/",
+    ),
     inEncoding("big5", "許功蓋：這是一個用來讀取設定檔的函式，如果檔案不存在就傳回預設值。\n", "功", "成"),
     inEncoding("utf-16le", "\ufeffone\r\n二\r\n", "二", "三😀"),
     inEncoding("utf-16be", "\ufeffone\ntwo\n", "two", "三"),
-    inEncoding("utf-16le", "no mark\nhere\n", "here", "there"),
+    // Too little to tell the encoding by.
+    inEncoding("gbk", "名称=old\n", "old", "new"),
   ]);
 });
 
 test("new text that is not ASCII is never written in a guessed encoding without a word", async () => {
-  const gbk = iconv.encode("a = 你好\n", "gbk");
-  const damaged = Buffer.concat([Buffer.from("a = 中文"), latin1("\xff")]);
+  const gbk = iconv.encode(`a = ${CHINESE}\n`, "gbk");
+  const damaged = Buffer.concat([Buffer.from(`a = ${CHINESE}`), latin1("\xff")]);
   const bench = await workbench({ ascii: gbk, edited: gbk, written: gbk, damaged, sure: "a = 你好\n" });
   const [, ...results] = await bench.all(
     ...[read("written"), write("written", "再见\n"), edit("edited", "a", "名"), edit("damaged", "a", "名")],

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { locate } from "../../src/host/paths.ts";
+import { filesUnder } from "../../src/host/walk.ts";
 import { together } from "../support/model-server.ts";
 import { project, writeFiles } from "../support/project.ts";
 import { list, search, workbench } from "./calls.ts";

@@ -56,7 +56,7 @@ test("a write over a file keeps its encoding, mark and line endings", async () =
   const cases = [
     ["utf8", "\ufeffa\r\nb\r\n", "a\nc\nd\n", "\ufeffa\r\nc\r\nd\r\n"],
     ["ascii", "a\r\nb\nc\r\n", "a\nB\nc\n", "a\r\nB\nc\r\n"],
-    ["gbk", "// 你好，世界\r\n", "// 再见\n", "// 再见\r\n"],
+    ["gbk", "// 这是一个用来读取配置文件的函数，如果文件不存在就返回默认值。\r\n", "// 再见\n", "// 再见\r\n"],
     ["utf-16le", "\ufeffa\r\n", "\ufeff二\n", "\ufeff二\r\n"],
   ];
   const bench = await workbench(Object.fromEntries(cases.map(([name, before]) => [name, iconv.encode(before, name)])));

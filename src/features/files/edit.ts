@@ -1,20 +1,45 @@
 import { withLf } from "../../host/diff.ts";
+import { unmaskAll } from "../../host/mask.ts";
 import type { Action } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
-import { encodingOf, guessNotes } from "./encoding.ts";
+import { changing, type Draft } from "./drafts.ts";
+import { UTF8 } from "./encoding.ts";
 import { type Edit, matchOf } from "./match.ts";
-import { assertNoPlaceholder } from "./placeholder.ts";
-import { type Current, type Revision, revising, revisionOf } from "./revision.ts";
 import { type Document, documentOf, replaced } from "./splice.ts";
-import { effectOn, type FileContext, type Target, targetOf } from "./target.ts";
+import { effectOn, type FileContext, missing, type Target, targetOf } from "./target.ts";
 
-export type EditInput = { path: string; edits: readonly Edit[] };
+// write_file and edit_file.
 
 const MAX_EDITS = 1000;
 /** Each edit goes over the whole file, so the number of edits times its size is bounded too. */
 const MAX_WORK = 256 * 1024 * 1024;
+export const REINDENTED = "The old text matched only with other whitespace, so the file's own indentation was kept.";
 
-export function plan(context: FileContext, { path, edits }: EditInput): Promise<Action> {
+const LOST_LINES = 5;
+const LONGEST_PLACEHOLDER = 160;
+
+const REMARK = /^(\/\/|\/\*|\{\/\*|\*|#|<!--|--|;|%|"""|\[|\(|\.\.\.|…)|\s(\/\/|\/\*|#) ?(\.\.\.|…)/;
+const THE_REST = "rest|remainder|remaining|existing|previous|original|other|everything else";
+const ELISIONS = [
+  /^(\/\/|\/\*|\{\/\*|#|<!--|--)\W*(\.\.\.|…)\W*$/,
+  new RegExp(`(^|[\\s/#*[(])(\\.\\.\\.|…)[\\s([]+(the |keep |all )?(${THE_REST}|same|unchanged|omitted|more)\\b`, "i"),
+  new RegExp(
+    `^\\W*(the |keep |all )?(${THE_REST})\\b.*(\\.\\.\\.|…|\\b(unchanged|same|omitted|as before|as is|here))\\W*$`,
+    "i",
+  ),
+  /^\W*(the )?(rest|remainder) of (the |your )?(\w+ )?(file|code|class|function|method|content|implementation)s?\W*$/i,
+  /^\W*(\w+ ){0,3}((remains?|stays?) (the same|unchanged)|unchanged|same as (before|above)|\w+ for brevity)\W*$/i,
+  /(其余|其他|其它|剩余|原有|现有|以下|后续).*(不变|省略|同上)|此处省略/,
+];
+
+export function planWrite(context: FileContext, { path, content }: { path: string; content: string }): Promise<Action> {
+  const target = fileTarget(context, path);
+  return changing(context, `write ${target.shown}`, [effectOn(target, "write")], async (open) =>
+    writeTo(context, await open(target), content),
+  );
+}
+
+export function planEdit(context: FileContext, { path, edits }: { path: string; edits: Edit[] }): Promise<Action> {
   if (edits.length === 0 || edits.length > MAX_EDITS) throw new Error(`Give from 1 to ${MAX_EDITS} edits.`);
   if (edits.every((edit) => edit.old_text === edit.new_text)) {
     throw new Error("old_text and new_text are the same, so this would change nothing. Do not send it again.");
@@ -24,39 +49,81 @@ export function plan(context: FileContext, { path, edits }: EditInput): Promise<
       "An edit keeps the file's line endings, so this would change nothing. Convert them with a command.",
     );
   }
-  const target = targetOf(context.needs.paths, path);
-  return revising(context, target, {
-    verb: "edit",
-    // Whether an edit matches tells what is in the file, so it is a read as well.
-    effects: [effectOn(target, "write"), effectOn(target, "read")],
-    async revise(current) {
-      if (current) return revise(target, current, edits);
-      const { message } = await (await import("./missing.ts")).missing(context.needs, target);
-      throw new Error(`${message} To create it, use write_file.`);
-    },
+  const target = targetOf(context.paths, path);
+  // Whether an edit matches tells what is in the file, so it is a read as well.
+  const effects = [effectOn(target, "write"), effectOn(target, "read")];
+  return changing(context, `edit ${target.shown}`, effects, async (open) => {
+    const draft = await open(target);
+    const before = draft.bytes;
+    if (!before) throw new Error(`${(await missing(context, target)).message} To create it, use write_file.`);
+    revise(context, draft, edits, (document, edit) => applyEdit(document, edit, draft.notes));
+    if (draft.bytes?.equals(before)) throw new Error(`These edits would change nothing in ${target.shown}.`);
   });
 }
 
-async function revise(target: Target, { bytes }: Current, edits: readonly Edit[]): Promise<Revision> {
+/** For a file that may have to be made. */
+export function fileTarget(context: FileContext, path: string): Target {
+  if (!/(^|\/)\.{0,2}$/.test(path)) return targetOf(context.paths, path);
+  throw new Error("The path must end in a file's name. Its folders are made as needed.");
+}
+
+/** Gives a file all new text. One that is there keeps its encoding and line endings. */
+export function writeTo(context: FileContext, draft: Draft, given: string): void {
+  const { target, original } = draft;
+  const content = given.toWellFormed();
+  if (draft.bytes?.length && original?.knowledge === "none") {
+    throw new Error(`${target.shown} exists, and you have not read it. Read it first, or use edit_file.`);
+  }
+  if (draft.bytes?.length && original?.knowledge === "stale") {
+    throw new Error(`${target.shown} has changed since you read it. Read it again, so that no change is lost.`);
+  }
+  // To delete a file and add it again is a way to rewrite it.
+  draft.bytes ??= original?.bytes;
+  draft.verb = "Wrote";
+  const { bytes, encoding } = draft;
+  if (!bytes?.length || !encoding) {
+    draft.bytes = UTF8.encode(content);
+    draft.encoding = { codec: UTF8, bom: 0 };
+    return;
+  }
+  const unmarked = encoding.bom > 0 || encoding.codec !== UTF8 ? content.replace(/^\ufeff/, "") : content;
+  revise(context, draft, [unmarked], (old, text) => {
+    assertNoPlaceholder(old.text, text);
+    // A file with no line ending has no style to keep.
+    return replaced(old, [{ start: 0, end: old.text.length, text: old.text.includes("\n") ? withLf(text) : text }]);
+  });
+}
+
+/** Changes a draft's text by one step after another. */
+export function revise<Step>(
+  { keys }: FileContext,
+  draft: Draft,
+  steps: readonly Step[],
+  apply: (document: Document, step: Step, index: number) => Document,
+): void {
+  const { target, bytes, encoding } = draft;
+  if (!bytes || !encoding) throw new Error(`${target.shown} is a binary file, so it cannot be edited as text.`);
   const most = Math.floor(MAX_WORK / bytes.length);
-  if (edits.length > most) throw new Error(`${target.shown} is so big that one call can make only ${most} edits.`);
-  const encoding = await encodingOf(bytes);
-  if (!encoding) throw new Error(`${target.shown} is a binary file, so it cannot be edited as text.`);
-  const old = documentOf(encoding.codec, bytes.subarray(encoding.bom));
-  const notes = new Set(edits.flatMap((edit) => guessNotes(encoding.codec, edit.new_text)));
-  const fresh = edits.reduce((document, edit, index) => {
+  if (steps.length > most) throw new Error(`${target.shown} is so big that one call can make only ${most} edits.`);
+  const { codec, bom } = encoding;
+  const old = documentOf(codec, bytes.subarray(bom));
+  // The model read a key's mask, so that is what it writes back. A key only ever returns to a file that holds it.
+  const fresh = unmaskAll(steps, keys.values(), old.text).reduce((document, step, index) => {
     try {
-      return apply(document, edit, notes);
+      return apply(document, step, index);
     } catch (error) {
-      const which = edits.length > 1 ? `Edit ${index + 1} of ${edits.length} failed, so none was made. ` : "";
+      const which = steps.length > 1 ? `Edit ${index + 1} of ${steps.length} failed, so none was made. ` : "";
       throw new Error(`${target.shown} was not changed. ${which}${messageOf(error)}`);
     }
   }, old);
-  if (fresh.text === old.text) throw new Error(`These edits would change nothing in ${target.shown}.`);
-  return revisionOf(bytes.subarray(0, encoding.bom), old, fresh, [...notes]);
+  draft.bytes = Buffer.concat([bytes.subarray(0, bom), fresh.bytes]);
+  if (codec.guessed && /[^\0-\x7f]/.test(JSON.stringify(steps))) {
+    const note = `Text that is not ASCII was written as ${codec.name}, which is only a guess at the file's encoding.`;
+    draft.notes.add(`${note} Tell the user.`);
+  }
 }
 
-function apply(document: Document, edit: Edit, notes: Set<string>): Document {
+function applyEdit(document: Document, edit: Edit, notes: Set<string>): Document {
   if (!(edit.old_text + edit.new_text).isWellFormed()) throw new Error("The text holds half of a surrogate pair.");
   if (edit.old_text === "") {
     if (document.text === "") return replaced(document, [{ start: 0, end: 0, text: edit.new_text }]);
@@ -64,7 +131,31 @@ function apply(document: Document, edit: Edit, notes: Set<string>): Document {
   }
   const { replacements, loose } = matchOf(document.text, edit);
   assertNoPlaceholder(edit.old_text, edit.new_text);
-  if (loose) notes.add("old_text matched only with other whitespace, so the file's own indentation was kept.");
+  if (loose) notes.add(REINDENTED);
   if (replacements.length > 1) notes.add(`Replaced ${replacements.length} occurrences.`);
   return replaced(document, replacements);
+}
+
+/** Refuses new text in which a remark such as "// ... rest unchanged" stands where much of the old text was. */
+export function assertNoPlaceholder(before: string, after: string): void {
+  const [old, fresh] = [distinctLines(before), distinctLines(after)];
+  const placeholder = [...fresh].find((line) => !old.has(line) && isElision(line));
+  if (placeholder === undefined) return;
+  const lost = [...old].filter((line) => !fresh.has(line)).length;
+  const shrinks = fresh.size < old.size;
+  const mostOfIt = lost > 1 && lost >= old.size / 2;
+  if (lost >= LOST_LINES || (mostOfIt && shrinks)) {
+    throw new Error(
+      `"${placeholder}" looks like a placeholder, and the ${lost} lines that it stands for would be lost. ` +
+        "Send the text in full, or use edit_file on just the lines that change.",
+    );
+  }
+}
+
+function distinctLines(text: string): Set<string> {
+  return new Set(text.split("\n").flatMap((line) => line.trim() || []));
+}
+
+function isElision(line: string): boolean {
+  return line.length <= LONGEST_PLACEHOLDER && REMARK.test(line) && ELISIONS.some((elision) => elision.test(line));
 }

@@ -1,46 +1,35 @@
-import { readFileSync, statSync } from "node:fs";
-import { MASK, unmaskAll } from "../../host/mask.ts";
-import { realPath, withHome } from "../../host/paths.ts";
-import { parseArguments } from "../../kernel/arguments.ts";
-import { type Feature, type FeatureHost, type FeatureLoop, perLoop } from "../../kernel/feature.ts";
-import type { Call, JsonObject } from "../../kernel/message.ts";
-import type { Action, Tool } from "../../kernel/tool.ts";
-import type { EditInput } from "./edit.ts";
-import type { ListInput } from "./list.ts";
-import type { ReadInput } from "./read.ts";
-import type { SearchInput } from "./search.ts";
-import { repairEdit, repairList, repairRead, repairSearch, repairWrite } from "./spellings.ts";
-import type { FileContext, FileNeeds } from "./target.ts";
-import type { WriteInput } from "./write.ts";
-
-const REWRITERS = ["write_file", "edit_file"];
-const MAX_FILE_BYTES = 32 * 1024 * 1024;
+import { type Feature, perLoop } from "../../kernel/feature.ts";
+import type { JsonObject } from "../../kernel/message.ts";
+import type { Tool } from "../../kernel/tool.ts";
+import { patchInCommand, stepsOf } from "./patch-format.ts";
+import { EDIT, LIST, PATCH, READ, SEARCH, WRITE } from "./spellings.ts";
+import type { FileContext } from "./target.ts";
 
 const STRING = { type: "string" };
 const FOLDER = { type: "string", description: "Default: the workspace" };
 const GLOB = { type: "string", description: "Such as *.py or src/**/*.{ts,tsx}" };
+const TRAINED_ON_PATCHES = /(^|[/.])(gpt-(4\.1|[5-9]|oss)|o[34]\b|codex)/i;
 
 export default {
-  open: (host) => ({
-    tools: perLoop(({ session, model }) => fileTools({ paths: host.paths, policy: host.policy, session, model })),
-    call: (loop) => (next) => (call, signal) => next(withKeysBack(host, loop, call), signal),
-  }),
+  open: ({ paths, policy, keys }) => {
+    const toolsOf = perLoop(({ session, model }) => {
+      const context = { paths, policy, keys, session, model, seen: new Map() };
+      const [tools, patch] = [fileTools(context), patchTool(context)];
+      // A model is offered one way to edit, and understood in both.
+      return {
+        usual: [...tools, { ...patch, foundBy: "edit_file" }],
+        patching: [
+          ...tools.map((tool) => (tool.name === "edit_file" ? { ...tool, foundBy: patch.name } : tool)),
+          patch,
+        ],
+      };
+    });
+    return { tools: (loop) => toolsOf(loop)[TRAINED_ON_PATCHES.test(loop.model().id) ? "patching" : "usual"] };
+  },
 } satisfies Feature;
 
-export function fileTools(needs: FileNeeds): Tool[] {
-  const context: FileContext = { needs, seen: new Map() };
-
-  /** A tool's code is loaded by its first call. */
-  function lazily<Input>(
-    load: () => Promise<{ plan(context: FileContext, input: Input): Action | Promise<Action> }>,
-  ): Tool<Input>["plan"] {
-    let loading: ReturnType<typeof load> | undefined;
-    return async (input) => {
-      loading ??= load();
-      return (await loading).plan(context, input);
-    };
-  }
-
+/** A tool's code is loaded by its first call. */
+export function fileTools(context: FileContext): Tool[] {
   return [
     {
       name: "read_file",
@@ -52,8 +41,8 @@ export function fileTools(needs: FileNeeds): Tool[] {
       }),
       readOnly: true,
       essential: true,
-      repair: repairRead,
-      plan: lazily<ReadInput>(() => import("./read.ts")),
+      ...READ,
+      plan: async (input) => (await import("./read.ts")).planRead(context, input),
     },
     {
       name: "list_files",
@@ -61,8 +50,8 @@ export function fileTools(needs: FileNeeds): Tool[] {
       parameters: object([], { path: FOLDER, glob: GLOB }),
       readOnly: true,
       essential: true,
-      repair: repairList,
-      plan: lazily<ListInput>(() => import("./list.ts")),
+      ...LIST,
+      plan: async (input) => (await import("./search.ts")).planList(context, input),
     },
     {
       name: "search",
@@ -71,20 +60,22 @@ export function fileTools(needs: FileNeeds): Tool[] {
         pattern: { type: "string", description: "Regex; start with (?i) to ignore case" },
         path: FOLDER,
         glob: GLOB,
+        context: { type: "integer", description: "Lines around each match" },
+        files_only: { type: "boolean" },
       }),
       readOnly: true,
       essential: true,
-      repair: repairSearch,
-      plan: lazily<SearchInput>(() => import("./search.ts")),
+      ...SEARCH,
+      plan: async (input) => (await import("./search.ts")).planSearch(context, input),
     },
     {
       name: "write_file",
       description:
-        "Create a file, with its folders, or replace all of one that you have read. To change part, use edit_file.",
+        "Create a file, with its folders, or replace all of one that you have read. To change part, edit it.",
       parameters: object(["path", "content"], { path: STRING, content: STRING }),
       essential: true,
-      repair: repairWrite,
-      plan: lazily<WriteInput>(() => import("./write.ts")),
+      ...WRITE,
+      plan: async (input) => (await import("./edit.ts")).planWrite(context, input),
     },
     {
       name: "edit_file",
@@ -101,32 +92,31 @@ export function fileTools(needs: FileNeeds): Tool[] {
         },
       }),
       essential: true,
-      repair: repairEdit,
-      plan: lazily<EditInput>(() => import("./edit.ts")),
+      ...EDIT,
+      plan: async (input) => (await import("./edit.ts")).planEdit(context, input),
     },
   ];
 }
 
-function object(required: readonly string[], properties: JsonObject): JsonObject {
-  return { type: "object", properties, ...(required.length > 0 && { required }) };
+function patchTool(context: FileContext): Tool<{ input: string }> {
+  return {
+    name: "apply_patch",
+    description:
+      "Add, update, move and delete files, all or none. Format:\n*** Begin Patch\n*** Add File: PATH\n+line\n" +
+      "*** Update File: PATH\n*** Move to: PATH (optional)\n@@ an earlier line, such as the function's (optional)\n" +
+      " context\n-old\n+new\n*** Delete File: PATH\n*** End Patch",
+    parameters: object(["input"], { input: STRING }),
+    essential: true,
+    ...PATCH,
+    madeOf: { tools: ["write_file", "edit_file"], steps: ({ input }) => stepsOf(input) },
+    takesOver({ name, input: { command } }) {
+      const patch = name === "bash" && typeof command === "string" && patchInCommand(command);
+      return patch ? { input: patch } : undefined;
+    },
+    plan: async (input) => (await import("./apply-patch.ts")).planPatch(context, input),
+  };
 }
 
-/** The model read the mask, so that is what it writes back. A key only ever returns to a file that holds it. */
-function withKeysBack({ paths, keys }: FeatureHost, { tools }: FeatureLoop, call: Call): Call {
-  if (!REWRITERS.includes(call.name) || !call.input.includes(MASK)) return call;
-  const tool = tools().find(({ name }) => name === call.name);
-  let input: JsonObject;
-  let file: string;
-  try {
-    const given = parseArguments(call.input, tool?.parameters ?? {});
-    input = tool?.repair?.(given) ?? given;
-    const path = realPath(paths.workspace, withHome(paths.home, String(input.path)));
-    const stats = statSync(path);
-    file = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readFileSync(path, "utf8") : "";
-  } catch {
-    return call; // planning says what is wrong with the call, and a new file has no key to lose
-  }
-  // Read as UTF-8, a UTF-16 file has a NUL beside each letter.
-  const restored = unmaskAll({ ...input, path: undefined }, keys.values(), file.replaceAll("\0", ""));
-  return { ...call, input: JSON.stringify({ ...restored, path: input.path }) };
+function object(required: readonly string[], properties: JsonObject): JsonObject {
+  return { type: "object", properties, ...(required.length > 0 && { required }) };
 }

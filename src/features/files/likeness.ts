@@ -1,4 +1,30 @@
+// Finding the name or the text that a model meant, when it is not there as given.
+
 const COMPARED_CHARS = 200;
+const PROBES = 3;
+const LEAST_LIKENESS = 0.3;
+const LINES_SHOWN = 30;
+const CHARS_SHOWN = 300;
+const LINES_COMPARED = 100_000;
+/** With one of these in it, such as a no-break space, the nearest text looks just like what was not found. */
+const UNSEEN = /[\u00a0\u00ad\u2000-\u200f\u202f\u2060\ufeff]/g;
+
+/** The same for texts that differ only in composed, invisible or typographic characters. */
+export function appearance(text: string): string {
+  if (!/[^ -~]/.test(text)) return text.trim();
+  return text
+    .replace(/\p{Default_Ignorable_Code_Point}/gu, "")
+    .normalize()
+    .replace(/\p{Zs}/gu, " ")
+    .replace(/[‘’ʼ]/g, "'")
+    .replace(/[“”]/g, '"')
+    .replace(/[\u2010-\u2015\u2212]/g, "-")
+    .trim();
+}
+
+export function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
 
 /** Scores texts from 0 to 1 by the pairs of characters that they share with `wanted`. */
 export function likenessTo(wanted: string): (text: string) => number {
@@ -16,4 +42,52 @@ function pairsOf(text: string): Set<number> {
   const pairs = new Set<number>();
   for (let at = 1; at < padded.length; at++) pairs.add((padded.charCodeAt(at - 1) << 16) | padded.charCodeAt(at));
   return pairs;
+}
+
+/** What to add to "not in the file": the passage most like `old`, so that the next try can copy it. */
+export function nearestText(lines: readonly string[], old: readonly string[], newText: string): string {
+  if (old.length > 1 && lines.length === 1 && lines[0]?.includes("\r")) {
+    return " The file's lines end in a lone CR, so write each line break as \\r.";
+  }
+  const applied = newText.trim().length > 20 && lines.join("\n").includes(newText);
+  const hint = applied ? " new_text is, so this edit may have been made already." : "";
+  const start = bestStart(lines, old);
+  if (start === undefined) return `${hint} Nothing in it is close. Read it again.`;
+
+  const differing = old.findIndex((line, index) => line.trim() !== lines[start + index]?.trim());
+  const skipped = old.length > LINES_SHOWN ? Math.max(0, differing - 5) : 0;
+  const from = Math.min(lines.length - 1, Math.max(0, start + skipped));
+  const passage = lines.slice(from, from + Math.min(LINES_SHOWN, old.length - skipped));
+  const shown = passage.map((line) => (line.length > CHARS_SHOWN ? `${line.slice(0, CHARS_SHOWN)}…` : line));
+  const unseen = shown
+    .join("")
+    .match(UNSEEN)
+    ?.find((character) => !old.some((line) => line.includes(character)));
+  const warning = unseen ? ` The file has ${escaped(unseen)} there, which does not show.` : "";
+  return `${hint}${warning} The nearest text, from line ${from + 1}:\n${shown.join("\n")}`;
+}
+
+/** Each line of the file votes for the start that would put it opposite a line of `old`. */
+function bestStart(lines: readonly string[], old: readonly string[]): number | undefined {
+  const wanted = old.map((line, index) => ({ text: line.trim(), index })).filter(({ text }) => text);
+  const indexOf = new Map(wanted.map(({ text, index }) => [text, index]));
+  const probes = wanted
+    .toSorted((a, b) => b.text.length - a.text.length)
+    .slice(0, PROBES)
+    .map(({ text, index }) => ({ likeness: likenessTo(text), index }));
+  const votes = new Map<number, number>();
+  const vote = (start: number, weight: number): unknown => votes.set(start, (votes.get(start) ?? 0) + weight);
+  lines.forEach((line, number) => {
+    const text = line.trim();
+    const same = indexOf.get(text);
+    if (same !== undefined) vote(number - same, 1);
+    if (number >= LINES_COMPARED) return;
+    for (const { likeness, index } of probes) {
+      const score = likeness(text);
+      if (score >= LEAST_LIKENESS) vote(number - index, score);
+    }
+  });
+  let [best, most]: [number | undefined, number] = [undefined, 0];
+  for (const [start, weight] of votes) if (weight > most) [best, most] = [start, weight];
+  return best;
 }

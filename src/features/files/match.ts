@@ -1,6 +1,5 @@
-import { withLf } from "../../host/diff.ts";
-import { reindented } from "./indentation.ts";
-import { nearestText } from "./nearest.ts";
+import { changedRuns, withLf } from "../../host/diff.ts";
+import { nearestText } from "./likeness.ts";
 import type { Replacement, Span } from "./splice.ts";
 
 export type Edit = { old_text: string; new_text: string; replace_all?: boolean };
@@ -11,6 +10,9 @@ const MAX_REPLACEMENTS = 100_000;
 const PLACES_NAMED = 8;
 /** A file's style of indentation is taken from this many lines on each side of a match. */
 const STYLE_LINES = 500;
+/** Columns are counted with tabs of this width. */
+const TAB = 4;
+const USUAL_STEPS = [2, 3, 4, 8];
 
 /** Where an edit goes. It throws rather than guess. */
 export function matchOf(text: string, edit: Edit): Match {
@@ -79,9 +81,9 @@ function looseMatch(view: string, oldText: string, newText: string): Replacement
     throw new Error(`old_text is not in the file exactly. With other whitespace it ${where}\nCopy one exactly.`);
   }
 
-  const [from, to] = [placeOf(bare, found), placeOf(bare, found + wanted.length)];
+  const [from, to] = [positionOf(bare, found), positionOf(bare, found + wanted.length)];
   const startOf = (line: number): number => lines.slice(0, line).reduce((sum, { length }) => sum + length + 1, 0);
-  const columnOf = ({ line, column }: Paths): number => column && column + (lines[line] ?? "").search(/\S/);
+  const columnOf = ({ line, column }: Position): number => column && column + (lines[line] ?? "").search(/\S/);
   const start = wanted[0] === "\n" ? startOf(from.line + 1) - 1 : startOf(from.line) + columnOf(from);
   const end = startOf(to.line) + columnOf(to);
   const matched = view.slice(start, end).split("\n");
@@ -98,9 +100,9 @@ function withoutSharedBlankEdges(old: string[], fresh: string[]): [string[], str
   return [old.slice(head, old.length - tail), fresh.slice(head, fresh.length - tail)];
 }
 
-type Paths = { line: number; column: number };
+type Position = { line: number; column: number };
 
-function placeOf(text: string, position: number): Paths {
+function positionOf(text: string, position: number): Position {
   let [line, start] = [0, 0];
   for (let at = text.indexOf("\n"); at !== -1 && at < position; at = text.indexOf("\n", start)) {
     [line, start] = [line + 1, at + 1];
@@ -109,7 +111,83 @@ function placeOf(text: string, position: number): Paths {
 }
 
 function places(text: string, starts: readonly number[], lines: readonly string[] = text.split("\n")): string {
-  const numbers = new Set(starts.slice(0, PLACES_NAMED).map((start) => placeOf(text, start).line));
+  const numbers = new Set(starts.slice(0, PLACES_NAMED).map((start) => positionOf(text, start).line));
   const named = [...numbers].map((line) => `line ${line + 1}: ${lines[line]?.slice(0, 120)}`);
   return `matches ${starts.length} places:\n${named.join("\n")}${starts.length > PLACES_NAMED ? "\n…" : ""}`;
+}
+
+/** `matched` holds the file's own lines, one for each of `old`. */
+type LooseEdit = Record<"file" | "matched" | "old" | "fresh", readonly string[]>;
+/** How one line is indented in the edit, and in the file. */
+type Pair = { given: string; real: string };
+
+/** The new lines in the file's own style. Those that the edit leaves alone stay just as the file has them. */
+export function reindented(edit: LooseEdit): string[] {
+  const { matched, old, fresh } = edit;
+  const pairs = old.map((line, index) =>
+    line.trim() ? { given: indentOf(line), real: indentOf(matched[index] ?? "") } : undefined,
+  );
+  const translate = translator(edit, pairs);
+  const pieces: (readonly string[])[] = [];
+  let at = 0;
+  for (const { from, to, newFrom, newTo } of changedRuns(old, fresh)) {
+    const lines = fresh.slice(newFrom, newTo).map((line, index) => {
+      if (!line.trim()) return "";
+      const given = indentOf(line);
+      const counterpart = pairs[newFrom + index === 0 ? 0 : Math.min(from + index, to - 1)];
+      const sameLevel =
+        counterpart?.given === given && (given !== "" || newFrom + index === 0 || counterpart !== pairs[0]);
+      return (sameLevel ? counterpart.real : translate(given)) + line.slice(given.length);
+    });
+    pieces.push(matched.slice(at, from), lines);
+    at = to;
+  }
+  return [...pieces, matched.slice(at)].flat();
+}
+
+function translator({ file, old, fresh }: LooseEdit, all: readonly (Pair | undefined)[]): (given: string) => string {
+  const known = all.filter((pair) => pair !== undefined);
+  // A first line is often quoted from its first word, which says nothing of how the edit is indented.
+  const telling = known.length > 1 && all[0]?.given === "" ? known.slice(1) : known;
+  const pairs = [...new Map(telling.map((pair) => [pair.given, pair])).values()];
+  const indents = [...pairs.map(({ real }) => real), ...file.map((line) => (line.trim() ? indentOf(line) : ""))];
+  const tabs = indents.find(Boolean)?.startsWith("\t");
+  const faithful = pairs.every(({ given, real }) => given === real);
+  const scale = scaleOf(pairs) ?? stepRatio(tabs ? TAB : stepOf(file), stepOf(fresh) ?? stepOf(old));
+
+  return (given) => {
+    if (faithful && (tabs === undefined || given.startsWith("\t") === tabs)) return given;
+    const distance = (pair: Pair): number => width(given) - width(pair.given);
+    const nearest = pairs.reduce((best, pair) => (Math.abs(distance(pair)) < Math.abs(distance(best)) ? pair : best));
+    if (nearest.given === given) return nearest.real;
+    const columns = Math.max(0, width(nearest.real) + Math.round(distance(nearest) * scale));
+    return tabs ? "\t".repeat(Math.floor(columns / TAB)) + " ".repeat(columns % TAB) : " ".repeat(columns);
+  };
+}
+
+/** Columns in the file for each column in the edit, if the match spans two levels. */
+function scaleOf([one, other]: readonly Pair[]): number | undefined {
+  if (!one || !other) return undefined;
+  const scale = (width(other.real) - width(one.real)) / (width(other.given) - width(one.given));
+  return scale > 0 && Number.isFinite(scale) ? scale : undefined;
+}
+
+function stepRatio(real: number | undefined, given: number | undefined): number {
+  return real && given ? real / given : 1;
+}
+
+/** The commonest change of indentation from one line to the next. */
+function stepOf(lines: readonly string[]): number | undefined {
+  const widths = lines.filter((line) => line.trim()).map((line) => width(indentOf(line)));
+  const steps = widths.map((columns, index) => Math.abs(columns - (widths[index - 1] ?? columns)));
+  const counts = USUAL_STEPS.map((usual) => steps.filter((step) => step === usual).length);
+  return counts.some(Boolean) ? USUAL_STEPS[counts.indexOf(Math.max(...counts))] : undefined;
+}
+
+function indentOf(line: string): string {
+  return line.slice(0, line.length - line.trimStart().length);
+}
+
+function width(indent: string): number {
+  return indent.replaceAll("\t", " ".repeat(TAB)).length;
 }

@@ -1,26 +1,48 @@
-import { imageType, readImage } from "../../host/image.ts";
+import { open } from "node:fs/promises";
+import { type ImageType, imageType, MAX_IMAGE_BYTES, whyUnsendable } from "../../host/image.ts";
+import { textPart } from "../../kernel/message.ts";
 import type { Action, Output } from "../../kernel/tool.ts";
-import { plural } from "../../util/words.ts";
-import { assertRegular, fingerprint, readStart, SMALL_FILE, statOf } from "./disk.ts";
+import { plural, sizeInWords } from "../../util/words.ts";
 import { type Codec, type Encoding, encodingOf, UTF8 } from "./encoding.ts";
-import { chunksOf, type Line, pageOf } from "./page.ts";
-import { type FileContext, reading, roomFor, type Target, targetOf } from "./target.ts";
-import { sizeInWords, withNotes } from "./wording.ts";
+import {
+  assertRegular,
+  type FileContext,
+  fingerprint,
+  missing,
+  READ_FLAGS,
+  reading,
+  readStart,
+  roomFor,
+  SMALL_FILE,
+  statOf,
+  type Target,
+  targetOf,
+  withNotes,
+} from "./target.ts";
 
-export type ReadInput = { path: string; offset?: number; limit?: number };
+type ReadInput = { path: string; offset?: number; limit?: number };
 
 const DEFAULT_LINES = 2000;
 const LONGEST_LINE = 2000;
 /** How much of a big file is looked at to tell what it is. */
 const START_BYTES = 64 * 1024;
+/** What the notice on a cut line takes up. */
+const CUT_NOTICE = 50;
 
 /** `start` is the whole file, unless it is big. */
 type TextFile = Encoding & { target: Target; size: number; start: Buffer };
 
-export function plan(context: FileContext, input: ReadInput): Action {
+/** `first` counts from 1. `room` and `longestLine` are in bytes. */
+type PageRequest = { first: number; limit: number; room: number; longestLine: number; countAll: boolean };
+/** `bytes` is the line without its LF, or just its start if `size` is greater. */
+type Line = { bytes: Buffer; size: number; ended: boolean };
+/** `total` is known only if the scan reached the end of the file. */
+type Page = { lines: Line[]; total?: number };
+
+export function planRead(context: FileContext, input: ReadInput): Action {
   const { offset = 0, limit = 0 } = input;
   if (offset < 0) throw new Error("offset is a line number, and the first line is 1.");
-  const { paths } = context.needs;
+  const { paths } = context;
   const target = targetOf(paths, input.path);
   const first = offset || 1;
   const range = limit > 0 ? `:${first}-${first + limit - 1}` : first > 1 ? `:${first}-` : "";
@@ -30,27 +52,43 @@ export function plan(context: FileContext, input: ReadInput): Action {
 }
 
 async function read(
-  { needs, seen }: FileContext,
+  context: FileContext,
   target: Target,
   first: number,
   limit: number | undefined,
   signal: AbortSignal,
 ): Promise<Output> {
   const stats = statOf(target);
-  if (!stats) throw await (await import("./missing.ts")).missing(needs, target);
+  if (!stats) throw await missing(context, target);
   assertRegular(target, stats);
   const { size } = stats;
   // Files under /proc have content, though their size is 0.
   const start = readStart(target.real, size > 0 && size <= SMALL_FILE ? size : START_BYTES);
   const image = imageType(start);
-  if (image) return readImage(needs, target, image, size);
+  if (image) return readImage(context, target, image, size);
 
   const encoding = await encodingOf(size > SMALL_FILE ? wholeCharacters(start) : start);
   const output = encoding
-    ? await readText({ ...encoding, target, size, start }, first, limit, roomFor(needs), signal)
+    ? await readText({ ...encoding, target, size, start }, first, limit, roomFor(context), signal)
     : summarised(`${target.shown} is a binary file of ${sizeInWords(size)}, so it is not shown.`, "binary file");
-  seen.set(target.real, fingerprint(stats, start));
+  context.seen.set(target.real, fingerprint(stats, start));
   return output;
+}
+
+function readImage(context: FileContext, target: Target, type: ImageType, size: number): Output {
+  const summary = `${type.toUpperCase()} image, ${sizeInWords(size)}`;
+  const what = `${target.shown} is a ${summary}`;
+  const model = context.model();
+  if (!model.seesImages) throw new Error(`${what}, and the model ${model.id} cannot see images.`);
+  if (size > MAX_IMAGE_BYTES)
+    throw new Error(`${what}. The limit is ${sizeInWords(MAX_IMAGE_BYTES)}: read a smaller copy.`);
+  const bytes = readStart(target.real, size);
+  const reason = whyUnsendable(bytes, type);
+  if (reason) throw new Error(`${what}, but ${reason}.`);
+  return {
+    content: [textPart(`${what}.`), { type: "media", mime: `image/${type}`, blob: context.session.putBlob(bytes) }],
+    display: { type: "summary", text: summary },
+  };
 }
 
 /** The start of a big file may end in the middle of a character, which would make UTF-8 look like something else. */
@@ -127,4 +165,68 @@ function encodingNote(codec: Codec): string | false {
 
 function summarised(content: string, text: string): Output {
   return { content, display: { type: "summary", text } };
+}
+
+/** A file from `position` on. Each chunk is valid only until the next is asked for. */
+async function* chunksOf(path: string, position: number, signal: AbortSignal): AsyncGenerator<Buffer> {
+  const file = await open(path, READ_FLAGS);
+  try {
+    const buffer = Buffer.allocUnsafe(SMALL_FILE);
+    for (let at = position; ; ) {
+      signal.throwIfAborted();
+      const { bytesRead } = await file.read(buffer, 0, buffer.length, at);
+      if (bytesRead === 0) return;
+      at += bytesRead;
+      yield buffer.subarray(0, bytesRead);
+    }
+  } finally {
+    await file.close();
+  }
+}
+
+/** Picks out a range of lines without decoding, or holding on to, anything else. `newline` is LF in their encoding. */
+async function pageOf(
+  chunks: Iterable<Buffer> | AsyncIterable<Buffer>,
+  newline: Buffer,
+  { first, limit, room, longestLine, countAll }: PageRequest,
+): Promise<Page> {
+  const lines: Line[] = [];
+  let pieces: Buffer[] = [];
+  let [number, size, used, full] = [1, 0, 0, false];
+
+  function endLine(ended: boolean): void {
+    if (number >= first && !full) {
+      used += Math.min(size, longestLine + CUT_NOTICE) + newline.length;
+      full = used > room && lines.length > 0;
+      if (!full) lines.push({ bytes: Buffer.concat(pieces), size, ended });
+      full ||= lines.length === limit;
+      pieces = [];
+    }
+    number++;
+    size = 0;
+  }
+
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; ) {
+      if (full && !countAll) return { lines };
+      const found = indexOfNewline(chunk, newline, at);
+      const end = found === -1 ? chunk.length : found;
+      if (number >= first && !full && size < longestLine) {
+        pieces.push(Buffer.from(chunk.subarray(at, Math.min(end, at + longestLine - size))));
+      }
+      size += end - at;
+      if (found !== -1) endLine(true);
+      at = end + newline.length;
+    }
+  }
+  if (size > 0) endLine(false);
+  return { lines, total: number - 1 };
+}
+
+function indexOfNewline(chunk: Buffer, newline: Buffer, from: number): number {
+  if (newline.length === 1) return chunk.indexOf(0x0a, from);
+  let at = chunk.indexOf(newline, from);
+  // In a wide encoding, the same bytes can also straddle two characters.
+  while (at !== -1 && at % newline.length !== 0) at = chunk.indexOf(newline, at + 1);
+  return at;
 }

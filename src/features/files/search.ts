@@ -1,16 +1,32 @@
-import { basename, dirname, join } from "node:path";
+import { readdirSync, readlinkSync } from "node:fs";
+import { basename, dirname, join, sep } from "node:path";
+import { entriesOf, orNothing, statsOf } from "../../host/files.ts";
 import { shownPath } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
-import { assertOutsideGit, globFilter, type PathFilter, unreadableNote } from "../../host/walk.ts";
+import { filesUnder, globMatcher, MAX_FILES, type PathFilter } from "../../host/walk.ts";
 import type { Action, Output } from "../../kernel/tool.ts";
-import { plural } from "../../util/words.ts";
-import { assertRegular, statOf } from "./disk.ts";
-import { missing } from "./missing.ts";
-import { type FileContext, type FileNeeds, reading, roomFor, type Target, targetOf } from "./target.ts";
-import { fitting, withNotes } from "./wording.ts";
+import { plural, sizeInWords } from "../../util/words.ts";
+import { appearance } from "./likeness.ts";
+import {
+  assertRegular,
+  type FileContext,
+  missing,
+  reading,
+  roomFor,
+  statOf,
+  type Target,
+  targetOf,
+  withNotes,
+} from "./target.ts";
 
-export type SearchInput = { pattern: string; path?: string; glob?: string };
+// list_files and search, which both stand on ripgrep.
 
+type ListInput = { path?: string; glob?: string };
+/** `count` is not offered to models, but other agents' searches have it. */
+type SearchInput = ListInput & { pattern: string; context?: number; files_only?: boolean; count?: boolean };
+
+const MAX_ENTRIES = 300;
+const MAX_CONTEXT = 50;
 const MAX_MATCHES = 200;
 const LEAST_PER_FILE = 5;
 const MAX_COLUMNS = 300;
@@ -19,48 +35,137 @@ const MAX_PATTERN = 10_000;
 /** Runs ripgrep with the pattern, and gives each record as a path and what follows it. */
 type Grep = (args: readonly string[], onFile: (path: string, rest: string) => void) => Promise<string>;
 type Hit = { path: string; count: number };
+/** A line of the answer, and how many matches it stands for. */
+type Row = { text: string; matches: number };
 
-export function plan({ needs }: FileContext, input: SearchInput): Action {
+export function planList(context: FileContext, { path, glob }: ListInput): Action {
+  const target = targetOf(context.paths, path || ".");
+  const title = `list ${target.shown}${glob ? ` (${glob})` : ""}`;
+  return reading(context.paths, target, title, ({ signal }) => list(context, target, glob, signal));
+}
+
+async function list(
+  context: FileContext,
+  folder: Target,
+  glob: string | undefined,
+  signal: AbortSignal,
+): Promise<Output> {
+  const stats = statOf(folder);
+  if (!stats) throw await missing(context, folder);
+  if (!stats.isDirectory()) return { content: `${folder.shown} is a file of ${sizeInWords(stats.size)}.` };
+  assertOutsideGit(folder);
+  const wanted = await globFilter(glob, folder);
+  const { files, complete, complaints } = await filesUnder(context.paths, folder.real, signal, wanted);
+  if (!complete) throw new Error(`${folder.shown} holds over ${MAX_FILES} files. Give a narrower path or a glob.`);
+
+  const outline = glob ? files : deepestOutline(files);
+  const extras = glob ? [] : linksAndEmptyFolders(folder.real, outline.slice(0, MAX_ENTRIES));
+  const entries = [...outline, ...extras].sort();
+  const prefix = folder.shown === "." ? "" : join(folder.shown, "/");
+  const shown = fitting(
+    entries.slice(0, MAX_ENTRIES).map((entry) => prefix + entry),
+    roomFor(context),
+  );
+  const nothing = `No files ${glob ? `match ${glob} ` : ""}in ${folder.shown}, apart from any that are ignored.`;
+  return {
+    content: withNotes(shown.join("\n") || nothing, [
+      outline.length < files.length && `${files.length} files in all. List a folder to see into it.`,
+      shown.length < entries.length && `${entries.length - shown.length} more left out. Narrow the path or the glob.`,
+      unreadableNote(complaints),
+    ]),
+    display: { type: "summary", text: plural(files.length, "file") },
+  };
+}
+
+/** Every file if they fit. Otherwise the tree to the depth that fits, with a count for each folder left closed. */
+function deepestOutline(files: readonly string[]): readonly string[] {
+  if (files.length <= MAX_ENTRIES) return files;
+  let outline = outlineAt(files, 1);
+  for (let depth = 2; outline.length < MAX_ENTRIES; depth++) {
+    const deeper = outlineAt(files, depth);
+    if (deeper.length > MAX_ENTRIES) break;
+    outline = deeper;
+  }
+  return outline;
+}
+
+function outlineAt(files: readonly string[], depth: number): string[] {
+  const leading = new RegExp(`^(?:[^/]+/){${depth}}`);
+  const counts = new Map<string, number>();
+  for (const file of files) {
+    const entry = leading.exec(file)?.[0] ?? file;
+    counts.set(entry, (counts.get(entry) ?? 0) + 1);
+  }
+  return [...counts].map(([entry, count]) => (entry.endsWith("/") ? `${entry} (${plural(count, "file")})` : entry));
+}
+
+/** ripgrep names only regular files, so the rest is looked up in the folders that the outline opens. */
+function linksAndEmptyFolders(root: string, outline: readonly string[]): string[] {
+  const opened = new Set(["."]);
+  for (const entry of outline) {
+    const path = entry.replace(/\/ \(\d+ files?\)$/, "");
+    for (let folder = dirname(path); !opened.has(folder); folder = dirname(folder)) opened.add(folder);
+  }
+  return [...opened].flatMap((folder) =>
+    entriesOf(join(root, folder)).flatMap((entry) => {
+      const path = join(folder, entry.name);
+      if (entry.isSymbolicLink()) return [`${path} -> ${readlinkSync(join(root, path))}`];
+      const empty =
+        entry.isDirectory() && entry.name !== ".git" && orNothing(() => readdirSync(join(root, path)))?.length === 0;
+      return empty ? [`${path}/ (empty)`] : [];
+    }),
+  );
+}
+
+export function planSearch(context: FileContext, input: SearchInput): Action {
   const { pattern, path, glob } = input;
   if (!pattern) throw new Error("The pattern is empty. To find files by name, use list_files.");
   if (pattern.length > MAX_PATTERN) throw new Error(`A pattern cannot be over ${MAX_PATTERN} characters long.`);
   if (/[\n\0]/.test(pattern)) throw new Error("A pattern matches within one line of text. Search for one line of it.");
-  const target = targetOf(needs.paths, path || ".");
+  const target = targetOf(context.paths, path || ".");
   const title = `search ${pattern}${target.shown === "." ? "" : ` in ${target.shown}`}${glob ? ` (${glob})` : ""}`;
-  return reading(needs.paths, target, title, ({ signal }) => search(needs, target, input, signal));
+  return reading(context.paths, target, title, ({ signal }) => search(context, target, input, signal));
 }
 
 /** Counts in parallel, then fetches lines from the first files only: fast, and yet the same answer every time. */
-async function search(needs: FileNeeds, target: Target, input: SearchInput, signal: AbortSignal): Promise<Output> {
+async function search(context: FileContext, target: Target, input: SearchInput, signal: AbortSignal): Promise<Output> {
   const stats = statOf(target);
-  if (!stats) throw await missing(needs, target);
+  if (!stats) throw await missing(context, target);
   const oneFile = !stats.isDirectory();
   if (oneFile) assertRegular(target, stats);
   else assertOutsideGit(target);
   const folder = oneFile ? dirname(target.real) : target.real;
   const start = oneFile ? `./${basename(target.real)}` : "./";
   const wanted = await globFilter(oneFile ? undefined : input.glob, target);
-  const readable = (path: string): boolean => oneFile || needs.policy.mayRead(join(folder, path));
+  const readable = (path: string): boolean => oneFile || context.policy.mayRead(join(folder, path));
 
-  let grep = grepIn(needs, folder, ["--engine=auto", `--regexp=${input.pattern}`], signal);
+  let grep = grepIn(context, folder, ["--engine=auto", `--regexp=${input.pattern}`], signal);
   let found = await countMatches(grep, start, wanted, readable);
   const literal =
     found.searched === 0 && /^rg: (?!\.\/)/.test(found.complaints) && /regex|PCRE2/.test(found.complaints);
   if (literal) {
-    grep = grepIn(needs, folder, ["--fixed-strings", `--regexp=${input.pattern}`], signal);
+    grep = grepIn(context, folder, ["--fixed-strings", `--regexp=${input.pattern}`], signal);
     found = await countMatches(grep, start, wanted, readable);
   }
 
   const { hits, withheld, complaints } = found;
   const total = hits.reduce((sum, { count }) => sum + count, 0);
-  const lines = await matchingLines(grep, hits, total, (path) => shownPath(needs.paths.workspace, join(folder, path)));
-  const shown = fitting(lines, roomFor(needs));
+  const show = (path: string): string => shownPath(context.paths.workspace, join(folder, path));
+  const byFile = input.files_only || input.count;
+  const lines = byFile
+    ? hits.map(({ path, count }) => ({ text: input.count ? `${show(path)}:${count}` : show(path), matches: count }))
+    : await matchingLines(grep, hits, total, input.context ?? 0, show);
+  const shown = fitting(
+    lines.slice(0, MAX_MATCHES).map(({ text }) => text),
+    roomFor(context),
+  );
+  const covered = lines.slice(0, shown.length).reduce((sum, { matches }) => sum + matches, 0);
   const summary = `${plural(total, "match", "matches")} in ${plural(hits.length, "file")}`;
   return {
     content: withNotes(total === 0 ? "No matches." : shown.join("\n"), [
       literal && "The pattern is not a valid regex, so it was taken as plain text.",
       total === 0 && input.pattern.includes("\\n") && "A pattern matches within one line.",
-      shown.length < total && `Showing ${shown.length} of ${summary}. Narrow the pattern, path or glob.`,
+      covered < total && `Showing ${covered} of ${summary}. Narrow the pattern, path or glob.`,
       withheld > 0 && `Left out: ${plural(withheld, "file")} that may not be read without permission.`,
       unreadableNote(complaints),
     ]),
@@ -68,7 +173,7 @@ async function search(needs: FileNeeds, target: Target, input: SearchInput, sign
   };
 }
 
-function grepIn({ paths }: FileNeeds, folder: string, pattern: readonly string[], signal: AbortSignal): Grep {
+function grepIn({ paths }: FileContext, folder: string, pattern: readonly string[], signal: AbortSignal): Grep {
   return (args, onFile) => {
     let pending = "";
     function onRecord(record: string): boolean {
@@ -107,16 +212,55 @@ async function matchingLines(
   grep: Grep,
   hits: readonly Hit[],
   total: number,
+  around: number,
   show: (path: string) => string,
-): Promise<string[]> {
+): Promise<Row[]> {
   if (total === 0) return [];
   // One crowded file must not push out all the others.
   const perFile = total <= MAX_MATCHES ? total : Math.max(LEAST_PER_FILE, Math.floor(MAX_MATCHES / hits.length));
   const paths = hits.slice(0, MAX_MATCHES).map(({ path }) => `./${path}`);
   const format = ["--line-number", "--no-heading", "--text", `--max-columns=${MAX_COLUMNS}`, "--max-columns-preview"];
-  const lines: string[] = [];
-  await grep([...format, "--threads=1", `--max-count=${perFile}`, ...paths], (path, rest) => {
-    if (lines.length < MAX_MATCHES) lines.push(`${show(path)}:${rest.includes("\0") ? "(binary)" : rest.trimEnd()}`);
+  const nearby = [`--context=${Math.max(0, Math.min(around, MAX_CONTEXT))}`, "--no-context-separator"];
+  const lines: Row[] = [];
+  await grep([...format, ...nearby, "--threads=1", `--max-count=${perFile}`, ...paths], (path, rest) => {
+    if (lines.length === MAX_MATCHES) return;
+    const isMatch = /^\d+:/.test(rest);
+    const text = `${show(path)}${isMatch ? ":" : "-"}${rest.includes("\0") ? "(binary)" : rest.trimEnd()}`;
+    lines.push({ text, matches: isMatch ? 1 : 0 });
   });
   return lines;
+}
+
+/** Tests paths relative to `folder`. */
+async function globFilter(glob: string | undefined, folder: Target): Promise<PathFilter> {
+  if (!glob) return () => true;
+  const negated = /^![^(]/.test(glob) && !statsOf(join(folder.real, glob.replace(/\/.*/s, "")));
+  const pattern = appearance(glob.slice(negated ? 1 : 0)).replace(/\/$/, "/**");
+  const matcher = await globMatcher(pattern);
+  const matches = (path: string): boolean => matcher(appearance(path));
+  if (!pattern.includes("/")) return (path) => matches(basename(path)) !== negated;
+  // Models write a glob from the folder or from the workspace, and mean the same.
+  const base = pattern.startsWith("/") ? folder.real : folder.shown;
+  return (path) => (matches(path) || matches(join(base, path))) !== negated;
+}
+
+function assertOutsideGit(folder: Target): void {
+  if (folder.shown.split(sep).includes(".git")) {
+    throw new Error(`${folder.shown} is git's own data, which is not listed or searched. Use a git command.`);
+  }
+}
+
+function unreadableNote(complaints: string): string | undefined {
+  const first = complaints.split("\n")[0]?.replace(/^rg: (\.\/)?/, "");
+  return first ? `Some paths could not be read, such as ${first.slice(0, 150)}.` : undefined;
+}
+
+/** The first lines that fit in `room` characters. */
+function fitting(lines: readonly string[], room: number): readonly string[] {
+  let used = 0;
+  const over = lines.findIndex((line) => {
+    used += line.length + 1;
+    return used > room;
+  });
+  return over === -1 ? lines : lines.slice(0, over);
 }

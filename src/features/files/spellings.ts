@@ -1,83 +1,114 @@
-import type { Json, JsonObject } from "../../kernel/message.ts";
-import { isObject } from "../../util/json.ts";
+import type { JsonObject } from "../../kernel/message.ts";
+import type { Tool } from "../../kernel/tool.ts";
+import { isObject, parseJson } from "../../util/json.ts";
+import { regExpFor } from "../../util/quoting.ts";
+import { inFolder } from "./patch-format.ts";
 
-// Models bring the argument names of the agents that they were trained with.
-// Each pattern is tried on a name in lower case, without `_` and `-`.
+// Models bring the arguments of the agents that they were trained with.
 
-const PATH = /^(path|(target|absolute|relative)?file(path|name)?|(absolute|relative)path)$/;
-const FOLDER = /^(path|(target)?(dir|directory|folder|file)(path)?|root)$/;
-const EDIT = {
-  old_text: /^(old(text|string|str|content)?|search|find)$/,
-  new_text: /^(new(text|string|str|content)?|replace|replacement)$/,
-  replace_all: /^(replaceall|all)$/,
+type Spelling = Pick<Tool, "spellings" | "repair">;
+
+const FILE = "file file_path file_name target_file absolute_path relative_path";
+const FOLDER = `${FILE} dir dir_path directory directory_path folder target_directory root`;
+const GLOB = "glob_pattern file_pattern include include_pattern filter";
+
+export const READ: Spelling = {
+  spellings: {
+    names: {
+      path: FILE,
+      offset: "start start_line line_start line_offset line from",
+      limit: "lines n_lines num_lines max_lines count",
+      end: "end_line line_end to",
+      range: "view_range line_range",
+    },
+  },
+  repair({ path, offset, limit, end, range }) {
+    const list = typeof range === "string" ? range.match(/(?<!\d)-?\d+/g) : range;
+    const [first, last] = Array.isArray(list) ? list : [offset, end];
+    const span = Number(last) > 0 ? Number(last) - (Number(first) || 1) + 1 : undefined;
+    return { path, offset: first, limit: limit ?? span };
+  },
 };
 
-export function repairRead(input: JsonObject): JsonObject {
-  const { path, offset, limit, end, range } = pick(input, {
-    path: PATH,
-    offset: /^(offset|start|startline|linestart|lineoffset|line|from)$/,
-    limit: /^(limit|(n|num|max)?lines|count)$/,
-    end: /^(end|endline|lineend|to)$/,
-    range: /^(view|line)?range$/,
-  });
-  const [first, last] = (Array.isArray(range) ? range : [offset, end]).map(numeric);
-  const span = typeof last === "number" && last > 0 ? last - (Number(first) || 1) + 1 : undefined;
-  return { path, offset: first, limit: numeric(limit) ?? span };
-}
+export const LIST: Spelling = { spellings: { names: { path: FOLDER, glob: `${GLOB} pattern query` } } };
 
-export function repairList(input: JsonObject): JsonObject {
-  return pick(input, { path: FOLDER, glob: /^(glob|(glob|file)?pattern|include|filter)$/ });
-}
+export const SEARCH: Spelling = {
+  spellings: {
+    names: {
+      pattern: "query regex regexp text keyword search search_term search_text search_string",
+      path: FOLDER,
+      glob: GLOB,
+      context: "-C context_lines",
+      after: "-A",
+      before: "-B",
+      files_only: "-l files_with_matches names_only",
+      count: "",
+      output_mode: "",
+      ignore_case: "-i case_insensitive",
+      case_sensitive: "",
+      literal: "-F fixed_strings",
+    },
+    harmless: "-n line_numbers",
+  },
+  repair({ pattern, after, before, output_mode, ignore_case, case_sensitive, literal, ...input }) {
+    const prefix = isTrue(ignore_case) || /^false$/i.test(String(case_sensitive)) ? "(?i)" : "";
+    const around = [input.context, after, before].filter((lines) => lines !== undefined);
+    return {
+      ...input,
+      pattern:
+        typeof pattern === "string" && pattern ? prefix + (isTrue(literal) ? regExpFor(pattern) : pattern) : pattern,
+      context: around.length > 1 ? Math.max(...around.map(Number)) : around[0],
+      ...(/^files/.test(String(output_mode)) && { files_only: true }),
+      count: output_mode === "count" || isTrue(input.count) || undefined,
+    };
+  },
+};
 
-export function repairSearch(input: JsonObject): JsonObject {
-  const { pattern, path, glob, anyCase } = pick(input, {
-    pattern: /^(pattern|query|regexp?|text|keyword|search(term|text|string)?)$/,
-    path: FOLDER,
-    glob: /^(glob|(glob|file|include)pattern|include)$/,
-    anyCase: /^(i|ignorecase|caseinsensitive)$/,
-  });
-  return { pattern: anyCase === true && typeof pattern === "string" ? `(?i)${pattern}` : pattern, path, glob };
-}
+export const WRITE: Spelling = {
+  spellings: {
+    names: { path: FILE, content: "contents text file_content file_text data code body", mode: "append" },
+    harmless: "overwrite create_dirs line_count language",
+  },
+  repair({ path, content, mode = "w" }) {
+    if (!/^(w|write|overwrite|create|false)$/i.test(String(mode))) {
+      throw new Error("Not run: write_file cannot append or set a mode. Use edit_file, or send the whole content.");
+    }
+    if (!Array.isArray(content) || content.some((item) => typeof item !== "string")) return { path, content };
+    // Only the file's name tells whether a list of strings is JSON or lines.
+    const lines = content.map((line) => line.replace(/\n$/, "")).join("\n");
+    const isJson = /\.json$/i.test(String(path)) && !(/^\s*[[{]/.test(lines) && parseJson(lines));
+    if (isJson) return { path, content: `${JSON.stringify(content, null, 2)}\n` };
+    return { path, content: content.length > 0 ? `${lines}\n` : content };
+  },
+};
 
-export function repairWrite(input: JsonObject): JsonObject {
-  const { path, content, append, mode } = pick(input, {
-    path: PATH,
-    content: /^((file)?(contents?|text)|data|code|body)$/,
-    append: /^append$/,
-    mode: /^mode$/,
-  });
-  // Passing over this one would replace the file with what was meant for its end.
-  if (append === true || mode === "a" || mode === "append") {
-    throw new Error("Not run: write_file cannot append. Use edit_file, or send the whole content.");
-  }
-  return { path, content };
-}
+export const EDIT: Spelling = {
+  spellings: {
+    names: {
+      path: FILE,
+      edits: "edit changes replacements",
+      old_text: "old old_string old_str old_content search find",
+      new_text: "new new_string new_str new_content replace replacement",
+      replace_all: "all allow_multiple",
+      expected_replacements: "",
+    },
+  },
+  repair({ path, edits, expected_replacements, ...single }): JsonObject {
+    const shared = { replace_all: single.replace_all ?? (Number(expected_replacements) > 1 || undefined) };
+    const listed = [typeof edits === "string" ? (parseJson(edits) ?? edits) : (edits ?? [])].flat();
+    const all = [...listed, ...(single.old_text || single.new_text ? [single] : [])];
+    return { path, edits: all.map((edit) => (isObject(edit) ? { ...shared, ...edit } : edit)) };
+  },
+};
 
-export function repairEdit(input: JsonObject): JsonObject {
-  const { path, edits, ...single } = pick(input, { path: PATH, edits: /^(edits?|changes|replacements)$/, ...EDIT });
-  const given = edits ?? (single.old_text === undefined ? undefined : single);
-  const list = isObject(given) ? [given] : given;
-  if (!Array.isArray(list)) return { path, edits: list };
-  const repaired = list.map((edit: Json) => {
-    if (!isObject(edit)) return edit;
-    const { old_text, new_text, replace_all = single.replace_all } = pick(edit, EDIT);
-    const flag = replace_all === "true" || replace_all === "false" ? replace_all === "true" : replace_all;
-    return { old_text, new_text, replace_all: flag };
-  });
-  return { path, edits: repaired };
-}
+export const PATCH: Spelling = {
+  spellings: { names: { input: "patch patch_text diff content command", workdir: "cwd" }, bareText: true },
+  repair({ input, workdir }) {
+    const patch = Array.isArray(input) ? input.at(-1) : input;
+    return { input: typeof patch === "string" && typeof workdir === "string" ? inFolder(workdir, patch) : patch };
+  },
+};
 
-/** The value for each name, under that name if it is there, or else under another spelling. */
-function pick(input: JsonObject, spellings: Record<string, RegExp>): JsonObject {
-  const given = Object.entries(input).map(([key, value]) => ({ key: key.replace(/[_-]/g, "").toLowerCase(), value }));
-  return Object.fromEntries(
-    Object.entries(spellings).map(([name, spelling]) => [
-      name,
-      input[name] ?? given.find(({ key, value }) => value !== null && spelling.test(key))?.value,
-    ]),
-  );
-}
-
-function numeric(value: Json | undefined): Json | undefined {
-  return typeof value === "string" && /^-?\d+$/.test(value) ? Number(value) : value;
+function isTrue(value: unknown): boolean {
+  return /^true$/i.test(String(value));
 }

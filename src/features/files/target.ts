@@ -1,23 +1,25 @@
-import { resolve } from "node:path";
+import { createHash } from "node:crypto";
+import { closeSync, constants, openSync, readSync, type Stats, statSync } from "node:fs";
+import { basename, dirname, isAbsolute, resolve } from "node:path";
+import { entriesOf, statsOf } from "../../host/files.ts";
 import { outputLimit } from "../../host/output.ts";
-import { type Paths, realPath, shownPath, withHome } from "../../host/paths.ts";
+import { isInside, type Paths, realPath, shownPath, withHome } from "../../host/paths.ts";
+import { filesUnder } from "../../host/walk.ts";
 import type { Model } from "../../kernel/model.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { Action, Effect, Live, Output } from "../../kernel/tool.ts";
 import type { Policy } from "../../permissions/policy.ts";
-import { explained } from "./wording.ts";
+import { codeOf } from "../../util/errors.ts";
+import { appearance, escaped, likenessTo } from "./likeness.ts";
 
-export interface FileNeeds {
+export interface FileContext {
   readonly paths: Paths;
   readonly policy: Pick<Policy, "mayRead">;
   readonly session: Pick<Session, "putBlob">;
-  model(): Model;
-}
-
-export interface FileContext {
-  readonly needs: FileNeeds;
+  readonly keys: { values(): readonly string[] };
   /** By real path, the fingerprint that each file had when this agent last read or wrote it. */
   readonly seen: Map<string, string>;
+  model(): Model;
 }
 
 /** A path as the model gave it, made absolute, with its links followed, and as it is shown. */
@@ -25,17 +27,48 @@ export type Target = { given: string; via: string; real: string; shown: string }
 
 const MAX_PATH = 4096;
 const ROOM_FOR_NOTES = 500;
+const SUGGESTIONS = 3;
+const LEAST_LIKENESS = 0.55;
+const PATIENCE_MS = 2000;
+/** Files up to this size are read whole, and known by their hash. */
+export const SMALL_FILE = 1024 * 1024;
+/** Never waits on a FIFO, and never follows a link that has appeared since the path was resolved. */
+export const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
+
+const CAUSES: Record<string, string> = {
+  EACCES: "permission denied",
+  EPERM: "permission denied",
+  ENOSPC: "no space is left on the disk",
+  EDQUOT: "the disk quota is used up",
+  EFBIG: "the file would be too large for this system",
+  EROFS: "the file system is read-only",
+  ENOTDIR: "part of the path is a file, not a folder",
+  EEXIST: "part of the path is a file, not a folder",
+  ELOOP: "its symbolic links form a loop",
+  ENAMETOOLONG: "the name is too long",
+};
 
 export function targetOf({ workspace, home }: Paths, given: string): Target {
   if (given.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   if (given.length > MAX_PATH) throw new Error(`A path cannot be over ${MAX_PATH} characters long.`);
   try {
-    const path = withHome(home, given);
+    const typed = withHome(home, given);
+    const path = spelledAsOnDisk(isAbsolute(typed) ? typed : `${workspace}/${typed}`);
     const real = realPath(workspace, path);
     return { given, via: resolve(workspace, path), real, shown: shownPath(workspace, real) };
   } catch (error) {
     throw explained(error, `Cannot use ${given}`);
   }
+}
+
+/** A name that does not exist stands for the one beside it that looks the same, if there is only one. */
+function spelledAsOnDisk(path: string): string {
+  if (statsOf(path) || path === dirname(path)) return path;
+  // Not `join`: it would drop `link/..` as text.
+  const folder = spelledAsOnDisk(dirname(path)).replace(/\/?$/, "/");
+  const name = basename(path);
+  const [twin, other] = entriesOf(folder).filter((entry) => appearance(entry.name) === appearance(name));
+  return folder + (twin && !other ? twin.name : name);
 }
 
 export function effectOn({ real, via }: Target, type: "read" | "write"): Effect {
@@ -64,6 +97,74 @@ export function reading(paths: Paths, target: Target, title: string, run: (live:
 }
 
 /** How many characters a result may hold, beside its notes, and not be cut in the middle. */
-export function roomFor(needs: FileNeeds): number {
-  return outputLimit(needs.model().contextWindow) - ROOM_FOR_NOTES;
+export function roomFor(context: FileContext): number {
+  return outputLimit(context.model().contextWindow) - ROOM_FOR_NOTES;
+}
+
+/** Notes go last and in brackets, so that they are not taken for a file's text. */
+export function withNotes(body: string, notes: readonly (string | false | undefined)[]): string {
+  const note = notes.filter(Boolean).join(" ");
+  if (!note) return body;
+  return body ? `${body}${body.endsWith("\n") ? "" : "\n"}\n[${note}]` : `[${note}]`;
+}
+
+export function statOf(target: Target): Stats | undefined {
+  return statSync(target.real, { throwIfNoEntry: false });
+}
+
+export function assertRegular(target: Target, stats: Stats): void {
+  if (stats.isFile()) return;
+  if (stats.isDirectory()) throw new Error(`${target.shown} is a folder, not a file. Use list_files to see into it.`);
+  const kind = stats.isFIFO() ? "a named pipe (FIFO)" : stats.isSocket() ? "a socket" : "a device";
+  throw new Error(`${target.shown} is ${kind}, not a regular file.`);
+}
+
+export function readStart(path: string, length: number): Buffer {
+  const buffer = Buffer.allocUnsafe(length);
+  const descriptor = openSync(path, READ_FLAGS);
+  try {
+    let filled = 0;
+    while (filled < length) {
+      const count = readSync(descriptor, buffer, filled, length - filled, null);
+      if (count === 0) break;
+      filled += count;
+    }
+    return buffer.subarray(0, filled);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Differs once a file has changed. For a big file `bytes` is not looked at. */
+export function fingerprint(stats: Stats, bytes: Uint8Array): string {
+  if (stats.size > SMALL_FILE) return `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
+  return createHash("sha256").update(bytes).digest("base64");
+}
+
+/** The error for a path that does not exist, with the workspace's nearest names. */
+export async function missing({ paths }: FileContext, target: Target): Promise<Error> {
+  const problem = `${target.shown} does not exist.`;
+  if (!isInside(paths.workspace, target.real)) return new Error(problem);
+  const files = await filesUnder(paths, paths.workspace, AbortSignal.timeout(PATIENCE_MS)).then(
+    (found) => found.files,
+    () => [],
+  );
+  const known = new Set(files.flatMap((file) => [dirname(file), file]));
+  const wanted = appearance(target.shown);
+  const [likeName, byPath] = [likenessTo(basename(wanted)), likenessTo(wanted)];
+  const byName = (path: string): number => likeName(appearance(basename(path)));
+  const near = [...known]
+    .filter((path) => byName(path) >= LEAST_LIKENESS)
+    .map((path) => ({ path, score: byName(path) + byPath(path) }))
+    .sort((a, b) => b.score - a.score)
+    .slice(0, SUGGESTIONS)
+    // Of two names that look the same, only the escapes tell which is which.
+    .map(({ path }) => (appearance(path) === wanted ? path.replace(/[^ -~]/g, escaped) : path));
+  return new Error(near.length > 0 ? `${problem} Did you mean ${near.join(" or ")}?` : problem);
+}
+
+/** Puts a system error in plain words, and leaves any other as it is. */
+export function explained(error: unknown, what: string): unknown {
+  const code = codeOf(error) ?? "";
+  return CAUSES[code] ? new Error(`${what}: ${CAUSES[code]} (${code}).`, { cause: error }) : error;
 }

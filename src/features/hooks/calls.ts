@@ -1,10 +1,12 @@
+import { existsSync } from "node:fs";
+import { orNothing } from "../../host/files.ts";
 import { maskAll } from "../../host/mask.ts";
 import { schemaProblems } from "../../kernel/arguments.ts";
 import type { Loop, Opinion } from "../../kernel/extension.ts";
 import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
 import { type Call, type JsonObject, type Result, textPart } from "../../kernel/message.ts";
 import { inputFor, isReadOnly } from "../../kernel/plan.ts";
-import type { Wrapper } from "../../kernel/seam.ts";
+import type { Seam, Wrapper } from "../../kernel/seam.ts";
 import type { Effect, Tool } from "../../kernel/tool.ts";
 import { CLAUDE_TOOL_NAMES } from "../../kernel/tool-names.ts";
 import type { Hook } from "./config.ts";
@@ -31,13 +33,13 @@ export function hookCalls(state: HookState, loop: FeatureLoop): Wrapper<Call, Re
     if (halt) state.turn.abort(new Error(`A hook ended the turn: ${halt}`));
   };
 
-  return (next) => async (given, signal) => {
+  async function hooked(given: Call, next: Seam<Call, Result>, signal: AbortSignal, whole = given): Promise<Result> {
     const tool = loop.tools().find(({ name }) => name === given.name);
     // An SDK user's tool may share a name with one of ours, but not its fields.
     const builtIn = tool?.custom ? "" : given.name;
     const aliases = CLAUDE_TOOL_NAMES[builtIn] ?? [];
-    const pre = runner.matching("PreToolUse", [given.name, ...aliases]);
-    const post = runner.matching("PostToolUse", [given.name, ...aliases]);
+    const pre = runner.matching("PreToolUse", [given.name, ...aliases, whole.name]);
+    const post = runner.matching("PostToolUse", [given.name, ...aliases, whole.name]);
     const first = tool && pre.length + post.length > 0 ? await validInput(loop, tool, given) : undefined;
     if (!tool || !first) return next(given, signal); // no hook matches, or `plan` will refuse the call
 
@@ -74,6 +76,8 @@ export function hookCalls(state: HookState, loop: FeatureLoop): Wrapper<Call, Re
 
     const input = (await validInput(loop, tool, call)) ?? rewritten;
     const fields = { ...fieldsOf(input), tool_response: responseForHook(builtIn, shownOf(input), ran) };
+    const { file_path } = shownOf(input);
+    if (whole !== given && !existsSync(String(file_path))) return result; // a formatter would fail on a deleted file
     // Reads overlap, and to look for changes round each would cost more than the read.
     const running = isReadOnly(loop, call)
       ? runner.run(post, fields, signal)
@@ -83,6 +87,31 @@ export function hookCalls(state: HookState, loop: FeatureLoop): Wrapper<Call, Re
     if (after) haltIf(after);
     if (after?.block) loop.warn(`A PostToolUse hook says: ${after.block}`);
     return withNotes(result, after?.block && `The call ran, and then a hook objected: ${after.block}`, after?.context);
+  }
+
+  // A patch runs inside the hooks of each write and edit that it amounts to.
+  return (next) => async (whole, signal) => {
+    const tool = loop.tools().find(({ name }) => name === whole.name);
+    const steps = orNothing(() => tool?.madeOf?.steps(inputFor(tool, whole) as never));
+    if (!steps) return hooked(whole, next, signal);
+    const votes: (Opinion | undefined)[] = [];
+    async function from(at: number): Promise<Result> {
+      const step = steps?.[at];
+      if (!step) {
+        const vote = votes.find((one) => one?.decision === "ask") ?? (votes.every(Boolean) ? votes[0] : undefined);
+        if (vote) opinions.set(whole.id, vote);
+        return next(whole, signal);
+      }
+      const call = { ...whole, name: step.name, input: JSON.stringify(step.input) };
+      function proceed(passed: Call): Promise<Result> {
+        if (passed !== call) throw new Error("Not run: a hook cannot rewrite a patch. Use edit_file and write_file.");
+        votes.push(opinions.get(whole.id));
+        opinions.delete(whole.id);
+        return from(at + 1);
+      }
+      return hooked(call, proceed, signal, whole).finally(() => opinions.delete(whole.id));
+    }
+    return from(0);
   };
 }
 

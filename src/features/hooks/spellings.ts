@@ -59,7 +59,7 @@ export function updated(tool: string, input: JsonObject, shown: JsonObject, upda
     ...before[at],
     ...inOurs(EDIT, { ...changesIn(shownBefore[at] ?? {}, edit), ...single }),
   }));
-  return result;
+  return { path: result.path, edits: result.edits };
 }
 
 export function responseForHook(tool: string, shown: JsonObject, result: Result): JsonObject {

@@ -2,10 +2,20 @@ import { MASK } from "../../host/mask.ts";
 import { outputLimit } from "../../host/output.ts";
 import type { Confinement } from "../../host/sandbox/sandbox.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
-import type { JsonObject } from "../../kernel/message.ts";
-import type { Effect, Live, Output, Tool } from "../../kernel/tool.ts";
-import { shellQuoted } from "../../util/quoting.ts";
-import { exitText, NOTES_LENGTH, repairTimeout, sandboxHint, secondsOf, titleOf, withNotes } from "./command-text.ts";
+import type { Json, JsonObject } from "../../kernel/message.ts";
+import type { Effect, Live, Output, Spellings, Tool } from "../../kernel/tool.ts";
+import { parseJson } from "../../util/json.ts";
+import { shellQuoted, shellWord } from "../../util/quoting.ts";
+import {
+  exitText,
+  NOTES_LENGTH,
+  repairTimeout,
+  sandboxHint,
+  secondsOf,
+  TIMEOUT_NAMES,
+  titleOf,
+  withNotes,
+} from "./command-text.ts";
 import { jobOutput } from "./job.ts";
 
 const DEFAULT_SECONDS = 120;
@@ -93,6 +103,7 @@ export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool
       required: ["command"],
     },
     essential: true,
+    spellings: SPELLINGS,
     repair,
     async plan(input) {
       const { command } = input;
@@ -115,18 +126,37 @@ export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool
   };
 }
 
+const SPELLINGS: Spellings = {
+  names: {
+    ...TIMEOUT_NAMES,
+    command: "cmd script",
+    background: "run_in_background is_background",
+    folder: "cwd workdir working_directory directory dir_path",
+    escalate: "sandbox_permissions with_escalated_permissions dangerously_disable_sandbox",
+  },
+  harmless: "yield_time_ms max_output_tokens login tty shell prefix_rule",
+};
+
 function repair(given: JsonObject): JsonObject {
-  const { cmd, script, run_in_background, is_background, access, ...input } = repairTimeout(given);
+  const { folder, escalate, access, ...input } = repairTimeout(given);
   // Models that fill in every field have no other way to say "nothing more".
-  const isDefault = ["", "none", "default", "sandbox"].includes(String(access));
-  const command = input.command ?? cmd ?? script;
-  const folder = input.cwd ?? input.workdir;
-  const elsewhere = typeof command === "string" && typeof folder === "string" && !["", "."].includes(folder);
+  const isDefault = [undefined, "", "none", "default", "sandbox"].some((nothing) => nothing === access);
+  const escalated = /^(true|require_escalated)$/.test(String(escalate)) ? "full" : undefined;
+  const command = commandLine(input.command);
+  const elsewhere = typeof command === "string" && folder && folder !== ".";
   return {
     ...input,
-    // To ignore the folder would run the command in the wrong place.
-    command: elsewhere ? `cd -- ${shellQuoted(folder)} || exit; ${command}` : command,
-    background: input.background ?? run_in_background ?? is_background,
-    access: isDefault ? undefined : access,
+    command: elsewhere ? `cd -- ${shellQuoted(String(folder))} || exit; ${command}` : command,
+    access: isDefault ? escalated : access,
   };
+}
+
+/** Codex's tool takes a program and its arguments, which are mostly a shell and a script for it. */
+function commandLine(given: Json | undefined): Json | undefined {
+  const argv = typeof given === "string" && /^\s*\[\s*"/.test(given) ? parseJson(given) : given;
+  if (!Array.isArray(argv) || argv.length < 2) return argv ?? given;
+  const [program, flag, script] = argv.map(String);
+  const isScript =
+    argv.length === 3 && /^(\/(usr\/)?bin\/)?(ba|z)?sh$/.test(program ?? "") && /^-l?c$/.test(flag ?? "");
+  return isScript ? script : argv.map((word) => shellWord(String(word))).join(" ");
 }

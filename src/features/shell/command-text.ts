@@ -53,8 +53,10 @@ export function secondsOf(given: number | undefined, fallback: number): number {
 }
 
 /** Other agents' tools take `timeout`, some in seconds and some in milliseconds. */
-export function repairTimeout({ timeout, timeout_ms, timeout_seconds, ...input }: JsonObject): JsonObject {
-  const loose = Number(timeout ?? timeout_seconds);
+export const TIMEOUT_NAMES = { timeout_s: "timeout_seconds", timeout: "", timeout_ms: "" };
+
+export function repairTimeout({ timeout, timeout_ms, ...input }: JsonObject): JsonObject {
+  const loose = Number(timeout);
   const seconds = Number(timeout_ms) / 1000 || (loose >= 1000 ? loose / 1000 : loose);
   return seconds ? { timeout_s: seconds, ...input } : input;
 }

@@ -2,7 +2,7 @@ import type { Job } from "../../host/shell.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
-import { jobState, repairTimeout, sandboxHint, secondsOf, titleOf, withNotes } from "./command-text.ts";
+import { jobState, repairTimeout, sandboxHint, secondsOf, TIMEOUT_NAMES, titleOf, withNotes } from "./command-text.ts";
 
 const DEFAULT_SECONDS = 30;
 const SYNONYMS: ReadonlyMap<unknown, string> = new Map(
@@ -46,10 +46,11 @@ export function jobTool({ shell }: FeatureHost): Tool<Input> {
       required: ["action"],
     },
     readOnly: ({ action }) => action === "read" || action === "list",
-    repair(given): JsonObject {
-      const { job_id, job, ...input } = repairTimeout(given);
-      const id = input.id ?? (Number(job_id ?? job) || undefined);
-      return { ...input, id, action: SYNONYMS.get(input.action) ?? input.action ?? (id ? "read" : "list") };
+    spellings: { names: { ...TIMEOUT_NAMES, id: "job job_id bash_id shell_id task_id", block: "" } },
+    repair(given, calledAs): JsonObject {
+      const { block, ...input } = repairTimeout(given);
+      const implied = /kill|stop/i.test(calledAs) ? "stop" : block === true ? "wait" : input.id ? "read" : "list";
+      return { ...input, action: SYNONYMS.get(input.action) ?? input.action ?? implied };
     },
     async plan(input) {
       if (input.action === "list") return { title: "list jobs", effects: [], run: async () => ({ content: list() }) };

@@ -40,11 +40,8 @@ function taskTool(runSubagent: (task: TaskInput, live: Live) => Promise<Output>)
       required: ["prompt"],
     },
     readOnly: (input) => input.read_only === true,
-    repair: ({ prompt, task, description, agent, subagent_type, read_only }) => ({
-      prompt: prompt ?? task ?? description,
-      agent: agent ?? subagent_type,
-      read_only,
-    }),
+    spellings: { names: { prompt: "task", agent: "subagent_type agent_type", description: "" } },
+    repair: ({ description, ...input }) => ({ prompt: description, ...input }),
     async plan(input) {
       if (!input.prompt.trim()) throw new Error("Not run: the prompt is empty.");
       const start = input.prompt.trim().split("\n", 1)[0]?.slice(0, TITLE_LENGTH).toWellFormed();

@@ -1,7 +1,7 @@
 import type { Feature } from "../../kernel/feature.ts";
 import type { Json, JsonObject, TodoItem } from "../../kernel/message.ts";
 import type { Tool } from "../../kernel/tool.ts";
-import { isObject } from "../../util/json.ts";
+import { isObject, objectOf, parseJson } from "../../util/json.ts";
 
 const MAX_ITEMS = 100;
 const MARKS = { pending: "[ ]", active: "[>]", done: "[x]" } as const;
@@ -26,6 +26,7 @@ const todoTool: Tool<{ items: TodoItem[] }> = {
     required: ["items"],
   },
   readOnly: true,
+  spellings: { names: { items: "todos plan" } },
   repair,
   async plan(input) {
     if (input.items.length > MAX_ITEMS) throw new Error(`A plan holds at most ${MAX_ITEMS} items.`);
@@ -40,14 +41,19 @@ const todoTool: Tool<{ items: TodoItem[] }> = {
 };
 
 function repair(input: JsonObject): JsonObject {
-  const items = input.items ?? input.todos ?? input.plan;
+  const items = typeof input.items === "string" ? parseJson(input.items) : input.items;
   if (!Array.isArray(items)) return input;
   return {
-    items: items.map((given: Json) => {
-      const item: JsonObject = isObject(given) ? given : { text: given };
-      const status = String(item.status ?? "pending");
-      return { text: item.text ?? item.content ?? item.step, status: OTHER_SPELLINGS[status] ?? status };
-    }),
+    items: items
+      .filter((given: Json) => objectOf(given).status !== "cancelled")
+      .map((given: Json) => {
+        const item: JsonObject = isObject(given) ? given : { text: given };
+        const status = String(item.status ?? "pending");
+        return {
+          text: item.text ?? item.content ?? item.step ?? item.description,
+          status: OTHER_SPELLINGS[status] ?? status,
+        };
+      }),
   };
 }
 

@@ -15,7 +15,7 @@ function webFetchTool(paths: Paths): Tool<{ url: string }> {
     description: "Fetch a web page as Markdown.",
     parameters: { type: "object", properties: { url: { type: "string" } }, required: ["url"] },
     readOnly: true,
-    repair: ({ url, uri, link }) => ({ url: url ?? uri ?? link }),
+    spellings: { names: { url: "uri link" }, harmless: "prompt" },
     plan: async ({ url }) => (await import("./fetch-page.ts")).plan(paths, url),
   };
 }

@@ -13,6 +13,7 @@ const KINDS = new Map<string, ToolKind>([
   ["search", "search"],
   ["write_file", "edit"],
   ["edit_file", "edit"],
+  ["apply_patch", "edit"],
   ["bash", "execute"],
   ["job", "execute"],
   ["web_fetch", "fetch"],

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { PlanEntry, ToolCallContent, ToolCallLocation } from "@agentclientprotocol/sdk";
 import type { Display, TodoItem } from "../../kernel/message.ts";
 import { spelledOut } from "../../util/escape.ts";
+import { splitByFile } from "../../util/patch.ts";
 
 const PLAN_STATUS = { pending: "pending", active: "in_progress", done: "completed" } as const;
 
@@ -23,7 +24,13 @@ export function planOf(items: readonly TodoItem[]): PlanEntry[] {
 }
 
 export function shownFor(display: Display | undefined, folder: string): Shown {
-  if (display?.type === "diff") return hunksOf(resolve(folder, display.path), display.patch);
+  if (display?.type === "diff") {
+    const files = splitByFile(display).map(({ path, patch }) => hunksOf(resolve(folder, path), patch));
+    return {
+      content: files.flatMap(({ content }) => content),
+      locations: files.flatMap(({ locations = [] }) => locations),
+    };
+  }
   return { content: display?.type === "command" ? [block(spelledOut(display.command), "sh")] : [] };
 }
 

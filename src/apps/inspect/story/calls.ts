@@ -1,6 +1,7 @@
 import type { ChangeRecord } from "../../../kernel/change.ts";
 import type { Entry } from "../../../kernel/event.ts";
 import type { Call as CallPart, Result } from "../../../kernel/message.ts";
+import { splitByFile } from "../../../util/patch.ts";
 import type { Library } from "./library.ts";
 import type { Call, Span } from "./story.ts";
 import { callTitle } from "./titles.ts";
@@ -18,7 +19,8 @@ export async function callOf({ part, entries, result }: OpenCall, library: Libra
     recorded.flatMap((entry) => entry.changes),
     recorded.flatMap((entry) => entry.gaps),
   );
-  if (display?.type === "diff") {
+  // The diffs of a patch of several files are left to the undo store.
+  if (display?.type === "diff" && splitByFile(display).length === 1) {
     // The tool's own diff is in the log, so it outlives the undo store's copies.
     const at = Math.max(
       0,

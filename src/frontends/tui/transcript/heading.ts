@@ -9,6 +9,7 @@ const VERBS: Readonly<Record<string, string>> = {
   search: "Search",
   write_file: "Write",
   edit_file: "Edit",
+  apply_patch: "Patch",
   web_fetch: "Fetch",
   job: "Job",
   task: "Task",
