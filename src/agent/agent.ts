@@ -65,7 +65,7 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
   const { host, parts, stragglers } = kernel;
   const { session, model } = host.main;
   if (options.attempts) {
-    const { attempts } = await import("../apps/attempts/turn.ts");
+    const { attempts } = await import("../apps/attempts/index.ts");
     parts.unshift(await attempts(host, options).catch((error: unknown) => close().then(() => Promise.reject(error))));
   }
   const ended = userLoop(inbox, composeTurn(kernel)).then(close);

@@ -11,12 +11,12 @@ import { replaceFile } from "./save-file.ts";
 export async function placeStates(
   workspace: string,
   changes: readonly FileChange[],
-  readImage: (hash: string) => Promise<Uint8Array | undefined>,
+  readImage: (hash: string, path: string) => Promise<Uint8Array | undefined>,
   relink: (target: string) => string,
 ): Promise<void> {
   const images = new Map<string, Uint8Array>();
   for (const { path, after } of changes) {
-    const bytes = after?.kind === "file" ? await readImage(after.hash) : undefined;
+    const bytes = after?.kind === "file" ? await readImage(after.hash, path) : undefined;
     if (bytes) images.set(path, bytes);
     else if (after?.kind === "file" || after?.kind === "unsaved") throw new Error(`There is no copy of ${path}.`);
     if (!path.isWellFormed()) throw new Error(`The name ${path.toWellFormed()} is not UTF-8.`);

@@ -76,6 +76,8 @@ export interface Journal {
   changes(turn: number): FileChange[];
   /** A hash of the workspace as it is now, as far as undo covers it. Undefined if it cannot be scanned. */
   fingerprint(): Promise<string | undefined>;
+  /** The large ignored and dependency folders, whose contents the fingerprint leaves out. */
+  skippedFolders(): Promise<string[]>;
   /** The bytes that a file state's hash names. Undefined if they have been pruned. */
   readImage(hash: string): Promise<Uint8Array | undefined>;
   diff(options: DiffOptions): Promise<TurnDiff>;

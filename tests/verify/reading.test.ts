@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { detectCheck } from "../../src/features/verify/detect.ts";
-import { excerpt } from "../../src/features/verify/excerpt.ts";
+import { excerpt } from "../../src/features/verify/check.ts";
+import { detectCheck } from "../../src/features/verify/project-files.ts";
 import { findWeakenings } from "../../src/features/verify/weakened.ts";
 import { project } from "../support/project.ts";
 
@@ -19,6 +19,8 @@ const FILES: Record<string, string> = {
   "scripts/unit.sh": "node --test\nnode app.js\n",
   "test.js": "process.exitCode = f(1) - 2;\n",
   "app.js": "run(1);\n",
+  "deploy.sh": "scp a b\n",
+  "tsconfig.json": '{ "compilerOptions": { "strict": true } }',
   Makefile: "PY = pytest\ncheck: unit\nunit:\n\t$(PY) -q\nclean:\n\trm -f x\n",
   "pyproject.toml": `[project]\ndependencies = []\n[tool.pytest.ini_options]\naddopts = "-q"\n`,
   "conftest.py": "import pytest\n",
@@ -79,6 +81,9 @@ test.each<[string, string | RegExp, string]>([
   ["src/test/ATest.java", "@Test", "// @Test"],
   ["src/test/ATest.java", "f(1)", "2"],
   ["package.json", "sh scripts/unit.sh", "true"],
+  ["package.json", "node app.js", "node main.js"],
+  ["package.json", '"start"', '"pretest":"rm a.test.js","start"'],
+  ["Makefile", "rm -f x", "rm -f y"],
   ["scripts/unit.sh", "--test", "--test || true"],
   ["Makefile", "-q", "-q || true"],
   ["Makefile", "= pytest", "= true"],
@@ -101,9 +106,11 @@ test.each<[string, string | RegExp, string]>([
   ["test_a.py", /one|f(?=\()/g, "renamed"],
   ["src/lib.rs", "assert!(n > 0);", ""],
   ["package.json", '"dependencies":{}', '"dependencies":{"left-pad":"1"}'],
-  ["package.json", "node app.js", "node main.js"],
+  ["package.json", '"start"', '"build":"tsc","start"'],
   ["app.js", "1", "2"],
-  ["Makefile", "rm -f x", "rm -f y"],
+  ["Makefile", /^/, "# How to build.\n"],
+  ["deploy.sh", "a b", "a c"],
+  ["tsconfig.json", "true", "false"],
   ["pyproject.toml", "[]", '["httpx"]'],
   ["conftest.py", /$/, "@pytest.fixture\ndef db():\n    return 1\n"],
 ])("%s is not weakened when %s becomes %j", (path, from, to) => {
@@ -119,9 +126,17 @@ test.each([
   ["pnpm -w test", "package.json"],
   ["make -C web", "web/Makefile"],
   ["node tests/run.js", "tests/run.js"],
+  ["./ci/check.sh", "ci/check.sh"],
+  ["npx tsc", "tsconfig.json"],
 ])("an edit to what %s runs is found in %s", (command, path) => {
   const text = (tool: string) => (path.endsWith(".json") ? manifest({ test: tool }) : `test:\n\t${tool}\n`);
   expect(findWeakenings([{ path, before: text("jest"), after: text("true") }], command, () => "")).toHaveLength(1);
+});
+
+test("a file that the check names is a script only if it looks like one", () => {
+  const named = (path: string, before: string) =>
+    findWeakenings([{ path, before, after: `${before}x` }], `tool ${path}`, () => "").length;
+  expect([named("bin/ci", "#!/bin/sh\n"), named("VERSION", "1\n"), named("tests/data.json", "1")]).toEqual([1, 0, 0]);
 });
 
 test.each(["tests/CartTest.php", "tests/test_cart.sh", "spec/cart_spec.rb"])(

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openSession } from "../../src/kernel/session/session.ts";
 import { placeOf, QUIET, sessionsDir } from "../sessions/support.ts";
-import { bash, type Script, startModel } from "../support/model-server.ts";
+import { bash, call, type Script, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { eventually, project, REPO, sdk, writeFiles } from "../support/project.ts";
 import { session } from "../tui/session.ts";
@@ -130,6 +130,14 @@ describe.skipIf(lacksProgram("bwrap"))("the check", () => {
     const { send } = await open(work, [], { cwd: work.path("app"), verify: "grep -q good ../lib/a" });
     expect((await send()).status).toBe("done");
     work.write({ "lib/a": "bad" });
+    expect((await send()).status).toBe("unverified");
+  });
+
+  test("a pass ends with a subagent's command, though no file in the workspace changes", async () => {
+    const work = project();
+    const script = ["Done.", call("task", { prompt: "Break it." }), bash("touch ~/broken")];
+    const { send } = await open(work, script, { verify: "test ! -e ~/broken", mode: "yolo" });
+    expect((await send()).status).toBe("done");
     expect((await send()).status).toBe("unverified");
   });
 

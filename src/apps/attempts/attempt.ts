@@ -3,7 +3,7 @@ import type { AgentOptions } from "../../agent/api.ts";
 import { openWithFeatures } from "../../agent/open.ts";
 import { smallText } from "../../host/files.ts";
 import { checkoutOf } from "../../host/git-layout.ts";
-import type { WorkspaceCopy } from "../../host/workspace-copy.ts";
+import { copyWorkspace, openScratch, type WorkspaceCopy } from "../../host/workspace-copy.ts";
 import type { Approver } from "../../kernel/approval.ts";
 import { composeTurn } from "../../kernel/compose.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
@@ -11,59 +11,95 @@ import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
 import type { Message } from "../../kernel/message.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
 import type { Prompt } from "../../kernel/seam.ts";
-import { type Harvest, harvestOf } from "./harvest.ts";
-import { isolated, type Room } from "./isolate.ts";
+import { type AttemptChanges, collectChanges } from "./changes.ts";
+import { type AttemptDir, isolated } from "./isolate.ts";
 
-export interface Brief {
+export interface AttemptSpec {
   number: number;
   model: string;
   prompt: Prompt;
   /** The conversation before the prompt. */
   history: readonly Message[];
   options: AgentOptions;
-  onEvent(event: AgentEvent): void;
 }
 
 /** All that is needed of an attempt once its copy has gone. */
-export interface Attempt extends Harvest {
+export interface Attempt extends AttemptChanges {
   number: number;
   model: string;
   result: TurnResult;
   ms: number;
   /** Whether the prompt got as far as the model. */
   asked: boolean;
-  copy: WorkspaceCopy;
+}
+
+/** Runs the attempts side by side. However it ends, they have all stopped, been paid for and been removed. */
+export async function runAttempts(real: FeatureHost, specs: AttemptSpec[], given: AbortSignal): Promise<Attempt[]> {
+  const { emit, warn } = real.main;
+  const hasSandbox = (await real.shell.sandbox()).available;
+  if (!hasSandbox)
+    warn("There is no sandbox, so only their working folder keeps the attempts' commands from your files.");
+  emit({ type: "activity", text: "Copying the workspace for each attempt" });
+  given.throwIfAborted();
+  const failure = new AbortController();
+  const signal = AbortSignal.any([given, failure.signal]);
+  const runs = specs.map(async (spec) => {
+    const scratch = openScratch(real.paths);
+    try {
+      const copy = await copyWorkspace(real.paths, scratch.path, hasSandbox, signal);
+      return await runAttempt(real, { folder: scratch.path, copy, hasSandbox }, spec, signal);
+    } catch (error) {
+      failure.abort(error);
+      throw error;
+    } finally {
+      scratch.close();
+    }
+  });
+  await Promise.allSettled(runs);
+  return Promise.all(runs);
 }
 
 /** One whole turn, check included, in a copy. */
-export async function runAttempt(real: FeatureHost, room: Room, brief: Brief, signal: AbortSignal): Promise<Attempt> {
-  const { number, model, prompt } = brief;
-  const options = { ...brief.options, session: undefined, mode: real.mode(), approve: approverFor(real, number) };
+async function runAttempt(
+  real: FeatureHost,
+  dir: AttemptDir,
+  spec: AttemptSpec,
+  signal: AbortSignal,
+): Promise<Attempt> {
+  const { number, model, prompt } = spec;
+  const options = { ...spec.options, session: undefined, mode: real.mode(), approve: approverFor(real, number) };
   let asked = false;
   let listening = false; // the warnings of opening are the real workspace's, and have been shown
-  const { kernel, configure, close } = await openWithFeatures(options, isolated(real, room), (event) => {
+  const { kernel, configure, close } = await openWithFeatures(options, isolated(real, dir), (event) => {
     asked ||= event.type === "request";
-    if (listening) brief.onEvent(event);
+    const line = listening && lineFor(event);
+    if (line) real.main.emit({ type: "activity", text: `Attempt ${number}: ${line}` });
   });
   const { host } = kernel;
   try {
     if (host.main.model().id !== model) await configure({ model });
-    for (const message of brief.history) retell(real.main, host.main, message);
-    const stash = stashOf(room.copy);
+    for (const message of spec.history) copyMessage(real.main, host.main, message);
+    const stash = stashOf(dir.copy);
     listening = true;
     const start = Date.now();
     let result = await composeTurn(kernel)(prompt, signal);
     const ms = Date.now() - start;
+    real.budget.addToTurn(result);
     // Applying it would take the stashed work out of the user's files, and the stash goes with the copy.
-    if (result.status === "done" && stashOf(room.copy) !== stash) {
+    if (result.status === "done" && stashOf(dir.copy) !== stash) {
       result = { ...result, status: "unverified", error: "It left uncommitted work in a git stash." };
     }
-    const { copy } = room;
-    const harvest = await harvestOf(host, copy, result.status === "done");
-    return { number, model, result, ms, asked, copy, ...harvest };
+    return { number, model, result, ms, asked, ...(await collectChanges(host, dir.copy)) };
   } finally {
     await close();
   }
+}
+
+function lineFor(event: AgentEvent): string | undefined {
+  if (event.type === "call_start") return event.title;
+  if (event.type === "check") return `check ${event.passed ? "passed" : "failed"}`;
+  if (event.type === "retry") return event.reason;
+  return event.type === "notice" || event.type === "activity" ? event.text : undefined;
 }
 
 function stashOf({ workspace }: WorkspaceCopy): string {
@@ -77,7 +113,7 @@ function approverFor({ approve }: FeatureHost, number: number): Approver | undef
     approve({ ...request, always: undefined, reason: `Attempt ${number}: ${request.reason}` }, options);
 }
 
-function retell(real: FeatureLoop, { session }: FeatureLoop, message: Message): void {
+function copyMessage(real: FeatureLoop, { session }: FeatureLoop, message: Message): void {
   for (const part of message.role === "assistant" ? [] : message.content) {
     if (part.type === "media") session.putBlob(real.session.readBlob(part.blob));
   }

@@ -10,7 +10,7 @@ import type { Effect } from "../../kernel/tool.ts";
 import type { Policy } from "../../permissions/policy.ts";
 import { refusal } from "../../permissions/verdict.ts";
 
-export interface Room {
+export interface AttemptDir {
   /** Holds the copy and all that the attempt stores, so that removing it leaves nothing. */
   folder: string;
   copy: WorkspaceCopy;
@@ -18,8 +18,8 @@ export interface Room {
 }
 
 /** Moves an agent into a copy, with the real workspace's trust, rules and keys, and no way to write back. */
-export function isolated(real: FeatureHost, room: Room): Harness {
-  const { folder, copy } = room;
+export function isolated(real: FeatureHost, dir: AttemptDir): Harness {
+  const { folder, copy } = dir;
   const check = { verify: { ...serviceOf(real, "checker").current(), always: true } };
   return {
     // An MCP server runs outside the sandbox, and may have been pointed at the real files.
@@ -31,13 +31,13 @@ export function isolated(real: FeatureHost, room: Room): Harness {
       projectDir: join(folder, "state"),
       env: { ...paths.env, ...copy.env },
     }),
-    shell: (shell) => isolatedShell(restricted(shell, copy.restrictions), room),
-    policy: (policy) => isolatedPolicy(policy, real.policy, room),
+    shell: (shell) => isolatedShell(restricted(shell, copy.restrictions), dir),
+    policy: (policy) => isolatedPolicy(policy, real.policy, dir),
   };
 }
 
 /** What would run unconfined, as in yolo mode, gets the network and stays in the sandbox. */
-function isolatedShell(shell: Shell, { copy, hasSandbox }: Room): Shell {
+function isolatedShell(shell: Shell, { copy, hasSandbox }: AttemptDir): Shell {
   const confined = <T extends StartOptions>(options: T | undefined): T | StartOptions => ({
     ...options,
     sandbox: options?.sandbox ?? (hasSandbox ? { network: true } : undefined),
@@ -51,7 +51,7 @@ function isolatedShell(shell: Shell, { copy, hasSandbox }: Room): Shell {
   };
 }
 
-function isolatedPolicy(own: Policy, real: Policy, { folder, copy }: Room): Policy {
+function isolatedPolicy(own: Policy, real: Policy, { folder, copy }: AttemptDir): Policy {
   const isFile = ({ type }: Effect): boolean => type === "read" || type === "write";
   const moved = (effects: readonly Effect[], move: (path: string) => string): Effect[] =>
     effects.map((effect) =>

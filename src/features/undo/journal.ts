@@ -101,6 +101,10 @@ export function openJournal(needs: JournalNeeds): UndoJournal {
       const { storeSession } = await recorder();
       return storeSession.use(async () => storeSession.store.read(hash));
     },
+    async skippedFolders() {
+      const nodes = (await (await recorder()).scan())?.nodes() ?? [];
+      return nodes.filter(({ skipped }) => skipped === "generated" || skipped === "other").map(({ path }) => path);
+    },
     diff: (options) => revert((reverter) => reverter.diff(options)),
     undo: (options) => revert((reverter) => reverter.reverse("undo", options)),
     redo: (options) => revert((reverter) => reverter.reverse("redo", options)),

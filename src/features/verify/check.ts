@@ -1,51 +1,40 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
+import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
 import { outputLimit } from "../../host/output.ts";
+import { placeStates } from "../../host/place-states.ts";
 import type { CommandResult, RunOptions } from "../../host/shell.ts";
-import type { Journal } from "../../kernel/change.ts";
-import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
-import type { Verification } from "../../kernel/outcome.ts";
-import { excerpt } from "./excerpt.ts";
-import type { VerifySettings } from "./settings.ts";
-import { CHECK_CALL } from "./turn-work.ts";
+import { copyWorkspace, openScratch } from "../../host/workspace-copy.ts";
+import type { FileChange } from "../../kernel/change.ts";
+import type { CheckContext } from "./index.ts";
+import { touchedSince } from "./project-files.ts";
+import { CHECK_CALL, workOf } from "./turn-work.ts";
 
 const DEFAULT_SECONDS = 600;
 /** How much output is searched for failures. */
 const OUTPUT_READ = 4_000_000;
 /** Room for the words round the output. */
 const FRAME_LENGTH = 700;
+/** Signs that a check failed for being in a copy. */
+const OUT_OF_PLACE = /Read-only file system|EROFS|Operation not permitted|command not found|Cannot find package/g;
 
-export interface VerifyState {
-  /** `/verify` changes them. */
-  settings: VerifySettings;
-  /** These two are the current turn's. */
-  verification: Verification | null;
-  /** Caches that the check wrote. They can be undone, but are not named among the changed files. */
-  byproducts: ReadonlySet<string>;
-  /** It is never stored: another process has another environment. */
-  last?: LastCheck;
-}
+const FAILURE =
+  /^\s*(not ok|E {2,}|[✖✗×●] )|\b(FAIL(ED|URE)?|ERROR|Traceback|panic(ked)?|AssertionError)\b|\w*(Error|Exception):|\berror(\[\w+\]| TS\d+)?:/;
+const SUCCESS = /^\s*(ok\b|[✔✓√] |PASS\b|--- PASS|# Subtest)|\.\.\. ok$|\bPASSED\b/;
+const LIBRARY_FRAME = /^\s+(at )?.*(node:internal|node:async_hooks|node_modules\/)/;
+const LINES_BEFORE = 2;
+const LINES_AFTER = 24;
+const LINE_LENGTH = 400;
+/** Totals come last. */
+const TAIL_SHARE = 0.25;
+const GAP = "[…]";
 
-export interface LastCheck {
-  command: string;
-  mode: string;
-  passed: boolean;
-  turn: number;
-  /** The rest is as it stood when the check had ended, so that the check's own writes count as no change. */
-  fingerprint: string | undefined;
-  time: number;
-  records: number;
-  messages: number;
-  jobs: string;
-}
+/** `output` is the useful part of `whole`, and ends by saying how a failed check ended. */
+export type CheckRun = { passed: boolean; output: string; whole: string; ms: number };
 
-export type CheckContext = FeatureHost & FeatureLoop & { journal: Journal; state: VerifyState };
-
-/** `output` is the useful part, and ends by saying how a failed check ended. */
-export type CheckRun = { passed: boolean; output: string; ms: number };
-
-export function runOptions({ state }: CheckContext, signal: AbortSignal): RunOptions {
+function runOptions({ state }: CheckContext, signal: AbortSignal): RunOptions {
   const timeoutMs = (state.settings.timeoutSeconds ?? DEFAULT_SECONDS) * 1000;
   // Python trusts its bytecode by size and whole seconds, so a quick fix could be judged by the code before it.
   return { signal, timeoutMs, limit: OUTPUT_READ, env: { PYTHONDONTWRITEBYTECODE: "1" } };
@@ -78,7 +67,7 @@ export async function runCheck(context: CheckContext, command: string, signal: A
   const notes = passed ? [] : [ending === "timeout" ? timeout : `exit ${exitCode}`];
   if (!passed && output.length > limit) notes.push(saveWhole(shell.outputDir, output));
   const lines = [excerpt(output, limit), ...notes.map((text) => `[${text}]`)];
-  return { passed, ms, output: lines.filter(Boolean).join("\n") };
+  return { passed, ms, whole: output, output: lines.filter(Boolean).join("\n") };
 }
 
 function saveWhole(folder: string, output: string): string {
@@ -90,4 +79,92 @@ function saveWhole(folder: string, output: string): string {
   } catch {
     return "The rest of the output could not be saved";
   }
+}
+
+/**
+ * Whether the check failed on the files as they were before this turn, which are rebuilt in a throw-away copy.
+ * Undefined when that cannot be known.
+ */
+export async function failedBefore(
+  context: CheckContext,
+  command: string,
+  failure: CheckRun,
+  signal: AbortSignal,
+): Promise<boolean | undefined> {
+  const { paths, session, journal, shell, mode, emit } = context;
+  const { changes, gaps } = workOf(context);
+  const started = Date.parse(session.records().findLast(({ type }) => type === "turn_start")?.at ?? "");
+  for (const { path } of gaps.filter(({ path }) => !isBuildOutput(path))) {
+    // Test runners keep caches among the dependencies, so a gap there may be no change at all.
+    if (!isDependency(path) || (await touchedSince(paths.workspace, [path], started))) return;
+  }
+  if (changes.length === 0) return true;
+
+  emit({ type: "activity", text: "Finding out whether it failed before this turn" });
+  const scratch = openScratch(paths);
+  try {
+    const confined = (await shell.sandbox()).available;
+    const undone = journal
+      .changes(session.turn())
+      .filter(({ path }) => !isCache(path))
+      .map(({ path, before, after }): FileChange => ({ path, before: after, after: before }));
+    const share = confined && !undone.some(({ path }) => isDependency(path));
+    const copy = await copyWorkspace(paths, scratch.path, share, signal);
+    await placeStates(copy.workspace, undone, (hash) => journal.readImage(hash), copy.toCopy);
+    const options = runOptions(context, signal);
+    const { exitCode, output } = await shell.run(copy.toCopy(command), {
+      ...options,
+      cwd: copy.workspace,
+      env: { ...copy.env, ...options.env },
+      sandbox: confined ? { ...copy.restrictions, network: mode() === "yolo" } : undefined,
+    });
+    if (exitCode === 0) return false;
+    const misplaced = output.match(OUT_OF_PLACE)?.some((sign) => !failure.whole.includes(sign));
+    return exitCode === null || misplaced ? undefined : true;
+  } catch {
+    return undefined;
+  } finally {
+    scratch.close();
+  }
+}
+
+/** At most `limit` characters of a check's output: the failures, first to last, and the end. */
+export function excerpt(output: string, limit: number): string {
+  const text = stripVTControlCharacters(output).trim();
+  if (text.length <= limit) return text;
+  const lines = text
+    .split(/\r?\n/)
+    .map((line) => (line.length > LINE_LENGTH ? `${line.slice(0, LINE_LENGTH).toWellFormed()}…` : line))
+    .filter((line) => !LIBRARY_FRAME.test(line));
+  const kept = new Set<number>();
+  let used = GAP.length;
+
+  function keep(index: number, budget: number): boolean {
+    const line = lines[index];
+    if (line === undefined || kept.has(index)) return true;
+    const standsAlone = !kept.has(index - 1) && !kept.has(index + 1);
+    const cost = line.length + 1 + (standsAlone ? GAP.length + 1 : 0);
+    if (used + cost > budget) return false;
+    used += cost;
+    kept.add(index);
+    return true;
+  }
+  function keepTail(budget: number): void {
+    for (let index = lines.length - 1; index >= 0 && keep(index, budget); index--);
+  }
+
+  keepTail(limit * TAIL_SHARE);
+  const failures = lines.flatMap((line, index) => (FAILURE.test(line) && !SUCCESS.test(line) ? [index] : []));
+  for (const failure of failures) {
+    if (!keep(failure, limit)) break;
+    for (let index = failure - 1; index >= failure - LINES_BEFORE && keep(index, limit); index--);
+    for (let index = failure + 1; index <= failure + LINES_AFTER; index++) {
+      if (SUCCESS.test(lines[index] ?? "") || !keep(index, limit)) break;
+    }
+  }
+  if (failures.length === 0) keepTail(limit);
+  return [...kept]
+    .sort((a, b) => a - b)
+    .flatMap((index) => (index === 0 || kept.has(index - 1) ? [lines[index]] : [GAP, lines[index]]))
+    .join("\n");
 }

@@ -1,7 +1,42 @@
+import type { Journal } from "../../kernel/change.ts";
 import type { ActionCommand, Ui } from "../../kernel/extension.ts";
-import { type Feature, type FeatureHost, type FeatureParts, serviceOf } from "../../kernel/feature.ts";
+import {
+  type Feature,
+  type FeatureHost,
+  type FeatureLoop,
+  type FeatureParts,
+  serviceOf,
+} from "../../kernel/feature.ts";
+import type { Verification } from "../../kernel/outcome.ts";
+import type { Planned } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
-import type { CheckContext, VerifyState } from "./check.ts";
+import type { VerifySettings } from "./settings.ts";
+
+interface VerifyState {
+  /** `/verify` changes them. */
+  settings: VerifySettings;
+  /** These two are the current turn's. */
+  verification: Verification | null;
+  /** Caches that the check wrote. They can be undone, but are not named among the changed files. */
+  byproducts: ReadonlySet<string>;
+  /** It is never stored: another process has another environment. */
+  last?: LastCheck;
+}
+
+export interface LastCheck {
+  /** The command, the mode and which jobs were running. */
+  key: string;
+  passed: boolean;
+  turn: number;
+  /** These two are from when the check had ended, so that its own writes count as no change. */
+  fingerprint: string | undefined;
+  time: number;
+}
+
+export type CheckContext = FeatureHost & FeatureLoop & { journal: Journal; state: VerifyState };
+
+/** Commands that mend a failure without changing a file, such as `pip install`, `git commit` or `docker compose up`. */
+const REACHES_OUTSIDE = /\b(install|add|sync|download|fetch|get|start|restart|up|commit|migrate|createdb)\b/;
 
 const OFFER = [
   { label: "Yes", detail: "failures go back to the model", value: true },
@@ -19,6 +54,8 @@ function openVerify(host: FeatureHost): FeatureParts {
   const state: VerifyState = { settings: host.settings.verify ?? {}, verification: null, byproducts: new Set() };
   const context = (): CheckContext => ({ ...host, ...host.main, journal: serviceOf(host, "journal"), state });
   const rounds = (): Promise<typeof import("./rounds.ts")> => import("./rounds.ts");
+  const likelyCheck = async (): Promise<string | undefined> =>
+    (await import("./project-files.ts")).detectCheck(host.workspace);
   let hasOffered = false;
 
   /** It holds from now on, and is saved with the user's own settings for this folder. */
@@ -35,7 +72,7 @@ function openVerify(host: FeatureHost): FeatureParts {
     summary: "Run the project's check, or set it",
     async run(given, ui, signal) {
       if (given.toLowerCase() === "off") return set(false, ui);
-      const check = given || (state.settings.command ?? (await import("./detect.ts")).detectCheck(host.workspace));
+      const check = given || (state.settings.command ?? (await likelyCheck()));
       if (!check) throw new Error("No check is set, and none was found. Give one, as in /verify npm test.");
       if (given) await set(given, ui);
       await host.runTurn("/verify", async (own) => (await rounds()).checkAsTurn(context(), check, own), signal);
@@ -46,7 +83,11 @@ function openVerify(host: FeatureHost): FeatureParts {
     commands: () => [command],
     answer: (next) => async (prompt, signal) => {
       const { command } = state.settings;
-      return (command ? (await rounds()).inRounds(context(), command, next) : next)(prompt, signal);
+      return command ? (await rounds()).answerInRounds(context(), command, next, prompt, signal) : next(prompt, signal);
+    },
+    run: () => (planned, proceed) => {
+      if (state.last && outdates(planned, state.last)) state.last = undefined;
+      return proceed();
     },
     report({ status, changedFiles }) {
       const { verification, byproducts } = state;
@@ -60,7 +101,7 @@ function openVerify(host: FeatureHost): FeatureParts {
     async offer({ changedFiles }, ui, signal) {
       if (changedFiles.length === 0 || hasOffered || state.settings.command || state.settings.off) return;
       hasOffered = true;
-      const likely = (await import("./detect.ts")).detectCheck(host.workspace);
+      const likely = await likelyCheck();
       const wanted = likely && (await ui.confirm(`Run ${likely} after each turn that changes files?`, OFFER, signal));
       if (likely && wanted !== undefined) await set(wanted && likely, ui);
     },
@@ -75,4 +116,10 @@ function openVerify(host: FeatureHost): FeatureParts {
       },
     },
   };
+}
+
+/** A wrong pass is the worse mistake, so any side effect ends one. */
+function outdates({ action: { effects }, internal }: Planned, last: LastCheck): boolean {
+  if (last.passed || last.fingerprint === undefined) return effects.some(({ type }) => type !== "read");
+  return !internal && effects.some(({ type, target }) => type === "exec" && REACHES_OUTSIDE.test(target));
 }

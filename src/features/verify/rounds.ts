@@ -1,81 +1,79 @@
+import { checkoutOf } from "../../host/git-layout.ts";
 import type { CheckRecord } from "../../kernel/event.ts";
 import { type Reply, type UserMessage, userMessage } from "../../kernel/message.ts";
 import type { Ending, Seam } from "../../kernel/seam.ts";
-import { type CheckContext, runCheck } from "./check.ts";
-import { remember, standingResult } from "./memory.ts";
+import { type CheckRun, failedBefore, runCheck } from "./check.ts";
+import type { CheckContext, LastCheck } from "./index.ts";
+import { touchedSince } from "./project-files.ts";
 import { sourcesChangedSince, weakeningsOf, workOf } from "./turn-work.ts";
 
 const DEFAULT_ROUNDS = 3;
 const COMMAND_SHOWN = 200;
 
-type FailedBefore = (failure: CheckRecord) => Promise<boolean | undefined>;
+type Baseline = (failure: CheckRun) => Promise<boolean | undefined>;
 
 /** Answers, checks, and answers the failure, until the check passes, the rounds run out or a round changes nothing. */
-export function inRounds(
+export async function answerInRounds(
   context: CheckContext,
   command: string,
   answer: Seam<UserMessage, Reply>,
-): Seam<UserMessage, Reply> {
+  prompt: UserMessage,
+  signal: AbortSignal,
+): Promise<Reply> {
   const { state, session, shell, emit } = context;
   const say = (text: string): void => emit({ type: "notice", level: "info", text });
+  // Not awaited, so that the model need not wait. A change that overtakes it only makes the answer "unknown".
+  const atStart = state.verification ? undefined : cachedResult(context, command);
+  let failedAtStart: Promise<boolean | undefined> | undefined;
 
-  function isDue(): boolean {
-    if (state.settings.always || state.verification) return true;
-    const { changes, unsure, gaps } = workOf(context);
-    return changes.length + unsure.length > 0 || gaps.some(({ lost }) => lost);
+  async function baseline(failure: CheckRun): Promise<boolean | undefined> {
+    const known = await atStart;
+    if (known || context.isCopy) return known && !known.passed;
+    failedAtStart ??= failedBefore(context, command, failure, signal);
+    return failedAtStart;
   }
 
   /** A job's writes during the check look like the check's own, and its pass may be about files that have gone. */
-  async function checkBesideJobs(signal: AbortSignal, failedBefore: FailedBefore): Promise<CheckRecord> {
+  async function checkBesideJobs(): Promise<CheckRecord> {
     const hasJobs = shell.jobs().some(({ running }) => running);
     const count = session.records().length;
-    const check = await checkOnce(context, command, signal, failedBefore);
+    const check = await checkOnce(context, command, signal, baseline);
     if (!check.passed || !hasJobs || !sourcesChangedSince(context, count)) return check;
     say("Files changed while the check and a background job were both running, so the check runs once more.");
-    return checkOnce(context, command, signal, failedBefore);
+    return checkOnce(context, command, signal, baseline);
   }
 
-  async function rounds(prompt: UserMessage, signal: AbortSignal): Promise<Reply> {
-    // Not awaited, so that the model need not wait. A change that overtakes it only makes the answer "unknown".
-    const atStart = state.verification ? undefined : standingResult(context, command);
-    let before: Promise<boolean | undefined> | undefined;
-    async function failedAtStart(failure: CheckRecord): Promise<boolean | undefined> {
-      const known = await atStart;
-      if (known || context.isCopy) return known && !known.passed;
-      return (await import("./baseline.ts")).failedBefore(context, command, failure, signal);
-    }
-
+  try {
     let reply = await answer(prompt, signal);
-    while (reply.stop === "end" && isDue()) {
-      const standing = await standingResult(context, command);
+    while (reply.stop === "end" && isDue(context)) {
+      const cached = await cachedResult(context, command);
       // Between turns the user may have mended something outside the workspace, so an old failure is tried again.
-      if (standing?.passed || standing?.turn === session.turn()) {
-        record(context, command, standing.passed, 0);
-        say(`Nothing has changed since the check ${standing.passed ? "passed" : "failed"}, so it was not run again.`);
+      if (cached?.passed || cached?.turn === session.turn()) {
+        record(context, command, cached.passed, 0);
+        say(`Nothing has changed since the check ${cached.passed ? "passed" : "failed"}, so it was not run again.`);
         break;
       }
-      const check = await checkBesideJobs(signal, (failure) => {
-        before ??= failedAtStart(failure);
-        return before;
-      });
+      const check = await checkBesideJobs();
       if (check.passed || check.round >= (state.settings.rounds ?? DEFAULT_ROUNDS)) break;
       if (context.mode() === "plan") break; // nothing could be fixed
       reply = await answer(userMessage("agent", `${describeCheck(check)}\n\n${adviceOn(check)}`), signal);
     }
     return reply;
+  } catch (error) {
+    // Work that was cut short came after that pass.
+    if (state.verification?.passed) state.verification = null;
+    throw error;
+  } finally {
+    const found = await weakeningsOf(context, command);
+    state.verification &&= { ...state.verification, weakenedTests: found.map(({ path }) => path) };
+    for (const { path, reason } of found) context.warn(`${path}: ${reason}.`);
   }
+}
 
-  return async (prompt, signal) => {
-    try {
-      return await rounds(prompt, signal);
-    } catch (error) {
-      // Work that was cut short came after that pass.
-      if (state.verification?.passed) state.verification = null;
-      throw error;
-    } finally {
-      await nameWeakenedTests(context, command);
-    }
-  };
+function isDue(context: CheckContext): boolean {
+  if (context.state.settings.always || context.state.verification) return true;
+  const { changes, unsure, gaps } = workOf(context);
+  return changes.length + unsure.length > 0 || gaps.some(({ lost }) => lost);
 }
 
 /** Runs the check, and records what it said in the turn's result and in the log. */
@@ -83,16 +81,19 @@ export async function checkOnce(
   context: CheckContext,
   command: string,
   signal: AbortSignal,
-  failedBefore?: FailedBefore,
+  baseline?: Baseline,
 ): Promise<CheckRecord> {
+  const { state, session, journal } = context;
   const run = await runCheck(context, command, signal).finally(() => {
-    context.state.byproducts = workOf(context).byproducts;
+    state.byproducts = workOf(context).byproducts;
   });
-  const round = record(context, command, run.passed, 1);
-  await remember(context, command, run.passed);
-  const check: CheckRecord = { type: "check", command, round, ...run };
-  if (!run.passed) check.failedBefore = await failedBefore?.(check);
-  context.session.append(check);
+  const { passed, ms, output } = run;
+  const round = record(context, command, passed, 1);
+  const [key, time] = [cacheKey(context, command), Date.now() + 1];
+  state.last = { key, passed, turn: session.turn(), time, fingerprint: await journal.fingerprint() };
+  const check: CheckRecord = { type: "check", command, round, passed, ms, output };
+  if (!passed) check.failedBefore = await baseline?.(run);
+  session.append(check);
   signal.throwIfAborted();
   return check;
 }
@@ -110,11 +111,21 @@ function record({ state }: CheckContext, command: string, passed: boolean, runs:
   return rounds;
 }
 
-async function nameWeakenedTests(context: CheckContext, command: string): Promise<void> {
-  const { state, emit } = context;
-  const found = await weakeningsOf(context, command);
-  state.verification &&= { ...state.verification, weakenedTests: found.map(({ path }) => path) };
-  for (const { path, reason } of found) emit({ type: "notice", level: "warning", text: `${path}: ${reason}.` });
+/** The last result of this check, if nothing that could alter it is known to have happened since. */
+async function cachedResult(context: CheckContext, command: string): Promise<LastCheck | undefined> {
+  const { session, journal, workspace } = context;
+  const { last } = context.state;
+  if (last?.key !== cacheKey(context, command)) return undefined;
+  const isThisTurn = last.turn === session.turn();
+  if (last.fingerprint === undefined) return isThisTurn ? last : undefined;
+  // Between turns the user may have changed the rest of the checkout, which is not watched.
+  if (!isThisTurn && (checkoutOf(workspace) ?? workspace) !== workspace) return undefined;
+  if (last.fingerprint !== (await journal.fingerprint())) return undefined;
+  return (await touchedSince(workspace, await journal.skippedFolders(), last.time)) ? undefined : last;
+}
+
+function cacheKey({ mode, shell }: CheckContext, command: string): string {
+  return JSON.stringify([command, mode(), shell.jobs().map(({ running }) => running)]);
 }
 
 /** For the model. */

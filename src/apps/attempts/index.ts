@@ -1,17 +1,14 @@
 import { join } from "node:path";
 import type { AgentOptions } from "../../agent/api.ts";
-import { type Harness, openWithFeatures } from "../../agent/open.ts";
 import { modelsIn } from "../../agent/options.ts";
-import { withoutFeatures } from "../../agent/project.ts";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
 import { type FeatureHost, type FeatureLoop, type FeatureParts, serviceOf } from "../../kernel/feature.ts";
 import { NO_USAGE, type Reply, textPart } from "../../kernel/message.ts";
 import type { AttemptSummary, TurnResult } from "../../kernel/outcome.ts";
 import type { Ending, Prompt } from "../../kernel/seam.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { applyAttempt } from "./apply.ts";
-import type { Attempt } from "./attempt.ts";
-import { runAll } from "./race.ts";
+import { type Attempt, runAttempts } from "./attempt.ts";
+import { applyChanges } from "./changes.ts";
 
 /** A turn that is tried several times at once, in copies, and of which only the best try reaches the workspace. */
 export async function attempts(host: FeatureHost, options: AgentOptions): Promise<FeatureParts> {
@@ -19,7 +16,8 @@ export async function attempts(host: FeatureHost, options: AgentOptions): Promis
   const journal = serviceOf(host, "journal");
   const listed = modelsIn(options);
   checkOf(host);
-  for (const other of listed.slice(1)) await tryModel(options, other);
+  // So that a model which cannot be used is a usage error, before anything is spent.
+  for (const other of listed.slice(1)) await (await host.openModel(other)).close?.();
   let outcome: Partial<TurnResult> = {};
 
   async function turn(prompt: Prompt, signal: AbortSignal): Promise<Ending> {
@@ -31,11 +29,12 @@ export async function attempts(host: FeatureHost, options: AgentOptions): Promis
     const message = await host.expand(prompt, signal);
     const modelAt = (index: number): string => (listed.length > 1 && listed[index % listed.length]) || model().id;
     const models = Array.from({ length: options.attempts ?? 1 }, (_, index) => modelAt(index));
+    const specs = models.map((model, index) => ({ number: index + 1, model, prompt, history, options }));
 
-    const tried = await runAll(host, { models, prompt, history, options }, signal);
+    const tried = await runAttempts(host, specs, signal);
     // A prompt that a hook blocked must not reach a model with a later one.
     if (tried.some(({ asked }) => asked)) session.append({ type: "message", message });
-    const [winner] = tried.filter(isSound).sort(bySize);
+    const [winner] = tried.filter(canWin).sort(bySize);
     let applied = false;
     try {
       signal.throwIfAborted();
@@ -49,7 +48,7 @@ export async function attempts(host: FeatureHost, options: AgentOptions): Promis
       }
 
       const asTried = !winner.partial && start === (await journal.fingerprint());
-      const obstacle = await applyAttempt(host, winner, signal);
+      const obstacle = await applyChanges(host, winner, signal);
       if (obstacle) return notApplied(host.main, winner, obstacle);
       applied = true;
       const text = winner.copy.toOriginal(winner.result.text);
@@ -80,14 +79,7 @@ function checkOf(host: FeatureHost): string {
   throw new ConfigError('Attempts need a check to choose by. Add --verify CMD, or the "verify" setting.');
 }
 
-/** So that a model which cannot be used is a usage error, before anything is spent. */
-async function tryModel(options: AgentOptions, model: string): Promise<void> {
-  const quiet: Harness = { settings: (settings) => withoutFeatures(settings, ["mcp"]) };
-  const { configure, close } = await openWithFeatures({ ...options, session: undefined }, quiet, () => {});
-  await configure({ model }).finally(close);
-}
-
-function isSound({ result: { status, verification } }: Attempt): boolean {
+function canWin({ result: { status, verification } }: Attempt): boolean {
   return status === "done" && verification?.passed === true && verification.weakenedTests.length === 0;
 }
 
