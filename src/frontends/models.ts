@@ -48,6 +48,8 @@ export interface Models {
   readonly warnings: readonly string[];
   /** In the order tried. It sends nothing. */
   providers(): Promise<ProviderInfo[]>;
+  /** The models of each provider that has a key or needs none. */
+  ready(): Promise<ModelInfo[]>;
   checkKey(provider: string, key: string, signal?: AbortSignal): Promise<KeyCheck>;
   /**
    * Keeps a key for later runs; an agent that is already open needs it as `apiKey`. `overriddenBy` names the source of
@@ -70,10 +72,12 @@ export async function openModels(options: Pick<AgentOptions, "cwd" | "env" | "tr
   const { paths, settings, warnings } = project;
   const providers = providersOf(settings);
   let { keys } = project;
+  const infos = (): Promise<ProviderInfo[]> => Promise.all(providers.map((provider) => infoOf(provider, keys)));
 
   return {
     warnings,
-    providers: () => Promise.all(providers.map((provider) => infoOf(provider, keys))),
+    providers: infos,
+    ready: async () => (await infos()).flatMap(({ hasKey, needsKey, models }) => (hasKey || !needsKey ? models : [])),
     async checkKey(name, text, signal) {
       const provider = providerNamed(name, providers);
       let key: Key;

@@ -3,7 +3,7 @@ import { isFolder } from "../host/files.ts";
 import { imageType, whyUnsendable } from "../host/image.ts";
 import { realPath, shownPath, withHome } from "../host/paths.ts";
 import { isSecret } from "../host/protected-paths.ts";
-import { messageOf } from "../util/errors.ts";
+import { checkArgument, messageOf } from "../util/errors.ts";
 import { mentionsIn } from "../util/mentions.ts";
 import type { Kernel } from "./compose.ts";
 import type { Command } from "./extension.ts";
@@ -27,6 +27,7 @@ export async function expandPrompt(kernel: Kernel, prompt: Prompt, signal: Abort
   const [, name, argument = ""] = /^\/(\S+)(.*)$/s.exec(prompt.text.trim()) ?? [];
   const commands = name === undefined ? [] : (await commandsOf(kernel)).filter((known) => "expand" in known);
   const command = commands.find((known) => known.name.toLowerCase() === name?.toLowerCase());
+  if (command) checkArgument(`/${command.name}`, command.takes, argument);
   const text = (await command?.expand(argument.trim(), signal)) ?? prompt.text;
   const attached = await readAttachments(kernel.host, prompt.attachments, command ? mentionsIn(text) : [], signal);
   return { role: "user", source: "person", content: [textPart(text), ...attached] };

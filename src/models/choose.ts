@@ -11,6 +11,9 @@ export class NoModelError extends ConfigError {
   readonly reason = "no_model";
 }
 
+/** A model was named, and its provider has no key. */
+export class NoKeyError extends NoModelError {}
+
 export interface Choices {
   providers: readonly Provider[];
   keys: Keys;
@@ -105,9 +108,9 @@ function noModel(providers: readonly Provider[]): NoModelError {
   );
 }
 
-export function noKey({ name, keyVariables, keyPage }: Provider): NoModelError {
+export function noKey({ name, keyVariables, keyPage }: Provider): NoKeyError {
   const where = keyPage ? ` Get one at ${keyPage}` : "";
-  return new NoModelError(
+  return new NoKeyError(
     `There is no key for ${name}. Set ${keyVariables[0]} in the environment or in a .env file.${where}`,
   );
 }

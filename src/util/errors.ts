@@ -6,6 +6,11 @@ export class ConfigError extends Error {
   readonly code = "ZENCODE_CONFIG";
 }
 
+/** No command drops an argument in silence: one that does not say what it `takes` refuses it. */
+export function checkArgument(command: string, takes: unknown, argument: string | undefined): void {
+  if (argument && !takes) throw new ConfigError(`${command} takes nothing after it, so nothing was done.`);
+}
+
 /** A step, cost or repetition limit ends the turn. */
 export class LimitError extends Error {
   override name = "LimitError";

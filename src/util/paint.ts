@@ -1,4 +1,13 @@
-const SGR = { bold: "1", dim: "2", red: "31", green: "32", yellow: "33", cyan: "36" } as const;
+const SGR = {
+  bold: "1",
+  dim: "2",
+  red: "31",
+  green: "32",
+  yellow: "33",
+  blue: "34",
+  magenta: "35",
+  cyan: "36",
+} as const;
 
 export type Style = keyof typeof SGR;
 export type Paint = (style: Style, text: string) => string;

@@ -18,3 +18,7 @@ export function sizeInWords(bytes: number): string {
   const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${" KMG"[power]}B`;
 }
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

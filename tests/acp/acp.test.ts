@@ -92,6 +92,31 @@ test("questions show the diff, and take once, always and reject; the mode and th
   expect((await zed.quit()).stdout).not.toContain(MADE_UP_KEY);
 });
 
+test("an editor gets the terminal's commands, and a choice is a form where it has them", async () => {
+  const model = await startModel([]);
+  const answer = ({ requestedSchema }) => {
+    const plan = requestedSchema.properties.choice.oneOf.find(({ title }) => title.startsWith("plan"));
+    return { action: "accept", content: { choice: plan.const } };
+  };
+  const [zed, bare] = await Promise.all([
+    editor(project(), model.args, { answer, capabilities: { elicitation: { form: {} } } }),
+    editor(project(), model.args),
+  ]);
+  const { sessionId } = await zed.open();
+  for (const text of ["/mode", "/jobs", "/verify echo checked", "/cost of this", "/new"]) {
+    expect(await zed.prompt(sessionId, text)).toEqual({ stopReason: "end_turn" });
+  }
+  expect(zed.text()).toMatch(/In plan mode.*no background jobs.*\/cost takes nothing.*no command \/new/s);
+  expect(zed.updates("current_mode_update")).toMatchObject([{ currentModeId: "plan" }]);
+  expect(zed.calls()).toMatchObject([{ title: "check: echo checked", status: "completed" }]);
+  const { availableCommands } = zed.updates("available_commands_update").at(-1);
+  expect(availableCommands).toContainEqual(expect.objectContaining({ name: "mode", input: { hint: "[name]" } }));
+
+  await bare.prompt((await bare.open()).sessionId, "/mode");
+  expect(bare.text()).toMatch(/yolo.*Put your choice after the command/s);
+  expect([bare.updates("current_mode_update"), model.requests]).toEqual([[], []]);
+});
+
 test("cancel withdraws a question or stops a reply, in that session alone", async () => {
   const [work, other] = [project(), project()];
   const model = await startModel(({ prompts }) => {

@@ -15,6 +15,7 @@ export async function editor(work, args, { answer = () => choose("once"), env = 
       questions.push({ ...params, signal });
       return answer(params, signal);
     })
+    .onRequest("elicitation/create", ({ params }) => answer(params))
     .connect(
       acp.ndJsonStream(Writable.toWeb(run.child.stdin), Readable.toWeb(run.child.stdout.pipe(new PassThrough()))),
     );

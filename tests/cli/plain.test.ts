@@ -34,3 +34,30 @@ test("Ctrl+C stops the turn and not the conversation; at the prompt it exits", a
   run.child.kill("SIGINT");
   expect((await run.done).code).toBe(130);
 });
+
+test("slash commands work as in the terminal, and none reaches the model or drops an argument", async () => {
+  const p = project({ ".claude/commands/greet.md": "Greet $1." });
+  const write = (path) => call("write_file", { path, content: "new\n" });
+  const model = await startModel([write("a.txt"), "Made a.", write("b.txt"), "Made b."]);
+  const script = [
+    ["Make a.", "/greet Ada", "/help", "/diff", "/UNDO", "/cost of this", "/udno"],
+    ["/mode", "9", "1"],
+    ["/rewind", "/context"],
+    ["/rewind", "2", "2"],
+    ["/usr/bin/env is a prompt", "/exit", "Never sent."],
+  ];
+  const { code, stdout } = await p.run(["--plain", ...model.args], { stdin: script.flat().join("\n") });
+  expect([code, p.exists("a.txt"), p.exists("b.txt")]).toEqual([0, true, false]);
+  const expected = [
+    /\/model \[provider\/id\] +Choose.*\/greet.*\/undo/,
+    /\+\+\+ b\/b\.txt.*\+new.*Undid turn 2/,
+    /Error: \/cost takes nothing after it.*Error: There is no command \/udno/,
+    /1\. plan.*from 1 to 4.*In plan mode/,
+    /2\. Make a\..*Tool results.*back to before turn 1/,
+  ];
+  expect(stdout).toMatch(new RegExp(expected.map(({ source }) => source).join(".*"), "s"));
+  expect(model.requests).toHaveLength(5);
+  expect(model.requests[2].prompts).toEqual(["Make a.", "Greet Ada."]);
+  expect(model.requests[4].raw).toContain("/usr/bin/env is a prompt");
+  expect(model.requests[4].raw).not.toContain("Make a.");
+});

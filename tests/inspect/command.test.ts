@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hideKeyShapes } from "../../src/frontends/text/key-shapes.ts";
+import { hideKeyShapes } from "../../src/util/key-shapes.ts";
 import { logOf, placeOf } from "../sessions/support.ts";
 import { bash, call, startModel } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { hideKeyShapes } from "../../frontends/text/key-shapes.ts";
+import { hideKeyShapes } from "../../util/key-shapes.ts";
 import { type PageAssets, pageAssets } from "./assets.ts";
 import { type InspectOptions, openInspection } from "./inspection.ts";
 import { tellStory } from "./story/tell.ts";

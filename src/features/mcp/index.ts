@@ -81,7 +81,11 @@ function openMcp(host: FeatureHost): FeatureParts {
   return {
     tools: () => offer.tools,
     prompt: () => offer.sections,
-    commands: async () => [command, ...((await loading)?.commandsOf(await all()) ?? [])],
+    async commands() {
+      // As long as a turn would, or a server's prompt that is sent at the start would be refused as unknown.
+      await (await loading)?.waitFor(await all(), waitUntil - Date.now());
+      return [command, ...((await loading)?.commandsOf(await all()) ?? [])];
+    },
     turn: (next) => (prompt, signal) => beginTurn(signal).then(() => next(prompt, signal)),
     async close() {
       await Promise.allSettled((await all()).map((server) => server.close()));

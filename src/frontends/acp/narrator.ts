@@ -9,24 +9,20 @@ import { fenced } from "./content.ts";
 
 type Chunk = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
 
-export interface NarratorNeeds {
-  send(update: SessionUpdate): void;
-  showsNotices: boolean;
-  /** The workspace, by the editor's name for it. */
-  folder: string;
-}
-
 /** Turns a session's events, live or from its log, into updates for the editor. */
 export class Narrator {
   readonly calls: Calls;
-  readonly #needs: NarratorNeeds;
+  readonly #send: (update: SessionUpdate) => void;
+  readonly #showsNotices: boolean;
   /** Notices from between turns, when an editor has no place for them. Undefined while a turn runs. */
   #held: AgentEvent[] | undefined = [];
   #download: string | undefined;
 
-  constructor(needs: NarratorNeeds) {
-    this.#needs = needs;
-    this.calls = new Calls(needs.send, needs.folder);
+  /** `folder` is the workspace, by the editor's name for it. */
+  constructor(send: (update: SessionUpdate) => void, folder: string, showsNotices: boolean) {
+    this.#send = send;
+    this.#showsNotices = showsNotices;
+    this.calls = new Calls(send, folder);
   }
 
   beginTurn(): void {
@@ -117,11 +113,11 @@ export class Narrator {
   }
 
   #notice(severity: "info" | "warning", text: string): void {
-    if (this.#needs.showsNotices) this.#needs.send({ sessionUpdate: "notice", severity, title: escapeControls(text) });
+    if (this.#showsNotices) this.#send({ sessionUpdate: "notice", severity, title: escapeControls(text) });
     else this.aside(severity === "warning" ? `Warning: ${text}` : text);
   }
 
   #chunk(sessionUpdate: Chunk, text: string): void {
-    if (text) this.#needs.send({ sessionUpdate, content: { type: "text", text } });
+    if (text) this.#send({ sessionUpdate, content: { type: "text", text } });
   }
 }

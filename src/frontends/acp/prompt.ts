@@ -54,6 +54,6 @@ function imageOf(mime: string, base64: string): Attachment {
   return { mime, bytes: Buffer.from(base64, "base64") };
 }
 
-function invalid(reason: string): RequestError {
+export function invalid(reason: string): RequestError {
   return RequestError.invalidParams(undefined, reason);
 }

@@ -11,8 +11,8 @@ import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
 import { lacksModel } from "../models.ts";
-import { serversFrom } from "./mcp-servers.ts";
-import { type EditorSession, openEditorSession } from "./session.ts";
+import { invalid } from "./prompt.ts";
+import { EditorSession } from "./session.ts";
 
 const CODES = { authRequired: -32000, notFound: -32002, internal: -32603 };
 const TITLE_WIDTH = 100;
@@ -40,12 +40,13 @@ export async function serve(options: AgentOptions): Promise<number> {
   if (isatty(0)) process.stderr.write("zencode acp is for an editor to start. It is waiting for one; Ctrl+C quits.\n");
   const sessions = new Map<string, EditorSession>();
   const unanswered = new Set<Promise<unknown>>();
-  let showsNotices = false;
+  let capabilities: acp.ClientCapabilities | undefined;
 
   async function open(client: acp.AgentContext, request: SessionRequest): Promise<EditorSession> {
     const { cwd, sessionId, mcpServers = [] } = request;
     const own = { ...options, cwd: absolute(cwd), session: { resume: sessionId }, mcpServers: serversFrom(mcpServers) };
-    const session = await openEditorSession(own, { client, showsNotices });
+    const session = new EditorSession(own, client, capabilities);
+    await session.open();
     sessions.set(session.id, session);
     return session;
   }
@@ -71,7 +72,7 @@ export async function serve(options: AgentOptions): Promise<number> {
   }
 
   answer("initialize", ({ params }) => {
-    showsNotices = Boolean(params.clientCapabilities?.session?.notices);
+    capabilities = params.clientCapabilities;
     return INTRODUCTION;
   });
   // There is nothing to sign in to: this only looks again for a key.
@@ -138,7 +139,7 @@ function explaining<Handler extends (context: never) => unknown>(handler: Handle
 }
 
 function absolute(cwd: string): string {
-  if (!isAbsolute(cwd)) throw acp.RequestError.invalidParams(undefined, `cwd must be an absolute path, not "${cwd}".`);
+  if (!isAbsolute(cwd)) throw invalid(`cwd must be an absolute path, not "${cwd}".`);
   return cwd;
 }
 
@@ -149,4 +150,18 @@ function listed(cwd: string): acp.SessionInfo[] {
     title: oneLine(title, TITLE_WIDTH),
     updatedAt,
   }));
+}
+
+/** The user set these up in the editor, so they need no trust from the folder. */
+function serversFrom(servers: readonly acp.McpServer[]): AgentOptions["mcpServers"] {
+  const tableOf = (pairs: readonly { name: string; value: string }[]): Record<string, string> =>
+    Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
+  return Object.fromEntries(
+    servers.map((server) => [
+      server.name,
+      "url" in server
+        ? { type: server.type, url: server.url, headers: tableOf(server.headers) }
+        : { command: server.command, args: server.args, env: tableOf(server.env) },
+    ]),
+  );
 }

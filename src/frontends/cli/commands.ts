@@ -4,7 +4,7 @@ import type { Program, Subcommands } from "../../kernel/feature.ts";
 const OWN: Subcommands = {
   sessions: {
     summary: "list this folder's sessions",
-    load: async () => (await import("../commands/sessions.ts")).sessions,
+    load: async () => (await import("./sessions.ts")).sessions,
   },
   inspect: {
     summary: "write a session as one web page",
@@ -12,7 +12,7 @@ const OWN: Subcommands = {
   },
   models: {
     summary: "list models, and which have a key",
-    load: async () => (await import("../commands/models.ts")).models,
+    load: async () => (await import("./models.ts")).models,
   },
   eval: {
     summary: "measure models on a folder of tasks",
@@ -20,16 +20,16 @@ const OWN: Subcommands = {
   },
   trust: {
     summary: "let this folder's settings take effect",
-    load: async () => (await import("../commands/trust.ts")).trust,
+    load: async () => (await import("./trust.ts")).trust,
   },
   doctor: {
     summary: "check the set-up, and say how to mend it",
     load: async () => (await import("../../apps/doctor/index.ts")).doctor,
   },
-  acp: { summary: "serve an editor, such as Zed", load: async () => (await import("../commands/acp.ts")).acp },
+  acp: { summary: "serve an editor, such as Zed", load: async () => (await import("./acp.ts")).acp },
   completion: {
     summary: "print completion for bash, zsh or fish",
-    load: async () => (await import("../commands/completion.ts")).completion,
+    load: async () => (await import("./completion.ts")).completion,
   },
 };
 

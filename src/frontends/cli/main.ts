@@ -46,7 +46,7 @@ async function runAgent(args: readonly string[]): Promise<number> {
     return (await import("../headless.ts")).runHeadless(options, { prompt, format: format ?? "text" });
   }
   if (values.plain || !isatty(1) || (process.env.TERM ?? "dumb") === "dumb") {
-    return (await import("../plain/plain.ts")).runPlain(options, prompt);
+    return (await import("../plain.ts")).runPlain(options, prompt);
   }
   if (values.trace && isatty(2))
     throw new ConfigError("--trace would write over this screen. Add 2> trace.log, or use --plain or -p.");

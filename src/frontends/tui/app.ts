@@ -1,69 +1,103 @@
+import { once } from "node:events";
 import type { AgentOptions } from "../../agent/api.ts";
+import { escapeControls, spelledOut } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
-import { commandContext } from "./commands/command.ts";
+import { shellWord } from "../../util/quoting.ts";
+import type { AgentHandle } from "../agent-handle.ts";
+import type { FrontEnd } from "../commands/ui.ts";
 import { Controls } from "./controls.ts";
 import { Conversation } from "./conversation.ts";
 import { Editor } from "./editor/editor.ts";
 import { History } from "./editor/history.ts";
-import { openPromptHistory } from "./editor/prompt-history.ts";
-import { resumeCommand } from "./resume-command.ts";
 import { Keyboard } from "./screen/keyboard.ts";
 import { dim } from "./screen/style.ts";
 import type { Terminal } from "./screen/terminal.ts";
-import { start } from "./start.ts";
-import { Ui } from "./ui.ts";
+import { View } from "./view.ts";
 
 /** Wires the parts together, and resolves to the exit status when the user leaves. */
 export async function runApp(terminal: Terminal, options: AgentOptions, firstPrompt: string): Promise<number> {
-  const editor = new Editor(new History(openPromptHistory(options)), {
+  const editor = new Editor(new History(options), {
     commands: () => conversation.commands.all,
-    files: () => listFiles(conversation),
-    changed: () => ui.screen.refresh(),
+    // With no list, `@` completes nothing, and a path typed in full is still attached.
+    files: () => started.then(() => handle.agent.files(AbortSignal.timeout(20_000))).catch(() => []),
+    changed: () => view.screen.refresh(),
   });
-  const ui: Ui = new Ui(terminal, editor, () => conversation.status());
+  const view: View = new View(terminal, editor, () => conversation.status());
   const leaving = new AbortController();
-  const conversation: Conversation = new Conversation(ui, options, () => leaving.abort());
-  const { link, worker } = conversation;
+  const quit = (): void => leaving.abort();
+  const conversation: Conversation = new Conversation(view, options, quit);
+  const { handle } = conversation;
 
   const controls = new Controls(conversation, terminal);
-  const keyboard = new Keyboard((input) => leaving.signal.aborted || controls.handle(input), ui.showError);
+  const keyboard = new Keyboard((input) => leaving.signal.aborted || controls.handle(input), view.showError);
   process.stdin.setEncoding("utf8").on("data", (chunk: string) => {
     keyboard.feed(chunk);
-    ui.screen.flush();
+    view.screen.flush();
   });
-  process.stdin.on("end", conversation.quit);
+  process.stdin.on("end", quit);
   const stop = stopOn("SIGTERM", "SIGHUP");
   let status = EXIT.done;
   process.on("SIGINT", () => {
     if (!terminal.taken) return; // Ctrl+C, meant for the external editor
     status = EXIT.aborted;
-    conversation.quit();
+    quit();
   });
-  stop.signal.addEventListener("abort", conversation.quit);
-  ui.screen.draw();
+  stop.signal.addEventListener("abort", quit);
+  view.screen.draw();
 
-  if (firstPrompt) worker.waiting.push({ text: firstPrompt, typed: firstPrompt });
+  let failure: unknown;
+  function fail(error: unknown): void {
+    failure = error;
+    conversation.interrupt();
+    quit();
+  }
+  const started: Promise<void> = conversation.work(
+    (signal) => start(conversation.front, signal).catch(fail),
+    "Starting",
+  );
+  if (firstPrompt) conversation.submit(firstPrompt);
   try {
-    await new Promise((resolve, reject) => {
-      leaving.signal.addEventListener("abort", resolve);
-      const fail = (error: unknown): void => {
-        worker.interrupt();
-        reject(error);
-      };
-      void worker.run((signal) => start(link, commandContext(conversation, signal)).catch(fail), "Starting");
-    });
-    worker.interrupt();
-    const resume = resumeCommand(link);
-    await link.close();
-    if (resume) ui.transcript.block([`  ${dim("To go on:")} ${resume}`]);
+    await once(leaving.signal, "abort");
+    if (failure) throw failure;
+    conversation.interrupt();
+    const resume = resumeCommand(handle);
+    await handle.close();
+    if (resume) view.transcript.block([`  ${dim("To go on:")} ${resume}`]);
     return stop.exitStatus() ?? status;
   } finally {
-    ui.screen.clear();
+    view.screen.clear();
   }
 }
 
-/** With no list, `@` completes nothing, and a path typed in full is still attached. */
-async function listFiles({ link }: Conversation): Promise<readonly string[]> {
-  await link.opened;
-  return link.isOpen ? link.agent.files(AbortSignal.timeout(20_000)).catch(() => []) : [];
+/** Opens the first agent, after asking whatever must be asked. */
+async function start(front: Required<FrontEnd>, signal: AbortSignal): Promise<void> {
+  if (!front.handle.options.trust) await offerTrust(front);
+  await front.handle
+    .open()
+    .catch(async (error) => (await import("../commands/model.ts")).firstRun(front, error, signal));
+  await front.replay();
+}
+
+async function offerTrust({ handle, ui }: FrontEnd): Promise<void> {
+  const trust = await (await import("../../agent/project.ts")).folderTrust(handle.options);
+  if (trust.state === "trusted" || trust.guarded.length === 0) return;
+  const since = trust.state === "changed" ? " They have changed since you trusted it." : "";
+  ui.say(`This folder's settings can run programs, loosen rules or name servers.${since}`, "warning");
+  ui.print(() => trust.guarded.map(spelledOut));
+  const granted = await ui.confirm("Trust this folder's settings?", [
+    { label: "Yes", detail: "until they change", value: true },
+    { label: "No", detail: "go on without them", value: false },
+  ]);
+  if (granted) trust.grant();
+}
+
+/** The command that opens this session again, with the same folder and model. */
+function resumeCommand(handle: AgentHandle): string | undefined {
+  const id = handle.resumableId();
+  if (!id) return undefined;
+  const { cwd, model, baseUrl } = handle.options;
+  const flags = Object.entries({ "--resume": id, "-C": cwd, "-m": model, "--base-url": baseUrl });
+  return escapeControls(
+    ["zencode", ...flags.flatMap(([flag, value]) => (value ? [flag, shellWord(value)] : []))].join(" "),
+  );
 }

@@ -1,19 +1,12 @@
 import type { Choice } from "../../../kernel/extension.ts";
+import { hideKeys } from "../../../util/key-shapes.ts";
+import type { PickOptions } from "../../commands/ui.ts";
 import { Draft } from "../editor/draft.ts";
 import { viewDraft } from "../editor/draft-view.ts";
-import { hideKeys } from "../editor/secrets.ts";
 import { paragraph } from "../screen/layout.ts";
 import { bold, cyan, dim } from "../screen/style.ts";
 import { type Answer, backsOut, type Dialog, keyOf } from "./dialog.ts";
 import { Menu } from "./menu.ts";
-
-export interface PickOptions<T> {
-  /** Typing narrows the list. */
-  search?: boolean;
-  /** Offered last, for a search that names something which the list does not have. */
-  other?(typed: string): Choice<T> | undefined;
-  selected?: T;
-}
 
 const MOVES: Readonly<Record<string, -1 | 1>> = { up: -1, "ctrl+p": -1, down: 1, "ctrl+n": 1, "ctrl+r": 1, tab: 1 };
 const LISTED = 10;

@@ -1,19 +1,14 @@
+import { hideKeys } from "../../../util/key-shapes.ts";
 import { Draft } from "../editor/draft.ts";
 import { viewDraft } from "../editor/draft-view.ts";
-import { hideKeys } from "../editor/secrets.ts";
 import { paragraph } from "../screen/layout.ts";
 import { bold, cyan, dim } from "../screen/style.ts";
 import { type Answer, backsOut, type Dialog, keyOf } from "./dialog.ts";
 
-export interface AskOptions {
-  /** What is typed is never drawn. */
-  secret?: boolean;
-}
-
 const ROWS = 4;
 
 /** Asks for some text. It has a draft of its own, so nothing typed here reaches the prompt or its history. */
-export function textField(title: string, options: AskOptions, answer: Answer<string>): Dialog {
+export function textField(title: string, secret: boolean, answer: Answer<string>): Dialog {
   const draft = new Draft();
   return {
     handle(input) {
@@ -24,7 +19,7 @@ export function textField(title: string, options: AskOptions, answer: Answer<str
     },
     view(width) {
       const head = paragraph(title, width, bold, cyan("? "));
-      const text = options.secret ? "•".repeat(draft.text.length) : hideKeys(draft.text);
+      const text = secret ? "•".repeat(draft.text.length) : hideKeys(draft.text);
       const { rows, caret } = viewDraft(text, draft.caret, "  ", width, ROWS);
       return {
         rows: [...head, ...rows, dim("  Enter confirms · Esc cancels")],

@@ -75,7 +75,7 @@ export class Completion {
   #commands(typed: string): Choice<string>[] {
     return this.#sources
       .commands()
-      .filter(({ name }) => name.startsWith(typed.toLowerCase()))
+      .filter(({ name }) => name.toLowerCase().startsWith(typed.toLowerCase()))
       .sort((a, b) => Number(b.name === typed) - Number(a.name === typed))
       .map(({ name, summary }) => ({ label: `/${name}`, detail: summary, value: `/${name}` }));
   }

@@ -1,3 +1,4 @@
+import { hideKeys } from "../../../util/key-shapes.ts";
 import type { Frame } from "../screen/frame.ts";
 import type { Input } from "../screen/keyboard.ts";
 import { dim, PROMPT_MARK } from "../screen/style.ts";
@@ -5,7 +6,6 @@ import { Completion, type CompletionSources } from "./completion.ts";
 import { Draft } from "./draft.ts";
 import { caretAfterMove, viewDraft } from "./draft-view.ts";
 import type { History } from "./history.ts";
-import { hideKeys } from "./secrets.ts";
 
 const NEW_LINE_KEYS = ["alt+enter", "shift+enter", "ctrl+enter", "ctrl+j"];
 const VERTICAL: Readonly<Record<string, -1 | 1>> = { up: -1, "ctrl+p": -1, down: 1, "ctrl+n": 1 };

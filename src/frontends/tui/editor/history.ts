@@ -1,31 +1,37 @@
-import type { PromptHistory } from "./prompt-history.ts";
-import { holdsKey } from "./secrets.ts";
+import { appendFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { AgentOptions } from "../../../agent/api.ts";
+import { makePrivateFolder, orNothing, PRIVATE_FILE, readTypedFile, writeAtomic } from "../../../host/files.ts";
+import { locate } from "../../../host/paths.ts";
+import { objectOf, parseJson } from "../../../util/json.ts";
+import { hideKeys } from "../../../util/key-shapes.ts";
 
+const FORMAT = 1;
 const KEPT = 1000;
 /** A longer prompt is not stored, and can be recalled only until the next one. */
 const LONGEST_STORED = 20_000;
 
 /** Earlier prompts, and the place that Up and Down have reached in them. */
 export class History {
-  readonly #store: PromptHistory;
+  readonly #path: string;
   #loaded: string[] | undefined;
   #stepsBack = 0;
   #unsent = "";
 
-  constructor(store: PromptHistory) {
-    this.#store = store;
+  constructor({ cwd, env }: AgentOptions) {
+    this.#path = join(locate(cwd, env).projectDir, "prompts.jsonl");
   }
 
   /** Oldest first. The file is read when it is first needed. */
   get #entries(): string[] {
-    this.#loaded ??= this.#store.read(KEPT);
+    this.#loaded ??= readPrompts(this.#path);
     return this.#loaded;
   }
 
   add(text: string): void {
     const repeated = this.#entries.at(-1) === text;
     this.keep(text);
-    if (!repeated && text.length <= LONGEST_STORED && !holdsKey(text)) this.#store.append(text);
+    if (!repeated && text.length <= LONGEST_STORED && hideKeys(text) === text) appendPrompt(this.#path, text);
   }
 
   /** For this run only: a draft that was cleared, and never sent. */
@@ -49,4 +55,22 @@ export class History {
   newestFirst(): string[] {
     return [...new Set(this.#entries.toReversed())];
   }
+}
+
+/** Drops the older ones for good. History is a convenience, so a disk that refuses it stops nothing. */
+function readPrompts(path: string): string[] {
+  const lines = orNothing(() => readTypedFile(path)?.trimEnd().split("\n")) ?? [];
+  const newest = lines.slice(-KEPT);
+  if (lines.length > 2 * KEPT) orNothing(() => writeAtomic(path, `${newest.join("\n")}\n`, PRIVATE_FILE));
+  return newest.flatMap((line) => {
+    const { format, text } = objectOf(parseJson(line));
+    return format === FORMAT && typeof text === "string" ? [text] : [];
+  });
+}
+
+function appendPrompt(path: string, text: string): void {
+  orNothing(() => {
+    makePrivateFolder(dirname(path));
+    appendFileSync(path, `${JSON.stringify({ format: FORMAT, text })}\n`, { mode: PRIVATE_FILE });
+  });
 }

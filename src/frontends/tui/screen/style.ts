@@ -1,3 +1,5 @@
+import type { Paint } from "../../../util/paint.ts";
+
 export type Style = (text: string) => string;
 
 function sgr(on: number, off: number): Style {
@@ -24,5 +26,7 @@ export const yellow = colour(33);
 export const blue = colour(34);
 export const magenta = colour(35);
 export const cyan = colour(36);
+
+export const paint: Paint = (name, text) => ({ bold, dim, red, green, yellow, blue, magenta, cyan })[name](text);
 
 export const PROMPT_MARK = `${bold(cyan("›"))} `;

@@ -2,15 +2,12 @@ import type { AgentStatus } from "../../../agent/agent.ts";
 import type { Mode } from "../../../kernel/approval.ts";
 import { oneLine } from "../../../util/escape.ts";
 import { formatCost } from "../../../util/figures.ts";
+import { tokensInUse } from "../../agent-handle.ts";
 import { dotted, widthOf } from "../screen/layout.ts";
 import { bold, cyan, dim, green, magenta, red, type Style } from "../screen/style.ts";
 
 const MODE_STYLES: Readonly<Record<Mode, Style>> = { plan: magenta, ask: cyan, auto: green, yolo: red };
 const NEARLY_FULL = 80;
-
-export function tokensInUse({ context }: AgentStatus): number {
-  return Object.values(context).reduce((sum, tokens) => sum + tokens, 0);
-}
 
 /** Mode, model, context used and cost. On a narrow screen the words shorten, and no figure is dropped. */
 export function footer(status: AgentStatus, width: number): string {

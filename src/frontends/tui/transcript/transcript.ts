@@ -1,7 +1,7 @@
 import type { AgentEvent } from "../../../kernel/event.ts";
 import type { Display, Result } from "../../../kernel/message.ts";
+import { hideKeys } from "../../../util/key-shapes.ts";
 import { describeEvent } from "../../text/describe.ts";
-import { hideKeys } from "../editor/secrets.ts";
 import { paragraph, shown } from "../screen/layout.ts";
 import type { Screen } from "../screen/screen.ts";
 import { bold, dim, italic, PROMPT_MARK, plain, red, yellow } from "../screen/style.ts";

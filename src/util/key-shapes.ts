@@ -13,3 +13,8 @@ const KEY = new RegExp(`${START.source}(?:${SHAPES.map(({ source }) => source).j
 export function hideKeyShapes(text: string, cover = (_key: string): string => "[key hidden]"): string {
   return text.replace(KEY, cover);
 }
+
+/** The same with dots, as many as the key has characters, so that a place in the text stays where it is. */
+export function hideKeys(text: string): string {
+  return hideKeyShapes(text, (key) => "•".repeat(key.length));
+}

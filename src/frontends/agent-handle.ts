@@ -1,22 +1,17 @@
-import type { AgentStatus, FullAgent } from "../../agent/agent.ts";
-import type { AgentOptions } from "../../agent/api.ts";
+import type { AgentStatus, FullAgent } from "../agent/agent.ts";
+import type { AgentOptions, Reconfiguration } from "../agent/api.ts";
+import type { Harness } from "../agent/open.ts";
 
-export type Changes = Parameters<FullAgent["configure"]>[0];
-
-/** The open agent. A change of session replaces it, and the user's choices carry over to the next. */
-export class AgentLink {
+/** A front end's open agent. A change of session replaces it, and the user's choices carry over to the next. */
+export class AgentHandle {
+  /** What the agent was opened with, and the user's changes since. */
   options: AgentOptions;
-  /** Taken when something changes, so that drawing a frame never counts anything. */
-  status: AgentStatus | undefined;
+  readonly #harness: Harness;
   #agent: FullAgent | undefined;
-  #announce: (() => void) | undefined;
-  /** Resolves when the first agent is open. */
-  readonly opened = new Promise<void>((resolve) => {
-    this.#announce = resolve;
-  });
 
-  constructor(options: AgentOptions) {
+  constructor(options: AgentOptions, harness: Harness = {}) {
     this.options = options;
+    this.#harness = harness;
   }
 
   get isOpen(): boolean {
@@ -29,10 +24,8 @@ export class AgentLink {
   }
 
   async open(session = this.options.session): Promise<void> {
-    const { openAgent } = await import("../../agent/agent.ts");
-    this.#agent = await openAgent({ ...this.options, session }, { interactive: true });
-    this.#announce?.();
-    this.refresh();
+    const { openAgent } = await import("../agent/agent.ts");
+    this.#agent = await openAgent({ ...this.options, session }, this.#harness);
   }
 
   /** If the other session cannot be opened, this one goes on. */
@@ -47,18 +40,13 @@ export class AgentLink {
     }
   }
 
-  async configure(changes: Changes): Promise<void> {
+  async configure(changes: Reconfiguration): Promise<void> {
     const provider = (model = this.agent.status().model): string | undefined => model.split("/")[0];
     const leavesProvider = provider(changes.model) !== provider();
     await this.agent.configure(changes);
     // What was given for one provider must not follow the user to another.
     const dropped = leavesProvider ? { baseUrl: undefined, apiKey: undefined, contextWindow: undefined } : {};
     this.options = { ...this.options, ...dropped, ...changes };
-    this.refresh();
-  }
-
-  refresh(): void {
-    this.status = this.#agent?.status() ?? this.status;
   }
 
   /** A session with no turns has nothing to resume. */
@@ -71,4 +59,8 @@ export class AgentLink {
     this.#agent = undefined;
     await agent?.close();
   }
+}
+
+export function tokensInUse({ context }: AgentStatus): number {
+  return Object.values(context).reduce((sum, tokens) => sum + tokens, 0);
 }

@@ -1,7 +1,7 @@
 import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { parseFlags } from "../../util/flags.ts";
-import { AGENT_FLAGS, agentOptionsFrom } from "../cli/flags.ts";
+import { AGENT_FLAGS, agentOptionsFrom } from "./flags.ts";
 
 export const acp: Subcommand = {
   usage: `Usage: zencode acp [OPTIONS]

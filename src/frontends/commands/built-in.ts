@@ -1,0 +1,189 @@
+// The commands that are about the agent or the session as a whole. The rest come from features.
+
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { MODES, type Mode } from "../../kernel/approval.ts";
+import type { ActionCommand } from "../../kernel/extension.ts";
+import { describeReport } from "../../util/change-report.ts";
+import { formatCost, formatShare, formatTokens } from "../../util/figures.ts";
+import { hideKeys } from "../../util/key-shapes.ts";
+import { plural } from "../../util/words.ts";
+import { tokensInUse } from "../agent-handle.ts";
+import type { FrontEnd } from "./ui.ts";
+
+export const MODE_MEANINGS: Readonly<Record<Mode, string>> = {
+  plan: "reads and plans, and changes nothing",
+  ask: "asks before each change",
+  auto: "works in the sandbox, and asks for anything more",
+  yolo: "no sandbox and no questions",
+};
+
+/** Each part has a pattern as well as a colour, so that the bar reads without colour. */
+const CONTEXT_PARTS = [
+  { key: "system", label: "Instructions", colour: "magenta", cell: "█" },
+  { key: "tools", label: "Tools", colour: "blue", cell: "▓" },
+  { key: "user", label: "Your messages", colour: "cyan", cell: "▒" },
+  { key: "replies", label: "Replies", colour: "green", cell: "▚" },
+  { key: "results", label: "Tool results", colour: "yellow", cell: "▄" },
+] as const;
+
+export function builtInCommands(front: FrontEnd): ActionCommand[] {
+  const everywhere: ActionCommand[] = [
+    {
+      name: "model",
+      takes: "[provider/id]",
+      summary: "Choose a model, or add a key",
+      run: async (id, _, signal) => (await import("./model.ts")).switchModel(front, id, signal),
+    },
+    {
+      name: "mode",
+      takes: "[name]",
+      summary: "Choose how much it may do unasked",
+      anytime: true,
+      run: (name) => switchMode(front, name),
+    },
+    { name: "context", summary: "Show what fills the context window", anytime: true, run: () => showContext(front) },
+    { name: "cost", summary: "Show this session's tokens and cost", anytime: true, run: () => showCost(front) },
+    {
+      name: "inspect",
+      takes: "[file]",
+      summary: "Write this session as a web page",
+      anytime: true,
+      run: (file) => inspect(front, file),
+    },
+  ];
+  if (!front.quit) return everywhere;
+  return [
+    ...everywhere,
+    { name: "rewind", summary: "Go back to before an earlier turn", run: () => rewind(front) },
+    { name: "resume", takes: "[id]", summary: "Go on with an earlier session", run: (id) => resume(front, id) },
+    { name: "fork", summary: "Go on in a copy of this session", run: () => fork(front) },
+    { name: "new", summary: "Start a new session", run: () => startNew(front) },
+    { name: "quit", summary: "Leave ZenCode", anytime: true, run: front.quit },
+  ];
+}
+
+async function switchMode({ handle, ui }: FrontEnd, name: string): Promise<void> {
+  const choices = MODES.map((value) => ({ label: value, detail: MODE_MEANINGS[value], value }));
+  const named = MODES.find((each) => each === name.toLowerCase());
+  if (name && !named) throw new Error(`The modes are ${MODES.join(", ")}.`);
+  const mode = named ?? (await ui.pick("Mode", choices, { selected: handle.agent.status().mode }));
+  if (!mode) return;
+  await handle.configure({ mode });
+  ui.say(`In ${mode} mode: ${MODE_MEANINGS[mode]}.`);
+}
+
+function showContext({ handle, ui }: FrontEnd): void {
+  const status = handle.agent.status();
+  const [used, window] = [tokensInUse(status), status.contextWindow];
+  const cells = Math.max(CONTEXT_PARTS.length, Math.min(60, ui.width() - 4));
+  const row = (cell: string, label: string, tokens: number): string =>
+    `${cell} ${label.padEnd(14)}${formatTokens(tokens).padStart(6)}`;
+  ui.print((paint) => {
+    const free = paint("dim", "·");
+    const filled = CONTEXT_PARTS.flatMap(({ key, colour, cell }) =>
+      Array<string>(Math.ceil((cells * status.context[key]) / Math.max(used, window))).fill(paint(colour, cell)),
+    );
+    return [
+      `About ${formatTokens(used)} of ${formatTokens(window)} tokens (${Math.round((100 * used) / window)}%)`,
+      Array.from({ length: cells }, (_, index) => filled[index] ?? free).join(""),
+      ...CONTEXT_PARTS.map(({ key, label, colour, cell }) => row(paint(colour, cell), label, status.context[key])),
+      row(free, "Free", Math.max(0, window - used)),
+    ];
+  });
+}
+
+function showCost({ handle, ui }: FrontEnd): void {
+  const { usage, costUsd } = handle.agent.status();
+  const cached = usage.input > 0 ? ` (${formatShare(usage.cached, usage.input)} cached)` : "";
+  ui.list([
+    ["Input", `${formatTokens(usage.input)} tokens${cached}`],
+    ["Output", `${formatTokens(usage.output)} tokens`],
+    ["Cost", costUsd === null ? "unknown: the model has no price" : formatCost(costUsd)],
+  ]);
+}
+
+async function inspect({ handle: { agent, options }, ui }: FrontEnd, file: string): Promise<void> {
+  const [first] = agent.entries();
+  if (!first) return ui.say("There is nothing to inspect yet.");
+  const { writePage } = await import("../../apps/inspect/write-page.ts");
+  const cwd = agent.status().workspace;
+  const warn = (text: string): void => ui.say(text, "warning");
+  const path = await writePage(
+    { cwd, env: options.env, apiKey: options.apiKey, session: agent.sessionId, warn },
+    file ? resolve(cwd, file) : undefined,
+  );
+  ui.say(`Open this in a browser:\n${pathToFileURL(path)}`);
+}
+
+async function rewind({ handle: { agent }, ui, editPrompt }: FrontEnd): Promise<void> {
+  const choices = agent.turns().map((value) => ({ label: hideKeys(value.title), detail: age(value.at), value }));
+  if (choices.length === 0) return ui.say("There is no turn to go back to.");
+  const picked = await ui.pick("Go back to before which prompt?", choices.toReversed(), { search: true });
+  if (!picked) return;
+  const { turn } = picked;
+  const preview = await agent.rewind({ turn, restore: "code", dryRun: true });
+  const paths = preview?.files.map(({ path }) => path) ?? [];
+  const detail =
+    paths.length > 0 ? `${plural(paths.length, "file")}: ${paths.slice(0, 5).join(", ")}` : "no file changes";
+  const restore = await ui.pick("Restore what?", [
+    { label: "Code and conversation", detail, value: "both" },
+    { label: "Conversation only", value: "conversation" },
+    { label: "Code only", detail, value: "code" },
+  ] as const);
+  if (!restore) return;
+  const report = await agent.rewind({ turn, restore });
+  if (report) {
+    // The report's own heading names one turn, and a rewind may span many.
+    const heading = report.files.length > 0 ? `Restored the code to before turn ${turn}:` : "No file was restored.";
+    ui.print((paint) =>
+      describeReport(report, { direction: "undo", preview: false, paint }).with(0, paint("bold", heading)),
+    );
+  }
+  if (restore === "code") return;
+  ui.say(`The conversation is back to before turn ${turn}.${editPrompt ? " Its prompt is in the draft." : ""}`);
+  editPrompt?.(picked);
+}
+
+async function resume(front: FrontEnd, typed: string): Promise<void> {
+  const id = typed || (await pickSession(front));
+  if (!id) return;
+  await front.handle.switchTo({ resume: id });
+  front.ui.say(`Resumed session ${front.handle.agent.sessionId}.`);
+  await front.replay?.();
+}
+
+async function pickSession({ handle, ui }: FrontEnd): Promise<string | undefined> {
+  const { listSessions } = await import("../../index.ts");
+  const current = handle.isOpen && handle.agent.sessionId;
+  const choices = (await listSessions(handle.options))
+    .filter(({ id }) => id !== current)
+    .map(({ id, title, turns, updatedAt }) => ({
+      label: hideKeys(title),
+      detail: `${age(updatedAt)} · ${plural(turns, "turn")}`,
+      value: id,
+    }));
+  if (choices.length > 0) return ui.pick("Resume a session", choices, { search: true });
+  ui.say("This folder has no other sessions.");
+  return undefined;
+}
+
+async function fork({ handle, ui }: FrontEnd): Promise<void> {
+  const original = handle.resumableId();
+  if (!original) return ui.say("There is nothing to fork yet.");
+  await handle.switchTo({ resume: original, fork: true });
+  ui.say(`This is now a copy. /resume ${original} goes back to the original.`);
+}
+
+async function startNew({ handle, ui }: FrontEnd): Promise<void> {
+  await handle.switchTo({});
+  ui.say("This is a new session. /resume goes back to an earlier one.");
+}
+
+/** Such as `5m ago`, from an ISO time. */
+function age(at: string): string {
+  const minutes = Math.floor((Date.now() - Date.parse(at)) / 60_000);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes}m ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)}h ago` : `${Math.floor(minutes / (24 * 60))}d ago`;
+}

@@ -1,0 +1,159 @@
+import type { AgentStatus } from "../../agent/agent.ts";
+import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
+import type { FileDiff } from "../../kernel/change.ts";
+import type { Choice } from "../../kernel/extension.ts";
+import { messageOf } from "../../util/errors.ts";
+import { oneLine, spelledOut } from "../../util/escape.ts";
+import { hideKeys } from "../../util/key-shapes.ts";
+import type { FrontEndUi } from "../commands/ui.ts";
+import { Dialogs } from "./dialogs/dialog.ts";
+import { picker } from "./dialogs/picker.ts";
+import { question } from "./dialogs/question.ts";
+import { textField } from "./dialogs/text-field.ts";
+import type { Editor } from "./editor/editor.ts";
+import type { Frame } from "./screen/frame.ts";
+import { definitions, dotted, paragraph, shown, wrap } from "./screen/layout.ts";
+import { Screen } from "./screen/screen.ts";
+import { bold, dim, PROMPT_MARK, paint, yellow } from "./screen/style.ts";
+import type { Terminal } from "./screen/terminal.ts";
+import type { Activity } from "./status/activity.ts";
+import { footer } from "./status/footer.ts";
+import { viewDiff } from "./transcript/diff.ts";
+import { callHeading } from "./transcript/heading.ts";
+import { Transcript } from "./transcript/transcript.ts";
+
+/** What the live region shows of the conversation. */
+export interface Status {
+  agent: AgentStatus | undefined;
+  activity: Activity | undefined;
+  /** Messages that have been typed and not yet delivered. */
+  waiting: readonly string[];
+  /** A message sent now would reach the running turn. */
+  steers: boolean;
+}
+
+const DRAFT_ROWS = 12;
+const MENU_ROWS = 8;
+const WAITING_ROWS = 3;
+/** Someone who has pressed no key for this long has probably looked away. */
+const AWAY_MS = 10_000;
+
+/** The screen and everything on it. It never calls the agent. */
+export class View {
+  readonly screen: Screen;
+  readonly transcript: Transcript;
+  readonly dialogs: Dialogs;
+  readonly editor: Editor;
+  /** All that a command sees of it. */
+  readonly ui: FrontEndUi;
+  /** Takes the footer's place until the next key. */
+  hint: string | undefined;
+  lastInputAt = Date.now();
+
+  constructor(terminal: Terminal, editor: Editor, status: () => Status) {
+    const alreadyDrawn = { rows: ["", PROMPT_MARK], caret: { row: 1, column: 2 } };
+    this.screen = new Screen(terminal, () => this.#frame(status()), alreadyDrawn);
+    this.transcript = new Transcript(this.screen);
+    this.dialogs = new Dialogs(() => this.screen.refresh());
+    this.editor = editor;
+    const { screen, transcript, dialogs } = this;
+    const draftNeeds = (key: string): boolean => editor.needs(key, screen.width);
+    this.ui = {
+      width: () => screen.width,
+      say: (text, level) => transcript.note(text, level),
+      print: (lines) => transcript.block(lines(paint).flatMap((line) => wrap(line, screen.width))),
+      list: (pairs) => transcript.block(definitions(pairs, screen.width)),
+      showDiff(files) {
+        for (const file of files) transcript.block(fileRows(file, screen.width));
+      },
+      pick: (title, choices, options = {}) => dialogs.show((answer) => picker(title, choices, options, answer)),
+      confirm: (title, choices, signal) =>
+        dialogs.show((answer) => question(title, choices, draftNeeds, answer), signal),
+      ask: (title, { secret = false } = {}) => dialogs.show((answer) => textField(title, secret, answer)),
+    };
+  }
+
+  /** Undefined if the user backed out, or the question was withdrawn. */
+  async askApproval(request: ApprovalRequest, signal: AbortSignal): Promise<Approval | undefined> {
+    const { always, preview } = request;
+    this.ringIfAway();
+    // In the scrollback, not the live region, so that all of it can be read however long it is.
+    this.transcript.block(requestRows(request, this.screen.width));
+    this.transcript.askedAbout(preview);
+    const choices: Choice<Approval["decision"] | "explain">[] = [
+      { label: "Yes, once", value: "once" },
+      ...(always ? [{ label: "Yes, always", detail: always.rules.join(", "), value: "always" as const }] : []),
+      { label: "No, and say why", value: "explain" },
+      { label: "No", value: "deny" },
+    ];
+    const title = { command: "Run this command?", diff: "Make this change?" }[String(preview?.type)] ?? "Allow this?";
+    const why = "Why not, or what should it do instead?";
+    while (true) {
+      const reply = await this.ui.confirm(title, choices, signal);
+      if (reply === "always") this.ui.say(`Always allowed ${always?.scope}: ${always?.rules.join(", ")}`);
+      if (reply !== "explain") return reply && { decision: reply };
+      const reason = await this.dialogs.show<string>((answer) => textField(why, false, answer), signal);
+      if (reason !== undefined) return { decision: "deny", reason: reason || undefined };
+    }
+  }
+
+  readonly showError = (error: unknown): void => this.transcript.note(messageOf(error), "error");
+
+  ringIfAway(): void {
+    if (Date.now() - this.lastInputAt >= AWAY_MS) this.screen.bell();
+  }
+
+  #frame(status: Status): Frame {
+    const { width, height } = this.screen;
+    const dialog = this.dialogs.current?.view(width, height - 7);
+    const above = [
+      ...this.transcript.liveRows(width),
+      ...((!dialog && status.activity?.rows(width)) || []),
+      ...status.waiting.slice(-WAITING_ROWS).map((text) => dim(`  ↳ ${oneLine(hideKeys(text), width)}`)),
+      "",
+    ];
+    if (dialog && !dialog.caret) above.push(...dialog.rows, "");
+    const draftRows = Math.max(1, Math.min(DRAFT_ROWS, Math.floor(height / (dialog ? 8 : 3))));
+    const input = dialog?.caret
+      ? { rows: dialog.rows, caret: dialog.caret }
+      : this.editor.view(width, draftRows, dialog ? "" : placeholder(status, width));
+    const menu = dialog?.caret ? undefined : this.editor.completion.menu?.rows(width, Math.min(MENU_ROWS, height - 5));
+    // No rule or box: a row as wide as the screen would fold at every narrowing.
+    const last = this.hint ? `  ${this.hint}` : status.agent ? footer(status.agent, width) : "";
+    const below = ["", ...(menu ?? [last])];
+    return {
+      rows: [...above, ...input.rows, ...below],
+      caret: { row: above.length + input.caret.row, column: input.caret.column },
+    };
+  }
+}
+
+function placeholder({ steers }: Status, width: number): string {
+  if (steers) return "Type to steer it";
+  return width < 50 ? "Ask, or /help" : "Ask anything · / commands · @ files · ! shell";
+}
+
+function fileRows({ path, change, patch }: FileDiff, width: number): string[] {
+  const { counts, rows } = viewDiff(patch, shown);
+  return [...wrap(dotted([bold(oneLine(path, 1000)), dim(change), counts]), width), ...rows];
+}
+
+function requestRows({ tool, title, reason, preview, always }: ApprovalRequest, width: number): string[] {
+  const mark = yellow("? ");
+  const notes = [reason, ...(always ? [`"Always" allows ${always.rules.join(", ")}, ${always.scope}.`] : [])];
+  const why = notes.flatMap((note) => paragraph(visible(note), width, dim));
+  if (preview?.type === "command") {
+    // Left for the terminal to wrap: wrapping by words would drop spaces, and they can matter.
+    const lines = visible(preview.command).split("\n");
+    return [...lines.map((line, index) => (index === 0 ? `${mark}${bold("$")} ` : "    ") + line), ...why];
+  }
+  const head = wrap(callHeading(tool, title, visible), width, mark);
+  return [...head, ...(preview?.type === "diff" ? viewDiff(preview.patch, visible).rows : []), ...why];
+}
+
+/** What is approved must hide nothing, so characters with no width are spelled out too. */
+function visible(text: string): string {
+  return spelledOut(text)
+    .replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`)
+    .replaceAll("\t", "    ");
+}
