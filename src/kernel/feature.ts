@@ -7,6 +7,7 @@ import type { Finding } from "../settings/findings.ts";
 import type { OpenProject, Project } from "../settings/load.ts";
 import type { SettingsSource } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
+import type { Flags, Parsed } from "../util/flags.ts";
 import type { Approver, Mode } from "./approval.ts";
 import type { Budget } from "./budget.ts";
 import type { ChangeRecord, FileChange, FileDiff, Journal, RecordedUncovered } from "./change.ts";
@@ -123,16 +124,23 @@ export type Refused = { message: string; reason: string };
 
 export type Subcommands = Readonly<Record<string, { summary: string; load(): Promise<Subcommand> }>>;
 
-/** `run` gets the arguments without the subcommand's own name, and resolves to the exit status. */
-export interface Subcommand {
-  usage: string;
-  run(args: readonly string[], program: Program): Promise<number>;
+/** Its `--help` and its shell completion follow from these fields. */
+export interface Subcommand<F extends Flags = Flags> {
+  /** What may follow the name, such as `[PATH...]`, once for each form. A command without this refuses an argument. */
+  takes?: readonly string[];
+  /** What its first argument may be, for completion. */
+  words?: readonly string[];
+  about: string;
+  flags: F;
+  /** Said after a flag that it cannot read. */
+  flagHint?: string;
+  /** Resolves to the exit status. */
+  run(args: Parsed<F>, program: Program): Promise<number>;
 }
 
 /** What a subcommand could not import without a cycle, since all of it depends on the list of features. */
 export interface Program {
   commands: Subcommands;
-  help(): Promise<string>;
   openProject: OpenProject;
 }
 

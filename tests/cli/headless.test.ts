@@ -88,6 +88,9 @@ test.each([
   [["-p"], "There is no prompt"],
   [["-p", "x", "--mode", "fast"], "--mode must be one of"],
   [["-p", "x", "--max-steps", "1.5"], "--max-steps must be a whole number"],
+  [["-p", "x", "--verify", " "], "--verify needs a value"],
+  [["sessions", "src"], "For another folder, use zencode sessions -C src"],
+  [["mcp", "add", "db", "npx", "-y"], "go after --. See zencode mcp --help"],
   [["-p", "x", "-C", "missing"], "does not exist"],
   [["-p", "x"], "GEMINI_API_KEY"],
 ])("wrong usage exits 2 with the cause and no stack: %j", async (args, cause) => {
@@ -101,5 +104,5 @@ test("--version, --help and a command's help", async () => {
   expect((await p.run(["--version"])).stdout).toBe(`${version}\n`);
   expect((await p.run(["version"])).stdout).toBe(`${version}\n`);
   expect((await p.run(["--help"])).stdout).toMatch(/--output-format.*Exit status/s);
-  expect((await p.run(["-C", ".", "trust", "--help"])).stdout).toContain("Usage: zencode trust");
+  expect((await p.run(["-C", ".", "trust", "--help"])).stdout).toMatch(/^Usage: zencode trust\n.*-C, --cwd DIR +the/s);
 });

@@ -2,9 +2,8 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { loadFeatures } from "../../src/agent/project.ts";
-import { openProgram } from "../../src/frontends/cli/commands.ts";
+import { helpFor, openProgram } from "../../src/frontends/cli/commands.ts";
 import { MAIN_FLAGS } from "../../src/frontends/cli/flags.ts";
-import { HELP } from "../../src/frontends/cli/help.ts";
 import { settingsSchema } from "../../src/settings/schema.ts";
 import { REPO } from "../support/project.ts";
 
@@ -76,7 +75,7 @@ test("the references name every flag, command, setting and SDK option", () => {
     ...Object.keys(COMMANDS).map((name) => ` ${name}`),
   ];
   expect(missingFrom(read("docs/cli.md"), surface)).toEqual([]);
-  expect(missingFrom(HELP, surface)).toEqual([]);
+  expect(missingFrom(helpFor(COMMANDS), surface)).toEqual([]);
   expect(missingFrom(read("docs/settings.md"), Object.keys(shape))).toEqual([]);
   const options = /interface AgentOptions \{(.*?)^\}/ms.exec(read("src/agent/api.ts"))[1].match(/(?<=^ {2})\w+/gm);
   expect(

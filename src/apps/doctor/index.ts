@@ -2,10 +2,9 @@ import { version } from "../../../package.json";
 import { AGENT_FLAGS, agentOptionsFrom } from "../../frontends/cli/flags.ts";
 import type { Subcommand } from "../../kernel/feature.ts";
 import type { Finding } from "../../settings/findings.ts";
-import { ConfigError } from "../../util/errors.ts";
 import { spelledOut } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
-import { FOLDER_FLAGS, parseFlags } from "../../util/flags.ts";
+import { FOLDER_FLAGS } from "../../util/flags.ts";
 import { type Paint, stdoutPaint } from "../../util/paint.ts";
 import { plural } from "../../util/words.ts";
 import { examine, type Section } from "./examine.ts";
@@ -14,16 +13,11 @@ const FLAGS = { ...FOLDER_FLAGS, model: AGENT_FLAGS.model, "base-url": AGENT_FLA
 const MARKS = { ok: ["green", "✓"], note: ["dim", "·"], warning: ["yellow", "!"], error: ["red", "✗"] } as const;
 const TOPIC_WIDTH = 18;
 
-export const doctor: Subcommand = {
-  usage: `Usage: zencode doctor [-C DIR] [-m MODEL] [--base-url URL] [--trust]
-
-Checks what ZenCode would use in this folder, and says how to mend each problem. It shows no key, sends nothing to a
+export const doctor: Subcommand<typeof FLAGS> = {
+  about: `Checks what ZenCode would use in this folder, and says how to mend each problem. It shows no key, sends nothing to a
 model's vendor and starts nothing untrusted. The exit status is 1 if something stops ZenCode from working.`,
-
-  async run(args) {
-    const { values, positionals } = parseFlags(args, FLAGS);
-    if (positionals.length > 0)
-      throw new ConfigError(`To check another folder, use zencode doctor -C ${positionals[0]}.`);
+  flags: FLAGS,
+  async run({ values }) {
     const paint = stdoutPaint();
     const print = (text: string): boolean => process.stdout.write(`${text}\n`);
     const sections = await examine(agentOptionsFrom(values));

@@ -2,13 +2,13 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
-import { AGENT_FLAGS, agentOptionsFrom } from "../../frontends/cli/flags.ts";
+import { agentOptionsFrom, MODEL_FLAGS } from "../../frontends/cli/flags.ts";
 import { locate } from "../../host/paths.ts";
 import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
-import { amount, oneOf, type Parsed, parseFlags, wholeNumber } from "../../util/flags.ts";
+import { amount, type Parsed, wholeNumber } from "../../util/flags.ts";
 import { plural } from "../../util/words.ts";
 import { placesOfAnswers } from "./answers.ts";
 import { makeResultFolders, nameOf, type RunRecord, runsIn } from "./records.ts";
@@ -20,46 +20,29 @@ const DEFAULTS = { maxSteps: 40, seconds: 600 };
 const MAX = { repeats: 1000, seconds: 86_400 };
 
 const FLAGS = {
-  model: { type: "string", short: "m", multiple: true },
-  "base-url": AGENT_FLAGS["base-url"],
-  "context-window": AGENT_FLAGS["context-window"],
-  thinking: AGENT_FLAGS.thinking,
-  "max-steps": AGENT_FLAGS["max-steps"],
-  "max-cost": AGENT_FLAGS["max-cost"],
-  timeout: { type: "string" },
-  repeats: { type: "string" },
-  jobs: { type: "string", short: "j" },
-  shard: { type: "string" },
-  bare: { type: "boolean" },
-  out: { type: "string" },
-  merge: { type: "boolean" },
-  "output-format": { type: "string" },
+  ...MODEL_FLAGS,
+  model: { ...MODEL_FLAGS.model, help: "repeatable; the next three flags apply to all" },
+  repeats: { value: "N", parse: wholeNumber, help: "runs of each task (1)" },
+  jobs: { short: "j", value: "N", parse: wholeNumber, help: "runs at once (1)" },
+  shard: { value: "I/N", help: "do only the Ith of N parts, from 1" },
+  timeout: { value: "SECONDS", parse: amount, help: `for one run (${DEFAULTS.seconds})` },
+  "max-steps": { value: "N", parse: wholeNumber, help: `for one run (${DEFAULTS.maxSteps})` },
+  "max-cost": { value: "USD", parse: amount, help: "for one run" },
+  bare: { help: "the baseline: a one-line prompt, and only read, list and write" },
+  out: { value: "DIR", help: "where results and transcripts go; runs already there are not repeated" },
+  merge: { help: "report on the results in these folders" },
+  "output-format": { value: "FORMAT", choices: ["text", "json"], help: "how to report" },
 } as const;
 
 type Values = Parsed<typeof FLAGS>["values"];
 
-export const evaluate: Subcommand = {
-  usage: `Usage: zencode eval DIR [-m MODEL]... [OPTIONS]
-       zencode eval --merge OUT...
-
-Runs each task in DIR in a fresh sandboxed copy, and reports how many pass.
-A task is a folder with prompt.md, files/ and check/run.sh.
-
-  -m, --model PROVIDER/ID   repeatable; --base-url, --context-window and --thinking apply to all
-  --repeats N               runs of each task (1)
-  -j, --jobs N              runs at once (1)
-  --shard I/N               do only the Ith of N parts, from 1
-  --timeout SECONDS         for one run (${DEFAULTS.seconds})
-  --max-steps N             for one run (${DEFAULTS.maxSteps})
-  --max-cost USD            for one run
-  --bare                    the baseline: a one-line prompt, and only read, list and write
-  --out DIR                 where results and transcripts go; runs already there are not repeated
-  --merge                   report on the results in these folders
-  --output-format FORMAT    text or json`,
-
-  async run(args) {
-    const { values, positionals } = parseFlags(args, FLAGS);
-    const json = oneOf("--output-format", values["output-format"], ["text", "json"]) === "json";
+export const evaluate: Subcommand<typeof FLAGS> = {
+  takes: ["DIR [-m MODEL]...", "--merge OUT..."],
+  about: `Runs each task in DIR in a fresh sandboxed copy, and reports how many pass.
+A task is a folder with prompt.md, files/ and check/run.sh.`,
+  flags: FLAGS,
+  async run({ values, positionals }) {
+    const json = values["output-format"] === "json";
     if (values.merge) return merge(positionals, json);
     const [dir] = positionals;
     if (dir === undefined || positionals.length > 1)
@@ -72,9 +55,7 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
   const tasks = tasksIn(dir);
   const given = agentOptionsFrom({ ...values, model: undefined });
   const agent = { ...given, maxSteps: given.maxSteps ?? DEFAULTS.maxSteps };
-  const repeats = wholeNumber("--repeats", values.repeats) ?? 1;
-  const seconds = amount("--timeout", values.timeout) ?? DEFAULTS.seconds;
-  const jobs = wholeNumber("--jobs", values.jobs) ?? 1;
+  const { repeats = 1, timeout: seconds = DEFAULTS.seconds, jobs = 1 } = values;
   if (repeats > MAX.repeats) throw new ConfigError(`--repeats is limited to ${MAX.repeats}.`);
   if (seconds > MAX.seconds) throw new ConfigError(`--timeout is limited to ${MAX.seconds}.`);
   const models = await checkedModels(values.model, agent);

@@ -4,49 +4,46 @@ import type { Project } from "../../settings/load.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
-import { FOLDER_FLAGS, oneOf, parseFlags } from "../../util/flags.ts";
+import { FOLDER_FLAGS, type Parsed } from "../../util/flags.ts";
 import { addServer, checkServers, logIn, logOut, MCP_SCOPES, removeServer, showInBrowser } from "./manage.ts";
 import { serverLines } from "./status-text.ts";
 
+const VERBS = ["add", "list", "remove", "login", "logout"];
+
 const FLAGS = {
   ...FOLDER_FLAGS,
-  scope: { type: "string", short: "s" },
-  transport: { type: "string", short: "t" },
-  url: { type: "string" },
-  env: { type: "string", short: "e", multiple: true },
-  header: { type: "string", short: "H", multiple: true },
-  "bearer-token-env-var": { type: "string" },
-  "no-browser": { type: "boolean" },
-  json: { type: "boolean" },
+  scope: { short: "s", value: "SCOPE", choices: MCP_SCOPES, help: "where it is kept" },
+  transport: { short: "t", value: "T", choices: ["stdio", "http", "sse"], help: "how it is reached" },
+  url: { value: "URL", help: "the same as --transport http with that address" },
+  env: { short: "e", value: "KEY=VALUE", multiple: true, help: "a variable for a local server" },
+  header: { short: "H", value: "HEADER", multiple: true, help: "a header for a remote server" },
+  "bearer-token-env-var": { value: "VAR", help: "send that variable as the bearer token" },
+  "no-browser": { help: "only print the address to log in at" },
+  json: { help: "list as JSON" },
 } as const;
 
-type Values = ReturnType<typeof parseFlags<typeof FLAGS>>["values"];
+type Values = Parsed<typeof FLAGS>["values"];
 
-export const mcp: Subcommand = {
-  usage: `Usage:
-  zencode mcp add NAME [-e KEY=VALUE]... -- COMMAND [ARG]...
-  zencode mcp add --transport http NAME URL [-H "Name: value"]...
-  zencode mcp list [--json]         start each trusted server, and say how it did
-  zencode mcp remove NAME
-  zencode mcp login NAME [--no-browser]
-  zencode mcp logout NAME
-
-  -s, --scope SCOPE   local (the default): for you, in this folder
-                      project: in .mcp.json, for all who trust the folder
-                      user: for you, everywhere
-  -t, --transport T   stdio, http or sse
-  --url URL           the same as --transport http with that address
-  --bearer-token-env-var VAR   send that variable as the bearer token
-  -C, --cwd DIR       the workspace
-
+export const mcp: Subcommand<typeof FLAGS> = {
+  takes: [
+    "add NAME [-e KEY=VALUE]... -- COMMAND [ARG]...",
+    'add --transport http NAME URL [-H "Name: value"]...',
+    "list [--json]",
+    "remove NAME",
+    "login NAME [--no-browser]",
+    "logout NAME",
+  ],
+  words: VERBS,
+  about: `list starts each trusted server, and says how it did. The scope local, the default, is for you in this folder;
+project is in .mcp.json, for all who trust the folder; user is for you everywhere.
 Write a secret as '\${VAR}', in single quotes, and it is read from the environment at each start.`,
-
-  async run(args, program) {
-    const { values, positionals } = parse(args);
+  flags: FLAGS,
+  flagHint: "A server's own flags go after --.",
+  async run({ values, positionals }, program) {
     const [verb = "list", name, ...rest] = positionals;
     const open = (): Promise<Project> => program.openProject({ cwd: values.cwd, trust: values.trust });
-    const scope = oneOf("--scope", values.scope, MCP_SCOPES);
-    if (!["add", "list", "remove", "login", "logout"].includes(verb)) {
+    const { scope } = values;
+    if (!VERBS.includes(verb)) {
       throw new ConfigError(`There is no "zencode mcp ${verb}". Use add, list, remove, login or logout.`);
     }
     const extra = verb === "list" ? name : verb === "add" ? undefined : rest[0];
@@ -81,16 +78,6 @@ Write a secret as '\${VAR}', in single quotes, and it is read from the environme
   },
 };
 
-function parse(args: readonly string[]): { values: Values; positionals: string[] } {
-  try {
-    return parseFlags(args, FLAGS);
-  } catch (error) {
-    if (!(error instanceof ConfigError)) throw error;
-    const hint = args.includes("add") ? "A server's own flags go after --. " : "";
-    throw new ConfigError(error.message.replace("See zencode --help", `${hint}See zencode mcp --help`));
-  }
-}
-
 async function list(project: Project, { json }: Values): Promise<number> {
   const { servers, warnings } = await checkServers(project);
   for (const warning of warnings) process.stderr.write(`${escapeControls(warning)}\n`);
@@ -112,9 +99,7 @@ function entryFrom(values: Values, typed: readonly string[]): JsonObject {
   const [first, ...args] = values.url === undefined ? words : [values.url, ...words];
   if (!first) throw new ConfigError("Give a command after --, or a URL. See zencode mcp --help.");
   const isAddress = /^https?:\/\//i.test(first);
-  const type =
-    oneOf("--transport", values.transport, ["stdio", "http", "sse"]) ??
-    (isAddress || values.url !== undefined ? "http" : "stdio");
+  const type = values.transport ?? (isAddress || values.url !== undefined ? "http" : "stdio");
   const token = values["bearer-token-env-var"];
   const headers = [...(values.header ?? []), ...(token ? [`Authorization: Bearer \${${token}}`] : [])];
   if (type === "stdio") {

@@ -14,7 +14,7 @@ import {
 } from "../../util/change-report.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
-import { FOLDER_FLAGS, type Parsed, parseFlags, wholeNumber } from "../../util/flags.ts";
+import { FOLDER_FLAGS, type Parsed, wholeNumber } from "../../util/flags.ts";
 import { Lines } from "../../util/lines.ts";
 import { stdoutPaint } from "../../util/paint.ts";
 import { TimeSlicer } from "./disk.ts";
@@ -22,49 +22,38 @@ import { openJournal, type UndoJournal } from "./journal.ts";
 import { describe } from "./patch.ts";
 import { Store } from "./store/store.ts";
 
-const FLAGS = {
+const DIFF_FLAGS = {
   ...FOLDER_FLAGS,
-  session: { type: "string" },
-  turn: { type: "string" },
-  "dry-run": { type: "boolean" },
-  yes: { type: "boolean", short: "y" },
+  turn: { value: "N", parse: wholeNumber, help: "that turn" },
+  session: { value: "ID", help: "that session, in place of this folder's latest" },
 } as const;
 
-const CHOOSING = `  PATH...        only these files and folders
-  --turn N       that turn
-  --session ID   that session, in place of this folder's latest
-  -C, --cwd DIR  the workspace`;
-
-const CONFIRMING = `  --dry-run      show what would happen, and change nothing
-  -y, --yes      do not ask; needed without a terminal
-
-Your own later edits are kept. A file in which they conflict is left as it is, and the exit status is 1.`;
+const FLAGS = {
+  ...DIFF_FLAGS,
+  "dry-run": { help: "show what would happen, and change nothing" },
+  yes: { short: "y", help: "do not ask; needed without a terminal" },
+} as const;
 
 const OLDER_SESSIONS = "That is in the latest session. For an earlier one, see zencode sessions and add --session ID.";
 
-export const diff: Subcommand = {
-  usage: `Usage: zencode diff [PATH...] [--turn N] [--session ID] [-C DIR]
-
-Shows the changes that the next undo would take back. Piped, it is a patch for git apply.
-
-${CHOOSING}`,
-  run: (args, program) => withChanges(program, parseFlags(args, FLAGS), true, "No changes to show", showDiff),
+export const diff: Subcommand<typeof DIFF_FLAGS> = {
+  takes: ["[PATH...]"],
+  about: "Shows the changes that the next undo would take back. Piped, it is a patch for git apply.",
+  flags: DIFF_FLAGS,
+  run: (parsed, program) => withChanges(program, parsed, true, "No changes to show", showDiff),
 };
 
 export const undo = reversal("undo", "Takes back the last turn's changes to files. Run it again to go further back.");
 
 export const redo = reversal("redo", "Brings back the changes that were last undone.");
 
-function reversal(direction: Direction, summary: string): Subcommand {
+function reversal(direction: Direction, summary: string): Subcommand<typeof FLAGS> {
   return {
-    usage: `Usage: zencode ${direction} [PATH...] [--turn N] [--session ID] [--dry-run] [--yes] [-C DIR]
-
-${summary}
-
-${CHOOSING}
-${CONFIRMING}`,
-    run(args, program) {
-      const parsed = parseFlags(args, FLAGS);
+    takes: ["[PATH...]"],
+    about: `${summary}
+Your own later edits are kept. A file in which they conflict is left as it is, and the exit status is 1.`,
+    flags: FLAGS,
+    run(parsed, program) {
       const { yes, "dry-run": dryRun } = parsed.values;
       const consent = dryRun ? "dry-run" : yes ? "given" : isatty(0) && isatty(1) ? "ask" : "missing";
       const readOnly = consent === "dry-run" || consent === "missing";
@@ -82,7 +71,7 @@ async function withChanges(
   nothing: string,
   work: (changes: SessionChanges, options: DiffOptions) => Promise<number>,
 ): Promise<number> {
-  const options = { turn: wholeNumber("--turn", values.turn), paths: positionals };
+  const options = { turn: values.turn, paths: positionals };
   const onNotice = (text: string): void => print([escapeControls(text)], process.stderr);
   const project = await program.openProject({ cwd: values.cwd, trust: values.trust });
   const changes = await openChanges(project, { session: values.session, readOnly, onNotice });

@@ -3,57 +3,83 @@ import type { CommandOptions } from "../../agent/api.ts";
 import { MODES } from "../../kernel/approval.ts";
 import { THINKING_LEVELS } from "../../kernel/model.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { amount, type Flags, FOLDER_FLAGS, oneOf, type Parsed, wholeNumber } from "../../util/flags.ts";
+import { amount, type Flags, FOLDER_FLAGS, type Parsed, wholeNumber } from "../../util/flags.ts";
 
-export const AGENT_FLAGS = {
+export const MODEL_FLAGS = {
+  model: {
+    short: "m",
+    value: "PROVIDER/ID",
+    multiple: true,
+    help: "by default from settings, else the first provider with a key",
+  },
+  "base-url": { value: "URL", help: "the provider's address" },
+  "context-window": { value: "N", parse: wholeNumber, help: "the model's window, in tokens" },
+  thinking: { value: "LEVEL", choices: THINKING_LEVELS, help: "how hard the model thinks" },
+} as const satisfies Flags;
+
+const PERMISSION_FLAGS = {
   ...FOLDER_FLAGS,
-  model: { type: "string", short: "m", multiple: true },
-  "base-url": { type: "string" },
-  "context-window": { type: "string" },
-  thinking: { type: "string" },
-  mode: { type: "string" },
-  allow: { type: "string", multiple: true },
-  deny: { type: "string", multiple: true },
-  continue: { type: "boolean", short: "c" },
-  resume: { type: "string", short: "r" },
-  fork: { type: "boolean" },
-  verify: { type: "string" },
-  attempts: { type: "string" },
-  "max-steps": { type: "string" },
-  "max-cost": { type: "string" },
-  extension: { type: "string", short: "e", multiple: true },
+  mode: { value: "MODE", choices: MODES, help: "how much it may do unasked, by default auto" },
+  allow: { value: "RULE", multiple: true, help: "such as 'bash(git commit *)'; repeatable" },
+  deny: { value: "RULE", multiple: true, help: "such as 'read(.env*)'; repeatable" },
+  extension: { short: "e", value: "FILE", multiple: true, help: "load an extension; repeatable" },
 } as const satisfies Flags;
 
-export const MAIN_FLAGS = {
-  ...AGENT_FLAGS,
-  print: { type: "boolean", short: "p" },
-  plain: { type: "boolean" },
-  "output-format": { type: "string" },
-  trace: { type: "boolean" },
-  help: { type: "boolean", short: "h" },
-  version: { type: "boolean", short: "v" },
+const SESSION_FLAGS = {
+  continue: { short: "c", help: "go on with this folder's latest session" },
+  resume: { short: "r", value: "ID", help: "go on with that session" },
+  fork: { help: "go on in a copy of it" },
 } as const satisfies Flags;
 
-export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS>["values"]): CommandOptions {
+const LIMIT_FLAGS = {
+  verify: { value: "CMD", help: "a turn is done only when CMD passes" },
+  attempts: {
+    value: "N",
+    parse: wholeNumber,
+    help: "try N times at once, in copies, and apply the best that passes; -m may repeat",
+  },
+  "max-steps": { value: "N", parse: wholeNumber, help: "stop after N model replies in a turn" },
+  "max-cost": { value: "USD", parse: amount, help: "stop once this much is spent" },
+} as const satisfies Flags;
+
+const OUTPUT_FLAGS = {
+  print: { short: "p", help: "do one turn and exit; piped input is appended" },
+  plain: { help: "a conversation in plain lines" },
+  "output-format": { value: "FORMAT", choices: ["text", "json", "stream-json"], help: "what -p prints" },
+  trace: { help: "a line on stderr for each request, reply, call and result" },
+  help: { short: "h", help: "show the usage" },
+  version: { short: "v", help: "show the version" },
+} as const satisfies Flags;
+
+/** As `zencode --help` lists them. */
+export const FLAG_GROUPS: Readonly<Record<string, Flags>> = {
+  Model: MODEL_FLAGS,
+  Permissions: PERMISSION_FLAGS,
+  Sessions: SESSION_FLAGS,
+  "Checks and limits": LIMIT_FLAGS,
+  Output: OUTPUT_FLAGS,
+};
+
+export const AGENT_FLAGS = { ...MODEL_FLAGS, ...PERMISSION_FLAGS, ...LIMIT_FLAGS };
+export const MAIN_FLAGS = { ...AGENT_FLAGS, ...SESSION_FLAGS, ...OUTPUT_FLAGS };
+
+export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS & typeof SESSION_FLAGS>["values"]): CommandOptions {
   if (values.continue && values.resume !== undefined) throw new ConfigError("Give --continue or --resume, not both.");
-  for (const flag of ["model", "resume", "verify", "cwd", "base-url"] as const) {
-    if ([values[flag]].flat().some((value) => value?.trim() === "")) throw new ConfigError(`--${flag} needs a value.`);
-  }
   const resume = values.resume ?? (values.continue || values.fork ? "latest" : undefined);
   return {
     cwd: values.cwd,
     trust: values.trust,
     model: values.attempts ? values.model?.join(",") : values.model?.at(-1),
     baseUrl: values["base-url"],
-    contextWindow: wholeNumber("--context-window", values["context-window"]),
-    thinking: oneOf("--thinking", values.thinking, THINKING_LEVELS),
-    mode: oneOf("--mode", values.mode, MODES),
+    contextWindow: values["context-window"],
+    thinking: values.thinking,
+    mode: values.mode,
     permissions: { allow: values.allow, deny: values.deny },
     session: { resume, fork: values.fork },
     verify: values.verify,
-    attempts: wholeNumber("--attempts", values.attempts),
+    attempts: values.attempts,
     extensions: values.extension?.map((path) => resolve(path)),
-    maxSteps: wholeNumber("--max-steps", values["max-steps"]),
-    maxCost: amount("--max-cost", values["max-cost"]),
+    maxSteps: values["max-steps"],
+    maxCost: values["max-cost"],
   };
 }

@@ -4,8 +4,8 @@ import { version } from "../../../package.json";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
-import { oneOf, parseFlags } from "../../util/flags.ts";
-import { openProgram } from "./commands.ts";
+import { parseFlags, parserOptions } from "../../util/flags.ts";
+import { helpFor, openProgram, usageOf } from "./commands.ts";
 import { agentOptionsFrom, MAIN_FLAGS } from "./flags.ts";
 
 /** Picks a front end, loads only that one, and resolves to the exit status. */
@@ -19,26 +19,34 @@ export async function main(args: readonly string[]): Promise<number> {
 }
 
 async function runCommand(args: readonly string[]): Promise<number | undefined> {
-  const { tokens } = parseArgs({ args: [...args], options: MAIN_FLAGS, strict: false, tokens: true });
+  const { tokens } = parseArgs({ args: [...args], options: parserOptions(MAIN_FLAGS), strict: false, tokens: true });
   const first = tokens.find((token) => token.kind !== "option" || token.name === "print");
   if (first?.kind !== "positional") return undefined;
   const program = await openProgram();
   const command = Object.hasOwn(program.commands, first.value) && (await program.commands[first.value]?.load());
   if (!command) return undefined;
-  const wantsHelp = tokens.some((token) => token.kind === "option" && token.name === "help");
-  return wantsHelp ? print(command.usage) : command.run(args.toSpliced(first.index, 1), program);
+  const name = first.value;
+  if (tokens.some((token) => token.kind === "option" && token.name === "help")) return print(usageOf(name, command));
+  const advice = `${command.flagHint ?? ""} See zencode ${name} --help.`.trimStart();
+  const parsed = parseFlags(args.toSpliced(first.index, 1), command.flags, advice);
+  const [argument] = parsed.positionals;
+  if (argument !== undefined && !command.takes) {
+    const folder = "cwd" in command.flags ? `For another folder, use zencode ${name} -C ${argument}.` : advice;
+    throw new ConfigError(`zencode ${name} takes no argument, such as "${argument}". ${folder}`);
+  }
+  return command.run(parsed, program);
 }
 
 async function runAgent(args: readonly string[]): Promise<number> {
   // Alone, these two words are far more often meant as commands than as prompts that cost money.
   const meant = args.length === 1 && /^(help|version)$/.test(args[0] ?? "") ? [`--${args[0]}`] : args;
-  const { values, positionals } = parseFlags(withPromptsLast(meant), MAIN_FLAGS);
+  const { values, positionals } = parseFlags(withPromptsLast(meant), MAIN_FLAGS, "See zencode --help.");
   if (values.version) return print(version);
-  if (values.help) return print(await (await openProgram()).help());
+  if (values.help) return print(helpFor((await openProgram()).commands));
   const options = agentOptionsFrom(values);
   if (values.trace) options.onEvent = (await import("../text/trace.ts")).tracer((line) => process.stderr.write(line));
   const prompt = positionals.join(" ").trim();
-  const format = oneOf("--output-format", values["output-format"], ["text", "json", "stream-json"]);
+  const format = values["output-format"];
 
   if (values.plain && (values.print || format))
     throw new ConfigError("--plain cannot be used with -p or --output-format.");

@@ -2,7 +2,7 @@ import type { Subcommand } from "../../kernel/feature.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { formatTokens } from "../../util/figures.ts";
-import { FOLDER_FLAGS, parseFlags } from "../../util/flags.ts";
+import { FOLDER_FLAGS } from "../../util/flags.ts";
 import { type ModelInfo, openModels, type ProviderInfo } from "../models.ts";
 
 /** A provider with more models than this shows only its default until a filter asks for them. */
@@ -15,14 +15,12 @@ const HOW_TO_USE: Readonly<Record<string, string>> = {
 };
 const LOCAL: ProviderInfo = { name: "local", label: "Embedded", needsKey: false, hasKey: false, models: [] };
 
-export const models: Subcommand = {
-  usage: `Usage: zencode models [FILTER] [-C DIR] [--trust]
-
-Lists the providers in the order tried, which of them have a key, and their known models. It sends nothing.
+export const models: Subcommand<typeof FOLDER_FLAGS> = {
+  takes: ["[FILTER]"],
+  about: `Lists the providers in the order tried, which of them have a key, and their known models. It sends nothing.
 With FILTER, only the models whose PROVIDER/ID holds each of its words.`,
-
-  async run(args) {
-    const { values, positionals } = parseFlags(args, FOLDER_FLAGS);
+  flags: FOLDER_FLAGS,
+  async run({ values, positionals }) {
     const known = await openModels(values);
     for (const warning of known.warnings) process.stderr.write(`zencode: ${escapeControls(warning)}\n`);
     const words = positionals.join(" ").toLowerCase().split(/\s+/).filter(Boolean);

@@ -1,0 +1,79 @@
+// `zencode sessions`, `zencode trust` and `zencode acp`.
+
+import { folderTrust } from "../../agent/project.ts";
+import { locate } from "../../host/paths.ts";
+import type { Subcommand } from "../../kernel/feature.ts";
+import type { SessionInfo } from "../../kernel/outcome.ts";
+import { sessionsIn } from "../../kernel/session/list.ts";
+import { oneLine, spelledOut } from "../../util/escape.ts";
+import { EXIT } from "../../util/exit.ts";
+import { FOLDER_FLAGS } from "../../util/flags.ts";
+import { plural } from "../../util/words.ts";
+import { AGENT_FLAGS, agentOptionsFrom } from "./flags.ts";
+
+const TITLE_WIDTH = 70;
+const MIN_TITLE_WIDTH = 20;
+
+const SESSIONS_FLAGS = {
+  ...FOLDER_FLAGS,
+  "output-format": { value: "FORMAT", choices: ["text", "json"], help: "how to list them" },
+} as const;
+
+export const sessions: Subcommand<typeof SESSIONS_FLAGS> = {
+  about:
+    "Lists this folder's sessions, newest first. Go on with one with zencode --resume ID; the start of an id is enough.",
+  flags: SESSIONS_FLAGS,
+  async run({ values }) {
+    const found = sessionsIn(locate(values.cwd));
+    if (values["output-format"] === "json") process.stdout.write(`${JSON.stringify(found)}\n`);
+    else if (found.length === 0) process.stderr.write("There are no sessions in this folder.\n");
+    else process.stdout.write(found.map(rowOf).join(""));
+    return EXIT.done;
+  },
+};
+
+function rowOf({ id, updatedAt, turns, title }: SessionInfo): string {
+  const lead = `${id}  ${localTime(updatedAt)}  ${plural(turns, "turn").padEnd(9)}  `;
+  const { columns } = process.stdout;
+  return `${lead}${oneLine(title, columns ? Math.max(MIN_TITLE_WIDTH, columns - lead.length) : TITLE_WIDTH)}\n`;
+}
+
+function localTime(iso: string): string {
+  const time = new Date(iso);
+  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+}
+
+const TRUST_FLAGS = {
+  cwd: FOLDER_FLAGS.cwd,
+  "dry-run": { help: "show what would be trusted" },
+  revoke: { help: "stop trusting the folder" },
+  yes: { short: "y", help: "not needed: it does not ask" },
+} as const;
+
+export const trust: Subcommand<typeof TRUST_FLAGS> = {
+  about: "Lets this folder's settings run programs, loosen rules and name endpoints, until they change.",
+  flags: TRUST_FLAGS,
+  async run({ values }) {
+    const folder = await folderTrust({ cwd: values.cwd });
+    const print = (...lines: string[]): boolean => process.stdout.write(`${spelledOut(lines.join("\n"))}\n`);
+    if (values.revoke) {
+      if (!values["dry-run"]) folder.revoke();
+      print(`${values["dry-run"] ? "Would stop trusting" : "No longer trusting"} ${folder.workspace}.`);
+      return EXIT.done;
+    }
+    if (!values["dry-run"]) folder.grant();
+    print(
+      `${values["dry-run"] ? "Would trust" : "Trusted"} ${folder.workspace}. This allows:`,
+      ...folder.guarded.map((line) => `  ${line}`),
+      "  language servers, which run the project's code",
+    );
+    return EXIT.done;
+  },
+};
+
+export const acp: Subcommand<typeof AGENT_FLAGS> = {
+  about: `Serves an editor, such as Zed, over the Agent Client Protocol on stdin and stdout.
+The editor chooses the session. The options hold for every one, so --trust trusts every folder that it opens.`,
+  flags: AGENT_FLAGS,
+  run: async ({ values }) => (await import("../acp/server.ts")).serve(agentOptionsFrom(values)),
+};
