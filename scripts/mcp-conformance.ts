@@ -5,9 +5,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { openProject } from "../src/agent/project.ts";
-import { withServers } from "../src/features/mcp/manage.ts";
-import { offerOf } from "../src/features/mcp/offer.ts";
 import type { Server } from "../src/features/mcp/server.ts";
+import { withServers } from "../src/features/mcp/status.ts";
+import { offerOf } from "../src/features/mcp/tools.ts";
 import type { Json, JsonObject } from "../src/kernel/message.ts";
 
 /** A person gives up too, on a server that refuses every login. */
@@ -26,7 +26,7 @@ function inputFor(schema: JsonObject): JsonObject {
 }
 
 async function callEveryTool(server: Server): Promise<void> {
-  if (server.status().state !== "ready") throw new Error(server.status().error);
+  if (server.state !== "ready") throw new Error(server.status().error);
   for (const tool of offerOf([server], noImages).tools) {
     console.log(tool.name, await (await tool.plan(inputFor(tool.parameters) as never, signal)).run(live));
   }
@@ -36,9 +36,9 @@ async function exercise(server: Server, loginsLeft: number): Promise<void> {
   try {
     await callEveryTool(server);
   } catch (error) {
-    if (server.status().state !== "needs_login" || loginsLeft === 0) throw error;
+    if (server.state !== "needs_login" || loginsLeft === 0) throw error;
     // The runner's login page redirects at once, as a browser would after consent.
-    await server.logIn({ visit: (url) => void fetch(url).catch(() => {}) });
+    await server.logIn((url) => void fetch(url).catch(() => {}));
     await exercise(server, loginsLeft - 1);
   }
 }

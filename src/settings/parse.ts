@@ -90,7 +90,7 @@ type Issue = z.core.$ZodIssue;
 type Problem = { path: readonly PropertyKey[]; message: string };
 
 /** What the validator found, in words for the person who wrote the file. */
-function problemsOf(schema: z.core.$ZodType, issue: Issue): Problem[] {
+export function problemsOf(schema: z.core.$ZodType, issue: Issue): Problem[] {
   const { path } = issue;
   if (issue.code === "unrecognized_keys") {
     return issue.keys.map((name) => ({

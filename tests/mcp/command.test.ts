@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openProject } from "../../src/agent/project.ts";
-import { checkServers } from "../../src/features/mcp/manage.ts";
+import { checkServers } from "../../src/features/mcp/status.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { COMMAND, eventually, project } from "../support/project.ts";
 import { KEY, openTerminal } from "../support/terminal.ts";
@@ -51,6 +51,11 @@ test("a bad entry disables only itself, in a file with a BOM, CRLF and trailing 
     text: ["npx db", "must be an object"],
     empty: [{}, 'needs a "command" or a "url"'],
     args: [{ command: "db", args: "-y" }, '"args" must be a list'],
+    lenient: [{ serverUrl: server.url, oauth: false, headers: { "X-Team": 7 }, note: "mine" }, undefined],
+    both: [{ command: "db", url: server.url }, "not both"],
+    seconds: [{ command: "db", timeout: 30 }, '"timeout" must be at least 1000'],
+    header: [{ url: server.url, headers: { "X-Team": {} } }, '"headers.X-Team" must be a string'],
+    port: [{ url: server.url, oauth: { callbackPort: "any" } }, "must be a port"],
     type: [{ type: "ws", url: server.url }, '"type" must be'],
     unset: [{ command: "db", env: { A: `\${NOT_SET}` } }, "variable NOT_SET is not set"],
     absent: [{ command: "npx -y db" }, 'not found. Put its arguments under "args"'],
@@ -58,7 +63,7 @@ test("a bad entry disables only itself, in a file with a BOM, CRLF and trailing 
   };
   const lines = Object.entries(entries).map(([name, [entry]]) => `"${name}": ${JSON.stringify(entry)},`);
   box.writeHome({ [USER]: ['\ufeff{"mcpServers": {', ...lines, "},}"].join("\r\n") });
-  const { servers } = await checkServers(await openProject({ cwd: box.dir, env: box.env }));
+  const servers = await checkServers(await openProject({ cwd: box.dir, env: box.env }));
   expect(servers.slice(0, 2).map(({ state }) => state)).toEqual(["ready", "disabled"]);
   expect(servers.map(({ error }) => error)).toEqual(
     Object.values(entries).map(([, words]) => words && expect.stringContaining(words)),

@@ -3,7 +3,7 @@ import { chmodSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openProject } from "../../src/agent/project.ts";
-import { checkServers, logIn } from "../../src/features/mcp/manage.ts";
+import { checkServers, withServers } from "../../src/features/mcp/status.ts";
 import { call } from "../support/model-server.ts";
 import { eventually, project, REPO } from "../support/project.ts";
 import { httpServer, mcpJson } from "./servers.ts";
@@ -45,7 +45,7 @@ test("errors hold no expanded value, and headers do not follow a redirect to ano
     broken: { url: server.url, headers: { "X-Api-Key": `\${THREE}` } },
   };
   const env = { ...box.env, ONE: "hush-one", TWO: "hush two", THREE: "hush\nthree" };
-  const { servers } = await checkServers(await openProject({ cwd: box.dir, env, mcpServers }));
+  const servers = await checkServers(await openProject({ cwd: box.dir, env, mcpServers }));
   expect(servers.map(({ state }) => state)).toEqual(["failed", "failed", "failed"]);
   expect(servers[0].error).toMatch(/HTTP 500.*\$\{TWO\}.*\$\{ONE\}/);
   expect(JSON.stringify(servers)).not.toContain("hush");
@@ -55,7 +55,7 @@ test("errors hold no expanded value, and headers do not follow a redirect to ano
 test("the proxy variables are honoured", async () => {
   const [box, proxy, server] = [project(), await httpServer(), await httpServer()];
   const env = { ...box.env, HTTP_PROXY: proxy.origin };
-  const { servers } = await checkServers(
+  const servers = await checkServers(
     await openProject({ cwd: box.dir, env, mcpServers: { web: { url: server.url } } }),
   );
   expect([servers[0].tools, proxy.seen[0].url, server.seen]).toEqual([["who"], server.url, []]);
@@ -104,9 +104,9 @@ test("a stored login outlasts an outage of the authorization server", async () =
   Object.assign(server, { access: "not-the-stored-one", refresh: "refresh-token-0", scope: "read", down: true });
   box.writeHome({ [loginFile(server.url)]: FIXTURE.replaceAll("ISSUER", server.origin) });
   const options = { cwd: box.dir, env: box.env, mcpServers: { web: { url: server.url } } };
-  expect((await checkServers(await openProject(options))).servers[0].state).toBe("needs_login");
+  expect((await checkServers(await openProject(options)))[0].state).toBe("needs_login");
   server.down = false;
-  expect((await checkServers(await openProject(options))).servers[0].state).toBe("ready");
+  expect((await checkServers(await openProject(options)))[0].state).toBe("ready");
 });
 
 test("a refused login says so", async () => {
@@ -116,7 +116,6 @@ test("a refused login says so", async () => {
     void fetch(`${query.get("redirect_uri")}?error=access_denied&state=${query.get("state")}`).catch(() => {});
   }
   const options = { cwd: box.dir, env: box.env, mcpServers: { web: { url: server.url } } };
-  await expect(logIn(await openProject(options), "web", { visit })).rejects.toThrow(
-    "The login was refused: access_denied",
-  );
+  const loggingIn = withServers(await openProject(options), ([web]) => web.logIn(visit));
+  await expect(loggingIn).rejects.toThrow("The login was refused: access_denied");
 });

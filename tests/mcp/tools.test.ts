@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { withFullNames } from "../../src/features/mcp/names.ts";
+import { withFullNames } from "../../src/features/mcp/tools.ts";
 import { call, MADE_UP_KEY, together } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
 import { httpServer, small } from "./servers.ts";

@@ -1,27 +1,24 @@
 import type { Client, Prompt, RequestOptions } from "@modelcontextprotocol/client";
 import * as z from "zod/mini";
+import { schemaProblems } from "../../kernel/arguments.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
+import type { ToolSpec } from "../../kernel/tool.ts";
+import { isPortable, whyUnusable } from "../../models/protocol/schema.ts";
 import { messageOf } from "../../util/errors.ts";
-import { isObject } from "../../util/json.ts";
-import type { ServerNeeds, ServerStatus } from "./types.ts";
+import { isObject, objectOf, stringOf } from "../../util/json.ts";
 
 const MAX_PAGES = 200;
 const MAX_TOOLS = 5000;
 const MAX_DESCRIPTION = 4000;
 const MAX_SCHEMA_KB = 100;
 
-export type RemoteTool = {
-  name: string;
-  description: string;
-  parameters: JsonObject;
-  claimsReadOnly: boolean;
-  isPortable: boolean;
-};
+export type RemoteTool = ToolSpec & { claimsReadOnly: boolean; isPortable: boolean };
+export type LeftOut = { name: string; reason: string };
 
 /** What a server offers. */
 export interface Catalogue {
   tools: readonly RemoteTool[];
-  leftOut: ServerStatus["leftOut"];
+  leftOut: readonly LeftOut[];
   prompts: readonly Prompt[];
   hasResources: boolean;
   instructions: string;
@@ -38,9 +35,9 @@ export const EMPTY_CATALOGUE: Catalogue = {
 /** The library's own `listTools` refuses the whole list for one bad tool. */
 const page = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.nullish(z.string()) });
 
-export async function readCatalogue(client: Client, needs: ServerNeeds, options: RequestOptions): Promise<Catalogue> {
+export async function readCatalogue(client: Client, options: RequestOptions): Promise<Catalogue> {
   const offers = client.getServerCapabilities() ?? {};
-  const leftOut: { name: string; reason: string }[] = [];
+  const leftOut: LeftOut[] = [];
   async function listPrompts(): Promise<Prompt[]> {
     try {
       return (await client.listPrompts(undefined, { ...options, cacheMode: "refresh" })).prompts;
@@ -55,13 +52,13 @@ export async function readCatalogue(client: Client, needs: ServerNeeds, options:
   ]);
   const tools = new Map<string, RemoteTool>();
   for (const [index, given] of listed.entries()) {
-    const name = isObject(given) && typeof given.name === "string" && given.name ? given.name : undefined;
+    const name = stringOf(objectOf(given).name);
     try {
-      if (!name || !isObject(given)) throw new Error("it has no name");
+      if (!name) throw new Error("it has no name");
       if (tools.has(name)) throw new Error("an earlier tool has the same name");
-      tools.set(name, await usable(name, given as JsonObject, needs));
+      tools.set(name, await checkedTool(name, objectOf(given)));
     } catch (error) {
-      leftOut.push({ name: name ?? `number ${index + 1}`, reason: messageOf(error).replace(/\n.*/s, "") });
+      leftOut.push({ name: name || `number ${index + 1}`, reason: messageOf(error).replace(/\n.*/s, "") });
     }
   }
   const instructions = client.getInstructions()?.trim() ?? "";
@@ -80,24 +77,26 @@ async function listTools(client: Client, options: RequestOptions): Promise<unkno
   throw new Error(`Its list has over ${MAX_TOOLS} tools or ${MAX_PAGES} pages.`);
 }
 
-async function usable(name: string, given: JsonObject, needs: ServerNeeds): Promise<RemoteTool> {
+/** Throws the reason why the tool cannot be offered. */
+async function checkedTool(name: string, given: JsonObject): Promise<RemoteTool> {
   const { inputSchema, annotations, execution } = given;
-  if (isObject(execution) && execution.taskSupport === "required") throw new Error("it runs only as an MCP task");
-  const parameters = (inputSchema ?? { type: "object" }) as JsonObject;
+  if (objectOf(execution).taskSupport === "required") throw new Error("it runs only as an MCP task");
+  const parameters = inputSchema ?? { type: "object" };
   if (!isObject(parameters)) throw new Error("its input schema is not an object");
-  if (JSON.stringify(parameters).length > MAX_SCHEMA_KB * 1000)
+  if (JSON.stringify(parameters).length > MAX_SCHEMA_KB * 1000) {
     throw new Error(`its schema is over ${MAX_SCHEMA_KB} kB`);
+  }
   const described = [given.description, given.title].find((text) => typeof text === "string") ?? "";
   const spec = { name: "tool", description: described.slice(0, MAX_DESCRIPTION).toWellFormed(), parameters };
-  const reason = needs.whyUnusable(spec);
+  const reason = whyUnusable(spec);
   if (reason) throw new Error(reason);
   try {
-    await needs.schemaProblems(spec, probeFor(parameters) as JsonObject);
+    await schemaProblems(spec, probeFor(parameters) as JsonObject);
   } catch (error) {
     throw new Error(`its arguments cannot be checked: ${messageOf(error)}`);
   }
-  const claimsReadOnly = isObject(annotations) && annotations.readOnlyHint === true;
-  return { ...spec, name, claimsReadOnly, isPortable: needs.isPortable(spec) };
+  const claimsReadOnly = objectOf(annotations).readOnlyHint === true;
+  return { ...spec, name, claimsReadOnly, isPortable: isPortable(spec) };
 }
 
 /** A value with every property filled in, since the validator meets a fault such as a bad pattern only on its way to one. */

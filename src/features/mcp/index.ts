@@ -1,12 +1,9 @@
 import { join } from "node:path";
 import type { ActionCommand } from "../../kernel/extension.ts";
 import type { Feature, FeatureHost, FeatureParts } from "../../kernel/feature.ts";
-import { keepImage } from "../../kernel/prompt.ts";
 import { readSettingsText } from "../../settings/files.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { Catalogue } from "./catalogue.ts";
-import type { Offer } from "./offer.ts";
-import type { Server } from "./server.ts";
+import type { Offer } from "./tools.ts";
 
 export default {
   open: openMcp,
@@ -22,73 +19,35 @@ export default {
     }
   },
   subcommands: {
-    mcp: { summary: "add, list and remove MCP servers", load: async () => (await import("./subcommands.ts")).mcp },
+    mcp: { summary: "add, list and remove MCP servers", load: async () => (await import("./subcommand.ts")).mcp },
   },
-  doctor: { "MCP servers": async (project) => (await import("./manage.ts")).checkMcpServers(project) },
+  doctor: { "MCP servers": async (project) => (await import("./status.ts")).diagnose(project) },
 } satisfies Feature;
 
-/** Counted from when the agent opens, for all servers together. */
-const WAIT_MS = 5000;
-/** About as long as typing a message takes, so it holds back little but a prompt from the command line. */
-const INTERACTIVE_WAIT_MS = 3000;
-/** For a list that a server has said is out of date. */
-const RELIST_MS = 500;
-
-/** Starts the servers in the background. What the model is offered changes only as a turn begins, to keep its cache. */
 function openMcp(host: FeatureHost): FeatureParts {
-  const { session, warn } = host.main;
-  const waitUntil = Date.now() + (host.interactive ? INTERACTIVE_WAIT_MS : WAIT_MS);
-  const loading =
-    Object.keys(host.settings.mcpServers ?? {}).length === 0
-      ? undefined
-      : import("./servers.ts").then((code) => {
-          const servers = code.serversOf(host, host.shell, warn);
-          for (const server of servers) void server.start();
-          return { ...code, servers };
-        });
-  const all = async (): Promise<Server[]> => (await loading)?.servers ?? [];
-  const saidToBeSlow = new Set<string>();
-  let offered: readonly Catalogue[] = [];
-  let offer: Offer = { tools: [], sections: [] };
-
-  async function beginTurn(signal: AbortSignal): Promise<void> {
-    if (!loading) return;
-    const { servers, waitFor, offerOf } = await loading;
-    const ready = servers.filter((server) => server.status().state === "ready");
-    await Promise.all([waitFor(servers, waitUntil - Date.now(), signal), waitFor(ready, RELIST_MS, signal)]);
-    signal.throwIfAborted();
-    for (const { name, state } of servers.map((server) => server.status())) {
-      if (state !== "starting" || saidToBeSlow.has(name)) continue;
-      saidToBeSlow.add(name);
-      warn(`The MCP server ${name} is still starting, so this turn goes without its tools.`);
-    }
-    if (servers.every(({ catalogue }, index) => catalogue === offered[index])) return;
-    offered = servers.map(({ catalogue }) => catalogue);
-    offer = offerOf(servers, (bytes) => keepImage(session, bytes));
+  if (Object.keys(host.settings.mcpServers ?? {}).length === 0) {
+    const command = mcpCommand((_, ui) => ui.say("No MCP servers are configured. Add one with zencode mcp add."));
+    return { commands: () => [command] };
   }
-
-  const command: ActionCommand = {
-    name: "mcp",
-    takes: "[login|restart] [name]",
-    summary: "Show MCP servers, log in to one or restart it",
-    anytime: true,
-    async run(argument, ui, signal) {
-      if (!loading) return ui.say("No MCP servers are configured. Add one with zencode mcp add.");
-      await (await import("./command.ts")).runMcpCommand(host, await all(), argument, ui, signal);
-    },
-  };
-
+  // Not awaited, so that the input prompt waits neither for the client library nor for the servers.
+  const openedAt = Date.now();
+  const opening = import("./session.ts").then(({ McpSession }) => new McpSession(host, openedAt));
+  const command = mcpCommand(async (argument, ui, signal) => (await opening).runCommand(argument, ui, signal));
+  let offer: Offer = { tools: [], sections: [] };
   return {
     tools: () => offer.tools,
     prompt: () => offer.sections,
-    async commands() {
-      // As long as a turn would, or a server's prompt that is sent at the start would be refused as unknown.
-      await (await loading)?.waitFor(await all(), waitUntil - Date.now());
-      return [command, ...((await loading)?.commandsOf(await all()) ?? [])];
+    commands: async () => [command, ...(await (await opening).prompts())],
+    // What the model is offered changes only as a turn begins, to keep its cache.
+    turn: (next) => async (prompt, signal) => {
+      offer = await (await opening).offer(signal);
+      return next(prompt, signal);
     },
-    turn: (next) => (prompt, signal) => beginTurn(signal).then(() => next(prompt, signal)),
-    async close() {
-      await Promise.allSettled((await all()).map((server) => server.close()));
-    },
+    close: async () => (await opening).close(),
   };
+}
+
+function mcpCommand(run: ActionCommand["run"]): ActionCommand {
+  const summary = "Show MCP servers, log in to one or restart it";
+  return { name: "mcp", takes: "[login|restart] [name]", summary, anytime: true, run };
 }

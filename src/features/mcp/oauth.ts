@@ -1,4 +1,9 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
+import { on, once } from "node:events";
+import { rmSync } from "node:fs";
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { dirname, join } from "node:path";
 import {
   type AuthOptions,
   type AuthProvider,
@@ -7,86 +12,118 @@ import {
   extractWWWAuthenticateParams,
   type OAuthClientProvider,
   type OAuthDiscoveryState,
+  type StoredOAuthClientInformation,
+  type StoredOAuthTokens,
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
-import type { RemoteConfig } from "./config.ts";
-import { type Login, LoginStore } from "./login-store.ts";
-import type { LoginOptions, ServerNeeds } from "./types.ts";
-import type { Variables } from "./variables.ts";
+import { makePrivateFolder, orNothing, PRIVATE_FILE, readTypedFile, writeAtomic } from "../../host/files.ts";
+import { withLock } from "../../host/lock.ts";
+import type { Paths } from "../../host/paths.ts";
+import type { RemoteConfig, Variables } from "./config.ts";
 
+const FORMAT = 1;
 const REQUEST_TIMEOUT_MS = 20_000;
+const LOGIN_MINUTES = 5;
 /** The library tells grants apart by whether there is such an address. A refresh never uses it. */
 const UNUSED_REDIRECT = "http://127.0.0.1/callback";
+
+interface Login {
+  client?: StoredOAuthClientInformation;
+  tokens?: StoredOAuthTokens;
+  /** What the server last asked for, which the next login requests. */
+  scope?: string;
+  resourceMetadataUrl?: string;
+}
 
 type Challenge = { scope?: string; resourceMetadataUrl?: URL };
 
 /** A server's OAuth credentials. Requests use and refresh them, and only `logIn` ever involves a browser. */
 export class Credentials implements AuthProvider {
-  readonly #config: RemoteConfig & { variables: Variables };
-  readonly #needs: ServerNeeds;
-  readonly #store: LoginStore;
+  readonly #config: RemoteConfig;
+  readonly #variables: Variables;
+  readonly #fetch: typeof fetch;
+  readonly #path: string;
   #lastSent: string | undefined;
 
-  constructor(config: RemoteConfig & { variables: Variables }, needs: ServerNeeds) {
+  constructor(config: RemoteConfig, variables: Variables, { dataDir }: Paths, send: typeof fetch) {
     this.#config = config;
-    this.#needs = needs;
-    this.#store = new LoginStore(needs.paths, config.url);
+    this.#variables = variables;
+    this.#fetch = send;
+    // Kept by address, so that an entry which borrows a name cannot get another's token.
+    this.#path = join(dataDir, "mcp-logins", `${createHash("sha256").update(config.url.href).digest("hex")}.json`);
   }
 
   async token(): Promise<string | undefined> {
-    const token = this.#store.read().tokens?.access_token;
-    if (token && token !== this.#lastSent) this.#config.variables.addSecret(token);
+    const token = this.#read().tokens?.access_token;
+    if (token && token !== this.#lastSent) this.#variables.addSecret(token);
     this.#lastSent = token;
     return token;
   }
 
   async onUnauthorized({ response }: { response: Response }): Promise<void> {
     const refused = this.#lastSent;
-    await this.#store.update(async (stored) => {
-      const login = challenged(stored, extractWWWAuthenticateParams(response));
+    await this.#update(async (stored) => {
+      const login = withChallenge(stored, extractWWWAuthenticateParams(response));
       // If the token is no longer the one that was refused, another process has refreshed it.
       if (login.tokens?.refresh_token && login.tokens.access_token === refused) {
-        const provider = { ...this.#provider(login, UNUSED_REDIRECT), redirectToAuthorization: (): void => {} };
+        const provider = this.#provider(login, UNUSED_REDIRECT, () => {});
         await auth(provider, this.#options(login)); // it drops tokens that are refused, and keeps them through an outage
       }
       return login;
     });
-    const token = this.#store.read().tokens?.access_token;
+    const token = this.#read().tokens?.access_token;
     if (!token || token === refused) throw new UnauthorizedError();
   }
 
   /** Notes that the server wants more than was granted. */
   askNextTime(challenge: Challenge): Promise<void> {
-    return this.#store.update((login) => challenged(login, challenge));
+    return this.#update((login) => withChallenge(login, challenge));
   }
 
-  /** The stored login is replaced only once the new one has worked. */
-  async logIn({ visit, signal }: LoginOptions): Promise<void> {
-    const state = randomUUID();
-    const { awaitRedirect } = await import("./redirect.ts");
-    const redirect = await awaitRedirect(this.#config.oauth.callbackPort ?? 0, state, signal);
+  /** `visit` gets the address at which the user must log in. The stored login stays until the new one has worked. */
+  async logIn(visit: (url: string) => void, signal?: AbortSignal): Promise<void> {
+    const listener = createServer();
+    await once(listener.listen(this.#config.oauth.callbackPort, "127.0.0.1"), "listening");
     try {
       // The client is registered afresh, since its redirect address has a new port.
-      const { scope, resourceMetadataUrl, tokens } = this.#store.read();
+      const { scope, resourceMetadataUrl, tokens } = this.#read();
       const login: Login = { scope: scope && computeScopeUnion(tokens?.scope, scope), resourceMetadataUrl };
-      const provider: OAuthClientProvider = {
-        ...this.#provider(login, redirect.url),
-        state: () => state,
-        redirectToAuthorization(url) {
-          if (!/^https?:$/.test(url.protocol)) throw new Error("Its login page is not an http(s) address.");
-          visit(url.href);
-        },
-      };
+      const redirectUrl = `http://127.0.0.1:${(listener.address() as AddressInfo).port}/callback`;
+      const provider = this.#provider(login, redirectUrl, (url) => {
+        if (!/^https?:$/.test(url.protocol)) throw new Error("Its login page is not an http(s) address.");
+        visit(url.href);
+      });
+      const state = randomUUID();
+      provider.state = () => state;
       await auth(provider, this.#options(login, signal));
-      await auth(provider, { ...this.#options(login, signal), ...(await redirect.answer) });
-      await this.#store.update(() => (this.#config.oauth.clientId ? { ...login, client: undefined } : login));
+      await auth(provider, { ...this.#options(login, signal), ...(await awaitRedirect(listener, state, signal)) });
+      await this.#update(() => login);
     } finally {
-      redirect.close();
+      listener.close();
+      listener.closeAllConnections();
     }
   }
 
+  /** False if there was no login. */
   logOut(): boolean {
-    return this.#store.forget();
+    const { tokens } = this.#read();
+    rmSync(this.#path, { force: true });
+    return tokens !== undefined;
+  }
+
+  /** A file that cannot be understood counts as no login, which logging in again mends. */
+  #read(): Login {
+    const { format, ...login } = orNothing(() => JSON.parse(readTypedFile(this.#path) ?? "")) ?? {};
+    return format === FORMAT ? login : {};
+  }
+
+  /** Under a lock, since a refresh token may work only once, and other processes share it. */
+  #update(change: (login: Login) => Login | Promise<Login>): Promise<void> {
+    makePrivateFolder(dirname(this.#path));
+    return withLock(`${this.#path}.lock`, async () => {
+      const changed = await change(this.#read());
+      writeAtomic(this.#path, `${JSON.stringify({ format: FORMAT, ...changed }, null, 2)}\n`, PRIVATE_FILE);
+    });
   }
 
   #options({ scope, resourceMetadataUrl }: Login, signal?: AbortSignal): AuthOptions {
@@ -96,17 +133,18 @@ export class Credentials implements AuthProvider {
       serverUrl: this.#config.url,
       scope: computeScopeUnion(this.#config.oauth.scope, scope),
       resourceMetadataUrl: resourceMetadataUrl ? new URL(resourceMetadataUrl) : undefined,
-      fetchFn: (url, init) => this.#needs.fetch(url, { ...init, signal: limit() }),
+      fetchFn: (url, init) => this.#fetch(url, { ...init, signal: limit() }),
     };
   }
 
   /** The library's view of `login`, which it changes in place. */
-  #provider(login: Login, redirectUrl: string): Omit<OAuthClientProvider, "redirectToAuthorization"> {
+  #provider(login: Login, redirectUrl: string, visit: (url: URL) => void): OAuthClientProvider {
     const { clientId, clientSecret } = this.#config.oauth;
     let verifier = "";
     let discovered: OAuthDiscoveryState | undefined;
     return {
       redirectUrl,
+      redirectToAuthorization: visit,
       sdkLogger: {},
       clientMetadata: {
         client_name: "ZenCode",
@@ -139,10 +177,34 @@ export class Credentials implements AuthProvider {
   }
 }
 
-function challenged(login: Login, { scope, resourceMetadataUrl }: Challenge): Login {
+function withChallenge(login: Login, { scope, resourceMetadataUrl }: Challenge): Login {
   return {
     ...login,
     scope: computeScopeUnion(login.scope, scope),
     resourceMetadataUrl: resourceMetadataUrl?.href ?? login.resourceMetadataUrl,
   };
+}
+
+/** Waits for the browser to come back from a login. A request without our `state` changes nothing. */
+async function awaitRedirect(listener: Server, state: string, signal?: AbortSignal): Promise<Partial<AuthOptions>> {
+  const late = AbortSignal.timeout(LOGIN_MINUTES * 60_000);
+  const requests = on(listener, "request", { signal: AbortSignal.any(signal ? [late, signal] : [late]) });
+  try {
+    for await (const [request, response] of requests) {
+      const query = new URLSearchParams(/^\/callback\?(.*)/.exec(request.url)?.[1]);
+      const reply = (status: number, text: string): void =>
+        response.writeHead(status, { "content-type": "text/plain; charset=utf-8", connection: "close" }).end(text);
+      if (query.get("state") !== state) {
+        reply(400, "This is not the login that ZenCode is waiting for.");
+        continue;
+      }
+      const code = query.get("code");
+      reply(200, code ? "You can close this tab and go back to ZenCode." : "The login was refused.");
+      if (code) return { authorizationCode: code, iss: query.get("iss") ?? undefined };
+      throw new Error(`The login was refused: ${query.get("error_description") ?? query.get("error") ?? "no code"}`);
+    }
+  } catch (error) {
+    if (!late.aborted) throw error;
+  }
+  throw new Error(`Nobody logged in within ${LOGIN_MINUTES} minutes.`);
 }

@@ -1,25 +1,31 @@
 import * as z from "zod/mini";
 import { parseWith } from "../../settings/parse.ts";
-import { amount, count, key, list, type Settings, type Shape, table, text } from "../../settings/schema.ts";
+import { key, type Settings, type Shape } from "../../settings/schema.ts";
+
+/** A port or a switch is often written without quotes. */
+const scalar = z.union([z.string(), z.number(), z.boolean()]);
+const scalars = z.record(z.string(), scalar);
+const word = z.union([z.string().check(z.trim()), z.number()]);
+const milliseconds = z.number().check(z.minimum(1000), z.maximum(86_400_000));
 
 // It is loose because people paste entries from other agents, whose own extra keys do no harm.
-const mcpServer = z.looseObject({
+export const serverEntry = z.looseObject({
   type: key("stdio, http or sse. By default it follows from command or url.", z.string()),
   command: key("The program to start.", z.string()),
-  args: key("Its arguments.", list),
-  env: key("Its extra environment.", table),
+  args: key("Its arguments.", z.array(scalar)),
+  env: key("Its extra environment.", scalars),
   cwd: key("Where it starts. By default the workspace.", z.string()),
   url: key("The address of a Streamable HTTP server.", z.string()),
-  headers: key("Sent with every request.", table),
+  headers: key("Sent with every request.", scalars),
   oauth: key(
     "For a server that does not register clients by itself.",
-    z.partial(z.looseObject({ clientId: text, clientSecret: text, scope: text, callbackPort: count })),
+    z.partial(z.looseObject({ clientId: word, clientSecret: word, scope: word, callbackPort: word })),
   ),
-  timeout: key("How long a call may stay silent, in milliseconds. By default 600000.", amount),
+  timeout: key("How long a call may stay silent, in milliseconds. By default 600000.", milliseconds),
   disabled: key("Leaves this server out.", z.boolean()),
 });
-// The shape is for editors. Each entry is checked when it is started, so that a bad one disables only itself.
-const mcpServers = z.record(z.string(), z.union([mcpServer, z.unknown()]));
+// An entry is checked only when it is started, so that a bad one disables only itself.
+const mcpServers = z.record(z.string(), z.union([serverEntry, z.unknown()]));
 
 export const keys: Shape = { mcpServers: key("MCP servers, by name.", mcpServers) };
 

@@ -31,9 +31,9 @@ function specOf({ name, description, parameters }: ToolSpec): ToolSpec {
 function findTool(tools: readonly Tool[]): Tool<{ query: string }> {
   return {
     name: FIND,
-    description: `Finds MCP tools by keywords or name, and gives their parameters. Then use mcp_call. There are:\n${indexOf(tools)}`,
+    description: `Finds MCP tools by keywords or name, and gives their parameters. Then use mcp_call. There are:\n${listingOf(tools)}`,
     parameters: { type: "object", properties: { query: { type: "string" } }, required: ["query"] },
-    plan: async ({ query }) => ({ title: query, effects: [], run: async () => ({ content: answer(tools, query) }) }),
+    plan: async ({ query }) => ({ title: query, effects: [], run: async () => ({ content: search(tools, query) }) }),
   };
 }
 
@@ -59,7 +59,7 @@ function callTool(tools: readonly Tool[]): Tool<{ name: string }> {
 }
 
 /** A line for each server, with an equal share of the room for its tools' names. */
-function indexOf(tools: readonly Tool[]): string {
+function listingOf(tools: readonly Tool[]): string {
   const byPrefix = new Map<string, string[]>();
   for (const { name } of tools) {
     const prefix = name.slice(0, name.indexOf("__", "mcp__".length) + 2);
@@ -75,7 +75,7 @@ function indexOf(tools: readonly Tool[]): string {
   return lines.join("\n").slice(0, INDEX_BYTES);
 }
 
-function answer(tools: readonly Tool[], query: string): string {
+function search(tools: readonly Tool[], query: string): string {
   const asked = query.toLowerCase().split(/[\s,]+/);
   const named = tools.filter(({ name }) =>
     asked.some(
@@ -83,7 +83,8 @@ function answer(tools: readonly Tool[], query: string): string {
     ),
   );
   const found = named.length > 0 ? named : ranked(tools, query);
-  if (found.length === 0) return `No tool matches. Try other words, or a server's name. There are:\n${indexOf(tools)}`;
+  if (found.length === 0)
+    return `No tool matches. Try other words, or a server's name. There are:\n${listingOf(tools)}`;
   const loaded = found.slice(0, Math.max(named.length, MATCHES_LOADED));
   const others = found.slice(loaded.length).map(({ name }) => name);
   const more = `${others.length} more match, such as: ${others.slice(0, MATCHES_NAMED).join(", ")}`;
