@@ -3,8 +3,8 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
+import { newProblems } from "../../src/features/diagnostics/checker.ts";
 import { Diagnostics } from "../../src/features/diagnostics/diagnostics.ts";
-import { newProblems } from "../../src/features/diagnostics/problems.ts";
 import { locate } from "../../src/host/paths.ts";
 import { openShell } from "../../src/host/shell.ts";
 import { call, together } from "../support/model-server.ts";
@@ -42,21 +42,17 @@ function open(command: string[]) {
   const notices: string[] = [];
   const limits = { coldMs: 60_000, warmMs: 60_000 };
   const settings = { languageServers: { x: { command, extensions: [".x"] } } };
-  const diagnostics = new Diagnostics(
-    {
-      paths,
-      shell,
-      settings,
-      session: { records: () => [] },
-      emit: (event) => event.type === "notice" && notices.push(event.text),
-    },
-    limits,
-  );
+  const main = { session: { records: () => [] }, emit: (event) => event.type === "notice" && notices.push(event.text) };
+  const diagnostics = new Diagnostics({ paths, workspace: paths.workspace, shell, settings, main }, limits);
   async function save(text: string, ms = 60_000) {
     Object.assign(limits, { coldMs: ms, warmMs: ms });
-    const check = diagnostics.beforeEdit(p.path("a.x"));
-    p.write({ "a.x": text });
-    return (await check?.(new AbortController().signal))?.split("\n").slice(1);
+    async function proceed() {
+      p.write({ "a.x": text });
+      return { content: "Saved." };
+    }
+    const effects = [{ type: "write", target: p.path("a.x") }];
+    const { content } = await diagnostics.run(effects, proceed, new AbortController().signal);
+    return content.split(/after this edit:\n/)[1]?.split("\n");
   }
   return { save, notices };
 }

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { languageServers } from "../../src/features/diagnostics/doctor.ts";
+import { Finder, languagesOf } from "../../src/features/diagnostics/languages.ts";
 import { locate } from "../../src/host/paths.ts";
 import { createAgent } from "../../src/index.ts";
 import { bash, call, startModel } from "../support/model-server.ts";
@@ -11,8 +11,8 @@ import { type Files, project, REPO } from "../support/project.ts";
 vi.mock("../../src/features/diagnostics/diagnostics.ts", async (original) => {
   const { Diagnostics } = await original<typeof import("../../src/features/diagnostics/diagnostics.ts")>();
   class Patient extends Diagnostics {
-    constructor(needs) {
-      super(needs, { coldMs: 60_000, warmMs: 60_000 });
+    constructor(host) {
+      super(host, { coldMs: 60_000, warmMs: 60_000 });
     }
   }
   return { Diagnostics: Patient };
@@ -93,10 +93,10 @@ test("pyright reports only the new error in a file with a BOM and CRLF, and sees
 });
 
 test("the project's TypeScript decides the server, and settings replace or turn off a built-in one", () => {
-  const commands = (p: ReturnType<typeof project>, settings = {}) =>
-    Object.fromEntries(
-      languageServers(locate(p.dir, { ...p.env, PATH: "" }), settings).map((s) => [s.language, s.command]),
-    );
+  function commands(p: ReturnType<typeof project>, settings = {}) {
+    const finder = new Finder(locate(p.dir, { ...p.env, PATH: "" }), p.dir);
+    return Object.fromEntries(languagesOf(settings).map(({ name, launch }) => [name, launch(finder, p.root)?.argv]));
+  }
   const modern = withServers({});
   expect(commands(modern).typescript).toEqual([modern.path("node_modules/.bin/tsc"), "--lsp", "--stdio"]);
   const old = project({

@@ -1,163 +1,113 @@
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { isInside, type Paths, shownPath } from "../../host/paths.ts";
-import type { Shell } from "../../host/shell.ts";
-import type { Progress } from "../../kernel/event.ts";
-import type { Session } from "../../kernel/session/session.ts";
-import type { Settings } from "../../settings/schema.ts";
+import { dirname } from "node:path";
+import { isInside } from "../../host/paths.ts";
+import type { FeatureHost } from "../../kernel/feature.ts";
+import { textPart } from "../../kernel/message.ts";
+import type { Effect, Output } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { Checker } from "./checker.ts";
-import { finderFor, packagesStamp } from "./find.ts";
-import { type Language, type Launch, languageIdOf, languagesOf } from "./languages.ts";
-import { report } from "./problems.ts";
-import { sourceText } from "./source-text.ts";
+import { Finder, type Language, languageIdOf, languagesOf, sourceText } from "./languages.ts";
 
 /** How long an edit's result waits: for a server's first check, and for each later one. */
 const LIMITS = { coldMs: 20_000, warmMs: 4_000 };
 const SLOW_MS = 1000;
 
-export interface DiagnosticsNeeds {
-  paths: Paths;
-  settings: Settings;
-  shell: Shell;
-  session: Pick<Session, "records">;
-  emit(progress: Progress): void;
-}
-
-/** Resolves to the text for the model, if there are new errors. It never rejects. */
-export type AfterEdit = (signal: AbortSignal) => Promise<string | undefined>;
-
-type Started = { checker: Promise<Checker | undefined>; folder: string; stamp: string };
+/** `checker` resolves to undefined if the server could not be started. */
+type Started = { checker: Promise<Checker | undefined>; finder: Finder; stamp: string };
+/** `before` is undefined for a new file. */
+type Write = { language: Language; path: string; before: string | undefined };
 
 /** A session's language servers, one for each language. They end with its shell. */
 export class Diagnostics {
-  readonly #needs: DiagnosticsNeeds;
+  readonly #host: FeatureHost;
   readonly #limits: typeof LIMITS;
   readonly #languages: readonly Language[];
   readonly #started = new Map<Language, Started>();
-  readonly #checkers = new Map<Language, Checker>();
-  readonly #named = new Set<string>();
-  #recordsRead: number;
+  readonly #said = new Set<string>();
 
-  constructor(needs: DiagnosticsNeeds, limits = LIMITS) {
-    this.#needs = needs;
+  constructor(host: FeatureHost, limits = LIMITS) {
+    this.#host = host;
     this.#limits = limits;
-    this.#languages = languagesOf(needs.settings);
-    this.#recordsRead = needs.session.records().length;
+    this.#languages = languagesOf(host.settings);
     for (const { name, ids } of this.#languages) {
-      const text = `languageServers.${name} needs "extensions", and is not used.`;
-      if (Object.keys(ids).length === 0) needs.emit({ type: "notice", level: "warning", text });
+      if (Object.keys(ids).length === 0) host.main.warn(`languageServers.${name} needs "extensions", and is not used.`);
     }
   }
 
-  /** Starts the server for this file in the background. */
-  warm(path: string): void {
-    const language = this.#languageOf(path);
-    if (!language) return;
-    this.#checkerFor(language, path)
-      ?.then((checker) => checker?.warm(path))
-      .catch(() => {});
+  /** Runs an action that reads or writes these files, and adds the errors that it caused to its output. */
+  async run(files: readonly Effect[], proceed: () => Promise<Output>, signal: AbortSignal): Promise<Output> {
+    const writes: Write[] = [];
+    for (const { type, target: path } of files) {
+      const language = this.#languages.find((one) => languageIdOf(one, path));
+      if (!language || !isInside(this.#host.workspace, path)) continue;
+      void this.#checkerFor(language, path)?.then((checker) => checker?.warm(path).catch(() => {}));
+      if (type !== "write") continue;
+      const before = sourceText(path);
+      if (before !== undefined || !existsSync(path)) writes.push({ language, path, before });
+    }
+    const output = await proceed();
+    if ((output.status ?? "ok") !== "ok") return output;
+    let { content } = output;
+    for (const write of writes) {
+      const errors = await this.#check(write, signal).catch((error) => this.#failed(write.language, error));
+      if (errors) content = typeof content === "string" ? `${content}\n\n${errors}` : [...content, textPart(errors)];
+    }
+    return { ...output, content };
   }
 
-  /** Call it just before a file is written, and what it returns once that is done. */
-  beforeEdit(path: string): AfterEdit | undefined {
-    const language = this.#languageOf(path);
-    const before = language && sourceText(path);
-    if (!language || (before === undefined && existsSync(path))) return undefined;
-    return (signal) => this.#check(language, path, before, signal).catch((error) => this.#failed(language, error));
-  }
-
-  async #check(
-    language: Language,
-    path: string,
-    before: string | undefined,
-    signal: AbortSignal,
-  ): Promise<string | undefined> {
-    const { paths, emit } = this.#needs;
+  /** Resolves to the text for the model, if there are new errors. */
+  async #check({ language, path, before }: Write, signal: AbortSignal): Promise<string | undefined> {
+    const { name, wanted } = language;
     const after = sourceText(path);
     if (after === undefined || after === before) return undefined;
     const starting = this.#checkerFor(language, path);
-    if (!starting)
-      return this.#name(
-        language,
+    if (!starting) {
+      this.#sayOnce(
+        `${name} missing`,
+        `Edits to ${name} files are not checked for errors. That needs ${wanted}.`,
         "info",
-        `Edits to ${language.name} files are not checked for errors. That needs ${language.wanted}.`,
       );
+    }
     const checker = await starting;
     if (!checker) return undefined;
-    this.#passOnChanges();
+
     const limit = checker.isWarm ? this.#limits.warmMs : this.#limits.coldMs;
-    const slow = setTimeout(() => emit({ type: "activity", text: "Checking for new errors" }), SLOW_MS);
-    const findings = await checker.check({ path, before, after }, limit, signal).finally(() => clearTimeout(slow));
-    const { failure } = checker.server.connection;
+    const slow = setTimeout(() => this.#host.main.emit({ type: "activity", text: "Checking for new errors" }), SLOW_MS);
+    const report = await checker.check({ path, before, after }, limit, signal).finally(() => clearTimeout(slow));
     if (signal.aborted) return undefined;
-    if (failure)
-      this.#name(language, "warning", `The ${language.name} language server ${failure}. Edits go on unchecked.`);
-    else if (!findings) {
-      const text = `The ${language.name} language server gave no answer within ${limit / 1000} s. Edits are checked only when it does.`;
-      this.#name(language, "warning", text, "slow");
+    const { failure } = checker.server;
+    if (failure) this.#sayOnce(`${name} failed`, `The ${name} language server ${failure}. Edits go on unchecked.`);
+    else if (report === undefined) {
+      const text = `The ${name} language server gave no answer within ${limit / 1000} s. Edits are checked only when it does.`;
+      this.#sayOnce(`${name} slow`, text);
     }
-    if (!findings?.length) return undefined;
-    return report(findings.map((finding) => ({ ...finding, path: shownPath(paths.workspace, finding.path) })));
+    return report;
   }
 
-  #languageOf(path: string): Language | undefined {
-    if (!isInside(this.#needs.paths.workspace, path)) return undefined;
-    return this.#languages.find((language) => languageIdOf(language, path));
-  }
-
-  /** Undefined if no server is installed. */
+  /** Starts the server in the background, and again after packages have changed. Undefined if none is installed. */
   #checkerFor(language: Language, path: string): Started["checker"] | undefined {
-    const { paths, shell } = this.#needs;
+    const host = this.#host;
     const known = this.#started.get(language);
-    const folder = known?.folder ?? dirname(path);
-    const stamp = packagesStamp(paths, folder, language);
+    const finder = known?.finder ?? new Finder(host.paths, dirname(path));
+    const stamp = finder.packagesStamp(language);
     if (known?.stamp === stamp) return known.checker;
-    void known?.checker.then((old) => old?.server.connection.end("was replaced"));
+    void known?.checker.then((old) => old?.server.end("was replaced"));
     this.#started.delete(language);
-    const launch = language.launch(finderFor(paths, folder, shell.tempDir));
+    const launch = language.launch(finder, host.shell.tempDir);
     if (!launch) return undefined;
-    const checker = this.#start(language, launch).catch((error) => this.#failed(language, error));
-    this.#started.set(language, { checker, folder, stamp });
+    const checker = import("./checker.ts")
+      .then(({ startChecker }) => startChecker(host, language, launch))
+      .catch((error) => this.#failed(language, error));
+    this.#started.set(language, { checker, finder, stamp });
     return checker;
   }
 
-  /** A command can replace a server in the project, and servers run build scripts, so they get less than a command does. */
-  async #start(language: Language, launch: Launch): Promise<Checker> {
-    const { paths, shell } = this.#needs;
-    const [{ Server }, { Checker }, { available }] = await Promise.all([
-      import("./server.ts"),
-      import("./checker.ts"),
-      shell.sandbox(),
-    ]);
-    const [program = "", ...args] = launch.argv;
-    const sandbox = available ? ({ readOnlyWorkspace: true } as const) : undefined;
-    const group = await shell.spawn(program, args, { env: { ...shell.env(), ...launch.env }, sandbox });
-    const checker = new Checker(new Server(group, launch, paths.workspace), language);
-    this.#checkers.set(language, checker);
-    return checker;
+  #failed({ name }: Language, error: unknown): undefined {
+    this.#sayOnce(`${name} failed`, `The ${name} language server cannot be used: ${messageOf(error)}`);
   }
 
-  /** The log already lists what each edit, command, hook and undo changed, so nothing has to watch the disk. */
-  #passOnChanges(): void {
-    const records = this.#needs.session.records();
-    const changes = records
-      .slice(this.#recordsRead)
-      .flatMap((record) => (record.type === "change" || record.type === "undo" ? record.changes : []));
-    this.#recordsRead = records.length;
-    for (const { path, before, after } of changes) {
-      const kind = !after ? "deleted" : before ? "changed" : "created";
-      for (const checker of this.#checkers.values())
-        checker.noteChange({ path: join(this.#needs.paths.workspace, path), kind });
-    }
-  }
-
-  #failed(language: Language, error: unknown): undefined {
-    return this.#name(language, "warning", `The ${language.name} language server cannot be used: ${messageOf(error)}`);
-  }
-
-  #name({ name }: Language, level: "info" | "warning", text: string, topic: string = level): undefined {
-    if (!this.#named.has(`${name} ${topic}`)) this.#needs.emit({ type: "notice", level, text });
-    this.#named.add(`${name} ${topic}`);
+  #sayOnce(topic: string, text: string, level: "info" | "warning" = "warning"): void {
+    if (!this.#said.has(topic)) this.#host.main.emit({ type: "notice", level, text });
+    this.#said.add(topic);
   }
 }

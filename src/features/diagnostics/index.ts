@@ -1,17 +1,15 @@
 import type { Feature, FeatureHost, FeatureParts } from "../../kernel/feature.ts";
-import { textPart } from "../../kernel/message.ts";
 import type { Diagnostics } from "./diagnostics.ts";
 
 export default {
   // A language server runs the project's code.
-  open: (host) => (host.trusted ? diagnose(host) : {}),
+  open: (host) => (host.trusted ? openDiagnostics(host) : {}),
   settings: () => import("./settings.ts"),
-  doctor: { "Language servers": async (project) => (await import("./doctor.ts")).checkLanguageServers(project) },
+  doctor: { "Language servers": async (project) => (await import("./languages.ts")).checkLanguageServers(project) },
 } satisfies Feature;
 
-/** Adds the errors that a write caused to its result. The code is loaded when a file is first touched. */
-function diagnose(host: FeatureHost): FeatureParts {
-  const { session, emit } = host.main;
+/** The code is loaded when a file is first touched. */
+function openDiagnostics(host: FeatureHost): FeatureParts {
   let opened: Promise<Diagnostics> | undefined;
   return {
     run:
@@ -22,20 +20,8 @@ function diagnose(host: FeatureHost): FeatureParts {
           ({ type, target }) => (type === "read" || type === "write") && host.policy.mayRead(target),
         );
         if (internal || files.length === 0 || host.mode() === "plan") return proceed();
-        opened ??= import("./diagnostics.ts").then(({ Diagnostics }) => new Diagnostics({ ...host, session, emit }));
-        const servers = await opened;
-        for (const { target } of files) servers.warm(target);
-
-        const checks = files.flatMap(({ type, target }) => (type === "write" && servers.beforeEdit(target)) || []);
-        const output = await proceed();
-        if ((output.status ?? "ok") !== "ok") return output;
-        let { content } = output;
-        for (const check of checks) {
-          const errors = await check(signal);
-          if (errors)
-            content = typeof content === "string" ? `${content}\n\n${errors}` : [...content, textPart(errors)];
-        }
-        return { ...output, content };
+        opened ??= import("./diagnostics.ts").then(({ Diagnostics }) => new Diagnostics(host));
+        return (await opened).run(files, proceed, signal);
       },
   };
 }

@@ -1,7 +1,15 @@
-import { extname, join } from "node:path";
-import type { Env } from "../../host/paths.ts";
+// Which files are checked, and by which program. It only looks at files, and runs nothing.
+
+import { existsSync } from "node:fs";
+import { dirname, extname, join, resolve } from "node:path";
+import { entriesOf, findProgram, realOrSame, smallText, statsOf } from "../../host/files.ts";
+import { ancestors, checkoutOf } from "../../host/git-layout.ts";
+import { type Env, isInside, type Paths, withHome } from "../../host/paths.ts";
 import type { JsonObject } from "../../kernel/message.ts";
+import { type Finding, shortPath, someOf } from "../../settings/findings.ts";
+import type { Project } from "../../settings/load.ts";
 import type { Settings } from "../../settings/schema.ts";
+import type { LanguageServer } from "./settings.ts";
 
 /** How to start one server and talk to it. */
 export interface Launch {
@@ -15,16 +23,6 @@ export interface Launch {
   dialect?: "tsserver" | "rust-analyzer";
 }
 
-export interface Finder {
-  /** The project's own copy, or else the one on PATH. */
-  program(name: string): string | undefined;
-  /** The major version of the TypeScript that this `tsc` belongs to, or NaN. */
-  typescriptVersion(tsc: string): number;
-  /** The interpreter of the project's virtual environment. */
-  python(): string | undefined;
-  tempDir: string;
-}
-
 export interface Language {
   name: string;
   /** The protocol's name for the language of each extension. */
@@ -33,8 +31,12 @@ export interface Language {
   wanted: string;
   /** When one of these changes, packages were probably installed, and the server starts afresh. */
   manifests: readonly string[];
-  launch(find: Finder): Launch | undefined;
+  /** Undefined if no server is installed. */
+  launch(find: Finder, tempDir: string): Launch | undefined;
 }
+
+const VIRTUAL_ENVS = [".venv", "venv"];
+const PROGRAM_FOLDERS = ["node_modules/.bin", ...VIRTUAL_ENVS.map((name) => `${name}/bin`)];
 
 const NO_TYPE_DOWNLOADS = {
   disableAutomaticTypeAcquisition: true,
@@ -52,7 +54,7 @@ const typescript: Language = {
   launch(find) {
     const env = { npm_config_offline: "true" };
     const tsc = find.program("tsc");
-    if (tsc && find.typescriptVersion(tsc) >= 7) {
+    if (tsc && typescriptVersion(tsc) >= 7) {
       const configuration = { typescript: NO_TYPE_DOWNLOADS, "js/ts": NO_TYPE_DOWNLOADS };
       return { argv: [tsc, "--lsp", "--stdio"], env, configuration };
     }
@@ -72,7 +74,7 @@ const python: Language = {
     const server =
       find.program("basedpyright-langserver") ?? (find.program("node") && find.program("pyright-langserver"));
     const env = { npm_config_offline: "true", PYRIGHT_PYTHON_IGNORE_WARNINGS: "1" };
-    const configuration = { python: { pythonPath: find.python() } };
+    const configuration = { python: { pythonPath: find.inProject(VIRTUAL_ENVS.map((name) => `${name}/bin/python`)) } };
     return server ? { argv: [server, "--stdio"], env, configuration } : undefined;
   },
 };
@@ -94,9 +96,9 @@ const rust: Language = {
   ids: { ".rs": "rust" },
   wanted: "rust-analyzer",
   manifests: ["Cargo.toml", "Cargo.lock"],
-  launch(find) {
+  launch(find, tempDir) {
     const server = find.program("rust-analyzer");
-    const env = { RUSTUP_AUTO_INSTALL: "0", CARGO_NET_OFFLINE: "true", CARGO_TARGET_DIR: join(find.tempDir, "target") };
+    const env = { RUSTUP_AUTO_INSTALL: "0", CARGO_NET_OFFLINE: "true", CARGO_TARGET_DIR: join(tempDir, "target") };
     // `cargo check` would end long after the edit that started it.
     const options = { checkOnSave: false, cachePriming: { enable: false } };
     const configuration = { "rust-analyzer": options };
@@ -109,29 +111,93 @@ const BUILT_IN = [typescript, python, go, rust];
 /** Those from settings come first, so they win an extension. */
 export function languagesOf({ languageServers = {} }: Settings): Language[] {
   const entries = Object.entries(languageServers).map(([name, entry]) => ({ name: name.toLowerCase(), entry }));
-  const configured = entries.flatMap(({ name, entry }): Language[] => {
-    if (!entry) return [];
-    const replaced = BUILT_IN.find((language) => language.name === name);
-    const [program = "", ...args] = entry.command;
-    const extensions = entry.extensions?.map((given) =>
-      given
-        .trim()
-        .toLowerCase()
-        .replace(/^\*?\.?/, "."),
-    );
-    const ids = (extensions ?? Object.keys(replaced?.ids ?? {})).map((extension) => [
-      extension,
-      entry.languageId ?? replaced?.ids[extension] ?? name,
-    ]);
-    function launch(find: Finder): Launch | undefined {
-      const found = find.program(program);
-      return found ? { argv: [found, ...args] } : undefined;
-    }
-    return [{ name, ids: Object.fromEntries(ids), wanted: program, manifests: replaced?.manifests ?? [], launch }];
-  });
+  const configured = entries.flatMap(({ name, entry }) => (entry ? configuredLanguage(name, entry) : []));
   return [...configured, ...BUILT_IN.filter((language) => !entries.some(({ name }) => name === language.name))];
+}
+
+function configuredLanguage(name: string, { command, extensions, languageId }: LanguageServer): Language {
+  const replaced = BUILT_IN.find((language) => language.name === name);
+  const [program = "", ...args] = command;
+  const ids = (extensions ?? Object.keys(replaced?.ids ?? {})).map((given) => {
+    const extension = given
+      .trim()
+      .toLowerCase()
+      .replace(/^\*?\.?/, ".");
+    return [extension, languageId ?? replaced?.ids[extension] ?? name];
+  });
+  function launch(find: Finder): Launch | undefined {
+    const found = find.program(program);
+    return found ? { argv: [found, ...args] } : undefined;
+  }
+  return { name, ids: Object.fromEntries(ids), wanted: program, manifests: replaced?.manifests ?? [], launch };
 }
 
 export function languageIdOf(language: Language, path: string): string | undefined {
   return language.ids[extname(path).toLowerCase()];
+}
+
+/** Undefined for what is not checked: a file that is absent, over 1 MB, or not text. */
+export function sourceText(path: string): string | undefined {
+  const text = smallText(path);
+  const isWhole = text !== "" || statsOf(path)?.size === 0;
+  return isWhole && !text.includes("\0") ? text.replace(/^\uFEFF/, "") : undefined;
+}
+
+/** Looks from one folder up to the top of the repository, where a monorepo keeps its packages. */
+export class Finder {
+  readonly #paths: Paths;
+  readonly #folders: readonly string[];
+
+  constructor(paths: Paths, folder: string) {
+    const top = checkoutOf(paths.workspace) ?? paths.workspace;
+    this.#paths = paths;
+    this.#folders = ancestors(folder).filter((above) => isInside(top, above));
+  }
+
+  inProject(wanted: readonly string[]): string | undefined {
+    return this.#candidates(wanted).find(existsSync);
+  }
+
+  /** The project's own copy, or else the one on PATH. */
+  program(name: string): string | undefined {
+    if (!name.includes("/")) {
+      return this.inProject(PROGRAM_FOLDERS.map((bin) => join(bin, name))) ?? findProgram(this.#paths, name);
+    }
+    const path = resolve(this.#paths.workspace, withHome(this.#paths.home, name));
+    return existsSync(path) ? path : undefined;
+  }
+
+  /** Changes when packages are installed, which undo does not record and so no server is told of. */
+  packagesStamp({ name, manifests }: Language): string {
+    const libraries = name === "python" ? this.#candidates(VIRTUAL_ENVS.map((venv) => `${venv}/lib`)) : [];
+    const sites = libraries.flatMap((lib) => entriesOf(lib).map((entry) => join(lib, entry.name, "site-packages")));
+    return [...this.#candidates(manifests), ...sites].map((path) => statsOf(path)?.mtimeMs).join();
+  }
+
+  #candidates(wanted: readonly string[]): string[] {
+    return this.#folders.flatMap((folder) => wanted.map((path) => join(folder, path)));
+  }
+}
+
+/** The major version of the TypeScript that this `tsc` belongs to, or NaN. */
+function typescriptVersion(tsc: string): number {
+  // npm links to the package's own file, and pnpm writes a script beside the package.
+  const homes = [join(dirname(tsc), "../typescript"), join(dirname(realOrSame(tsc)), "..")];
+  const manifest = homes.map((home) => smallText(join(home, "package.json"))).find(Boolean);
+  return Number(/"version":\s*"(\d+)/.exec(manifest ?? "")?.[1]);
+}
+
+export function checkLanguageServers({ paths, settings, trusted }: Project): Finding[] {
+  const finder = new Finder(paths, paths.workspace);
+  const configured = Object.keys(settings.languageServers ?? {}).map((name) => name.toLowerCase());
+  const all = languagesOf(settings).map((one) => ({ ...one, program: one.launch(finder, paths.projectDir)?.argv[0] }));
+  const findings = all.map(({ name, program, wanted }): Finding => {
+    if (program) return { level: trusted ? "ok" : "note", text: `${name}: ${shortPath(paths, program)}` };
+    if (!configured.includes(name)) return { level: "note", text: `${name}: none; it would use ${wanted}` };
+    const remedy = 'Install it, or mend its command under "languageServers" in settings.';
+    return { level: "warning", text: `${name}: ${wanted} was not found.`, remedy };
+  });
+  const idle = trusted ? [] : all.filter(({ program }) => program).map(({ name }) => name);
+  if (idle.length === 0) return findings;
+  return [...findings, { level: "note", text: `Run zencode trust to use those for ${someOf(idle)}.` }];
 }

@@ -1,13 +1,19 @@
 import { EventEmitter, once } from "node:events";
 import { basename } from "node:path";
+import { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { ResponseError } from "vscode-jsonrpc/node";
+import {
+  createMessageConnection,
+  type MessageConnection,
+  ResponseError,
+  StreamMessageReader,
+  StreamMessageWriter,
+} from "vscode-jsonrpc/node";
 import type { ProcessGroup } from "../../host/processes.ts";
 import { messageOf } from "../../util/errors.ts";
-import { Connection } from "./connection.ts";
-import type { Launch } from "./languages.ts";
-import { type Problem, problemsIn, tsserverProblemsIn } from "./problems.ts";
+import { listOf, objectOf } from "../../util/json.ts";
+import { type Language, type Launch, languageIdOf } from "./languages.ts";
 
 /** Some servers push syntax errors first, and the rest just after. */
 const SETTLE_MS = 200;
@@ -16,6 +22,10 @@ const RETRIES = 20;
 /** The protocol's codes for "cancelled" and "the content changed". */
 const ASK_AGAIN = [-32800, -32801, -32802];
 const WATCH_EVENTS = { created: 1, changed: 2, deleted: 3 };
+const SEVERITY_ERROR = 1;
+const FLOOD_MB = 16;
+const COMPLAINT_LENGTH = 300;
+const NOT_THE_PROTOCOL = "sent something that is not the language server protocol";
 
 const CAPABILITIES = {
   textDocument: {
@@ -28,36 +38,47 @@ const CAPABILITIES = {
   experimental: { serverStatusNotification: true },
 };
 
+/** An error in a file. Lines and columns count from 0. */
+export type Problem = { path: string; line: number; column: number; message: string };
 export type DiskChange = { path: string; kind: keyof typeof WATCH_EVENTS };
 
 /** `pushed` is what the server has said since this text was sent. */
 type Document = { text: string; version: number; pushed?: Problem[] };
 type Push = { uri: string; version?: number | null; diagnostics: unknown };
+type TsserverDiagnostic = { category?: string; text?: string; start?: { line: number; offset: number } };
 
 const uriOf = (path: string): string => pathToFileURL(path).href;
 
-/** One running language server, and the texts that it has been given. */
+/** One running language server, and the texts that it has been given. It is ended at its first fault. */
 export class Server {
-  readonly connection: Connection;
   /** Resolves once it can be asked, or has failed. */
   readonly ready: Promise<void>;
   /** Whether it answers requests for errors. If not, it pushes them when it likes. */
   pulls: boolean;
   /** Whether its pushes say which text they are about. */
   versioned = false;
+  /** Why it ended, as the end of a sentence. */
+  failure: string | undefined;
+  readonly #group: ProcessGroup;
+  readonly #rpc: MessageConnection;
+  readonly #language: Language;
   readonly #launch: Launch;
   readonly #documents = new Map<string, Document>();
   readonly #news = new EventEmitter().setMaxListeners(0);
   #loading: boolean;
   #wantsSaves = false;
   #version = 0;
+  #received = 0;
 
-  constructor(group: ProcessGroup, launch: Launch, root: string) {
+  constructor(group: ProcessGroup, language: Language, launch: Launch, root: string) {
+    this.#group = group;
+    this.#rpc = rpcWith(group);
+    this.#language = language;
     this.#launch = launch;
     this.pulls = launch.dialect === "tsserver";
     this.#loading = launch.dialect === "rust-analyzer";
-    this.connection = new Connection(group, () => this.#news.emit("news"));
-    this.ready = this.#initialize(root).catch((error) => this.connection.end(`did not start (${messageOf(error)})`));
+    this.#endAtFirstFault();
+    this.ready = this.#initialize(root).catch((error) => this.end(`did not start (${messageOf(error)})`));
   }
 
   openPaths(): string[] {
@@ -65,48 +86,64 @@ export class Server {
   }
 
   /** A text that it already has is sent only with `again`, which makes a server that pushes look at it anew. */
-  show(path: string, languageId: string, text: string, again = false): void {
+  show(path: string, text: string, again = false): void {
     const known = this.#documents.get(path);
     if (known?.text === text && !again) return;
-    const [uri, version] = [uriOf(path), ++this.#version];
+    const [uri, version, languageId] = [uriOf(path), ++this.#version, languageIdOf(this.#language, path)];
     this.#documents.set(path, { text, version });
-    if (!known) this.connection.notify("textDocument/didOpen", { textDocument: { uri, languageId, version, text } });
-    else
-      this.connection.notify("textDocument/didChange", { textDocument: { uri, version }, contentChanges: [{ text }] });
+    if (known) this.#notify("textDocument/didChange", { textDocument: { uri, version }, contentChanges: [{ text }] });
+    else this.#notify("textDocument/didOpen", { textDocument: { uri, languageId, version, text } });
   }
 
   saved(path: string, text: string): void {
-    if (this.#wantsSaves) this.connection.notify("textDocument/didSave", { textDocument: { uri: uriOf(path) }, text });
+    if (this.#wantsSaves) this.#notify("textDocument/didSave", { textDocument: { uri: uriOf(path) }, text });
   }
 
   close(path: string): void {
-    if (this.#documents.delete(path))
-      this.connection.notify("textDocument/didClose", { textDocument: { uri: uriOf(path) } });
+    if (this.#documents.delete(path)) this.#notify("textDocument/didClose", { textDocument: { uri: uriOf(path) } });
   }
 
   changedOnDisk(found: readonly DiskChange[]): void {
     const changes = found.map(({ path, kind }) => ({ uri: uriOf(path), type: WATCH_EVENTS[kind] }));
-    if (changes.length > 0) this.connection.notify("workspace/didChangeWatchedFiles", { changes });
+    if (changes.length > 0) this.#notify("workspace/didChangeWatchedFiles", { changes });
   }
 
-  /** The errors in the text last shown, or undefined if it does not say. `patience` ends only the wait for a push. */
-  async problems(path: string, patience: AbortSignal): Promise<Problem[] | undefined> {
+  /** The errors in the text last shown, or undefined if it does not say. A push is awaited until `giveUp`. */
+  async problems(path: string, giveUp = AbortSignal.abort()): Promise<Problem[] | undefined> {
     const document = this.#documents.get(path);
     // A server may offer pulling only now, by registering it.
-    await this.#until(() => this.pulls || document?.pushed !== undefined, patience);
-    if (this.pulls) return this.#pull(uriOf(path));
-    if (document?.pushed) await sleep(SETTLE_MS, undefined, { signal: patience }).catch(() => {});
+    await this.#until(() => this.pulls || document?.pushed !== undefined, giveUp);
+    if (this.pulls) return this.#pull(path);
+    if (document?.pushed) await sleep(SETTLE_MS, undefined, { signal: giveUp }).catch(() => {});
     return document?.pushed;
   }
 
-  async #pull(uri: string): Promise<Problem[] | undefined> {
+  /** Starts the count of what it may send anew. */
+  resetOutputLimit(): void {
+    this.#received = 0;
+  }
+
+  /** Ends the program. Requests that are open reject. */
+  end(failure: string): void {
+    if (this.failure) return;
+    this.failure = failure;
+    this.#rpc.dispose();
+    this.#group.child.stdout.destroy();
+    void this.#group.stop();
+    this.#news.emit("news");
+  }
+
+  #notify(method: string, params: object): void {
+    // If it has gone, the `close` event says so.
+    (async () => this.#rpc.sendNotification(method, params))().catch(() => {});
+  }
+
+  async #pull(path: string): Promise<Problem[] | undefined> {
     for (let tries = 0; tries < RETRIES; tries++) {
       try {
-        if (this.#launch.dialect === "tsserver") return await this.#askTsserver(uri);
-        const params = { textDocument: { uri } };
-        return problemsIn(
-          (await this.connection.request<{ items?: unknown } | null>("textDocument/diagnostic", params))?.items,
-        );
+        if (this.#launch.dialect === "tsserver") return await this.#askTsserver(path);
+        const params = { textDocument: { uri: uriOf(path) } };
+        return problemsIn(path, objectOf(await this.#rpc.sendRequest("textDocument/diagnostic", params)).items);
       } catch (error) {
         if (!(error instanceof ResponseError && ASK_AGAIN.includes(error.code))) break;
         await sleep(RETRY_MS, undefined, { ref: false });
@@ -115,22 +152,47 @@ export class Server {
     return undefined;
   }
 
-  async #askTsserver(file: string): Promise<Problem[]> {
+  async #askTsserver(path: string): Promise<Problem[]> {
     const asked = ["syntacticDiagnosticsSync", "semanticDiagnosticsSync"].map((name) => {
-      const params = { command: "typescript.tsserverRequest", arguments: [name, { file }] };
-      return this.connection.request<{ body?: unknown }>("workspace/executeCommand", params);
+      const params = { command: "typescript.tsserverRequest", arguments: [name, { file: uriOf(path) }] };
+      return this.#rpc.sendRequest<{ body?: TsserverDiagnostic[] }>("workspace/executeCommand", params);
     });
-    return (await Promise.all(asked)).flatMap(({ body }) => tsserverProblemsIn(body));
+    const items = (await Promise.all(asked)).flatMap(({ body }) => body ?? []);
+    return items.flatMap(({ category, text: message, start }) =>
+      category === "error" && message && start ? { path, line: start.line - 1, column: start.offset - 1, message } : [],
+    );
   }
 
   async #until(holds: () => boolean, signal?: AbortSignal): Promise<void> {
-    while (!holds() && !this.connection.failure && !signal?.aborted) {
+    while (!holds() && !this.failure && !signal?.aborted) {
       await once(this.#news, "news", { signal }).catch(() => {});
     }
   }
 
+  #endAtFirstFault(): void {
+    const { child } = this.#group;
+    let complaint = "";
+    this.#rpc.onError(() => this.end(NOT_THE_PROTOCOL));
+    child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      complaint = (complaint + text).slice(-COMPLAINT_LENGTH);
+    });
+    child.stdout.once("data", (chunk: Buffer) => {
+      const start = chunk.toString("latin1", 0, 8).toLowerCase();
+      if (!"content-".startsWith(start)) this.end(NOT_THE_PROTOCOL);
+    });
+    child.stdout.on("data", (chunk: Buffer) => {
+      this.#received += chunk.length;
+      if (this.#received > FLOOD_MB << 20) this.end(`sent more than ${FLOOD_MB} MB for one edit`);
+    });
+    child.on("error", (error) => this.end(`could not be started (${error.message})`));
+    child.on("close", (code, signal) => {
+      const said = complaint.replace(/\s+/g, " ").trim();
+      this.end(`stopped (${signal ?? `exit ${code}`}${said && `: ${said}`})`);
+    });
+  }
+
   async #initialize(root: string): Promise<void> {
-    const { rpc } = this.connection;
+    const rpc = this.#rpc;
     const workspaceFolders = [{ uri: uriOf(root), name: basename(root) }];
     rpc.onRequest("workspace/configuration", ({ items }: { items: { section?: string }[] }) =>
       items.map(({ section = "" }) => this.#launch.configuration?.[section] ?? {}),
@@ -151,7 +213,7 @@ export class Server {
     rpc.listen();
 
     type Offer = { diagnosticProvider?: unknown; textDocumentSync?: { save?: unknown } };
-    const { capabilities } = await this.connection.request<{ capabilities: Offer }>("initialize", {
+    const { capabilities } = await rpc.sendRequest<{ capabilities: Offer }>("initialize", {
       processId: null, // from the sandbox ours cannot be seen, and a server would take us for dead
       clientInfo: { name: "zencode" },
       rootUri: uriOf(root),
@@ -161,15 +223,39 @@ export class Server {
     });
     this.pulls ||= Boolean(capabilities.diagnosticProvider);
     this.#wantsSaves = Boolean(capabilities.textDocumentSync?.save);
-    this.connection.notify("initialized", {});
+    this.#notify("initialized", {});
     await this.#until(() => !this.#loading);
   }
 
   #take({ uri, version, diagnostics }: Push): void {
-    const document = this.#documents.get(fileURLToPath(uri));
+    const path = fileURLToPath(uri);
+    const document = this.#documents.get(path);
     this.versioned ||= typeof version === "number";
     if (!document || (this.versioned && version !== document.version)) return;
-    document.pushed = problemsIn(diagnostics);
+    document.pushed = problemsIn(path, diagnostics);
     this.#news.emit("news");
   }
+}
+
+function rpcWith({ child }: ProcessGroup): MessageConnection {
+  const reader = new StreamMessageReader(child.stdout);
+  reader.partialMessageTimeout = 0; // its timer would keep the process alive
+  // The library turns a failed write into a rejection that nobody can catch, so it never sees one.
+  const input = new Writable({
+    write(chunk: Buffer, _encoding, done) {
+      child.stdin.write(chunk);
+      done();
+    },
+  });
+  return createMessageConnection(reader, new StreamMessageWriter(input));
+}
+
+/** The errors in a list that a server sent. One with no severity counts as an error, as it does in editors. */
+function problemsIn(path: string, items: unknown): Problem[] {
+  return listOf(items).flatMap((item) => {
+    const { message, severity, range } = objectOf(item);
+    if (typeof message !== "string" || (severity ?? SEVERITY_ERROR) !== SEVERITY_ERROR) return [];
+    const { line, character } = objectOf(objectOf(range).start);
+    return { path, line: Number(line) || 0, column: Number(character) || 0, message };
+  });
 }

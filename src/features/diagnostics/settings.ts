@@ -7,6 +7,8 @@ const languageServer = z.strictObject({
   languageId: key("What the server calls the language. By default this entry's name.", text),
 });
 
+export type LanguageServer = z.infer<typeof languageServer>;
+
 const languageServers = z.record(z.string(), z.union([z.literal(false), languageServer]));
 
 export const keys: Shape = { languageServers: key("By language. False turns a built-in one off.", languageServers) };
