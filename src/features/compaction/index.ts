@@ -1,10 +1,11 @@
 import type { ActionCommand } from "../../kernel/extension.ts";
-import type { Feature, FeatureHost, FeatureLoop, Services } from "../../kernel/feature.ts";
+import type { Feature, FeatureLoop } from "../../kernel/feature.ts";
 import type { Message, Reply } from "../../kernel/message.ts";
 import { fingerprints, lastStep } from "../../kernel/repetition.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
 import { measure } from "../../kernel/tokens.ts";
 import { LimitError, ModelError } from "../../util/errors.ts";
+import type { Compactor } from "./compactor.ts";
 
 /** Each try removes a large part of what can be compacted, so this covers a window far smaller than believed. */
 const OVERFLOWS = 10;
@@ -22,29 +23,34 @@ function thresholdOf(window: number): number {
 }
 
 export default {
-  open(host) {
-    const compact: Services["compact"] = (focus, signal) => compactNow(host, focus, signal);
+  open({ main, shell }) {
+    async function compact(focus: string | undefined, signal: AbortSignal): Promise<void> {
+      const compactor = await compactorOf(main, shell.outputDir);
+      await compactor.summariseAll(focus, thresholdOf(main.model().contextWindow), signal);
+    }
     const command: ActionCommand = {
       name: "compact",
       takes: "[focus]",
       summary: "Summarise the conversation to free context",
       run: (focus, _, signal) => compact(focus || undefined, signal),
     };
-    return { ask: (loop) => keepInWindow(host, loop), commands: () => [command], services: { compact } };
+    return { ask: (loop) => keepInWindow(loop, shell.outputDir), commands: () => [command], services: { compact } };
   },
 } satisfies Feature;
 
+async function compactorOf(loop: FeatureLoop, folder: string): Promise<Compactor> {
+  return new (await import("./compactor.ts")).Compactor(loop, folder);
+}
+
 /** Keeps each request inside the window: ahead of time by the estimate, and again if the server says that it was not. */
-function keepInWindow({ shell }: FeatureHost, loop: FeatureLoop): Wrapper<void, Reply> {
+function keepInWindow(loop: FeatureLoop, folder: string): Wrapper<void, Reply> {
   const { session } = loop;
   const progress = new ProgressWatch();
   /** It shrinks when the server names a smaller one in an error. */
   const knownWindow = (): number => loop.model().contextWindow;
 
   async function shrink(window: number, signal: AbortSignal): Promise<boolean> {
-    const { compactTo, refuseOversized } = await import("./compact.ts");
-    refuseOversized(session, shell.outputDir, knownWindow());
-    return compactTo(loop, shell.outputDir, { window, threshold: thresholdOf(window) }, signal);
+    return (await compactorOf(loop, folder)).shrink(window, thresholdOf(window), signal);
   }
 
   return (next) => async (_, signal) => {
@@ -56,15 +62,15 @@ function keepInWindow({ shell }: FeatureHost, loop: FeatureLoop): Wrapper<void, 
         return await next(undefined, signal);
       } catch (error) {
         if (!(error instanceof ModelError) || error.kind !== "overflow") throw error;
-        const { refuseUnsendable } = await import("./compact.ts");
-        if (overflows > 1) refuseUnsendable(session, shell.outputDir, error, NEARLY_ALL);
+        const compactor = await compactorOf(loop, folder);
+        if (overflows > 1) compactor.refuseUnsendable(error, NEARLY_ALL);
         // Whatever the server names, it has just shown that a request of this size is too much.
         const window = Math.min(knownWindow(), measure(session).tokens);
         const changed = overflows <= OVERFLOWS && (await shrink(window, signal));
         if (changed && !compacted) progress.noteCompaction(window);
         compacted ||= changed;
         if (changed) continue;
-        refuseUnsendable(session, shell.outputDir, error, A_GOOD_PART);
+        compactor.refuseUnsendable(error, A_GOOD_PART);
         const hasWork = session.messages().some(({ role }) => role === "assistant");
         // Work in hand is worth one more request, since a router may pass it to a host with a larger window.
         if (overflows === 1 && hasWork) continue;
@@ -73,25 +79,6 @@ function keepInWindow({ shell }: FeatureHost, loop: FeatureLoop): Wrapper<void, 
       }
     }
   };
-}
-
-/** Compacts because the user asked, keeping what bears on `focus`. */
-async function compactNow(
-  { shell, main: loop }: FeatureHost,
-  focus: string | undefined,
-  signal: AbortSignal,
-): Promise<void> {
-  const { session } = loop;
-  signal.throwIfAborted();
-  session.closeOpenCalls();
-  if (!session.messages().some(({ role }) => role === "assistant")) {
-    loop.emit({ type: "notice", level: "info", text: "There is nothing to compact." });
-    return;
-  }
-  const window = loop.model().contextWindow;
-  const { compactTo } = await import("./compact.ts");
-  await compactTo(loop, shell.outputDir, { window, threshold: thresholdOf(window), asked: { focus } }, signal);
-  session.sync();
 }
 
 /** Notices a model that only fetches again what each compaction has just removed. */

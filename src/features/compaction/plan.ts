@@ -1,12 +1,17 @@
-import type { Message } from "../../kernel/message.ts";
-import { CHARS_PER_TOKEN, tokensOf } from "../../kernel/tokens.ts";
-import { isVerbatim, masksFor, type PlannedMask } from "./masks.ts";
+// What a compaction removes, and what it puts in its place. Nothing here changes anything.
+
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import type { Mask } from "../../kernel/event.ts";
+import type { Call, Content, Message, Part } from "../../kernel/message.ts";
+import { CHARS_PER_TOKEN, tokensIn, tokensOf, tokensOfPart } from "../../kernel/tokens.ts";
+import { isSummary } from "./summary.ts";
 
 // Shares of the free room: what the window has left after the system prompt, the tools and this turn's prompt.
 /** Masking is enough if it gets down to this. Freeing much at once keeps compactions, and so cache misses, rare. */
 const TARGET = 0.5;
 const RECENT_STEPS = 0.25;
-const EARLIER_WORDS = 0.5;
+const EARLIER_PROMPTS = 0.5;
 const SUMMARY = 0.15;
 /** A summary that frees less is not worth its request. */
 const LEAST_GAIN = 0.05;
@@ -14,10 +19,18 @@ const LEAST_GAIN = 0.05;
 const FULL = 0.9;
 
 const SUMMARY_TOKENS = { least: 200, most: 4000 };
-const LEAST_WORDS_TOKENS = 500;
+const LEAST_PROMPT_TOKENS = 500;
 const SHORTEST_CUT = 200;
+/** A mask that frees fewer tokens is not worth what it hides. */
+const LEAST_SAVING = 50;
+const LONG_ARGUMENT = 400;
 
-export interface Situation {
+/** Something taken out of the history, and the file in which the model can find it again. */
+export type Saved = { path: string } & ({ text: string } | { blob: string });
+
+type PlannedMask = Mask & { freed: number; saved: Saved };
+
+interface Situation {
   messages: readonly Message[];
   /** The positions of this turn's prompt and of what must stay verbatim after it. */
   pinned: readonly number[];
@@ -26,7 +39,7 @@ export interface Situation {
   /** Where what is removed will be saved. */
   folder: string;
   /** Summarises all of it, whatever that frees. */
-  everything: boolean;
+  everything?: boolean;
 }
 
 export interface Plan {
@@ -35,7 +48,7 @@ export interface Plan {
   summary?: { upTo: number; kept: number[]; tokens: number; lost: number };
 }
 
-/** Decides what to mask, and what to summarise if that is not enough. It changes nothing. */
+/** Decides what to mask, and what to summarise if that is not enough. */
 export function planCompaction(situation: Situation): Plan {
   const { messages, free, everything } = situation;
   if (everything) return planAt(situation, messages.length).plan;
@@ -46,18 +59,16 @@ export function planCompaction(situation: Situation): Plan {
   return (atEnd.tokens < atRecentSteps.tokens ? atEnd : atRecentSteps).plan;
 }
 
-function planAt(
-  { messages, pinned, free, folder, everything }: Situation,
-  cut: number,
-): { plan: Plan; tokens: number } {
+/** Keeps the messages from `cut` on. `tokens` is what would be left. */
+function planAt(situation: Situation, cut: number): { plan: Plan; tokens: number } {
+  const { messages, pinned, free, folder, everything } = situation;
   const todo = todoStep(messages);
   const sizes = messages.map((message, index) => (pinned.includes(index) ? 0 : tokensOf(message)));
   const masksAt = (indices: readonly number[], keepChars: number): PlannedMask[] =>
     indices.flatMap((index) => {
       const message = messages[index];
-      return message && !pinned.includes(index) && !todo.includes(index)
-        ? masksFor(message, index, folder, keepChars)
-        : [];
+      const mayMask = message && !pinned.includes(index) && !todo.includes(index);
+      return mayMask ? masksFor(message, index, folder, keepChars) : [];
     });
   const sizeOf = (indices: readonly number[]): number => sum(indices.map((index) => sizes[index] ?? 0));
   const positions = [...messages.keys()];
@@ -66,9 +77,9 @@ function planAt(
   const oldMasks = masksAt(old, 0);
   for (const { message, freed } of oldMasks) sizes[message] = (sizes[message] ?? 0) - freed;
 
-  const words = old.filter((index) => pinned.includes(index) || (messages[index] && isVerbatim(messages[index])));
-  const lost = beyondRoom(words, sizes, messages, Math.max(free * EARLIER_WORDS, LEAST_WORDS_TOKENS));
-  const kept = [...words.filter((index) => !lost.has(index)), ...todo.slice(1).filter((index) => index < cut)];
+  const verbatim = old.filter((index) => pinned.includes(index) || (messages[index] && isVerbatim(messages[index])));
+  const lost = beyondRoom(verbatim, sizes, messages, Math.max(free * EARLIER_PROMPTS, LEAST_PROMPT_TOKENS));
+  const kept = [...verbatim.filter((index) => !lost.has(index)), ...todo.slice(1).filter((index) => index < cut)];
   kept.sort((a, b) => a - b);
   const tokens = Math.round(Math.min(Math.max(free * SUMMARY, SUMMARY_TOKENS.least), SUMMARY_TOKENS.most));
   const summarised = sizeOf(kept) + tokens;
@@ -106,17 +117,17 @@ function todoStep(messages: readonly Message[]): number[] {
 }
 
 /** When the user's words alone outgrow their room, long pastes go first, then the oldest but for the very first. */
-function beyondRoom(words: number[], sizes: number[], messages: readonly Message[], room: number): Set<number> {
+function beyondRoom(verbatim: number[], sizes: number[], messages: readonly Message[], room: number): Set<number> {
   const size = (index: number): number => sizes[index] ?? 0;
   const rank = (index: number): number => {
     const message = messages[index];
     if (message?.role === "user" && message.keep) return 3;
-    if (size(index) > Math.max(room / 4, LEAST_WORDS_TOKENS / 2)) return 0;
-    return index === words[0] ? 2 : 1;
+    if (size(index) > Math.max(room / 4, LEAST_PROMPT_TOKENS / 2)) return 0;
+    return index === verbatim[0] ? 2 : 1;
   };
   const lost = new Set<number>();
-  let total = sum(words.map(size));
-  for (const index of words.filter(size).sort((a, b) => rank(a) - rank(b) || a - b)) {
+  let total = sum(verbatim.map(size));
+  for (const index of verbatim.filter(size).sort((a, b) => rank(a) - rank(b) || a - b)) {
     if (total <= room) break;
     lost.add(index);
     total -= size(index);
@@ -140,4 +151,63 @@ function freedBy(masks: readonly PlannedMask[]): number {
 
 function sum(numbers: readonly number[]): number {
   return numbers.reduce((total, number) => total + number, 0);
+}
+
+/** Named by its content, so that what is read and removed many times is stored once. */
+export function savedText(folder: string, text: string): Saved {
+  return { path: join(folder, `${createHash("sha256").update(text).digest("hex").slice(0, 12)}.txt`), text };
+}
+
+/** What a person said, and what must reach the model as it was written. */
+export function isVerbatim(message: Message): boolean {
+  return message.role === "user" && (message.source === "person" || message.keep === true);
+}
+
+/** Masks for a message's bulk: output, attachments, long arguments and images. Output keeps `keepChars`, and with any, images stay. */
+function masksFor(message: Message, index: number, folder: string, keepChars: number): PlannedMask[] {
+  const parts: readonly (Part | Content)[] = message.role === "assistant" ? message.parts : message.content;
+  const isOutput = message.role !== "assistant" && !isVerbatim(message) && !isSummary(message);
+  const isAttachment = (at: number): boolean => at > 0 && message.role === "user" && message.source === "person";
+
+  function replacementFor(part: Part | Content, at: number): { text: string; saved: Saved } | undefined {
+    if (part.type === "media" && keepChars === 0) {
+      const path = join(folder, `${part.blob.slice(0, 12)}.${part.mime.split("/")[1]}`.replace(/[^\w.]/g, ""));
+      return { text: `[Image removed to save space. It is in ${path}]`, saved: { path, blob: part.blob } };
+    }
+    if (part.type === "call" && part.input.length > LONG_ARGUMENT + keepChars) {
+      const saved = savedText(folder, part.input);
+      return { text: withoutLongArguments(part, saved.path), saved };
+    }
+    if (part.type === "text" && (isOutput || isAttachment(at)) && part.text.length > keepChars) {
+      const saved = savedText(folder, part.text);
+      return { text: shortened(part.text, keepChars, saved.path), saved };
+    }
+    return undefined;
+  }
+
+  return parts.flatMap((part, at) => {
+    const mask = tokensOfPart(part) > LEAST_SAVING ? replacementFor(part, at) : undefined;
+    if (!mask) return [];
+    const freed = (part.type === "call" ? tokensIn(part.input) : tokensOfPart(part)) - tokensIn(mask.text);
+    return freed >= LEAST_SAVING ? [{ message: index, part: at, freed, ...mask }] : [];
+  });
+}
+
+function shortened(text: string, keepChars: number, path: string): string {
+  if (keepChars === 0) return `[Output removed to save space. It is in ${path}]`;
+  const half = Math.ceil(keepChars / 2);
+  const note = `[The middle was cut to fit the context window. Read it in small ranges from ${path}]`;
+  return `${text.slice(0, half)}\n${note}\n${text.slice(-half)}`.toWellFormed();
+}
+
+/** The result is still a JSON object, as every provider demands, and keeps short arguments such as a path. */
+function withoutLongArguments({ input }: Call, path: string): string {
+  const note = `[Removed from the history to save space. The whole call is in ${path}]`;
+  try {
+    const fields = input.trimStart().startsWith("{") ? Object.entries(JSON.parse(input)) : [["note", input]];
+    const isLong = (value: unknown): boolean => JSON.stringify(value).length > LONG_ARGUMENT / 2;
+    return JSON.stringify(Object.fromEntries(fields.map(([name, value]) => [name, isLong(value) ? note : value])));
+  } catch {
+    return JSON.stringify({ note }); // a call that was cut off is not JSON
+  }
 }
