@@ -212,6 +212,29 @@ test("a rewritten input is used in either spelling, and is validated and judged 
   expect(p.read("e")).toBe("UNO two\n");
 });
 
+test("a patch skips its question only if every file is allowed, and is blocked under its own name", async () => {
+  const forFile = (name: string, command: string) => on("Write", `grep -q '/${name}"' || exit 0; ${command}`);
+  const p = withHooks({
+    PreToolUse: [
+      forFile("ok.", specific({ permissionDecision: "allow" })),
+      forFile("locked", "exit 2"),
+      forFile("moved", specific({ updatedInput: { path: "elsewhere" } })),
+    ],
+  });
+  const patch = (...names: string[]) =>
+    call("apply_patch", {
+      input: `*** Begin Patch\n${names.map((n) => `*** Add File: ${n}\n+x\n`).join("")}*** End Patch`,
+    });
+  const script = [patch("ok1", "ok2"), patch("ok3", "other"), patch("ok4", "locked"), patch("moved")];
+  const { agent, results } = await p.open(script, { mode: "ask" });
+  const { changedFiles, denied } = await agent.send("Go").result;
+  expect(changedFiles).toEqual(["ok1", "ok2"]);
+  expect(results().slice(1)).toEqual(
+    [/needs approval/, /hook blocked/, /cannot rewrite/].map((text) => expect.stringMatching(text)),
+  );
+  expect(denied.map(({ tool }) => tool)).toEqual(["apply_patch", "apply_patch"]);
+});
+
 test("undo covers what PostToolUse and Stop hooks change, and an objection reaches the model", async () => {
   const p = withHooks(
     {

@@ -2,8 +2,7 @@ import { join } from "node:path";
 import type { Paths } from "../../host/paths.ts";
 import type { Feature } from "../../kernel/feature.ts";
 import { readSettingsText } from "../../settings/files.ts";
-import type { Finding } from "../../settings/findings.ts";
-import { inventory } from "../../settings/findings.ts";
+import { type Finding, inventory } from "../../settings/findings.ts";
 import { merge, type Project } from "../../settings/load.ts";
 import type { ProjectSettings, Settings } from "../../settings/schema.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -12,7 +11,7 @@ import { messageOf } from "../../util/errors.ts";
 const FILES = [".claude/settings.json", ".claude/settings.local.json"];
 
 export default {
-  open: async (host) => (hasAny(host.settings) ? (await import("./turns.ts")).openHooks(host) : {}),
+  open: async (host) => (hasAny(host.settings) ? (await import("./events.ts")).openHooks(host) : {}),
   settings: () => import("./settings.ts"),
   projectSettings: claudeHooks,
   doctor: { Hooks: checkHooks },
@@ -42,9 +41,8 @@ async function claudeHooks({ workspace }: Paths, warn: (text: string) => void): 
 }
 
 async function checkHooks({ settings }: Project): Promise<Finding[]> {
-  const { hooksIn } = await import("./config.ts");
-  const skipped: string[] = [];
-  const events = hooksIn(settings.hooks, (text) => skipped.push(text)).map(({ event }) => event);
+  const { hooks, faults } = (await import("./settings.ts")).hooksIn(settings);
+  const events = hooks.map(({ event }) => event);
   const counts = [...new Set(events)].map((event) => `${event} (${events.filter((one) => one === event).length})`);
-  return inventory(counts, skipped, 'they go under "hooks" in settings');
+  return inventory(counts, faults, 'they go under "hooks" in settings');
 }

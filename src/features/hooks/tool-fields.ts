@@ -2,12 +2,13 @@ import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { type Paths, withHome } from "../../host/paths.ts";
 import { type Json, type JsonObject, type Result, textOf } from "../../kernel/message.ts";
-import { objectIn } from "./answer.ts";
+import { listOf, objectOf } from "../../util/json.ts";
 
 // Scripts written for Claude Code read its field names, so a hook gets those beside ours.
 
 const FILE = { path: "file_path" };
 const EDIT = { old_text: "old_string", new_text: "new_string" };
+const TODO_STATUS: Readonly<Record<string, string>> = { active: "in_progress", done: "completed" };
 
 /** Our field names, and Claude Code's for them. */
 const FIELDS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
@@ -20,44 +21,42 @@ const FIELDS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
 };
 
 export function inputForHook(paths: Paths, tool: string, input: JsonObject): JsonObject {
-  const both = withBoth(FIELDS[tool] ?? {}, input);
+  const both = withBothNames(FIELDS[tool] ?? {}, input);
   if (typeof input.path === "string" && "file_path" in both) {
     both.file_path = resolve(paths.workspace, withHome(paths.home, input.path));
   }
   if (tool === "bash" && typeof input.timeout_s === "number") both.timeout = input.timeout_s * 1000;
   if (tool === "todo") {
-    both.todos = listIn(input.items).map(({ text, status }) => ({
+    both.todos = objectsIn(input.items).map(({ text, status }) => ({
       content: text,
       status: TODO_STATUS[String(status)] ?? status,
     }));
   }
   if (tool !== "edit_file") return both;
-  const edits = listIn(input.edits).map((edit) => withBoth(EDIT, edit));
+  const edits = objectsIn(input.edits).map((edit) => withBothNames(EDIT, edit));
   // Joined, so that a script which knows only of one edit still sees all that is written.
   const joined = Object.values(EDIT).map((name) => [name, edits.map((edit) => edit[name]).join("\n")]);
   return { ...both, edits, ...Object.fromEntries(joined), replace_all: edits.some((edit) => edit.replace_all) };
 }
 
-const TODO_STATUS: Readonly<Record<string, string>> = { active: "in_progress", done: "completed" };
-
 /** Our input after a hook's `updatedInput`. Of two spellings, the one that the hook changed counts. */
-export function updated(tool: string, input: JsonObject, shown: JsonObject, update: JsonObject): JsonObject {
+export function applyUpdate(tool: string, input: JsonObject, shown: JsonObject, update: JsonObject): JsonObject {
   const changes = changesIn(shown, update);
-  const result = { ...input, ...inOurs(FIELDS[tool] ?? {}, changes) };
+  const result = { ...input, ...withOurNames(FIELDS[tool] ?? {}, changes) };
   if (tool === "bash" && typeof changes.timeout === "number") result.timeout_s = changes.timeout / 1000;
   if (tool === "todo" && changes.todos) result.items = changes.todos;
   if (tool !== "edit_file") return result;
 
   const { old_string, new_string, replace_all } = changes;
   const single = changesIn({}, { old_string, new_string, replace_all });
-  const edits = listIn(changes.edits ?? shown.edits);
+  const edits = objectsIn(changes.edits ?? shown.edits);
   if (edits.length > 1 && (old_string !== undefined || new_string !== undefined)) {
     throw new Error("Not run: a hook rewrites edits one at a time. Send each edit in a call of its own.");
   }
-  const [before, shownBefore] = [listIn(input.edits), listIn(shown.edits)];
+  const [before, shownBefore] = [objectsIn(input.edits), objectsIn(shown.edits)];
   result.edits = edits.map((edit, at) => ({
     ...before[at],
-    ...inOurs(EDIT, { ...changesIn(shownBefore[at] ?? {}, edit), ...single }),
+    ...withOurNames(EDIT, { ...changesIn(shownBefore[at] ?? {}, edit), ...single }),
   }));
   return { path: result.path, edits: result.edits };
 }
@@ -73,11 +72,11 @@ export function responseForHook(tool: string, shown: JsonObject, result: Result)
   };
 }
 
-function withBoth(names: Readonly<Record<string, string>>, input: JsonObject): Record<string, Json | undefined> {
+function withBothNames(names: Readonly<Record<string, string>>, input: JsonObject): Record<string, Json | undefined> {
   return { ...input, ...Object.fromEntries(Object.entries(names).map(([ours, theirs]) => [theirs, input[ours]])) };
 }
 
-function inOurs(names: Readonly<Record<string, string>>, fields: JsonObject): JsonObject {
+function withOurNames(names: Readonly<Record<string, string>>, fields: JsonObject): JsonObject {
   const ours = (name: string): string => Object.keys(names).find((key) => names[key] === name) ?? name;
   return Object.fromEntries(Object.entries(fields).map(([name, value]) => [ours(name), value]));
 }
@@ -89,6 +88,6 @@ function changesIn(shown: JsonObject, update: JsonObject): JsonObject {
   );
 }
 
-function listIn(value: Json | undefined): JsonObject[] {
-  return Array.isArray(value) ? value.map((item: Json) => objectIn(item) ?? {}) : [];
+function objectsIn(value: Json | undefined): JsonObject[] {
+  return listOf(value).map(objectOf);
 }
