@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { ModelFacts, Price, Rates } from "../src/models/catalogue.ts";
+import type { ModelFacts, Price, Rates } from "../src/models/providers.ts";
 
 const SOURCE = "@earendil-works/pi-ai@1.10.0";
 

@@ -2,13 +2,10 @@
 
 import type { AgentOptions } from "../agent/api.ts";
 import { openProject } from "../agent/project.ts";
-import { type ModelFacts, modelsOf } from "../models/catalogue.ts";
-import { checkKey, type KeyCheck } from "../models/check-key.ts";
-import { NoModelError } from "../models/choose.ts";
-import { connectionTo } from "../models/connection.ts";
+import { checkKey, connectionTo, type KeyCheck } from "../models/connection.ts";
 import { checkSendable, type Key, type Keys, keyFile, loadKeys, storeKey } from "../models/keys.ts";
-import { findServers, type LocalServer, usualAddresses } from "../models/local-servers.ts";
-import { type Provider, providerNamed, providersOf } from "../models/presets.ts";
+import { type ModelFacts, modelsOf, type Provider, providerNamed, providersOf } from "../models/providers.ts";
+import { findServers, type LocalServer, NoModelError, usualAddresses } from "../models/resolve.ts";
 import { settingsPath } from "../settings/files.ts";
 import type { Project } from "../settings/load.ts";
 import { ConfigError } from "../util/errors.ts";

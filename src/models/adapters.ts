@@ -1,38 +1,159 @@
+// What all protocols share: a request goes out as JSON, and its reply comes back as server-sent events.
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import type { ModelRequest } from "../kernel/model.ts";
+import { ModelError, messageOf } from "../util/errors.ts";
+import { listOf, objectOf, parseJson } from "../util/json.ts";
+import { classify } from "./errors.ts";
+import { withCauses } from "./fetch.ts";
 import { ContentReader } from "./protocol/content.ts";
-import { type Deltas, type Drafter, deltasTo, finish } from "./protocol/draft.ts";
-import type { Adapter, Endpoint, Protocol } from "./wire.ts";
+import { type DraftStream, deltasTo, finish, type WireFormat } from "./protocol/draft.ts";
+import { type Entry, historyReader, mendEscapes } from "./protocol/history.ts";
+import { adaptTools } from "./protocol/schema.ts";
+import { type Adapter, type Endpoint, type Protocol, remembered } from "./wire.ts";
 
-const PROTOCOLS: Record<Protocol, () => Promise<(endpoint: Endpoint) => Drafter>> = {
-  chat: async () => (await import("./protocol/chat.ts")).chatAdapter,
-  gemini: async () => (await import("./protocol/gemini.ts")).geminiAdapter,
-  anthropic: async () => (await import("./protocol/anthropic.ts")).anthropicAdapter,
-  responses: async () => (await import("./protocol/responses.ts")).responsesAdapter,
+/** How much is read of a body that is not an event stream. */
+const PLAIN_BODY_CHARS = 4_000_000;
+/** Far above the longest real event, which repeats a whole reply. */
+const EVENT_CHARS = 16_000_000;
+const BODY_END = "]}";
+
+const FORMATS: Record<Protocol, (endpoint: Endpoint) => Promise<WireFormat>> = {
+  chat: async (endpoint) => (await import("./protocol/chat.ts")).chatFormat(endpoint),
+  gemini: async (endpoint) => (await import("./protocol/gemini.ts")).geminiFormat(endpoint),
+  anthropic: async (endpoint) => (await import("./protocol/anthropic.ts")).anthropicFormat(endpoint),
+  responses: async (endpoint) => (await import("./protocol/responses.ts")).responsesFormat(endpoint),
 };
 
-/** A protocol, with what all of them share. Keep the adapter: it caches converted history, and learns its model's ways. */
+type Body = Uint8Array<ArrayBuffer>;
+
+/** Keep the adapter: it caches converted history, and learns its model's ways. */
 export async function loadAdapter(endpoint: Endpoint): Promise<Adapter> {
-  const ask = (await PROTOCOLS[endpoint.protocol]())(endpoint);
+  const historyOf = historyReader(endpoint);
+  const writerFor = remembered(bodyWriter);
+  let current = await FORMATS[endpoint.protocol](endpoint);
   let startsInThought = false;
-  return async (request, stream) => {
+
+  return async function ask(request, stream): ReturnType<Adapter> {
+    const format = current;
     const { signal, alive } = stream;
-    const deltas = deltasTo(stream);
+    const show = deltasTo(stream);
     // Only Chat Completions servers are known to leave a call in the text.
-    const content = new ContentReader(endpoint.protocol === "chat" ? request.tools : [], deltas, startsInThought);
-    function counted(read: (piece: string) => void): (piece: string) => void {
-      return (piece) => {
-        if (!piece) return;
-        alive(piece.length);
-        read(piece);
-      };
-    }
-    const show: Deltas = {
+    const content = new ContentReader(endpoint.protocol === "chat" ? request.tools : [], show, startsInThought);
+    const counted = (read: (piece: string) => void) => (piece: string) => {
+      if (!piece) return;
+      alive(piece.length);
+      read(piece);
+    };
+    const pieces: DraftStream = {
+      alive,
       text: counted((piece) => content.add(piece)),
       reasoning: counted((piece) => content.addReasoning(piece)),
-      call: deltas.call,
+      input(call, piece) {
+        alive(piece.length);
+        call.input += piece;
+        show.call(call.name, call.input.length);
+      },
     };
-    const draft = await ask(request, { signal, alive, show });
-    const reply = finish(endpoint, draft.stop ? { ...draft, parts: content.end(draft.parts) } : draft);
-    startsInThought = content.lackedOpeningTag;
-    return reply;
+    try {
+      const body = writerFor(format)(request, historyOf(request));
+      const draft = await format.read(post(endpoint, format, body, signal), pieces);
+      const reply = finish(endpoint, draft.stop ? { ...draft, parts: content.end(draft.parts) } : draft);
+      startsInThought = content.lackedOpeningTag;
+      return reply;
+    } catch (error) {
+      const variant = format.variantFor?.(messageOf(error));
+      if (!variant) throw error;
+      current = variant;
+      return ask(request, stream);
+    }
   };
+}
+
+/** Gives a request's JSON as bytes. Nearly all of it is the history, so each entry is written only once. */
+function bodyWriter(format: WireFormat): (request: ModelRequest, history: readonly Entry[]) => Body {
+  const toolsOf = remembered((tools: ModelRequest["tools"]) => adaptTools(tools, format.schemas));
+  const afterComma = remembered((entry: Entry, previous: Entry | undefined) => {
+    const items = JSON.stringify([format.items(entry, previous)].flat()).slice(1, -1);
+    return Buffer.from(`,${mendEscapes(items)}`);
+  });
+  return (request, history) => {
+    const { [format.historyField]: given, ...others } = objectOf(format.body(request, toolsOf(request.tools)));
+    const start = JSON.stringify({ ...others, [format.historyField]: listOf(given) }).slice(0, -BODY_END.length);
+    const parts = history.map((entry, at) => afterComma(entry, history[at - 1]));
+    if (parts[0] && start.endsWith("[")) parts[0] = parts[0].subarray(1);
+    return Buffer.concat([Buffer.from(mendEscapes(start)), ...parts, Buffer.from(BODY_END)]);
+  };
+}
+
+/** One streamed request, as its events' JSON. */
+async function* post(endpoint: Endpoint, format: WireFormat, body: Body, signal: AbortSignal): AsyncGenerator<unknown> {
+  const headers = { "content-type": "application/json", ...endpoint.headers, ...format.headers };
+  try {
+    const response = await endpoint.fetch(endpoint.baseUrl + format.path, { method: "POST", headers, body, signal });
+    if (!response.ok) throw await refusalOf(response);
+    yield* eventsOf(response);
+  } catch (error) {
+    signal.throwIfAborted();
+    if (error instanceof ModelError) throw error;
+    // Bun ends its message with advice for programmers.
+    const why = messageOf(withCauses(error).at(-1)).replace(/ For more information, pass .*/, "");
+    throw new ModelError("transient", `The reply broke off: ${why}`);
+  }
+  signal.throwIfAborted();
+}
+
+async function* textOf(response: Response): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  for await (const bytes of response.body ?? []) yield decoder.decode(bytes, { stream: true });
+  yield "\n\n"; // some servers leave their last event open
+}
+
+async function refusalOf(response: Response): Promise<ModelError> {
+  let text = "";
+  for await (const piece of textOf(response)) {
+    text += piece;
+    if (text.length > PLAIN_BODY_CHARS) break;
+  }
+  return classify(parseJson(text) ?? (/^\s*</.test(text) ? response.statusText : text), response);
+}
+
+/** The body is not judged by its `content-type`, which can be wrong. */
+async function* eventsOf(response: Response): AsyncGenerator<unknown> {
+  const waiting: EventSourceMessage[] = [];
+  // Lines that belong to no event: a reply that was not streamed, a web page, or an error that Gemini adds at the end.
+  let plain = "";
+  let streamed = false;
+  const parser = createParser({
+    maxBufferSize: EVENT_CHARS,
+    onEvent: (event) => waiting.push(event),
+    onError({ type, line = "" }) {
+      plain += `${line}\n`;
+      if (type === "max-buffer-size-exceeded" || plain.length > PLAIN_BODY_CHARS) throw notAReply();
+    },
+  });
+  for await (const text of textOf(response)) {
+    parser.feed(text);
+    for (const { event, data } of waiting.splice(0)) {
+      streamed = true;
+      if (data.trim() === "[DONE]") return;
+      if (event === "ping" || !data.trim()) continue;
+      const value = parseJson(data);
+      if (event === "error" || isError(value)) throw classify(value ?? data);
+      if (value === undefined) throw new Error("an event is not whole JSON.");
+      yield objectOf(value);
+    }
+  }
+  const whole = objectOf(parseJson(plain));
+  if (isError(whole)) throw classify(whole);
+  if (whole.choices || whole.candidates) yield whole;
+  else if (!streamed && /^\s*[{[<]/.test(plain)) throw notAReply();
+}
+
+function isError(value: unknown): boolean {
+  const { error, object, type } = objectOf(value);
+  return Boolean(error) || object === "error" || type === "error";
+}
+
+function notAReply(): ModelError {
+  return new ModelError("invalid", "The server's answer is not a model's reply. Check the base URL.");
 }

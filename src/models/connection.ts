@@ -1,20 +1,24 @@
 import type { Env } from "../host/paths.ts";
-import { ConfigError } from "../util/errors.ts";
+import { ConfigError, messageOf } from "../util/errors.ts";
+import { withoutKeys } from "./errors.ts";
 import { openFetch } from "./fetch.ts";
 import { checkSendable, type Key } from "./keys.ts";
-import { headersOf, type Provider } from "./presets.ts";
+import { BEARER_VARIABLE, type Provider, VARIABLE_REFERENCE } from "./providers.ts";
 
 const OLLAMA_PORT = "11434";
+const KEY_CHECK_MS = 25_000;
 
 /** One provider at one address, with the only key that may be sent there. */
 export interface Connection {
   provider: Provider;
   baseUrl: string;
   key: Key | undefined;
+  /** For every request, the key among them. The names are in lower case. */
+  headers: Readonly<Record<string, string>>;
   fetch: typeof fetch;
 }
 
-export interface ConnectionOptions {
+interface ConnectionOptions {
   env: Env;
   key: Key | undefined;
   baseUrl?: string;
@@ -35,7 +39,33 @@ export function connectionTo(provider: Provider, options: ConnectionOptions): Co
   if (key) checkSendable(key);
   const pinned = options.baseUrl || env[provider.urlVariable ?? ""]?.trim();
   const fetch = twinUrl && !pinned ? eitherHost(send, baseUrl, twinUrl) : send;
-  return { provider: { ...provider, headers: headersOf(provider, env) }, baseUrl, key, fetch };
+  return { provider, baseUrl, key, headers: headersOf(provider, key, env), fetch };
+}
+
+/** The key where the protocol wants it, and then the headers from settings, with each `${VAR}` filled in. */
+function headersOf(
+  { name, protocol, headers: given }: Provider,
+  key: Key | undefined,
+  env: Env,
+): Connection["headers"] {
+  const headers: Record<string, string> = { "user-agent": "zencode" };
+  if (protocol === "anthropic") headers["anthropic-version"] = "2023-06-01";
+  if (key && protocol === "gemini") headers["x-goog-api-key"] = key.value;
+  else if (key && protocol === "anthropic" && key.variable !== BEARER_VARIABLE) headers["x-api-key"] = key.value;
+  else if (key) headers.authorization = `Bearer ${key.value}`;
+
+  for (const [header, text] of Object.entries(given ?? {})) {
+    const setting = `providers.${name}.headers.${header}`;
+    const value = text.trim().replace(VARIABLE_REFERENCE, (_, variable: string) => {
+      const found = env[variable]?.trim();
+      if (!found) throw new ConfigError(`${setting} needs the environment variable ${variable}. Set it.`);
+      return found;
+    });
+    // Checked here, because the platform's own message would quote the value.
+    if (/[^\t -~]/.test(value)) throw new ConfigError(`${setting} has a character that cannot be sent.`);
+    if (value) headers[header.toLowerCase()] = value;
+  }
+  return headers;
 }
 
 /** `given`, else the provider's variable, else settings or the preset. It has no slash at its end. */
@@ -98,4 +128,41 @@ function eitherHost(send: typeof fetch, first: string, second: string): typeof f
     if (failure || !refusal) throw failure;
     return refusal;
   };
+}
+
+/** `unreachable` says nothing about the key: the provider could not be asked, or gave no clear answer. */
+export interface KeyCheck {
+  status: "accepted" | "refused" | "unreachable";
+  message: string;
+}
+
+/** Tries the key on a request that costs nothing. */
+export async function checkKey(connection: Connection, signal?: AbortSignal): Promise<KeyCheck> {
+  const { provider, baseUrl, key, headers, fetch } = connection;
+  const limit = AbortSignal.timeout(KEY_CHECK_MS);
+  const either = signal ? AbortSignal.any([signal, limit]) : limit;
+  try {
+    const response = await fetch(baseUrl + freePage(provider), { headers, signal: either });
+    const { ok, status } = response;
+    const body = await response.text();
+    // An empty balance or a rate limit belongs to an account, so the key was recognised.
+    if (ok || status === 402 || status === 429)
+      return { status: "accepted", message: `${provider.label} accepted the key.` };
+    // Google answers 400 or 403. So do vendors that refuse a whole region, whatever the key.
+    if (status === 401 || ((status === 400 || status === 403) && /api.?key/i.test(body))) {
+      const where = provider.keyPage ? ` Copy it again from ${provider.keyPage}` : "";
+      return { status: "refused", message: `${provider.label} refused the key.${where}` };
+    }
+    return { status: "unreachable", message: `${baseUrl} answered HTTP ${status}, so the key could not be checked.` };
+  } catch (error) {
+    signal?.throwIfAborted();
+    const message = limit.aborted ? `${baseUrl} did not answer.` : messageOf(error);
+    return { status: "unreachable", message: withoutKeys(message, key ? [key.value] : []) };
+  }
+}
+
+function freePage({ name, protocol }: Provider): string {
+  if (name === "openrouter") return "/key"; // its list of models is public
+  if (protocol === "gemini") return "/v1beta/models?pageSize=1";
+  return protocol === "anthropic" ? "/v1/models?limit=1" : "/models";
 }

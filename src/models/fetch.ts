@@ -24,7 +24,7 @@ const CAUSES: readonly (readonly [RegExp, string])[] = [
   [/ECONNRESET|EPIPE|UND_ERR_SOCKET|ConnectionClosed/, "the connection was closed"],
 ];
 
-export interface FetchOptions {
+interface FetchOptions {
   returnsRedirects?: boolean;
   keepalive?: boolean;
   /** What the user changes to correct the address, in words for an error. */
@@ -43,7 +43,10 @@ export function openFetch(env: Env, options: FetchOptions = {}): typeof fetch {
   return async (input, init = {}) => {
     const url = new URL(String(input));
     const proxy = proxyFor(url, env);
-    if (proxy && !(/^https?:/i.test(proxy.url) && URL.canParse(proxy.url))) throw unusableProxy(proxy);
+    if (proxy && !(/^https?:/i.test(proxy.url) && URL.canParse(proxy.url))) {
+      const advice = `${proxy.variable} must name an HTTP or HTTPS proxy, such as http://127.0.0.1:7890.`;
+      throw new ReachError("invalid", advice);
+    }
     const route = { url, proxy, setting };
     const response = await send(url, { ...init, keepalive, proxy: proxy?.url }).catch((error: unknown) => {
       init.signal?.throwIfAborted();
@@ -60,7 +63,8 @@ export function openFetch(env: Env, options: FetchOptions = {}): typeof fetch {
   };
 }
 
-function withCauses(error: unknown): unknown[] {
+/** The error and its causes, the deepest last. */
+export function withCauses(error: unknown): unknown[] {
   return error instanceof Error && error.cause ? [error, ...withCauses(error.cause)] : [error];
 }
 
@@ -98,10 +102,6 @@ function remedyFor({ url, proxy, setting }: Route): string {
   if (proxy) return `Check ${proxy.variable}, or add ${url.hostname} to NO_PROXY.`;
   if (isLoopback(url.href)) return `Start the server, or correct ${setting}.`;
   return "Check your connection and that address. Behind a proxy, set HTTPS_PROXY.";
-}
-
-function unusableProxy({ variable }: ProxyChoice): ReachError {
-  return new ReachError("invalid", `${variable} must name an HTTP or HTTPS proxy, such as http://127.0.0.1:7890.`);
 }
 
 function redirected(url: URL, location: string): ReachError {

@@ -3,7 +3,7 @@ import { type Content, type Message, type Reply, textOf, textPart } from "../ker
 import type { ModelRequest, ModelStream } from "../kernel/model.ts";
 import { ModelError } from "../util/errors.ts";
 import type { Runner } from "./probe.ts";
-import type { Adapter, WireStream } from "./wire.ts";
+import { type Adapter, remembered, type WireStream } from "./wire.ts";
 
 /** A longer delay makes a timer fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -36,7 +36,7 @@ export async function withinLimits(
 ): Promise<Reply> {
   signal.throwIfAborted();
   const request = new AbortController();
-  const cancel = (): void => request.abort(signal.reason);
+  const either = AbortSignal.any([signal, request.signal]);
   const stalled = (): void => {
     const message = `The model stalled: it sent nothing for ${stallSeconds} s. If it is only slow, raise "stallSeconds" in settings.`;
     request.abort(new ModelError("transient", message, { retries: RETRIES.stalled }));
@@ -53,16 +53,14 @@ export async function withinLimits(
       retries: RETRIES.endless,
     });
   }
-  signal.addEventListener("abort", cancel);
   try {
-    return await ask({ signal: request.signal, emit, alive });
+    return await ask({ signal: either, emit, alive });
   } catch (error) {
-    request.signal.throwIfAborted();
+    either.throwIfAborted();
     request.abort(); // or the server might go on writing a reply that nobody reads
     throw error;
   } finally {
     clearTimeout(timer);
-    signal.removeEventListener("abort", cancel);
   }
 }
 
@@ -114,17 +112,13 @@ export function watchForCuts(
   runner: Runner | undefined,
   warn: (text: string) => void,
 ): (request: ModelRequest, reported: number) => void {
-  // What was last counted in each conversation, so that a step counts only what it added.
-  const counted = new Map<string, { length: number; last: Message | undefined; chars: number }>();
+  const charsOfMessage = remembered(charsOf);
+  const charsOfTools = remembered((tools: ModelRequest["tools"]) => JSON.stringify(tools).length);
   let warned = false;
-  return ({ system, tools, messages, cacheKey }, reported) => {
+  return ({ system, tools, messages }, reported) => {
     if (warned || reported === 0) return;
-    const before = counted.get(cacheKey);
-    const extended = before?.last && messages[before.length - 1] === before.last ? before : undefined;
-    const start = extended?.chars ?? charsIn(system) + JSON.stringify(tools).length;
-    const chars = messages.slice(extended?.length).reduce((sum, message) => sum + charsOf(message), start);
-    counted.set(cacheKey, { length: messages.length, last: messages.at(-1), chars });
-
+    const opening = charsIn(system) + charsOfTools(tools);
+    const chars = messages.reduce((sum, message) => sum + charsOfMessage(message), opening);
     const sent = Math.round(chars / CHARS_PER_TOKEN);
     if (reported > sent * SMALLEST_SHARE || sent - reported < SMALLEST_LOSS) return;
     warned = true;

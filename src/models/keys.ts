@@ -5,11 +5,13 @@ import { withLock } from "../host/lock.ts";
 import type { Env, Paths } from "../host/paths.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError, messageOf } from "../util/errors.ts";
-import { headerSecrets, keyVariablesOf, type Provider, providersOf } from "./presets.ts";
+import { isObject, objectOf, parseJson } from "../util/json.ts";
+import { PRESETS, type Provider, providersOf, VARIABLE_REFERENCE } from "./providers.ts";
 
 const MAX_DOTENV_MB = 1;
 /** Of the file of stored keys. */
 const FORMAT = 1;
+const SECRET_HEADER = /auth|key|token|secret|cookie/i;
 
 export interface Key {
   value: string;
@@ -41,8 +43,13 @@ export interface KeyOptions {
 
 export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): Promise<Keys> {
   const providers = providersOf(settings);
-  const inHeaders = headerSecrets(providers);
-  const variables = [...keyVariablesOf(providers), ...inHeaders.variables];
+  const inHeaders = providers
+    .flatMap(({ headers }) => Object.entries(headers ?? {}))
+    .flatMap(([header, text]) => (SECRET_HEADER.test(header) ? text.replace(/^(Bearer|Basic) /i, "") : []));
+  const referenced = [...inHeaders.join(" ").matchAll(VARIABLE_REFERENCE)].flatMap(([, variable]) => variable ?? []);
+  // Those of the presets stay secret even when settings name another variable in their place.
+  const named = [...PRESETS, ...providers].flatMap(({ keyVariables }) => keyVariables);
+  const variables = [...new Set([...named, ...referenced])];
   const files: { path: string; env: Env }[] = [];
   let stored = new Map<string, string>();
   // One source that cannot be read must not stop a run whose key is in another.
@@ -66,7 +73,8 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
         return value ? [{ value, variable, source: path ? `${variable} in ${path}` : variable }] : [];
       }),
     );
-  const secrets = new Set([...keysIn(variables).map(({ value }) => value), ...stored.values(), ...inHeaders.values]);
+  const writtenOut = inHeaders.filter((text) => !text.includes("${"));
+  const secrets = new Set([...keysIn(variables).map(({ value }) => value), ...stored.values(), ...writtenOut]);
   if (apiKey) secrets.add(apiKey.trim());
 
   return {
@@ -112,12 +120,12 @@ export function keyFile({ dataDir }: Paths): string {
 export function readStoredKeys(paths: Paths): Map<string, string> {
   const text = readTypedFile(keyFile(paths));
   if (!text?.trim()) return new Map();
-  const stored = parseQuietly(text);
-  const keys = stored?.format === FORMAT && stored.keys instanceof Object ? Object.entries(stored.keys) : undefined;
-  if (!keys?.every(([, key]) => typeof key === "string")) {
+  // A syntax error is not passed on, since it quotes the text round it, which here is a key.
+  const { format, keys } = objectOf(parseJson(text));
+  if (format !== FORMAT || !isObject(keys) || Object.values(keys).some((key) => typeof key !== "string")) {
     throw new ConfigError(`${keyFile(paths)} is damaged, or is from a newer ZenCode. Mend it or delete it.`);
   }
-  return new Map(keys);
+  return new Map(Object.entries(keys as Record<string, string>));
 }
 
 export async function storeKey(paths: Paths, provider: string, key: string): Promise<void> {
@@ -126,13 +134,4 @@ export async function storeKey(paths: Paths, provider: string, key: string): Pro
     const keys = Object.fromEntries(readStoredKeys(paths).set(provider, key));
     writeAtomic(keyFile(paths), `${JSON.stringify({ format: FORMAT, keys }, null, 2)}\n`, PRIVATE_FILE);
   });
-}
-
-/** A syntax error quotes the text round it, which here is a key. */
-function parseQuietly(text: string): { format?: unknown; keys?: unknown } | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

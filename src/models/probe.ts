@@ -1,6 +1,5 @@
 import type { Json, JsonObject } from "../kernel/message.ts";
 import type { Connection } from "./connection.ts";
-import { BEARER_VARIABLE } from "./presets.ts";
 
 const PROBE_MS = 1500;
 
@@ -21,21 +20,10 @@ export interface ServerFacts {
   images?: boolean;
 }
 
-export function get({ provider, key, fetch }: Connection, url: string, signal: AbortSignal): Promise<Response> {
-  const headers = new Headers();
-  if (provider.protocol === "anthropic") headers.set("anthropic-version", "2023-06-01");
-  if (key && provider.protocol === "gemini") headers.set("x-goog-api-key", key.value);
-  else if (key && provider.protocol === "anthropic" && key.variable !== BEARER_VARIABLE)
-    headers.set("x-api-key", key.value);
-  else if (key) headers.set("authorization", `Bearer ${key.value}`);
-  for (const [name, value] of Object.entries(provider.headers ?? {})) headers.set(name, value);
-  return fetch(url, { headers, signal });
-}
-
 /** Undefined for any failure: most servers have only one of the pages that are asked for. */
-async function getJson(connection: Connection, url: string, ms = PROBE_MS): Promise<Json | undefined> {
+async function getJson({ fetch, headers }: Connection, url: string, ms = PROBE_MS): Promise<Json | undefined> {
   try {
-    const response = await get(connection, url, AbortSignal.timeout(ms));
+    const response = await fetch(url, { headers, signal: AbortSignal.timeout(ms) });
     const text = await response.text();
     return response.ok ? JSON.parse(text) : undefined;
   } catch {

@@ -2,13 +2,12 @@ import { isLoopback } from "../host/http.ts";
 import type { Reply } from "../kernel/message.ts";
 import type { Model, Thinking } from "../kernel/model.ts";
 import { loadAdapter } from "./adapters.ts";
-import { explained, withoutKeys } from "./advice.ts";
-import { costOf, FREE, modelsOf } from "./catalogue.ts";
 import type { Connection } from "./connection.ts";
+import { explained, withoutKeys } from "./errors.ts";
 import { survivingRefusedImages, watchForCuts, withinLimits } from "./guards.ts";
 import type { Keys } from "./keys.ts";
-import { BEARER_VARIABLE } from "./presets.ts";
 import { probeServer, type ServerFacts } from "./probe.ts";
+import { costOf, FREE, modelsOf } from "./providers.ts";
 import type { Adapter, Endpoint } from "./wire.ts";
 
 const ASSUMED_WINDOW = 128_000;
@@ -25,7 +24,7 @@ export interface RemoteOptions {
 
 /** A model behind an HTTP API: its adapter, with a price, a window, a stall timer and errors that say what to do. */
 export async function remoteModel(connection: Connection, id: string, options: RemoteOptions): Promise<Model> {
-  const { provider, baseUrl, key, fetch } = connection;
+  const { provider, baseUrl, headers, fetch } = connection;
   const facts = (await modelsOf(provider)).get(id) ?? {};
   const stated = options.contextWindow ?? facts.contextWindow;
   const isServer = provider.kind === "server";
@@ -38,14 +37,12 @@ export async function remoteModel(connection: Connection, id: string, options: R
   const warn = (text: string): void => options.warn(withoutKeys(text, options.keys.values()));
   const checkForCut = isServer ? watchForCuts(runner, warn) : undefined;
 
-  const bearer = key?.variable === BEARER_VARIABLE && provider.protocol === "anthropic";
   const endpoint: Endpoint = {
     protocol: provider.protocol,
     provider: provider.name,
     model: id,
     baseUrl,
-    apiKey: bearer ? undefined : key?.value,
-    headers: { ...(bearer && { authorization: `Bearer ${key.value}` }), ...provider.headers },
+    headers,
     thinking: options.thinking,
     maxOutput: facts.maxOutput,
     reasons: facts.reasons,

@@ -1,13 +1,29 @@
-import type { Paths } from "../host/paths.ts";
+// From what the user typed, or left out, to a model.
+import { isLoopback } from "../host/http.ts";
+import type { Env, Paths } from "../host/paths.ts";
 import type { Progress } from "../kernel/event.ts";
 import type { Model, Thinking } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
-import { chooseModel, noKey } from "./choose.ts";
-import { type Connection, connectionTo } from "./connection.ts";
+import { firstFew } from "../util/words.ts";
+import { baseUrlOf, type Connection, checkedUrl, connectionTo } from "./connection.ts";
 import type { Keys } from "./keys.ts";
-import { type Provider, providersOf } from "./presets.ts";
+import { servedModels } from "./probe.ts";
+import { PRESETS, type Provider, providerNamed, providersOf } from "./providers.ts";
 import { remoteModel } from "./remote-model.ts";
+
+const LIST_MS = 5000;
+const MODELS_SHOWN = 12;
+/** Of llama.cpp, vLLM and LM Studio. Ollama's is in its preset. */
+const USUAL_PORTS = [8080, 8000, 1234];
+
+/** A front end that can ask for a key or offer a choice knows this error by its `reason`. */
+export class NoModelError extends ConfigError {
+  readonly reason = "no_model";
+}
+
+/** A model was named, and its provider has no key. */
+export class NoKeyError extends NoModelError {}
 
 export interface ModelChoice {
   model?: string;
@@ -27,17 +43,27 @@ export interface ModelNeeds extends ModelChoice {
   fetch?: typeof fetch;
 }
 
+interface Choices {
+  providers: readonly Provider[];
+  keys: Keys;
+  baseUrl: string | undefined;
+  connect(provider: Provider): Connection;
+}
+
 /** Finds the model to use. A vendor is sent nothing; the user's own server may be asked for its models and window. */
 export async function resolveModel(needs: ModelNeeds): Promise<Model> {
   const { paths, settings, keys, baseUrl, contextWindow, thinking, fetch } = needs;
   const model = needs.model?.trim();
-  if (model?.split("/")[0] === "local") return embeddedModel(model, needs);
+  // `local`, `local/PATH` and `local/hf:NAME` run inside this process, so none of the HTTP machinery applies.
+  if (model?.split("/")[0] === "local") return (await import("./embedded/model.ts")).embeddedModel(model, needs);
 
   const given = needs.apiKey?.trim() ? keys.given(needs.apiKey) : undefined;
   if (given && !model && !baseUrl) throw new ConfigError("apiKey needs model too, to say which provider it is for.");
   const connect = (provider: Provider): Connection =>
     connectionTo(provider, { env: paths.env, key: given ?? keys.find(provider), baseUrl, fetch });
-  const { provider, id } = await chooseModel(model, { providers: providersOf(settings), keys, baseUrl, connect });
+  const choices = { providers: providersOf(settings), keys, baseUrl, connect };
+  const { provider, id: typed } = model ? splitName(model, choices) : { provider: await defaultProvider(choices) };
+  const id = typed || provider.defaultModel || (await onlyModel(provider, choices));
   const connection = connect(provider);
   if (!connection.key && needsKey(connection)) throw noKey(provider);
 
@@ -49,13 +75,130 @@ export async function resolveModel(needs: ModelNeeds): Promise<Model> {
   return remoteModel(connection, id, { contextWindow, thinking, stallSeconds: settings.stallSeconds, keys, warn });
 }
 
-/** `local`, `local/PATH` and `local/hf:NAME` run inside this process, so none of the HTTP machinery applies. */
-async function embeddedModel(model: string, needs: ModelNeeds): Promise<Model> {
-  return (await import("./embedded/model.ts")).embeddedModel(model, needs);
-}
-
 /** A gateway at another address, or a header from settings, may stand in for a vendor's key. */
 function needsKey({ provider, baseUrl }: Connection): boolean {
-  const preset = providersOf({}).find(({ name }) => name === provider.name);
+  const preset = PRESETS.find(({ name }) => name === provider.name);
   return provider.kind === "vendor" && !provider.headers && [preset?.baseUrl, preset?.twinUrl].includes(baseUrl);
+}
+
+function splitName(model: string, { providers, baseUrl }: Choices): { provider: Provider; id: string } {
+  const [prefix = "", ...rest] = model.split("/");
+  const provider =
+    providers.find(({ name }) => name === prefix) ??
+    providers.find(({ name }) => name.toLowerCase() === prefix.toLowerCase() && !baseUrl);
+  if (provider) return { provider, id: rest.join("/") };
+
+  const owner = baseUrl
+    ? (providerAt(baseUrl, providers) ?? providerNamed("openai-compatible", providers))
+    : (providers.find(({ models }) => Object.hasOwn(models ?? {}, model)) ??
+      providers.find(({ family }) => rest.length === 0 && family?.test(model)));
+  if (owner) return { provider: owner, id: model };
+  throw new ConfigError(
+    `"${model}" names no provider. Write PROVIDER/ID, as in ${rest.length > 0 ? "openrouter" : "ollama"}/${model}. ` +
+      `The providers are ${providers.map(({ name }) => name).join(", ")} and local; zencode models lists their models.`,
+  );
+}
+
+function firstWithKey({ providers, keys }: Choices): Provider | undefined {
+  return providers.find((provider) => provider.defaultModel && keys.find(provider));
+}
+
+async function defaultProvider(choices: Choices): Promise<Provider> {
+  const { providers, baseUrl, connect } = choices;
+  const keyed = firstWithKey(choices);
+  if (!baseUrl) {
+    if (keyed) return keyed;
+    throw noModel(providers);
+  }
+  const owner = providerAt(baseUrl, providers);
+  const server = providerNamed("openai-compatible", providers);
+  if (owner || !keyed) return owner ?? server;
+  // A key does not leave this machine on a guess, and is of no use to a program that runs models itself.
+  const isGateway = isLoopback(baseUrl) && !(await servedModels(connect(server)))?.runner;
+  return isGateway ? keyed : server;
+}
+
+function providerAt(baseUrl: string, providers: readonly Provider[]): Provider | undefined {
+  const { origin } = new URL(checkedUrl(baseUrl, "The base URL"));
+  return providers.find((provider) =>
+    [provider.baseUrl, provider.twinUrl].some((url) => url && URL.canParse(url) && new URL(url).origin === origin),
+  );
+}
+
+async function onlyModel(provider: Provider, choices: Choices): Promise<string> {
+  const connection = choices.connect(provider);
+  const { baseUrl } = connection;
+  const models = (await servedModels(connection, LIST_MS))?.models;
+  if (models?.[0] && models.length === 1) return models[0];
+  const example = `--model ${provider.name}/${models?.[0] ?? "ID"}`;
+  if (!models) {
+    const keyed = choices.baseUrl && firstWithKey(choices)?.name;
+    const gateway = keyed ? ` If it is a gateway that should get your ${keyed} key, add --model ${keyed}.` : "";
+    throw new ConfigError(
+      `${baseUrl} gave no list of models. Check that the server is running there, or name the model and its provider, as in ${example}.${gateway}`,
+    );
+  }
+  if (models.length === 0) throw new ConfigError(`${baseUrl} has no models. Download or load one there first.`);
+  throw new ConfigError(`${baseUrl} has ${firstFew(models, MODELS_SHOWN)}. Choose one, as in ${example}.`);
+}
+
+function noModel(providers: readonly Provider[]): NoModelError {
+  const variables = providers.flatMap(({ kind, keyVariables }) => (kind === "vendor" ? keyVariables.slice(0, 1) : []));
+  return new NoModelError(
+    [
+      "No model to use. Any one of these gives you one:",
+      "  - Set a key, in the environment or in a .env file:",
+      `      ${variables.slice(0, 3).join(", ")},\n      ${variables.slice(3).join(", ")}`,
+      "  - Run zencode in a terminal, and paste a key there.",
+      "  - Use your own server: --model ollama/ID, or --base-url http://localhost:8080/v1",
+      "  - Run a small model on this machine, with no key: --model local",
+    ].join("\n"),
+  );
+}
+
+function noKey({ name, keyVariables, keyPage }: Provider): NoKeyError {
+  const where = keyPage ? ` Get one at ${keyPage}` : "";
+  return new NoKeyError(
+    `There is no key for ${name}. Set ${keyVariables[0]} in the environment or in a .env file.${where}`,
+  );
+}
+
+export interface LocalServer {
+  /** The program's name if it can be told, and otherwise the host and port. */
+  label: string;
+  baseUrl: string;
+  /** Each is `PROVIDER/ID`, to be used together with `baseUrl`. */
+  models: readonly string[];
+}
+
+/** Ollama's address, the one that settings give `openai-compatible`, and the usual ports. */
+export function usualAddresses(providers: readonly Provider[], env: Env): string[] {
+  const configured = ["ollama", "openai-compatible"].flatMap((name) => {
+    try {
+      return baseUrlOf(providerNamed(name, providers), env) ?? [];
+    } catch {
+      return []; // a wrong address is reported when it is used, and must not hide the other servers
+    }
+  });
+  return [...new Set([...configured, ...USUAL_PORTS.map((port) => `http://127.0.0.1:${port}/v1`)])];
+}
+
+/** Those that answer with a list of models. Anything may be listening on these ports, so no key is sent. */
+export async function findServers(
+  addresses: readonly string[],
+  providers: readonly Provider[],
+  env: Env,
+): Promise<LocalServer[]> {
+  const anonymous = { ...providerNamed("openai-compatible", providers), headers: undefined };
+  const found = addresses.map(async (address) => {
+    const options = { env: isLoopback(address) ? {} : env, key: undefined, baseUrl: address };
+    const connection = connectionTo(anonymous, options);
+    const served = await servedModels(connection);
+    if (!served) return [];
+    const { baseUrl } = connection;
+    const provider = served.runner === "Ollama" ? "ollama" : anonymous.name;
+    const models = served.models.map((id) => `${provider}/${id}`);
+    return [{ label: served.runner ?? new URL(baseUrl).host, baseUrl, models }];
+  });
+  return (await Promise.all(found)).flat();
 }

@@ -11,7 +11,6 @@ export interface Endpoint {
   /** The id as the server knows it. */
   model: string;
   baseUrl: string;
-  apiKey: string | undefined;
   headers: Readonly<Record<string, string>>;
   thinking: Thinking | undefined;
   /** From the catalogue; undefined for a model that it does not list. */
@@ -37,4 +36,15 @@ export type Speaker = Pick<Endpoint, "provider" | "model" | "seesImages"> & { pr
 
 export function originOf({ protocol, provider, model }: Speaker): string {
   return `${protocol}:${provider}/${model}`;
+}
+
+/** Computes a value once for each key, for as long as the key lives: every step sends the same history and tools again. */
+export function remembered<Key extends object, Value, Extra = void>(
+  compute: (key: Key, extra: Extra) => Value,
+): (key: Key, extra: Extra) => Value {
+  const known = new WeakMap<Key, Value>();
+  return (key, extra) => {
+    if (!known.has(key)) known.set(key, compute(key, extra));
+    return known.get(key) as Value;
+  };
 }

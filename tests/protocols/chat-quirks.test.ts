@@ -148,6 +148,9 @@ describe("calls printed as text", () => {
     expect(read("Hmm.\n</think>\n\nHi.")).toMatchObject({ reasoning: "Hmm.", text: "Hi." });
     expect(read(`Maybe ${HERMES}\n</think>\n\nHi.`)).toMatchObject({ text: "Hi.", calls: [] });
     expect(read(`Maybe ${HERMES}.</think>${HERMES.replace(A, B)}`)).toMatchObject({ text: "", calls: [`read${B}`] });
+    // A tag inside a call closes nothing, and one after an unfinished call of no tool does.
+    expect(read(`Maybe ${HERMES.replace('"a"', '"</think>"')}</think>Hi.`)).toMatchObject({ text: "Hi.", calls: [] });
+    expect(read('Maybe <tool_call>{"name": "other", no.</think>Hi.')).toMatchObject({ text: "Hi.", calls: [] });
     expect(read("</think>\n\nHi.")).toMatchObject({ text: "Hi.", shown: "Hi." });
     expect(read("Hmm. </think> Hi.</think>")).toMatchObject({ reasoning: "Hmm.", text: "Hi.</think>" });
     expect(read("<think>Never ends</th")).toMatchObject({ reasoning: "Never ends</th", text: "" });

@@ -35,6 +35,7 @@ describe("a reply that never ends", () => {
     ["anthropic", "text", more({ type: "text_delta", text: WORDS }), block({ type: "text" })],
     ["anthropic", "reasoning", more({ type: "thinking_delta", thinking: WORDS }), block({ type: "thinking" })],
     ["anthropic", "a call", more({ type: "input_json_delta", partial_json: WORDS }), block({ type: "tool_use" })],
+    ["anthropic", "hidden reasoning", block({ type: "redacted_thinking", data: WORDS })],
     ["openai", "text", { type: "response.output_text.delta", delta: WORDS }],
     ["openai", "a call", { type: "response.function_call_arguments.delta", delta: WORDS }],
     ["openai", "items", { type: "response.output_item.done", item: { type: "reasoning", encrypted_content: WORDS } }],

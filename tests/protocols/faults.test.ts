@@ -1,7 +1,6 @@
-import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { textOf } from "../../src/kernel/message.ts";
-import { classify } from "../../src/models/protocol/classify.ts";
+import { classify } from "../../src/models/errors.ts";
 import { call, MADE_UP_KEY, startModel } from "../support/model-server.ts";
 import { eventually } from "../support/project.ts";
 import { anthropic } from "../support/protocols/anthropic.ts";
@@ -34,13 +33,12 @@ describe.each(PROTOCOLS)("%s", (protocol) => {
     for (const _ of cuts) expect(await failureOf(ask())).toMatchObject({ name: "ModelError", kind: "transient" });
   });
 
-  test("a connection that fails or breaks keeps its cause", async () => {
+  test("a connection that fails or breaks is a transient fault that says which", async () => {
     const broken = (response) => response.writeHead(200).write(": hi\n\n", () => response.destroy());
     const { ask, model } = await connect(protocol, [{ raw: (response) => response.destroy() }, { raw: broken }]);
-    for (const message of [/^Could not reach 127/, /^The reply broke off/]) {
+    for (const message of [/^Could not reach http:.*the connection was closed/, /^The reply broke off: \w/]) {
       const error = await failureOf(ask());
       expect([error.kind, error.message]).toEqual(["transient", expect.stringMatching(message)]);
-      expect(inspect(error.cause, { depth: 5 })).toContain("UND_ERR_SOCKET");
     }
     expect(model.requests).toHaveLength(2);
   });
@@ -164,11 +162,6 @@ describe.each(PROTOCOLS)("%s", (protocol) => {
     expect(keyless).not.toMatch(/authorization|api-key/);
     expect(keyed + keyless).not.toMatch(/leaked|unused|publishers/);
     expect([decoy.requests, printers.flatMap(({ mock }) => mock.calls)]).toEqual([[], []]);
-  });
-
-  test("a key that no header can hold is refused without being shown", async () => {
-    const { ask } = await connect({ ...TARGETS[protocol], apiKey: "secret\u200b" });
-    expect(await failureOf(ask())).toMatchObject({ kind: "auth", message: expect.not.stringContaining("secret") });
   });
 });
 

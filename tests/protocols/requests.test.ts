@@ -1,6 +1,6 @@
 import { Validator } from "@cfworker/json-schema";
 import { describe, expect, test } from "vitest";
-import { toolAdapter, whyUnusable } from "../../src/models/protocol/schema.ts";
+import { adaptTools, whyUnusable } from "../../src/models/protocol/schema.ts";
 import { connect, LOCAL, PROTOCOLS, TARGETS, TOOLS, tool } from "./support.ts";
 
 const { chat: moonshot, gemini, anthropic, responses } = TARGETS;
@@ -85,14 +85,14 @@ describe("tool schemas", () => {
   test.each(["plain", "gemini", "moonshot"])(
     "for %s, a schema keeps its meaning and a simple one is unchanged",
     (dialect) => {
-      for (const [at, { parameters }] of toolAdapter(dialect)(awkward).entries()) {
+      for (const [at, { parameters }] of adaptTools(awkward, dialect).entries()) {
         const validator = new Validator(JSON.parse(JSON.stringify(parameters)), "2020-12");
         expect(AWKWARD[at].slice(1).map((value) => validator.validate(value).valid)).toEqual([true, false]);
         expect(JSON.stringify(parameters)).not.toMatch(
           dialect === "plain" ? /\$ref|allOf/ : /\$ref|allOf|oneOf|"const":"|"type":\[/,
         );
       }
-      expect(toolAdapter(dialect)(TOOLS)).toEqual(TOOLS);
+      expect(adaptTools(TOOLS, dialect)).toEqual(TOOLS);
     },
   );
 

@@ -1,6 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { NO_USAGE, resultOf, userMessage } from "../../src/kernel/message.ts";
 import { loadAdapter } from "../../src/models/adapters.ts";
+import { connectionTo } from "../../src/models/connection.ts";
 import { MADE_UP_KEY, type Script, startModel } from "../support/model-server.ts";
 
 export const TARGETS = {
@@ -36,12 +37,13 @@ export const foreign = (parts, stop = "end") => ({
 
 /** An adapter for the server at `url`. `seen` is what the latest request showed and how often it was alive. */
 export async function adapterAt(url: string, target) {
-  const given = typeof target === "string" ? TARGETS[target] : target;
-  const adapter = await loadAdapter({
-    ...{ baseUrl: /chat|responses/.test(given.protocol) ? `${url}/v1` : url, apiKey: MADE_UP_KEY, headers: {} },
-    ...{ thinking: undefined, maxOutput: undefined, reasons: undefined, seesImages: true, fetch },
-    ...given,
-  });
+  const { headers, ...given } = { apiKey: MADE_UP_KEY, ...(typeof target === "string" ? TARGETS[target] : target) };
+  const { protocol, provider, apiKey } = given;
+  const connection = connectionTo(
+    { name: provider, protocol, headers },
+    { env: {}, key: apiKey && { value: apiKey }, baseUrl: `${url}/v1` },
+  );
+  const adapter = await loadAdapter({ ...connection, seesImages: true, ...given });
   const seen = { deltas: [], alive: 0 };
   function ask(messages = [user("Hi.")], { signal = new AbortController().signal, ...more } = {}) {
     Object.assign(seen, { deltas: [], alive: 0 });

@@ -1,8 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { lacksModel } from "../../src/frontends/models.ts";
-import { modelsOf } from "../../src/models/catalogue.ts";
 import { baseUrlOf } from "../../src/models/connection.ts";
-import { providerNamed, providersOf } from "../../src/models/presets.ts";
+import { modelsOf, providerNamed, providersOf } from "../../src/models/providers.ts";
 import { project } from "../support/project.ts";
 import { chatReply, failureOf, refusal, resolved } from "./support.ts";
 

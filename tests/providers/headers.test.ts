@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: this is how settings name a variable
 import { expect, test } from "vitest";
-import { chatReply, resolved } from "./support.ts";
+import { chatReply, failureOf, resolved } from "./support.ts";
 
 const corp = { baseUrl: "https://other.test/v1", apiKeyEnv: "${CORP_KEY}", headers: { "X-Token": "t ${GATE}" } };
 const setup = { settings: { providers: { corp } }, model: "corp/m", contextWindow: 9000, answer: () => chatReply() };
@@ -15,4 +15,17 @@ test("a header takes its variable's value, which is then kept secret", async () 
 
 test("a header whose variable is not set is an error that names both", async () => {
   await expect(resolved(setup)).rejects.toThrow("providers.corp.headers.X-Token needs the environment variable GATE");
+});
+
+test("a value that no header can hold is refused without being shown", async () => {
+  await expect(resolved({ ...setup, env: { GATE: "sec\u200bret" } })).rejects.toThrow(
+    /^providers.corp.headers.X-Token has a character that cannot be sent.$/,
+  );
+});
+
+test("the user's Anthropic betas are sent beside ours", async () => {
+  const settings = { providers: { anthropic: { headers: { "Anthropic-Beta": "theirs" } } } };
+  const { ask, sent } = await resolved({ settings, model: "anthropic" });
+  await failureOf(ask());
+  expect(sent[0].headers["anthropic-beta"]).toMatch(/^thinking-binding.*, theirs$/);
 });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { locate } from "../../src/host/paths.ts";
 import { keyFile, loadKeys, readStoredKeys, storeKey } from "../../src/models/keys.ts";
-import { providerNamed, providersOf } from "../../src/models/presets.ts";
+import { providerNamed, providersOf } from "../../src/models/providers.ts";
 import { startModel } from "../support/model-server.ts";
 import { project, REPO, writeFiles } from "../support/project.ts";
 import { chatReply, failureOf, resolved } from "./support.ts";

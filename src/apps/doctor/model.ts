@@ -2,7 +2,7 @@ import { isLoopback } from "../../host/http.ts";
 import type { Progress } from "../../kernel/event.ts";
 import { embeddedOffer } from "../../models/embedded/offer.ts";
 import { openFetch } from "../../models/fetch.ts";
-import { providersOf } from "../../models/presets.ts";
+import { providersOf } from "../../models/providers.ts";
 import { resolveModel } from "../../models/resolve.ts";
 import type { Finding } from "../../settings/findings.ts";
 import type { Project } from "../../settings/load.ts";

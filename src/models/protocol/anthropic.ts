@@ -1,77 +1,44 @@
-import type {
-  BetaContentBlockParam as Block,
-  BetaImageBlockParam as ImageBlock,
-  MessageCreateParamsStreaming,
-  BetaMessageParam as WireMessage,
-} from "@anthropic-ai/sdk/resources/beta/messages";
-import type {
-  ContentBlock,
-  MessageDeltaUsage,
-  RawContentBlockDelta,
-  RawMessageStreamEvent,
-} from "@anthropic-ai/sdk/resources/messages";
-import type { Part, Reply, Text } from "../../kernel/message.ts";
+import type { Anthropic } from "@anthropic-ai/sdk";
+import type { Call, Part, Reply, Text } from "../../kernel/message.ts";
 import { ModelError } from "../../util/errors.ts";
 import { objectOf, stringOf } from "../../util/json.ts";
 import type { Endpoint } from "../wire.ts";
-import { type Deltas, type Draft, type Drafter, type DraftStream, malformedCall } from "./draft.ts";
-import { bodyWriter, exchange } from "./exchange.ts";
-import {
-  type Entry,
-  itemReader,
-  type Piece,
-  type SentPart,
-  type SentResult,
-  withoutTrailingReasoning,
-} from "./history.ts";
-import { toolAdapter } from "./schema.ts";
+import { type Draft, type DraftStream, malformedCall, type WireFormat } from "./draft.ts";
+import { type Entry, type Piece, type SentPart, type SentResult, withoutTrailingReasoning } from "./history.ts";
+
+type Body = Anthropic.Beta.MessageCreateParamsStreaming;
+type Block = Anthropic.Beta.BetaContentBlockParam;
 
 const CACHE_MARK = { type: "ephemeral" } as const;
 const BINDING_BETA = "thinking-binding-controls-2026-08-01";
+const REFUSES_EDIT = /bound to a different conversation/;
 const EFFORTS = { off: "low", minimal: "low", low: "low", medium: "medium", high: "high", max: "max" } as const;
 const BUDGETS = { minimal: 1024, low: 2048, medium: 8192, high: 16_384, max: 32_000 };
 
-export function anthropicAdapter(endpoint: Endpoint): Drafter {
+export function anthropicFormat(endpoint: Endpoint, bound = bindsThinking(endpoint.model)): WireFormat {
   const maxTokens = Math.min(endpoint.maxOutput ?? 32_000, 64_000);
-  const historyOf = itemReader(endpoint, toMessage);
-  const written = bodyWriter("messages");
-  const adapted = toolAdapter("plain");
-  let bound = bindsThinking(endpoint.model);
-
-  const ask: Drafter = async (request, stream) => {
-    const tools = adapted(request.tools).map(({ parameters, ...named }) => {
-      return { ...named, input_schema: { ...parameters, type: "object" as const } };
-    });
-    const body: MessageCreateParamsStreaming = {
+  const betas = [BINDING_BETA, endpoint.headers["anthropic-beta"]].filter(Boolean).join(", ");
+  return {
+    path: "/v1/messages",
+    headers: bound ? { "anthropic-beta": betas } : {},
+    schemas: "plain",
+    historyField: "messages",
+    body: ({ system }, tools): Omit<Body, "messages"> => ({
       model: endpoint.model,
       stream: true,
       max_tokens: maxTokens,
       ...thinkingFields(endpoint, maxTokens, bound),
       // This mark follows the end of the history without changing a message. The system prompt's outlives compaction.
       cache_control: CACHE_MARK,
-      ...(request.system && { system: [{ type: "text", text: request.system, cache_control: CACHE_MARK }] }),
-      ...(tools.length > 0 && { tools }),
-      messages: historyOf(request),
-    };
-    const headers = {
-      "x-api-key": endpoint.apiKey,
-      "anthropic-version": "2023-06-01",
-      "anthropic-beta": bound ? BINDING_BETA : undefined,
-    };
-    const post = { path: "/v1/messages", headers, body: written(body), signal: stream.signal };
-    return readEvents(exchange(endpoint, post), stream);
-  };
-
-  return async (request, stream) => {
-    try {
-      return await ask(request, stream);
-    } catch (error) {
-      // An alias hides which model it is, until that model refuses an edited history.
-      if (bound || !(error instanceof ModelError && /bound to a different conversation/.test(error.message)))
-        throw error;
-      bound = true;
-      return ask(request, stream);
-    }
+      ...(system && { system: [{ type: "text", text: system, cache_control: CACHE_MARK }] }),
+      ...(tools.length > 0 && {
+        tools: tools.map(({ parameters, ...named }) => ({ ...named, input_schema: { ...parameters, type: "object" } })),
+      }),
+    }),
+    items: toMessage,
+    read: readEvents,
+    // An alias hides which model it is, until that model refuses an edited history.
+    variantFor: (message) => (!bound && REFUSES_EDIT.test(message) ? anthropicFormat(endpoint, true) : undefined),
   };
 }
 
@@ -90,7 +57,7 @@ function thinkingFields(
   { model, thinking: level, reasons }: Endpoint,
   maxTokens: number,
   bound: boolean,
-): Pick<MessageCreateParamsStreaming, "thinking" | "output_config"> {
+): Pick<Body, "thinking" | "output_config"> {
   if (!bound && reasons === false) return {};
   // A bound model keeps thinking, at the lowest effort: only then can it be told to drop the blocks that no longer fit.
   if (!bound && level === "off") return { thinking: { type: "disabled" } };
@@ -104,13 +71,13 @@ function thinkingFields(
 }
 
 /** User messages in a row stay apart: the server joins them, and joining them here would change one already sent. */
-function toMessage(entry: Entry): WireMessage {
+function toMessage(entry: Entry): Anthropic.Beta.BetaMessageParam {
   if (entry.role === "user") return { role: "user", content: entry.content.map(pieceBlock) };
   if (entry.role === "results") return { role: "user", content: entry.results.map(resultBlock) };
   return { role: "assistant", content: withoutTrailingReasoning(entry.parts).flatMap(partBlocks) };
 }
 
-function pieceBlock(piece: Piece): Text | ImageBlock {
+function pieceBlock(piece: Piece): Text | Anthropic.Beta.BetaImageBlockParam {
   if (piece.type === "text") return piece;
   return { type: "image", source: { type: "base64", media_type: piece.mime, data: piece.base64 } };
 }
@@ -132,15 +99,14 @@ function partBlocks(part: SentPart): Block[] {
   return signature ? [{ type: "thinking", thinking: part.text, signature: stringOf(signature) }] : [];
 }
 
-async function readEvents(events: AsyncIterable<RawMessageStreamEvent>, stream: DraftStream): Promise<Draft> {
-  const { show } = stream;
-  const blocks = new Map<number, Part>();
+async function readEvents(events: AsyncIterable<Anthropic.RawMessageStreamEvent>, stream: DraftStream): Promise<Draft> {
+  const blocks = new Map<number, Part | undefined>();
   const counts = { fresh: 0, cached: 0, cacheWrite: 0, output: 0 };
   let reason: string | null = null;
   let stop: Reply["stop"] | undefined;
 
   /** Counts are running totals, and a later event may leave some out. */
-  function count(usage: Partial<MessageDeltaUsage> | undefined): void {
+  function count(usage: Partial<Anthropic.MessageDeltaUsage> | undefined): void {
     counts.fresh = usage?.input_tokens ?? counts.fresh;
     counts.cached = usage?.cache_read_input_tokens ?? counts.cached;
     counts.cacheWrite = usage?.cache_creation_input_tokens ?? counts.cacheWrite;
@@ -150,53 +116,51 @@ async function readEvents(events: AsyncIterable<RawMessageStreamEvent>, stream: 
   for await (const event of events) {
     if (/^(message|content_block)_/.test(event.type)) stream.alive();
     if (event.type === "message_start") count(event.message.usage);
-    else if (event.type === "content_block_start") {
-      const part = startPart(event.content_block, show);
-      if (part) blocks.set(event.index, part);
-    } else if (event.type === "content_block_delta") extend(blocks.get(event.index), event.delta, stream);
+    else if (event.type === "content_block_start") blocks.set(event.index, startPart(event.content_block, stream));
+    else if (event.type === "content_block_delta") extend(blocks.get(event.index), event.delta, stream);
     else if (event.type === "message_delta") {
       reason = event.delta.stop_reason ?? reason;
       count(event.usage);
     } else if (event.type === "message_stop" && reason) stop = stopOf(reason);
   }
   const { fresh, ...usage } = counts;
-  return { parts: [...blocks.values()], stop, usage: { input: fresh + usage.cached + usage.cacheWrite, ...usage } };
+  const parts = [...blocks.values()].filter((part) => part !== undefined);
+  return { parts, stop, usage: { input: fresh + usage.cached + usage.cacheWrite, ...usage } };
 }
 
-function startPart(block: ContentBlock, show: Deltas): Part | undefined {
+function startPart(block: Anthropic.ContentBlock, stream: DraftStream): Part | undefined {
   switch (block.type) {
     case "text":
-      show.text(stringOf(block.text));
+      stream.text(stringOf(block.text));
       return { type: "text", text: stringOf(block.text) };
     case "thinking":
-      show.reasoning(stringOf(block.thinking));
+      stream.reasoning(stringOf(block.thinking));
       return { type: "reasoning", text: stringOf(block.thinking), state: { signature: stringOf(block.signature) } };
     case "redacted_thinking":
+      stream.alive(stringOf(block.data).length);
       return { type: "opaque", state: { data: block.data } };
     case "tool_use": {
+      const call: Call = { type: "call", id: stringOf(block.id), name: stringOf(block.name), input: "" };
       // Some compatible servers send the whole input here, and no deltas.
-      const input = Object.keys(objectOf(block.input)).length > 0 ? JSON.stringify(block.input) : "";
-      show.call(stringOf(block.name), input.length);
-      return { type: "call", id: stringOf(block.id), name: stringOf(block.name), input };
+      stream.input(call, Object.keys(objectOf(block.input)).length > 0 ? JSON.stringify(block.input) : "");
+      return call;
     }
     default:
       return undefined;
   }
 }
 
-function extend(part: Part | undefined, delta: RawContentBlockDelta, { show, alive }: DraftStream): void {
+function extend(part: Part | undefined, delta: Anthropic.RawContentBlockDelta, stream: DraftStream): void {
   if (delta.type === "text_delta" && part?.type === "text") {
     part.text += delta.text;
-    show.text(delta.text);
+    stream.text(delta.text);
   } else if (delta.type === "thinking_delta" && part?.type === "reasoning") {
     part.text += delta.thinking;
-    show.reasoning(delta.thinking);
+    stream.reasoning(delta.thinking);
   } else if (delta.type === "signature_delta" && part?.type === "reasoning") {
     part.state = { signature: delta.signature };
   } else if (delta.type === "input_json_delta" && part?.type === "call") {
-    part.input += delta.partial_json;
-    alive(delta.partial_json.length);
-    show.call(part.name, part.input.length);
+    stream.input(part, delta.partial_json);
   }
 }
 

@@ -1,24 +1,21 @@
 import type OpenAI from "openai";
-import type { JsonObject } from "../../kernel/message.ts";
+import type { Call, Json, JsonObject, Part, Reply, Usage } from "../../kernel/message.ts";
 import type { Thinking } from "../../kernel/model.ts";
-import { messageOf } from "../../util/errors.ts";
-import { objectOf, stringOf } from "../../util/json.ts";
+import { isObject, listOf, objectOf, parseJson, stringOf } from "../../util/json.ts";
+import { classify } from "../errors.ts";
 import type { Endpoint } from "../wire.ts";
-import { readChunks } from "./chat-reply.ts";
-import type { Drafter } from "./draft.ts";
-import { bearer, bodyWriter, exchange } from "./exchange.ts";
+import { type Draft, type DraftStream, givenUp, malformedCall, type WireFormat } from "./draft.ts";
 import {
   dataUrl,
   type Entry,
   imagesAfter,
   imagesIn,
-  itemReader,
   type Piece,
   PLACEHOLDER_SIGNATURE,
   type SentPart,
   textIn,
 } from "./history.ts";
-import { type SchemaDialect, toolAdapter } from "./schema.ts";
+import type { SchemaDialect } from "./schema.ts";
 
 type WireMessage = OpenAI.ChatCompletionMessageParam;
 
@@ -47,39 +44,25 @@ const ACKNOWLEDGEMENT: WireMessage = { role: "assistant", content: "Understood."
 /** Mistral's API and some chat templates refuse a note, or a prompt after a failed turn, that follows no reply. */
 const WANTS_ALTERNATION = /roles must alternate|unexpected role 'user' after role 'tool'/i;
 
-export function chatAdapter(endpoint: Endpoint): Drafter {
+/** `alternates` is for a server that lets the user speak only first or after the assistant. */
+export function chatFormat(endpoint: Endpoint, alternates = false): WireFormat {
   const dialect = dialectOf(endpoint);
-  const historyOf = itemReader(endpoint, (entry) => toMessages(entry, dialect));
-  const written = bodyWriter("messages");
-  const adapted = toolAdapter(dialect.schemas);
-  let alternates = false;
-
-  const ask: Drafter = async (request, stream) => {
-    const messages = historyOf(request);
-    if (request.system) messages.unshift({ role: "system", content: request.system });
-    const tools = adapted(request.tools);
-    const body: OpenAI.ChatCompletionCreateParamsStreaming = {
+  return {
+    path: "/chat/completions",
+    schemas: dialect.schemas,
+    historyField: "messages",
+    body: (request, tools): OpenAI.ChatCompletionCreateParamsStreaming => ({
       model: endpoint.model,
       stream: true,
       stream_options: { include_usage: true },
       ...dialect.fields,
       ...(dialect.takesCacheKey && { prompt_cache_key: request.cacheKey }),
       ...(tools.length > 0 && { tools: tools.map((spec) => ({ type: "function", function: spec })) }),
-      messages: alternates ? alternating(messages) : messages,
-    };
-    const post = { path: "/chat/completions", headers: bearer(endpoint), body: written(body), signal: stream.signal };
-    return readChunks(exchange(endpoint, post), stream);
-  };
-
-  return async (request, stream) => {
-    const didAlternate = alternates;
-    try {
-      return await ask(request, stream);
-    } catch (error) {
-      if (didAlternate || !WANTS_ALTERNATION.test(messageOf(error))) throw error;
-      alternates = true;
-      return ask(request, stream);
-    }
+      messages: request.system ? [{ role: "system", content: request.system }] : [],
+    }),
+    items: (entry, previous) => toMessages(entry, previous, dialect, alternates ? [ACKNOWLEDGEMENT] : []),
+    read: readChunks,
+    variantFor: (message) => (!alternates && WANTS_ALTERNATION.test(message) ? chatFormat(endpoint, true) : undefined),
   };
 }
 
@@ -127,22 +110,15 @@ function deepseekThinking(level: Thinking | undefined): JsonObject {
   return level ? { thinking: { type: "enabled" }, reasoning_effort: THREE_EFFORTS[level] } : {};
 }
 
-function toMessages(entry: Entry, dialect: Dialect): WireMessage[] {
-  if (entry.role === "user") return [user(entry.content)];
+/** `filler` goes before each user message that follows no reply. */
+function toMessages(entry: Entry, previous: Entry | undefined, dialect: Dialect, filler: WireMessage[]): WireMessage[] {
   if (entry.role === "assistant") return [assistant(entry.parts, entry.own, dialect)];
+  if (entry.role === "user") return [...(previous && previous.role !== "assistant" ? filler : []), user(entry.content)];
   const results = entry.results.map(({ call, content }): WireMessage => {
     return { role: "tool", tool_call_id: call.id, content: textIn(content) || "The image follows." };
   });
   const images = imagesAfter(entry.results);
-  return images.length > 0 ? [...results, user(images)] : results;
-}
-
-/** For a server that lets the user speak only first or after the assistant. Each request still extends the last. */
-function alternating(messages: readonly WireMessage[]): WireMessage[] {
-  return messages.flatMap((message, index) => {
-    const before = messages[index - 1]?.role;
-    return message.role === "user" && (before === "user" || before === "tool") ? [ACKNOWLEDGEMENT, message] : [message];
-  });
+  return images.length > 0 ? [...results, ...filler, user(images)] : results;
 }
 
 function user(pieces: readonly Piece[]): WireMessage {
@@ -187,4 +163,114 @@ function reasoningOf(parts: readonly SentPart[]): JsonObject {
   const reasoning = parts.find((part) => part.type === "reasoning");
   const key = stringOf(objectOf(reasoning?.state).key);
   return key && reasoning?.type === "reasoning" ? { [key]: reasoning.text } : {};
+}
+
+/** Compatible servers keep to OpenAI's types only loosely, so a chunk is read as plain JSON. */
+async function readChunks(chunks: AsyncIterable<JsonObject>, stream: DraftStream): Promise<Draft> {
+  const open: OpenCall[] = [];
+  const details: JsonObject[] = [];
+  const reasoning = { key: "", text: "" };
+  let content = "";
+  let stop: Reply["stop"] | undefined;
+  let stopReason = "";
+  let counts: JsonObject | undefined;
+
+  for await (const chunk of chunks) {
+    const choice = objectOf(listOf(chunk.choices)[0]);
+    if (choice.error) throw classify(choice.error);
+    const delta = objectOf(choice.delta ?? choice.message);
+    const key = delta.reasoning_content ? "reasoning_content" : "reasoning";
+    const [thought, text] = [stringOf(delta[key]), stringOf(delta.content) + stringOf(delta.refusal)];
+    const [calls, newDetails] = [listOf(delta.tool_calls), listOf(delta.reasoning_details)];
+    // A chunk with nothing in it is a gateway's ping.
+    if (thought || text || calls.length > 0 || newDetails.length > 0 || choice.finish_reason) stream.alive();
+
+    if (thought) reasoning.key ||= key;
+    reasoning.text += thought;
+    stream.reasoning(thought);
+    if (newDetails.length > 0 && !thought) stream.alive(JSON.stringify(newDetails).length);
+    for (const detail of newDetails) addDetail(details, objectOf(detail));
+    content += text;
+    stream.text(text);
+    for (const [position, piece] of calls.entries()) {
+      addCallPiece(open, { index: choice.delta ? undefined : position, ...objectOf(piece) }, stream);
+    }
+    if (choice.finish_reason && (stop ?? "end") === "end") {
+      stop = stopOf(choice);
+      stopReason = stringOf(choice.native_finish_reason ?? choice.finish_reason);
+    }
+    counts = [chunk.usage, choice.usage, counts].find(isObject);
+  }
+
+  const parts: Part[] = [];
+  if (reasoning.text) parts.push({ type: "reasoning", text: reasoning.text, state: { key: reasoning.key } });
+  if (details.length > 0) parts.push({ type: "opaque", state: { reasoning_details: details } });
+  const calls = open.map(({ call }) => call).filter(({ name, input }) => name || input);
+  parts.push({ type: "text", text: content }, ...calls);
+  const costUsd = typeof counts?.cost === "number" ? counts.cost : undefined;
+  return { parts, stop, stopReason, usage: usageOf(counts ?? {}), costUsd };
+}
+
+/** Whether there are calls is told by their presence, since some servers say `stop` after them. */
+function stopOf({ finish_reason: reason, native_finish_reason: native }: JsonObject): Reply["stop"] {
+  if (/malformed_function_call/i.test(`${reason} ${native}`)) throw malformedCall("MALFORMED_FUNCTION_CALL");
+  if (/^(length|max_tokens|model_length)$/.test(stringOf(reason))) return "length";
+  if (reason === "content_filter") return "refusal";
+  if (!/error|abort|insufficient_system_resource/.test(stringOf(reason))) return "end";
+  throw givenUp(reason);
+}
+
+/** Text arrives in fragments, with its signature last, and has to go back as one block. */
+function addDetail(details: JsonObject[], detail: JsonObject): void {
+  const last = details.at(-1);
+  const field = detail.type === "reasoning.text" ? "text" : detail.type === "reasoning.summary" ? "summary" : undefined;
+  if (field && last && last.type === detail.type && last.index === detail.index && !last.signature) {
+    const given = Object.fromEntries(Object.entries(detail).filter(([, value]) => value !== null));
+    details[details.length - 1] = { ...last, ...given, [field]: stringOf(last[field]) + stringOf(detail[field]) };
+  } else details.push(detail);
+}
+
+function usageOf(usage: JsonObject): Usage {
+  const count = (value: Json | undefined): number => (typeof value === "number" ? value : 0);
+  const details = objectOf(usage.prompt_tokens_details);
+  return {
+    input: count(usage.prompt_tokens),
+    cached: count(details.cached_tokens || usage.cached_tokens || usage.prompt_cache_hit_tokens),
+    cacheWrite: count(details.cache_write_tokens),
+    output: count(usage.completion_tokens),
+  };
+}
+
+interface OpenCall {
+  index: unknown;
+  call: Call & Pick<Part, "state">;
+  /** The name came again after the arguments, which may be the start of a second call. */
+  namedAgain: boolean;
+}
+
+/** Servers leave out, repeat and reuse each of a piece's index, id and name. */
+function addCallPiece(calls: OpenCall[], piece: JsonObject, stream: DraftStream): void {
+  const { name: givenName, arguments: given } = objectOf(piece.function);
+  const [index, id, name] = [piece.index ?? undefined, stringOf(piece.id).trim(), stringOf(givenName).trim()];
+  const input = isObject(given) ? JSON.stringify(given) : stringOf(given);
+
+  const atIndex = (one: OpenCall): boolean => index === undefined || one.index === index;
+  let open = calls.findLast((one) => atIndex(one) && (!id || !one.call.id || one.call.id === id));
+  if (!name) open ??= calls.findLast(({ call }) => id && call.id === id) ?? calls.findLast(atIndex);
+  if (!open || startsAnother(open, name, input)) {
+    open = { index, call: { type: "call", id, name: name || (open?.call.name ?? ""), input: "" }, namedAgain: false };
+    calls.push(open);
+  }
+  const { call } = open;
+  open.namedAgain = input ? false : open.namedAgain || Boolean(name && call.input);
+  call.id ||= id;
+  call.name ||= name;
+  // Gemini's compatible endpoint puts its signature here.
+  if (piece.extra_content) call.state = { extra_content: piece.extra_content };
+  stream.input(call, input);
+}
+
+function startsAnother({ call, namedAgain }: OpenCall, name: string, input: string): boolean {
+  if (name && call.name && name !== call.name) return true;
+  return (Boolean(name) || namedAgain) && /^\s*\{/.test(input) && isObject(parseJson(call.input));
 }

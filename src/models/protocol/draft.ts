@@ -1,7 +1,26 @@
-import type { Part, Reply, Usage } from "../../kernel/message.ts";
+import type { Call, Part, Reply, Usage } from "../../kernel/message.ts";
 import type { ModelRequest } from "../../kernel/model.ts";
+import type { ToolSpec } from "../../kernel/tool.ts";
 import { ModelError } from "../../util/errors.ts";
 import { originOf, type Speaker, type WireStream } from "../wire.ts";
+import { type Entry, saysSomething } from "./history.ts";
+import type { SchemaDialect } from "./schema.ts";
+
+/** All that a protocol has of its own: how a request is written, and how its events are read. */
+export interface WireFormat {
+  /** Follows the base URL. */
+  path: string;
+  headers?: Readonly<Record<string, string>>;
+  schemas: SchemaDialect;
+  /** The list in the body that the history is added to. */
+  historyField: string;
+  body(request: ModelRequest, tools: readonly ToolSpec[]): object;
+  /** One entry of the history, as one item of that list or several. */
+  items(entry: Entry, previous: Entry | undefined): object | object[];
+  read(events: AsyncIterable<unknown>, stream: DraftStream): Promise<Draft>;
+  /** The format to use from now on, if an error with this message shows that the server needs another. */
+  variantFor?(message: string): WireFormat | undefined;
+}
 
 /** A reply as a protocol's reader leaves it. `stop` is undefined until a clean finish signal has come. */
 export interface Draft {
@@ -18,12 +37,11 @@ export interface Deltas {
   call(name: string, chars: number): void;
 }
 
-export interface DraftStream extends Pick<WireStream, "signal" | "alive"> {
-  show: Deltas;
+/** Where a reader puts the pieces of a reply, to be shown and counted. */
+export interface DraftStream extends Pick<WireStream, "alive">, Pick<Deltas, "text" | "reasoning"> {
+  /** Also adds the piece to the call. */
+  input(call: Pick<Call, "name" | "input">, piece: string): void;
 }
-
-/** What each protocol has of its own: it makes the request, and reads the events. */
-export type Drafter = (request: ModelRequest, stream: DraftStream) => Promise<Draft>;
 
 /** Shows a reply as it arrives. The first half of a surrogate pair waits for the second. */
 export function deltasTo(stream: WireStream): Deltas {
@@ -43,15 +61,14 @@ export function deltasTo(stream: WireStream): Deltas {
   };
 }
 
-/** Whether a part is something to act on or to read, as reasoning and blank text are not. */
-export function saysSomething(part: Part): boolean {
-  return part.type === "call" || (part.type === "text" && /\S/.test(part.text));
-}
-
 export function malformedCall(reason: string): ModelError {
   return new ModelError("transient", `The model wrote a tool call that the server could not read (${reason}).`, {
     correction: "Your last tool call was malformed and did not run. Call a declared tool, with valid JSON arguments.",
   });
+}
+
+export function givenUp(reason: unknown, kind: "transient" | "invalid" = "transient"): ModelError {
+  return new ModelError(kind, `The server gave up on the reply (${reason}).`);
 }
 
 export function finish(endpoint: Speaker, { parts, stop, stopReason, usage, costUsd }: Draft): Reply {

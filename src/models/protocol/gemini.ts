@@ -1,31 +1,18 @@
-import type {
-  Candidate,
-  Content,
-  GenerateContentResponse,
-  GenerationConfig,
-  ThinkingConfig,
-  ThinkingLevel,
-  Tool,
-  Part as WirePart,
-} from "@google/genai/web";
+import type * as Google from "@google/genai/web";
 import { NO_USAGE, type Part, type Reply } from "../../kernel/message.ts";
-import { ModelError } from "../../util/errors.ts";
 import { objectOf, stringOf } from "../../util/json.ts";
 import type { Endpoint } from "../wire.ts";
-import { type Draft, type Drafter, type DraftStream, malformedCall } from "./draft.ts";
-import { bodyWriter, exchange } from "./exchange.ts";
+import { type Draft, type DraftStream, givenUp, malformedCall, type WireFormat } from "./draft.ts";
 import {
   type Entry,
   imagesAfter,
   imagesIn,
-  itemReader,
   type Piece,
   PLACEHOLDER_SIGNATURE,
   type SentPart,
   type SentResult,
   textIn,
 } from "./history.ts";
-import { toolAdapter } from "./schema.ts";
 
 const BUDGETS = { off: 0, minimal: 512, low: 2048, medium: 8192, high: 16_384, max: 24_576 };
 const BLOCKED =
@@ -33,38 +20,35 @@ const BLOCKED =
 
 /** Google's package has types for the parts of a request, but none for the whole as it is sent. */
 interface Body {
-  systemInstruction?: Content;
-  tools?: Tool[];
-  generationConfig: GenerationConfig;
-  contents: Content[];
+  systemInstruction?: Google.Content;
+  tools?: Google.Tool[];
+  generationConfig: Google.GenerationConfig;
 }
 
-export function geminiAdapter(endpoint: Endpoint): Drafter {
-  const { model, apiKey } = endpoint;
+export function geminiFormat(endpoint: Endpoint): WireFormat {
+  const { model } = endpoint;
   // An alias, such as `gemini-flash-latest`, stands for a recent model.
   const version = Number(/gemini-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? Number.POSITIVE_INFINITY);
-  const historyOf = itemReader(endpoint, (entry) => toContents(entry, version));
-  const written = bodyWriter("contents");
-  const adapted = toolAdapter("gemini");
   const name = /^(models|tunedModels)\//.test(model) ? model : `models/${model}`;
-  const path = `/v1beta/${name.split("/").map(encodeURIComponent).join("/")}:streamGenerateContent?alt=sse`;
-  return async (request, stream) => {
-    const functionDeclarations = adapted(request.tools).map(({ parameters, ...named }) => {
-      return { ...named, parametersJsonSchema: parameters };
-    });
-    const body: Body = {
-      ...(request.system && { systemInstruction: { role: "user", parts: [{ text: request.system }] } }),
-      ...(functionDeclarations.length > 0 && { tools: [{ functionDeclarations }] }),
-      generationConfig: { thinkingConfig: thinkingOf(endpoint, version) },
-      contents: historyOf(request),
-    };
-    const post = { path, headers: { "x-goog-api-key": apiKey }, body: written(body), signal: stream.signal };
-    return readResponses(exchange(endpoint, post), stream);
+  return {
+    path: `/v1beta/${name.split("/").map(encodeURIComponent).join("/")}:streamGenerateContent?alt=sse`,
+    schemas: "gemini",
+    historyField: "contents",
+    body({ system }, tools): Body {
+      const declared = tools.map(({ parameters, ...named }) => ({ ...named, parametersJsonSchema: parameters }));
+      return {
+        ...(system && { systemInstruction: { role: "user", parts: [{ text: system }] } }),
+        ...(tools.length > 0 && { tools: [{ functionDeclarations: declared }] }),
+        generationConfig: { thinkingConfig: thinkingOf(endpoint, version) },
+      };
+    },
+    items: (entry) => toContents(entry, version),
+    read: readResponses,
   };
 }
 
 /** From Gemini 3 on, thinking cannot be turned off, so `off` is the lowest level that the model has. */
-function thinkingOf({ model, thinking, reasons }: Endpoint, version: number): ThinkingConfig | undefined {
+function thinkingOf({ model, thinking, reasons }: Endpoint, version: number): Google.ThinkingConfig | undefined {
   if (!(reasons ?? (model.includes("gemini") && version >= 2.5))) return undefined;
   if (!thinking) return { includeThoughts: true };
   const pro = model.includes("pro");
@@ -74,10 +58,13 @@ function thinkingOf({ model, thinking, reasons }: Endpoint, version: number): Th
   }
   const lowest = version < 3.7 && !pro ? "MINIMAL" : "LOW";
   const levels = { off: lowest, minimal: lowest, low: "LOW", medium: "MEDIUM", high: "HIGH", max: "HIGH" } as const;
-  return { includeThoughts: true, thinkingLevel: levels[thinking] satisfies `${ThinkingLevel}` as ThinkingLevel };
+  return {
+    includeThoughts: true,
+    thinkingLevel: levels[thinking] satisfies `${Google.ThinkingLevel}` as Google.ThinkingLevel,
+  };
 }
 
-function toContents(entry: Entry, version: number): Content[] {
+function toContents(entry: Entry, version: number): Google.Content[] {
   if (entry.role === "user") return [{ role: "user", parts: entry.content.map(toPart) }];
   if (entry.role === "assistant") return [{ role: "model", parts: modelParts(entry.parts, version >= 3) }];
   const results = { role: "user", parts: entry.results.map((result) => response(result, version >= 3)) };
@@ -85,13 +72,13 @@ function toContents(entry: Entry, version: number): Content[] {
   return images.length > 0 ? [results, { role: "user", parts: images.map(toPart) }] : [results];
 }
 
-function toPart(piece: Piece): WirePart {
+function toPart(piece: Piece): Google.Part {
   return piece.type === "text" ? { text: piece.text } : { inlineData: { mimeType: piece.mime, data: piece.base64 } };
 }
 
-function modelParts(parts: readonly SentPart[], checksSignatures: boolean): WirePart[] {
+function modelParts(parts: readonly SentPart[], checksSignatures: boolean): Google.Part[] {
   const firstCall = parts.find((part) => part.type === "call");
-  return parts.flatMap((part): WirePart[] => {
+  return parts.flatMap((part): Google.Part[] => {
     const placeholder = checksSignatures && part === firstCall ? PLACEHOLDER_SIGNATURE : undefined;
     const thoughtSignature = field(part, "thoughtSignature") ?? placeholder;
     if (part.type === "call") {
@@ -104,7 +91,7 @@ function modelParts(parts: readonly SentPart[], checksSignatures: boolean): Wire
 }
 
 /** Output goes as a string, since a `$ref` key in a structured result would be read as a reference to media. */
-function response({ call, failed, content }: SentResult, holdsImages: boolean): WirePart {
+function response({ call, failed, content }: SentResult, holdsImages: boolean): Google.Part {
   const images = holdsImages ? imagesIn(content) : [];
   return {
     functionResponse: {
@@ -120,7 +107,10 @@ function field(part: SentPart, name: "id" | "thoughtSignature"): string | undefi
   return stringOf(objectOf(part.state)[name]) || undefined;
 }
 
-async function readResponses(responses: AsyncIterable<GenerateContentResponse>, stream: DraftStream): Promise<Draft> {
+async function readResponses(
+  responses: AsyncIterable<Google.GenerateContentResponse>,
+  stream: DraftStream,
+): Promise<Draft> {
   const draft: Draft = { parts: [], stop: undefined, usage: NO_USAGE };
   for await (const { candidates, promptFeedback, usageMetadata: counts } of responses) {
     const candidate = candidates?.[0];
@@ -137,20 +127,19 @@ async function readResponses(responses: AsyncIterable<GenerateContentResponse>, 
 }
 
 /** A signed part is never merged with another. A call's `state` has an id only if the server gave it one. */
-function addPart(parts: Part[], part: WirePart, { show, alive }: DraftStream): void {
+function addPart(parts: Part[], part: Google.Part, stream: DraftStream): void {
   const { functionCall, text = "", thought, thoughtSignature } = part;
   const signed = thoughtSignature ? { state: { thoughtSignature } } : undefined;
   if (functionCall) {
     const { id = "", name = "", args } = functionCall;
-    const input = JSON.stringify(args ?? {});
-    parts.push({ type: "call", id, name, input, state: { ...(id && { id }), ...signed?.state } });
-    alive(name.length + input.length);
-    show.call(name, input.length);
+    const call: Part = { type: "call", id, name, input: "", state: { ...(id && { id }), ...signed?.state } };
+    stream.input(call, JSON.stringify(args ?? {}));
+    parts.push(call);
     return;
   }
   const type = thought ? "reasoning" : "text";
   const last = parts.at(-1);
-  show[type](text);
+  stream[type](text);
   if (last?.type === type && !last.state && !signed) last.text += text;
   else if (text) parts.push({ type, text: takeHalfPair(last, text), ...signed });
   else if (signed) parts.push({ type: "opaque", ...signed });
@@ -164,13 +153,12 @@ function takeHalfPair(last: Part | undefined, text: string): string {
   return half + text;
 }
 
-function stopOf({ finishReason }: Candidate): Reply["stop"] {
+function stopOf({ finishReason }: Google.Candidate): Reply["stop"] {
   const reason = String(finishReason);
   // Google says STOP after calls too; some of its imitators do not.
   if (reason === "STOP" || reason === "FUNCTION_CALL") return "end";
   if (reason === "MAX_TOKENS" || reason === "CONTINUATION") return "length";
   if (BLOCKED.test(reason)) return "refusal";
   if (/FUNCTION_CALL|TOOL_CALL/.test(reason)) throw malformedCall(reason);
-  const kind = reason === "MISSING_THOUGHT_SIGNATURE" ? "invalid" : "transient";
-  throw new ModelError(kind, `The server gave up on the reply (${reason}).`);
+  throw givenUp(reason, reason === "MISSING_THOUGHT_SIGNATURE" ? "invalid" : "transient");
 }

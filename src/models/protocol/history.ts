@@ -11,10 +11,8 @@ import type {
   Text,
 } from "../../kernel/message.ts";
 import type { ModelRequest } from "../../kernel/model.ts";
-import { isObject, mendEscapes, parseJson } from "../../util/json.ts";
-import { remembered } from "../../util/remembered.ts";
-import { originOf, type Speaker } from "../wire.ts";
-import { saysSomething } from "./draft.ts";
+import { isObject, parseJson } from "../../util/json.ts";
+import { originOf, remembered, type Speaker } from "../wire.ts";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"] as const;
 
@@ -106,14 +104,9 @@ export function historyReader(endpoint: Speaker): (request: ModelRequest) => Ent
   };
 }
 
-/** The history as a protocol's own items. Each entry is converted once. */
-export function itemReader<Item>(
-  endpoint: Speaker,
-  convert: (entry: Entry) => Item | Item[],
-): (request: ModelRequest) => Item[] {
-  const historyOf = historyReader(endpoint);
-  const itemsOf = remembered(convert);
-  return (request) => historyOf(request).flatMap((entry) => itemsOf(entry));
+/** Whether a part is something to act on or to read, as reasoning and blank text are not. */
+export function saysSomething(part: Part): boolean {
+  return part.type === "call" || (part.type === "text" && /\S/.test(part.text));
 }
 
 /** What the user must say before the model can reply. */
@@ -150,6 +143,13 @@ function readArguments(call: Call): Pick<SentCall, "input" | "args"> {
   const input = mendEscapes(call.input);
   const args = parseJson(input);
   return isObject(args) ? { input, args } : { input: "{}", args: {} };
+}
+
+/** JSON can spell half a surrogate pair as an escape, which `toWellFormed` does not see and servers refuse. */
+export function mendEscapes(json: string): string {
+  if (!/\\ud[89a-f]/i.test(json)) return json;
+  const pairOrHalfOrOther = /\\(?:ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w)|.)/gi;
+  return json.replace(pairOrHalfOrOther, (whole, half) => (half ? "\\ufffd" : whole));
 }
 
 function readMedia({ mime, blob }: Media, request: ModelRequest, { protocol, seesImages }: Speaker): Piece {

@@ -1,45 +1,40 @@
 import type OpenAI from "openai";
-import { NO_USAGE, type Part, type Reply, type Usage } from "../../kernel/message.ts";
-import { ModelError } from "../../util/errors.ts";
+import type { Part, Reply, Usage } from "../../kernel/message.ts";
 import { listOf, objectOf, stringOf } from "../../util/json.ts";
+import { classify } from "../errors.ts";
 import type { Endpoint } from "../wire.ts";
-import { classify } from "./classify.ts";
-import type { Draft, Drafter, DraftStream } from "./draft.ts";
-import { bearer, bodyWriter, exchange } from "./exchange.ts";
+import { type Draft, type DraftStream, givenUp, type WireFormat } from "./draft.ts";
 import {
   dataUrl,
   type Entry,
   imagesIn,
-  itemReader,
   type Piece,
   type SentPart,
   textIn,
   withoutTrailingReasoning,
 } from "./history.ts";
-import { toolAdapter } from "./schema.ts";
 
 type Item = OpenAI.Responses.ResponseInputItem;
 type OutputItem = OpenAI.Responses.ResponseOutputItem;
+type StreamEvent = OpenAI.Responses.ResponseStreamEvent;
 
-export function responsesAdapter(endpoint: Endpoint): Drafter {
+export function responsesFormat(endpoint: Endpoint): WireFormat {
   const reasoning = reasoningOf(endpoint);
-  const historyOf = itemReader(endpoint, toItems);
-  const written = bodyWriter("input");
-  const adapted = toolAdapter("plain");
-  return async (request, stream) => {
-    const tools = adapted(request.tools);
-    const body: OpenAI.Responses.ResponseCreateParamsStreaming = {
+  return {
+    path: "/responses",
+    schemas: "plain",
+    historyField: "input",
+    body: ({ system, cacheKey }, tools): OpenAI.Responses.ResponseCreateParamsStreaming => ({
       model: endpoint.model,
       stream: true,
       store: false,
-      prompt_cache_key: request.cacheKey,
+      prompt_cache_key: cacheKey,
       ...(reasoning && { reasoning, include: ["reasoning.encrypted_content"] }),
-      ...(request.system && { instructions: request.system }),
+      ...(system && { instructions: system }),
       ...(tools.length > 0 && { tools: tools.map((spec) => ({ type: "function", ...spec, strict: false })) }),
-      input: historyOf(request),
-    };
-    const post = { path: "/responses", headers: bearer(endpoint), body: written(body), signal: stream.signal };
-    return readEvents(exchange(endpoint, post), stream);
+    }),
+    items: toItems,
+    read: readEvents,
   };
 }
 
@@ -91,41 +86,36 @@ function canGoBack(reasoning: SentPart): boolean {
   return Boolean(encrypted_content) || listOf(content).length > 0;
 }
 
-async function readEvents(
-  events: AsyncIterable<OpenAI.Responses.ResponseStreamEvent>,
-  { show, alive }: DraftStream,
-): Promise<Draft> {
+async function readEvents(events: AsyncIterable<StreamEvent>, stream: DraftStream): Promise<Draft> {
   // Only finished items are kept: encrypted reasoning may be partial before that.
   const items: OutputItem[] = [];
-  let call = { name: "", chars: 0 };
+  let call = { name: "", input: "" };
   let last: OpenAI.Responses.Response | undefined;
   let stop: Reply["stop"] | undefined;
 
   for await (const event of events) {
-    if (event.type?.startsWith("response.")) alive();
+    if (event.type?.startsWith("response.")) stream.alive();
     switch (event.type) {
       case "response.output_text.delta":
       case "response.refusal.delta":
-        show.text(event.delta);
+        stream.text(event.delta);
         break;
       case "response.reasoning_summary_part.added":
-        if (event.summary_index > 0) show.reasoning("\n\n");
+        if (event.summary_index > 0) stream.reasoning("\n\n");
         break;
       case "response.reasoning_summary_text.delta":
       case "response.reasoning_text.delta":
-        show.reasoning(event.delta);
+        stream.reasoning(event.delta);
         break;
       case "response.output_item.added":
-        if (event.item.type === "function_call") call = { name: stringOf(event.item.name), chars: 0 };
+        if (event.item.type === "function_call") call = { name: stringOf(event.item.name), input: "" };
         break;
       case "response.function_call_arguments.delta":
-        call.chars += event.delta.length;
-        alive(event.delta.length);
-        show.call(call.name, call.chars);
+        stream.input(call, event.delta);
         break;
       case "response.output_item.done":
         items.push(event.item);
-        alive(JSON.stringify(event.item).length);
+        stream.alive(JSON.stringify(event.item).length);
         break;
       case "response.completed":
       case "response.incomplete":
@@ -140,14 +130,14 @@ async function readEvents(
   // A call that was cut off gets its `done` events too.
   if (stop === "end" && output.some((item) => objectOf(item).status === "incomplete")) stop = "length";
   const stopReason = last?.incomplete_details?.reason;
-  return { parts: output.flatMap(partsOf), stop, stopReason, usage: last?.usage ? usageOf(last.usage) : NO_USAGE };
+  return { parts: output.flatMap(partsOf), stop, stopReason, usage: usageOf(last?.usage ?? {}) };
 }
 
 function whyIncomplete({ incomplete_details }: OpenAI.Responses.Response): Reply["stop"] {
   const reason = incomplete_details?.reason ?? "max_output_tokens";
   if (reason === "max_output_tokens") return "length";
   if (reason === "content_filter") return "refusal";
-  throw new ModelError("transient", `The server gave up on the reply (${reason}).`);
+  throw givenUp(reason);
 }
 
 function partsOf(item: OutputItem): Part[] {
@@ -164,7 +154,11 @@ function partsOf(item: OutputItem): Part[] {
   return [{ type: "reasoning", text, state: objectOf(item) }];
 }
 
-function usageOf({ input_tokens, input_tokens_details, output_tokens }: OpenAI.Responses.ResponseUsage): Usage {
+function usageOf({
+  input_tokens,
+  input_tokens_details,
+  output_tokens,
+}: Partial<OpenAI.Responses.ResponseUsage>): Usage {
   return {
     input: input_tokens ?? 0,
     cached: input_tokens_details?.cached_tokens ?? 0,

@@ -2,7 +2,6 @@ import type { Json, JsonObject } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
 import { isObject, listOf, objectOf } from "../../util/json.ts";
-import { remembered } from "../../util/remembered.ts";
 
 /** `plain` is for the servers that take any JSON Schema with a plain object at its root. */
 export type SchemaDialect = "plain" | "gemini" | "moonshot";
@@ -61,16 +60,15 @@ function isStandard(node: JsonObject): boolean {
  * Rewrites tools' schemas into what a provider takes, and leaves out a tool whose schema cannot be. A rewritten
  * schema may allow more than the original, against which a call is still checked before it runs.
  */
-export function toolAdapter(dialect: SchemaDialect): (tools: readonly ToolSpec[]) => ToolSpec[] {
-  function adapt({ name, description, parameters }: ToolSpec): ToolSpec[] {
+export function adaptTools(tools: readonly ToolSpec[], dialect: SchemaDialect): ToolSpec[] {
+  return tools.flatMap(({ name, description, parameters }) => {
     try {
       const flat = flattenSchema(parameters);
-      return [{ name, description, parameters: dialect === "plain" ? flat : restricted(flat, dialect) }];
+      return { name, description, parameters: dialect === "plain" ? flat : restricted(flat, dialect) };
     } catch {
       return [];
     }
-  }
-  return remembered((tools: readonly ToolSpec[]) => tools.flatMap(adapt));
+  });
 }
 
 /** One type or one `anyOf` to a node, and only the keywords that the vendor lists. */
@@ -96,9 +94,9 @@ function restricted(given: JsonObject, dialect: "gemini" | "moonshot"): JsonObje
   }
   const values = listOf(out.enum).filter((value) => fits(value, type));
   out.enum = values.length > 0 ? values : undefined;
-  const properties = Object.entries(objectOf(out.properties)).map(([name, child]) => [name, inner(child)] as const);
-  if (out.properties) out.properties = Object.fromEntries(properties);
-  if (out.required) out.required = listOf(out.required).filter((name) => properties.some(([key]) => key === name));
+  const properties = mapValues(objectOf(out.properties), inner);
+  if (out.properties) out.properties = properties;
+  if (out.required) out.required = listOf(out.required).filter((name) => Object.hasOwn(properties, String(name)));
   if (out.items) out.items = inner(out.items);
   if (out.prefixItems) out.prefixItems = listOf(out.prefixItems).map(inner);
   if (isObject(out.additionalProperties)) out.additionalProperties = inner(out.additionalProperties);

@@ -1,7 +1,7 @@
-import type { Env } from "../host/paths.ts";
+// The providers, and what is known of their models without asking them.
+import type { Usage } from "../kernel/message.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
-import type { ModelFacts } from "./catalogue.ts";
 import type { Protocol } from "./wire.ts";
 
 export interface Provider {
@@ -25,14 +25,38 @@ export interface Provider {
   models?: Readonly<Record<string, ModelFacts>>;
 }
 
+/** US dollars for a million tokens. A cache rate that is absent equals `input`. */
+export interface Rates {
+  input: number;
+  cached?: number;
+  cacheWrite?: number;
+  output: number;
+}
+
+export interface Price extends Rates {
+  /** In rising order. A prompt of more than `above` tokens puts the whole request at that tier's rates. */
+  tiers?: readonly (Rates & { above: number })[];
+}
+
+export const FREE: Price = { input: 0, output: 0 };
+
+export interface ModelFacts {
+  contextWindow?: number;
+  maxOutput?: number;
+  images?: boolean;
+  reasons?: boolean;
+  price?: Price;
+}
+
+type Tables = Readonly<Record<string, Readonly<Record<string, ModelFacts>>>>;
+
 /** Its value goes in an `Authorization` header, where Anthropic's API keys go in `x-api-key`. */
 export const BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN";
-
-const REFERENCE = /\$\{(?:env:)?([A-Za-z_]\w*)\}/g;
-const SECRET_HEADER = /auth|key|token|secret|cookie/i;
+/** How a header in settings names an environment variable. */
+export const VARIABLE_REFERENCE = /\$\{(?:env:)?([A-Za-z_]\w*)\}/g;
 
 /** In the order tried. */
-const PRESETS: readonly Provider[] = [
+export const PRESETS: readonly Provider[] = [
   {
     name: "google",
     label: "Google Gemini",
@@ -141,29 +165,26 @@ export function providerNamed(name: string, providers: readonly Provider[]): Pro
   return found;
 }
 
-/** Those of the presets stay secret even when settings name another variable in their place. */
-export function keyVariablesOf(providers: readonly Provider[]): string[] {
-  return [...new Set([...PRESETS, ...providers].flatMap(({ keyVariables }) => keyVariables))];
+/** What is known of a provider's models, by id. Settings win over the catalogue, field by field. */
+export async function modelsOf(provider: Provider): Promise<Map<string, ModelFacts>> {
+  const models = new Map(Object.entries((await tablesFor(provider))[provider.name] ?? {}));
+  for (const [id, facts] of Object.entries(provider.models ?? {})) models.set(id, { ...models.get(id), ...facts });
+  return models;
 }
 
-/** The headers from settings, with each `${VAR}` filled in. */
-export function headersOf({ name, headers }: Provider, env: Env): Provider["headers"] {
-  const filled = (header: string, text: string): string =>
-    text.replace(REFERENCE, (_, variable: string) => {
-      const value = env[variable]?.trim();
-      if (value) return value;
-      throw new ConfigError(`providers.${name}.headers.${header} needs the environment variable ${variable}. Set it.`);
-    });
-  return headers && Object.fromEntries(Object.entries(headers).map(([header, text]) => [header, filled(header, text)]));
+/** scripts/catalogue.ts writes these. OpenRouter's is apart because it is four times the size of the rest. */
+async function tablesFor({ name, kind }: Provider): Promise<Tables> {
+  if (kind !== "vendor") return {};
+  const file = name === "openrouter" ? import("./openrouter.generated.json") : import("./catalogue.generated.json");
+  return (await file).default.providers;
 }
 
-/** The credentials in headers: those written out, and the variables that hold the rest. */
-export function headerSecrets(providers: readonly Provider[]): { values: string[]; variables: string[] } {
-  const texts = providers
-    .flatMap(({ headers }) => Object.entries(headers ?? {}))
-    .flatMap(([header, text]) => (SECRET_HEADER.test(header) ? text.replace(/^(Bearer|Basic) /i, "") : []));
-  return {
-    values: texts.filter((text) => !text.includes("${")),
-    variables: texts.flatMap((text) => [...text.matchAll(REFERENCE)].flatMap(([, variable]) => variable ?? [])),
-  };
+/** Null when the price is unknown, or when the server did not say how many tokens it charged for. */
+export function costOf(usage: Usage, price: Price | undefined): number | null {
+  if (!price) return null;
+  const rates = price.tiers?.findLast(({ above }) => usage.input > above) ?? price;
+  const { input, cached = input, cacheWrite = input, output } = rates;
+  if (usage.input + usage.output === 0 && input + output > 0) return null;
+  const fresh = Math.max(0, usage.input - usage.cached - usage.cacheWrite);
+  return (fresh * input + usage.cached * cached + usage.cacheWrite * cacheWrite + usage.output * output) / 1e6;
 }
