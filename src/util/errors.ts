@@ -29,7 +29,6 @@ export interface ModelErrorDetails {
   retries?: number;
   /** What a reply that was of no use has cost. */
   spent?: Pick<Reply, "usage" | "costUsd">;
-  cause?: unknown;
 }
 
 /** Callers decide by `kind`, never by the message. */
@@ -39,7 +38,7 @@ export class ModelError extends Error {
   readonly details: ModelErrorDetails;
 
   constructor(kind: ModelFault, message: string, details: ModelErrorDetails = {}) {
-    super(message, { cause: details.cause });
+    super(message);
     this.kind = kind;
     this.details = details;
   }

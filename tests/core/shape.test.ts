@@ -61,6 +61,12 @@ test("no file's code depends on itself, even through import()", () => {
   expect(imports.map(({ file }) => cycleFrom(file, [])).filter(Boolean)).toEqual([]);
 });
 
+test("the vendors' packages supply only types", () => {
+  const vendors = imports.filter(({ module }) => /^(openai|@anthropic-ai\/sdk|@google\/genai)(\/|$)/.test(module));
+  expect(vendors.length).toBeGreaterThan(0);
+  expect(vendors.filter(({ typeOnly }) => !typeOnly)).toEqual([]);
+});
+
 test("the loops fit on one screen", () => {
   expect(read("src/kernel/loop.ts").split("\n").length).toBeLessThanOrEqual(40);
 });
