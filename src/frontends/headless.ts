@@ -1,3 +1,5 @@
+import { fstatSync, statSync } from "node:fs";
+import { isatty } from "node:tty";
 import { type AgentOptions, createAgent } from "../index.ts";
 import type { AgentEvent } from "../kernel/event.ts";
 import type { TurnResult } from "../kernel/outcome.ts";
@@ -5,17 +7,16 @@ import { ConfigError } from "../util/errors.ts";
 import { escapeControls } from "../util/escape.ts";
 import { EXIT, stopOn } from "../util/exit.ts";
 import { mentionsIn } from "../util/mentions.ts";
-import { readPiped } from "./cli/stdin.ts";
-import { describeEvent, describeOutcome } from "./text/describe.ts";
-import { progressShower } from "./text/progress.ts";
+import { describeEvent, describeOutcome, progressShower } from "./describe.ts";
 
-export interface HeadlessRun {
-  prompt: string;
-  format: "text" | "json" | "stream-json";
-}
+type Format = "text" | "json" | "stream-json";
+
+const MAX_PIPED_MB = 16;
+/** How long a pipe may stay silent when there is a prompt already. Some callers leave one open and never write. */
+const SILENCE_MS = 3000;
 
 /** One turn with nobody to ask. Stdout carries only what the format promises. */
-export async function runHeadless(options: AgentOptions, { prompt, format }: HeadlessRun): Promise<number> {
+export async function runHeadless(options: AgentOptions, prompt: string, format: Format): Promise<number> {
   const piped = await readPiped(prompt !== "");
   const message = [prompt, piped.trimEnd()].filter(Boolean).join("\n\n");
   if (!message)
@@ -42,7 +43,7 @@ export async function runHeadless(options: AgentOptions, { prompt, format }: Hea
   return (result.status === "aborted" ? stop.exitStatus() : undefined) ?? EXIT[result.status];
 }
 
-function report(result: TurnResult, format: HeadlessRun["format"], ms: number): void {
+function report(result: TurnResult, format: Format, ms: number): void {
   if (format === "text") {
     if (result.text) process.stdout.write(`${escapeControls(result.text).trimEnd()}\n`);
     process.stderr.write(`${describeOutcome(result, ms).join("\n")}\n`);
@@ -59,4 +60,41 @@ function printJson(value: AgentEvent | TurnResult): void {
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
   process.stdout.write(`${escaped}\n`);
+}
+
+/** What was piped in. With `optional`, a pipe that says nothing is given up on. */
+async function readPiped(optional: boolean): Promise<string> {
+  if (isatty(0) || isNullDevice()) return "";
+  const chunks: Buffer[] = [];
+  let size = 0;
+  let gaveUp = false;
+  const giveUp = (): void => {
+    gaveUp = true;
+    process.stderr.write(
+      `No piped input in ${SILENCE_MS / 1000} s, so going on without it. Add </dev/null to skip the wait, or save a slow command's output first and add <FILE.\n`,
+    );
+    process.stdin.destroy();
+  };
+  const timer = optional ? setTimeout(giveUp, SILENCE_MS) : undefined;
+  try {
+    for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+      clearTimeout(timer);
+      size += chunk.length;
+      if (size > MAX_PIPED_MB * 2 ** 20)
+        throw new ConfigError(
+          `Piped input is limited to ${MAX_PIPED_MB} MB. Save it to a file, and name the file in the prompt.`,
+        );
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    if (!gaveUp) throw error;
+  } finally {
+    clearTimeout(timer);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+function isNullDevice(): boolean {
+  const input = fstatSync(0);
+  return input.isCharacterDevice() && input.rdev === statSync("/dev/null").rdev;
 }

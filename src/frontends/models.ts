@@ -10,8 +10,6 @@ import { settingsPath } from "../settings/files.ts";
 import type { Project } from "../settings/load.ts";
 import { ConfigError } from "../util/errors.ts";
 
-export type { KeyCheck, LocalServer };
-
 export interface ModelInfo extends ModelFacts {
   /** `PROVIDER/ID` */
   id: string;
@@ -34,7 +32,7 @@ export interface ProviderInfo {
   models: readonly ModelInfo[];
 }
 
-export interface RememberedModel {
+interface RememberedModel {
   /** `PROVIDER/ID` */
   model: string;
   baseUrl?: string;

@@ -10,8 +10,7 @@ import { mentionsIn } from "../util/mentions.ts";
 import { AgentHandle } from "./agent-handle.ts";
 import { CommandTable } from "./commands/table.ts";
 import { textUi } from "./commands/ui.ts";
-import { describeEvent, describeOutcome } from "./text/describe.ts";
-import { progressShower } from "./text/progress.ts";
+import { describeEvent, describeOutcome, progressShower } from "./describe.ts";
 
 const APPROVAL = /^(?:(y|yes)|(a|always)|no?(?:[\s,:]+(.*))?|)$/i;
 

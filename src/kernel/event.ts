@@ -82,8 +82,8 @@ export type Progress =
   | { type: "retry"; attempt: number; delayMs: number; reason: string }
   | { type: "call_start"; callId: string; name: string; title: string; preview?: Display }
   | { type: "call_output"; callId: string; text: string }
-  /** Slow work that is neither a reply nor a call. `done` and `total` are bytes. */
-  | { type: "activity"; text: string; done?: number; total?: number }
+  /** Slow work that is neither a reply nor a call. `done` and `total` are bytes, and `attempt` counts from 1. */
+  | { type: "activity"; text: string; done?: number; total?: number; attempt?: number }
   | { type: "notice"; level: "info" | "warning"; text: string };
 
 /** On a subagent's events, `agent` is the id of the call that started it. */

@@ -52,7 +52,8 @@ export type Fault = "unknown_tool" | "bad_arguments" | "cut_off" | "failed";
 
 /** What a front end shows for a call. It is data, so that tools need no renderer. */
 export type Display =
-  | { type: "diff"; path: string; patch: string }
+  /** `warning` is about what the edit caused, such as new errors. */
+  | { type: "diff"; path: string; patch: string; warning?: string }
   | { type: "command"; command: string; exitCode?: number | null }
   | { type: "summary"; text: string }
   | { type: "todo"; items: readonly TodoItem[] };

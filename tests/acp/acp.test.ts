@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fenced, shownFor } from "../../src/frontends/acp/content.ts";
+import { fenced, shownFor } from "../../src/frontends/acp/calls.ts";
 import { patchOf } from "../../src/host/diff.ts";
 import { small } from "../mcp/servers.ts";
 import { bash, call, MADE_UP_KEY, startModel, together } from "../support/model-server.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { progressShower } from "../../src/frontends/text/progress.ts";
+import { progressShower } from "../../src/frontends/describe.ts";
 
 function shown(columns?: number) {
   let output = "";

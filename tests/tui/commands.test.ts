@@ -179,6 +179,9 @@ test("commands from files complete and expand, and an unknown one is not sent", 
   await ui.see(/─ Done[\s\S]*─ Done/);
   await ui.enter("/nothing");
   await ui.see("There is no command /nothing");
+  ui.type("/new session", KEY.enter);
+  await ui.see("/new takes nothing after it");
+  await ui.until(() => ui.caretLine() === "› /new session");
   expect(model.requests.map(({ prompts }) => prompts)).toEqual([["hello"], ["hello", "Triage 12."]]);
 });
 

@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { eventually, project } from "../support/project.ts";
 import { KEY } from "../support/terminal.ts";
@@ -31,14 +30,11 @@ test("readline keys, several lines, wide characters and $EDITOR", async () => {
   expect(ui.lastPrompt()).toBe("aé好!\nsecond and more");
 });
 
-test("a paste is one unsent draft, with marks or without, however it is cut and however long", async () => {
+test("a paste is one unsent draft, with marks or without, and however long", async () => {
   const ui = await session([], { args: ["--context-window", "100000000"] });
-  const cuts = [["a\rb\rc"], ["a\r", "b\r", "c"], [..."a\rb\rc"], ["\x1b[20", "0~a\r", "b\rc\x1b[2", "01~"]];
-  for (const chunks of cuts) {
-    for (const chunk of chunks) {
-      ui.type(chunk);
-      await pause(3);
-    }
+  // Each is one write. Where the cuts fall depends on time, so parts.test.ts tries them with a clock of its own.
+  for (const paste of ["a\rb\rc", KEY.paste("a\rb\rc")]) {
+    ui.type(paste);
     await ui.until(() => ui.screen().includes("› a\n  b\n  c\n"));
     ui.type(ctrl("c"));
     await ui.gone("› a");

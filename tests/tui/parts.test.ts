@@ -1,12 +1,12 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { FileMatcher } from "../../src/frontends/tui/editor/completion.ts";
 import { viewDraft } from "../../src/frontends/tui/editor/draft-view.ts";
-import { FileMatcher } from "../../src/frontends/tui/editor/file-match.ts";
-import { Keyboard } from "../../src/frontends/tui/screen/keyboard.ts";
+import { type Input, Keyboard } from "../../src/frontends/tui/screen/keyboard.ts";
 import { widthOf } from "../../src/frontends/tui/screen/layout.ts";
-import { Activity } from "../../src/frontends/tui/status/activity.ts";
+import { Activity } from "../../src/frontends/tui/status.ts";
 import { MarkdownStream } from "../../src/frontends/tui/transcript/markdown.ts";
 import { Transcript } from "../../src/frontends/tui/transcript/transcript.ts";
 import { NO_USAGE, resultOf, textPart } from "../../src/kernel/message.ts";
@@ -16,6 +16,11 @@ const seeded = { seed: 5, numRuns: 100 };
 const joined = (...pieces: string[]) =>
   fc.array(fc.constantFrom(...pieces), { maxLength: 80, size: "max" }).map((all) => all.join(""));
 const cut = (text: string, size: number) => text.match(new RegExp(`.{1,${size}}`, "gsu")) ?? [];
+
+function stopClock() {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+}
 
 function markdown(chunks: string[], width = 40) {
   const stream = new MarkdownStream();
@@ -65,6 +70,23 @@ test("a marked paste is one input wherever it is cut", () => {
     }),
     seeded,
   );
+});
+
+test("without marks, lines that come in a burst are one paste, and Enter before a pause is a key", () => {
+  stopClock();
+  function inputsFrom(chunks: string[], pauseMs: number) {
+    const inputs: Input[] = [];
+    const keyboard = new Keyboard((input) => inputs.push(input), expect.unreachable);
+    for (const chunk of chunks) {
+      keyboard.feed(chunk);
+      vi.advanceTimersByTime(pauseMs);
+    }
+    vi.runAllTimers();
+    return inputs.map((input) => (input.type === "key" ? `<${input.name}>` : input.text)).join("");
+  }
+  for (const size of [1, 2, 3, 5]) expect(inputsFrom(cut("a\rb\rc", size), 3)).toBe("a\nb\nc");
+  expect(inputsFrom(["a\r", "b\r", "c"], 100)).toBe("a\nb\nc");
+  expect(inputsFrom([..."a\rb\r"], 200)).toBe("a<enter>b<enter>");
 });
 
 test("a paste over the limit is refused whole, and keys work after it", () => {
@@ -174,7 +196,7 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
     "─ Not verified · check failed · 5.0s",
   ]);
 
-  vi.useFakeTimers();
+  stopClock();
   const activity = new Activity("Working");
   activity.note({ type: "activity", text: "Downloading", done: 25e6, total: 100e6 });
   vi.advanceTimersByTime(3000);
@@ -182,5 +204,11 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
   activity.note({ type: "activity", text: `Running the check: ${"long ".repeat(20)}` });
   expect(escapeControls(activity.rows(40).join("\n"))).toMatch(/^\n. Running the check: .*… · 3s · Esc stops$/);
   expect(widthOf(activity.rows(40)[1])).toBe(40);
-  vi.useRealTimers();
+
+  activity.note({ type: "retry", attempt: 2, delayMs: 3000, reason: "Slow down." });
+  const countdown = [0, 1000, 2000].map((ms) => {
+    vi.advanceTimersByTime(ms);
+    return /Retry 2 in \d+s/.exec(activity.rows(80).join("\n"))?.[0];
+  });
+  expect(countdown).toEqual(["Retry 2 in 3s", "Retry 2 in 2s", undefined]);
 });

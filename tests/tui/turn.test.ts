@@ -43,7 +43,7 @@ test("a turn shows thinking, calls, a diff, a live command, Markdown and a recei
   expect(ui.cellAt("Let me ponder")?.isDim()).toBeTruthy();
   expect(ui.cellAt("fixed.")?.isBold()).toBeTruthy();
   expect(["- two", "+ 2", "const x", "'y'"].map((text) => ui.cellAt(text)?.getFgColor())).toEqual([1, 2, 5, 2]);
-  expect(ui.raw()).not.toMatch(/\x1b\[[34]8;|\x07/);
+  expect(ui.raw()).not.toMatch(/\x1b\[[34]8;/);
 
   expect(ui.text()).not.toContain("row7\n");
   ui.type(KEY.ctrl("o"));
@@ -95,20 +95,25 @@ test("typing steers, Esc stops and keeps what there was, and nothing typed is lo
   expect(count(ui.text(), "Half a sent")).toBe(1);
 });
 
-test("a retry shows its reason and a countdown, and the bell rings after long work", async () => {
-  // The clock is put forward, except in the binary, which takes no preloaded script.
-  const wait = IS_BINARY ? "11" : "3";
-  const busy = (response) => response.writeHead(429, { "retry-after": wait }).end('{"error":{"message":"Slow down"}}');
-  const later = 'const { now } = Date; process.on("SIGUSR2", () => { Date.now = () => now() + 10_000; });';
-  const ui = await session([{ raw: busy }, "At last."], preloading(later));
+test("a retry shows its reason and its wait, and the bell rings only once the user has been away", async () => {
+  const busy = (response) => response.writeHead(429, { "retry-after": "300" }).end('{"error":{"message":"Slow down"}}');
+  const last = held("At last.");
+  const later = `const { now } = Date;
+    Date.now = () => now() + (require("node:fs").existsSync("../later") ? 10_000 : 0);`;
+  const ui = await session([{ raw: busy }, last.reply], preloading(later));
   await ui.enter("go");
   await ui.see(/Slow down[\s\S]*Retry 1 in \d+s/);
-  await ui.see(/Retry 1 in [12]s/);
-  expect(ui.raw()).not.toContain("\x07");
-  if (!IS_BINARY) process.kill(ui.pid, "SIGUSR2");
-  await ui.see("─ Done");
-  await eventually(() => ui.raw().includes("\x07"));
+  ui.type(KEY.escape);
+  await ui.see("─ Interrupted");
+  await ui.enter("again");
+  await eventually(() => ui.model.requests.length === 2);
   expect(ui.text()).not.toContain("Retry");
+  expect(ui.raw()).not.toContain("\x07");
+
+  if (IS_BINARY) return; // it takes no preloaded script, so its clock cannot be put forward
+  ui.work.write({ "../later": "" });
+  last.release();
+  await eventually(() => ui.raw().includes("\x07"));
 });
 
 test("to-dos, a subagent, new errors, a fetch and a failed check are shown, also in a resumed session", async () => {

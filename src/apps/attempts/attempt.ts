@@ -73,7 +73,7 @@ async function runAttempt(
   const { kernel, configure, close } = await openWithFeatures(options, isolated(real, dir), (event) => {
     asked ||= event.type === "request";
     const line = listening && lineFor(event);
-    if (line) real.main.emit({ type: "activity", text: `Attempt ${number}: ${line}` });
+    if (line) real.main.emit({ type: "activity", text: `Attempt ${number}: ${line}`, attempt: number });
   });
   const { host } = kernel;
   try {

@@ -1,8 +1,7 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { openProject } from "../../agent/project.ts";
-import { describeEvent } from "../../frontends/text/describe.ts";
-import { progressShower } from "../../frontends/text/progress.ts";
+import { describeEvent, progressShower } from "../../frontends/describe.ts";
 import type { AgentOptions } from "../../index.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import { fetchEmbedded } from "../../models/embedded/offer.ts";

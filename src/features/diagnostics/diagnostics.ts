@@ -47,12 +47,14 @@ export class Diagnostics {
     }
     const output = await proceed();
     if ((output.status ?? "ok") !== "ok") return output;
-    let { content } = output;
+    let { content, display } = output;
     for (const write of writes) {
       const errors = await this.#check(write, signal).catch((error) => this.#failed(write.language, error));
-      if (errors) content = typeof content === "string" ? `${content}\n\n${errors}` : [...content, textPart(errors)];
+      if (!errors) continue;
+      content = typeof content === "string" ? `${content}\n\n${errors}` : [...content, textPart(errors)];
+      if (display?.type === "diff") display = { ...display, warning: `${display.warning ?? ""}${errors}\n` };
     }
-    return { ...output, content };
+    return { ...output, content, display };
   }
 
   /** Resolves to the text for the model, if there are new errors. */

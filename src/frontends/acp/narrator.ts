@@ -3,9 +3,8 @@ import type { AgentEvent, Entry } from "../../kernel/event.ts";
 import type { Message } from "../../kernel/message.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { formatBytes } from "../../util/figures.ts";
-import { describeEvent } from "../text/describe.ts";
-import { Calls } from "./calls.ts";
-import { fenced } from "./content.ts";
+import { describeEvent } from "../describe.ts";
+import { Calls, fenced } from "./calls.ts";
 
 type Chunk = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
 

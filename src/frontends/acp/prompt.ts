@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { type ContentBlock, RequestError } from "@agentclientprotocol/sdk";
 import { mentionsIn } from "../../util/mentions.ts";
-import { fenced } from "./content.ts";
+import { fenced } from "./calls.ts";
 
 type Attachment = string | { mime: string; bytes: Uint8Array };
 /** What one block adds: words in its place, text after the prompt, and attachments. */

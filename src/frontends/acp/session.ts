@@ -9,6 +9,7 @@ import { AgentHandle, tokensInUse } from "../agent-handle.ts";
 import { MODE_MEANINGS } from "../commands/built-in.ts";
 import { CommandTable } from "../commands/table.ts";
 import { type FrontEndUi, textUi } from "../commands/ui.ts";
+import { warningsOf } from "../describe.ts";
 import { openModels } from "../models.ts";
 import { Narrator } from "./narrator.ts";
 import { invalid, promptFrom } from "./prompt.ts";
@@ -113,8 +114,9 @@ export class EditorSession {
     return true;
   }
 
-  #stopReasonOf({ status, error, verification }: TurnResult): acp.StopReason {
-    if (verification?.weakenedTests.length) this.#ui.say(`Weakened tests: ${verification.weakenedTests.join(", ")}`);
+  #stopReasonOf(result: TurnResult): acp.StopReason {
+    const { status, error, verification } = result;
+    for (const warning of warningsOf(result)) this.#ui.say(warning);
     if (status === "failed") throw new Error(error);
     if (status === "limit") this.#ui.say(`Stopped: ${error}`);
     if (status === "unverified") this.#ui.say(`Not done: the check still fails: ${verification?.command}`);

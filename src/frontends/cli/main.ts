@@ -44,21 +44,21 @@ async function runAgent(args: readonly string[]): Promise<number> {
   if (values.version) return print(version);
   if (values.help) return print(helpFor((await openProgram()).commands));
   const options = agentOptionsFrom(values);
-  if (values.trace) options.onEvent = (await import("../text/trace.ts")).tracer((line) => process.stderr.write(line));
+  if (values.trace) options.onEvent = (await import("../trace.ts")).tracer((line) => process.stderr.write(line));
   const prompt = positionals.join(" ").trim();
   const format = values["output-format"];
 
   if (values.plain && (values.print || format))
     throw new ConfigError("--plain cannot be used with -p or --output-format.");
   if (!values.plain && (values.print || format || !isatty(0))) {
-    return (await import("../headless.ts")).runHeadless(options, { prompt, format: format ?? "text" });
+    return (await import("../headless.ts")).runHeadless(options, prompt, format ?? "text");
   }
   if (values.plain || !isatty(1) || (process.env.TERM ?? "dumb") === "dumb") {
     return (await import("../plain.ts")).runPlain(options, prompt);
   }
   if (values.trace && isatty(2))
     throw new ConfigError("--trace would write over this screen. Add 2> trace.log, or use --plain or -p.");
-  return (await import("../tui/tui.ts")).runTui(options, prompt);
+  return (await import("../tui/index.ts")).runTui(options, prompt);
 }
 
 /** A prompt such as "- fix the list" starts like a flag, but no flag has a space in its name. */

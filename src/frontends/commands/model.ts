@@ -1,10 +1,10 @@
 // `/model`, and the first run, which offers the same ways to get a model.
 
 import type { Choice } from "../../kernel/extension.ts";
-import { NoKeyError } from "../../models/resolve.ts";
+import { type LocalServer, NoKeyError } from "../../models/resolve.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { formatBytes, formatTokens } from "../../util/figures.ts";
-import { type LocalServer, lacksModel, type ModelInfo, type Models, openModels, type ProviderInfo } from "../models.ts";
+import { lacksModel, type ModelInfo, type Models, openModels, type ProviderInfo } from "../models.ts";
 import type { FrontEnd } from "./ui.ts";
 
 type Chosen = { model: string; baseUrl?: string; addedKey?: boolean };

@@ -5,31 +5,30 @@ import { EXIT, stopOn } from "../../util/exit.ts";
 import { shellWord } from "../../util/quoting.ts";
 import type { AgentHandle } from "../agent-handle.ts";
 import type { FrontEnd } from "../commands/ui.ts";
-import { Controls } from "./controls.ts";
+import { handleInput } from "./controls.ts";
 import { Conversation } from "./conversation.ts";
 import { Editor } from "./editor/editor.ts";
 import { History } from "./editor/history.ts";
 import { Keyboard } from "./screen/keyboard.ts";
 import { dim } from "./screen/style.ts";
-import type { Terminal } from "./screen/terminal.ts";
+import { hasTerminal } from "./screen/terminal.ts";
 import { View } from "./view.ts";
 
 /** Wires the parts together, and resolves to the exit status when the user leaves. */
-export async function runApp(terminal: Terminal, options: AgentOptions, firstPrompt: string): Promise<number> {
+export async function runApp(options: AgentOptions, firstPrompt: string): Promise<number> {
   const editor = new Editor(new History(options), {
     commands: () => conversation.commands.all,
     // With no list, `@` completes nothing, and a path typed in full is still attached.
     files: () => started.then(() => handle.agent.files(AbortSignal.timeout(20_000))).catch(() => []),
     changed: () => view.screen.refresh(),
   });
-  const view: View = new View(terminal, editor, () => conversation.status());
+  const view: View = new View(editor, () => conversation.status());
   const leaving = new AbortController();
   const quit = (): void => leaving.abort();
   const conversation: Conversation = new Conversation(view, options, quit);
   const { handle } = conversation;
 
-  const controls = new Controls(conversation, terminal);
-  const keyboard = new Keyboard((input) => leaving.signal.aborted || controls.handle(input), view.showError);
+  const keyboard = new Keyboard((input) => leaving.signal.aborted || handleInput(conversation, input), view.showError);
   process.stdin.setEncoding("utf8").on("data", (chunk: string) => {
     keyboard.feed(chunk);
     view.screen.flush();
@@ -38,7 +37,7 @@ export async function runApp(terminal: Terminal, options: AgentOptions, firstPro
   const stop = stopOn("SIGTERM", "SIGHUP");
   let status = EXIT.done;
   process.on("SIGINT", () => {
-    if (!terminal.taken) return; // Ctrl+C, meant for the external editor
+    if (!hasTerminal()) return; // Ctrl+C, meant for the external editor
     status = EXIT.aborted;
     quit();
   });

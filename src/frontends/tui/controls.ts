@@ -2,9 +2,8 @@ import type { Mode } from "../../kernel/approval.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
 import type { Definitions } from "../commands/ui.ts";
 import type { Conversation } from "./conversation.ts";
-import { keyOf } from "./dialogs/dialog.ts";
-import type { Input } from "./screen/keyboard.ts";
-import type { Terminal } from "./screen/terminal.ts";
+import { type Input, keyOf } from "./screen/keyboard.ts";
+import type { View } from "./view.ts";
 
 export const KEYS: Definitions = [
   ["Enter", "Send, or steer a running turn"],
@@ -23,111 +22,74 @@ const NEXT_MODE: Readonly<Record<Mode, Mode>> = { auto: "plan", plan: "ask", ask
 const QUIT_HINT = "Press Ctrl+C again to quit";
 const REWIND_HINT = "Press Esc again to rewind";
 
-/** Sends each input to the dialog, the conversation or the editor. */
-export class Controls {
-  readonly #conversation: Conversation;
-  readonly #terminal: Terminal;
+/** Sends an input to the dialog, the conversation or the editor. */
+export function handleInput(conversation: Conversation, input: Input): void {
+  const { view } = conversation;
+  const { hint } = view;
+  view.hint = undefined;
+  view.lastInputAt = Date.now();
+  route(conversation, input, hint).catch(view.showError);
+  view.screen.refresh();
+}
 
-  constructor(conversation: Conversation, terminal: Terminal) {
-    this.#conversation = conversation;
-    this.#terminal = terminal;
-  }
+/** `hint` is the one that was showing when the key was pressed. */
+async function route(conversation: Conversation, input: Input, hint: string | undefined): Promise<unknown> {
+  const { view, handle, front, isBusy } = conversation;
+  const { editor, dialogs, screen } = view;
+  const key = keyOf(input);
+  // It stops the whole job, as the terminal would have. The call to `kill` returns when the job goes on.
+  if (key === "ctrl+z") return screen.lend(() => process.kill(0, "SIGTSTP"));
+  if (key === "ctrl+l") return screen.scrollAway();
+  if (dialogs.current?.handle(input)) return;
+  if (key === "enter" && dialogs.current && isBusy) return keepDraft(view);
+  if (key === "escape") return onEscape(conversation, hint);
+  if (key === "ctrl+c") return onCtrlC(conversation, hint);
+  if (key === "ctrl+d" && !editor.draft.text) return front.quit();
+  if (key === "ctrl+o") return view.transcript.expand();
+  if (key === "ctrl+g") return editOutside(view);
+  if (key === "ctrl+r" && !dialogs.current) return searchHistory(view);
+  if (key === "shift+tab") return handle.isOpen && conversation.setMode(NEXT_MODE[handle.agent.status().mode]);
+  const submission = editor.handle(input, screen.width);
+  return submission && conversation.submit(submission.text, submission.typed);
+}
 
-  handle(input: Input): void {
-    const { view } = this.#conversation;
-    const { hint } = view;
-    view.hint = undefined;
-    view.lastInputAt = Date.now();
-    this.#route(input, hint).catch(view.showError);
-    view.screen.refresh();
-  }
+/** This Enter ends a sentence. It neither answers the open question nor sends past it. */
+function keepDraft(view: View): void {
+  const { draft, completion } = view.editor;
+  if (completion.adds) completion.accept();
+  else if (/[^\n]$/.test(draft.text.slice(0, draft.caret))) draft.insert("\n");
+  completion.close();
+  view.hint = "Answer first: ↓ or ↑, then Enter";
+}
 
-  /** Stops the whole job, as the terminal would have. The call to `kill` returns when the job goes on. */
-  #suspend(): void {
-    const { screen } = this.#conversation.view;
-    screen.clear();
-    this.#terminal.release();
-    process.kill(0, "SIGTSTP");
-    this.#terminal.take();
-    screen.draw();
-  }
+function onEscape(conversation: Conversation, hint: string | undefined): void {
+  const { view, handle, isBusy } = conversation;
+  view.editor.completion.close();
+  if (view.dialogs.current) return; // the menu was in the question's way
+  if (isBusy) conversation.interrupt();
+  else if (hint === REWIND_HINT) conversation.submit("/rewind");
+  else if (!view.editor.draft.text && handle.resumableId()) view.hint = REWIND_HINT;
+}
 
-  async #route(input: Input, hint: string | undefined): Promise<void> {
-    const { view, front, isBusy } = this.#conversation;
-    const { editor, dialogs } = view;
-    const key = keyOf(input);
-    if (key === "ctrl+z") return this.#suspend();
-    if (key === "ctrl+l") return view.screen.scrollAway();
-    if (dialogs.current?.handle(input)) return;
-    if (key === "enter" && dialogs.current && isBusy) return this.#keepDraft();
-    if (key === "escape") return this.#escape(hint);
-    if (key === "ctrl+c") return this.#cancel(hint);
-    if (key === "ctrl+d" && !editor.draft.text) return front.quit();
-    if (key === "ctrl+o") return view.transcript.expand();
-    if (key === "ctrl+g") return this.#editExternally();
-    if (key === "ctrl+r" && !dialogs.current) return this.#searchHistory();
-    if (key === "shift+tab") return this.#nextMode();
-    const submission = editor.handle(input, view.screen.width);
-    if (submission) this.#conversation.submit(submission.text, submission.typed);
-  }
+function onCtrlC(conversation: Conversation, hint: string | undefined): void {
+  const { view, front } = conversation;
+  if (conversation.interrupt()) return;
+  if (view.editor.draft.text) {
+    view.editor.clear();
+    view.hint = "Up brings the draft back";
+  } else if (hint === QUIT_HINT) front.quit();
+  else view.hint = QUIT_HINT;
+}
 
-  /** This Enter ends a sentence. It neither answers the open question nor sends past it. */
-  #keepDraft(): void {
-    const { view } = this.#conversation;
-    const { draft, completion } = view.editor;
-    if (completion.adds) completion.accept();
-    else if (/[^\n]$/.test(draft.text.slice(0, draft.caret))) draft.insert("\n");
-    completion.close();
-    view.hint = "Answer first: ↓ or ↑, then Enter";
-  }
+async function searchHistory({ editor, ui }: View): Promise<void> {
+  const choices = editor.history.newestFirst().map((text) => ({ label: hideKeys(text.slice(0, 2000)), value: text }));
+  const chosen = await ui.pick("Earlier prompts", choices, { search: true });
+  if (chosen === undefined) return;
+  if (editor.draft.text) editor.clear();
+  editor.set(chosen);
+}
 
-  #escape(hint: string | undefined): void {
-    const { view, handle, isBusy } = this.#conversation;
-    view.editor.completion.close();
-    if (view.dialogs.current) return; // the menu was in the question's way
-    if (isBusy) this.#conversation.interrupt();
-    else if (hint === REWIND_HINT) this.#conversation.submit("/rewind");
-    else if (!view.editor.draft.text && handle.resumableId()) view.hint = REWIND_HINT;
-  }
-
-  #cancel(hint: string | undefined): void {
-    const { view, front } = this.#conversation;
-    if (this.#conversation.interrupt()) return;
-    if (view.editor.draft.text) {
-      view.editor.clear();
-      view.hint = "Up brings the draft back";
-    } else if (hint === QUIT_HINT) front.quit();
-    else view.hint = QUIT_HINT;
-  }
-
-  async #nextMode(): Promise<void> {
-    const { handle } = this.#conversation;
-    if (handle.isOpen) await this.#conversation.setMode(NEXT_MODE[handle.agent.status().mode]);
-  }
-
-  async #searchHistory(): Promise<void> {
-    const { view } = this.#conversation;
-    const choices = view.editor.history
-      .newestFirst()
-      .map((text) => ({ label: hideKeys(text.slice(0, 2000)), value: text }));
-    const chosen = await view.ui.pick("Earlier prompts", choices, { search: true });
-    if (chosen === undefined) return;
-    if (view.editor.draft.text) view.editor.clear();
-    view.editor.set(chosen);
-  }
-
-  async #editExternally(): Promise<void> {
-    const { editor, screen } = this.#conversation.view;
-    const { editExternally } = await import("../../host/user-programs.ts");
-    screen.clear();
-    process.stdin.pause();
-    this.#terminal.release();
-    try {
-      editor.set(await editExternally(editor.draft.value, process.env));
-    } finally {
-      this.#terminal.take();
-      process.stdin.resume();
-      screen.refresh();
-    }
-  }
+async function editOutside({ editor, screen }: View): Promise<void> {
+  const { editExternally } = await import("../../host/user-programs.ts");
+  editor.set(await screen.lend(() => editExternally(editor.draft.value, process.env)));
 }

@@ -9,7 +9,7 @@ import { CommandTable, isInvocation } from "../commands/table.ts";
 import type { FrontEnd } from "../commands/ui.ts";
 import { KEYS } from "./controls.ts";
 import type { Submission } from "./editor/editor.ts";
-import { Activity, TICK_MS } from "./status/activity.ts";
+import { Activity, TICK_MS } from "./status.ts";
 import { readTurns, replay } from "./transcript/replay.ts";
 import type { Status, View } from "./view.ts";
 

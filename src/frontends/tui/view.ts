@@ -6,20 +6,14 @@ import { messageOf } from "../../util/errors.ts";
 import { oneLine, spelledOut } from "../../util/escape.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
 import type { FrontEndUi } from "../commands/ui.ts";
-import { Dialogs } from "./dialogs/dialog.ts";
-import { picker } from "./dialogs/picker.ts";
-import { question } from "./dialogs/question.ts";
-import { textField } from "./dialogs/text-field.ts";
+import { Dialogs, picker, question, textField } from "./dialogs.ts";
 import type { Editor } from "./editor/editor.ts";
-import type { Frame } from "./screen/frame.ts";
 import { definitions, dotted, paragraph, shown, wrap } from "./screen/layout.ts";
-import { Screen } from "./screen/screen.ts";
+import { type Frame, Screen } from "./screen/screen.ts";
 import { bold, dim, PROMPT_MARK, paint, yellow } from "./screen/style.ts";
-import type { Terminal } from "./screen/terminal.ts";
-import type { Activity } from "./status/activity.ts";
-import { footer } from "./status/footer.ts";
-import { viewDiff } from "./transcript/diff.ts";
-import { callHeading } from "./transcript/heading.ts";
+import { type Activity, footer } from "./status.ts";
+import { callHeading } from "./transcript/calls.ts";
+import { viewDiff } from "./transcript/output.ts";
 import { Transcript } from "./transcript/transcript.ts";
 
 /** What the live region shows of the conversation. */
@@ -50,9 +44,9 @@ export class View {
   hint: string | undefined;
   lastInputAt = Date.now();
 
-  constructor(terminal: Terminal, editor: Editor, status: () => Status) {
+  constructor(editor: Editor, status: () => Status) {
     const alreadyDrawn = { rows: ["", PROMPT_MARK], caret: { row: 1, column: 2 } };
-    this.screen = new Screen(terminal, () => this.#frame(status()), alreadyDrawn);
+    this.screen = new Screen(() => this.#frame(status()), alreadyDrawn);
     this.transcript = new Transcript(this.screen);
     this.dialogs = new Dialogs(() => this.screen.refresh());
     this.editor = editor;

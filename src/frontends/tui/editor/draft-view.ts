@@ -1,6 +1,6 @@
 import { getGraphemeSegmenter } from "@earendil-works/pi-tui/dist/utils.js";
-import type { Frame } from "../screen/frame.ts";
 import { widthOf } from "../screen/layout.ts";
+import type { Frame } from "../screen/screen.ts";
 import { dim } from "../screen/style.ts";
 
 /** A row of the draft, and where in the text it starts. */

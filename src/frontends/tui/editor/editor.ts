@@ -1,6 +1,6 @@
 import { hideKeys } from "../../../util/key-shapes.ts";
-import type { Frame } from "../screen/frame.ts";
-import type { Input } from "../screen/keyboard.ts";
+import { type Input, keyOf } from "../screen/keyboard.ts";
+import type { Frame } from "../screen/screen.ts";
 import { dim, PROMPT_MARK } from "../screen/style.ts";
 import { Completion, type CompletionSources } from "./completion.ts";
 import { Draft } from "./draft.ts";
@@ -26,7 +26,7 @@ export class Editor {
 
   /** Returns what is to be sent, if the input sends it. */
   handle(input: Input, width: number): Submission | undefined {
-    const key = input.type === "key" ? input.name : "";
+    const key = keyOf(input);
     const by = VERTICAL[key];
     if (key === "enter") return this.#enter();
     if (by) this.#moveVertically(by, width);

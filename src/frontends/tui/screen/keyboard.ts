@@ -121,6 +121,10 @@ export class Keyboard {
   }
 }
 
+export function keyOf(input: Input): string {
+  return input.type === "key" ? input.name : "";
+}
+
 function isTooLong({ bytes }: Paste): boolean {
   return bytes > MAX_PASTE_MB * 2 ** 20;
 }

@@ -1,7 +1,5 @@
-import type { Frame } from "./frame.ts";
-import { clip } from "./layout.ts";
-import { rowsAboveCursor } from "./reflow.ts";
-import type { Terminal } from "./terminal.ts";
+import { clip, widthOf } from "./layout.ts";
+import { hasTerminal, releaseTerminal, takeTerminal } from "./terminal.ts";
 
 const FRAME_MS = 25;
 /** A terminal may change size well before it says so. Until it has been still this long, rows are kept short. */
@@ -12,9 +10,14 @@ const SETTLING_WIDTH = 20;
 const ERASE_DOWN = "\r\x1b[2K\x1b[C\x1b[J\r";
 const EMPTY: Frame = { rows: [], caret: { row: 0, column: 0 } };
 
+/** The live region: the only rows that are ever redrawn. */
+export interface Frame {
+  rows: readonly string[];
+  caret: { row: number; column: number };
+}
+
 /** Writes finished lines once, into the terminal's own scrollback, and keeps a live region beneath them. */
 export class Screen {
-  readonly #terminal: Terminal;
   readonly #view: () => Frame;
   #finished: string[] = [];
   #drawn: Frame;
@@ -23,22 +26,21 @@ export class Screen {
   #nextDraw: NodeJS.Timeout | undefined;
   #settling: NodeJS.Timeout | undefined;
 
-  constructor(terminal: Terminal, view: () => Frame, drawn: Frame) {
-    this.#terminal = terminal;
+  constructor(view: () => Frame, drawn: Frame) {
     this.#view = view;
     this.#drawn = drawn;
-    this.#drawnWidth = terminal.columns;
+    this.#drawnWidth = this.width;
     process.stdout.on("resize", () => this.#resized());
     // Before the terminal is let go, so that a crash's report does not land on top of the prompt.
     process.prependListener("exit", () => this.clear());
   }
 
   get width(): number {
-    return this.#terminal.columns;
+    return process.stdout.columns || 80;
   }
 
   get height(): number {
-    return this.#terminal.rows;
+    return process.stdout.rows || 24;
   }
 
   print(lines: readonly string[]): void {
@@ -57,25 +59,40 @@ export class Screen {
   }
 
   draw(): void {
-    this.#terminal.measure();
+    // The size is read afresh, since SIGWINCH comes a little after a resize, and not at all to a stopped job.
+    (process.stdout as { _refreshSize?(): void })._refreshSize?.();
     clearTimeout(this.#nextDraw);
     this.#nextDraw = undefined;
-    if (this.#terminal.taken) this.#paint(this.#fitted(this.#view()));
+    if (hasTerminal()) this.#paint(this.#fitted(this.#view()));
   }
 
   /** Takes the live region away, and leaves the cursor under the transcript. */
   clear(): void {
-    if (this.#terminal.taken) this.#paint(EMPTY);
+    if (hasTerminal()) this.#paint(EMPTY);
   }
 
   /** Moves what is on the screen into the scrollback, and starts again at the top. */
   scrollAway(): void {
     this.clear();
-    this.#terminal.write(`${"\n".repeat(this.height - 1)}\x1b[H`);
+    process.stdout.write(`${"\n".repeat(this.height - 1)}\x1b[H`);
+  }
+
+  /** Lets another program have the terminal until `use` ends. */
+  async lend<T>(use: () => T | Promise<T>): Promise<T> {
+    this.clear();
+    process.stdin.pause();
+    releaseTerminal();
+    try {
+      return await use();
+    } finally {
+      takeTerminal();
+      process.stdin.resume();
+      this.refresh();
+    }
   }
 
   bell(): void {
-    this.#terminal.write("\x07");
+    process.stdout.write("\x07");
   }
 
   #resized(): void {
@@ -109,7 +126,7 @@ export class Screen {
     // From the caret down nothing may wrap, even if the width has just changed, or the way back up would be wrong.
     output.push("\x1b[?7l", rows.slice(caret.row).join("\x1b[0m\r\n"), "\x1b[0m\x1b[?7h");
     output.push(up(rows.length - 1 - caret.row), `\x1b[${caret.column + 1}G`);
-    this.#terminal.write(`\x1b[?2026h${output.join("")}\x1b[?2026l`);
+    process.stdout.write(`\x1b[?2026h${output.join("")}\x1b[?2026l`);
     this.#finished = [];
     this.#drawn = frame;
     this.#drawnWidth = this.width;
@@ -127,4 +144,21 @@ export class Screen {
 
 function up(rows: number): string {
   return rows > 0 ? `\x1b[${rows}A` : "";
+}
+
+/**
+ * How far the cursor is below a frame's first row, once the terminal has narrowed to `width`. Terminals differ, and
+ * where one is unknown this counts too few: that leaves a stale row, usually blank, where too many would erase text.
+ */
+function rowsAboveCursor({ rows, caret }: Frame, width: number): number {
+  const { TMUX, TERM = "", TERM_PROGRAM, XTERM_VERSION } = process.env;
+  const addedBy = (some: readonly string[]): number =>
+    some.reduce((sum, row) => sum + Math.max(0, Math.ceil(widthOf(row) / width) - 1), 0);
+  const folded = caret.row + addedBy(rows.slice(0, caret.row));
+  // These fold the cursor's own row too.
+  if (TMUX || /^(tmux|screen)/.test(TERM)) return folded + Math.floor(caret.column / width);
+  // In xterm.js, rows that fold beneath the cursor push it down.
+  if (TERM_PROGRAM === "vscode") return folded + addedBy(rows.slice(caret.row + 1));
+  // These cut long rows off.
+  return XTERM_VERSION || TERM === "linux" ? caret.row : folded;
 }

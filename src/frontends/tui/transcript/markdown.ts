@@ -1,13 +1,62 @@
+import { Markdown, type MarkdownTheme } from "@earendil-works/pi-tui/dist/components/markdown.js";
+import { setCapabilities } from "@earendil-works/pi-tui/dist/terminal-image.js";
+import { type ParseOptions, parse, type TokenType } from "sugar-high/core";
+import { lang, languages } from "sugar-high/lang";
 import { escapeControls } from "../../../util/escape.ts";
-import { shown } from "../screen/layout.ts";
-import { Highlighter } from "./highlight.ts";
-import { renderBlock, renderTable } from "./markdown-block.ts";
+import { shown, wrap } from "../screen/layout.ts";
+import {
+  blue,
+  bold,
+  cyan,
+  dim,
+  green,
+  italic,
+  magenta,
+  plain,
+  type Style,
+  struck,
+  underline,
+} from "../screen/style.ts";
 
 const MARGIN = "  ";
 const FENCE = /^(\s*)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)/;
 /** Past these, a line or a table is written out in pieces, so that redrawing it stays cheap. */
 const LONGEST_LINE = 4000;
 const LONGEST_TABLE = 200;
+
+// A link shows its address as text, where it can be seen, and the library does not probe the terminal.
+setCapabilities({ images: null, trueColor: false, hyperlinks: false });
+
+const THEME: MarkdownTheme = {
+  heading: plain,
+  link: plain,
+  linkUrl: dim,
+  code: cyan,
+  codeBlock: plain,
+  codeBlockBorder: dim,
+  quote: plain,
+  quoteBorder: dim,
+  hr: dim,
+  listBullet: (marker) => dim(marker.replace(/^[-+*]/, "•")),
+  bold,
+  italic,
+  strikethrough: struck,
+  underline,
+};
+const RENDER_OPTIONS = { preserveOrderedListMarkers: true, renderLatex: false };
+/** The parser recurses, and slows down sharply, on markup that is nested deeper than any real text. */
+const TOO_DEEP = /(?:[>*_[(~+-] *|\d{1,9}[.)] +){24}/;
+/** A rule, or the line under a table's heading: long, but not nested. */
+const RULE = /^(?:([-*_])\1*|[-: ]*\|[-:| ]*)$/gm;
+
+const TOKEN_STYLES: Partial<Record<TokenType, Style>> = {
+  keyword: magenta,
+  string: green,
+  class: cyan,
+  entity: blue,
+  comment: dim,
+};
+const LONGEST_CONTEXT = 4000;
 
 /** Markdown that is written as it streams. Only an unfinished row, or an unfinished table, is held back. */
 export class MarkdownStream {
@@ -117,4 +166,49 @@ function hasOpenMarkup(text: string): boolean {
     .replace(/^\s*\* /, "")
     .replace(/`[^`]*`|\[[^\]]*\](?:\([^)]*\)|(?!\())|(\*{1,3}|~~|\b_{1,2})\S.*?\1/g, "");
   return /[`[]|\*\S|~~|\b_/.test(bare);
+}
+
+/** A line, or the lines of a table, as styled rows that start with `margin`. */
+function renderBlock(source: string, width: number, margin: string): string[] {
+  const tooDeep = TOO_DEEP.test(source.replace(RULE, ""));
+  const markdown = new Markdown(source, 0, 0, THEME, undefined, RENDER_OPTIONS);
+  const rows = tooDeep ? [] : markdown.render(Math.max(8, width - margin.length)).map((row) => row.trimEnd());
+  // A line that would vanish when read alone, such as a link's definition, is shown as it was written.
+  return rows.some(Boolean) ? rows.map((row) => margin + row) : wrap(source, width, margin);
+}
+
+/** The rule under the heading is the only one kept, unless cells run over several rows. */
+function renderTable(lines: readonly string[], width: number, margin: string): string[] {
+  const rows = renderBlock(lines.join("\n"), width, margin);
+  const isRule = (row: string): boolean => row.startsWith(`${margin}├`);
+  const compact = rows.length === 2 * rows.filter(isRule).length + 3;
+  return rows
+    .filter((row, index) => !compact || index < 3 || !isRule(row))
+    .map((row) => row.replace(/[─│┌┬┐├┼┤└┴┘]+/g, dim));
+}
+
+/** Colours a block of code a line at a time, as it streams in. */
+class Highlighter {
+  readonly #options: ParseOptions | undefined;
+  /** The lines of a comment or string that is still open. */
+  #context = "";
+
+  constructor(language: string) {
+    const id = lang(language);
+    const known = languages.find((each) => each.id === id);
+    this.#options = known && (known.config ?? {});
+  }
+
+  /** A `finished` line is remembered as far as the next one depends on it. */
+  line(text: string, finished: boolean): string {
+    if (!this.#options || text.length > LONGEST_CONTEXT) return text;
+    const source = `${this.#context}${text}\n`;
+    // How a word on the next line would be read tells whether anything is still open.
+    const { lines } = parse(`${source}x`, this.#options);
+    const open = lines.at(-1)?.tokens.some(({ type }) => type === "comment" || type === "string");
+    if (finished) this.#context = open && source.length < LONGEST_CONTEXT ? source : "";
+    const tokens = lines.at(-2)?.tokens ?? [];
+    if (tokens.map(({ value }) => value).join("") !== text) return text;
+    return tokens.map(({ type, value }) => (TOKEN_STYLES[type] ?? plain)(value)).join("");
+  }
 }

@@ -1,13 +1,13 @@
 import type { CheckRecord } from "../../../kernel/event.ts";
 import type { AttemptSummary, TurnResult } from "../../../kernel/outcome.ts";
 import { oneLine } from "../../../util/escape.ts";
-import { formatCost, formatDuration, formatTokens } from "../../../util/figures.ts";
+import { formatDuration } from "../../../util/figures.ts";
+import { table } from "../../../util/table.ts";
 import { plural } from "../../../util/words.ts";
-import { describeAttempts } from "../../text/attempts.ts";
-import { failureLines } from "../../text/describe.ts";
+import { attemptCells, attemptNotes, describeSpending, failureLines, warningsOf } from "../../describe.ts";
 import { dotted, paragraph, shown, wrap } from "../screen/layout.ts";
 import { bold, dim, green, red, yellow } from "../screen/style.ts";
-import { headed } from "./heading.ts";
+import { headed } from "./calls.ts";
 import { moreRow, outputLines, outputRows } from "./output.ts";
 
 const FILES_NAMED = 4;
@@ -15,7 +15,7 @@ const CHECK_ROWS = 8;
 
 /** How a turn ended: files changed, checks, time and cost. */
 export function receipt(result: TurnResult, ms: number, width: number): string[] {
-  const { status, error, changedFiles, verification, usage, costUsd } = result;
+  const { status, error, changedFiles, verification, usage } = result;
   const ending = {
     done: green("Done"),
     aborted: yellow("Interrupted"),
@@ -24,28 +24,27 @@ export function receipt(result: TurnResult, ms: number, width: number): string[]
     failed: red("Failed"),
   }[status];
   const names = [...changedFiles.slice(0, FILES_NAMED), ...(changedFiles.length > FILES_NAMED ? ["…"] : [])];
-  const tokens = usage.input + usage.output;
   const facts = dotted([
     ending,
     changedFiles.length > 0 && `${plural(changedFiles.length, "file")} changed ${dim(`(${shown(names.join(", "))})`)}`,
     verification && (verification.passed ? green("check passed") : red("check failed")),
     dim(formatDuration(ms)),
-    tokens > 0 && dim(costUsd ? formatCost(costUsd) : `${formatTokens(tokens)} tokens`),
+    usage.input + usage.output > 0 && dim(describeSpending(result)),
   ]);
-  const weakened = verification?.weakenedTests ?? [];
   return [
     ...(result.attempts ? attemptRows(result.attempts, width) : []),
     ...(error ? paragraph(error, width, red, red("✗ ")) : []),
-    ...(weakened.length > 0 ? paragraph(`Weakened tests: ${weakened.join(", ")}`, width, bold, yellow("! ")) : []),
+    ...warningsOf(result).flatMap((warning) => paragraph(warning, width, bold, yellow("! "))),
     ...wrap(facts, width, dim("─ ")),
   ];
 }
 
 /** Columns that do not fit would be folded into a jumble, so there each row becomes a list. */
 function attemptRows(attempts: readonly AttemptSummary[], width: number): string[] {
-  const lines = describeAttempts(attempts);
-  const fits = lines.slice(0, attempts.length + 1).every((line) => line.length + 2 <= width);
-  return lines.flatMap((line) => wrap(fits ? line : dotted(line.split(/ {2,}/)), width));
+  const cells = attemptCells(attempts);
+  const aligned = table(cells).split("\n");
+  const fits = aligned.every((line) => line.length + 2 <= width);
+  return [...(fits ? aligned : cells.map(dotted)), ...attemptNotes(attempts)].flatMap((line) => wrap(line, width));
 }
 
 export function checkRows({ command, passed, failedBefore, output, ms, round }: CheckRecord, width: number): string[] {

@@ -8,7 +8,7 @@ import type { Transcript } from "./transcript.ts";
 const RECENT = { turns: 3, entries: 60 };
 
 /** A turn as the log has it: what the user typed, and the last of what followed. */
-export interface PastTurn {
+interface PastTurn {
   prompt: string;
   /** The output, if the prompt was a `!` command. */
   output?: string;

@@ -1,15 +1,14 @@
 import type { AgentEvent } from "../../../kernel/event.ts";
 import type { Display, Result } from "../../../kernel/message.ts";
 import { hideKeys } from "../../../util/key-shapes.ts";
-import { describeEvent } from "../../text/describe.ts";
+import { describeEvent } from "../../describe.ts";
 import { paragraph, shown } from "../screen/layout.ts";
 import type { Screen } from "../screen/screen.ts";
 import { bold, dim, italic, PROMPT_MARK, plain, red, yellow } from "../screen/style.ts";
-import { type CallFacts, viewResult } from "./call-view.ts";
+import { type CallFacts, RunningCalls, viewResult } from "./calls.ts";
 import type { MarkdownStream } from "./markdown.ts";
 import { appendOutput, moreRow, outputEnd, outputLines } from "./output.ts";
 import { checkRows, receipt } from "./receipt.ts";
-import { RunningCalls } from "./running-calls.ts";
 
 /** Ctrl+O reaches this many outputs back. */
 const OUTPUTS_KEPT = 20;

@@ -1,14 +1,14 @@
+import type { AgentEvent } from "../../../kernel/event.ts";
 import { type CallStatus, type Display, type Result, type TodoItem, textOf } from "../../../kernel/message.ts";
 import { oneLine } from "../../../util/escape.ts";
 import { formatDuration } from "../../../util/figures.ts";
-import { plural } from "../../../util/words.ts";
-import { clip, dotted, paragraph, shown } from "../screen/layout.ts";
+import { capitalised, plural } from "../../../util/words.ts";
+import { clip, dotted, paragraph, shown, widthOf, wrap } from "../screen/layout.ts";
 import { bold, cyan, dim, green, plain, red, yellow } from "../screen/style.ts";
-import { viewDiff } from "./diff.ts";
-import { callHeading, headed } from "./heading.ts";
-import { moreRow, outputEnd, outputLines } from "./output.ts";
+import { elapsedSince } from "../status.ts";
+import { appendOutput, lastLines, moreRow, outputEnd, outputLines, outputRows, viewDiff } from "./output.ts";
 
-export interface CallView {
+interface CallView {
   rows: string[];
   /** All of the output, for Ctrl+O. */
   whole?: () => string[];
@@ -20,8 +20,6 @@ const ENDINGS: Partial<Record<CallStatus, string>> = {
   aborted: "interrupted",
   unknown: "interrupted, effects unknown",
 };
-/** What a language server adds to an edit's result. */
-const NEW_ERRORS = /^New errors? after.*(?:\n.+)*/m;
 /** The notes in brackets that end a command's result. Those after the first are advice for the model. */
 const NOTES = /^(\[.*\])(?:\n\[.*\])+(?![\s\S])/m;
 const DIFF_ROWS = 24;
@@ -40,6 +38,34 @@ export interface CallFacts {
   rows?: number;
 }
 
+const VERBS: Readonly<Record<string, string>> = {
+  bash: "$",
+  read_file: "Read",
+  list_files: "List",
+  search: "Search",
+  write_file: "Write",
+  edit_file: "Edit",
+  apply_patch: "Patch",
+  web_fetch: "Fetch",
+  job: "Job",
+  task: "Task",
+  todo: "To do",
+};
+/** Tools that do several things, as in "wait for job 1" or "follow a redirect". */
+const TITLED_BY_DEED = ["job", "web_fetch"];
+
+interface RunningCall {
+  heading: string;
+  start: number;
+  output: string;
+  /** A subagent's calls: how many so far, and the latest. */
+  steps: number;
+  step?: string;
+}
+
+const CALLS_SHOWN = 4;
+const TAIL_ROWS = 4;
+
 export function viewResult(result: Result, { output, start, steps, seen, rows }: CallFacts, width: number): CallView {
   const { display, status } = result;
   const text = textOf(result);
@@ -57,7 +83,7 @@ export function viewResult(result: Result, { output, start, steps, seen, rows }:
     const body = seen?.type === "diff" && seen.patch === display.patch ? [] : diff.rows;
     const hidden = body.length - DIFF_ROWS;
     const visible = body.slice(0, hidden > 1 ? DIFF_ROWS : undefined).map((row) => clip(row, 3 * width));
-    const errors = outputLines(NEW_ERRORS.exec(text)?.[0] ?? "").map((line, at) => (at ? "  " : yellow("! ")) + line);
+    const errors = outputLines(display.warning ?? "").map((line, at) => (at ? "  " : yellow("! ")) + line);
     return {
       rows: [
         ...head(diff.counts),
@@ -100,4 +126,76 @@ function runTime({ timing }: Result, start: number | undefined): number {
 function todoRows({ text, status }: TodoItem, width: number): string[] {
   if (status === "done") return paragraph(text, width, dim, `  ${green("✓")} `);
   return status === "active" ? paragraph(text, width, bold, `  ${cyan("●")} `) : paragraph(text, width, plain, "  ○ ");
+}
+
+/** Such as `Read src/a.ts` or `$ npm test`. */
+export function callHeading(name: string, title = "", safe = (text: string): string => oneLine(text, 400)): string {
+  const verb = Object.hasOwn(VERBS, name)
+    ? String(VERBS[name])
+    : oneLine(name.replace(/^mcp__/, "").replace("__", "/"), 60);
+  if (title && TITLED_BY_DEED.includes(name)) return safe(title).replace(/^\w+/, (deed) => bold(capitalised(deed)));
+  // A title has to stand alone, so most start with a word that the verb already says.
+  const words = safe(title).split(" ");
+  const synonyms = [verb, name, `${name}:`, name === "todo" ? "plan:" : name];
+  const repeatsVerb = name !== "bash" && synonyms.some((word) => word.toLowerCase() === words[0]?.toLowerCase());
+  return `${bold(verb)} ${words.slice(repeatsVerb ? 1 : 0).join(" ")}`.trimEnd();
+}
+
+/** The heading gives way to the facts. If that would leave too little of it, they get rows of their own. */
+export function headed(mark: string, heading: string, facts: string, width: number): string[] {
+  const room = width - 2 - (facts ? widthOf(facts) + 3 : 0);
+  if (room >= Math.min(30, widthOf(heading))) return [`${mark} ${dotted([clip(heading, room), facts])}`];
+  return [`${mark} ${clip(heading, width - 2)}`, ...wrap(facts, width)];
+}
+
+/** The calls that have started and have no result yet. */
+export class RunningCalls {
+  readonly #calls = new Map<string, RunningCall>();
+
+  note(event: AgentEvent): void {
+    const parent = event.agent === undefined ? undefined : this.#calls.get(event.agent);
+    if (parent && event.type === "call_start") {
+      parent.steps++;
+      parent.step = callHeading(event.name, event.title);
+    }
+    if (event.agent !== undefined) return;
+    if (event.type === "call_start") {
+      const heading = callHeading(event.name, event.title);
+      this.#calls.set(event.callId, { heading, start: Date.now(), output: "", steps: 0 });
+    }
+    const call = event.type === "call_output" && this.#calls.get(event.callId);
+    if (call) call.output = appendOutput(call.output, event.text);
+  }
+
+  has(callId: string): boolean {
+    return this.#calls.has(callId);
+  }
+
+  finish(callId: string): RunningCall | undefined {
+    const call = this.#calls.get(callId);
+    this.#calls.delete(callId);
+    return call;
+  }
+
+  clear(): void {
+    this.#calls.clear();
+  }
+
+  /** Everything that a running call has printed so far. */
+  whole(): string[] | undefined {
+    const call = [...this.#calls.values()].findLast(({ output }) => output);
+    return call && [call.heading, ...outputLines(call.output)].map((line) => `  ${line}`);
+  }
+
+  rows(width: number): string[] {
+    const calls = [...this.#calls.values()];
+    const rows = calls
+      .slice(0, CALLS_SHOWN)
+      .flatMap(({ heading, start, output, steps, step }) => [
+        ...headed(cyan("●"), heading, dim(elapsedSince(start)), width),
+        ...(step ? [clip(`  ${dim("└")} ${dotted([dim(plural(steps, "step")), step])}`, width)] : []),
+        ...outputRows(lastLines(output, calls.length > 1 ? 1 : TAIL_ROWS), width),
+      ]);
+    return calls.length > CALLS_SHOWN ? [...rows, dim(`  and ${calls.length - CALLS_SHOWN} more`)] : rows;
+  }
 }

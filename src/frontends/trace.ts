@@ -1,9 +1,9 @@
-import type { AgentEvent } from "../../kernel/event.ts";
-import { type Reply, type Result, textOf, type Usage, type UserMessage } from "../../kernel/message.ts";
-import { oneLine } from "../../util/escape.ts";
-import { formatCost, formatElapsed, formatShare, formatSize, formatTokens } from "../../util/figures.ts";
-import { hideKeyShapes } from "../../util/key-shapes.ts";
-import { plural } from "../../util/words.ts";
+import type { AgentEvent } from "../kernel/event.ts";
+import { type Reply, type Result, textOf, type Usage, type UserMessage } from "../kernel/message.ts";
+import { oneLine } from "../util/escape.ts";
+import { formatCost, formatElapsed, formatShare, formatSize, formatTokens } from "../util/figures.ts";
+import { hideKeyShapes } from "../util/key-shapes.ts";
+import { plural } from "../util/words.ts";
 
 const QUOTED = 80;
 const WIDTH = 300;

@@ -1,14 +1,19 @@
-import type { AgentEvent } from "../../../kernel/event.ts";
-import { oneLine } from "../../../util/escape.ts";
-import { formatBytes } from "../../../util/figures.ts";
-import { clip, dotted, paragraph, progressBar, widthOf } from "../screen/layout.ts";
-import { cyan, dim, plain, yellow } from "../screen/style.ts";
+import type { AgentStatus } from "../../agent/agent.ts";
+import type { Mode } from "../../kernel/approval.ts";
+import type { AgentEvent } from "../../kernel/event.ts";
+import { oneLine } from "../../util/escape.ts";
+import { formatBytes, formatCost } from "../../util/figures.ts";
+import { tokensInUse } from "../agent-handle.ts";
+import { clip, dotted, paragraph, progressBar, widthOf } from "./screen/layout.ts";
+import { bold, cyan, dim, green, magenta, plain, red, type Style, yellow } from "./screen/style.ts";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 export const TICK_MS = 100;
 /** Work that ends sooner than this never shows a spinner. */
 const QUIET_MS = 200;
-const ATTEMPT = /^Attempt (\d+): /;
+
+const MODE_STYLES: Readonly<Record<Mode, Style>> = { plan: magenta, ask: cyan, auto: green, yolo: red };
+const NEARLY_FULL = 80;
 
 /** The row that says what is being waited for. */
 export class Activity {
@@ -24,9 +29,9 @@ export class Activity {
   }
 
   note(event: AgentEvent): void {
-    const attempt = event.type === "activity" && ATTEMPT.exec(event.text);
+    const attempt = event.type === "activity" && event.attempt;
     if (event.type === "retry") this.#retry = { ...event, at: Date.now() + event.delayMs };
-    else if (attempt) [this.#doing, this.#attempts[Number(attempt[1])]] = ["Working", doing(event)];
+    else if (attempt) [this.#doing, this.#attempts[attempt]] = ["Working", doing(event)];
     else if (event.agent !== undefined) this.#doing = event.type === "activity" ? doing(event) : "Working";
     else if (event.type !== "notice") {
       [this.#doing, this.#progress, this.#retry] = [doing(event), progressOf(event), undefined];
@@ -67,4 +72,22 @@ function progressOf(event: AgentEvent): string | undefined {
   if (event.type !== "activity" || !event.total) return undefined;
   const { done = 0, total } = event;
   return `${progressBar(done / total, 16)} ${dim(`${formatBytes(done)} of ${formatBytes(total)}`)}`;
+}
+
+/** Mode, model, context used and cost. On a narrow screen the words shorten, and no figure is dropped. */
+export function footer(status: AgentStatus, width: number): string {
+  const { mode, model, usage, costUsd } = status;
+  const percent = Math.round((100 * tokensInUse(status)) / status.contextWindow);
+  const row = (label: string, word: string): string =>
+    `  ${dotted([
+      MODE_STYLES[mode](mode),
+      dim(label),
+      (percent >= NEARLY_FULL ? bold : dim)(`${percent}% ${word}`),
+      // Whether the model has a price shows only once it has been used.
+      costUsd !== null && usage.input > 0 && dim(formatCost(costUsd)),
+    ])}`;
+  const name = model.slice(model.lastIndexOf("/") + 1);
+  const full = row(oneLine(name, width), "context");
+  if (widthOf(full) <= width) return full;
+  return row(oneLine(name, Math.max(4, width - widthOf(row("", "ctx")) - 3)), "ctx");
 }

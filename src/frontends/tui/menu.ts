@@ -1,7 +1,7 @@
-import type { Choice } from "../../../kernel/extension.ts";
-import { oneLine } from "../../../util/escape.ts";
-import { clip, padded, widthOf } from "../screen/layout.ts";
-import { bold, cyan, dim } from "../screen/style.ts";
+import type { Choice } from "../../kernel/extension.ts";
+import { oneLine } from "../../util/escape.ts";
+import { clip, padded, widthOf } from "./screen/layout.ts";
+import { bold, cyan, dim } from "./screen/style.ts";
 
 /** A list with at most one choice selected. */
 export class Menu<T> {
