@@ -1,5 +1,7 @@
+import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { bash, call, startModel } from "../support/model-server.ts";
 import { project, REPO } from "../support/project.ts";
@@ -78,11 +80,11 @@ test("code that the model rewrites is not run by a later import", async () => {
 });
 
 const FAULTS = {
-  "syntax.ts": ["export default (( => {", /syntax\.ts is left out: .*Unexpected/],
-  "throws.js": ['throw new Error("at the top");', /throws\.js is left out: at the top/],
-  "factory.js": ['export default async () => { throw "no luck"; };', /factory\.js is left out: no luck/],
-  "bare.js": ["export const x = 1;", /bare\.js is left out: its default export must be a function/],
-  "stray.js": ["export default () => ({ report() {} });", /stray\.js is left out: "report" is not one/],
+  "syntax.ts": ["export default (( => {", /syntax\.ts failed.*Unexpected/],
+  "throws.js": ['throw new Error("at the top");', /throws\.js failed.*at the top/],
+  "factory.js": ['export default async () => { throw "no luck"; };', /factory\.js failed.*no luck/],
+  "bare.js": ["export const x = 1;", /bare\.js failed.*its default export must be a function/],
+  "stray.js": ["export default () => ({ report() {} });", /stray\.js failed.*"report" is not one/],
   "tool.js": ['export default () => ({ tools: () => [{ name: "a b" }] });', /tool\.js failed.*tool name/],
   "before.js": [
     'export default () => ({ call: () => () => () => { throw new Error("early"); } });',
@@ -93,18 +95,37 @@ const FAULTS = {
     /after\.js failed.*must return/,
   ],
   "end.js": ['export default () => ({ async turnEnd() { throw new Error("late"); } });', /end\.js failed.*late/],
-  "waits.js": ["export default () => new Promise(() => {});", /waits\.js is left out: it did not load within 10 s/],
-  "spins.js": ["while (true);", /spins\.js is left out: it did not load within 10 s/],
+  "timer.js": ['export default () => { setTimeout(() => { throw new Error("tick"); }); };', /timer\.js failed.*tick/],
+  "loose.js": ['export default () => { Promise.reject(new Error("unseen")); };', /loose\.js failed.*unseen/],
 };
 
-test("one that throws, hangs at load or cannot be read is named, and the session goes on", async () => {
+test("one that throws or cannot be read is named, and the session goes on", async () => {
   const p = project(Object.fromEntries(Object.entries(FAULTS).map(([name, [code]]) => [name, code])));
   const flags = [...Object.keys(FAULTS), "missing.ts"].flatMap((name) => ["-e", name]);
   const { code, stderr } = await p.turn([bash("echo once >> log"), "Done."], flags);
   for (const [, message] of Object.values(FAULTS)) expect(stderr).toMatch(message);
-  expect(stderr).toContain("missing.ts is left out: there is no such file");
+  expect(stderr).toMatch(/missing\.ts failed.*there is no such file/);
   expect(stderr).not.toMatch(/^\s+at /m);
   expect([code, p.read("log")]).toEqual([0, "once\n"]);
+});
+
+test("so is one that hangs at load, whether it waits or spins", async () => {
+  const hangs = ["export default () => new Promise(() => {});", "while (true);"];
+  const runs = await Promise.all(hangs.map((code) => project({ "a.js": code }).turn([], ["-e", "a.js"])));
+  const named = { code: 0, stderr: expect.stringMatching(/a\.js failed.*did not load within 10 s/) };
+  expect(runs).toMatchObject([named, named]);
+});
+
+test("an SDK program's own uncaught error still ends it", async () => {
+  const [p, model] = [project(), await startModel([])];
+  p.writeHome({ ".config/zencode/extensions/a.js": saying('"hello"') });
+  p.write({
+    "own.mjs": `const { createAgent } = await import(${JSON.stringify(join(REPO, "dist/index.js"))});
+      await createAgent(${JSON.stringify(model.options)});
+      Promise.reject(new Error("its own"));`,
+  });
+  const running = promisify(execFile)(process.execPath, ["own.mjs"], { cwd: p.dir, env: p.env });
+  await expect(running).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining("its own") });
 });
 
 test("none can lift a deny, and a guard that throws denies", async () => {

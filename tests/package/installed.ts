@@ -1,11 +1,11 @@
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, expect } from "vitest";
 import { bash, call, startModel } from "../support/model-server.ts";
-import { project } from "../support/project.ts";
+import { project, REPO } from "../support/project.ts";
 
 export const exec = promisify(execFile);
 
@@ -20,6 +20,22 @@ export function npm(cwd, ...args) {
   const inherited = /^npm_(package|lifecycle|command|config_(local_prefix|prefix|global_prefix))/;
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !inherited.test(name)));
   return exec("npm", args, { cwd, env, maxBuffer: 2 ** 26 });
+}
+
+/** A project's extension in TypeScript, which imports a file and one of Node's modules, beside one that is broken. */
+export async function loadsAnExtension(program) {
+  const p = project({
+    ".zencode/extensions/notes.ts": readFileSync(join(REPO, "examples/extensions/notes.ts")),
+    ".zencode/extensions/say.ts": 'import { Word } from "../word";\nexport default () => ({ prompt: () => [Word.A] });',
+    ".zencode/extensions/wrong.ts": "export default (( => {",
+    ".zencode/word.ts": 'export enum Word { A = "from-an-enum" }',
+  });
+  const model = await startModel([call("note", { text: "Uses tabs." })]);
+  await exec(program, ["trust"], { cwd: p.dir, env: p.env });
+  const running = exec(program, ["-p", "Go.", ...model.args], { cwd: p.dir, env: p.env });
+  running.child.stdin.end();
+  expect((await running).stderr).toMatch(/wrong\.ts failed.*Unexpected/);
+  expect(model.requests[1]).toMatchObject({ system: expect.stringContaining("from-an-enum"), results: ["Noted."] });
 }
 
 /** A task that needs the bundled SDK, ripgrep, a legacy encoding, the YAML and settings parsers, a command and undo. */

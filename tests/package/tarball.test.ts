@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { call, startModel, together } from "../support/model-server.ts";
 import { eventually, project, REPO } from "../support/project.ts";
-import { doesATask, exec, npm, scratchFolder } from "./installed.ts";
+import { doesATask, exec, loadsAnExtension, npm, scratchFolder } from "./installed.ts";
 import { resumesAfterAKill } from "./killed.ts";
 
 const folder = scratchFolder();
@@ -24,16 +24,18 @@ beforeAll(async () => {
     symlinkSync(join(REPO, "node_modules", name), join(folder, "examples/node_modules", name));
 });
 
-test("the tarball installs in under 25 MB, and does a task", async () => {
+test("the tarball installs in under 25 MB, does a task and loads an extension", async () => {
   const { stdout } = await exec("du", ["-sk", join(folder, "node_modules")]);
   expect(Number.parseInt(stdout, 10) * 1024).toBeLessThan(25e6);
   await doesATask(join(folder, "node_modules/.bin/zencode"));
+  await loadsAnExtension(join(folder, "node_modules/.bin/zencode"));
 });
 
-test("the single binary does a task away from the checkout, and resumes after SIGKILL", async () => {
+test("the single binary does a task away from the checkout, loads an extension, and resumes after SIGKILL", async () => {
   await npm(REPO, "run", "build:binary");
   cpSync(join(REPO, "release/zencode"), join(folder, "binary/zencode"));
   await doesATask(join(folder, "binary/zencode"));
+  await loadsAnExtension(join(folder, "binary/zencode"));
   await resumesAfterAKill(join(folder, "binary/zencode"));
 });
 

@@ -1,11 +1,12 @@
 // Keeps a user's extension to the published interface, and its faults from ending the session.
 
+import { AsyncLocalStorage } from "node:async_hooks";
 import { within } from "../../host/within.ts";
-import { fromCustomTool } from "../../kernel/custom-tool.ts";
+import { type CustomTool, checkCustomTool, fromCustomTool } from "../../kernel/custom-tool.ts";
 import type { Command, Loop, Parts, Proposal } from "../../kernel/extension.ts";
 import { type FeatureParts, perLoop } from "../../kernel/feature.ts";
 import type { Seam, Wrapper } from "../../kernel/seam.ts";
-import type { Output, Planned } from "../../kernel/tool.ts";
+import type { Output, Planned, Tool } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
 import { isObject } from "../../util/json.ts";
 
@@ -13,12 +14,81 @@ const PARTS = ["tools", "prompt", "commands", "turn", "answer", "ask", "call", "
 const DECISIONS = ["deny", "ask", "skip-question"];
 const CLOSE_MS = 2000;
 
-export interface Loaded {
+/** Whose code is running. Timers and promises keep it, so an error that nobody catches can still be traced. */
+const running = new AsyncLocalStorage<Supervisor | undefined>();
+
+for (const event of ["uncaughtException", "unhandledRejection"] as const) {
+  process.on(event, function trace(error: unknown): void {
+    const owner = running.getStore();
+    owner?.drop(error);
+    if (owner || process.listenerCount(event) > 1) return;
+    // It is not an extension's, and ends the process as it would have without this listener.
+    process.off(event, trace);
+    process.nextTick(() => {
+      throw error;
+    });
+  });
+}
+
+/** Runs one extension's code, and remembers whether it has failed. */
+export class Supervisor {
   /** Such as `The extension guard.ts`. */
-  name: string;
+  readonly name: string;
+  isBroken = false;
   /** Throws if its code may no longer be what was trusted. */
-  assertUnchanged(): void;
-  warn(text: string): void;
+  assertUnchanged = (): void => {};
+  readonly #warn: Loop["warn"];
+
+  constructor(name: string, warn: Loop["warn"]) {
+    this.name = name;
+    this.#warn = warn;
+  }
+
+  drop(error: unknown): undefined {
+    const cause = messageOf(error).replace(/\s+/g, " ").trim();
+    if (!this.isBroken) this.#warn(`${this.name} failed, and the session goes on without it: ${cause}`);
+    this.isBroken = true;
+  }
+
+  run<T>(work: () => T): T {
+    this.assertUnchanged();
+    return running.run(this, work);
+  }
+
+  /** Undefined once anything of the extension's has thrown. */
+  attempt<T>(work: () => T): T | undefined {
+    try {
+      return this.isBroken ? undefined : this.run(work);
+    } catch (error) {
+      return this.drop(error);
+    }
+  }
+
+  attemptAsync<T>(work: () => T | Promise<T>): Promise<T | undefined> {
+    return Promise.resolve(this.attempt(work)).catch((error: unknown) => this.drop(error));
+  }
+
+  /** If the wrapper fails, what it wraps is still done, and only once. What that throws is not the wrapper's fault. */
+  around<In, Out>(wrapper: Wrapper<In, Out> | undefined): Wrapper<In, Out> {
+    return (next) => async (input, signal) => {
+      if (!wrapper || this.isBroken) return next(input, signal);
+      let inner: Promise<Out> | undefined;
+      const tracked: Seam<In, Out> = (given, own = signal) => {
+        inner = running.run(undefined, next, given, own);
+        return inner;
+      };
+      try {
+        const output = await this.run(() => wrapper(tracked)(input, signal));
+        if (!isObject(output)) throw new Error("a wrapper must return what next gave it, or one like it.");
+        return output;
+      } catch (error) {
+        const output = await inner;
+        signal.throwIfAborted();
+        this.drop(error);
+        return output ?? next(input, signal);
+      }
+    };
+  }
 }
 
 export function publicLoop({ messages, model, tell, emit, warn, askAside }: Loop): Loop {
@@ -26,101 +96,53 @@ export function publicLoop({ messages, model, tell, emit, warn, askAside }: Loop
   return { messages, model: facts, tell, emit, warn, askAside };
 }
 
-export function confined(parts: Parts, { name, assertUnchanged, warn }: Loaded): FeatureParts {
+export function confined(parts: Parts, code: Supervisor): FeatureParts {
   const stray = Object.entries(parts).find(([key, part]) => !PARTS.includes(key) || typeof part !== "function");
   if (stray) throw new Error(`"${stray[0]}" is not one of the functions that it may give: ${PARTS.join(", ")}.`);
-  let isBroken = false;
 
-  function drop(error: unknown): undefined {
-    if (!isBroken) warn(`${name} failed, and the session goes on without it: ${messageOf(error)}`);
-    isBroken = true;
+  function toolFrom(tool: CustomTool): Tool {
+    checkCustomTool(tool);
+    return fromCustomTool({ ...tool, run: (...args) => code.run(() => tool.run(...args)) });
   }
-
-  /** Undefined once anything of the extension's has thrown. */
-  function safely<T>(work: () => T): T | undefined {
-    try {
-      return isBroken ? undefined : checked(work)();
-    } catch (error) {
-      return drop(error);
-    }
-  }
-
-  const awaited = <T>(work: () => T | Promise<T>): Promise<T | undefined> => Promise.resolve(safely(work)).catch(drop);
-
-  function checked<Args extends unknown[], T>(work: (...args: Args) => T): (...args: Args) => T {
-    return (...args) => {
-      assertUnchanged();
-      return work(...args);
-    };
-  }
-
-  /** If the wrapper fails, what it wraps is still done, and only once. What that throws is not the wrapper's fault. */
-  function around<In, Out>(wrapper: Wrapper<In, Out> | undefined): Wrapper<In, Out> {
-    return (next) => async (input, signal) => {
-      if (!wrapper || isBroken) return next(input, signal);
-      let inner: Promise<Out> | undefined;
-      const tracked: Seam<In, Out> = (given, own = signal) => {
-        inner = next(given, own);
-        return inner;
-      };
-      try {
-        const output = await checked(wrapper)(tracked)(input, signal);
-        if (!isObject(output)) throw new Error("a wrapper must return what next gave it, or one like it.");
-        return output;
-      } catch (error) {
-        const output = await inner;
-        signal.throwIfAborted();
-        drop(error);
-        return output ?? next(input, signal);
-      }
-    };
-  }
-
-  const toolsFor = perLoop((loop) =>
-    safely(() =>
-      parts.tools?.(publicLoop(loop)).map((tool) => fromCustomTool({ ...tool, run: tool.run && checked(tool.run) })),
-    ),
-  );
+  const toolsOf = perLoop((loop) => code.attempt(() => parts.tools?.(publicLoop(loop)).map(toolFrom)));
 
   function commandFrom(command: Command): Command {
     if (!/^[\p{L}\p{N}_:.-]+$/u.test(command.name ?? "") || typeof command.summary !== "string") {
       throw new Error("a command needs a name of one word, with no slash, and a summary.");
     }
-    return "run" in command
-      ? { ...command, run: checked(command.run) }
-      : { ...command, expand: checked(command.expand) };
+    if ("run" in command) return { ...command, run: (...args) => code.run(() => command.run(...args)) };
+    if (!command.expand) throw new Error(`/${command.name} needs a run or an expand function.`);
+    return { ...command, expand: (...args) => code.run(() => command.expand(...args)) };
   }
 
   return {
-    tools: (loop) => (!isBroken && toolsFor(loop)) || [],
-    prompt: async () => (await awaited(async () => (await parts.prompt?.())?.map(String))) ?? [],
-    commands: async () => (await awaited(async () => (await parts.commands?.())?.map(commandFrom))) ?? [],
+    tools: (loop) => (!code.isBroken && toolsOf(loop)) || [],
+    prompt: async () => (await code.attemptAsync(async () => (await parts.prompt?.())?.map(String))) ?? [],
+    commands: async () => (await code.attemptAsync(async () => (await parts.commands?.())?.map(commandFrom))) ?? [],
     judgesPrompts: parts.turn !== undefined,
-    turn: around(parts.turn),
-    answer: around(parts.answer),
-    ask: (loop) => around(safely(() => parts.ask?.(publicLoop(loop)))),
-    call: (loop) => around(safely(() => parts.call?.(publicLoop(loop)))),
+    turn: code.around(parts.turn),
+    answer: code.around(parts.answer),
+    ask: (loop) => code.around(code.attempt(() => parts.ask?.(publicLoop(loop)))),
+    call: (loop) => code.around(code.attempt(() => parts.call?.(publicLoop(loop)))),
     // A guard is never dropped for a fault: that would let through whatever it was there to stop.
     async review(planned, loop) {
       try {
-        const opinion = parts.review && (await checked(parts.review)(copyOf(planned), publicLoop(loop)));
-        if (opinion && !DECISIONS.includes(opinion.decision))
-          throw new Error(`the decisions are ${DECISIONS.join(", ")}.`);
-        return opinion
-          ? { decision: opinion.decision, reason: String(opinion.reason ?? `${name} objects.`) }
-          : undefined;
+        const opinion = parts.review && (await code.run(() => parts.review?.(copyOf(planned), publicLoop(loop))));
+        if (!opinion) return undefined;
+        if (!DECISIONS.includes(opinion.decision)) throw new Error(`the decisions are ${DECISIONS.join(", ")}.`);
+        return { decision: opinion.decision, reason: String(opinion.reason ?? `${code.name} objects.`) };
       } catch (error) {
-        throw new Error(`${name} failed to review this call: ${messageOf(error)}`);
+        throw new Error(`${code.name} failed to review this call: ${messageOf(error)}`);
       }
     },
     run(loop) {
-      const run = safely(() => parts.run?.(publicLoop(loop)));
-      const wrapper = around<Planned, Output>(
+      const run = code.attempt(() => parts.run?.(publicLoop(loop)));
+      const wrapper = code.around<Planned, Output>(
         run && ((next) => (planned, signal) => run(copyOf(planned), () => next(planned, signal), signal)),
       );
       return (planned, proceed, signal) => wrapper(proceed)(planned, signal);
     },
-    turnEnd: (result) => awaited(() => parts.turnEnd?.(result)),
+    turnEnd: (result) => code.attemptAsync(() => parts.turnEnd?.(result)),
     close: async () => void (await within((async () => parts.close?.())(), CLOSE_MS)),
   };
 }

@@ -12,7 +12,7 @@ import type { FeatureHost, FeatureParts } from "../../kernel/feature.ts";
 import { shortPath } from "../../settings/findings.ts";
 import { messageOf } from "../../util/errors.ts";
 import { plural } from "../../util/words.ts";
-import { confined, publicLoop } from "./confine.ts";
+import { confined, publicLoop, Supervisor } from "./confine.ts";
 
 const LOAD_SECONDS = 10;
 const TOO_SLOW = `it did not load within ${LOAD_SECONDS} s.`;
@@ -26,27 +26,25 @@ export async function openExtensions(host: FeatureHost, files: readonly string[]
   const jiti = loaderFor(host.paths);
   const opened: FeatureParts[] = [];
   for (const file of files) {
-    const name = `The extension ${shortPath(host.paths, file)}`;
+    const code = new Supervisor(`The extension ${shortPath(host.paths, file)}`, host.main.warn);
     try {
-      const assertUnchanged = isInside(host.workspace, file) ? watchLateImports(jiti, file) : () => {};
-      const opening = open(jiti, file, publicHost(host, file));
-      if (
-        !(await within(
-          opening.catch(() => {}),
-          LOAD_SECONDS * 1000,
-        ))
-      )
-        throw new Error(TOO_SLOW);
-      opened.push(confined(await opening, { name, assertUnchanged, warn: host.main.warn }));
+      if (!isFile(file)) throw new Error("there is no such file.");
+      if (isInside(host.workspace, file)) code.assertUnchanged = watchLateImports(jiti, file);
+      const opening = code.run(() => open(jiti, file, publicHost(host, file)));
+      if (!(await within(Promise.allSettled([opening]), LOAD_SECONDS * 1000))) throw new Error(TOO_SLOW);
+      opened.push(confined(await opening, code));
     } catch (error) {
-      host.main.warn(`${name} is left out: ${messageOf(error).replace(/\s+/g, " ").trim()}`);
+      code.drop(error);
     }
   }
   return opened;
 }
 
+function isFile(path: string): boolean {
+  return statsOf(realOrSame(path))?.isFile() ?? false;
+}
+
 async function open(jiti: Jiti, file: string, host: ExtensionHost): Promise<Parts> {
-  if (!statsOf(realOrSame(file))?.isFile()) throw new Error("there is no such file.");
   let module: { default?: Extension };
   try {
     module = withTimeLimit(() => jiti(file));
@@ -65,9 +63,8 @@ function withTimeLimit<T>(work: () => T): T {
   try {
     return runInNewContext("work()", { work }, { timeout: LOAD_SECONDS * 1000 });
   } catch (error) {
-    throw (error as { code?: string } | undefined)?.code === "ERR_SCRIPT_EXECUTION_TIMEOUT"
-      ? new Error(TOO_SLOW)
-      : error;
+    const isTimeout = (error as { code?: string } | undefined)?.code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
+    throw isTimeout ? new Error(TOO_SLOW) : error;
   }
 }
 
@@ -130,7 +127,8 @@ function sourcesOf(jiti: Jiti, entry: string): Map<string, Buffer> {
       for (const kind of ["import", "require"]) {
         const options = { parentURL: pathToFileURL(path), conditions: ["node", kind], try: true };
         const url = orNothing(() => jiti.esmResolve(specifier, options));
-        if (url?.startsWith("file:")) found.add(realOrSame(fileURLToPath(url)));
+        // One of Node's own modules comes back as a file that is not there.
+        if (url?.startsWith("file:") && isFile(fileURLToPath(url))) found.add(realOrSame(fileURLToPath(url)));
       }
     }
   }
