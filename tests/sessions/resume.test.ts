@@ -1,9 +1,9 @@
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { openChildSession, openSession, readSession } from "../../src/kernel/session/session.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
+import { IS_BINARY } from "../support/needs.ts";
 import { eventually, project, sdk } from "../support/project.ts";
 import { agentWith, expectValid, linesOf, logOf, logsOf, placeOf, QUIET, sessionsDir } from "./support.ts";
 
@@ -91,18 +91,25 @@ test("a fork goes on in a copy, also while the original is open, and shares its 
   expect(second.sharedDir).toBe(readSession(placeOf(p), id).dir);
 });
 
-test("a fork that is killed while it copies leaves no short session", async () => {
-  const { p, id, log, model } = await finished();
+const DIE_AFTER_FIRST_BATCH = `
+  const fs = require("node:fs");
+  const write = fs.writeFileSync;
+  fs.writeFileSync = (file, data, options) => {
+    write(file, data, options);
+    if (data.includes("from_a_later_release")) process.kill(process.pid, "SIGKILL");
+  };
+  require("node:module").syncBuiltinESMExports();`;
+
+test.skipIf(IS_BINARY)("a fork that is killed while it copies leaves no short session", async () => {
+  const { p, id, log } = await finished();
   const padding = `${JSON.stringify({ type: "from_a_later_release", text: "x".repeat(1e5) })}\n`;
-  appendFileSync(log, padding.repeat(400));
-  const run = p.start(["-p", "Go on.", "--fork", ...model.args]);
-  const isCopy = (name) => name.includes(".jsonl") && !name.startsWith(id);
-  while (!readdirSync(sessionsDir(p)).some(isCopy) && run.child.exitCode === null) await sleep(1);
-  run.child.kill("SIGKILL");
-  expect((await run.done).signal).toBe("SIGKILL");
-  for (const session of await listed(p)) expect(statSync(logOf(p, session.id)).size).toBeGreaterThan(4e7);
+  appendFileSync(log, padding.repeat(30));
+  p.write({ "die.cjs": DIE_AFTER_FIRST_BATCH });
+  const run = await p.turn([], ["--fork"], { env: { NODE_OPTIONS: "--require ./die.cjs" } });
+  const drafts = () => readdirSync(sessionsDir(p)).filter((name) => name.endsWith(".draft"));
+  expect([run.signal, drafts().length, await listed(p)]).toMatchObject(["SIGKILL", 1, [{ id }]]);
   (await openSession(placeOf(p), { resume: id, fork: true }, QUIET)).close();
-  expect(readdirSync(sessionsDir(p)).filter((name) => name.endsWith(".draft"))).toEqual([]);
+  expect(drafts()).toEqual([]);
 });
 
 test("only a turn makes a session the latest, and a subagent's session is never listed", async () => {
