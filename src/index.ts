@@ -4,7 +4,7 @@ import { locate } from "./host/paths.ts";
 import { type CustomTool, checkCustomTool, type ToolDefinition } from "./kernel/custom-tool.ts";
 import type { JsonObject } from "./kernel/message.ts";
 import type { SessionInfo } from "./kernel/outcome.ts";
-import { sessionsIn } from "./kernel/session/list.ts";
+import { sessionsIn } from "./kernel/session/store.ts";
 
 export type { Agent, AgentOptions, Turn } from "./agent/api.ts";
 export type { Approval, ApprovalRequest } from "./kernel/approval.ts";

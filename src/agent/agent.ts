@@ -8,9 +8,9 @@ import { type FeatureHost, serviceOf } from "../kernel/feature.ts";
 import { userLoop } from "../kernel/loop.ts";
 import { type Message, type Result, type Usage, userMessage } from "../kernel/message.ts";
 import type { ContextUse, TurnInfo, TurnResult } from "../kernel/outcome.ts";
-import { commandsOf } from "../kernel/prompt.ts";
 import type { Session } from "../kernel/session/session.ts";
 import { contextUse } from "../kernel/tokens.ts";
+import { commandsOf } from "../kernel/turn.ts";
 import type { Agent, AgentOptions } from "./api.ts";
 import { Inbox } from "./inbox.ts";
 import { type Harness, openWithFeatures } from "./open.ts";
@@ -27,7 +27,7 @@ export interface AgentStatus {
   costUsd: number | null;
 }
 
-export interface RewindOptions {
+interface RewindOptions {
   /** Things go back to how they were before this turn began. */
   turn: number;
   restore: "code" | "conversation" | "both";

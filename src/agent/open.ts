@@ -3,20 +3,21 @@ import type { Paths } from "../host/paths.ts";
 import { openShell, type Shell } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
 import { Budget } from "../kernel/budget.ts";
-import { type Kernel, openKernel } from "../kernel/compose.ts";
+import { Kernel } from "../kernel/compose.ts";
 import { fromCustomTool } from "../kernel/custom-tool.ts";
-import type { AgentEvent } from "../kernel/event.ts";
+import type { AgentEvent, Progress } from "../kernel/event.ts";
 import { type Environment, type FeatureParts, type LoopSpec, serviceOf, turnedOff } from "../kernel/feature.ts";
+import type { Model } from "../kernel/model.ts";
 import { openSession } from "../kernel/session/session.ts";
+import { type ModelChoice, resolveModel } from "../models/resolve.ts";
 import { openPolicy, type Policy } from "../permissions/policy.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import type { AgentOptions, CommandOptions, Reconfiguration } from "./api.ts";
-import { openModels } from "./models.ts";
-import { overridesFrom } from "./options.ts";
+import { checkAgentOptions, overridesFrom } from "./options.ts";
 import { enabledOf, loadFeatures, openProject } from "./project.ts";
 
-export interface OpenedKernel {
+interface OpenedKernel {
   kernel: Kernel;
   configure(changes: Reconfiguration): Promise<void>;
   close(): Promise<void>;
@@ -76,6 +77,7 @@ export async function openWithFeatures(
   }
 
   async function configure(changes: Reconfiguration): Promise<void> {
+    checkAgentOptions(changes);
     const { mode: newMode, ...modelChanges } = overridesFrom(changes);
     if (Object.keys(modelChanges).length > 0 || changes.apiKey !== undefined) {
       await models.switchTo({ ...modelChanges, apiKey: changes.apiKey });
@@ -99,12 +101,12 @@ export async function openWithFeatures(
       mode,
       openModel: models.open,
     };
-    const kernel = openKernel(environment, { session, emit, model, steering }, options);
+    const kernel = new Kernel(environment, { session, emit, model, steering }, options);
     parts = kernel.parts;
     const custom = (options.tools ?? []).map(fromCustomTool).reverse(); // of two with one name, the later
-    kernel.parts.push({ tools: () => custom });
+    kernel.add({ tools: () => custom });
     for (const feature of enabledOf(await loadFeatures(), settings)) {
-      kernel.parts.push(...[await feature.open(kernel.host)].flat());
+      kernel.add(...[await feature.open(kernel.host)].flat());
     }
     checkWanted(kernel, options);
     return { kernel, configure, close };
@@ -119,8 +121,55 @@ function checkWanted({ host, parts }: Kernel, { builtinTools = [], verify, exten
   const tools = parts.flatMap((part) => part.tools?.(host.main) ?? []);
   const names = tools.filter(({ custom }) => !custom).map(({ name }) => name);
   const unknown = builtinTools.find((name) => !names.includes(name));
-  if (unknown !== undefined)
-    throw new ConfigError(`There is no built-in tool "${unknown}". They are: ${names.join(", ")}.`);
+  if (unknown) throw new ConfigError(`There is no built-in tool "${unknown}". They are: ${names.join(", ")}.`);
   if (verify !== undefined) serviceOf(host, "checker");
   if (extensions && host.settings.features?.extensions === false) throw turnedOff("extensions");
+}
+
+/** The model that an agent is on, and the way to others. */
+interface Models {
+  current(): Model;
+  /** Another one beside it, which the caller closes. */
+  open(id: string): Promise<Model>;
+  /** If the new choice cannot be used, the old one stays. */
+  switchTo(changes: Partial<Choice>): Promise<void>;
+}
+
+type ModelNeeds = Pick<Environment, "paths" | "settings" | "keys"> & { emit(progress: Progress): void };
+type Choice = ModelChoice & { apiKey: string | undefined };
+
+async function openModels(needs: ModelNeeds, apiKey: string | undefined): Promise<Models> {
+  const { model: id, baseUrl, contextWindow, thinking, maxCost } = needs.settings;
+  let choice: Choice = { model: id, baseUrl, contextWindow, thinking, apiKey };
+  let model = await open(choice);
+
+  async function open(wanted: Choice): Promise<Model> {
+    const opened = await resolveModel({ ...needs, ...wanted });
+    if (maxCost === undefined || opened.hasPrice) return opened;
+    throw new ConfigError(
+      `The price of ${opened.id} is unknown, so a cost limit cannot be kept. Remove the limit, or give the model a price under "providers" in settings.`,
+    );
+  }
+
+  /** An address, key or window that was given for one provider must not follow the session to another. */
+  function choiceAfter(changes: Partial<Choice>): Choice {
+    const stays = providerOf(changes.model ?? model.id) === providerOf(model.id);
+    const kept: Partial<Choice> = stays ? choice : { thinking: choice.thinking };
+    return { ...kept, model: model.id, ...changes, apiKey: changes.apiKey ?? kept.apiKey };
+  }
+
+  return {
+    current: () => model,
+    open: (other) => open(choiceAfter({ model: other })),
+    async switchTo(changes) {
+      const [next, previous] = [choiceAfter(changes), model];
+      model = await open(next);
+      choice = next;
+      await previous.close?.();
+    },
+  };
+}
+
+function providerOf(model: string): string | undefined {
+  return model.split("/")[0];
 }

@@ -10,109 +10,89 @@ const MOST_ATTEMPTS = 16;
 /** Only attempts can use more than one. */
 export function modelsIn({ model, attempts }: AgentOptions): string[] {
   if (model === undefined) return [];
-  return attempts === undefined
-    ? [model]
-    : model
-        .split(",")
-        .map((id) => id.trim())
-        .filter(Boolean);
+  return attempts === undefined ? [model] : model.split(",").flatMap((id) => id.trim() || []);
 }
 
-/** The options that are also settings, checked, since a JavaScript caller has no compiler to do it. */
+/** The options that are also settings. */
 export function overridesFrom(options: CommandOptions): Settings {
-  const { attempts, baseUrl, contextWindow, thinking, mode, permissions, maxSteps, maxCost, verify } = options;
-  const [model] = modelsIn(options);
-  if (attempts !== undefined && !(Number.isInteger(attempts) && attempts >= 1 && attempts <= MOST_ATTEMPTS)) {
-    throw new ConfigError(`attempts must be a whole number from 1 to ${MOST_ATTEMPTS}.`);
-  }
-  if (verify !== undefined && !verify.trim()) throw new ConfigError("verify needs a command.");
-  checkOneOf("mode", mode, MODES);
-  checkOneOf("thinking", thinking, THINKING_LEVELS);
-  for (const [name, value] of Object.entries({ contextWindow, maxSteps, maxCost })) {
-    if (value !== undefined && !(Number.isFinite(value) && value > 0))
-      throw new ConfigError(`${name} must be a number above 0.`);
-  }
-  const check = verify && { command: verify, always: true };
-  const { mcpServers } = options;
+  const { baseUrl, contextWindow, thinking, mode, permissions, maxSteps, maxCost, mcpServers } = options;
+  const asTheyAre = { baseUrl, contextWindow, thinking, mode, permissions, maxSteps, maxCost, mcpServers };
   const given = {
-    model,
-    baseUrl,
-    contextWindow,
-    thinking,
-    mode,
-    permissions,
-    maxSteps,
-    maxCost,
-    mcpServers,
-    verify: check,
+    ...asTheyAre,
+    model: modelsIn(options)[0],
+    verify: options.verify && { command: options.verify, always: true },
     extensions: options.extensions && Object.fromEntries(options.extensions.map((path) => [path, ""])),
   };
-  return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
-}
-
-function checkOneOf(name: string, value: string | undefined, allowed: readonly string[]): void {
-  if (value !== undefined && !allowed.includes(value)) {
-    throw new ConfigError(`${name} must be one of ${allowed.join(", ")}, not "${value}".`);
-  }
+  return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined && value !== null));
 }
 
 // A JavaScript caller has no compiler, and an option of the wrong kind can do harm quietly: `trust: "false"` is truthy.
+// These checks are not Zod's, which would add about 10 ms to every start.
 
-type Kind = "string" | "number" | "boolean" | "function" | "array" | "object";
+type Kind = { wanted: string; fits(value: unknown): boolean };
+
+const ofType = (type: string): Kind => ({ wanted: `a ${type}`, fits: (value) => typeof value === type });
+const oneOf = (all: readonly unknown[]): Kind => ({
+  wanted: `one of ${all.join(", ")}`,
+  fits: (it) => all.includes(it),
+});
+const STRING = ofType("string");
+const ARRAY: Kind = { wanted: "an array", fits: Array.isArray };
+const OBJECT: Kind = { wanted: "an object", fits: isObject };
+const AMOUNT: Kind = { wanted: "a number above 0", fits: (value) => Number.isFinite(value) && Number(value) > 0 };
+const ATTEMPTS: Kind = {
+  wanted: `a whole number from 1 to ${MOST_ATTEMPTS}`,
+  fits: (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= MOST_ATTEMPTS,
+};
 
 const AGENT_OPTIONS: Record<keyof AgentOptions, Kind> = {
-  model: "string",
-  baseUrl: "string",
-  apiKey: "string",
-  contextWindow: "number",
-  thinking: "string",
-  cwd: "string",
-  env: "object",
-  systemPrompt: "string",
-  instructions: "string",
-  tools: "array",
-  builtinTools: "array",
-  mcpServers: "object",
-  mode: "string",
-  permissions: "object",
-  approve: "function",
-  trust: "boolean",
-  session: "object",
-  verify: "string",
-  attempts: "number",
-  maxSteps: "number",
-  maxCost: "number",
-  onEvent: "function",
+  model: STRING,
+  baseUrl: STRING,
+  apiKey: STRING,
+  contextWindow: AMOUNT,
+  thinking: oneOf(THINKING_LEVELS),
+  cwd: STRING,
+  env: OBJECT,
+  systemPrompt: STRING,
+  instructions: STRING,
+  tools: ARRAY,
+  builtinTools: ARRAY,
+  mcpServers: OBJECT,
+  mode: oneOf(MODES),
+  permissions: OBJECT,
+  approve: ofType("function"),
+  trust: ofType("boolean"),
+  session: OBJECT,
+  verify: STRING,
+  attempts: ATTEMPTS,
+  maxSteps: AMOUNT,
+  maxCost: AMOUNT,
+  onEvent: ofType("function"),
 };
 
 export function checkAgentOptions(options: AgentOptions): void {
   check(options, AGENT_OPTIONS);
-  check(options.permissions ?? {}, { allow: "array", ask: "array", deny: "array" }, "permissions.");
-  check(options.session ?? {}, { resume: "string", fork: "boolean" }, "session.");
+  check(options.permissions ?? {}, { allow: ARRAY, ask: ARRAY, deny: ARRAY }, "permissions.");
+  check(options.session ?? {}, { resume: STRING, fork: ofType("boolean") }, "session.");
+  if (options.verify?.trim() === "") throw new ConfigError("verify needs a command.");
 }
 
 export function checkSendOptions(options: SendOptions): void {
-  check(options, { attachments: "array", signal: "object" });
-  if (options.signal && typeof options.signal.addEventListener !== "function") {
-    throw new ConfigError("signal must be an AbortSignal, such as controller.signal.");
-  }
+  const fits = (value: unknown): boolean => isObject(value) && typeof value.addEventListener === "function";
+  check(options, { attachments: ARRAY, signal: { wanted: "an AbortSignal, such as controller.signal", fits } });
 }
 
-function check(options: unknown, kinds: Record<string, Kind>, prefix = ""): void {
+function check(options: unknown, kinds: Readonly<Record<string, Kind>>, prefix = ""): void {
   if (!isObject(options)) throw new ConfigError("The options must be an object.");
-  for (const [name, kind] of Object.entries(kinds)) {
+  const names = Object.keys(kinds);
+  for (const [name, { wanted, fits }] of Object.entries(kinds)) {
     const value = options[name] ?? undefined;
-    if (value !== undefined && (Array.isArray(value) ? "array" : typeof value) !== kind) {
-      throw new ConfigError(`${prefix}${name} must be ${/^[ao]/.test(kind) ? "an" : "a"} ${kind}.`);
-    }
-    // If `baseURL` were passed over, the key would go to the default host.
-    const slip = Object.keys(options).find(
-      (key) => key !== name && key.replaceAll("_", "").toLowerCase() === name.toLowerCase(),
-    );
-    if (slip) throw new ConfigError(`There is no option ${prefix}${slip}. Write ${prefix}${name}.`);
+    if (value !== undefined && !fits(value)) throw new ConfigError(`${prefix}${name} must be ${wanted}.`);
   }
-  // Nor may `permissions.denied` drop a rule in silence.
-  const stray = prefix && Object.keys(options).find((key) => !Object.hasOwn(kinds, key));
-  if (stray)
-    throw new ConfigError(`There is no option ${prefix}${stray}. There are: ${Object.keys(kinds).join(", ")}.`);
+  // If `baseURL` were passed over, the key would go to the default host, and `permissions.denied` would drop a rule.
+  for (const key of Object.keys(options).filter((given) => !names.includes(given))) {
+    const meant = names.find((name) => name.toLowerCase() === key.replaceAll("_", "").toLowerCase());
+    if (meant) throw new ConfigError(`There is no option ${prefix}${key}. Write ${prefix}${meant}.`);
+    if (prefix) throw new ConfigError(`There is no option ${prefix}${key}. There are: ${names.join(", ")}.`);
+  }
 }

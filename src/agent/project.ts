@@ -2,8 +2,7 @@ import { FEATURES } from "../features/index.ts";
 import { locate, type Paths } from "../host/paths.ts";
 import type { Feature } from "../kernel/feature.ts";
 import { loadKeys } from "../models/keys.ts";
-import { settingsPath } from "../settings/files.ts";
-import { type LoadedSettings, loadSettings, merge, type Project, readScope } from "../settings/load.ts";
+import { type LoadedSettings, loadSettings, merge, type Project, readScope, settingsPath } from "../settings/load.ts";
 import type { Settings } from "../settings/schema.ts";
 import { grantTrust, revokeTrust, type Trust } from "../settings/trust.ts";
 import type { AgentOptions } from "./api.ts";
@@ -42,16 +41,9 @@ export async function projectOf(
     keys,
     read: (scope) => readScope(paths, features, scope),
     async save(scope, names, update) {
-      const [{ saveKey }, { settingsParser }] = await Promise.all([
-        import("../settings/save.ts"),
-        import("../settings/parse.ts"),
-      ]);
-      const file = {
-        path: settingsPath(paths, scope),
-        shared: scope === "project",
-        parse: await settingsParser(features),
-      };
-      return saveKey(paths, file, names, update);
+      const { saveKey } = await import("../settings/save.ts");
+      const parse = await (await import("../settings/parse.ts")).settingsParser(features);
+      return saveKey(paths, { path: settingsPath(paths, scope), shared: scope === "project", parse }, names, update);
     },
   };
 }

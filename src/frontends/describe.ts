@@ -5,8 +5,7 @@ import { type Result, textOf } from "../kernel/message.ts";
 import type { AttemptSummary, TurnResult } from "../kernel/outcome.ts";
 import { escapeControls, oneLine } from "../util/escape.ts";
 import { formatBytes, formatCost, formatDuration, formatShare, formatTokens } from "../util/figures.ts";
-import { table } from "../util/table.ts";
-import { plural } from "../util/words.ts";
+import { plural, table } from "../util/words.ts";
 
 const WIDTH = 160;
 const FILES_NAMED = 8;

@@ -6,8 +6,8 @@ import { checkKey, connectionTo, type KeyCheck } from "../models/connection.ts";
 import { checkSendable, type Key, type Keys, keyFile, loadKeys, storeKey } from "../models/keys.ts";
 import { type ModelFacts, modelsOf, type Provider, providerNamed, providersOf } from "../models/providers.ts";
 import { findServers, type LocalServer, NoModelError, usualAddresses } from "../models/resolve.ts";
-import { settingsPath } from "../settings/files.ts";
 import type { Project } from "../settings/load.ts";
+import { settingsPath } from "../settings/load.ts";
 import { ConfigError } from "../util/errors.ts";
 
 export interface ModelInfo extends ModelFacts {

@@ -13,7 +13,7 @@ import {
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { codeOf } from "../util/errors.ts";
-import { regExpFor } from "../util/quoting.ts";
+import { regExpFor } from "../util/escape.ts";
 import { entriesOf, realOrSame, removeTree, smallText, statsOf } from "./files.ts";
 import { isCache, isDependency } from "./generated.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, isGitFolder } from "./git-layout.ts";

@@ -1,7 +1,6 @@
 import type { Schema } from "@cfworker/json-schema";
 import { messageOf } from "../util/errors.ts";
-import { isObject, listOf, objectOf, parseJson } from "../util/json.ts";
-import { outline } from "../util/outline.ts";
+import { isObject, listOf, objectOf, outline, parseJson } from "../util/json.ts";
 import { fitted } from "./json-types.ts";
 import type { Json, JsonObject } from "./message.ts";
 import type { Spellings, Tool, ToolSpec } from "./tool.ts";

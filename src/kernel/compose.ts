@@ -1,5 +1,6 @@
 // All the wiring: where the kernel's own steps stand, and where the features' parts go between them.
 
+import { logIntent, runAction, schedule, truncate } from "./act.ts";
 import type { Denial } from "./approval.ts";
 import { askAside, askModel, countStep, logContext } from "./ask.ts";
 import type { Environment, FeatureHost, FeatureLoop, FeatureParts, LoopSpec } from "./feature.ts";
@@ -9,76 +10,65 @@ import { SMALL_WINDOW } from "./model.ts";
 import type { TurnResult } from "./outcome.ts";
 import { authorize, permit } from "./permit.ts";
 import { plan, resolveCall } from "./plan.ts";
-import { expandPrompt } from "./prompt.ts";
-import { logIntent, runAction, truncate } from "./run.ts";
-import { schedule } from "./schedule.ts";
 import { type Prompt, type Seam, type Wrapper, wrap } from "./seam.ts";
-import type { Output, Planned, Tool } from "./tool.ts";
-import { endingOf, finishTurn } from "./turn.ts";
-
-/** What the kernel's own steps share. Features never see it. */
-export interface Kernel {
-  readonly host: FeatureHost;
-  /** Outermost first. They are all here before the first turn. */
-  readonly parts: FeatureParts[];
-  /** The calls that were refused in the current turn. */
-  readonly denied: Denial[];
-  /** Calls that ignored an abort and are still running. */
-  readonly stragglers: Set<Promise<unknown>>;
-  readonly options: KernelOptions;
-}
+import type { Effect, Output, Planned, Tool } from "./tool.ts";
+import { endingOf, expandPrompt, finishTurn } from "./turn.ts";
 
 /** The SDK's options of these names. */
-export interface KernelOptions {
-  systemPrompt?: string;
-  instructions?: string;
-  builtinTools?: readonly string[];
-}
+type KernelOptions = { systemPrompt?: string; instructions?: string; builtinTools?: readonly string[] };
 
-export function openKernel(environment: Environment, main: LoopSpec, options: KernelOptions): Kernel {
-  const shared = { parts: [] as FeatureParts[], denied: [], stragglers: new Set<Promise<unknown>>(), options };
-  const host: FeatureHost = {
-    ...environment,
-    workspace: environment.paths.workspace,
-    main: openLoop(() => kernel, main),
-    get services() {
-      return Object.assign({}, ...shared.parts.map(({ services }) => services));
-    },
-    openLoop: (spec) => openLoop(() => kernel, spec),
-    runTurn: (title, work, signal) => finishTurn(kernel, title, work, signal),
-    expand: (prompt, signal) => expandPrompt(kernel, prompt, signal),
-    async perform(id, effects, work, signal) {
-      const done: Awaited<ReturnType<typeof work>>[] = [];
-      async function run(): Promise<Output> {
-        done.push(await work());
-        return { content: "" };
-      }
-      const call: Call = { type: "call", id, name: "", input: "{}" };
-      await wrap(runWrappers(kernel, host.main), run)(
-        { call, action: { title: id, effects, run }, internal: true },
-        signal,
-      );
-      if (done.length === 0) throw new Error(`An extension kept ${id} from running.`);
-      return done[0] as Awaited<ReturnType<typeof work>>;
-    },
-  };
-  const kernel: Kernel = { ...shared, host };
-  return kernel;
+/** What the kernel's own steps share. Features see only its `host`. */
+export class Kernel {
+  readonly host: FeatureHost;
+  /** Outermost first. They are all here before the first turn. */
+  readonly parts: FeatureParts[] = [];
+  /** The calls that were refused in the current turn. */
+  readonly denied: Denial[] = [];
+  /** Calls that ignored an abort and are still running. */
+  readonly stragglers = new Set<Promise<unknown>>();
+  readonly options: KernelOptions;
+
+  constructor(environment: Environment, main: LoopSpec, options: KernelOptions) {
+    this.options = options;
+    this.host = {
+      ...environment,
+      workspace: environment.paths.workspace,
+      main: openLoop(this, main),
+      services: {},
+      openLoop: (spec) => openLoop(this, spec),
+      runTurn: (title, work, signal) => finishTurn(this, title, work, signal),
+      expand: (prompt, signal) => expandPrompt(this, prompt, signal),
+      perform: (id, effects, work, signal) => this.#perform(id, effects, work, signal),
+    };
+  }
+
+  add(...parts: readonly FeatureParts[]): void {
+    this.parts.push(...parts);
+    Object.assign(this.host.services, ...parts.map(({ services }) => services));
+  }
+
+  async #perform<T>(id: string, effects: readonly Effect[], work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    let done: { value: T } | undefined;
+    async function run(): Promise<Output> {
+      done = { value: await work() };
+      return { content: "" };
+    }
+    const call: Call = { type: "call", id, name: "", input: "{}" };
+    const planned: Planned = { call, action: { title: id, effects, run }, internal: true };
+    await wrap(runWrappers(this, this.host.main), run)(planned, signal);
+    if (!done) throw new Error(`An extension kept ${id} from running.`);
+    return done.value;
+  }
 }
 
 export function composeTurn(kernel: Kernel): Seam<Prompt, TurnResult> {
   const { host, parts } = kernel;
-  const answer = wrap(
-    parts.map((part) => part.answer),
-    host.main.answer,
-  );
-  const turn = wrap(
-    parts.map((part) => part.turn),
-    async (prompt, signal) => {
-      const reply = await answer({ ...(await host.expand(prompt, signal)), kind: "prompt" }, signal);
-      return endingOf(reply, host.main.session.answer());
-    },
-  );
+  const [turning, answering] = [parts.map((part) => part.turn), parts.map((part) => part.answer)];
+  const answer = wrap(answering, host.main.answer);
+  const turn = wrap(turning, async (prompt, signal) => {
+    const reply = await answer({ ...(await host.expand(prompt, signal)), kind: "prompt" }, signal);
+    return endingOf(reply, host.main.session.answer());
+  });
   return (prompt, signal) => host.runTurn(prompt.text, (own) => turn(prompt, own), signal);
 }
 
@@ -111,8 +101,7 @@ function runWrappers({ parts }: Kernel, loop: FeatureLoop): Wrapper<Planned, Out
     .map((run) => (next) => (planned, signal) => run(planned, () => next(planned, signal), signal));
 }
 
-/** The kernel comes as a function, because the main loop is a part of it. */
-function openLoop(kernel: () => Kernel, spec: LoopSpec): FeatureLoop {
+function openLoop(kernel: Kernel, spec: LoopSpec): FeatureLoop {
   const { session, emit, model } = spec;
   let steps: Steps | undefined;
   const loop: FeatureLoop = {
@@ -123,15 +112,15 @@ function openLoop(kernel: () => Kernel, spec: LoopSpec): FeatureLoop {
     tell: (text, options) =>
       session.append({ type: "message", message: { ...userMessage("agent", text), ...options } }),
     warn: (text) => emit({ type: "notice", level: "warning", text }),
-    tools: () => withTheirParts(toolsOf(kernel(), loop).filter(spec.offers ?? Boolean)),
-    askAside: (system, text, signal) => askAside(kernel(), loop, system, text, signal),
-    authorize: (call, action, signal) => authorize(kernel(), loop, call, action, signal),
+    tools: () => withTheirParts(toolsOf(kernel, loop).filter(spec.offers ?? Boolean)),
+    askAside: (system, text, signal) => askAside(kernel, loop, system, text, signal),
+    authorize: (call, action, signal) => authorize(kernel, loop, call, action, signal),
     deny(call, title, reason) {
-      kernel().denied.push({ tool: call.name, title, reason, allow: null });
+      kernel.denied.push({ tool: call.name, title, reason, allow: null });
       return { ...resultOf(call, "denied", `Denied. ${reason}`), title };
     },
     answer(prompt, signal) {
-      steps ??= composeSteps(kernel(), loop, spec);
+      steps ??= composeSteps(kernel, loop, spec);
       return toolLoop(steps, prompt, signal);
     },
   };

@@ -8,6 +8,7 @@ import type { OpenProject, Project } from "../settings/load.ts";
 import type { SettingsSource } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import type { Flags, Parsed } from "../util/flags.ts";
+import { remembered } from "../util/remembered.ts";
 import type { Approver, Mode } from "./approval.ts";
 import type { Budget } from "./budget.ts";
 import type { ChangeRecord, FileChange, FileDiff, Journal, RecordedUncovered } from "./change.ts";
@@ -145,13 +146,7 @@ export interface Program {
 }
 
 /** For state that each conversation has for itself, such as which files it has read. */
-export function perLoop<T>(make: (loop: FeatureLoop) => T): (loop: FeatureLoop) => T {
-  const made = new WeakMap<FeatureLoop, T>();
-  return (loop) => {
-    if (!made.has(loop)) made.set(loop, make(loop));
-    return made.get(loop) as T;
-  };
-}
+export const perLoop: <T>(make: (loop: FeatureLoop) => T) => (loop: FeatureLoop) => T = remembered;
 
 const PROVIDERS = { journal: "undo", checker: "verify", compact: "compaction", runCommand: "shell" } as const;
 

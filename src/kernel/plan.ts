@@ -1,5 +1,5 @@
 import { messageOf } from "../util/errors.ts";
-import { outline } from "../util/outline.ts";
+import { outline } from "../util/json.ts";
 import { type Arguments, readArguments, schemaProblems } from "./arguments.ts";
 import { specsOf } from "./ask.ts";
 import type { FeatureLoop } from "./feature.ts";

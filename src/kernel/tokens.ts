@@ -1,3 +1,4 @@
+import { remembered } from "../util/remembered.ts";
 import type { ContextRecord } from "./event.ts";
 import type { Content, Message, Part } from "./message.ts";
 import type { ContextUse } from "./outcome.ts";
@@ -29,7 +30,7 @@ export function tokensOf(message: Message): number {
   return parts.reduce((sum, part) => sum + tokensOfPart(part), FRAME_TOKENS);
 }
 
-export interface Reading {
+interface Reading {
   /** The best figure for the next request: the estimate, corrected by what the server has reported. */
   tokens: number;
   /** The estimate alone, and its share for the system prompt and the tools. */
@@ -40,7 +41,7 @@ export interface Reading {
 
 /** Measures the next request. Each message is counted once, until a compaction or a rewind changes the history. */
 export function measure(session: Session): Reading {
-  return session.reader(meterFor)();
+  return meterOf(session)();
 }
 
 /** What the next request holds. A front end may call this on every draw. */
@@ -59,7 +60,7 @@ export function contextUse(session: Session): ContextUse {
 
 const KINDS = { user: "user", assistant: "replies", tool: "results" } as const;
 
-function meterFor(session: Session): () => Reading {
+const meterOf = remembered((session: Session): (() => Reading) => {
   let context: ContextRecord | undefined;
   let history: readonly Message[] | undefined;
   let counted = 0;
@@ -98,4 +99,4 @@ function meterFor(session: Session): () => Reading {
     const tokens = Math.round(Math.max(estimate() * scale, estimate() + surplus));
     return { tokens, estimate: estimate(), fixed: use.system + use.tools, use };
   };
-}
+});

@@ -3,13 +3,14 @@ import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { ModelRequest } from "../kernel/model.ts";
 import { ModelError, messageOf } from "../util/errors.ts";
 import { listOf, objectOf, parseJson } from "../util/json.ts";
+import { remembered } from "../util/remembered.ts";
 import { classify } from "./errors.ts";
 import { withCauses } from "./fetch.ts";
 import { ContentReader } from "./protocol/content.ts";
 import { type DraftStream, deltasTo, finish, type WireFormat } from "./protocol/draft.ts";
 import { type Entry, historyReader, mendEscapes } from "./protocol/history.ts";
 import { adaptTools } from "./protocol/schema.ts";
-import { type Adapter, type Endpoint, type Protocol, remembered } from "./wire.ts";
+import type { Adapter, Endpoint, Protocol } from "./wire.ts";
 
 /** How much is read of a body that is not an event stream. */
 const PLAIN_BODY_CHARS = 4_000_000;

@@ -2,8 +2,9 @@
 import { type Content, type Message, type Reply, textOf, textPart } from "../kernel/message.ts";
 import type { ModelRequest, ModelStream } from "../kernel/model.ts";
 import { ModelError } from "../util/errors.ts";
+import { remembered } from "../util/remembered.ts";
 import type { Runner } from "./probe.ts";
-import { type Adapter, remembered, type WireStream } from "./wire.ts";
+import type { Adapter, WireStream } from "./wire.ts";
 
 /** A longer delay makes a timer fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

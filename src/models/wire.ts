@@ -37,14 +37,3 @@ export type Speaker = Pick<Endpoint, "provider" | "model" | "seesImages"> & { pr
 export function originOf({ protocol, provider, model }: Speaker): string {
   return `${protocol}:${provider}/${model}`;
 }
-
-/** Computes a value once for each key, for as long as the key lives: every step sends the same history and tools again. */
-export function remembered<Key extends object, Value, Extra = void>(
-  compute: (key: Key, extra: Extra) => Value,
-): (key: Key, extra: Extra) => Value {
-  const known = new WeakMap<Key, Value>();
-  return (key, extra) => {
-    if (!known.has(key)) known.set(key, compute(key, extra));
-    return known.get(key) as Value;
-  };
-}

@@ -4,7 +4,7 @@ import { isSecret, isSecretName, secretPaths } from "../host/protected-paths.ts"
 import type { Mode } from "../kernel/approval.ts";
 import type { Effect } from "../kernel/tool.ts";
 import type { Rules, Settings } from "../settings/schema.ts";
-import { regExpFor } from "../util/quoting.ts";
+import { regExpFor } from "../util/escape.ts";
 import { isFree, judgeHost, judgePath, judgeTool, type PolicyContext } from "./judge.ts";
 import { checkRules, openRuleSet } from "./rule-set.ts";
 import { parseRule } from "./rules.ts";

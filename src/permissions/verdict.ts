@@ -1,4 +1,4 @@
-import { shellQuoted } from "../util/quoting.ts";
+import { shellQuoted } from "../util/escape.ts";
 
 /** Why a call needs a yes. */
 export interface Question {

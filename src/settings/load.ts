@@ -1,11 +1,19 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { readTypedFile } from "../host/files.ts";
 import type { Env, Paths } from "../host/paths.ts";
 import type { JsonObject } from "../kernel/message.ts";
 import type { Keys } from "../models/keys.ts";
+import { ConfigError, codeOf, messageOf } from "../util/errors.ts";
 import { isObject, listOf } from "../util/json.ts";
-import { readSettingsText, type Scope, settingsPath } from "./files.ts";
 import type { Update } from "./save.ts";
 import type { ProjectSettings, Settings, SettingsSources } from "./schema.ts";
 import { divide, type Trust, trustOf, whatIsIgnored } from "./trust.ts";
+
+const MAX_BYTES = 2 ** 20;
+
+/** `folder` is the user's own settings for this workspace. They are kept outside it, where a clone cannot plant them. */
+export type Scope = "user" | "project" | "folder";
 
 export interface LoadedSettings {
   settings: Settings;
@@ -94,4 +102,35 @@ function withoutStaleModelFacts(lower: Settings, model: string | undefined): Set
   if (model === undefined || lower.model === undefined || model === lower.model) return lower;
   const sameProvider = model.split("/")[0] === lower.model.split("/")[0];
   return { ...lower, baseUrl: sameProvider ? lower.baseUrl : undefined, contextWindow: undefined };
+}
+
+export function settingsPath(paths: Paths, scope: Scope): string {
+  const folders = { user: paths.configDir, project: join(paths.workspace, ".zencode"), folder: paths.projectDir };
+  return join(folders[scope], "config.jsonc");
+}
+
+/** False if there is nothing there. What is there must be a file of a sane size: a repository can link it to anything. */
+export function isSettingsFile(path: string): boolean {
+  let problem: string | undefined;
+  try {
+    const found = statSync(path, { throwIfNoEntry: false });
+    if (!found) return false;
+    if (!found.isFile()) problem = "it is not a file";
+    else if (found.size > MAX_BYTES) problem = "a settings file is limited to 1 MB";
+  } catch (error) {
+    if (codeOf(error) === "ENOTDIR") return false;
+    problem = messageOf(error);
+  }
+  if (problem) throw new ConfigError(`Cannot read ${path}: ${problem}.`);
+  return true;
+}
+
+/** Undefined if there is no such file. */
+export function readSettingsText(path: string): string | undefined {
+  if (!isSettingsFile(path)) return undefined;
+  try {
+    return readTypedFile(path) ?? "";
+  } catch (error) {
+    throw new ConfigError(`Cannot read ${path}: ${messageOf(error)}`);
+  }
 }

@@ -7,7 +7,7 @@ import { MODES } from "../kernel/approval.ts";
 import { isObject } from "../util/json.ts";
 import type { Settings } from "./schema.ts";
 
-export interface Divided {
+interface Divided {
   /** What can only make ZenCode more careful, or changes nothing that matters to safety. */
   harmless: Settings;
   /** What runs a program, loosens a rule or names an endpoint. */

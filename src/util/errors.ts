@@ -18,7 +18,7 @@ export class LimitError extends Error {
 
 export type ModelFault = "transient" | "rate_limit" | "overflow" | "auth" | "quota" | "unknown_model" | "invalid";
 
-export interface ModelErrorDetails {
+interface ModelErrorDetails {
   /** How long the server asked us to wait. */
   retryAfterMs?: number;
   /** The window that an overflow error named. */

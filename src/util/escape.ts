@@ -1,3 +1,5 @@
+// Text that must stay text: in a terminal, a shell command or a regular expression.
+
 // biome-ignore-start lint/suspicious/noControlCharactersInRegex: finding them is this file's job
 /** Colour and cursor sequences, and titles or links up to their terminator. */
 const SEQUENCES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)/g;
@@ -20,4 +22,19 @@ export function oneLine(text: string, width: number): string {
   const start = text.trimStart().slice(0, width * 8);
   const characters = [...escapeControls(start).replace(/\s+/g, " ").trim()];
   return characters.length > width ? `${characters.slice(0, width - 1).join("")}…` : characters.join("");
+}
+
+/** The text as one word of a POSIX shell. */
+export function shellQuoted(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** The same for a person to read and paste, so without quotes where none are needed. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : shellQuoted(text);
+}
+
+/** The source of a regular expression that matches just this text. */
+export function regExpFor(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }

@@ -10,7 +10,7 @@ export const EXIT: Readonly<Record<TurnStatus | "usage", number>> = {
 };
 
 const SIGNAL_EXIT = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
-export type StopSignal = keyof typeof SIGNAL_EXIT;
+type StopSignal = keyof typeof SIGNAL_EXIT;
 
 export interface Stop {
   readonly signal: AbortSignal;

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { sessionsIn } from "../../src/kernel/session/list.ts";
 import { openSession } from "../../src/kernel/session/session.ts";
+import { sessionsIn } from "../../src/kernel/session/store.ts";
 import { project, REPO, writeFiles } from "../support/project.ts";
 import { linesOf, logOf, placeOf, QUIET, sessionsDir } from "./support.ts";
 

@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { openProject } from "../../src/agent/project.ts";
-import { withKeyUpdated } from "../../src/settings/edit.ts";
+import { withKeyUpdated } from "../../src/settings/save.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { project, REPO, sdk } from "../support/project.ts";
 

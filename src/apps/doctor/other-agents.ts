@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { parse } from "jsonc-parser";
 import { readTypedFile } from "../../host/files.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
-import { settingsPath } from "../../settings/files.ts";
 import { type Finding, shortPath, someOf } from "../../settings/findings.ts";
-import { merge, type Project } from "../../settings/load.ts";
+import { merge, type Project, settingsPath } from "../../settings/load.ts";
 import { objectOf } from "../../util/json.ts";
 
 const MAX_BYTES = 32 * 2 ** 20;

@@ -1,9 +1,17 @@
 import type { Features } from "../../agent/project.ts";
 import type { Paths } from "../../host/paths.ts";
 import { checkRules } from "../../permissions/rule-set.ts";
-import { isSettingsFile, type Scope, settingsPath } from "../../settings/files.ts";
 import { type Finding, shortPath } from "../../settings/findings.ts";
-import { type LoadedSettings, loadSettings, merge, type Project, readScope } from "../../settings/load.ts";
+import {
+  isSettingsFile,
+  type LoadedSettings,
+  loadSettings,
+  merge,
+  type Project,
+  readScope,
+  type Scope,
+  settingsPath,
+} from "../../settings/load.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { whatIsIgnored } from "../../settings/trust.ts";
 import { messageOf } from "../../util/errors.ts";

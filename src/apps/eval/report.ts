@@ -1,7 +1,7 @@
 import { addCost, addUsage, NO_USAGE, type Usage } from "../../kernel/message.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { formatCost, formatDuration, formatTokens } from "../../util/figures.ts";
-import { table } from "../../util/table.ts";
+import { table } from "../../util/words.ts";
 import type { RunRecord } from "./records.ts";
 
 /** The normal quantile for 95%. */

@@ -8,9 +8,8 @@ import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.t
 import { maskAll } from "../../host/mask.ts";
 import { locate, type Paths } from "../../host/paths.ts";
 import type { FileChange, FileDiff } from "../../kernel/change.ts";
-import { findSession } from "../../kernel/session/list.ts";
 import { readLog, type WholeLog } from "../../kernel/session/session.ts";
-import { idsIn, readBlob } from "../../kernel/session/store.ts";
+import { findSession, idsIn, readBlob } from "../../kernel/session/store.ts";
 import { ConfigError, codeOf, messageOf } from "../../util/errors.ts";
 
 export { History } from "../../kernel/session/history.ts";

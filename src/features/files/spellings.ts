@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../kernel/message.ts";
 import type { Tool } from "../../kernel/tool.ts";
+import { regExpFor } from "../../util/escape.ts";
 import { isObject, parseJson } from "../../util/json.ts";
-import { regExpFor } from "../../util/quoting.ts";
 import { inFolder } from "./patch-format.ts";
 
 // Models bring the arguments of the agents that they were trained with.

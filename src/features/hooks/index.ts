@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import type { Paths } from "../../host/paths.ts";
 import type { Feature } from "../../kernel/feature.ts";
-import { readSettingsText } from "../../settings/files.ts";
 import { type Finding, inventory } from "../../settings/findings.ts";
-import { merge, type Project } from "../../settings/load.ts";
+import { merge, type Project, readSettingsText } from "../../settings/load.ts";
 import type { ProjectSettings, Settings } from "../../settings/schema.ts";
 import { messageOf } from "../../util/errors.ts";
 

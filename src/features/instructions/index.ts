@@ -1,17 +1,26 @@
-import { existsSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { realOrSame, statsOf } from "../../host/files.ts";
 import { maskAll } from "../../host/mask.ts";
-import { isInside } from "../../host/paths.ts";
+import { isInside, shownPath, withHome } from "../../host/paths.ts";
 import type { Loop } from "../../kernel/extension.ts";
 import type { Feature } from "../../kernel/feature.ts";
 import { type Message, textOf } from "../../kernel/message.ts";
 import type { Effect } from "../../kernel/tool.ts";
 import { inventory, shortPath } from "../../settings/findings.ts";
-import { instructionsIn, instructionsText, startingInstructions } from "./files.ts";
+import { findFile, foldersFromRoot, MAX_FILE_KB, type ReadNeeds, readPromptFile } from "../../settings/prompt-files.ts";
+import { messageOf } from "../../util/errors.ts";
+import { mentionsIn } from "../../util/mentions.ts";
 
+const NAMES = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
+const MAX_IMPORT_DEPTH = 5;
 /** Past this, a command is mostly the text of some file. */
 const MAX_WORDS = 100;
 const WORD = /"([^"\n]+)"|'([^'\n]+)'|([^\s"';&|<>()=*]+)/g;
+
+type Instructions = { path: string; text: string };
+/** `mayRead` is false for a file that a rule keeps from the model. */
+type InstructionNeeds = ReadNeeds & { mayRead(path: string): boolean };
 
 export default {
   open(host) {
@@ -47,11 +56,8 @@ export default {
     Instructions({ paths }) {
       const skipped: string[] = [];
       const found = startingInstructions({ paths, warn: (text) => skipped.push(text), mayRead: () => true });
-      return inventory(
-        found.map(({ path }) => shortPath(paths, path)),
-        skipped,
-        "/init drafts an AGENTS.md",
-      );
+      const names = found.map(({ path }) => shortPath(paths, path));
+      return inventory(names, skipped, "/init drafts an AGENTS.md");
     },
   },
 } satisfies Feature;
@@ -95,4 +101,67 @@ function pathsOf({ type, target }: Effect, workspace: string): string[] {
     .slice(0, MAX_WORDS)
     .map(([word, double, single]) => resolve(workspace, double ?? single ?? word))
     .filter((path) => existsSync(path));
+}
+
+/** The user's own instructions, then those from the repository's root down to the workspace, with their imports. */
+function startingInstructions(needs: InstructionNeeds): Instructions[] {
+  const { configDir, home } = needs.paths;
+  const homes = [configDir, ...[".agents", ".codex", ".claude", ".gemini"].map((name) => join(home, name))];
+  const seen = new Set<string>();
+  const own = homes.map((folder) => findFile(folder, ...NAMES)).find((path) => path !== undefined);
+  const folders = foldersFromRoot(needs.paths);
+  return [
+    ...(own ? withImports(needs, own, undefined, seen) : []),
+    ...folders.flatMap((folder) => instructionsIn(needs, folder, folders[0], seen)),
+  ];
+}
+
+/** One folder's instructions. Neither the file nor an import may lead outside `boundary`. */
+function instructionsIn(
+  needs: InstructionNeeds,
+  folder: string,
+  boundary = folder,
+  seen = new Set<string>(),
+): Instructions[] {
+  const path = findFile(folder, ...NAMES) ?? findFile(join(folder, ".claude"), ...NAMES);
+  return path ? withImports(needs, path, boundary, seen) : [];
+}
+
+function instructionsText(workspace: string, all: readonly Instructions[]): string {
+  return all.map(({ path, text }) => `# Instructions from ${shownPath(workspace, path)}\n\n${text}`).join("\n\n");
+}
+
+function withImports(
+  needs: InstructionNeeds,
+  first: string,
+  boundary: string | undefined,
+  seen: Set<string>,
+): Instructions[] {
+  const { paths, warn, mayRead } = needs;
+  const found: Instructions[] = [];
+  let room = MAX_FILE_KB * 1024;
+
+  function add(path: string, depth: number): void {
+    try {
+      const real = realpathSync(path);
+      if (seen.has(real)) return;
+      if (depth > MAX_IMPORT_DEPTH) throw new Error(`imports nest more than ${MAX_IMPORT_DEPTH} deep`);
+      // Each file's imports stay in the workspace, unless the file itself is above it.
+      const limit = boundary && depth > 0 && first.startsWith(`${paths.workspace}/`) ? paths.workspace : boundary;
+      const text = readPromptFile(paths, path, limit).trim();
+      if (!mayRead(real)) throw new Error("a rule keeps it from the model");
+      if (text.length > room) throw new Error(`a file and its imports are limited to ${MAX_FILE_KB} kB`);
+      room -= text.length;
+      seen.add(real);
+      if (text) found.push({ path, text });
+      // `@types/node` and `@someone` are not imports, so what names no file is passed over in silence.
+      const imports = mentionsIn(text).map((mention) => resolve(dirname(path), withHome(paths.home, mention)));
+      for (const imported of imports.filter((named) => statsOf(realOrSame(named))?.isFile())) add(imported, depth + 1);
+    } catch (error) {
+      warn(`The instructions in ${shownPath(paths.workspace, path)} are left out: ${messageOf(error)}.`);
+    }
+  }
+
+  add(first, 0);
+  return found;
 }

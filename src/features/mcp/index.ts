@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { ActionCommand } from "../../kernel/extension.ts";
 import type { Feature, FeatureHost, FeatureParts } from "../../kernel/feature.ts";
-import { readSettingsText } from "../../settings/files.ts";
+import { readSettingsText } from "../../settings/load.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { Offer } from "./tools.ts";
 

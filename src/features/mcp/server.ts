@@ -11,7 +11,7 @@ import type { Shell } from "../../host/shell.ts";
 import { within } from "../../host/within.ts";
 import type { Project } from "../../settings/load.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { shellWord } from "../../util/quoting.ts";
+import { shellWord } from "../../util/escape.ts";
 import { type Catalogue, EMPTY_CATALOGUE, type LeftOut, readCatalogue } from "./catalogue.ts";
 import { describeEntry, isDisabled, resolveEntry, Variables } from "./config.ts";
 import { Connection, faultOf, START_TIMEOUT_MS, statusOf } from "./connection.ts";

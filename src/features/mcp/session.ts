@@ -1,7 +1,7 @@
 import type { Prompt } from "@modelcontextprotocol/client";
 import type { PromptCommand, Ui } from "../../kernel/extension.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
-import { keepImage } from "../../kernel/prompt.ts";
+import { keepImage } from "../../kernel/turn.ts";
 import { oneLine } from "../../util/escape.ts";
 import { firstFew } from "../../util/words.ts";
 import type { Catalogue } from "./catalogue.ts";

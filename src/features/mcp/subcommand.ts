@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { Subcommand } from "../../kernel/feature.ts";
 import type { JsonObject } from "../../kernel/message.ts";
-import { readSettingsText, type Scope } from "../../settings/files.ts";
 import type { Project } from "../../settings/load.ts";
+import { readSettingsText, type Scope } from "../../settings/load.ts";
 import { saveKey, type Update } from "../../settings/save.ts";
 import { grantTrust } from "../../settings/trust.ts";
 import { ConfigError } from "../../util/errors.ts";

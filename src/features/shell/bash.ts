@@ -4,8 +4,8 @@ import type { Confinement } from "../../host/sandbox/sandbox.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
 import type { Effect, Live, Output, Spellings, Tool } from "../../kernel/tool.ts";
+import { shellQuoted, shellWord } from "../../util/escape.ts";
 import { parseJson } from "../../util/json.ts";
-import { shellQuoted, shellWord } from "../../util/quoting.ts";
 import {
   exitText,
   NOTES_LENGTH,

@@ -1,10 +1,10 @@
 import { maskRecord } from "../../host/mask.ts";
 import type { Shell } from "../../host/shell.ts";
+import { runAction } from "../../kernel/act.ts";
 import type { ActionCommand, Loop } from "../../kernel/extension.ts";
 import type { Feature, FeatureHost } from "../../kernel/feature.ts";
 import { type Call, type Reply, type Result, resultOf, textOf } from "../../kernel/message.ts";
 import { resultFrom } from "../../kernel/plan.ts";
-import { runAction } from "../../kernel/run.ts";
 import type { Ending, Wrapper } from "../../kernel/seam.ts";
 import { oneLine } from "../../util/escape.ts";
 import { bashTool } from "./bash.ts";

@@ -3,7 +3,7 @@ import { isInside, shownPath } from "../../host/paths.ts";
 import { isSecretName } from "../../host/protected-paths.ts";
 import type { PromptCommand } from "../../kernel/extension.ts";
 import type { Feature } from "../../kernel/feature.ts";
-import { checkDefinitions, type Definition, definitionsOnce, folderOf, listing } from "../../settings/definitions.ts";
+import { checkDefinitions, type Definition, definitionsOnce, folderOf, listing } from "../../settings/prompt-files.ts";
 
 /** Claude Code runs these itself. Left to the model, they go through permissions and undo like any other command. */
 const INLINE_COMMAND = /(^|\s)!`[^`\n]+`/;

@@ -1,17 +1,24 @@
-import type { Feature } from "../../kernel/feature.ts";
+import type { AgentEvent } from "../../kernel/event.ts";
+import type { Loop } from "../../kernel/extension.ts";
+import type { Feature, FeatureHost } from "../../kernel/feature.ts";
+import { userMessage } from "../../kernel/message.ts";
+import type { Model } from "../../kernel/model.ts";
+import { openChildSession } from "../../kernel/session/session.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
-import { checkDefinitions, definitionsOnce, listing } from "../../settings/definitions.ts";
-import type { TaskInput } from "./subagent.ts";
+import { CLAUDE_TOOL_NAMES } from "../../kernel/tool-names.ts";
+import { checkDefinitions, type Definition, definitionsOnce, lineOf, listing } from "../../settings/prompt-files.ts";
+import { messageOf } from "../../util/errors.ts";
 
 const TITLE_LENGTH = 120;
+const ROLE =
+  "You are a subagent. Another agent gave you this job and sees only your last reply, so make that a complete, brief report.";
+
+type TaskInput = { prompt: string; agent?: string; read_only?: boolean };
 
 export default {
   open(host) {
     const definitions = definitionsOnce({ paths: host.paths, warn: host.main.warn });
-    const task = taskTool(async (input, live) => {
-      const { runSubagent } = await import("./subagent.ts");
-      return runSubagent(host, await definitions("agents"), input, live);
-    });
+    const task = taskTool(async (input, live) => runSubagent(host, await definitions("agents"), input, live));
     return {
       tools: (loop) => (loop === host.main ? [task] : []), // a subagent starts no others
       prompt: async () =>
@@ -25,7 +32,7 @@ export default {
 } satisfies Feature;
 
 /** The task has no effects of its own: each call that the subagent makes is judged and recorded like any other. */
-function taskTool(runSubagent: (task: TaskInput, live: Live) => Promise<Output>): Tool<TaskInput> {
+function taskTool(run: (task: TaskInput, live: Live) => Promise<Output>): Tool<TaskInput> {
   return {
     name: "task",
     description:
@@ -45,7 +52,102 @@ function taskTool(runSubagent: (task: TaskInput, live: Live) => Promise<Output>)
     async plan(input) {
       if (!input.prompt.trim()) throw new Error("Not run: the prompt is empty.");
       const start = input.prompt.trim().split("\n", 1)[0]?.slice(0, TITLE_LENGTH).toWellFormed();
-      return { title: `${input.agent || "task"}: ${start}`, effects: [], run: (live) => runSubagent(input, live) };
+      return { title: `${input.agent || "task"}: ${start}`, effects: [], run: (live) => run(input, live) };
     },
   };
+}
+
+/** The same loop in a fresh context. The budget, permissions, shell and undo journal are the parent's own. */
+async function runSubagent(
+  host: FeatureHost,
+  definitions: readonly Definition[],
+  task: TaskInput,
+  { callId, signal }: Live,
+): Promise<Output> {
+  const { main: parent } = host;
+  const definition = definitionFor(definitions, task.agent);
+  const ownModel = await modelFor(host, definition);
+  const emit = (event: AgentEvent): void => parent.emit({ ...event, agent: callId });
+  const session = openChildSession(host.paths, {
+    onEntry: emit,
+    onNotice: (text) => emit({ type: "notice", level: "warning", text }),
+    secrets: host.keys.values,
+  });
+  const child = host.openLoop({
+    session,
+    emit,
+    model: () => ownModel ?? parent.model(),
+    offers: toolFilter(parent, definition, task.read_only ?? false),
+    sections: [ROLE, definition?.body ?? ""],
+  });
+
+  const record = { type: "subagent", callId, sessionId: session.id, name: definition?.name ?? "task" } as const;
+  parent.session.append(record);
+  if (!task.read_only) {
+    parent.session.append({ type: "intent", callId });
+    parent.session.sync();
+  }
+  try {
+    session.append({ type: "turn_start", title: record.name });
+    const reply = await child.answer({ ...userMessage("person", task.prompt), kind: "prompt" }, signal);
+    return {
+      content: session.answer() || "The subagent gave no report.",
+      status: reply.stop === "end" ? "ok" : "error",
+    };
+  } finally {
+    session.close();
+    await ownModel?.close?.();
+    parent.session.append({ ...record, ...session.spent() });
+  }
+}
+
+function definitionFor(all: readonly Definition[], name: string | undefined): Definition | undefined {
+  const found = all.find((definition) => definition.name.toLowerCase() === name?.toLowerCase());
+  if (found || !name || /^(general(-purpose)?|default|task|explore)$/i.test(name)) return found;
+  const known =
+    all.length > 0 ? `The agents are: ${all.map((definition) => definition.name).join(", ")}.` : "Leave agent out.";
+  throw new Error(`There is no agent "${name}". ${known}`);
+}
+
+/** Undefined for the parent's model, which is also what Claude Code's `inherit`, `sonnet` and the like get. */
+async function modelFor(
+  { main, trusted, openModel }: FeatureHost,
+  definition: Definition | undefined,
+): Promise<Model | undefined> {
+  const id = definition ? lineOf(definition, "model") : "";
+  if (!id.includes("/") || id === main.model().id) return undefined;
+  try {
+    if (id.startsWith("local/") && !trusted) throw new Error("An embedded model needs zencode trust.");
+    return await openModel(id);
+  } catch (error) {
+    throw new Error(`The agent "${definition?.name}" cannot use ${id}. ${messageOf(error)}`);
+  }
+}
+
+/** Which tools a subagent gets. */
+function toolFilter(parent: Loop, definition: Definition | undefined, readOnly: boolean): (tool: Tool) => boolean {
+  const listed = entriesIn(definition?.fields.tools ?? "*");
+  // A tool cannot be given in part, so `Bash(git *)` does not give it, and `Bash(rm *)` bars all of it.
+  const barred = entriesIn(definition?.fields.disallowedtools ?? "").map((entry) => entry.replace(/\(.*/s, ""));
+  const partial = listed.filter((entry) => entry.includes("("));
+  if (partial.length > 0) {
+    const text = `The agent "${definition?.name}" goes without ${partial.join(", ")}. List the whole tool, and limit it with permission rules.`;
+    parent.warn(text);
+  }
+  return (tool) => (!readOnly || tool.readOnly === true) && isIn(listed, tool) && !isIn(barred, tool);
+}
+
+/** A list, or entries with commas or spaces between. */
+function entriesIn(field: unknown): string[] {
+  return String(field).match(/[^\s,()]+(\([^()]*\))?/g) ?? [];
+}
+
+/** By our name, Claude Code's or its MCP server's. An entry may end in `*`. */
+function isIn(entries: readonly string[], { name }: Tool): boolean {
+  const spellings = [name, ...(CLAUDE_TOOL_NAMES[name] ?? []), name.split("__", 2).join("__")];
+  return entries.some((entry) => spellings.some((spelling) => covers(entry.toLowerCase(), spelling.toLowerCase())));
+}
+
+function covers(entry: string, name: string): boolean {
+  return entry.endsWith("*") ? name.startsWith(entry.slice(0, -1)) : name === entry;
 }

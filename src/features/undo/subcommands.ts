@@ -2,8 +2,8 @@ import { isatty } from "node:tty";
 import type { Paths } from "../../host/paths.ts";
 import type { DiffOptions, Direction, FileChange, FileDiff, TurnDiff, UndoReport } from "../../kernel/change.ts";
 import type { Program, Subcommand } from "../../kernel/feature.ts";
-import { sessionsIn } from "../../kernel/session/list.ts";
 import { openSession, readSession } from "../../kernel/session/session.ts";
+import { sessionsIn } from "../../kernel/session/store.ts";
 import type { Project } from "../../settings/load.ts";
 import {
   applicablePatch,

@@ -6,7 +6,7 @@ import { version } from "../../../package.json";
 import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
 import { locate } from "../../host/paths.ts";
-import { sessionsIn } from "../../kernel/session/list.ts";
+import { sessionsIn } from "../../kernel/session/store.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";

@@ -1,8 +1,8 @@
 import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
+import { shellQuoted } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { type Flags, oneOf, spellingsOf } from "../../util/flags.ts";
-import { shellQuoted } from "../../util/quoting.ts";
 import { MAIN_FLAGS } from "./flags.ts";
 
 /** What follows a flag: one of some words, a path, or something that cannot be guessed. */

@@ -4,7 +4,7 @@ import { folderTrust } from "../../agent/project.ts";
 import { locate } from "../../host/paths.ts";
 import type { Subcommand } from "../../kernel/feature.ts";
 import type { SessionInfo } from "../../kernel/outcome.ts";
-import { sessionsIn } from "../../kernel/session/list.ts";
+import { sessionsIn } from "../../kernel/session/store.ts";
 import { oneLine, spelledOut } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";

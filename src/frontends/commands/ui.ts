@@ -5,7 +5,7 @@ import type { TurnInfo } from "../../kernel/outcome.ts";
 import { describePatch } from "../../util/change-report.ts";
 import { escapeControls, oneLine } from "../../util/escape.ts";
 import { plain } from "../../util/paint.ts";
-import { table } from "../../util/table.ts";
+import { table } from "../../util/words.ts";
 import type { AgentHandle } from "../agent-handle.ts";
 
 export interface FrontEnd {

@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import type { AgentOptions } from "../../agent/api.ts";
-import { escapeControls, spelledOut } from "../../util/escape.ts";
+import { escapeControls, shellWord, spelledOut } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
-import { shellWord } from "../../util/quoting.ts";
 import type { AgentHandle } from "../agent-handle.ts";
 import type { FrontEnd } from "../commands/ui.ts";
 import { handleInput } from "./controls.ts";

@@ -1,5 +1,5 @@
 import { wrapCommandWithSandboxMacOS } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
-import { shellQuoted } from "../../util/quoting.ts";
+import { shellQuoted } from "../../util/escape.ts";
 import { makePrivateFolder } from "../files.ts";
 import type { Access } from "./access.ts";
 import { Caches } from "./caches.ts";

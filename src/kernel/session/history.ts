@@ -56,7 +56,7 @@ function advanced(messages: Message[], entry: Entry): Message[] {
   return entry.type === "compaction" ? compacted(messages, entry) : messages;
 }
 
-export type Edit = Pick<CompactionRecord, "upTo" | "summary" | "kept" | "masks" | "unsigned">;
+type Edit = Pick<CompactionRecord, "upTo" | "summary" | "kept" | "masks" | "unsigned">;
 
 /** What a compaction makes of a history. This is part of the log's format: old logs must keep their meaning. */
 export function compacted(before: readonly Message[], edit: Edit): Message[] {

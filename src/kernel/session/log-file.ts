@@ -10,11 +10,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { makePrivateFolder, PRIVATE_FILE } from "../../host/files.ts";
+import { entriesOf, makePrivateFolder, PRIVATE_FILE } from "../../host/files.ts";
 import { tryLock } from "../../host/lock.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { Header } from "./format.ts";
-import { namesIn } from "./store.ts";
 
 const DRAFT = ".draft";
 
@@ -131,7 +130,7 @@ function lockLog(path: string): ReturnType<typeof tryLock> {
 }
 
 function removeDeadDrafts(folder: string): void {
-  for (const name of namesIn(folder).filter((other) => other.endsWith(DRAFT))) {
+  for (const { name } of entriesOf(folder).filter((entry) => entry.name.endsWith(DRAFT))) {
     const release = lockLog(join(folder, basename(name, DRAFT)));
     if (typeof release === "number") continue;
     rmSync(join(folder, name), { force: true });

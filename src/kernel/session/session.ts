@@ -4,12 +4,11 @@ import type { Paths } from "../../host/paths.ts";
 import type { ContextRecord, Entry, LogRecord } from "../event.ts";
 import type { Call, Message } from "../message.ts";
 import { entryOf, FORMAT, type Header } from "./format.ts";
-import { findSession, headerOf } from "./list.ts";
 import { LogFile, linesOf } from "./log-file.ts";
 import { LogState, load, type Spent } from "./state.ts";
-import { idsIn, isId, type LogFolder, logPath, newId, putBlob, readBlob } from "./store.ts";
+import { findSession, headerOf, idsIn, isId, type LogFolder, logPath, newId, putBlob, readBlob } from "./store.ts";
 
-export interface SessionChoice {
+interface SessionChoice {
   /** A session's id or the start of one, or `latest`. Without it, a new session begins. */
   resume?: string;
   /** Goes on in a copy of the resumed session. */
@@ -40,15 +39,13 @@ export interface Session {
   spent(): Spent;
   /** The text of the last reply, with its start if that was cut off and went on in another reply. */
   answer(): string;
-  /** What `create` made of this session the first time, for a reader that keeps a running count. */
-  reader<T>(create: (session: Session) => T): T;
   /** Blobs belong to the workspace, so a fork or a subagent can read them too. */
   putBlob(bytes: Uint8Array): string;
   readBlob(hash: string): Uint8Array;
   close(): void;
 }
 
-export interface SessionListener {
+interface SessionListener {
   onEntry(entry: Entry): void;
   onNotice(text: string): void;
   /** Keys, which must not reach the log. */
@@ -114,13 +111,10 @@ function newLog(paths: Paths, folderName: LogFolder, id: string, fork?: { forkOf
 function assemble({ paths, folderName, id, file, state }: OpenLog, listener: SessionListener, root?: string): Session {
   const { openCalls } = state;
   const waiting: LogRecord[] = [];
-  const readers = new Map<unknown, unknown>();
 
   function write(record: LogRecord): void {
-    const entry = entryOf(
-      maskRecord(record, listener.secrets?.() ?? []),
-      state.turn + (record.type === "turn_start" ? 1 : 0),
-    );
+    const turn = state.turn + (record.type === "turn_start" ? 1 : 0);
+    const entry = entryOf(maskRecord(record, listener.secrets?.() ?? []), turn);
     const line = JSON.stringify(entry);
     file.append(line);
     // What is kept comes from the line: it is what a resume will read, and it pins no larger string in memory.
@@ -151,7 +145,7 @@ function assemble({ paths, folderName, id, file, state }: OpenLog, listener: Ses
     writeWaiting();
   }
 
-  const session: Session = {
+  return {
     id,
     dir: join(paths.projectDir, folderName, id),
     sharedDir: join(paths.projectDir, folderName, isId(root) ? root : id),
@@ -165,15 +159,10 @@ function assemble({ paths, folderName, id, file, state }: OpenLog, listener: Ses
     entries: () => ({ [Symbol.iterator]: () => state.entries() }),
     spent: () => state.spent,
     answer: () => state.answer,
-    reader<T>(create: (session: Session) => T): T {
-      if (!readers.has(create)) readers.set(create, create(session));
-      return readers.get(create) as T;
-    },
     putBlob: (bytes) => putBlob(paths, bytes),
     readBlob: (hash) => readBlob(paths, hash),
     close: () => file.close(),
   };
-  return session;
 }
 
 function interruption({ name, input }: Call, started: boolean): string {

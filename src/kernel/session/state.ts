@@ -51,8 +51,10 @@ export class LogState {
     this.#count++;
     this.history.apply(entry);
     this.openCalls.apply(entry);
-    if (entry.type === "turn_start") this.turn = entry.turn;
-    if (entry.type === "turn_start") this.#answerGoesOn = false;
+    if (entry.type === "turn_start") {
+      this.turn = entry.turn;
+      this.#answerGoesOn = false;
+    }
     if (entry.type === "context") this.context = entry;
     if (entry.type === "message" && entry.message.role === "assistant") {
       this.answer = (this.#answerGoesOn ? this.answer : "") + textOf(entry.message);
@@ -75,7 +77,7 @@ function withoutBulk(entry: Entry): Entry {
   return figures;
 }
 
-export interface Loaded {
+interface Loaded {
   header: Header | undefined;
   good: Extent;
   /** The last line was cut short, as a crash leaves it. */

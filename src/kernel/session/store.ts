@@ -1,9 +1,14 @@
+// Where a workspace's logs and blobs are kept, and how a session is found among them.
+
 import { createHash, randomBytes } from "node:crypto";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
-import { codeOf } from "../../util/errors.ts";
+import { ConfigError, codeOf } from "../../util/errors.ts";
+import type { SessionInfo } from "../outcome.ts";
+import { type Header, parseEntry, parseHeader } from "./format.ts";
+import { isTorn, linesOf } from "./log-file.ts";
 
 /** Subagents' logs have a folder of their own, which keeps them out of every listing. */
 export type LogFolder = "sessions" | "subagents";
@@ -25,7 +30,7 @@ export function idsIn(projectDir: string, folderName: LogFolder): string[] {
   return namesIn(join(projectDir, folderName)).flatMap((name) => /^([0-9a-f]+)\.jsonl$/.exec(name)?.[1] ?? []);
 }
 
-export function namesIn(folder: string): string[] {
+function namesIn(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch (error) {
@@ -59,4 +64,103 @@ export function readBlob(paths: Paths, hash: string): Uint8Array {
 function blobPath({ projectDir }: Paths, hash: string): string {
   if (!/^[0-9a-f]{64}$/.test(hash)) throw new Error(`"${hash}" is not the name of a stored file.`);
   return join(projectDir, "blobs", hash);
+}
+
+const CHUNK_BYTES = 8 * 1024;
+/** A newline inside a string is escaped, so this can match only at the start of an entry. */
+const TURN_MARK = /\n\{"type":"turn_(?:start|end)","turn":(\d+),"at":"([^"]+)"/g;
+const MARK_BYTES = 100;
+
+/** Newest first. Only a turn makes a session newer: an undo does not. It reads just the two ends of each log. */
+export function sessionsIn({ projectDir }: Paths): SessionInfo[] {
+  return idsIn(projectDir, "sessions")
+    .flatMap((id) => infoOf(id, logPath(projectDir, "sessions", id)) ?? [])
+    .sort((a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt));
+}
+
+function infoOf(id: string, path: string): SessionInfo | undefined {
+  try {
+    const { header, title } = startOf(path);
+    if (!header || title === undefined) return undefined;
+    const { turns, at } = lastTurnIn(path) ?? { turns: 1, at: header.at };
+    // A fork is newer than the turns that it copied.
+    const updatedAt = new Date(Math.max(Date.parse(at), Date.parse(header.at))).toISOString();
+    return { id, title, updatedAt, turns };
+  } catch {
+    // It stays listed, so that resuming says what is wrong, and does not quietly take an older session.
+    const updatedAt = statSync(path, { throwIfNoEntry: false })?.mtime.toISOString();
+    return updatedAt === undefined ? undefined : { id, title: "(cannot be read)", updatedAt, turns: 0 };
+  }
+}
+
+/** Undefined if it cannot be read. Opening the session says why. */
+export function headerOf(path: string): Header | undefined {
+  try {
+    const [first] = linesOf(path, CHUNK_BYTES);
+    return first && parseHeader(first.text);
+  } catch {
+    return undefined;
+  }
+}
+
+function startOf(path: string): { header?: Header; title?: string } {
+  let header: Header | undefined;
+  for (const line of linesOf(path, CHUNK_BYTES)) {
+    const { text } = line;
+    if (isTorn(line) || text.trim() === "") continue;
+    const entry = header && parseEntry(text);
+    if (entry?.type === "turn_start") return { header, title: entry.title };
+    header ??= parseHeader(text);
+  }
+  return { header };
+}
+
+function lastTurnIn(path: string): { turns: number; at: string } | undefined {
+  const descriptor = openSync(path, "r");
+  try {
+    const buffer = Buffer.allocUnsafe(CHUNK_BYTES + MARK_BYTES);
+    for (let end = fstatSync(descriptor).size; end > 0; end -= CHUNK_BYTES) {
+      const length = readSync(descriptor, buffer, 0, buffer.length, Math.max(0, end - CHUNK_BYTES));
+      const [, turns, at] = [...buffer.toString("latin1", 0, length).matchAll(TURN_MARK)].at(-1) ?? [];
+      if (at) return { turns: Number(turns), at };
+    }
+    return undefined;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** The id of the session that `wanted` names: `latest`, an id, or the start of one. */
+export function findSession(paths: Paths, wanted: string): string {
+  const start = wanted.trim().toLowerCase();
+  if (start === "") throw new ConfigError("The session id is empty.");
+  if (start === "latest") {
+    const [latest] = sessionsIn(paths);
+    if (!latest) throw new ConfigError(`There is no session in ${paths.workspace} yet. Each folder has its own.`);
+    return latest.id;
+  }
+  const [id, ...others] = matches(paths.projectDir, start);
+  if (id === undefined) {
+    const hint = elsewhere(paths, start) ?? '"zencode sessions" lists them.';
+    throw new ConfigError(`There is no session "${wanted}" in ${paths.workspace}. ${hint}`);
+  }
+  if (others.length > 0) {
+    throw new ConfigError(`"${wanted}" is the start of more than one session: ${[id, ...others].join(", ")}.`);
+  }
+  return id;
+}
+
+function matches(projectDir: string, start: string): string[] {
+  return idsIn(projectDir, "sessions").filter((id) => id.startsWith(start));
+}
+
+function elsewhere(paths: Paths, start: string): string | undefined {
+  const projects = dirname(paths.projectDir);
+  for (const projectDir of namesIn(projects).map((name) => join(projects, name))) {
+    for (const id of matches(projectDir, start)) {
+      const header = headerOf(logPath(projectDir, "sessions", id));
+      if (header) return `Session ${id} belongs to ${header.workspace}: go there, or name that folder with -C.`;
+    }
+  }
+  return undefined;
 }

@@ -1,8 +1,7 @@
 import type { ChatHistoryItem, Llama } from "node-llama-cpp";
 import type { Part } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
-import { parseJson } from "../../util/json.ts";
-import { outline } from "../../util/outline.ts";
+import { outline, parseJson } from "../../util/json.ts";
 import { textIn } from "../protocol/history.ts";
 import { mustTryAgain, type Reminded, unseenPath, withReminders } from "./coaching.ts";
 import type { Dialect } from "./dialect.ts";

@@ -12,7 +12,8 @@ import type {
 } from "../../kernel/message.ts";
 import type { ModelRequest } from "../../kernel/model.ts";
 import { isObject, parseJson } from "../../util/json.ts";
-import { originOf, remembered, type Speaker } from "../wire.ts";
+import { remembered } from "../../util/remembered.ts";
+import { originOf, type Speaker } from "../wire.ts";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"] as const;
 

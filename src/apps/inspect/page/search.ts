@@ -1,4 +1,4 @@
-import { regExpFor } from "../../../util/quoting.ts";
+import { regExpFor } from "../../../util/escape.ts";
 import type { Changes } from "../story/story.ts";
 import { type Book, type Listed, within } from "./book.ts";
 import { button, el, fill, onKeys } from "./dom.ts";

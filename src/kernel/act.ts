@@ -1,10 +1,15 @@
+// The kernel's steps in acting on a call, apart from planning and permitting it.
+
 import { setMaxListeners } from "node:events";
+import { maskAll, masking } from "../host/mask.ts";
+import { outputLimit, shorten } from "../host/output.ts";
 import { messageOf } from "../util/errors.ts";
 import type { Kernel } from "./compose.ts";
-import type { FeatureLoop } from "./feature.ts";
-import { type Call, type Result, resultOf } from "./message.ts";
+import type { FeatureHost, FeatureLoop } from "./feature.ts";
+import { type Call, type Result, resultOf, textOf, textPart } from "./message.ts";
 import { isReadOnly } from "./plan.ts";
 import type { Seam, Wrapper } from "./seam.ts";
+import type { Live, Output, Planned } from "./tool.ts";
 
 /** How long a call gets to stop after an abort. */
 const GRACE_MS = 2000;
@@ -21,7 +26,12 @@ export function schedule({ stragglers }: Kernel, loop: FeatureLoop): Wrapper<Cal
       if (signal.aborted) return resultOf(call, "skipped", "Not run: the turn was interrupted.");
       if (denied && !readOnly) return resultOf(call, "skipped", "Not run, because an earlier call was denied.");
       const start = Date.now();
-      const result = await orUnknown(call, caught(next, call, signal), signal, stragglers);
+      const running = next(call, signal).catch((error: unknown) =>
+        signal.aborted
+          ? resultOf(call, "aborted", "Interrupted.")
+          : resultOf(call, "error", messageOf(error), "failed"),
+      );
+      const result = await orUnknown(call, running, signal, stragglers);
       denied ||= result.status === "denied";
       return { ...result, timing: { start, ms: Date.now() - start } };
     }
@@ -41,16 +51,6 @@ export function schedule({ stragglers }: Kernel, loop: FeatureLoop): Wrapper<Cal
       return result;
     };
   };
-}
-
-async function caught(act: Seam<Call, Result>, call: Call, signal: AbortSignal): Promise<Result> {
-  try {
-    return await act(call, signal);
-  } catch (error) {
-    return signal.aborted
-      ? resultOf(call, "aborted", "Interrupted.")
-      : resultOf(call, "error", messageOf(error), "failed");
-  }
 }
 
 function orUnknown(
@@ -77,4 +77,41 @@ function orUnknown(
       resolve(result);
     });
   });
+}
+
+/** Puts a call on disk before its side effects, so that after a crash "may have run" differs from "never ran". */
+export function logIntent({ session }: FeatureLoop): Wrapper<Planned, Output> {
+  return (next) => async (planned, signal) => {
+    if (planned.action.effects.some((effect) => effect.type !== "read")) {
+      signal.throwIfAborted();
+      session.append({ type: "intent", callId: planned.call.id });
+      session.sync();
+    }
+    return next(planned, signal);
+  };
+}
+
+export function runAction({ keys }: FeatureHost, loop: FeatureLoop): Seam<Planned, Output> {
+  return async ({ call, action }, signal) => {
+    signal.throwIfAborted();
+    const callId = call.id;
+    loop.emit({ type: "call_start", callId, name: call.name, title: action.title, preview: action.preview });
+    // Events are masked one by one, and a key may be split between two.
+    const shown = masking(keys.values(), (text) => loop.emit({ type: "call_output", callId, text }));
+    const request: Live["request"] = async (title, effects) =>
+      (await loop.authorize(call, { title, effects }, signal))?.message;
+    return action.run({ callId, signal, progress: shown.write, request }).finally(shown.flush);
+  };
+}
+
+/** Cuts a long result to its head and tail, and saves the whole where the model can read it. */
+export function truncate({ shell, keys }: FeatureHost, loop: FeatureLoop): Wrapper<Call, Result> {
+  return (next) => async (call, signal) => {
+    const result = await next(call, signal);
+    const text = textOf(result);
+    const limit = outputLimit(loop.model().contextWindow);
+    if (text.length <= limit) return result;
+    const short = shorten(maskAll(text, keys.values()), limit, shell.outputDir);
+    return { ...result, content: [textPart(short), ...result.content.filter((part) => part.type !== "text")] };
+  };
 }

@@ -1,15 +1,59 @@
-import { realpathSync } from "node:fs";
+// Finding and reading the Markdown files that go into a prompt: instructions, skills, commands and agents.
+
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { isFolder, succeeds } from "../host/files.ts";
-import { type Paths, shownPath } from "../host/paths.ts";
+import { entriesOf, isFolder, readTypedFile, succeeds } from "../host/files.ts";
+import { isInside, type Paths, shownPath } from "../host/paths.ts";
+import { isSecret } from "../host/protected-paths.ts";
 import { messageOf } from "../util/errors.ts";
 import { type Finding, inventory } from "./findings.ts";
-import { findName, foldersFromRoot, namesIn, type ReadNeeds, readPromptFile } from "./typed-files.ts";
 
+export const MAX_FILE_KB = 256;
 const OWNERS = [".zencode", ".agents", ".claude"];
 const MAX_FILES = 500;
 const MAX_DESCRIPTION = 1024;
 const MAX_DEPTH = 3;
+
+export interface ReadNeeds {
+  paths: Paths;
+  warn(text: string): void;
+}
+
+/** The folders from the repository's root down to the workspace. Outside a repository, only the workspace. */
+export function foldersFromRoot({ workspace, home }: Paths): string[] {
+  const folders = [workspace];
+  for (let folder = workspace; !existsSync(join(folder, ".git")); folder = dirname(folder)) {
+    // A repository of dotfiles in the home folder is not the project.
+    if (dirname(folder) === folder || dirname(folder) === home) return [workspace];
+    folders.unshift(dirname(folder));
+  }
+  return folders;
+}
+
+/** The path of the first of these names that the folder has, in any letter case. The exact spelling wins. */
+export function findFile(folder: string, ...wanted: string[]): string | undefined {
+  const names = entriesOf(folder).map(({ name }) => name);
+  const spellingsOf = (one: string): string[] => names.filter((name) => name.toLowerCase() === one.toLowerCase());
+  const [found] = wanted.flatMap((one) => (names.includes(one) ? one : spellingsOf(one).sort()));
+  return found && join(folder, found);
+}
+
+/**
+ * Reads a file that is to go into a prompt, or throws the reason why not. A repository's file must really be
+ * inside `boundary`: a clone could otherwise link its instructions to the user's keys.
+ */
+export function readPromptFile(paths: Paths, path: string, boundary: string | undefined): string {
+  const real = realpathSync(path);
+  if (boundary !== undefined && !isInside(boundary, real)) throw new Error(`it leads outside ${boundary}`);
+  const isOwn = boundary === undefined && /\.md$/i.test(real);
+  if (!isOwn && isSecret(paths, real)) throw new Error("it may hold secrets");
+  const found = statSync(real);
+  if (!found.isFile()) throw new Error("it is not a file");
+  if (found.size > MAX_FILE_KB * 1024) throw new Error(`it is larger than ${MAX_FILE_KB} kB`);
+  const text = readTypedFile(real) ?? "";
+  if (text.includes("\0")) throw new Error("it is not UTF-8 text");
+  return text;
+}
 
 /** A skill, a custom command or a subagent, from a Markdown file. */
 export interface Definition extends Document {
@@ -19,32 +63,23 @@ export interface Definition extends Document {
   path: string;
 }
 
-export type Kind = "skills" | "commands" | "agents";
+type Kind = "skills" | "commands" | "agents";
+type Found = { name: string; path: string };
 
 /** Every definition of a kind. The project's wins over the user's, and a bad file is named and skipped. */
-export async function definitionsOf(kind: Kind, { paths, warn }: ReadNeeds): Promise<Definition[]> {
+async function definitionsOf(kind: Kind, { paths, warn }: ReadNeeds): Promise<Definition[]> {
   const folders = foldersFromRoot(paths);
-  const sources = [
-    ...folders
-      .toReversed()
-      .flatMap((folder) => OWNERS.map((owner) => ({ base: join(folder, owner, kind), boundary: folders[0] }))),
-    ...[...OWNERS.map((owner) => join(paths.home, owner)), paths.configDir].map((folder) => ({
-      base: join(folder, kind),
-      boundary: undefined,
-    })),
-  ];
-  const files = sources.flatMap(({ base, boundary }) => filesOf(kind, base).map((file) => ({ ...file, boundary })));
+  const ownersIn = (folder: string): string[] => OWNERS.map((owner) => join(folder, owner));
+  const filesIn = (bases: readonly string[]): Found[] => bases.flatMap((base) => filesOf(kind, join(base, kind)));
+  const projects = filesIn(folders.toReversed().flatMap(ownersIn));
+  const files = [...projects, ...filesIn([...ownersIn(paths.home), paths.configDir])];
   if (files.length > MAX_FILES) warn(`Only the first ${MAX_FILES} of ${files.length} ${kind} are loaded.`);
 
   const found = new Map<string, Definition>();
-  for (const { name, path, boundary } of files.slice(0, MAX_FILES)) {
+  for (const [at, { name, path }] of files.slice(0, MAX_FILES).entries()) {
     try {
-      const definition = define(
-        kind,
-        name,
-        realpathSync(path),
-        await parseDocument(readPromptFile(paths, path, boundary)),
-      );
+      const text = readPromptFile(paths, path, at < projects.length ? folders[0] : undefined);
+      const definition = define(kind, name, realpathSync(path), await parseDocument(text));
       if (!found.has(definition.name.toLowerCase())) found.set(definition.name.toLowerCase(), definition);
     } catch (error) {
       warn(`${shownPath(paths.workspace, path)} is skipped: ${messageOf(error)}.`);
@@ -62,13 +97,14 @@ export function definitionsOnce(needs: ReadNeeds): (kind: Kind) => Promise<Defin
   };
 }
 
-function filesOf(kind: Kind, base: string, prefix: readonly string[] = []): { name: string; path: string }[] {
-  return namesIn(base).flatMap((entry) => {
+function filesOf(kind: Kind, base: string, prefix: readonly string[] = []): Found[] {
+  const entries = entriesOf(base).map(({ name }) => name);
+  return entries.sort().flatMap((entry) => {
     const path = join(base, entry);
     if (entry.startsWith(".")) return [];
     if (kind === "skills") {
-      const file = findName(namesIn(path), "SKILL.md");
-      return file ? [{ name: entry, path: join(path, file) }] : [];
+      const file = findFile(path, "SKILL.md");
+      return file ? [{ name: entry, path: file }] : [];
     }
     if (/\.md$/i.test(entry)) return [{ name: [...prefix, entry.slice(0, -3)].join(":"), path }];
     return prefix.length < MAX_DEPTH && isFolder(path) ? filesOf(kind, path, [...prefix, entry]) : [];
@@ -89,7 +125,7 @@ export function folderOf({ path }: Definition): string | undefined {
   return basename(path).toLowerCase() === "skill.md" ? dirname(path) : undefined;
 }
 
-export interface Document {
+interface Document {
   /** By lower-case name. */
   fields: Readonly<Record<string, unknown>>;
   body: string;
@@ -99,7 +135,7 @@ export interface Document {
 const LOOSE_FIELD = /^(description|argument-hint|when_to_use|allowed-tools)[ \t]*:[ \t]+(\S.*(?:\n[ \t]+\S.*)*)$/gim;
 
 /** Splits Markdown into its YAML front matter and the rest. Throws if the front matter cannot be read. */
-export async function parseDocument(text: string): Promise<Document> {
+async function parseDocument(text: string): Promise<Document> {
   const opening = /^\s*---[ \t]*\n/.exec(text)?.[0];
   if (!opening) return { fields: {}, body: text.trim() };
   const rest = text.slice(opening.length);
