@@ -1,13 +1,19 @@
 import { version } from "../../../package.json";
+import { overridesFrom } from "../../agent/options.ts";
+import { enabledOf, loadFeatures, projectOf } from "../../agent/project.ts";
 import { AGENT_FLAGS, agentOptionsFrom } from "../../frontends/cli/flags.ts";
-import type { Subcommand } from "../../kernel/feature.ts";
+import { maskAll } from "../../host/mask.ts";
+import { locate } from "../../host/paths.ts";
+import type { Feature, Subcommand } from "../../kernel/feature.ts";
 import type { Finding } from "../../settings/findings.ts";
+import { messageOf } from "../../util/errors.ts";
 import { spelledOut } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
 import { type Paint, stdoutPaint } from "../../util/paint.ts";
 import { plural } from "../../util/words.ts";
-import { examine, type Section } from "./examine.ts";
+import { checkKeys, checkModel, checkRipgrep, checkSandbox, checkStorage, checkTrust, readSettings } from "./checks.ts";
+import { checkOtherAgents } from "./other-agents.ts";
 
 const FLAGS = { ...FOLDER_FLAGS, model: AGENT_FLAGS.model, "base-url": AGENT_FLAGS["base-url"] } as const;
 const MARKS = { ok: ["green", "✓"], note: ["dim", "·"], warning: ["yellow", "!"], error: ["red", "✗"] } as const;
@@ -20,13 +26,34 @@ model's vendor and starts nothing untrusted. The exit status is 1 if something s
   async run({ values }) {
     const paint = stdoutPaint();
     const print = (text: string): boolean => process.stdout.write(`${text}\n`);
-    const sections = await examine(agentOptionsFrom(values));
+    const options = agentOptionsFrom(values);
+    const [paths, features] = [locate(options.cwd, options.env), await loadFeatures()];
+    const settings = await readSettings(paths, features, overridesFrom(options), options.trust ?? false);
+    const project = await projectOf(paths, features, { ...settings.loaded, warnings: [] });
+    const checks: NonNullable<Feature["doctor"]> = {
+      Settings: () => settings.findings,
+      Trust: checkTrust,
+      Keys: checkKeys,
+      Model: checkModel,
+      Storage: checkStorage,
+      Sandbox: checkSandbox,
+      ripgrep: checkRipgrep,
+      ...Object.assign({}, ...enabledOf(features, project.settings).map((feature) => feature.doctor)),
+      "Other agents": checkOtherAgents,
+    };
+
     const engine = process.versions.bun ? `Bun ${process.versions.bun}` : `Node ${process.versions.node}`;
     print(`ZenCode ${version}, on ${engine}, ${process.platform} ${process.arch}\n`);
     const all: Finding[] = [];
-    for await (const section of sections) {
-      all.push(...section.findings);
-      for (const line of linesOf(section, paint)) print(line);
+    for (const [topic, check] of Object.entries(checks)) {
+      let findings: Finding[];
+      try {
+        findings = await check(project);
+      } catch (error) {
+        findings = [{ level: "error", text: messageOf(error) }];
+      }
+      all.push(...findings);
+      for (const line of linesOf(topic, maskAll(findings, project.keys.values()), paint)) print(line);
     }
     const count = (level: Finding["level"]): number => all.filter((finding) => finding.level === level).length;
     const [errors, warnings] = [count("error"), count("warning")];
@@ -36,7 +63,7 @@ model's vendor and starts nothing untrusted. The exit status is 1 if something s
   },
 };
 
-function linesOf({ topic, findings }: Section, paint: Paint): string[] {
+function linesOf(topic: string, findings: readonly Finding[], paint: Paint): string[] {
   const indent = " ".repeat(TOPIC_WIDTH + 2);
   const shown = (text: string): string => spelledOut(text).replaceAll("\n", `\n${indent}`);
   return findings.flatMap(({ level, text, remedy }, index) => {

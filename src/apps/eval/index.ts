@@ -6,15 +6,12 @@ import { agentOptionsFrom, MODEL_FLAGS } from "../../frontends/cli/flags.ts";
 import { locate } from "../../host/paths.ts";
 import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { escapeControls } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
 import { amount, type Parsed, wholeNumber } from "../../util/flags.ts";
 import { plural } from "../../util/words.ts";
-import { placesOfAnswers } from "./answers.ts";
-import { makeResultFolders, nameOf, type RunRecord, runsIn } from "./records.ts";
-import { reportText, summarise } from "./report.ts";
-import { namesOf, type Run, runSuite, runsOf } from "./suite.ts";
-import { tasksIn } from "./tasks.ts";
+import { makeResultFolders, nameOf, type RunKey, type RunRecord, reportText, runsIn, summarise } from "./results.ts";
+import { type Run, runSuite, say, withoutExtras } from "./suite.ts";
+import { answerPaths, type Task, tasksIn } from "./tasks.ts";
 
 const DEFAULTS = { maxSteps: 40, seconds: 600 };
 const MAX = { repeats: 1000, seconds: 86_400 };
@@ -61,25 +58,21 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
   const models = await checkedModels(values.model, agent);
   const runs = shardOf(runsOf(tasks, models, values.bare ? "bare" : "zencode", repeats), values.shard);
 
-  const out = values.out ?? defaultFolder(runs, [agent, seconds]);
-  const results = makeResultFolders(out);
+  const names = runs.map(({ key }) => nameOf(key));
+  const out = values.out ?? defaultFolder(names, [agent, seconds]);
+  const hidden = [...answerPaths(dir, tasks), ...makeResultFolders(out)];
   const earlier = runsIn([out]);
   const left = runs.filter(({ key }) => !earlier.has(nameOf(key)));
   const resumed = left.length < runs.length ? `, ${runs.length - left.length} of them done before` : "";
-  process.stderr.write(escapeControls(`${plural(runs.length, "run")}${resumed}. Results and transcripts: ${out}\n`));
+  say(`${plural(runs.length, "run")}${resumed}. Results and transcripts: ${out}`);
 
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
-  const folders = tasks.flatMap(({ folder }) => [folder, join(folder, "check")]);
-  const hidden = [...placesOfAnswers([dir, ...folders]), ...results];
   const unanswered = await runSuite(left, { out, jobs, timeoutMs: seconds * 1000, hidden, agent }, stop.signal);
   const saved = runsIn([out]);
-  const records = namesOf(runs).flatMap((name) => saved.get(name) ?? []);
+  const records = names.flatMap((name) => saved.get(name) ?? []);
   report(records, json);
-  if (records.length < runs.length) {
-    process.stderr.write(
-      `${plural(runs.length - records.length, "run")} not made. The same command goes on from here.\n`,
-    );
-  }
+  const missing = runs.length - records.length;
+  if (missing > 0) say(`${plural(missing, "run")} not made. The same command goes on from here.`);
   return stop.exitStatus() ?? (unanswered > 0 ? EXIT.failed : EXIT.done);
 }
 
@@ -87,14 +80,20 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
 async function checkedModels(given: readonly string[] | undefined, options: AgentOptions): Promise<string[]> {
   const ids = new Set<string>();
   for (const model of given ?? [undefined]) {
-    const agent = await openAgent(
-      { ...options, model },
-      { settings: (settings) => ({ ...settings, mcpServers: {}, hooks: {} }) },
-    );
+    const agent = await openAgent({ ...options, model }, { settings: withoutExtras });
     ids.add(agent.status().model);
     await agent.close();
   }
   return [...ids];
+}
+
+/** Every run, in an order that is the same on every machine, so that shards agree on who does what. */
+function runsOf(tasks: readonly Task[], models: readonly string[], agent: RunKey["agent"], repeats: number): Run[] {
+  return models.flatMap((model) =>
+    Array.from({ length: repeats }, (_, index) =>
+      tasks.map((task) => ({ task, key: { task: task.name, taskHash: task.hash, model, agent, repeat: index + 1 } })),
+    ).flat(),
+  );
 }
 
 function shardOf(runs: readonly Run[], shard: string | undefined): readonly Run[] {
@@ -106,14 +105,14 @@ function shardOf(runs: readonly Run[], shard: string | undefined): readonly Run[
 }
 
 /** The same command gets the same folder, so it resumes. Once it has finished, it gets the next one. */
-function defaultFolder(runs: readonly Run[], limits: unknown): string {
+function defaultFolder(names: readonly string[], limits: unknown): string {
   const hash = createHash("sha256")
-    .update(JSON.stringify([namesOf(runs), limits]))
+    .update(JSON.stringify([names, limits]))
     .digest("hex");
   for (let number = 1; ; number++) {
-    const folder = join(join(locate().dataDir, "evals"), `${hash.slice(0, 12)}-${number}`);
+    const folder = join(locate().dataDir, "evals", `${hash.slice(0, 12)}-${number}`);
     const done = runsIn([folder]).size;
-    if (done === 0 || done < runs.length) return folder;
+    if (done === 0 || done < names.length) return folder;
   }
 }
 

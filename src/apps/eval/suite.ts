@@ -1,18 +1,24 @@
-import { realpathSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, realpathSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { openProject } from "../../agent/project.ts";
+import { openAgent } from "../../agent/agent.ts";
+import type { AgentOptions } from "../../agent/api.ts";
+import { openProject, withoutFeatures } from "../../agent/project.ts";
 import { describeEvent, progressShower } from "../../frontends/describe.ts";
-import type { AgentOptions } from "../../index.ts";
+import { makeWritable, removeTree } from "../../host/files.ts";
+import { locate } from "../../host/paths.ts";
+import { openShell, restricted, type Shell } from "../../host/shell.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import { fetchEmbedded } from "../../models/embedded/offer.ts";
-import { messageOf } from "../../util/errors.ts";
+import type { Settings } from "../../settings/schema.ts";
+import { ConfigError, messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { formatDuration } from "../../util/figures.ts";
 import { plural } from "../../util/words.ts";
-import { nameOf, type RunKey, recordOf, saveRun } from "./records.ts";
-import { labelOf } from "./report.ts";
+import { labelOf, type RunKey, recordOf, saveRun, type Trial } from "./results.ts";
 import type { Task } from "./tasks.ts";
-import { runTrial } from "./trial.ts";
+
+const CHECK_LIMITS = { timeoutMs: 300_000, limit: 2000 };
 
 /** The baseline: what is left of an agent without ZenCode's prompt, edits, search and shell. */
 const BARE: AgentOptions = {
@@ -29,28 +35,17 @@ export interface SuiteOptions {
   out: string;
   jobs: number;
   timeoutMs: number;
+  /** Real paths that the agent must not see. */
   hidden: readonly string[];
   agent: AgentOptions;
 }
 
-/** Every run, in an order that is the same on every machine, so that shards agree on who does what. */
-export function runsOf(
-  tasks: readonly Task[],
-  models: readonly string[],
-  agent: RunKey["agent"],
-  repeats: number,
-): Run[] {
-  return models.flatMap((model) =>
-    Array.from({ length: repeats }, (_, index) =>
-      tasks.map((task) => ({ task, key: { task: task.name, taskHash: task.hash, model, agent, repeat: index + 1 } })),
-    ).flat(),
-  );
+export function say(line: string): void {
+  process.stderr.write(`${escapeControls(line)}\n`);
 }
 
 /** Does the runs, saving each as it ends. Resolves to how many could not be made because the model never answered. */
 export async function runSuite(runs: readonly Run[], options: SuiteOptions, signal: AbortSignal): Promise<number> {
-  const { out, hidden, timeoutMs } = options;
-  const say = (line: string): boolean => process.stderr.write(`${escapeControls(line)}\n`);
   const said = new Set<string>();
   const waiting = [...runs];
   let finished = 0;
@@ -58,33 +53,27 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
 
   const showsProgress = progressShower((text) => process.stderr.write(text));
   function onEvent(event: AgentEvent): void {
-    if (showsProgress(event)) return;
-    const line = ["notice", "activity", "retry"].includes(event.type) ? describeEvent(event) : undefined;
-    if (line !== undefined && !said.has(line)) say(line);
-    if (line !== undefined) said.add(line);
+    if (showsProgress(event) || !["notice", "activity", "retry"].includes(event.type)) return;
+    const line = describeEvent(event);
+    if (line === undefined || said.has(line)) return;
+    said.add(line);
+    say(line);
   }
 
   async function make({ key, task }: Run): Promise<void> {
     const agent = { ...options.agent, model: key.model, onEvent, ...(key.agent === "bare" && BARE) };
-    const [files, check] = [join(task.folder, "files"), realpathSync(join(task.folder, "check"))];
-    const trial = await runTrial({ prompt: task.prompt, files, check, hidden, timeoutMs, agent }, signal);
+    const trial = await runTrial(task, { ...options, agent }, signal);
     const record = recordOf(key, trial);
+    const { passed, ending, steps, ms, error } = record;
     const position = `[${++finished}/${runs.length}]`;
     // A bad key or an outage says nothing about the model, so it is not a result.
-    if (record.ending === "failed" && record.steps === 0) {
+    if (ending === "failed" && steps === 0) {
       unanswered++;
-      say(`${position} not run ${task.name} · ${labelOf(key)} · ${record.error}`);
-      return;
+      return say(`${position} not run ${task.name} · ${labelOf(key)} · ${error}`);
     }
-    saveRun(out, record, trial.entries);
-    const how = [
-      task.name,
-      labelOf(key),
-      plural(record.steps, "step"),
-      formatDuration(record.ms),
-      record.ending !== "done" && record.ending,
-    ];
-    say(`${position} ${record.passed ? "pass" : "FAIL"} ${how.filter(Boolean).join(" · ")}`);
+    saveRun(options.out, record, trial.entries);
+    const facts = [task.name, labelOf(key), plural(steps, "step"), formatDuration(ms), ending !== "done" && ending];
+    say(`${position} ${passed ? "pass" : "FAIL"} ${facts.filter(Boolean).join(" · ")}`);
   }
 
   async function worker(): Promise<void> {
@@ -112,6 +101,60 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
   return unanswered;
 }
 
-export function namesOf(runs: readonly Run[]): string[] {
-  return runs.map(({ key }) => nameOf(key));
+/** One turn in a fresh sandboxed copy of a task's files, judged by a check that the agent never saw. Nothing is left. */
+async function runTrial(task: Task, options: SuiteOptions, signal: AbortSignal): Promise<Trial> {
+  const [files, check] = [join(task.folder, "files"), realpathSync(join(task.folder, "check"))];
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "zencode-trial-")));
+  mkdirSync(join(root, "work"));
+  const paths = locate(join(root, "work"), options.agent.env);
+  let shell: Shell | undefined;
+  try {
+    // The check runs what the model wrote, so it is sandboxed and kept from the keys too.
+    const { keys } = await openProject({ cwd: paths.workspace, env: paths.env });
+    const secrets = { secretVariables: keys.variables, secretValues: keys.values };
+    shell = openShell({ paths, ...secrets, writable: [], sessionDir: join(root, "check"), warn() {} });
+    const sandbox = await shell.sandbox();
+    if (!sandbox.available) throw new ConfigError(`Tasks run only in a sandbox. ${sandbox.reason} ${sandbox.fix}`);
+
+    if (existsSync(files)) cpSync(realpathSync(files), paths.workspace, { recursive: true, verbatimSymlinks: true });
+    makeWritable(paths.workspace);
+    const worked = await runTurn(task.prompt, paths.workspace, options, signal);
+    signal.throwIfAborted();
+    const env = { CHECK_DIR: check, PYTHONDONTWRITEBYTECODE: "1" };
+    const confined = { ...CHECK_LIMITS, sandbox: { readOnly: [check] }, env, signal };
+    const { exitCode, output } = await shell.run('bash "$CHECK_DIR/run.sh"', confined);
+    signal.throwIfAborted();
+    return { ...worked, passed: exitCode === 0, checkOutput: output };
+  } finally {
+    await shell?.close();
+    for (const folder of [root, paths.projectDir]) removeTree(folder);
+  }
+}
+
+async function runTurn(
+  prompt: string,
+  cwd: string,
+  { agent: options, hidden, timeoutMs }: SuiteOptions,
+  signal: AbortSignal,
+): Promise<Omit<Trial, "passed" | "checkOutput">> {
+  const agent = await openAgent(
+    { ...options, cwd, mode: "auto", approve: undefined },
+    { settings: withoutExtras, shell: (shell) => restricted(shell, { hidden }) },
+  );
+  const start = Date.now();
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), timeoutMs);
+  try {
+    signal.throwIfAborted();
+    const turn = await agent.send(prompt, { signal: AbortSignal.any([signal, deadline.signal]) }).result;
+    return { turn, ms: Date.now() - start, entries: [...agent.entries()] };
+  } finally {
+    clearTimeout(timer);
+    await agent.close();
+  }
+}
+
+/** Whatever could reach past the sandbox, or make one machine's result differ from another's. */
+export function withoutExtras(settings: Settings): Settings {
+  return withoutFeatures({ ...settings, permissions: {}, sandbox: {} }, ["extensions", "hooks", "mcp", "verify"]);
 }

@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
-import { readTypedFile } from "../../host/files.ts";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { entriesOf, readTypedFile, realOrSame, smallText, statsOf } from "../../host/files.ts";
+import { ancestors, commonFolderOf, gitFolderOf } from "../../host/git-layout.ts";
+import { isInside, locate } from "../../host/paths.ts";
 import { ConfigError } from "../../util/errors.ts";
 
 /** These differ between two copies of the same task. */
@@ -22,14 +24,11 @@ export function tasksIn(dir: string): Task[] {
   const inner = readdirSync(dir)
     .sort()
     .map((name) => join(dir, name));
+  const isTask = (folder: string): boolean => ["prompt.md", "check"].some((name) => existsSync(join(folder, name)));
   const folders = isTask(dir) ? [dir] : inner.filter(isTask);
   if (folders.length === 0)
     throw new ConfigError(`${dir} has no tasks. A task is a folder with prompt.md, files/ and check/run.sh.`);
   return folders.map(readTask);
-}
-
-function isTask(folder: string): boolean {
-  return ["prompt.md", "check"].some((name) => existsSync(join(folder, name)));
 }
 
 function readTask(given: string): Task {
@@ -63,4 +62,40 @@ function hashOf(folder: string, prompt: string): string {
   }
   ["files", "check"].filter((name) => existsSync(join(folder, name))).forEach(add);
   return hash.digest("hex").slice(0, 12);
+}
+
+/**
+ * Every place that may hold the checks and solutions of the tasks. A task made from a project's
+ * history has its fix and its test in that project, so each repository round them counts, with all its worktrees.
+ */
+export function answerPaths(dir: string, tasks: readonly Task[]): string[] {
+  const { env, home } = locate();
+  const programs = (env.PATH ?? "").split(delimiter).filter(isAbsolute).map(realOrSame);
+  const given = [dir, ...tasks.flatMap(({ folder }) => [folder, join(folder, "check")])].map(realOrSame);
+  const checkouts = [...new Set(given.flatMap(ancestors))].filter((folder) => statsOf(join(folder, ".git")));
+  const histories = checkouts.map((checkout) => commonFolderOf(gitFolderOf(checkout)));
+  const sources = [...checkouts, ...histories.flatMap(worktreesOf)]
+    .filter((checkout) => !isInside(checkout, realOrSame(home))) // a repository of dotfiles is not a project
+    .flatMap((checkout) => allBut(programs, checkout));
+  const places = [...new Set([...given, ...histories, ...sources])];
+  return places.filter((place) => !places.some((other) => other !== place && isInside(other, place)));
+}
+
+function worktreesOf(history: string): string[] {
+  const linked = entriesOf(join(history, "worktrees")).flatMap(({ name }) => {
+    const folder = join(history, "worktrees", name);
+    const pointer = smallText(join(folder, "gitdir")).trim();
+    return pointer ? [resolve(folder, pointer)] : [];
+  });
+  return [history, ...linked].filter((path) => basename(path) === ".git").map((path) => realOrSame(dirname(path)));
+}
+
+/** Commands still need the parts of a checkout that hold their programs, such as `.venv`. */
+function allBut(programs: readonly string[], checkout: string): string[] {
+  const isNeeded = (path: string): boolean => programs.some((folder) => isInside(path, folder));
+  if (!isNeeded(checkout)) return [checkout];
+  return entriesOf(checkout)
+    .filter((entry) => !entry.isSymbolicLink())
+    .map(({ name }) => join(checkout, name))
+    .filter((path) => !isNeeded(path));
 }
