@@ -39,13 +39,16 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
     const { args, env } = model.as("anthropic");
     expect((await work.run(["-p", MARKUP, "--mode", "yolo", ...args], { env })).code).toBe(0);
     expect((await work.run(["undo", "--yes"])).code).toBe(0);
-    const { path, story } = await inspect(work);
+    const { path, timeline, html } = await inspect(work);
+    // Signatures are in the log, and not in the page.
+    expect(readFileSync(logOf(work, timeline.id), "utf8")).toContain('"state":');
+    expect(html).not.toContain('"state":');
     const { page, pane, press } = await open(path);
 
     expect(await page.locator("h1").textContent()).toBe(MARKUP);
     await press("Escape", "Home");
     const seen = {};
-    for (const _ of story.rows) {
+    for (const _ of timeline.rows) {
       await unfold(pane);
       seen[await pane.locator("h2").textContent()] = await pane.textContent();
       expect(
@@ -83,8 +86,8 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
       ["--context-window", "9000"],
     );
     expect(code).toBe(0);
-    const { path, story } = await inspect(work);
-    expect(story.rows.filter((row) => row.kind === "compaction").map(({ method }) => method)).toContain("summary");
+    const { path, timeline } = await inspect(work);
+    expect(timeline.rows.filter((row) => row.kind === "compaction").map(({ method }) => method)).toContain("summary");
     const { pane, press, picked } = await open(path);
     const requests = model.requests.filter((request) => !isSummaryRequest(request));
     expect(requests).toHaveLength(6);

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { type Browser, type BrowserContextOptions, chromium } from "playwright-core";
 import { afterAll, expect, onTestFinished } from "vitest";
-import type { Story } from "../../src/apps/inspect/story/story.ts";
+import type { Timeline } from "../../src/apps/inspect/timeline.ts";
 import type { project, RunOptions } from "../support/project.ts";
 
 type Project = ReturnType<typeof project>;
@@ -14,8 +14,8 @@ export async function inspect(work: Project, args: string[] = [], options?: RunO
   expect(run.code, run.stderr).toBe(0);
   const path = run.stdout.trim();
   const html = readFileSync(path, "utf8");
-  const story: Story = JSON.parse(/id="story">(.*?)<\/script>/s.exec(html)?.[1] ?? "");
-  return { ...run, path, html, story, steps: story.rows.filter((row) => row.kind === "step") };
+  const timeline: Timeline = JSON.parse(/id="timeline">(.*?)<\/script>/s.exec(html)?.[1] ?? "");
+  return { ...run, path, html, timeline, steps: timeline.rows.filter((row) => row.kind === "step") };
 }
 
 /** One Chromium for a test file. A page that asks for anything but itself, or logs an error, fails its test. */

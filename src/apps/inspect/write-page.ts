@@ -1,19 +1,55 @@
 import { createHash } from "node:crypto";
+import { realpathSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { AgentOptions } from "../../agent/api.ts";
+import { loadFeatures, openProject } from "../../agent/project.ts";
+import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
+import { maskAll } from "../../host/mask.ts";
+import { findSession } from "../../kernel/session/store.ts";
+import { ConfigError, codeOf, messageOf } from "../../util/errors.ts";
 import { hideKeyShapes } from "../../util/key-shapes.ts";
 import { type PageAssets, pageAssets } from "./assets.ts";
-import { type InspectOptions, openInspection } from "./inspection.ts";
-import { tellStory } from "./story/tell.ts";
+import { buildTimeline } from "./build-timeline.ts";
 
-/** Writes a session as one page, and resolves to its path. */
-export async function writePage(options: InspectOptions, out: string | undefined): Promise<string> {
-  const inspection = await openInspection(options);
-  const story = await tellStory(inspection);
-  for (const warning of story.warnings) options.warn(warning);
+interface InspectOptions extends Pick<AgentOptions, "cwd" | "env" | "apiKey"> {
+  /** A session's id or the start of one. By default the workspace's latest. */
+  session?: string;
+  warn(text: string): void;
+}
+
+/** Writes a session as one private page, and resolves to its path. It opens no agent, so it needs no model or key. */
+export async function writePage(
+  { session, warn, ...options }: InspectOptions,
+  out: string | undefined,
+): Promise<string> {
+  // Nothing is run or sent, so the folder's settings can safely name more keys to hide.
+  const { paths, keys } = await openProject({ ...options, trust: true });
+  const id = findSession(paths, session ?? "latest");
+  const undo = Object.values(await loadFeatures()).find(({ patches }) => patches);
+  const timeline = await buildTimeline(paths, id, await undo?.patches?.(paths));
+  for (const warning of timeline.warnings) warn(warning);
+  const secrets = keys.values();
   // Every string passes through here, so a new field cannot be left unmasked. An image's bytes are not text.
-  const data = JSON.stringify(story, (field, value: unknown) =>
-    typeof value === "string" && field !== "dataUrl" ? hideKeyShapes(inspection.mask(value)) : value,
+  const data = JSON.stringify(timeline, (field, value: unknown) =>
+    typeof value === "string" && field !== "dataUrl" ? hideKeyShapes(maskAll(value, secrets)) : value,
   );
-  return inspection.save(documentOf(data, await pageAssets()), out);
+  const folder = join(paths.projectDir, "pages");
+  if (out === undefined) makePrivateFolder(folder);
+  return save(resolve(out ?? join(folder, `${id}.html`)), documentOf(data, await pageAssets()));
+}
+
+function save(path: string, page: string): string {
+  try {
+    const found = statSync(path, { throwIfNoEntry: false });
+    if (found && !found.isFile()) throw new Error("it is not a regular file.");
+    if (found?.size && !/\.html?$/i.test(path)) throw new Error("that would replace a file that is not a web page.");
+    writeAtomic(found ? realpathSync(path) : path, page, PRIVATE_FILE);
+    return path;
+  } catch (error) {
+    const cause = codeOf(error) === "ENOENT" ? "its folder does not exist." : messageOf(error);
+    const Failure = codeOf(error) === "ENOSPC" ? Error : ConfigError;
+    throw new Failure(`The page cannot be written to ${path}: ${cause}`);
+  }
 }
 
 /** The session is only ever data: no `<` of its own reaches the parser, and the script may not write markup. */
@@ -40,7 +76,7 @@ function documentOf(data: string, { script, style }: PageAssets): string {
 </head>
 <body>
 <noscript>This page draws itself with JavaScript. It uses no network.</noscript>
-<script type="application/json" id="story">${data.replaceAll("<", "\\u003c")}</script>
+<script type="application/json" id="timeline">${data.replaceAll("<", "\\u003c")}</script>
 <script>${script}</script>
 </body>
 </html>

@@ -1,14 +1,13 @@
 // Runs in the browser.
+
 import { oneLine } from "../../../util/escape.ts";
-import { callout } from "./blocks.ts";
-import { Book } from "./book.ts";
+import { callout, summary } from "./blocks.ts";
 import { chart } from "./chart.ts";
 import { detail } from "./detail.ts";
-import { el, onKeys } from "./dom.ts";
+import { button, el, fill, onKeys } from "./dom.ts";
+import { PageModel } from "./model.ts";
 import { outline } from "./outline.ts";
 import { search } from "./search.ts";
-import { summary } from "./summary.ts";
-import { themeToggle } from "./theme.ts";
 
 const KEYS = [
   ["↑ ↓", "move"],
@@ -19,62 +18,57 @@ const KEYS = [
   ["n N", "next or previous match"],
 ];
 
-const book = new Book(JSON.parse(document.getElementById("story")?.textContent ?? ""));
-const { id, workspace, forkOf, warnings, preambles } = book.story;
-const title = oneLine(book.text(book.roots.find((row) => row.kind === "turn")?.title), 200) || "Session";
-const facts = [
-  workspace,
-  ...new Set(preambles.map(({ model }) => model)),
-  `session ${id}`,
-  forkOf && `fork of ${forkOf}`,
-];
+const page = new PageModel(JSON.parse(document.getElementById("timeline")?.textContent ?? ""));
+const { id, workspace, forkOf, warnings } = page.timeline;
+const title = oneLine(page.roots.find((row) => row.kind === "turn")?.title ?? "", 200) || "Session";
+const models = new Set(page.rows.filter((row) => row.kind === "setup").map(({ model }) => model));
+const facts = [workspace, ...models, `session ${id}`, forkOf && `fork of ${forkOf}`].filter(Boolean);
 
-const pane = detail(book);
-const timeline = outline(book, () => pane.focus());
-const finder = search(book, pane);
+const pane = detail(page);
+const timeline = outline(page, () => pane.focus());
+const finder = search(page, pane);
+
+const subtitle = el("p", "", el("b", "", "ZenCode"), ` · ${facts.join(" · ")}`);
+const overview = [
+  warnings.map((warning) => callout("warn", "Incomplete.", warning)),
+  el("section", { class: "card", "aria-label": "Summary" }, summary(page.roots)),
+  chart(page),
+  timeline,
+];
 
 document.title = `${oneLine(title, 60)} · ZenCode`;
 document.body.append(
-  el(
-    "header",
-    "top",
-    el(
-      "div",
-      "titles",
-      el("h1", "", title),
-      el("p", "", el("b", "", "ZenCode"), ` · ${facts.filter(Boolean).join(" · ")}`),
-    ),
-    finder.element,
-    themeToggle(),
-  ),
-  el(
-    "main",
-    "",
-    el(
-      "div",
-      "overview",
-      warnings.map((warning) => callout("warn", "Incomplete.", warning)),
-      el("section", { class: "card", "aria-label": "Summary" }, summary(book.roots)),
-      chart(book),
-      timeline,
-    ),
-    pane,
-  ),
+  el("header", "top", el("div", "titles", el("h1", "", title), subtitle), finder.element, themeToggle()),
+  el("main", "", el("div", "overview", overview), pane),
   el("footer", "", ...KEYS.map(([keys, meaning]) => el("span", "", el("kbd", "", keys), meaning))),
 );
 
-const { steps } = book;
-const here = (): number => book.picked?.index ?? 0;
+const { steps } = page;
+const here = (): number => page.picked?.index ?? 0;
 onKeys(document.body, {
   "/": finder.focus,
   n: () => finder.go(1),
   N: () => finder.go(-1),
-  j: () => book.pick(steps.find(({ index }) => index > here())),
-  k: () => book.pick(steps.findLast(({ index }) => index < here())),
+  j: () => page.pick(steps.find(({ index }) => index > here())),
+  k: () => page.pick(steps.findLast(({ index }) => index < here())),
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Escape" || event.isComposing) return;
   event.preventDefault(); // the search field would be cleared
   timeline.querySelector<HTMLElement>("[role=tree]")?.focus();
 });
-book.pick(steps[0] ?? book.rows[0]);
+page.pick(steps[0] ?? page.rows[0]);
+
+/** The page follows the system until this is pressed. */
+function themeToggle(): HTMLElement {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const { dataset } = document.documentElement;
+  const other = (): string => ((dataset.theme ? dataset.theme === "dark" : system.matches) ? "light" : "dark");
+  const relabel = (): HTMLElement => fill(toggle, other() === "dark" ? "Dark theme" : "Light theme");
+  const toggle = button({ class: "theme" }, () => {
+    dataset.theme = other();
+    relabel();
+  });
+  system.addEventListener("change", relabel);
+  return relabel();
+}

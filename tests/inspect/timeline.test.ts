@@ -1,12 +1,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { openAgent } from "../../src/agent/agent.ts";
-import { flattened, totalOf } from "../../src/apps/inspect/page/time.ts";
+import { totalOf, withoutOverlaps } from "../../src/apps/inspect/page/model.ts";
 import { dump, isSummaryRequest, logOf, refusal } from "../sessions/support.ts";
 import { call, type Script, startModel, together } from "../support/model-server.ts";
-import { project } from "../support/project.ts";
+import { eventually, project } from "../support/project.ts";
 import { inspect } from "./support.ts";
 
 async function fullAgent(script: Script, options = {}) {
@@ -26,11 +25,16 @@ async function fullAgent(script: Script, options = {}) {
   return { work, model, open, agent: await open() };
 }
 
-function promptsOf({ links, messages, texts }, { link }) {
+function nextMillisecond() {
+  const now = Date.now();
+  return eventually(() => Date.now() > now);
+}
+
+function promptsOf({ links, messages }, { link }) {
   const [before, id] = links[link] ?? [];
   if (id === undefined) return [];
-  const own = messages[id].from === "person" ? [texts[messages[id].pieces[0].text]] : [];
-  return [...promptsOf({ links, messages, texts }, { link: before }), ...own];
+  const own = messages[id].from === "person" ? [messages[id].parts[0].text] : [];
+  return [...promptsOf({ links, messages }, { link: before }), ...own];
 }
 
 test("a cache miss is explained by what changed, and a rewind is taken out of later requests", async () => {
@@ -63,7 +67,7 @@ test("a cache miss is explained by what changed, and a rewind is taken out of la
   const later = (line) => line.replace(/"start":(\d+)/, (_, at) => `"start":${Number(at) + 20.5 * 60_000}`);
   writeFileSync(log, readFileSync(log, "utf8").replace(/^\{"type":"message","turn":8,.*/gm, later));
 
-  const { story, steps } = await inspect(work);
+  const { timeline, steps } = await inspect(work);
   expect(steps.map(({ miss }) => miss)).toEqual([
     undefined,
     undefined,
@@ -76,30 +80,38 @@ test("a cache miss is explained by what changed, and a rewind is taken out of la
     undefined,
   ]);
   expect(afterRewind).toEqual(["first", "rewound"]);
-  expect(promptsOf(story, steps[3].request)).toEqual(afterRewind);
-  expect(story.rows.filter((row) => row.kind === "turn" && row.rewound).map(({ number }) => number)).toEqual([2, 3]);
+  expect(promptsOf(timeline, steps[3].request)).toEqual(afterRewind);
+  expect(timeline.rows.filter((row) => row.kind === "turn" && row.rewound).map(({ number }) => number)).toEqual([2, 3]);
   expect(Object.values(steps[3].use).reduce((a, b) => a + b)).toBeCloseTo(9000, -1);
-  expect(story.texts.filter((text) => text.startsWith("Long. "))).toHaveLength(1);
+  expect(timeline.messages.filter(({ parts }) => parts[0].text.startsWith("Long. "))).toHaveLength(1);
 });
 
 test("waiting is not tool time, parallel calls overlap, and subagents, undos and failures are in place", async () => {
-  const nap = { ...dump, name: "nap", run: () => sleep(100, "Slept.") };
+  // Neither ends until both have begun and the clock has moved, so they overlap however slow the machine is.
+  let begun = 0;
+  async function meet() {
+    begun++;
+    await eventually(() => begun === 2);
+    await nextMillisecond();
+    return "Met.";
+  }
+  const tool = { ...dump, name: "meet", run: meet };
   const asked = [];
   const stop = new AbortController();
   async function approve({ title }) {
     const start = Date.now();
-    await sleep(100);
+    await nextMillisecond();
     asked.push({ start, end: Date.now() });
     if (title.includes("c.txt")) stop.abort();
     return title.includes("a.txt") || { decision: "deny", reason: "Not that." };
   }
   const write = (path) => call("write_file", { path, content: "new\n" });
-  const script = [together(call("nap"), call("nap")), call("task", { prompt: "Write." }), write("a.txt"), "Report."];
+  const script = [together(call("meet"), call("meet")), call("task", { prompt: "Write." }), write("a.txt"), "Report."];
   const { work, agent } = await fullAgent(
     [...script, write("b.txt"), "Done.", write("c.txt"), refusal("No such luck.")],
     {
       mode: "ask",
-      tools: [nap],
+      tools: [tool],
       approve,
     },
   );
@@ -109,13 +121,13 @@ test("waiting is not tool time, parallel calls overlap, and subagents, undos and
   await agent.send("Fails.").result;
 
   // The agent is still open, and holds the session's lock.
-  const { story } = await inspect(work);
-  const { rows } = story;
+  const { timeline } = await inspect(work);
+  const { rows } = timeline;
   const [first, second, task, approved, denied, unanswered] = rows.filter((row) => row.kind === "call");
   expect(second.spans[0].start).toBeLessThan(first.spans[0].end);
   expect(task.spans.map(({ kind }) => kind)).toEqual(["subagent"]);
   expect(rows[rows[approved.parent].parent]).toBe(task);
-  expect(story.texts[approved.changes.files[0].patch]).toContain("+new");
+  expect(approved.changes.files[0].patch).toContain("+new");
   expect([approved, denied, unanswered].map(({ spans }) => spans.map(({ kind }) => kind))).toEqual([
     ["wait", "tool"],
     ["wait"],
@@ -129,7 +141,7 @@ test("waiting is not tool time, parallel calls overlap, and subagents, undos and
   ]);
   const failed = rows.findLast((row) => row.kind === "turn");
   expect(failed.ending.error).toContain("No such luck.");
-  expect(promptsOf(story, failed.last).at(-1)).toBe("Fails.");
+  expect(promptsOf(timeline, failed.last).at(-1)).toBe("Fails.");
 });
 
 test("time is counted once, and waiting wins over the model, which wins over tools", () => {
@@ -140,7 +152,8 @@ test("time is counted once, and waiting wins over the model, which wins over too
     const owners = Array.from({ length: 40 }, (_, at) =>
       kinds.find((kind) => spans.some((one) => one.kind === kind && one.start <= at && at < one.end)),
     );
-    for (const kind of kinds) expect(totalOf(flattened(spans), kind)).toBe(owners.filter((one) => one === kind).length);
+    for (const kind of kinds)
+      expect(totalOf(withoutOverlaps(spans), kind)).toBe(owners.filter((one) => one === kind).length);
   });
   fc.assert(property, { seed: 1 });
 });
