@@ -5,6 +5,7 @@ export const FEATURES: Readonly<Record<string, () => Promise<{ default: Feature 
   extensions: () => import("./extensions/index.ts"),
   verify: () => import("./verify/index.ts"),
   hooks: () => import("./hooks/index.ts"),
+  coach: () => import("./coach/index.ts"),
   limits: () => import("./limits/index.ts"),
   instructions: () => import("./instructions/index.ts"),
   skills: () => import("./skills/index.ts"),

@@ -26,7 +26,7 @@ export function logContext(kernel: Kernel, loop: FeatureLoop, own: readonly stri
     const logged = session.context();
     const { id, contextWindow } = loop.model();
     const sections = await sectionsOf(kernel, own);
-    const opening = kernel.options.systemPrompt ?? builtinPrompt(kernel.host.workspace, contextWindow);
+    const opening = kernel.options.systemPrompt ?? builtinPrompt(kernel.host.workspace, loop.model());
     const system = logged?.system ?? [opening, ...sections].join("\n\n").toWellFormed();
     const tools = specsOf(loop.tools());
     if (modelChanged() || JSON.stringify(logged?.tools) !== JSON.stringify(tools)) {

@@ -6,7 +6,7 @@ import { askAside, askModel, countStep, logContext } from "./ask.ts";
 import type { Environment, FeatureHost, FeatureLoop, FeatureParts, LoopSpec } from "./feature.ts";
 import { type Steps, toolLoop } from "./loop.ts";
 import { type Call, resultOf, userMessage } from "./message.ts";
-import { SMALL_WINDOW } from "./model.ts";
+import { isSmall } from "./model.ts";
 import type { TurnResult } from "./outcome.ts";
 import { authorize, permit } from "./permit.ts";
 import { plan, resolveCall } from "./plan.ts";
@@ -128,8 +128,8 @@ function openLoop(kernel: Kernel, spec: LoopSpec): FeatureLoop {
 }
 
 function toolsOf({ parts, options: { builtinTools } }: Kernel, loop: FeatureLoop): Tool[] {
-  // In a small window, the other built-in tools cost more room, and more wrong choices, than they are worth.
-  const isRoomy = loop.model().contextWindow > SMALL_WINDOW;
+  // For a small model, the other built-in tools cost more room, and more wrong choices, than they are worth.
+  const isRoomy = !isSmall(loop.model());
   const byName = new Map<string, Tool>();
   for (const tool of parts.flatMap((part) => part.tools?.(loop) ?? [])) {
     const isWanted = tool.custom || (builtinTools?.includes(tool.name) ?? (isRoomy || tool.essential));

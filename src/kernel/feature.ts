@@ -64,6 +64,8 @@ export interface Checker {
   run(command: string, signal: AbortSignal): Promise<CheckRecord>;
   /** The check's settings as they are now, for an agent that works in a copy. */
   current(): { command?: string };
+  /** A command that likely runs the project's tests, where no check is set and none was declined. */
+  suggest(): Promise<string | undefined>;
   /** What the model did to files in this turn, without what the check wrote. */
   work(): Promise<{ changes: FileChange[]; gaps: RecordedUncovered[]; records: ChangeRecord[] }>;
 }

@@ -75,6 +75,9 @@ export type Result = {
 
 export type Message = UserMessage | Reply | Result;
 
+/** The `origin` of a reply that holds calls which ZenCode made for the model. */
+export const AGENT_ORIGIN = "zencode";
+
 export const NO_USAGE: Usage = { input: 0, cached: 0, cacheWrite: 0, output: 0 };
 
 export function addUsage(a: Usage, b: Usage): Usage {

@@ -4,8 +4,12 @@ import type { ToolSpec } from "./tool.ts";
 export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "max";
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "max"] as const satisfies Thinking[];
 
-/** A window of at most this many tokens gets fewer tools and a shorter prompt. */
-export const SMALL_WINDOW = 8192;
+const SMALL_WINDOW = 8192;
+
+/** Such a model gets fewer tools and a shorter prompt. */
+export function isSmall({ contextWindow, callsInText }: Pick<Model, "contextWindow" | "callsInText">): boolean {
+  return contextWindow <= SMALL_WINDOW || callsInText === true;
+}
 
 export interface ModelRequest {
   system: string;
@@ -14,6 +18,8 @@ export interface ModelRequest {
   /** The same for every request of a session, so that a provider can route it to its cache. */
   cacheKey: string;
   readBlob(hash: string): Uint8Array;
+  /** Set by the text protocol. `grammar` is GBNF. */
+  sampling?: { temperature: number; grammar?: string; thinks: boolean };
 }
 
 export type ModelDelta =
@@ -33,7 +39,9 @@ export interface Model {
   readonly contextWindow: number;
   readonly hasPrice: boolean;
   readonly seesImages: boolean;
-  /** Slow work that comes before the first request, such as loading weights. It may change `contextWindow`. */
+  /** Its chat template cannot carry calls and results, so it was not trained to take several steps with tools. */
+  readonly callsInText?: boolean;
+  /** Slow work that comes before the first request, such as loading weights. It may change the facts above. */
   prepare?(signal: AbortSignal): Promise<void>;
   /** Resolves only after a clean finish signal, and otherwise throws a ModelError or the signal's reason. */
   reply(request: ModelRequest, stream: ModelStream): Promise<Reply>;

@@ -18,6 +18,8 @@ export interface ServerFacts {
   /** The window in force, which is often far below what the model was trained for. */
   contextWindow?: number;
   images?: boolean;
+  /** The chat template cannot carry calls. */
+  callsInText?: boolean;
 }
 
 /** Undefined for any failure: most servers have only one of the pages that are asked for. */
@@ -71,7 +73,11 @@ export async function probeServer(connection: Connection, model: string): Promis
 
   const llamaWindow = windowAt(llama, "default_generation_settings", "n_ctx");
   if (llamaWindow) {
-    return { runner: "llama.cpp", contextWindow: llamaWindow, images: at(llama, "modalities", "vision") === true };
+    const images = at(llama, "modalities", "vision") === true;
+    const callsInText = ["supports_tools", "supports_tool_calls"].some(
+      (ability) => at(llama, "chat_template_caps", ability) === false,
+    );
+    return { runner: "llama.cpp", contextWindow: llamaWindow, images, callsInText };
   }
   const running = listAt(ollama, "models");
   if (running) {

@@ -1,6 +1,7 @@
 import { isLoopback } from "../host/http.ts";
 import type { Reply } from "../kernel/message.ts";
-import type { Model, Thinking } from "../kernel/model.ts";
+import type { Model, ModelRequest, ModelStream, Thinking } from "../kernel/model.ts";
+import { messageOf } from "../util/errors.ts";
 import { loadAdapter } from "./adapters.ts";
 import type { Connection } from "./connection.ts";
 import { explained, withoutKeys } from "./errors.ts";
@@ -13,6 +14,8 @@ import type { Adapter, Endpoint } from "./wire.ts";
 const ASSUMED_WINDOW = 128_000;
 /** A model may think, and a laptop may read a long prompt, for minutes before the first event. */
 const STALL_SECONDS = { remote: 300, loopback: 900 };
+/** Ollama's words, and those of a llama-server that was started without `--jinja`. */
+const REFUSES_TOOLS = /does not support tools|tools param requires --jinja/;
 
 export interface RemoteOptions {
   contextWindow: number | undefined;
@@ -57,6 +60,27 @@ export async function remoteModel(connection: Connection, id: string, options: R
     costUsd: paid.costUsd ?? costOf(paid.usage, price),
   });
 
+  let callsInText = server.callsInText ?? false;
+
+  async function send(request: ModelRequest, stream: ModelStream): Promise<Reply> {
+    adapter ??= loadAdapter(endpoint).then((loaded) => survivingRefusedImages(loaded, warn));
+    const ask = await adapter;
+    const reply = await withinLimits({ stallSeconds, contextWindow }, stream, (wire) => ask(request, wire));
+    checkForCut?.(request, reply.usage.input);
+    return reply;
+  }
+
+  async function sendWithTools(request: ModelRequest, stream: ModelStream): Promise<Reply> {
+    try {
+      if (!callsInText) return await send(request, stream);
+    } catch (error) {
+      if (!isServer || !REFUSES_TOOLS.test(messageOf(error))) throw error;
+      callsInText = true;
+    }
+    const thinks = (options.thinking ?? "off") !== "off";
+    return (await import("./text/index.ts")).askInText(send, request, stream, { speaker: endpoint, thinks });
+  }
+
   return {
     id: `${provider.name}/${id}`,
     get contextWindow() {
@@ -64,24 +88,21 @@ export async function remoteModel(connection: Connection, id: string, options: R
     },
     hasPrice: price !== undefined,
     seesImages: endpoint.seesImages,
+    get callsInText() {
+      return callsInText;
+    },
     async reply(request, stream) {
-      adapter ??= loadAdapter(endpoint).then((loaded) => survivingRefusedImages(loaded, warn));
-      const ask = await adapter;
-      const reply = await withinLimits({ stallSeconds, contextWindow }, stream, (wire) => ask(request, wire)).catch(
-        (error: unknown) => {
-          stream.signal.throwIfAborted();
-          const fault = explained(error, connection, id, options.keys.values());
-          if (fault.kind === "overflow")
-            contextWindow = Math.min(contextWindow, fault.details.contextWindow || Infinity);
-          if (fault.details.spent) fault.details.spent = priced(fault.details.spent);
-          throw fault;
-        },
-      );
+      const reply = await sendWithTools(request, stream).catch((error: unknown) => {
+        stream.signal.throwIfAborted();
+        const fault = explained(error, connection, id, options.keys.values());
+        if (fault.kind === "overflow") contextWindow = Math.min(contextWindow, fault.details.contextWindow || Infinity);
+        if (fault.details.spent) fault.details.spent = priced(fault.details.spent);
+        throw fault;
+      });
       if (awaitsLoading) {
         awaitsLoading = false;
         contextWindow = (await probeServer(connection, id)).contextWindow ?? contextWindow;
       }
-      checkForCut?.(request, reply.usage.input);
       return priced(reply);
     },
   };

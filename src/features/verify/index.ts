@@ -66,6 +66,10 @@ function openVerify(host: FeatureHost): FeatureParts {
     else ui.say("No check runs in this folder now. /verify COMMAND sets one.");
   }
 
+  async function suggest(): Promise<string | undefined> {
+    return state.settings.command || state.settings.off ? undefined : likelyCheck();
+  }
+
   const command: ActionCommand = {
     name: "verify",
     takes: "[command|off]",
@@ -99,15 +103,16 @@ function openVerify(host: FeatureHost): FeatureParts {
       };
     },
     async offer({ changedFiles }, ui, signal) {
-      if (changedFiles.length === 0 || hasOffered || state.settings.command || state.settings.off) return;
+      if (changedFiles.length === 0 || hasOffered) return;
       hasOffered = true;
-      const likely = await likelyCheck();
+      const likely = await suggest();
       const wanted = likely && (await ui.confirm(`Run ${likely} after each turn that changes files?`, OFFER, signal));
       if (likely && wanted !== undefined) await set(wanted && likely, ui);
     },
     services: {
       checker: {
         current: () => state.settings,
+        suggest,
         run: async (check, signal) => (await rounds()).checkOnce(context(), check, signal),
         async work() {
           const { workOf, ownRecords } = await import("./turn-work.ts");

@@ -1,20 +1,22 @@
-import { existsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import type { LlamaChat } from "node-llama-cpp";
+import type { Thinking } from "../../kernel/model.ts";
 import { messageOf } from "../../util/errors.ts";
 import { MOST_WINDOW, RUNTIME_VERSION } from "./choice.ts";
-import type { Dialect } from "./dialect.ts";
 import type { Library } from "./library.ts";
-import { nativeDialect } from "./native.ts";
 import type { EmbeddedNeeds } from "./needs.ts";
-import { plainDialect } from "./plain.ts";
 import { type PrefixStore, prefixStore } from "./prefix-store.ts";
+import { chatFormatOf } from "./template.ts";
 
 /** A model in memory, with one sequence of evaluated tokens. */
 export interface Engine {
   chat: LlamaChat;
-  dialect: Dialect;
+  library: Library;
+  /** The chat template cannot carry calls and results. */
+  callsInText: boolean;
+  thinking: Thinking | undefined;
   prefixes: PrefixStore;
   contextWindow: number;
   onGpu: boolean;
@@ -49,19 +51,19 @@ export async function openEngine(
       ...(!onGpu && { flashAttention: false, batchSize: 128 }),
       createSignal: signal,
     });
-    const knowsTools = /\btools\b/.test(model.fileInfo.metadata.tokenizer.chat_template ?? "");
+    const { chatWrapper, callsInText } = chatFormatOf(library, model, needs.thinking);
     // Calls and edits mostly copy the prompt, and several guessed tokens are checked in little more time than one.
     const guesser = new library.InputLookupTokenPredictor({ patternLength: { min: 2 }, predictionLength: { max: 3 } });
-    const contextSequence = context.getSequence({ tokenPredictor: knowsTools ? undefined : guesser });
+    const contextSequence = context.getSequence({ tokenPredictor: callsInText && !process.env.NOGUESS ? guesser : undefined });
     // With two runtimes in a process, a message can miss the logger and land on the terminal.
     llama.logLevel = library.LlamaLogLevel.disabled;
-    const chatWrapper = library.resolveChatWrapper(model, { warningLogs: false });
-    const exists = (file: string): boolean => existsSync(resolve(needs.paths.workspace, file));
     const { size: bytes, mtimeMs, ino } = statSync(path);
     const identity = JSON.stringify([RUNTIME_VERSION, llama.gpu, context.flashAttention, path, bytes, mtimeMs, ino]);
     return {
       chat: new library.LlamaChat({ contextSequence, chatWrapper }),
-      dialect: knowsTools ? nativeDialect(library, needs.thinking) : plainDialect(llama, exists),
+      library,
+      callsInText,
+      thinking: needs.thinking,
       prefixes: prefixStore(join(needs.paths.dataDir, "models", "prefixes"), identity, contextSequence),
       contextWindow: Math.min(size, context.contextSize),
       onGpu,

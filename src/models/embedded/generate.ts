@@ -3,7 +3,7 @@ import type { ModelRequest, ModelStream } from "../../kernel/model.ts";
 import { ModelError } from "../../util/errors.ts";
 import { type Draft, deltasTo } from "../protocol/draft.ts";
 import type { Entry } from "../protocol/history.ts";
-import type { Prompt } from "./dialect.ts";
+import { type Prompt, promptOf, write } from "./chat.ts";
 import type { Engine } from "./engine.ts";
 
 /** A prompt that leaves less room than this for the reply has overflowed. */
@@ -23,9 +23,9 @@ export async function generate(
   entries: readonly Entry[],
   stream: ModelStream,
 ): Promise<Draft> {
-  const { chat, dialect, contextWindow } = engine;
+  const { chat, contextWindow } = engine;
   const { signal } = stream;
-  const prompt = dialect.prompt(request, entries);
+  const prompt = promptOf(request, entries);
   const tokens = tokensOf(engine, prompt);
   const room = contextWindow - tokens.length - MARGIN;
   if (room < LEAST_REPLY) {
@@ -40,7 +40,7 @@ export async function generate(
   const cached = Math.max(0, reused(engine, tokens) - meter.diff(before).usedInputTokens);
   const maxTokens = Math.min(room, contextWindow >> 2);
   const deltas = deltasTo({ ...stream, alive() {} });
-  const { parts, cutOff } = await dialect.write(request, prompt, { chat, entries, signal, maxTokens, deltas });
+  const { parts, cutOff } = await write(engine, request, prompt, { signal, maxTokens, deltas });
   const output = Math.max(0, chat.sequence.nextTokenIndex - tokens.length);
   const usage = { input: tokens.length, cached, cacheWrite: 0, output };
   return { parts, stop: cutOff ? "length" : "end", usage, costUsd: 0 };
@@ -60,10 +60,7 @@ function reused({ chat }: Engine, tokens: Token[]): number {
 
 /** The tools and the system prompt take the longest to read, and hardly change between runs. */
 async function readOpening(engine: Engine, request: ModelRequest, tokens: Token[], signal: AbortSignal): Promise<void> {
-  const alone = tokensOf(
-    engine,
-    engine.dialect.prompt(request, [{ role: "user", content: [{ type: "text", text: "." }] }]),
-  );
+  const alone = tokensOf(engine, promptOf(request, [{ role: "user", content: [{ type: "text", text: "." }] }]));
   const opening = alone.slice(
     0,
     Math.max(

@@ -1,7 +1,9 @@
-import type { Model } from "../../kernel/model.ts";
+import type { Reply } from "../../kernel/message.ts";
+import type { Model, ModelRequest, ModelStream } from "../../kernel/model.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { finish } from "../protocol/draft.ts";
 import { historyReader } from "../protocol/history.ts";
+import { askInText } from "../text/index.ts";
 import type { Speaker } from "../wire.ts";
 import { MOST_WINDOW, NOT_IN_BINARY, sourceOf } from "./choice.ts";
 import { type Engine, openEngine } from "./engine.ts";
@@ -52,10 +54,16 @@ export function embeddedModel(model: string, needs: EmbeddedNeeds): Model {
     async prepare(signal) {
       if (!engine) await inTurn(signal, async () => {});
     },
+    get callsInText() {
+      return engine?.callsInText;
+    },
     reply: (request, { signal: given, emit }) =>
-      inTurn(given, async (loaded, signal) => {
-        const stream = { signal, emit: (delta: Parameters<typeof emit>[0]) => signal.aborted || emit(delta) };
-        return finish(speaker, await generate(loaded, request, entriesOf(request), stream));
+      inTurn(given, (loaded, signal) => {
+        const ask = async (sent: ModelRequest, stream: ModelStream): Promise<Reply> =>
+          finish(speaker, await generate(loaded, sent, entriesOf(sent), stream));
+        const stream: ModelStream = { signal, emit: (delta) => signal.aborted || emit(delta) };
+        const thinks = (needs.thinking ?? "off") !== "off";
+        return loaded.callsInText ? askInText(ask, request, stream, { speaker, thinks }) : ask(request, stream);
       }),
     async close() {
       closing.abort(new Error("The model was closed."));

@@ -1,6 +1,6 @@
 import type OpenAI from "openai";
 import type { Call, Json, JsonObject, Part, Reply, Usage } from "../../kernel/message.ts";
-import type { Thinking } from "../../kernel/model.ts";
+import type { ModelRequest, Thinking } from "../../kernel/model.ts";
 import { isObject, listOf, objectOf, parseJson, stringOf } from "../../util/json.ts";
 import { classify } from "../errors.ts";
 import type { Endpoint } from "../wire.ts";
@@ -44,6 +44,11 @@ const ACKNOWLEDGEMENT: WireMessage = { role: "assistant", content: "Understood."
 /** Mistral's API and some chat templates refuse a note, or a prompt after a failed turn, that follows no reply. */
 const WANTS_ALTERNATION = /roles must alternate|unexpected role 'user' after role 'tool'/i;
 
+/** In llama.cpp's words. Ollama ignores those that it does not know. */
+function samplingFields({ temperature, grammar, thinks }: NonNullable<ModelRequest["sampling"]>): object {
+  return { temperature, grammar, chat_template_kwargs: { enable_thinking: thinks } };
+}
+
 /** `alternates` is for a server that lets the user speak only first or after the assistant. */
 export function chatFormat(endpoint: Endpoint, alternates = false): WireFormat {
   const dialect = dialectOf(endpoint);
@@ -56,6 +61,7 @@ export function chatFormat(endpoint: Endpoint, alternates = false): WireFormat {
       stream: true,
       stream_options: { include_usage: true },
       ...dialect.fields,
+      ...(request.sampling && samplingFields(request.sampling)),
       ...(dialect.takesCacheKey && { prompt_cache_key: request.cacheKey }),
       ...(tools.length > 0 && { tools: tools.map((spec) => ({ type: "function", function: spec })) }),
       messages: request.system ? [{ role: "system", content: request.system }] : [],

@@ -1,8 +1,14 @@
 import type { Json } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
+import { ANSWER, CALL, FILE, takesFileBlocks } from "./prompt.ts";
 
-export const CALL = { open: '<tool_call>[{"name": "', middle: '", "arguments": ', close: "}]</tool_call>" };
+/** A line of a file starts with fewer backticks than its fence, unless it belongs to a block inside that one. */
+const FILE_RULES = `
+file ::= "${FILE}" [^\\n~ ] [^\\n~]* "\\n" (block | "~~~~" info (line | "~~~" info)* "~~~~")
+block ::= "~~~" info (line | "~~~" [a-z] info line* "~~~\\n")* "~~~"
+info ::= [^\\n~]* "\\n"
+line ::= "~"? "~"? ([^\\n~] [^\\n]*)? "\\n"`.replaceAll("~", "`");
 
 const JSON_RULES = String.raw`
 string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
@@ -16,10 +22,10 @@ value ::= string | number | boolean | null | array | object`;
 const TYPES: readonly unknown[] = ["string", "integer", "number", "boolean", "null", "array", "object"];
 
 /**
- * A GBNF grammar for one call that fits its tool's schema, from the name to the brace that closes the call.
+ * A GBNF grammar for a reply: files, one call that fits its tool's schema, or an answer.
  * The library's own grammars would have the model write every optional argument.
  */
-export function callGrammar(tools: readonly ToolSpec[]): string {
+export function replyGrammar(tools: readonly ToolSpec[]): string {
   const rules: string[] = [];
   const named = (body: string): string => `r${rules.push(`r${rules.length + 1} ::= ${body}`)}`;
 
@@ -46,11 +52,14 @@ export function callGrammar(tools: readonly ToolSpec[]): string {
     return named(starts.length > 0 ? `"{" (${starts.join(" | ")})? "}"` : '"{}"');
   }
 
-  const calls = tools.map(({ name, parameters }) => `${literal(name + CALL.middle)} ${ruleFor(parameters)}`);
-  // A model's token for the last brace may hold the bracket too.
-  return [`root ::= (${calls.join(" | ")}) "}" "]"?`, ...rules, JSON_RULES, ""].join("\n");
+  const forms = tools.map((tool) =>
+    takesFileBlocks(tool)
+      ? String.raw`file ("\n" "\n"? file)* "\n"? "\n"?`
+      : `${literal(CALL.open + tool.name + CALL.middle)} ${ruleFor(tool.parameters)} ${literal(CALL.close)}`,
+  );
+  return [`root ::= ${forms.join(" | ")} | "${ANSWER}" .+`, ...rules, FILE_RULES, JSON_RULES, ""].join("\n");
 }
 
 function literal(text: string): string {
-  return `"${text.replace(/["\\]/g, "\\$&")}"`;
+  return JSON.stringify(text);
 }

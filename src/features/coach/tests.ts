@@ -1,0 +1,21 @@
+const TEST_COMMAND =
+  /\b(python3? -m (unittest|pytest)|pytest|(npm|pnpm|yarn|cargo|make) test|go test \.\/\.\.\.|node --test)(?![\w-])/;
+/** How unittest, pytest, TAP, Go and Cargo begin the report of one test, and how unittest ends the last. */
+const BOUNDARY = /^(FAIL\b|ERROR\b|_{3,} \S|not ok |--- FAIL|---- \S|Ran \d+ test)/;
+/** Rules, blank lines, and the lines of a stack that only say where. */
+const NOISE = /^[^\p{L}\p{N}]*$|^Traceback|^\s+(File "|at )/u;
+const WIDTH = 160;
+
+export function testCommandIn(prompt: string): string | undefined {
+  return TEST_COMMAND.exec(prompt)?.[0];
+}
+
+/** The gist of the first failure in a test run's output. */
+export function firstFailure(output: string): string {
+  const all = output.split("\n").filter((line) => !NOISE.test(line));
+  const [start, end] = all.flatMap((line, index) => (BOUNDARY.test(line) ? [index] : []));
+  const lines = all.slice(start, end);
+  const error = Math.max(0, lines.findIndex((line) => /^E {3}|\w(Error|Exception)\b|\bpanicked\b/.test(line)));
+  const near = lines.filter((_, index) => index === 0 || index === lines.length - 1 || Math.abs(index - error) <= 1);
+  return near.map((line) => line.slice(0, WIDTH)).join("\n");
+}

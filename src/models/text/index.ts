@@ -1,0 +1,68 @@
+import { AGENT_ORIGIN, NO_USAGE, type Reply, textOf } from "../../kernel/message.ts";
+import type { ModelDelta, ModelRequest, ModelStream } from "../../kernel/model.ts";
+import { finish } from "../protocol/draft.ts";
+import type { Speaker } from "../wire.ts";
+import { replyGrammar } from "./grammar.ts";
+import { asText, instructionsFor } from "./prompt.ts";
+import { partsOf, progressOf } from "./read.ts";
+import { isStuck } from "./stuck.ts";
+
+/** With no randomness, a model that is shown its mistake writes the same again. */
+const RETRY_TEMPERATURE = 0.8;
+
+/**
+ * The text protocol: one request with tools, put to a model that takes and gives only text. A grammar holds the reply
+ * to the protocol where the runner has them, unless the model `thinks`, for which the grammar leaves no room.
+ */
+export async function askInText(
+  ask: (request: ModelRequest, stream: ModelStream) => Promise<Reply>,
+  request: ModelRequest,
+  stream: ModelStream,
+  { speaker, thinks }: { speaker: Speaker; thinks: boolean },
+): Promise<Reply> {
+  const { system, tools, messages } = request;
+  if (tools.length === 0) return ask({ ...request, sampling: { temperature: 0, thinks } }, stream);
+  const sampling = {
+    temperature: isRetry(messages) ? RETRY_TEMPERATURE : 0,
+    grammar: thinks ? undefined : replyGrammar(tools),
+    thinks,
+  };
+  const plain = { system: `${system}\n\n${instructionsFor(tools)}`, tools: [], messages: asText(messages), sampling };
+
+  const stuck = new AbortController();
+  let [written, shown] = ["", ""];
+  function show(text: string): void {
+    if (text.length > shown.length && text.startsWith(shown)) {
+      stream.emit({ type: "text_delta", text: text.slice(shown.length) });
+      shown = text;
+    }
+  }
+  function emit(delta: ModelDelta): void {
+    if (delta.type === "text_delta") read(delta.text);
+    else stream.emit(delta);
+  }
+  function read(piece: string): void {
+    written += piece;
+    const { text, calling } = progressOf(written);
+    show(text);
+    if (calling) stream.emit({ type: "call_delta", name: calling, chars: written.length - text.length });
+    if (isStuck(written)) stuck.abort();
+  }
+
+  const signal = AbortSignal.any([stream.signal, stuck.signal]);
+  const raw = await ask({ ...request, ...plain }, { signal, emit }).catch((error: unknown) => {
+    if (!stuck.signal.aborted || stream.signal.aborted) throw error;
+  });
+  const thoughts = raw?.parts.filter(({ type }) => type === "reasoning") ?? [];
+  const parts = [...thoughts, ...partsOf(raw ? textOf(raw) : written, tools)];
+  const reply = finish(speaker, { stop: "length", usage: NO_USAGE, ...raw, costUsd: raw?.costUsd ?? undefined, parts });
+  show(textOf(reply));
+  return reply;
+}
+
+/** Whether something that the model did has failed since the user last spoke. */
+function isRetry(messages: ModelRequest["messages"]): boolean {
+  const turn = messages.slice(messages.findLastIndex((one) => one.role === "user" && one.source === "person"));
+  const start = turn.findIndex((one) => one.role === "assistant" && one.origin !== AGENT_ORIGIN);
+  return start >= 0 && turn.slice(start).some((one) => one.role === "tool" && one.status === "error");
+}
