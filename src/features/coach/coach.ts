@@ -19,16 +19,14 @@ import type { Seam } from "../../kernel/seam.ts";
 import { LimitError } from "../../util/errors.ts";
 import { firstFailure, testCommandIn } from "./tests.ts";
 
-const X = process.env;
 /** How many changes may fail the tests in one turn. */
-const TRIES = Number(X.TRIES ?? 3);
+const TRIES = 3;
 /** For the files that are read in one step. A CPU takes about a minute over this much. */
 const READ_BYTES = 8000;
 const LISTED_LINES = 40;
 
 const PASSED = "The tests pass.";
-const FAILED =
-  X.ADVICE ?? "The tests still fail, so that code is wrong. Find the cause, and write the file again with it fixed.";
+const FAILED = "The tests still fail, so that code is wrong. Find the real cause, and solve it in another way.";
 const UNSAVED =
   "No file has changed. If I asked you to create or change files, write them now. If not, give your answer again.";
 
@@ -80,11 +78,10 @@ export class Coach {
   async #opening(turn: readonly Message[], signal: AbortSignal): Promise<Call[]> {
     const isFirstTurn = this.#loop.messages().every(({ role }) => role === "user");
     const prompt = promptOf(turn);
-    const reads = await this.#reads(prompt, turn, signal);
-    const command = reads.length > 0 ? undefined : testCommandIn(prompt);
+    const command = testCommandIn(prompt);
     return [
       ...(isFirstTurn ? [this.#call("list_files", {})] : []),
-      ...reads,
+      ...(await this.#reads(prompt, turn, signal)),
       ...(command ? [this.#call("bash", { command })] : []),
     ];
   }

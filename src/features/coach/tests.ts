@@ -15,7 +15,10 @@ export function firstFailure(output: string): string {
   const all = output.split("\n").filter((line) => !NOISE.test(line));
   const [start, end] = all.flatMap((line, index) => (BOUNDARY.test(line) ? [index] : []));
   const lines = all.slice(start, end);
-  const error = Math.max(0, lines.findIndex((line) => /^E {3}|\w(Error|Exception)\b|\bpanicked\b/.test(line)));
+  const error = Math.max(
+    0,
+    lines.findIndex((line) => /^E {3}|\w(Error|Exception)\b|\bpanicked\b/.test(line)),
+  );
   const near = lines.filter((_, index) => index === 0 || index === lines.length - 1 || Math.abs(index - error) <= 1);
   return near.map((line) => line.slice(0, WIDTH)).join("\n");
 }

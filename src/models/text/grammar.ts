@@ -1,7 +1,7 @@
 import type { Json } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
-import { ANSWER, CALL, FILE, takesFileBlocks } from "./prompt.ts";
+import { ANSWER, CALL, CAUSE, FILE, takesFileBlocks } from "./prompt.ts";
 
 /** A line of a file starts with fewer backticks than its fence, unless it belongs to a block inside that one. */
 const FILE_RULES = `
@@ -21,11 +21,18 @@ object ::= "{" (string ": " value (", " string ": " value)*)? "}"
 value ::= string | number | boolean | null | array | object`;
 const TYPES: readonly unknown[] = ["string", "integer", "number", "boolean", "null", "array", "object"];
 
+export interface Situation {
+  /** Then a reply changes one file. Left to go on, a small model rewrites others that it has not seen. */
+  hasRead: boolean;
+  /** Then a change starts with the cause. Without saying one, a small model writes the same code again. */
+  hasFailed: boolean;
+}
+
 /**
  * A GBNF grammar for a reply: files, one call that fits its tool's schema, or an answer.
  * The library's own grammars would have the model write every optional argument.
  */
-export function replyGrammar(tools: readonly ToolSpec[]): string {
+export function replyGrammar(tools: readonly ToolSpec[], { hasRead, hasFailed }: Situation): string {
   const rules: string[] = [];
   const named = (body: string): string => `r${rules.push(`r${rules.length + 1} ::= ${body}`)}`;
 
@@ -52,9 +59,11 @@ export function replyGrammar(tools: readonly ToolSpec[]): string {
     return named(starts.length > 0 ? `"{" (${starts.join(" | ")})? "}"` : '"{}"');
   }
 
+  const files = hasRead ? "file" : String.raw`file ("\n" "\n"? file)*`;
+  const cause = hasFailed ? String.raw`"${CAUSE}" [^\n]{10,400} "\n" "\n"?` : "";
   const forms = tools.map((tool) =>
     takesFileBlocks(tool)
-      ? String.raw`file ("\n" "\n"? file)* "\n"? "\n"?`
+      ? String.raw`${cause} ${files} "\n"? "\n"?`
       : `${literal(CALL.open + tool.name + CALL.middle)} ${ruleFor(tool.parameters)} ${literal(CALL.close)}`,
   );
   return [`root ::= ${forms.join(" | ")} | "${ANSWER}" .+`, ...rules, FILE_RULES, JSON_RULES, ""].join("\n");

@@ -2,7 +2,7 @@ import { AGENT_ORIGIN, NO_USAGE, type Reply, textOf } from "../../kernel/message
 import type { ModelDelta, ModelRequest, ModelStream } from "../../kernel/model.ts";
 import { finish } from "../protocol/draft.ts";
 import type { Speaker } from "../wire.ts";
-import { replyGrammar } from "./grammar.ts";
+import { replyGrammar, type Situation } from "./grammar.ts";
 import { asText, instructionsFor } from "./prompt.ts";
 import { partsOf, progressOf } from "./read.ts";
 import { isStuck } from "./stuck.ts";
@@ -22,9 +22,15 @@ export async function askInText(
 ): Promise<Reply> {
   const { system, tools, messages } = request;
   if (tools.length === 0) return ask({ ...request, sampling: { temperature: 0, thinks } }, stream);
+  const turn = messages.slice(messages.findLastIndex((one) => one.role === "user" && one.source === "person"));
+  const results = turn.filter((one) => one.role === "tool");
+  const situation: Situation = {
+    hasRead: results.some(({ name }) => name === "read_file"),
+    hasFailed: results.findLast(({ name }) => name === "bash")?.status === "error",
+  };
   const sampling = {
-    temperature: isRetry(messages) ? RETRY_TEMPERATURE : 0,
-    grammar: thinks ? undefined : replyGrammar(tools),
+    temperature: isRetry(turn) ? RETRY_TEMPERATURE : 0,
+    grammar: thinks ? undefined : replyGrammar(tools, situation),
     thinks,
   };
   const plain = { system: `${system}\n\n${instructionsFor(tools)}`, tools: [], messages: asText(messages), sampling };
@@ -60,9 +66,8 @@ export async function askInText(
   return reply;
 }
 
-/** Whether something that the model did has failed since the user last spoke. */
-function isRetry(messages: ModelRequest["messages"]): boolean {
-  const turn = messages.slice(messages.findLastIndex((one) => one.role === "user" && one.source === "person"));
+/** Whether something that the model did has failed in this turn. */
+function isRetry(turn: ModelRequest["messages"]): boolean {
   const start = turn.findIndex((one) => one.role === "assistant" && one.origin !== AGENT_ORIGIN);
   return start >= 0 && turn.slice(start).some((one) => one.role === "tool" && one.status === "error");
 }

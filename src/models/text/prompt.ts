@@ -8,6 +8,7 @@ import { outline } from "../../util/outline.ts";
 
 /** Left free to write prose, a small model explains what it would do. So an answer has a label, like any other move. */
 export const ANSWER = "Answer:";
+export const CAUSE = "Cause:";
 export const FILE = "File: ";
 export const CALL = { open: '<tool_call>\n{"name": "', middle: '", "arguments": ', close: "}\n</tool_call>" };
 
@@ -20,7 +21,11 @@ export function instructionsFor(tools: readonly ToolSpec[]): string {
   const called = tools.filter((tool) => !takesFileBlocks(tool));
   const forms = [
     tools.some(takesFileBlocks) &&
-      `To create or change files, give the path and the whole new content of each:\n${fileBlock("PATH", "CONTENT")}`,
+      [
+        `To create or change files, give the path and the whole new content of each:\n${fileBlock("PATH", "CONTENT")}`,
+        "Add no examples, tests or comments that were not asked for.",
+        `If tests have failed, first say in one line which code is wrong and why:\n${CAUSE} ...`,
+      ].join("\n"),
     called.length > 0 &&
       [
         `To use a tool:\n${CALL.open}NAME${CALL.middle}{...}${CALL.close}\nThe tools are:`,
@@ -56,7 +61,7 @@ export function asText(messages: readonly Message[]): Message[] {
       // Each result says what it is of, so the model need not read calls that were made for it.
       if (message.origin === AGENT_ORIGIN) continue;
       endUserTurn();
-      const text = made.length > 0 ? made.map(callText).join("\n\n") : `${ANSWER} ${textOf(message)}`;
+      const text = made.length > 0 ? textOf(message) + made.map(callText).join("\n\n") : `${ANSWER} ${textOf(message)}`;
       turns.push({ ...message, parts: [textPart(text)] });
     }
   }
