@@ -31,7 +31,7 @@ export async function remoteModel(connection: Connection, id: string, options: R
   const facts = (await modelsOf(provider)).get(id) ?? {};
   const stated = options.contextWindow ?? facts.contextWindow;
   const isServer = provider.kind === "server";
-  const probes = isServer && provider.protocol === "chat" && stated === undefined;
+  const probes = isServer && provider.protocol === "chat";
   const server: ServerFacts = probes ? await probeServer(connection, id) : {};
   const runner = provider.name === "ollama" ? "Ollama" : server.runner;
   // Any other server on this machine may be a gateway to a paid one, as Ollama is for its cloud models.
@@ -54,7 +54,7 @@ export async function remoteModel(connection: Connection, id: string, options: R
   };
   let adapter: Promise<Adapter> | undefined;
   let contextWindow = stated ?? server.contextWindow ?? ASSUMED_WINDOW;
-  let awaitsLoading = probes && runner !== undefined && server.contextWindow === undefined;
+  let awaitsLoading = probes && runner !== undefined && (stated ?? server.contextWindow) === undefined;
   const priced = <Paid extends Pick<Reply, "usage" | "costUsd">>(paid: Paid): Paid => ({
     ...paid,
     costUsd: paid.costUsd ?? costOf(paid.usage, price),

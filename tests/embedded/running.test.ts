@@ -33,13 +33,12 @@ function open(p, tools = TOOLS.slice(0, 1)) {
 }
 const withModel = (...args: Parameters<typeof tinyModel>) =>
   project({ "m.gguf": tinyModel(...args), "a.txt": "one\ntwo\n" });
-const failed = (reply, status) => resultOf(reply.parts[0], status, "No.");
 
 describe("a model with no tool format", () => {
   test.skipIf(IS_BINARY)(
     "the command runs its call, with the small tool set, and the runtime prints nothing",
     async () => {
-      const p = withModel(['write_file", "arguments": {"path": "new.txt", ', '"content": "caf\\u00e9\\n"}}']);
+      const p = withModel(["File: new.txt\n", "```\n", "café\n", "```"]);
       const run = await p.run(["-m", "local/m.gguf", "-p", "Hi", "--max-steps", "1", "--output-format", "stream-json"]);
       const events = run.stdout
         .trim()
@@ -56,24 +55,18 @@ describe("a model with no tool format", () => {
     },
   );
 
-  test("a tool of the caller's may be named final_answer", async () => {
-    const own = { name: "final_answer", description: "Submit.", parameters: { type: "object", properties: {} } };
-    const { ask } = open(withModel(['final_answer", "arguments": {', "}}"]), [own]);
-    expect((await ask([HI])).parts).toMatchObject([{ type: "call", name: "final_answer" }]);
-  });
-
   test("a malformed call cannot be written", async () => {
-    const { ask } = open(withModel(['read_file", "arguments": ', "{'file': 3"]));
-    expect((await ask([HI])).parts).toMatchObject([{ name: "read_file", input: '{"path": ""}' }]);
+    const { ask } = open(withModel(['<tool_call>\n{"name": "read_file", "arguments": ', "{'file': 3"]));
+    expect((await ask([HI])).parts).toMatchObject([{ name: "read_file", input: '{"path":""}' }]);
   });
 
   test("a step costs its new tokens, and the next run starts from disk, unless that copy is damaged", async () => {
-    const p = withModel(answering('Say \\"hi\\"\\n'));
+    const p = withModel(answering('Say "hi"\n'));
     const { ask } = open(p);
     let streamed = "";
     const first = await ask([HI], { emit: ({ text }) => (streamed += text) });
     expect([textOf(first), streamed, first.usage.cached]).toEqual(['Say "hi"\n', 'Say "hi"\n', 0]);
-    expect(first.usage.output).toBe(3);
+    expect(first.usage.output).toBe(2);
     const second = await ask([HI, first, HI]);
     expect(second.usage.cached).toBeGreaterThanOrEqual(first.usage.input);
     expect((await open(p).ask([HI])).usage.cached).toBeGreaterThan(first.usage.input - 60);
@@ -94,41 +87,28 @@ describe("a model with no tool format", () => {
   });
 
   test("an abort stops a reply in its middle, and an endless one is cut off", async () => {
-    const { ask } = open(withModel(answering("again ").slice(0, 2), { loopTo: 1 }));
+    const { ask } = open(withModel(answering("again "), { loopTo: 1 }));
     const stop = new AbortController();
     let pieces = 0;
     const emit = ({ text }) => text && ++pieces === 3 && stop.abort(new Error("Ctrl+C"));
     await expect(ask([HI], { signal: stop.signal, emit })).rejects.toThrow("Ctrl+C");
     const endless = await ask([HI]);
     expect([pieces, endless.stop]).toEqual([3, "length"]);
-    expect(endless.usage.output).toBeLessThan(100);
+    expect(textOf(endless).length).toBeLessThan(600);
   });
 
-  test("a change to a file that it has not seen becomes a read", async () => {
-    const { ask } = open(withModel(['write_file", "arguments": {"path": "a.txt", ', '"content": "x"}}']), TOOLS);
-    const first = await ask([HI]);
-    expect(first.parts).toMatchObject([{ name: "read_file", input: '{"path": "a.txt"}' }]);
-    expect((await ask([HI, first, failed(first, "ok")])).parts).toMatchObject([{ name: "write_file" }]);
-  });
-
-  test("it may answer after a denial or a second error, but not after the first", async () => {
-    const { ask } = open(withModel(answering("Done.")));
-    const tried = { ...(await ask([HI])), parts: [{ type: "call" as const, id: "a", name: "read_file", input: "{}" }] };
-    const typeAfter = async (...statuses) =>
-      (await ask([HI, ...statuses.flatMap((status) => [tried, failed(tried, status)])])).parts[0].type;
-    expect([await typeAfter("error"), await typeAfter("denied"), await typeAfter("error", "error")]).toEqual([
-      "call",
-      "text",
-      "text",
-    ]);
+  test("is one whose template lists the tools but drops a call", async () => {
+    const template = TEMPLATE_WITH_TOOLS.replace("if m.tool_calls", "if false");
+    const { model, ask } = open(withModel(answering("Hello."), { template }));
+    expect([textOf(await ask([HI])), model.callsInText]).toEqual(["Hello.", true]);
   });
 });
 
-test("a model with its own tool format uses it, and what it leaves unset is dropped", async () => {
+test("a model with its own tool format uses it", async () => {
   const script = ["<call>", "read_file", " ", '{"path": "a.txt", "offset": null, "limit": 1}'];
   const { ask } = open(withModel(script, { template: TEMPLATE_WITH_TOOLS }));
   const first = await ask([HI]);
-  expect(first.parts[0]).toMatchObject({ name: "read_file", input: '{"path":"a.txt","limit":1}' });
+  expect(first.parts[0]).toMatchObject({ name: "read_file", input: '{"path":"a.txt","offset":null,"limit":1}' });
   const results = first.parts.map((call) => resultOf(call as never, "ok", "one"));
   expect((await ask([HI, first, ...results])).usage.cached).toBeGreaterThanOrEqual(first.usage.input);
 });

@@ -82,4 +82,4 @@ export function tinyModel(script: string[], { template = CHATML, window = 8192, 
 }
 
 /** A script for a model with no tool format, which answers `answer`. */
-export const answering = (answer: string) => ['final_answer", "arguments": {"text": "', answer, '"}}'];
+export const answering = (answer: string) => ["Answer: ", answer];

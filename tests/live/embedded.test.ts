@@ -18,20 +18,16 @@ test.skipIf(lacks("a GGUF file in ZENCODE_LIVE_MODEL", MODEL !== ""))(
         .trimEnd()
         .split("\n")
         .map((line) => JSON.parse(line));
-      return { ...events.at(-1), messages: events.flatMap(({ message }) => message ?? []) };
+      return events.at(-1);
     };
 
     await turn("Create a file named hello.txt that contains the single line: Hello there");
     expect(p.read("hello.txt").trim()).toBe("Hello there");
 
     const read = await turn("Which colour does colour.txt name?");
-    const result = read.messages.find(({ role }) => role === "tool");
-    expect(result).toMatchObject({ name: "read_file", status: "ok", content: [{ text: "teal\n" }] });
-    // A weak model may read the file and still not answer the question, so that is only reported.
-    console.log(`Asked for the colour (teal), it said: ${read.text}`);
+    expect(read.text).toMatch(/teal/i);
     expect(read.usage.cached / read.usage.input, "the prompt's start comes from disk").toBeGreaterThan(0.7);
 
-    // The one edit among the eval's tasks that SmolLM2 gets right. This proves the wiring; the eval measures success.
     const task = (name) => readFileSync(resolve(REPO, "evals/08-py-wrong-operator", name), "utf8");
     p.write({ "rectangle.py": task("files/rectangle.py") });
     await turn(task("prompt.md").trim());

@@ -69,11 +69,11 @@ describe("a server's window", () => {
     expect(model.contextWindow).toBe(4096);
   });
 
-  test("is not asked for when it is given", async () => {
-    const { url, seen } = await pages({ "/props": { default_generation_settings: { n_ctx: 8192 } } });
+  test("gives way to one that is given", async () => {
+    const { url } = await pages({ "/props": { default_generation_settings: { n_ctx: 8192 } } });
     const { model, ask } = await at(url, { contextWindow: 5000 });
     await ask();
-    expect([model.contextWindow, seen.map(({ path }) => path)]).toEqual([5000, ["/v1/chat/completions"]]);
+    expect(model.contextWindow).toBe(5000);
   });
 
   test("is not waited for", async () => {

@@ -75,8 +75,9 @@ function protocolOf(path: string): Protocol {
 /**
  * A scripted model on loopback that stops when the test ends. It speaks the protocol that the path asks for, and
  * answers 400 to what that vendor would refuse. Such a request goes to `refused`, and uses up none of the script.
+ * `pages` has the JSON for other paths, such as `/props`.
  */
-export async function startModel(script: Script, { strict = true } = {}) {
+export async function startModel(script: Script, { strict = true, pages = {} } = {}) {
   const requests: SeenRequest[] = [];
   const refused: string[] = [];
   const server = createServer(async (incoming, response) => {
@@ -85,7 +86,7 @@ export async function startModel(script: Script, { strict = true } = {}) {
     const raw = Buffer.concat(chunks).toString();
     const { url: path = "", headers } = incoming;
     if (incoming.method !== "POST" || !/completions|messages|responses|GenerateContent/.test(path)) {
-      return response.writeHead(404).end();
+      return path in pages ? response.end(JSON.stringify(pages[path])) : response.writeHead(404).end();
     }
     const body = JSON.parse(raw);
     const protocol = protocolOf(path);

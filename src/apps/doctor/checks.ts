@@ -9,7 +9,7 @@ import type { Paths } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
 import { openShell } from "../../host/shell.ts";
 import type { Progress } from "../../kernel/event.ts";
-import { embeddedOffer } from "../../models/embedded/offer.ts";
+import { embeddedOffer } from "../../models/embedded/provide.ts";
 import { openFetch } from "../../models/fetch.ts";
 import { providersOf } from "../../models/providers.ts";
 import { resolveModel } from "../../models/resolve.ts";

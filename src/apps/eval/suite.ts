@@ -9,7 +9,7 @@ import { makeWritable, removeTree } from "../../host/files.ts";
 import { locate } from "../../host/paths.ts";
 import { openShell, restricted, type Shell } from "../../host/shell.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
-import { fetchEmbedded } from "../../models/embedded/offer.ts";
+import { fetchEmbedded } from "../../models/embedded/provide.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";

@@ -4,7 +4,9 @@ const TEST_COMMAND =
 const BOUNDARY = /^(FAIL\b|ERROR\b|_{3,} \S|not ok |--- FAIL|---- \S|Ran \d+ test)/;
 /** Rules, blank lines, and the lines of a stack that only say where. */
 const NOISE = /^[^\p{L}\p{N}]*$|^Traceback|^\s+(File "|at )/u;
-const WIDTH = 160;
+/** Where there is such a line, it and its neighbours say what went wrong. */
+const EXCEPTION = /^E {3}|^[\w.]*(Error|Exception)\b/;
+const MOST = { lines: 12, width: 160 };
 
 export function testCommandIn(prompt: string): string | undefined {
   return TEST_COMMAND.exec(prompt)?.[0];
@@ -15,10 +17,8 @@ export function firstFailure(output: string): string {
   const all = output.split("\n").filter((line) => !NOISE.test(line));
   const [start, end] = all.flatMap((line, index) => (BOUNDARY.test(line) ? [index] : []));
   const lines = all.slice(start, end);
-  const error = Math.max(
-    0,
-    lines.findIndex((line) => /^E {3}|\w(Error|Exception)\b|\bpanicked\b/.test(line)),
-  );
-  const near = lines.filter((_, index) => index === 0 || index === lines.length - 1 || Math.abs(index - error) <= 1);
-  return near.map((line) => line.slice(0, WIDTH)).join("\n");
+  const thrown = lines.findIndex((line) => EXCEPTION.test(line));
+  const isKept = (index: number): boolean =>
+    index === 0 || index === lines.length - 1 || (thrown < 0 ? index < MOST.lines : Math.abs(index - thrown) <= 1);
+  return lines.flatMap((line, index) => (isKept(index) ? [line.slice(0, MOST.width)] : [])).join("\n");
 }

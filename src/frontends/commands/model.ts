@@ -110,7 +110,7 @@ async function workingKey({ ui, models, signal }: Context, provider: ProviderInf
 }
 
 async function fromEmbedded({ handle, ui }: Context): Promise<Chosen | undefined> {
-  const { embeddedOffer } = await import("../../models/embedded/offer.ts");
+  const { embeddedOffer } = await import("../../models/embedded/provide.ts");
   const { name, weightsBytes, runtimeBytes, unavailable } = embeddedOffer(handle.options);
   if (unavailable) {
     ui.say(unavailable, "warning");

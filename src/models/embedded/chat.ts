@@ -12,7 +12,7 @@ import { isObject } from "../../util/json.ts";
 import { type Deltas, malformedCall } from "../protocol/draft.ts";
 import { type Entry, type SentPart, type SentResult, textIn } from "../protocol/history.ts";
 import type { Engine } from "./engine.ts";
-import { grammarSchema, withoutUnset } from "./nullable.ts";
+import { grammarSchema } from "./grammar-schema.ts";
 
 /** What the makers of the default models advise for code. With no randomness, their reasoning goes round in circles. */
 const SAMPLING = { temperature: 0.6, topP: 0.95, topK: 20, repeatPenalty: false } as const;
@@ -44,7 +44,7 @@ export function promptOf({ system, tools }: ModelRequest, entries: readonly Entr
 
 export async function write(
   engine: Engine,
-  { tools, sampling }: ModelRequest,
+  { sampling }: ModelRequest,
   { history, functions }: Prompt,
   { signal, maxTokens, deltas }: { signal: AbortSignal; maxTokens: number; deltas: Deltas },
 ): Promise<{ parts: Part[]; cutOff: boolean }> {
@@ -79,7 +79,7 @@ export async function write(
     return { type: "reasoning", text: piece.text, state: piece.raw as Json };
   });
   const calls = (reply.functionCalls ?? []).map(({ functionName: name, params, raw }): Part => {
-    const input = withoutUnset((params ?? {}) as Json, tools.find((tool) => tool.name === name)?.parameters);
+    const input = params ?? {};
     // Given back as it was written, a call need not be evaluated again.
     return { type: "call", id: "", name, input: JSON.stringify(input), state: { raw, input } as Json };
   });

@@ -2,7 +2,10 @@ import { statSync } from "node:fs";
 import { totalmem } from "node:os";
 import { basename, resolve } from "node:path";
 import { type Paths, withHome } from "../../host/paths.ts";
+import type { Progress } from "../../kernel/event.ts";
+import type { Thinking } from "../../kernel/model.ts";
 import { ConfigError } from "../../util/errors.ts";
+import type { Keys } from "../keys.ts";
 
 export const RUNTIME_VERSION = "3.21.1";
 /** Unless more is asked for. A longer window takes memory, and a laptop reads it too slowly to be of use. */
@@ -62,4 +65,12 @@ export function sourceOf(model: string, paths: Paths): Source {
   throw new ConfigError(
     `There is no model file at ${path}. Give local/PATH.gguf (an absolute path makes two slashes) or local/hf:OWNER/REPO.`,
   );
+}
+
+export interface EmbeddedOptions {
+  paths: Paths;
+  keys: Keys;
+  contextWindow?: number;
+  thinking?: Thinking;
+  emit(progress: Progress): void;
 }

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import type { LlamaChat } from "node-llama-cpp";
 import type { Thinking } from "../../kernel/model.ts";
 import { messageOf } from "../../util/errors.ts";
+import type { EmbeddedOptions } from "./choice.ts";
 import { MOST_WINDOW, RUNTIME_VERSION } from "./choice.ts";
 import type { Library } from "./library.ts";
-import type { EmbeddedNeeds } from "./needs.ts";
 import { type PrefixStore, prefixStore } from "./prefix-store.ts";
 import { chatFormatOf } from "./template.ts";
 
@@ -26,7 +26,7 @@ export interface Engine {
 export async function openEngine(
   library: Library,
   path: string,
-  needs: EmbeddedNeeds,
+  options: EmbeddedOptions,
   signal: AbortSignal,
 ): Promise<Engine> {
   let complaint = "";
@@ -43,15 +43,15 @@ export async function openEngine(
     llama.maxThreads = Math.max(1, Math.min(llama.cpuMathCores, availableParallelism()));
     const model = await llama.loadModel({ modelPath: path, loadSignal: signal });
     const onGpu = llama.gpu !== false && model.gpuLayers > 0;
-    const size = needs.contextWindow ?? Math.min(model.trainContextSize, MOST_WINDOW);
+    const size = options.contextWindow ?? Math.min(model.trainContextSize, MOST_WINDOW);
     const context = await model.createContext({
-      contextSize: needs.contextWindow ?? { min: Math.min(size, 4096), max: size },
+      contextSize: options.contextWindow ?? { min: Math.min(size, 4096), max: size },
       threads: llama.maxThreads,
       // On a CPU, flash attention is the slower kind once the prompt is long.
       ...(!onGpu && { flashAttention: false, batchSize: 128 }),
       createSignal: signal,
     });
-    const { chatWrapper, callsInText } = chatFormatOf(library, model, needs.thinking);
+    const { chatWrapper, callsInText } = chatFormatOf(library, model, options.thinking);
     // Calls and edits mostly copy the prompt, and several guessed tokens are checked in little more time than one.
     const guesser = new library.InputLookupTokenPredictor({ patternLength: { min: 2 }, predictionLength: { max: 3 } });
     const contextSequence = context.getSequence({
@@ -65,8 +65,8 @@ export async function openEngine(
       chat: new library.LlamaChat({ contextSequence, chatWrapper }),
       library,
       callsInText,
-      thinking: needs.thinking,
-      prefixes: prefixStore(join(needs.paths.dataDir, "models", "prefixes"), identity, contextSequence),
+      thinking: options.thinking,
+      prefixes: prefixStore(join(options.paths.dataDir, "models", "prefixes"), identity, contextSequence),
       contextWindow: Math.min(size, context.contextSize),
       onGpu,
       close: () => llama.dispose(),

@@ -6,8 +6,8 @@ import { pathToFileURL } from "node:url";
 import { findProgram, makePrivateFolder } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
 import { withoutKeys } from "../../host/shell.ts";
+import type { EmbeddedOptions } from "./choice.ts";
 import { RUNTIME_VERSION } from "./choice.ts";
-import type { EmbeddedNeeds } from "./needs.ts";
 
 export type Library = typeof import("node-llama-cpp");
 
@@ -46,7 +46,7 @@ export function importRuntime(entry: string): Promise<Library> {
 }
 
 /** Installs it whole or not at all, and runs no script of any package, so nothing is ever compiled. */
-export async function installRuntime({ paths, keys }: EmbeddedNeeds, signal: AbortSignal): Promise<void> {
+export async function installRuntime({ paths, keys }: EmbeddedOptions, signal: AbortSignal): Promise<void> {
   const npm = findProgram(paths, "npm");
   if (!npm) throw new Error(`The model's runtime, ${NAME}, is installed with npm, which is not on the PATH.`);
   const draft = `${folderOf(paths)}.partial`;

@@ -5,17 +5,17 @@ import { finish } from "../protocol/draft.ts";
 import { historyReader } from "../protocol/history.ts";
 import { askInText } from "../text/index.ts";
 import type { Speaker } from "../wire.ts";
+import type { EmbeddedOptions } from "./choice.ts";
 import { MOST_WINDOW, NOT_IN_BINARY, sourceOf } from "./choice.ts";
 import { type Engine, openEngine } from "./engine.ts";
 import { generate } from "./generate.ts";
 import { importRuntime } from "./library.ts";
-import type { EmbeddedNeeds } from "./needs.ts";
 import { provide } from "./provide.ts";
 
 /** A model that runs inside this process. Nothing is fetched or loaded until a turn needs it. */
-export function embeddedModel(model: string, needs: EmbeddedNeeds): Model {
+export function embeddedModel(model: string, options: EmbeddedOptions): Model {
   if (process.versions.bun) throw new ConfigError(NOT_IN_BINARY);
-  const source = sourceOf(model, needs.paths);
+  const source = sourceOf(model, options.paths);
   const speaker: Speaker = { protocol: "embedded", provider: "local", model: source.name, seesImages: false };
   const entriesOf = historyReader(speaker);
   const closing = new AbortController();
@@ -39,15 +39,15 @@ export function embeddedModel(model: string, needs: EmbeddedNeeds): Model {
   }
 
   async function load(signal: AbortSignal): Promise<Engine> {
-    const { runtime, weights } = await provide(source, needs, signal);
-    needs.emit({ type: "activity", text: `Loading ${source.name}` });
-    return openEngine(await importRuntime(runtime), weights, needs, signal);
+    const { runtime, weights } = await provide(source, options, signal);
+    options.emit({ type: "activity", text: `Loading ${source.name}` });
+    return openEngine(await importRuntime(runtime), weights, options, signal);
   }
 
   return {
     id: source.id,
     get contextWindow() {
-      return engine?.contextWindow ?? needs.contextWindow ?? MOST_WINDOW;
+      return engine?.contextWindow ?? options.contextWindow ?? MOST_WINDOW;
     },
     hasPrice: true,
     seesImages: false,
@@ -62,7 +62,7 @@ export function embeddedModel(model: string, needs: EmbeddedNeeds): Model {
         const ask = async (sent: ModelRequest, stream: ModelStream): Promise<Reply> =>
           finish(speaker, await generate(loaded, sent, entriesOf(sent), stream));
         const stream: ModelStream = { signal, emit: (delta) => signal.aborted || emit(delta) };
-        const thinks = (needs.thinking ?? "off") !== "off";
+        const thinks = (options.thinking ?? "off") !== "off";
         return loaded.callsInText ? askInText(ask, request, stream, { speaker, thinks }) : ask(request, stream);
       }),
     async close() {

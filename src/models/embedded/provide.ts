@@ -3,11 +3,14 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { makePrivateFolder } from "../../host/files.ts";
 import { tryLock } from "../../host/lock.ts";
+import { type Env, locate } from "../../host/paths.ts";
+import type { Progress } from "../../kernel/event.ts";
+import type { Project } from "../../settings/load.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
-import type { Source } from "./choice.ts";
+import type { EmbeddedOptions, Source } from "./choice.ts";
+import { defaultModel, NOT_IN_BINARY, sourceOf } from "./choice.ts";
 import { openHub } from "./hub.ts";
 import { findRuntime, installRuntime, runtimePackages } from "./library.ts";
-import type { EmbeddedNeeds } from "./needs.ts";
 import { bytesHeld, fetchFile, findWeights, folderOf } from "./weights.ts";
 
 const REPORT_MS = 250;
@@ -17,10 +20,10 @@ const SPARE_BYTES = 200e6;
 /** Where the runtime and the weights are, after fetching whichever is missing. With both there, no network is used. */
 export async function provide(
   source: Source,
-  needs: EmbeddedNeeds,
+  options: EmbeddedOptions,
   signal: AbortSignal,
 ): Promise<{ runtime: string; weights: string }> {
-  const { paths, emit } = needs;
+  const { paths, emit } = options;
   const found = (): { runtime?: string; weights?: string } => ({
     runtime: findRuntime(paths),
     weights: source.kind === "file" ? source.path : findWeights(paths, source),
@@ -35,7 +38,7 @@ export async function provide(
       continue;
     }
     try {
-      await fetchMissing(source, found(), needs, signal);
+      await fetchMissing(source, found(), options, signal);
     } catch (error) {
       signal.throwIfAborted();
       throw withOtherWays(error, source.kind === "hub" && !found().weights);
@@ -63,12 +66,12 @@ function withOtherWays(error: unknown, lacksWeights: boolean): Error {
 async function fetchMissing(
   source: Source,
   found: { runtime?: string; weights?: string },
-  needs: EmbeddedNeeds,
+  options: EmbeddedOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  const { paths, emit } = needs;
+  const { paths, emit } = options;
   const root = join(paths.dataDir, "models");
-  const weights = source.kind === "hub" && !found.weights ? await planWeights(source, needs, signal) : undefined;
+  const weights = source.kind === "hub" && !found.weights ? await planWeights(source, options, signal) : undefined;
   const runtimeBytes = found.runtime ? 0 : runtimePackages().bytes;
   const wanted = [
     ...(found.runtime ? [] : [`the runtime (about ${sizeOf(runtimeBytes)})`]),
@@ -86,14 +89,14 @@ async function fetchMissing(
   emit({ type: "notice", level: "info", text: `Fetching ${wanted} into ${root}. This is done once.` });
   if (!found.runtime) {
     emit({ type: "activity", text: "Installing the runtime" });
-    await installRuntime(needs, signal);
+    await installRuntime(options, signal);
   }
   await weights?.fetch();
 }
 
 async function planWeights(
   source: Source & { kind: "hub" },
-  { paths, emit }: EmbeddedNeeds,
+  { paths, emit }: EmbeddedOptions,
   signal: AbortSignal,
 ): Promise<{ total: number; left: number; fetch(): Promise<void> }> {
   const [hub, folder] = [openHub(paths.env), folderOf(paths, source)];
@@ -120,4 +123,36 @@ async function planWeights(
 
 function sizeOf(bytes: number): string {
   return bytes < 1e9 ? `${Math.ceil(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+}
+
+/** What choosing the model `local` would mean on this machine. Sizes are rough, and 0 for what is already here. */
+export interface EmbeddedOffer {
+  name: string;
+  weightsBytes: number;
+  runtimeBytes: number;
+  /** Why this build cannot run it, and what to run instead. */
+  unavailable?: string;
+}
+
+/** Looks only at the disk. The download starts with the first turn. */
+export function embeddedOffer({ cwd, env }: { cwd?: string; env?: Env } = {}): EmbeddedOffer {
+  const paths = locate(cwd, env);
+  const source = sourceOf("local", paths);
+  const { name, bytes } = defaultModel();
+  return {
+    name,
+    weightsBytes: source.kind === "hub" && findWeights(paths, source) ? 0 : bytes,
+    runtimeBytes: findRuntime(paths) ? 0 : runtimePackages().bytes,
+    unavailable: process.versions.bun ? NOT_IN_BINARY : undefined,
+  };
+}
+
+/** Fetches what the first turn with this `local` model would. */
+export async function fetchEmbedded(
+  { paths, keys }: Project,
+  model: string,
+  emit: (progress: Progress) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  await provide(sourceOf(model, paths), { paths, keys, emit }, signal);
 }

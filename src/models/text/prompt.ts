@@ -1,8 +1,7 @@
 import { extname } from "node:path";
 import { AGENT_ORIGIN, type Call, type Message, type Result, textOf, textPart } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
-import { objectOf, parseJson, stringOf } from "../../util/json.ts";
-import { outline } from "../../util/outline.ts";
+import { objectOf, outline, parseJson, stringOf } from "../../util/json.ts";
 
 // How tools, calls and results are written for a model whose chat template has no place for them.
 

@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../../kernel/message.ts";
 import { isObject } from "../../util/json.ts";
 
 // The library's grammars make a model write every property, so null stands for an optional one that is not given.
+// The kernel drops it when it repairs the arguments.
 
 const SIMPLE: readonly unknown[] = ["string", "integer", "number", "boolean", "null"];
 const ANY_OBJECT = { type: "object", additionalProperties: true };
@@ -23,15 +24,6 @@ export function grammarSchema(schema: Json | undefined): JsonObject {
     return [name, isRequired(schema, name) ? field : { oneOf: [{ type: "null" }, field] }];
   });
   return described({ type: "object", properties: Object.fromEntries(fields) });
-}
-
-export function withoutUnset(value: Json, schema: Json | undefined): Json {
-  if (!isObject(schema)) return value;
-  if (Array.isArray(value)) return value.map((item: Json) => withoutUnset(item, schema.items));
-  const { properties } = schema;
-  if (!isObject(value) || !isObject(properties)) return value;
-  const given = Object.entries(value).filter(([name, field]) => field !== null || isRequired(schema, name));
-  return Object.fromEntries(given.map(([name, field]) => [name, withoutUnset(field ?? null, properties[name])]));
 }
 
 function isRequired({ required }: JsonObject, name: string): boolean {

@@ -1,0 +1,160 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { firstFailure } from "../../src/features/coach/tests.ts";
+import { asText } from "../../src/models/text/prompt.ts";
+import { partsOf } from "../../src/models/text/read.ts";
+import { startModel } from "../support/model-server.ts";
+import { lacksProgram } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+
+const props = (carries) => ({
+  default_generation_settings: { n_ctx: 32768 },
+  chat_template_caps: { supports_tools: true, supports_tool_calls: carries },
+});
+const block = (path, content) => `File: ${path}\n\`\`\`\n${content}\`\`\``;
+const CALC = {
+  "src/calc.py": "def double(x):\n    return x + 2\n",
+  "test_calc.py":
+    "import unittest\nfrom src.calc import double\n\nclass T(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual(double(5), 10)\n",
+};
+const FIX = "The tests fail (python3 -m unittest). Fix calc.py.";
+const doubling = (body) => `Cause: It adds.\n${block("src/calc.py", `def double(x):\n    return ${body}\n`)}`;
+
+async function turn(p, prompt, script, { carries = false, args = [] } = {}) {
+  const model = await startModel(script, { pages: { "/props": props(carries) } });
+  const run = await p.run(["-p", prompt, "--output-format", "json", ...model.args, ...args]);
+  return { ...run, result: JSON.parse(run.stdout), requests: model.requests };
+}
+
+describe("a server whose template cannot carry calls", () => {
+  test("gets tools as text under a grammar, whatever window is given, and its files and calls are run", async () => {
+    const p = project({ "old.txt": "needle\n" });
+    const search = '<tool_call>\n{"name": "search", "arguments": {"pattern": "needle"}}\n</tool_call>';
+    const script = [
+      `${block("a.py", 'print("\\n")\n')}\n\n${block("b/c.py", "pass\n")}`,
+      search,
+      "Answer: Both exist.",
+    ];
+    const { result, requests } = await turn(p, "Make two files.", script, { args: ["--context-window", "20000"] });
+    expect([p.read("a.py"), p.read("b/c.py")]).toEqual(['print("\\n")\n', "pass\n"]);
+    expect(result).toMatchObject({ status: "done", text: "Both exist." });
+    expect(requests[0].body).toMatchObject({ grammar: expect.stringMatching(/^root ::=/), temperature: 0 });
+    expect(requests[0].body.tools).toBeUndefined();
+    expect(requests[2].history.map(({ role }) => role).join(" ")).toBe("system user assistant user assistant user");
+    expect(requests[2].prompts.at(-1)).toContain("old.txt:1:needle");
+  });
+
+  test("is also known by its refusal, and half a file is never written", async () => {
+    const p = project();
+    const error = { message: "registry.ollama.ai/library/gemma3:1b does not support tools" };
+    const refusal = { raw: (response) => response.writeHead(400).end(JSON.stringify({ error })) };
+    const script = [refusal, "File: half.txt\n```\none\n", `**File:** \`a.txt\`\n\n\`\`\`text\nwhole\n\`\`\`\nDone!`];
+    const { result } = await p.turn(script);
+    expect([result.status, p.exists("half.txt"), p.read("a.txt")]).toEqual(["done", false, "whole\n"]);
+  });
+
+  test("any text that is written as a file is read back the same", () => {
+    const tool = {
+      name: "write_file",
+      description: "",
+      parameters: {
+        type: "object",
+        properties: { path: { type: "string" }, content: { type: "string" } },
+        required: ["path", "content"],
+      },
+    };
+    const line = fc.constantFrom(
+      "",
+      "x = 1",
+      "  `a`",
+      "```",
+      "```js",
+      "File: b.txt",
+      "Answer: no",
+      "<tool_call>",
+      "é\t",
+    );
+    fc.assert(
+      fc.property(fc.array(line, { minLength: 1 }), (lines) => {
+        const input = JSON.stringify({ path: "a b.md", content: `${lines.join("\n")}\n` });
+        const [{ parts }] = asText([{ role: "assistant", parts: [{ type: "call", name: "write_file", input }] }]);
+        expect(partsOf(parts[0].text, [tool])).toMatchObject([{ name: "write_file", input }]);
+      }),
+      { seed: 14 },
+    );
+  });
+});
+
+describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that cannot carry calls", () => {
+  test("starts with the folder, the named file and the failure, and is shown each later failure", async () => {
+    const p = project(CALC);
+    const { result, requests } = await turn(p, FIX, [doubling("x * 3"), doubling("x * 2 "), "Answer: Fixed."]);
+    expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*7 != 10.*Fix calc\.py\.$/s);
+    expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*still fail/s);
+    expect(requests[1].body.temperature).toBeGreaterThan(0);
+    expect(requests[2].prompts.at(-1)).toContain("The tests pass.");
+    expect(result).toMatchObject({
+      status: "done",
+      text: "Fixed.",
+      changedFiles: expect.arrayContaining(["src/calc.py"]),
+    });
+  });
+
+  test("is stopped after three changes that fail, and cannot claim that they pass", async () => {
+    const tries = await turn(project(CALC), FIX, ({ index }) => doubling(`x * ${30 * 10 ** index}`));
+    expect([tries.requests.length, tries.result.status]).toEqual([3, "limit"]);
+    const claims = await turn(project(CALC), FIX, [doubling("0"), "Answer: They pass.", "Answer: They do."]);
+    expect([claims.result.status, claims.result.error]).toEqual(["limit", expect.stringContaining("still failing")]);
+  });
+
+  test("is sent back once when it prints code and saves none", async () => {
+    const p = project();
+    const { requests } = await turn(p, "Write hi.py.", [
+      "Answer: Here:\n```\nprint(1)\n```",
+      block("hi.py", "print(1)\n"),
+    ]);
+    expect([p.read("hi.py"), requests[1].prompts.at(-1)]).toEqual([
+      "print(1)\n",
+      expect.stringContaining("No file has"),
+    ]);
+  });
+
+  test("is given a file that it tried to replace unseen, but none that the rules deny", async () => {
+    const p = project({ "notes.txt": "keep me\n", "private.txt": "hidden words\n" });
+    const args = ["--deny", "read(private.txt)"];
+    const { requests } = await turn(p, "Mind private.txt, and add a note.", [block("notes.txt", "new\n")], { args });
+    expect([p.read("notes.txt"), requests[1].prompts.at(-1)]).toEqual([
+      "keep me\n",
+      expect.stringContaining("keep me"),
+    ]);
+    expect(requests[1].raw).not.toContain("hidden words");
+  });
+});
+
+test("a model that carries calls is sent only the prompt", async () => {
+  const { requests } = await turn(project(CALC), FIX, ["Here:\n```\nx * 2\n```"], { carries: true });
+  expect(requests.map(({ history }) => history.slice(1))).toEqual([[{ role: "user", content: FIX }]]);
+  expect(requests[0].body.grammar).toBeUndefined();
+});
+
+test.each([
+  [
+    "pytest",
+    "F\n=== FAILURES ===\n____ test_a ____\n\n    def test_a():\n>       assert f() == 2\nE       assert 1 == 2\n\nt.py:4: AssertionError\n____ test_b ____\nE   other",
+    "assert 1 == 2",
+  ],
+  ["Go", "--- FAIL: TestA (0.00s)\n    a_test.go:9: got 1, want 2\n--- FAIL: TestB\n    other\nFAIL", "got 1, want 2"],
+  [
+    "Cargo",
+    "running 2 tests\n---- a stdout ----\nthread 'a' panicked at src/lib.rs:9:5:\nassertion failed\n  left: 1\n right: 2\n---- b stdout ----\nother",
+    "left: 1\n right: 2",
+  ],
+  [
+    "TAP",
+    "ok 1 - fine\nnot ok 2 - a\n  ---\n  duration_ms: 1\n  failureType: 'testCodeFailure'\n  error: |-\n    Expected values to be strictly equal:\n    1 !== 2\n  code: 'ERR_ASSERTION'\n  name: 'AssertionError'\nnot ok 3 - other",
+    "1 !== 2",
+  ],
+])("the first failure in the output of %s is found", (_, output, reason) => {
+  expect(firstFailure(output)).toContain(reason);
+  expect(firstFailure(output)).not.toContain("other");
+});
