@@ -37,14 +37,35 @@ describe("the examples", () => {
   });
 });
 
+test("wrappers rewrite the prompt and send the model back, and undo covers what one performs", async () => {
+  const p = project({
+    "a.js": `import { writeFileSync } from "node:fs";
+      export default ({ workspace, perform }) => ({
+        turn: (next) => (prompt, signal) => next({ ...prompt, text: prompt.text.toUpperCase() }, signal),
+        ask: (loop) => (next) => (_, signal) => (loop.tell("Step."), next(undefined, signal)),
+        answer: (next) => async (prompt, signal) => {
+          await next(prompt, signal);
+          const target = workspace + "/made.txt";
+          await perform("stamp", [{ type: "write", target }], async () => writeFileSync(target, "x"), signal);
+          return next({ role: "user", source: "agent", content: [{ type: "text", text: "Again." }] }, signal);
+        },
+      });`,
+  });
+  const { model, result } = await p.turn(["First.", "Second."], ["-e", "a.js"]);
+  expect(model.requests[1].raw).toMatch(/DO IT.*Step.*First.*Again.*Step/);
+  expect(result).toMatchObject({ text: "Second.", changedFiles: ["made.txt"] });
+  await p.run(["undo", "--yes"]);
+  expect(p.exists("made.txt")).toBe(false);
+});
+
 test("TypeScript and JavaScript load as people write and save them, from the user's folder too", async () => {
   const p = project({
-    "a.ts": `\ufeffimport { Extension } from "zencode/experimental";\r\nenum Word { A = "from-ts" }\r\n${saying("Word.A")}\r\n`,
+    "A.TS": `\ufeffimport { Extension } from "zencode/experimental";\r\nenum Word { A = "from-ts" }\r\n${saying("Word.A")}\r\n`,
     "b.mjs": `const word = await Promise.resolve("from-mjs");\n${saying("word")}`,
     "c.js": 'module.exports = () => ({ prompt: () => ["from-cjs"] });',
   });
   p.writeHome({ ".config/zencode/extensions/own.js": saying('"from-home"') });
-  const { model, stderr } = await p.turn([], ["-e", "a.ts", "--extension", "b.mjs", "-e", "c.js"]);
+  const { model, stderr } = await p.turn([], ["-e", "A.TS", "--extension", "b.mjs", "-e", "c.js"]);
   expect(stderr).not.toContain("extension");
   expect(model.requests[0].system.match(/from-\w+/g)).toEqual(["from-home", "from-ts", "from-mjs", "from-cjs"]);
 });

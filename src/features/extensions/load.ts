@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { runInNewContext } from "node:vm";
 import { createJiti, type Jiti } from "jiti/static";
@@ -45,15 +45,18 @@ function isFile(path: string): boolean {
 }
 
 async function open(jiti: Jiti, file: string, host: ExtensionHost): Promise<Parts> {
-  let module: { default?: Extension };
+  const source = readFileSync(file, "utf8");
+  // By its name alone, jiti would take `A.TS` for JavaScript.
+  const options = { filename: realOrSame(file), ext: extname(file).toLowerCase(), forceTranspile: true };
+  let module: unknown;
   try {
-    module = withTimeLimit(() => jiti(file));
+    module = withTimeLimit(() => jiti.evalModule(source, options));
   } catch (error) {
     // Code with a top-level await cannot be loaded in one go.
     if ((error as Error | undefined)?.name !== "SyntaxError") throw error;
-    module = await jiti.import(file);
+    module = await jiti.evalModule(source, { ...options, async: true });
   }
-  const factory = typeof module === "function" ? (module as Extension) : module.default;
+  const factory = typeof module === "function" ? (module as Extension) : (module as { default?: Extension })?.default;
   if (typeof factory !== "function") throw new Error("its default export must be a function.");
   return (await withTimeLimit(() => factory(host))) ?? {};
 }
