@@ -11,7 +11,7 @@ import { isSettingsFile } from "./load.ts";
 export type Update = (current: Json | undefined) => Json | undefined;
 
 /** A file of settings. `shared` is one in the project, which others may read. */
-export type SavedFile = { path: string; shared: boolean; parse(path: string, text: string): unknown };
+type SavedFile = { path: string; shared: boolean; parse(path: string, text: string): unknown };
 
 /** Changes one key, and leaves every other byte of the file as it is. Resolves to the file's path. */
 export async function saveKey(paths: Paths, file: SavedFile, keys: readonly string[], update: Update): Promise<string> {

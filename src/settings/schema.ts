@@ -12,7 +12,7 @@ export function key<T extends z.ZodMiniType>(description: string, type: T): z.Zo
 
 export const text = z.string().check(z.trim(), z.minLength(1));
 export const list = z.readonly(z.array(z.string()));
-export const table = z.record(z.string(), z.string());
+const table = z.record(z.string(), z.string());
 export const count = z.int().check(z.positive());
 export const amount = z.number().check(z.positive());
 export const seconds = amount.check(z.maximum(86_400));

@@ -4,7 +4,7 @@ import { type Entry, TURN_TITLE_LENGTH } from "../../kernel/event.ts";
 import type { Call as CallPart, Reply, Result } from "../../kernel/message.ts";
 import { readLog, type WholeLog } from "../../kernel/session/session.ts";
 import { idsIn } from "../../kernel/session/store.ts";
-import { splitByFile } from "../../util/patch.ts";
+import { splitByFile } from "../../util/change-report.ts";
 import { explainMisses, type MessageTable, messageTable, Requests } from "./requests.ts";
 import type { Call, Row, RowContent, Span, Step, Timeline, Turn } from "./timeline.ts";
 

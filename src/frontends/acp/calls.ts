@@ -4,9 +4,9 @@ import type * as acp from "@agentclientprotocol/sdk";
 import type { ApprovalRequest } from "../../kernel/approval.ts";
 import type { CheckRecord } from "../../kernel/event.ts";
 import { type Call, type Display, type Result, type TodoItem, textOf } from "../../kernel/message.ts";
+import { splitByFile } from "../../util/change-report.ts";
 import { escapeControls, oneLine, spelledOut } from "../../util/escape.ts";
 import { objectOf, parseJson } from "../../util/json.ts";
-import { splitByFile } from "../../util/patch.ts";
 
 const KINDS = new Map<string, acp.ToolKind>([
   ["read_file", "read"],

@@ -1,6 +1,6 @@
 // A call's output, and diffs, as rows.
 
-import { splitByFile } from "../../../util/patch.ts";
+import { splitByFile } from "../../../util/change-report.ts";
 import { plural } from "../../../util/words.ts";
 import { clip, shown } from "../screen/layout.ts";
 import { dim, green, plain, red } from "../screen/style.ts";
