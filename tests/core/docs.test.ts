@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { loadFeatures } from "../../src/agent/project.ts";
+import { FEATURES } from "../../src/features/index.ts";
 import { helpFor, openProgram } from "../../src/frontends/cli/commands.ts";
 import { MAIN_FLAGS } from "../../src/frontends/cli/flags.ts";
 import { settingsSchema } from "../../src/settings/schema.ts";
@@ -36,16 +37,18 @@ test.each(["docs/how-it-works.md", "docs/how-it-works.zh.md"])("the code that %s
   const blocks = [...read(page).matchAll(/^```ts(.*)\n([\s\S]*?)^```/gm)];
   expect(blocks.length).toBeGreaterThan(4);
   for (const [, file, code] of blocks) expect(flat(read(file.trim()))).toContain(flat(code));
-  const wrappers = [...read("src/kernel/compose.ts").matchAll(/^const [A-Z]+ = \[(.*)\]/gm)].flatMap(([, names]) =>
-    names.split(", "),
-  );
-  expect(wrappers.length).toBeGreaterThan(10);
-  expect(
-    missingFrom(
-      read(page),
-      wrappers.map((name) => `| \`${name}\``),
-    ),
-  ).toEqual([]);
+  const wiring = read("src/kernel/compose.ts") + read("src/kernel/permit.ts");
+  const steps = /^turn: .*\nask: .*\nact: .*/m.exec(read(page))[0].match(/(?<=[ []|^)\w+\b(?!:)/gm);
+  expect(missingFrom(wiring, steps)).toEqual([]);
+  const rows = read(page).match(/(?<=^\| `)\w+(?=` \|.*\|.*\|$)/gm);
+  expect(rows).toEqual(Object.keys(FEATURES).filter((name) => rows.includes(name)));
+});
+
+test("the pages for users name every feature, and every part that an extension can give", () => {
+  const quoted = (names) => names.map((name) => `\`${name}`);
+  expect(missingFrom(read("docs/settings.md").split("## Features")[1], quoted(Object.keys(FEATURES)))).toEqual([]);
+  const parts = /interface Parts<.*?^\}/ms.exec(read("src/kernel/extension.ts"))[0].match(/(?<=^ {2})\w+/gm);
+  expect(missingFrom(read("docs/extensions.md"), quoted(parts))).toEqual([]);
 });
 
 test("the files and folders that the map names exist", () => {
