@@ -1,25 +1,20 @@
 // Events and results in words, for every front end.
 
 import type { AgentEvent, CheckRecord } from "../kernel/event.ts";
-import { type Result, textOf } from "../kernel/message.ts";
+import { type Result, textOf, type Usage } from "../kernel/message.ts";
 import type { AttemptSummary, TurnResult } from "../kernel/outcome.ts";
 import { escapeControls, oneLine } from "../util/escape.ts";
-import { formatBytes, formatCost, formatDuration, formatShare, formatTokens } from "../util/figures.ts";
-import { plural, table } from "../util/words.ts";
+import { formatBytes, formatCost, formatDuration, formatShare, formatTokens, progressBar } from "../util/figures.ts";
+import { type Paint, plain } from "../util/paint.ts";
+import { firstFew, plural, table } from "../util/words.ts";
 
 const WIDTH = 160;
-const FILES_NAMED = 8;
+const FILES_NAMED = 6;
 const CHECK_LINES = 12;
-const BAR_CELLS = 10;
 const FIRST_FAILURE = /^\s*(not ok|✖|(--- )?FAIL|ERROR)|\b(FAILED|error)\b|^\w*Error\b/;
 
 /** An event as a line for a person, or undefined if it needs none. Replies are left to the front end. */
 export function describeEvent(event: AgentEvent): string | undefined {
-  const line = lineFor(event);
-  return line !== undefined && event.agent ? `    ${line}` : line;
-}
-
-function lineFor(event: AgentEvent): string | undefined {
   switch (event.type) {
     case "call_start":
       return `→ ${oneLine(event.title, WIDTH)}`;
@@ -30,9 +25,9 @@ function lineFor(event: AgentEvent): string | undefined {
     case "compaction":
       return `Compacted the conversation from ${formatTokens(event.tokensBefore)} to ${formatTokens(event.tokensAfter)} tokens.`;
     case "check":
-      return describeCheck(event);
+      return describeCheck(event).join("\n");
     case "activity":
-      return `${oneLine(event.text, WIDTH)}${event.total ? ` ${formatBytes(event.done ?? 0)} of ${formatBytes(event.total)}` : ""}`;
+      return describeActivity(event);
     case "notice":
       return `${event.level === "warning" ? "Warning: " : ""}${escapeControls(event.text)}`;
     default:
@@ -40,22 +35,27 @@ function lineFor(event: AgentEvent): string | undefined {
   }
 }
 
-function describeCheck({ command, passed, output, failedBefore }: CheckRecord): string {
-  if (passed) return `✓ Check passed: ${oneLine(command, WIDTH)}`;
-  const known = failedBefore ? "It was already failing before this turn." : "It passed before this turn.";
-  return [
-    `✗ Check failed: ${oneLine(command, WIDTH)}`,
-    ...failureLines(output.split("\n"), CHECK_LINES).map((line) => `  │ ${oneLine(line, WIDTH)}`),
-    `  ${failedBefore === undefined ? "Whether it failed before this turn is unknown." : known}`,
-  ].join("\n");
+export function describeActivity({ text, done = 0, total }: Extract<AgentEvent, { type: "activity" }>): string {
+  const progress = total ? `${progressBar(done / total)} ${formatBytes(done)} of ${formatBytes(total)} · ` : "";
+  return progress + oneLine(text, WIDTH);
 }
 
-/** At most `count` lines of a failed check, from its first failure on: the end of a long report is only its totals. */
-export function failureLines(output: readonly string[], count: number): string[] {
-  const lines = output.filter((line) => line.trim());
+export function describeCheck({ command, passed, output, failedBefore }: CheckRecord, paint: Paint = plain): string[] {
+  if (passed) return [`${paint("green", "✓ Check passed:")} ${oneLine(command, WIDTH)}`];
+  const known = failedBefore ? "It was already failing before this turn." : "It passed before this turn.";
+  return [
+    `${paint("red", "✗ Check failed:")} ${oneLine(command, WIDTH)}`,
+    ...failureLines(output).map((line) => paint("dim", `  │ ${oneLine(line, WIDTH)}`)),
+    `  ${failedBefore === undefined ? "Whether it failed before this turn is unknown." : known}`,
+  ];
+}
+
+/** A few lines of a failed check, from its first failure on: the end of a long report is only its totals. */
+function failureLines(output: string): string[] {
+  const lines = output.split("\n").filter((line) => line.trim());
   const first = lines.findIndex((line) => FIRST_FAILURE.test(line));
-  const isLong = first >= 0 && first < lines.length - count;
-  return isLong ? [...lines.slice(first, first + count - 2), "…", ...lines.slice(-1)] : lines.slice(-count);
+  if (first < 0 || first >= lines.length - CHECK_LINES) return lines.slice(-CHECK_LINES);
+  return [...lines.slice(first, first + CHECK_LINES - 2), "…", ...lines.slice(-1)];
 }
 
 function describeResult(result: Result): string {
@@ -70,19 +70,10 @@ function describeResult(result: Result): string {
 
 /** How a turn ended, a line for each thing that the user should know. */
 export function describeOutcome(result: TurnResult, ms: number): string[] {
-  const { attempts, changedFiles, denied, usage, costUsd, verification } = result;
-  const more = changedFiles.length > FILES_NAMED ? ", …" : "";
-  const figures = [
-    changedFiles.length > 0 &&
-      `${plural(changedFiles.length, "file")} changed (${changedFiles.slice(0, FILES_NAMED).join(", ")}${more})`,
-    verification && `check ${verification.passed ? "passed" : "failed"}`,
-    formatDuration(ms),
-    usage.input > 0 &&
-      `${formatTokens(usage.input)} tokens in (${formatShare(usage.cached, usage.input)} cached), ${formatTokens(usage.output)} out`,
-    usage.input > 0 && costUsd !== null && formatCost(costUsd),
-  ];
+  const { denied, verification } = result;
+  const figures = [...describeWork(result, ms), describeUsage(result)];
   return [
-    ...(attempts ? [table(attemptCells(attempts)), ...attemptNotes(attempts)] : []),
+    ...describeAttempts(result, Number.POSITIVE_INFINITY),
     ...denied.map(({ title, allow }) => `Denied: ${oneLine(title, WIDTH)}${allow ? `. To allow it: ${allow}` : ""}`),
     ...warningsOf(result),
     ...(result.error ? [`${result.status === "limit" ? "Stopped" : "Error"}: ${result.error}`] : []),
@@ -94,13 +85,32 @@ export function describeOutcome(result: TurnResult, ms: number): string[] {
   ].map(escapeControls);
 }
 
+/** The files that a turn changed, what the check said, and the time. */
+export function describeWork({ changedFiles, verification }: TurnResult, ms: number, paint: Paint = plain): string[] {
+  const names = escapeControls(firstFew(changedFiles, FILES_NAMED));
+  return [
+    ...(names ? [`${plural(changedFiles.length, "file")} changed ${paint("dim", `(${names})`)}`] : []),
+    ...(verification ? [verification.passed ? paint("green", "check passed") : paint("red", "check failed")] : []),
+    paint("dim", formatDuration(ms)),
+  ];
+}
+
+/** Empty if no model was asked. */
+export function describeUsage({ usage, costUsd }: { usage?: Usage; costUsd?: number | null }): string {
+  if (!usage?.input) return "";
+  const { input, cached, output } = usage;
+  const tokens = `${formatTokens(input)} tokens in (${formatShare(cached, input)} cached), ${formatTokens(output)} out`;
+  return typeof costUsd === "number" ? `${tokens} · ${formatCost(costUsd)}` : tokens;
+}
+
 /** What every front end must point out about a turn, however it ended. */
 export function warningsOf({ verification }: TurnResult): string[] {
   return verification?.weakenedTests.length ? [`Weakened tests: ${verification.weakenedTests.join(", ")}`] : [];
 }
 
-/** A table of the attempts, with its headings. The cells are safe to print. */
-export function attemptCells(attempts: readonly AttemptSummary[]): string[][] {
+/** A table of the attempts, and what went wrong with any of them. The lines are safe to print. */
+export function describeAttempts({ attempts }: TurnResult, width: number): string[] {
+  if (!attempts) return [];
   const rows = attempts.map((attempt, index) => [
     String(index + 1),
     oneLine(attempt.model, WIDTH),
@@ -110,22 +120,21 @@ export function attemptCells(attempts: readonly AttemptSummary[]): string[][] {
     formatDuration(attempt.ms),
     describeSpending(attempt),
   ]);
-  return [["#", "Model", "Outcome", "Files", "Lines", "Time", "Cost"], ...rows];
+  const cells = [["#", "Model", "Outcome", "Files", "Lines", "Time", "Cost"], ...rows];
+  const aligned = table(cells).split("\n");
+  // Columns that do not fit would be folded into a jumble, so there each row becomes a list.
+  const lines = aligned.every((line) => line.length <= width) ? aligned : cells.map((row) => row.join(" · "));
+  for (const [index, { error, verification }] of attempts.entries()) {
+    const weakened = verification?.weakenedTests.join(", ");
+    const note = error ?? (weakened && `weakened ${weakened}`);
+    if (note) lines.push(oneLine(`Attempt ${index + 1}: ${note}`, 2 * WIDTH));
+  }
+  return attempts.some(({ applied }) => applied) ? lines : [...lines, "Nothing was applied."];
 }
 
 /** The cost, or the tokens if the model is free or has no price. */
 export function describeSpending({ usage, costUsd }: Pick<TurnResult, "usage" | "costUsd">): string {
   return costUsd ? formatCost(costUsd) : `${formatTokens(usage.input + usage.output)} tokens`;
-}
-
-/** What went wrong with any of them. */
-export function attemptNotes(attempts: readonly AttemptSummary[]): string[] {
-  const notes = attempts.flatMap(({ error, verification }, index) => {
-    const weakened = verification?.weakenedTests.join(", ");
-    const note = error ?? (weakened && `weakened ${weakened}`);
-    return note ? [oneLine(`Attempt ${index + 1}: ${note}`, 2 * WIDTH)] : [];
-  });
-  return attempts.some(({ applied }) => applied) ? notes : [...notes, "Nothing was applied."];
 }
 
 function outcomeOf({ status, applied, verification }: AttemptSummary): string {
@@ -135,24 +144,13 @@ function outcomeOf({ status, applied, verification }: AttemptSummary): string {
   return { unverified: "check failed", failed: "error", limit: "stopped", aborted: "interrupted" }[status];
 }
 
-/**
- * Shows a download's progress, and says whether the event was that. With `columns`, the width of a terminal, it is
- * one line that redraws itself. Without, it is a line for each tenth, so that a log stays short.
- */
-export function progressShower(write: (text: string) => void, columns?: number): (event: AgentEvent) => boolean {
-  let shown: number | undefined;
+/** Like `describeEvent`, for a log: a subagent's lines are indented, and a download gets only one for each tenth. */
+export function eventDescriber(): typeof describeEvent {
+  let told: string | undefined;
   return (event) => {
-    if (event.type !== "activity" || !event.total) {
-      if (columns && shown !== undefined) write("\n");
-      shown = undefined;
-      return false;
-    }
-    const { done = 0, total, text } = event;
-    const cells = Math.min(BAR_CELLS, Math.floor((BAR_CELLS * done) / total));
-    const line = `[${"#".repeat(cells).padEnd(BAR_CELLS, "-")}] ${formatBytes(done)} of ${formatBytes(total)} · ${text}`;
-    if (columns) write(`\r${oneLine(line, columns - 1)}\x1b[K`);
-    else if (cells !== shown) write(`${oneLine(line, WIDTH)}\n`);
-    shown = cells;
-    return true;
+    const last = told;
+    told = event.type === "activity" && event.total ? progressBar((event.done ?? 0) / event.total) : undefined;
+    const line = told && told === last ? undefined : describeEvent(event);
+    return line && event.agent ? `    ${line}` : line;
   };
 }

@@ -7,7 +7,7 @@ import { ConfigError } from "../util/errors.ts";
 import { escapeControls } from "../util/escape.ts";
 import { EXIT, stopOn } from "../util/exit.ts";
 import { mentionsIn } from "../util/mentions.ts";
-import { describeEvent, describeOutcome, progressShower } from "./describe.ts";
+import { describeOutcome, eventDescriber } from "./describe.ts";
 
 type Format = "text" | "json" | "stream-json";
 
@@ -22,13 +22,14 @@ export async function runHeadless(options: AgentOptions, prompt: string, format:
   if (!message)
     throw new ConfigError('There is no prompt. Give one, as in zencode -p "Fix the failing test", or pipe it in.');
 
-  const showsProgress = progressShower((text) => process.stderr.write(text), process.stderr.columns);
+  const describe = eventDescriber();
+  // A trace already tells of each call.
+  const tellsAll = format === "text" && !options.onEvent;
   function onEvent(event: AgentEvent): void {
     if (format === "stream-json") printJson(event);
-    else if (showsProgress(event)) return;
-    // A trace already tells of each call.
     options.onEvent?.(event);
-    const line = (format === "text" && !options.onEvent) || event.type === "notice" ? describeEvent(event) : undefined;
+    const isDownload = event.type === "activity" && event.total && format !== "stream-json";
+    const line = tellsAll || isDownload || event.type === "notice" ? describe(event) : undefined;
     if (line !== undefined) process.stderr.write(`${line}\n`);
   }
 

@@ -5,111 +5,85 @@ import { openProject } from "../agent/project.ts";
 import { checkKey, connectionTo, type KeyCheck } from "../models/connection.ts";
 import { checkSendable, type Key, type Keys, keyFile, loadKeys, storeKey } from "../models/keys.ts";
 import { type ModelFacts, modelsOf, type Provider, providerNamed, providersOf } from "../models/providers.ts";
-import { findServers, type LocalServer, NoModelError, usualAddresses } from "../models/resolve.ts";
-import type { Project } from "../settings/load.ts";
-import { settingsPath } from "../settings/load.ts";
-import { ConfigError } from "../util/errors.ts";
+import { findServers, type LocalServer, usualAddresses } from "../models/resolve.ts";
+import { type Project, settingsPath } from "../settings/load.ts";
+import { ConfigError, messageOf } from "../util/errors.ts";
 
-export interface ModelInfo extends ModelFacts {
-  /** `PROVIDER/ID` */
-  id: string;
+/** `id` is `PROVIDER/ID`. */
+export type ModelInfo = ModelFacts & { id: string };
+
+export async function openModels({ cwd, env, trust }: Pick<AgentOptions, "cwd" | "env" | "trust">): Promise<Models> {
+  return new Models(await openProject({ cwd, env, trust }));
 }
 
-export interface ProviderInfo {
-  name: string;
-  label: string;
-  /** False for the user's own servers, where a key is optional. */
-  needsKey: boolean;
-  hasKey: boolean;
-  /** Where the key was found, in words. */
-  keySource?: string;
-  keyVariable?: string;
-  /** Where a person gets a key. */
-  keyPage?: string;
-  /** `PROVIDER/ID` */
-  defaultModel?: string;
-  /** Those in the catalogue or in settings. Any other id works too. */
-  models: readonly ModelInfo[];
+/** Those in the catalogue or in settings. Any other id works too. */
+export async function knownModels(provider: Provider): Promise<ModelInfo[]> {
+  return [...(await modelsOf(provider))].map(([id, facts]) => ({ id: `${provider.name}/${id}`, ...facts }));
 }
 
-interface RememberedModel {
-  /** `PROVIDER/ID` */
-  model: string;
-  baseUrl?: string;
-}
+export class Models {
+  readonly project: Project;
+  /** In the order tried. */
+  readonly providers: readonly Provider[];
+  keys: Keys;
 
-export interface Models {
-  /** About settings or key files that could not be used. */
-  readonly warnings: readonly string[];
-  /** In the order tried. It sends nothing. */
-  providers(): Promise<ProviderInfo[]>;
+  constructor(project: Project) {
+    this.project = project;
+    this.providers = providersOf(project.settings);
+    this.keys = project.keys;
+  }
+
   /** The models of each provider that has a key or needs none. */
-  ready(): Promise<ModelInfo[]>;
-  checkKey(provider: string, key: string, signal?: AbortSignal): Promise<KeyCheck>;
-  /**
-   * Keeps a key for later runs; an agent that is already open needs it as `apiKey`. `overriddenBy` names the source of
-   * another key that will still be used in its place.
-   */
-  storeKey(provider: string, key: string): Promise<{ path: string; overriddenBy: string | undefined }>;
+  async ready(): Promise<ModelInfo[]> {
+    const usable = this.providers.filter((provider) => provider.kind === "server" || this.keys.find(provider));
+    return (await Promise.all(usable.map(knownModels))).flat();
+  }
+
+  isOnServer(model: string): boolean {
+    return this.providers.some(({ name, kind }) => kind === "server" && name === model.split("/")[0]);
+  }
+
+  async checkKey(name: string, text: string, signal?: AbortSignal): Promise<KeyCheck> {
+    let key: Key;
+    try {
+      key = pasted(text);
+    } catch (error) {
+      return { status: "refused", message: messageOf(error) };
+    }
+    return checkKey(connectionTo(providerNamed(name, this.providers), { env: this.project.paths.env, key }), signal);
+  }
+
+  /** Keeps a key for later runs. `overriddenBy` names the source of another key that will still be used in its place. */
+  async storeKey(name: string, text: string): Promise<{ path: string; overriddenBy: string | undefined }> {
+    const { paths, settings } = this.project;
+    const { value } = pasted(text);
+    await storeKey(paths, name, value);
+    this.keys = await loadKeys({ paths, settings, warn() {} });
+    const used = this.keys.find(providerNamed(name, this.providers));
+    return { path: keyFile(paths), overriddenBy: used?.value === value ? undefined : used?.source };
+  }
+
   /** Asks each base URL for its models; by default, the usual ports on this machine. */
-  localServers(addresses?: readonly string[]): Promise<LocalServer[]>;
+  localServers(addresses?: readonly string[]): Promise<LocalServer[]> {
+    const { env } = this.project.paths;
+    return findServers(addresses ?? usualAddresses(this.providers, env), this.providers, env);
+  }
+
   /** Makes it the default in the user's settings, and resolves to that file's path. */
-  remember(choice: RememberedModel): Promise<string>;
-}
-
-/** Whether opening or configuring an agent failed only for want of a model or its key. */
-export function lacksModel(error: unknown): boolean {
-  return error instanceof NoModelError;
-}
-
-export async function openModels(options: Pick<AgentOptions, "cwd" | "env" | "trust"> = {}): Promise<Models> {
-  const project = await openProject({ cwd: options.cwd, env: options.env, trust: options.trust });
-  const { paths, settings, warnings } = project;
-  const providers = providersOf(settings);
-  let { keys } = project;
-  const infos = (): Promise<ProviderInfo[]> => Promise.all(providers.map((provider) => infoOf(provider, keys)));
-
-  return {
-    warnings,
-    providers: infos,
-    ready: async () => (await infos()).flatMap(({ hasKey, needsKey, models }) => (hasKey || !needsKey ? models : [])),
-    async checkKey(name, text, signal) {
-      const provider = providerNamed(name, providers);
-      let key: Key;
-      try {
-        key = pasted(text);
-      } catch (error) {
-        return { status: "refused", message: (error as ConfigError).message };
-      }
-      return checkKey(connectionTo(provider, { env: paths.env, key }), signal);
-    },
-    async storeKey(name, text) {
-      const provider = providerNamed(name, providers);
-      const { value } = pasted(text);
-      await storeKey(paths, name, value);
-      keys = await loadKeys({ paths, settings, warn() {} });
-      const used = keys.find(provider);
-      return { path: keyFile(paths), overriddenBy: used?.value === value ? undefined : used?.source };
-    },
-    localServers: (addresses = usualAddresses(providers, paths.env)) => findServers(addresses, providers, paths.env),
-    remember: (choice) => remember(project, providers, choice),
-  };
-}
-
-async function infoOf(provider: Provider, keys: Keys): Promise<ProviderInfo> {
-  const { name, label, kind, keyVariables, keyPage, defaultModel } = provider;
-  const keySource = keys.find(provider)?.source;
-  return {
-    name,
-    label,
-    needsKey: kind === "vendor",
-    hasKey: keySource !== undefined,
-    keySource,
-    keyVariable: keyVariables[0],
-    keyPage,
-    defaultModel: defaultModel && `${name}/${defaultModel}`,
-    models: [...(await modelsOf(provider))].map(([id, facts]) => ({ id: `${name}/${id}`, ...facts })),
-  };
+  async remember({ model, baseUrl }: { model: string; baseUrl?: string }): Promise<string> {
+    const { project } = this;
+    const save = (keys: readonly string[], value?: string): Promise<string> => project.save("user", keys, () => value);
+    const before = await project.read("user");
+    const [name = ""] = model.split("/");
+    // The old address goes first, so that it never stands beside a model whose key it should not get.
+    if (before.baseUrl && (baseUrl || before.model?.split("/")[0] !== name)) await save(["baseUrl"]);
+    if (before.contextWindow && before.model && before.model !== model) await save(["contextWindow"]);
+    // A server's address is kept under its provider, where it outlasts a switch to another model.
+    if (baseUrl && this.isOnServer(model)) await save(["providers", name, "baseUrl"], baseUrl);
+    await save(["model"], model);
+    if (baseUrl && !this.isOnServer(model)) await save(["baseUrl"], baseUrl);
+    return settingsPath(project.paths, "user");
+  }
 }
 
 /** People also paste the key in quotes, or the whole line that sets it. */
@@ -122,24 +96,4 @@ function pasted(text: string): Key {
   const key = { value, source: "what you pasted" };
   checkSendable(key);
   return key;
-}
-
-async function remember(
-  project: Project,
-  providers: readonly Provider[],
-  { model, baseUrl }: RememberedModel,
-): Promise<string> {
-  const save = (keys: readonly string[], value?: string): Promise<string> => project.save("user", keys, () => value);
-  const path = settingsPath(project.paths, "user");
-  const before = await project.read("user");
-  const [name = ""] = model.split("/");
-  // The old address goes first, so that it never stands beside a model whose key it should not get.
-  if (before.baseUrl && (baseUrl || before.model?.split("/")[0] !== name)) await save(["baseUrl"]);
-  if (before.contextWindow && before.model && before.model !== model) await save(["contextWindow"]);
-  // A server's address is kept under its provider, where it outlasts a switch to another model.
-  const isServer = providers.some((provider) => provider.name === name && provider.kind === "server");
-  if (baseUrl && isServer) await save(["providers", name, "baseUrl"], baseUrl);
-  await save(["model"], model);
-  if (baseUrl && !isServer) await save(["baseUrl"], baseUrl);
-  return path;
 }

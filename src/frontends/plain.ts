@@ -10,7 +10,7 @@ import { mentionsIn } from "../util/mentions.ts";
 import { AgentHandle } from "./agent-handle.ts";
 import { CommandTable } from "./commands/table.ts";
 import { textUi } from "./commands/ui.ts";
-import { describeEvent, describeOutcome, progressShower } from "./describe.ts";
+import { describeOutcome, eventDescriber } from "./describe.ts";
 
 const APPROVAL = /^(?:(y|yes)|(a|always)|no?(?:[\s,:]+(.*))?|)$/i;
 
@@ -18,13 +18,8 @@ const APPROVAL = /^(?:(y|yes)|(a|always)|no?(?:[\s,:]+(.*))?|)$/i;
 export async function runPlain(options: AgentOptions, firstPrompt: string): Promise<number> {
   let lastTurn: TurnStatus = "done";
   let midLine = false;
-  function endLine(): void {
-    if (midLine) write("\n");
-    midLine = false;
-  }
-  const showsProgress = progressShower(write);
+  const describe = eventDescriber();
   function onEvent(event: AgentEvent): void {
-    if (showsProgress(event)) return;
     if (event.type === "text_delta" && !event.agent) {
       write(escapeControls(event.text));
       midLine = !event.text.endsWith("\n");
@@ -32,8 +27,11 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
     }
     const endsTurn = event.type === "turn_end" && !event.agent;
     if (endsTurn) lastTurn = event.result.status; // a command, such as /verify, may run a turn too
-    const text = endsTurn ? describeOutcome(event.result, event.ms).join("\n") : describeEvent(event);
-    if (event.type === "message" || text !== undefined) endLine();
+    const text = endsTurn ? describeOutcome(event.result, event.ms).join("\n") : describe(event);
+    if (midLine && (event.type === "message" || text !== undefined)) {
+      write("\n");
+      midLine = false;
+    }
     options.onEvent?.(event);
     if (text !== undefined) write(`${text}\n`);
   }
@@ -116,10 +114,10 @@ async function askChoice(
 /** Only a whole line of the given form is an answer, and gives its match. Any other stays the next prompt. */
 async function ask(lines: Lines, question: string, form: RegExp, signal: AbortSignal): Promise<string[]> {
   // In a terminal, what was typed before the question was not meant for it. In a pipe, order is all there is.
-  const typedAhead = process.stdin.isTTY ? lines.waiting : 0;
+  const typedAhead = process.stdin.isTTY ? lines.unread.length : 0;
   const line = (await readLine(lines, spelledOut(question), signal, typedAhead)) ?? "";
   const answer = form.exec(line);
-  if (!answer) lines.putBack(line, typedAhead);
+  if (!answer) lines.unread.splice(typedAhead, 0, line);
   return answer ?? [];
 }
 

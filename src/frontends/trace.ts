@@ -1,9 +1,10 @@
 import type { AgentEvent } from "../kernel/event.ts";
-import { type Reply, type Result, textOf, type Usage, type UserMessage } from "../kernel/message.ts";
+import { type Message, textOf } from "../kernel/message.ts";
 import { oneLine } from "../util/escape.ts";
-import { formatCost, formatElapsed, formatShare, formatSize, formatTokens } from "../util/figures.ts";
+import { formatElapsed, formatTokens } from "../util/figures.ts";
 import { hideKeyShapes } from "../util/key-shapes.ts";
-import { plural } from "../util/words.ts";
+import { plural, sizeInWords } from "../util/words.ts";
+import { describeUsage } from "./describe.ts";
 
 const QUOTED = 80;
 const WIDTH = 300;
@@ -14,42 +15,24 @@ type Line = [what: string, ...details: (string | false | undefined)[]];
 /** Tells a session as it runs, a line for each request, reply, call and result. */
 export function tracer(write: (line: string) => void): (event: AgentEvent) => void {
   const start = Date.now();
-  const subagents = new Map<string, string>();
-  /** When each call's last question was answered. */
-  const answered = new Map<string, number>();
-  let started = 0;
-
-  function waitOf(event: AgentEvent): number | undefined {
-    if (event.type === "approval") answered.set(`${event.agent} ${event.callId}`, Date.parse(event.at));
-    if (event.type !== "message" || event.message.role !== "tool") return undefined;
-    const key = `${event.agent} ${event.message.callId}`;
-    const at = answered.get(key);
-    answered.delete(key);
-    return at && event.message.timing && at - event.message.timing.start;
-  }
-
+  /** The calls that started them. Subagents run side by side, so each one's lines carry its number. */
+  const subagents: string[] = [];
+  const numberOf = (callId: string): string => `#${subagents.lastIndexOf(callId) + 1}`;
   return (event) => {
-    // Subagents run side by side, so each one's lines carry its number.
-    if (event.type === "subagent" && !event.usage) subagents.set(event.callId, `#${++started}`);
-    const line = lineFor(event, subagents, waitOf(event));
-    if (!line) return;
-    const [what, ...details] = line;
+    if (event.type === "subagent" && !event.usage) subagents.push(event.callId);
+    const [what, ...details] = lineFor(event, numberOf) || [];
+    if (!what) return;
     const clock = `${((Date.now() - start) / 1000).toFixed(2)}s`.padStart(8);
-    const indent = event.agent ? `    ${subagents.get(event.agent) ?? "#"} ` : "";
-    write(
-      `${clock} ${indent}${what.padEnd(8)} ${oneLine(hideKeyShapes(details.filter(Boolean).join(" · ")), WIDTH)}\n`,
-    );
+    const indent = event.agent ? `    ${numberOf(event.agent)} ` : "";
+    const text = oneLine(hideKeyShapes(details.filter(Boolean).join(" · ")), WIDTH);
+    write(`${clock} ${indent}${what.padEnd(8)} ${text}\n`);
   };
 }
 
-function lineFor(
-  event: AgentEvent,
-  subagents: ReadonlyMap<string, string>,
-  waited: number | undefined,
-): Line | undefined {
+function lineFor(event: AgentEvent, numberOf: (callId: string) => string): Line | false {
   switch (event.type) {
     case "turn_start":
-      return event.agent ? undefined : ["turn", `${event.turn}`];
+      return !event.agent && ["turn", `${event.turn}`];
     case "context":
       return ["context", event.model, `system ${sizeOf(event.system)}`, plural(event.tools.length, "tool")];
     case "request":
@@ -57,97 +40,63 @@ function lineFor(
     case "retry":
       return ["retry", `${event.attempt} in ${formatElapsed(event.delayMs)}`, event.reason];
     case "message":
-      return event.message.role === "tool" ? resultLine(event.message, waited) : messageLine(event.message);
+      return messageLine(event.message);
     case "call_start":
       return ["call", event.name, quoted(event.title)];
     case "approval":
       return ["approval", event.decision, quoted(event.title)];
-    case "change":
-      return event.changes.length === 0
-        ? undefined
-        : ["change", plural(event.changes.length, "path"), event.changes.map(({ path }) => path).join(", ")];
+    case "change": {
+      const paths = event.changes.map(({ path }) => path);
+      return paths.length > 0 && ["change", plural(paths.length, "path"), paths.join(", ")];
+    }
     case "subagent":
-      return [
-        "subagent",
-        `${subagents.get(event.callId)} ${event.name}`,
-        ...(event.usage ? spending(event.usage, event.costUsd) : []),
-      ];
+      return ["subagent", `${numberOf(event.callId)} ${event.name}`, describeUsage(event)];
     case "compaction":
-      return [
-        "compact",
-        event.method,
-        `${formatTokens(event.tokensBefore)} to ${formatTokens(event.tokensAfter)} tokens`,
-      ];
+      return ["compact", event.method, `${formatTokens(event.tokensBefore)} to ${formatTokens(event.tokensAfter)}`];
     case "activity":
       // A download reports itself many times a second.
-      return event.total === undefined ? ["activity", event.text] : undefined;
+      return event.total === undefined && ["activity", event.text];
     case "attempts":
-      return ["attempts", ...spending(event.usage, event.costUsd)];
+      return ["attempts", describeUsage(event)];
     case "check":
       return ["check", event.passed ? "passed" : "failed", formatElapsed(event.ms), quoted(event.command)];
     case "undo":
-      return event.planned
-        ? undefined
-        : [event.direction, `turn ${event.target}`, plural(event.changes.length, "path")];
+      return !event.planned && [event.direction, `turn ${event.target}`, plural(event.changes.length, "path")];
     case "rewind":
       return ["rewind", `to before turn ${event.target}`];
     case "turn_end":
-      return [
-        "end",
-        event.result.status,
-        formatElapsed(event.ms),
-        ...spending(event.result.usage, event.result.costUsd),
-      ];
+      return ["end", event.result.status, formatElapsed(event.ms), describeUsage(event.result)];
     default:
-      return undefined;
+      return false;
   }
 }
 
-function messageLine(message: UserMessage | Reply): Line {
-  if (message.role === "assistant") return replyLine(message);
-
-  return [message.source === "person" ? "prompt" : "note", sizeOf(textOf(message)), quoted(textOf(message))];
-}
-
-function replyLine(reply: Reply): Line {
-  const { parts, stop, timing } = reply;
-  const calls = parts.filter((part) => part.type === "call");
-  const size = sizeOf(
-    parts.map((part) => (part.type === "call" ? part.input : "text" in part ? part.text : "")).join(""),
-  );
+function messageLine(message: Message): Line {
+  const text = textOf(message);
+  if (message.role === "user") return [message.source === "person" ? "prompt" : "note", sizeOf(text), quoted(text)];
+  const time = message.timing && formatElapsed(message.timing.ms);
+  if (message.role === "tool") {
+    const { name, status, title = "" } = message;
+    // A denied call has had no line of its own.
+    const denied = status === "denied" && quoted(title);
+    return ["result", name, denied, status, time, sizeOf(text), status !== "ok" && quoted(text)];
+  }
+  const { parts, stop } = message;
+  const written = parts.map((part) => (part.type === "call" ? part.input : "text" in part ? part.text : ""));
+  const calls = parts.filter((part) => part.type === "call").length;
+  const gist = calls > 0 ? plural(calls, "call") : quoted(text);
   return [
     "reply",
-    timing && formatElapsed(timing.ms),
-    size,
-    ...spending(reply.usage, reply.costUsd),
+    time,
+    sizeOf(written.join("")),
+    describeUsage(message),
     stop !== "end" && `stopped by ${stop}`,
-    calls.length > 0 ? plural(calls.length, "call") : quoted(textOf(reply)),
+    gist,
   ];
-}
-
-function resultLine(result: Result, waited: number | undefined): Line {
-  const { name, status, timing } = result;
-  const text = textOf(result);
-  return [
-    "result",
-    name,
-    // A denied call has had no line of its own.
-    status === "denied" && result.title && quoted(result.title),
-    status,
-    timing && formatElapsed(Math.max(0, timing.ms - (waited ?? 0))),
-    waited !== undefined && `waited ${formatElapsed(waited)}`,
-    sizeOf(text),
-    status !== "ok" && quoted(text),
-  ];
-}
-
-function spending({ input, cached, output }: Usage, costUsd: number | null | undefined): string[] {
-  const tokens = `${formatTokens(input)} in (${formatShare(cached, input)} cached), ${formatTokens(output)} out`;
-  return typeof costUsd === "number" ? [tokens, formatCost(costUsd)] : [tokens];
 }
 
 function sizeOf(text: string): string {
-  return formatSize(Buffer.byteLength(text));
+  return sizeInWords(Buffer.byteLength(text));
 }
 
 /** Keys go first, since one that has been cut short no longer looks like a key. */

@@ -18,17 +18,17 @@ export function formatBytes(bytes: number): string {
   return bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
 }
 
+/** In plain characters, which read the same in a log and without colour. */
+export function progressBar(fraction: number): string {
+  return `[${"#".repeat(Math.floor(10 * Math.min(1, fraction))).padEnd(10, "-")}]`;
+}
+
 // The rest are for looking at single calls, where those above would round to nothing.
 
 export function formatElapsed(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)}ms`;
   const minutes = Math.round(ms / 60_000);
   return minutes < 60 ? formatDuration(ms) : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
-}
-
-export function formatSize(bytes: number): string {
-  if (bytes < 1000) return `${bytes} B`;
-  return bytes < 1e5 ? `${(bytes / 1000).toFixed(1)} kB` : formatBytes(bytes);
 }
 
 export function formatShare(part: number, whole: number): string {

@@ -23,6 +23,11 @@ export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+/** Whether each word of a search is somewhere in the text, in any letter case. */
+export function holdsWords(text: string, search: string): boolean {
+  return search.split(/\s+/).every((word) => text.toLowerCase().includes(word.toLowerCase()));
+}
+
 /** Rows as aligned columns. */
 export function table(rows: readonly (readonly string[])[]): string {
   const widthOf = (column: number): number => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0);

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fenced, shownFor } from "../../src/frontends/acp/calls.ts";
+import { fenced, shownFor } from "../../src/frontends/acp/content.ts";
 import { patchOf } from "../../src/host/diff.ts";
 import { small } from "../mcp/servers.ts";
 import { bash, call, MADE_UP_KEY, startModel, together } from "../support/model-server.ts";
@@ -115,6 +115,10 @@ test("an editor gets the terminal's commands, and a choice is a form where it ha
   await bare.prompt((await bare.open()).sessionId, "/mode");
   expect(bare.text()).toMatch(/yolo.*Put your choice after the command/s);
   expect([bare.updates("current_mode_update"), model.requests]).toEqual([[], []]);
+
+  const paths = ["/tmp is full", "/usr/bin/x fails"];
+  for (const text of paths) await zed.prompt(sessionId, text);
+  for (const text of paths) expect(model.requests.at(-1).raw).toContain(text);
 });
 
 test("cancel withdraws a question or stops a reply, in that session alone", async () => {

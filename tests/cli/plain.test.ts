@@ -44,7 +44,7 @@ test("slash commands work as in the terminal, and none reaches the model or drop
     ["/mode", "9", "1"],
     ["/rewind", "/context"],
     ["/rewind", "2", "2"],
-    ["/usr/bin/env is a prompt", "/exit", "Never sent."],
+    ["/tmp is full", "/usr/bin/env is a prompt", "/exit", "Never sent."],
   ];
   const { code, stdout } = await p.run(["--plain", ...model.args], { stdin: script.flat().join("\n") });
   expect([code, p.exists("a.txt"), p.exists("b.txt")]).toEqual([0, true, false]);
@@ -56,8 +56,8 @@ test("slash commands work as in the terminal, and none reaches the model or drop
     /2\. Make a\..*Tool results.*back to before turn 1/,
   ];
   expect(stdout).toMatch(new RegExp(expected.map(({ source }) => source).join(".*"), "s"));
-  expect(model.requests).toHaveLength(5);
+  expect(model.requests).toHaveLength(6);
   expect(model.requests[2].prompts).toEqual(["Make a.", "Greet Ada."]);
-  expect(model.requests[4].raw).toContain("/usr/bin/env is a prompt");
+  expect(model.requests[5].raw).toMatch(/\/tmp is full.*\/usr\/bin\/env is a prompt/);
   expect(model.requests[4].raw).not.toContain("Make a.");
 });

@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { openProgram } from "../../src/frontends/cli/commands.ts";
 import { MAIN_FLAGS } from "../../src/frontends/cli/flags.ts";
 import { lacksProgram } from "../support/needs.ts";
-import { eventually, project } from "../support/project.ts";
+import { COMMAND, eventually, project } from "../support/project.ts";
 
 const { commands: COMMANDS } = await openProgram();
 /** What is typed, and the line that a Tab makes of it. */
@@ -16,6 +16,7 @@ const CASES = [
   ["--output-format st", "--output-format stream-json"],
   ["-C fol", "-C folder"],
   ["-C folder und", "-C folder undo"],
+  ["--cwd=fol", "--cwd=folder"],
   ["undo --dr", "undo --dry-run"],
   ["undo not", "undo notes.txt"],
   ["sessions --res", "sessions --res"],
@@ -38,6 +39,9 @@ const SHELLS = {
 async function withScript(shell) {
   const work = project({ "folder/a": "", "notes.txt": "" });
   work.write({ script: (await work.run(["completion", shell])).stdout, typed: "" });
+  work.write({ "../bin/zencode": `#!/bin/sh\nexec ${COMMAND.join(" ")} "$@"\n` });
+  work.sh("chmod +x ../bin/zencode");
+  work.env.PATH = `${work.path("../bin")}:${work.env.PATH}`;
   return work;
 }
 

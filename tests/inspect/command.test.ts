@@ -86,11 +86,11 @@ test("--trace tells each request, reply, call and result on stderr", async () =>
     ...["prompt", "context", "request", "reply", "call", "result", "request", "reply"].map((what) => `    #1 ${what}`),
     ...["subagent", "result", "request", "reply", "end"],
   ]);
-  expect(lines[12]).toMatch(/result {3}read_file · ok · [\d.]+m?s · \d+ B$/);
-  expect(lines.at(-2)).toMatch(/s · \d+ B · 2k in \(75% cached\), 30 out · All done \[key hidden\]$/);
+  expect(lines[12]).toMatch(/result {3}read_file · ok · [\d.]+m?s · \d+ bytes$/);
+  expect(lines.at(-2)).toMatch(/s · \d+ bytes · 2k tokens in \(75% cached\), 30 out · All done \[key hidden\]$/);
 });
 
-test("--trace leaves stdout as it is in text and plain mode, and tells waiting apart", async () => {
+test("--trace leaves stdout as it is in text and plain mode, and tells of approvals", async () => {
   const model = await startModel(({ results }) =>
     results.length ? "Done." : call("write_file", { path: "a", content: "" }),
   );
@@ -99,7 +99,7 @@ test("--trace leaves stdout as it is in text and plain mode, and tells waiting a
   expect(text.stderr.match(/write a/g)).toHaveLength(1);
   const plain = await project().run(["--plain", "--trace", "--mode", "ask", ...model.args], { stdin: "Go.\ny\n" });
   expect(plain.stdout).not.toMatch(/request|result/);
-  expect(plain.stderr).toMatch(/approval once.*result {3}write_file · ok · \S+ · waited /s);
+  expect(plain.stderr).toMatch(/approval once.*result {3}write_file · ok/s);
 });
 
 test("--trace says what a denied call was, and what each attempt does", async () => {
@@ -107,7 +107,9 @@ test("--trace says what a denied call was, and what each attempt does", async ()
   expect(denied.stderr).toMatch(/result {3}bash · git push · denied/);
   const script = [call("write_file", { path: "a", content: "a" })];
   const tried = await project().turn(script, ["--trace", "--attempts", "1", "--verify", "test -f a"]);
-  expect(tried.stderr).toMatch(/activity Attempt 1: write a\n.*activity Attempt 1: check passed\n.*attempts \S+ in/s);
+  expect(tried.stderr).toMatch(
+    /activity Attempt 1: write a\n.*activity Attempt 1: check passed\n.*attempts \S+ tokens in/s,
+  );
 });
 
 test("in the terminal UI, /inspect writes the page, and --trace needs stderr to go elsewhere", async () => {

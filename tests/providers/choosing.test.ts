@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { lacksModel } from "../../src/frontends/models.ts";
 import { baseUrlOf } from "../../src/models/connection.ts";
 import { modelsOf, providerNamed, providersOf } from "../../src/models/providers.ts";
+import { NoModelError } from "../../src/models/resolve.ts";
 import { project } from "../support/project.ts";
 import { chatReply, failureOf, refusal, resolved } from "./support.ts";
 
@@ -98,12 +98,16 @@ test.each([
   expect(error.code).toBe("ZENCODE_CONFIG");
   expect(error.message).toContain(advice);
   expect(error.message).not.toContain("made-up");
-  expect(lacksModel(error)).toBe(false);
+  expect(error instanceof NoModelError).toBe(false);
 });
 
 test("a missing model or key can be told from other usage errors", async () => {
   const [none, keyless] = [await failureOf(resolved({})), await failureOf(resolved({ model: "deepseek/any" }))];
-  expect([none.reason, lacksModel(none), lacksModel(keyless)]).toEqual(["no_model", true, true]);
+  expect([none.reason, none instanceof NoModelError, keyless instanceof NoModelError]).toEqual([
+    "no_model",
+    true,
+    true,
+  ]);
   expect(keyless.message).toContain("DEEPSEEK_API_KEY");
 });
 

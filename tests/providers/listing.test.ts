@@ -51,7 +51,7 @@ test("a stored key and a remembered server are all that the next run needs", asy
   const [folder, server] = [project(), await startModel(["Hi."])];
   const models = await open(folder);
   expect((await models.storeKey("openai-compatible", "made-up-key\n")).overriddenBy).toBeUndefined();
-  expect((await models.providers()).filter(({ hasKey }) => hasKey)).toMatchObject([{ name: "openai-compatible" }]);
+  expect(models.providers.filter((each) => models.keys.find(each))).toMatchObject([{ name: "openai-compatible" }]);
   await models.remember(server.options);
   expect(await folder.run(["-p", "Hello"])).toMatchObject({ code: 0, stdout: "Hi.\n" });
   expect(server.requests[0].headers.authorization).toBe("Bearer made-up-key");

@@ -3,7 +3,7 @@ import { stripVTControlCharacters } from "node:util";
 import fc from "fast-check";
 import iconv from "iconv-lite";
 import { expect, test } from "vitest";
-import { shownFor } from "../../src/frontends/acp/calls.ts";
+import { shownFor } from "../../src/frontends/acp/content.ts";
 import { viewDiff } from "../../src/frontends/tui/transcript/output.ts";
 import { bash, call, MADE_UP_KEY, startModel, together } from "../support/model-server.ts";
 import { project } from "../support/project.ts";

@@ -65,7 +65,7 @@ test("/jobs, /model, /compact, /fork, /new, /resume, and the command that resume
   );
   const last = () => ui.model.requests.at(-1);
   await ui.turn("about apples");
-  expect(ui.text()).toMatch(/│ \[Job 1 is running\]\n\n✓ Read job 1 \(sleep 600\)/);
+  expect(ui.text()).toMatch(/│ \[Job 1 is running\]\n[\s\S]*✓ Read job 1 \(sleep 600\)/);
   await ui.enter("/jobs");
   await ui.see(/1 +running +sleep 600/);
   await ui.enter("/model");

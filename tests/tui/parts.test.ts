@@ -2,13 +2,16 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { FileMatcher } from "../../src/frontends/tui/editor/completion.ts";
+import { fileChoices } from "../../src/frontends/tui/editor/completion.ts";
+import { Draft } from "../../src/frontends/tui/editor/draft.ts";
 import { viewDraft } from "../../src/frontends/tui/editor/draft-view.ts";
 import { type Input, Keyboard } from "../../src/frontends/tui/screen/keyboard.ts";
 import { widthOf } from "../../src/frontends/tui/screen/layout.ts";
 import { Activity } from "../../src/frontends/tui/status.ts";
 import { MarkdownStream } from "../../src/frontends/tui/transcript/markdown.ts";
+import { viewDiff } from "../../src/frontends/tui/transcript/output.ts";
 import { Transcript } from "../../src/frontends/tui/transcript/transcript.ts";
+import { patchOf } from "../../src/host/diff.ts";
 import { NO_USAGE, resultOf, textPart } from "../../src/kernel/message.ts";
 import { escapeControls } from "../../src/util/escape.ts";
 
@@ -113,10 +116,29 @@ test("a draft's rows hold all of it, fit the screen, and end at the caret", () =
   );
 });
 
+test("a long paste keeps its tabs, and keys step over and cut its label whole", () => {
+  const draft = new Draft();
+  const press = (...names: string[]) => names.map((name) => draft.handle({ type: "key", name }));
+  const text = "all:\n\tmake\n".repeat(20);
+  draft.insert("see ");
+  draft.handle({ type: "paste", text });
+  press("left", "right", "ctrl+w");
+  expect(draft.value).toBe("see ");
+  press("home", "ctrl+y");
+  expect(draft.value).toBe(`${text}see `);
+  press("home", "delete");
+  expect(draft.value).toBe("see ");
+});
+
+test("a diff that was cut short says so, since it may be what a question shows", () => {
+  const { rows } = viewDiff(patchOf("f", undefined, `${"x".repeat(999)}\n`.repeat(300)).patch, String);
+  expect(rows.at(-1)).toContain("too long to show");
+});
+
 test("file names outrank folders and scattered letters, among 100,000 paths", () => {
   const noise = Array.from({ length: 100_000 }, (_, n) => `pkg${n % 300}/file${n}.js`);
   const wanted = ["deep/down/Cart.ts", "src/my-cart.ts", "cart/index.ts", "c/a/r/t.js"];
-  expect(new FileMatcher([...noise, ...wanted.toReversed()]).best("cart", 8)).toEqual(wanted);
+  expect(fileChoices("@cart", [...noise, ...wanted.toReversed()]).map(({ label }) => label)).toEqual(wanted);
 });
 
 test("the transcript's heap levels off over 2,000 outputs of 50 KB", () => {
@@ -160,7 +182,7 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
     { text: "Test", status: "pending" },
   ];
   show({ type: "message", message: result("todo", { display: { type: "todo", items } }) });
-  const notes = textPart("[Job 1 is running]\n[Advice]");
+  const notes = textPart("[Job 1 is running]");
   show({ type: "message", message: result("bash", { content: [notes], display: { type: "command" } }) });
   show({ type: "message", message: result("web_fetch", { status: "denied", content: [textPart("Denied. No.")] }) });
   show({
@@ -180,18 +202,18 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
   });
   expect(escapeControls(printed.join("\n")).split("\n").filter(Boolean)).toEqual([
     "! It slipped.",
-    "✓ Task explore · 1 step",
-    "  └ Found it.",
-    "✓ To do",
+    "✓ Task explore · Found it.",
+    "✓ Todo",
     "  ✓ Read",
     "  ● Fix",
     "  ○ Test",
     "✓ $ · 0.0s",
     "  │ [Job 1 is running]",
-    "– Fetch · denied",
-    "  No.",
-    "✗ Check npm test · failed · it failed before this turn too · round 2 · 1.2s",
+    "– web_fetch · denied",
+    "  Denied. No.",
+    "✗ Check failed: npm test",
     "  │ 1 failing",
+    "  It was already failing before this turn.",
     "! Weakened tests: a.test.ts",
     "─ Not verified · check failed · 5.0s",
   ]);
@@ -200,7 +222,7 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
   const activity = new Activity("Working");
   activity.note({ type: "activity", text: "Downloading", done: 25e6, total: 100e6 });
   vi.advanceTimersByTime(3000);
-  expect(escapeControls(activity.rows(80).join("\n"))).toMatch(/Downloading · 3s.*\n {2}█{4}░{12} 25 MB of 100 MB/);
+  expect(escapeControls(activity.rows(80).join("\n"))).toMatch(/\[##-{8}\] 25 MB of 100 MB · Downloading · 3s/);
   activity.note({ type: "activity", text: `Running the check: ${"long ".repeat(20)}` });
   expect(escapeControls(activity.rows(40).join("\n"))).toMatch(/^\n. Running the check: .*… · 3s · Esc stops$/);
   expect(widthOf(activity.rows(40)[1])).toBe(40);

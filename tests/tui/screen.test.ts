@@ -76,7 +76,7 @@ test("in VS Code's terminal, a footer that folds leaves nothing behind", async (
   await ui.enter("go");
   await ui.see("unfinished");
   ui.resize(24);
-  await ui.see("% ctx");
+  await ui.see("auto · m… ·");
   expect(["A whole line.", "An unfinished one"].map((part) => count(ui.text(), part))).toEqual([1, 1]);
 });
 

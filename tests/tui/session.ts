@@ -20,7 +20,7 @@ export async function session(script: Script, options: Options & { work?: Return
   const { work = project(), args = [] } = options;
   const model = await startModel(script);
   const terminal = launch(work, { ...options, args: [...model.args, ...args] });
-  await terminal.see(/\d+% (context|ctx)/);
+  await terminal.see(/\d+% context/);
   const receipts = () => terminal.text().match(/^─ (Done|Failed|Interrupted|Stopped|Not verified)/gm)?.length ?? 0;
   return {
     ...terminal,

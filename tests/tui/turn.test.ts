@@ -140,12 +140,12 @@ test("to-dos, a subagent, new errors, a fetch and a failed check are shown, also
   await ui.see(/\? Fetch https:\/\/docs\.invalid\/page[\s\S]*Yes, always +network\(docs\.invalid\)/);
   ui.type(KEY.up, KEY.enter);
   await ui.see("─ Done");
-  expect(ui.text()).toContain("✓ To do 0 of 1 done\n  ● Look\n");
+  expect(ui.text()).toContain("✓ Plan: 0 of 1 done\n  ● Look\n");
   expect(ui.text()).toMatch(
-    /✓ Write note\.txt · \+1\n +1 \+ BAD\n! New error after this edit:\n {2}note\.txt:1:1: BAD\n\n✓ Task write the note · 1 step.*\n {2}└ It is written\./,
+    /✓ Write note\.txt · \+1\n +1 \+ BAD\n! New error after this edit:\n {2}note\.txt:1:1: BAD\n\n✓ Task: write the note · It is written\./,
   );
   await ui.turn("/verify sh check.sh");
-  expect(ui.text()).toMatch(/✗ Check sh check\.sh · failed.*\n {2}│ TypeError: the cause\n[\s\S]*… 16 more lines/);
+  expect(ui.text()).toMatch(/✗ Check failed: sh check\.sh\n {2}│ TypeError: the cause\n[\s\S]*…\n {2}│ \[exit 1\]/);
   await ui.enter("!echo sum $((20 + 22))");
   await ui.see("│ sum 42");
   await ui.enter("/compact");
@@ -156,7 +156,7 @@ test("to-dos, a subagent, new errors, a fetch and a failed check are shown, also
 
   const resumed = launch(work, { args: [...ui.model.args, "--continue"] });
   await resumed.see(
-    /› \/triage 12\n[\s\S]*Triaged\.[\s\S]*─ Done[\s\S]*› \/verify\n\n✗ Check[\s\S]*› !echo sum.*\n\n {2}│ sum 42\n/,
+    /› \/triage 12\n[\s\S]*Triaged\.[\s\S]*─ Done[\s\S]*› \/verify\n\n✗ Check[\s\S]*› !echo sum[\s\S]* {2}│ sum 42\n/,
   );
   await resumed.see("% context");
   await resumed.enter("/rewind");

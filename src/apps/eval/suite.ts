@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
 import { openProject, withoutFeatures } from "../../agent/project.ts";
-import { describeEvent, progressShower } from "../../frontends/describe.ts";
+import { eventDescriber } from "../../frontends/describe.ts";
 import { makeWritable, removeTree } from "../../host/files.ts";
 import { locate } from "../../host/paths.ts";
 import { openShell, restricted, type Shell } from "../../host/shell.ts";
@@ -51,10 +51,10 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
   let finished = 0;
   let unanswered = 0;
 
-  const showsProgress = progressShower((text) => process.stderr.write(text));
+  const describe = eventDescriber();
   function onEvent(event: AgentEvent): void {
-    if (showsProgress(event) || !["notice", "activity", "retry"].includes(event.type)) return;
-    const line = describeEvent(event);
+    if (!["notice", "activity", "retry"].includes(event.type)) return;
+    const line = describe(event);
     if (line === undefined || said.has(line)) return;
     said.add(line);
     say(line);

@@ -33,7 +33,11 @@ function findTool(tools: readonly Tool[]): Tool<{ query: string }> {
     name: FIND,
     description: `Finds MCP tools by keywords or name, and gives their parameters. Then use mcp_call. There are:\n${listingOf(tools)}`,
     parameters: { type: "object", properties: { query: { type: "string" } }, required: ["query"] },
-    plan: async ({ query }) => ({ title: query, effects: [], run: async () => ({ content: search(tools, query) }) }),
+    plan: async ({ query }) => ({
+      title: `find tools for ${query}`,
+      effects: [],
+      run: async () => ({ content: search(tools, query) }),
+    }),
   };
 }
 

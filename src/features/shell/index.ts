@@ -71,7 +71,7 @@ async function runUserCommand(host: FeatureHost, command: string, signal: AbortS
       own,
     );
     result = maskRecord(resultFrom({ call, action }, output), host.keys.values());
-    tell(`The user ran this command:\n${command}\n\n${textOf(result)}`);
+    tell(`The user ran this command:\n${command}\n\n${textOf(result)}`, { kind: "command" });
     return { status: own.aborted ? "aborted" : "done", text: "" };
   }
   const { error } = await host.runTurn(`!${command}`, work, signal);

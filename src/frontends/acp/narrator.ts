@@ -1,37 +1,46 @@
-import type { SessionUpdate } from "@agentclientprotocol/sdk";
+import { randomUUID } from "node:crypto";
+import { resolve } from "node:path";
+import type * as acp from "@agentclientprotocol/sdk";
+import type { ApprovalRequest } from "../../kernel/approval.ts";
 import type { AgentEvent, Entry } from "../../kernel/event.ts";
-import type { Message } from "../../kernel/message.ts";
-import { escapeControls } from "../../util/escape.ts";
-import { formatBytes } from "../../util/figures.ts";
-import { describeEvent } from "../describe.ts";
-import { Calls, fenced } from "./calls.ts";
+import { type Call, type Message, type Result, textOf } from "../../kernel/message.ts";
+import { escapeControls, oneLine, spelledOut } from "../../util/escape.ts";
+import { objectOf, parseJson } from "../../util/json.ts";
+import { eventDescriber } from "../describe.ts";
+import { block, checkCall, fenced, KINDS, planOf, shownFor, TITLE_WIDTH } from "./content.ts";
+
+/** Each update replaces a call's content, so running output is sent as its end, and not too often. */
+const LIVE = { chars: 8000, everyMs: 200 };
 
 type Chunk = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
+/** A call with no result yet. `agent` is set for a subagent's. */
+type OpenCall = { call: Call; agent?: string; toolCallId: string; output: string; timer?: NodeJS.Timeout };
 
 /** Turns a session's events, live or from its log, into updates for the editor. */
 export class Narrator {
-  readonly calls: Calls;
-  readonly #send: (update: SessionUpdate) => void;
+  readonly #send: (update: acp.SessionUpdate) => void;
+  readonly #folder: string;
   readonly #showsNotices: boolean;
+  readonly #open = new Set<OpenCall>();
+  readonly #describe = eventDescriber();
   /** Notices from between turns, when an editor has no place for them. Undefined while a turn runs. */
   #held: AgentEvent[] | undefined = [];
-  #download: string | undefined;
 
   /** `folder` is the workspace, by the editor's name for it. */
-  constructor(send: (update: SessionUpdate) => void, folder: string, showsNotices: boolean) {
+  constructor(send: (update: acp.SessionUpdate) => void, folder: string, showsNotices: boolean) {
     this.#send = send;
+    this.#folder = folder;
     this.#showsNotices = showsNotices;
-    this.calls = new Calls(send, folder);
   }
 
   beginTurn(): void {
-    const held = this.#held ?? [];
+    for (const event of this.#held ?? []) this.#show(event);
     this.#held = undefined;
-    for (const event of held) this.tell(event);
   }
 
   endTurn(): void {
-    this.calls.abandon();
+    // A call that a failed turn left without a result must not look as if it still ran.
+    for (const open of this.#open) this.#update(open, { status: "failed" });
     this.#held = [];
   }
 
@@ -59,61 +68,99 @@ export class Narrator {
     if (text) this.#chunk("agent_message_chunk", `\n\n${fenced(escapeControls(text))}\n\n`);
   }
 
-  #show(event: AgentEvent): void {
-    switch (event.type) {
-      case "text_delta":
-      case "reasoning_delta":
-        if (event.agent) break; // a subagent's report comes as its call's result
-        this.#chunk(event.type === "text_delta" ? "agent_message_chunk" : "agent_thought_chunk", event.text);
-        break;
-      case "message":
-        this.#showCalls(event.message, event.agent);
-        break;
-      case "call_start":
-        this.calls.start(event, event.title, event.preview);
-        break;
-      case "call_output":
-        this.calls.output(event, event.text);
-        break;
-      case "check":
-        this.calls.check(event);
-        break;
-      case "notice":
-        this.#notice(event.level, event.text);
-        break;
-      case "retry":
-      case "compaction":
-        this.#notice("info", describeEvent(event) ?? "");
-        break;
-      case "activity":
-        // A download takes minutes, and is named once.
-        if (!event.total || event.text === this.#download) break;
-        this.#download = event.text;
-        this.#notice("info", `${event.text} (${formatBytes(event.total)})`);
-    }
+  question({ callId, tool, title, reason, preview }: ApprovalRequest): acp.ToolCallUpdate {
+    const open = [...this.#open].findLast(({ call }) => call.id === callId && call.name === tool);
+    const { content, locations } = shownFor(preview, this.#folder);
+    return {
+      toolCallId: open?.toolCallId ?? randomUUID(),
+      title: spelledOut(title),
+      kind: KINDS.get(tool) ?? "other",
+      content: [...content, block(spelledOut(reason))],
+      locations,
+    };
   }
 
-  #showCalls(message: Message, agent: string | undefined): void {
-    if (message.role === "tool") this.calls.finish(message, agent);
-    if (message.role !== "assistant") return;
-    for (const part of message.parts) if (part.type === "call") this.calls.announce(part, agent);
+  #show(event: AgentEvent): void {
+    const { type, agent } = event;
+    const find = (id: string): OpenCall | undefined =>
+      [...this.#open].find((open) => open.call.id === id && open.agent === agent);
+    // A subagent's report comes as its call's result.
+    if (type === "text_delta" && !agent) this.#chunk("agent_message_chunk", event.text);
+    else if (type === "reasoning_delta" && !agent) this.#chunk("agent_thought_chunk", event.text);
+    else if (type === "message") {
+      const { message } = event;
+      if (message.role === "tool") this.#finish(find(message.callId), message);
+      if (message.role !== "assistant") return;
+      for (const part of message.parts) if (part.type === "call") this.#announce(part, agent);
+    } else if (type === "call_start") {
+      const title = oneLine(event.title, TITLE_WIDTH);
+      this.#update(find(event.callId), { status: "in_progress", title, ...shownFor(event.preview, this.#folder) });
+    } else if (type === "call_output") this.#output(find(event.callId), event.text);
+    else if (type === "check") this.#send(checkCall(event));
+    else if (type === "notice" || type === "retry" || type === "compaction" || (type === "activity" && event.total))
+      this.#notice(event);
+  }
+
+  #announce(call: Call, agent: string | undefined): void {
+    // Some servers give the same id in every reply, and an editor would merge those calls.
+    const toolCallId = randomUUID();
+    this.#open.add({ call, agent, toolCallId, output: "" });
+    const rawInput = parseJson(call.input) ?? undefined;
+    const given = objectOf(rawInput);
+    const path = KINDS.has(call.name) ? (given.path ?? given.file_path) : undefined;
+    this.#send({
+      sessionUpdate: "tool_call",
+      toolCallId,
+      title: oneLine(call.name, TITLE_WIDTH),
+      kind: KINDS.get(call.name) ?? "other",
+      status: "pending",
+      locations: typeof path === "string" ? [{ path: resolve(this.#folder, path) }] : undefined,
+      rawInput,
+    });
+  }
+
+  #output(open: OpenCall | undefined, text: string): void {
+    if (!open) return;
+    open.output = (open.output + text).slice(-LIVE.chars);
+    open.timer ??= setTimeout(() => {
+      open.timer = undefined;
+      this.#update(open, { content: [block(escapeControls(open.output).toWellFormed())] });
+    }, LIVE.everyMs);
+  }
+
+  #finish(open: OpenCall | undefined, result: Result): void {
+    const { status, title, display } = result;
+    const isDiff = display?.type === "diff";
+    this.#update(open, {
+      status: status === "ok" ? "completed" : "failed",
+      title: title && oneLine(title, TITLE_WIDTH),
+      ...(isDiff ? shownFor(display, this.#folder) : { content: [block(escapeControls(textOf(result)))] }),
+    });
+    if (display?.type === "todo") this.#send({ sessionUpdate: "plan", entries: planOf(display.items) });
+  }
+
+  /** Once a call has ended, nothing more is sent of it. */
+  #update(open: OpenCall | undefined, changes: Omit<acp.ToolCallUpdate, "toolCallId">): void {
+    if (!open || !this.#open.has(open)) return;
+    if (changes.status === "completed" || changes.status === "failed") this.#open.delete(open);
+    this.#send({ sessionUpdate: "tool_call_update", toolCallId: open.toolCallId, ...changes });
   }
 
   #replayWords(message: Message): void {
-    if (message.role === "user" && message.source === "person") {
-      // Parts after the first are attached files.
-      const [typed] = message.content;
-      if (typed?.type === "text") this.#chunk("user_message_chunk", typed.text);
-    }
+    // Parts after the first are attached files.
+    const [typed] = message.role === "user" && message.source === "person" ? message.content : [];
+    if (typed?.type === "text") this.#chunk("user_message_chunk", typed.text);
     for (const part of message.role === "assistant" ? message.parts : []) {
       if (part.type === "text") this.#chunk("agent_message_chunk", part.text);
       if (part.type === "reasoning") this.#chunk("agent_thought_chunk", part.text);
     }
   }
 
-  #notice(severity: "info" | "warning", text: string): void {
-    if (this.#showsNotices) this.#send({ sessionUpdate: "notice", severity, title: escapeControls(text) });
-    else this.aside(severity === "warning" ? `Warning: ${text}` : text);
+  #notice(event: AgentEvent): void {
+    const line = this.#describe(event) ?? "";
+    const { level, text } = event.type === "notice" ? event : ({ level: "info", text: line } as const);
+    if (!this.#showsNotices) this.aside(line);
+    else if (text) this.#send({ sessionUpdate: "notice", severity: level, title: escapeControls(text) });
   }
 
   #chunk(sessionUpdate: Chunk, text: string): void {

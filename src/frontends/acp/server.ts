@@ -7,10 +7,10 @@ import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
 import { locate } from "../../host/paths.ts";
 import { sessionsIn } from "../../kernel/session/store.ts";
+import { NoModelError } from "../../models/resolve.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
-import { lacksModel } from "../models.ts";
 import { invalid } from "./prompt.ts";
 import { EditorSession } from "./session.ts";
 
@@ -44,17 +44,13 @@ export async function serve(options: AgentOptions): Promise<number> {
 
   async function open(client: acp.AgentContext, request: SessionRequest): Promise<EditorSession> {
     const { cwd, sessionId, mcpServers = [] } = request;
+    const isStored = (): boolean => sessionsIn(locate(absolute(cwd))).some(({ id }) => id === sessionId);
+    if (sessionId !== undefined && (sessions.has(sessionId) || !isStored())) return named({ sessionId });
     const own = { ...options, cwd: absolute(cwd), session: { resume: sessionId }, mcpServers: serversFrom(mcpServers) };
     const session = new EditorSession(own, client, capabilities);
     await session.open();
     sessions.set(session.id, session);
     return session;
-  }
-
-  async function reopen(client: acp.AgentContext, request: acp.ResumeSessionRequest): Promise<EditorSession> {
-    const { sessionId, cwd } = request;
-    const isStored = (): boolean => sessionsIn(locate(absolute(cwd))).some(({ id }) => id === sessionId);
-    return sessions.has(sessionId) || !isStored() ? named(request) : open(client, request);
   }
 
   function named({ sessionId }: { sessionId: string }): EditorSession {
@@ -64,12 +60,8 @@ export async function serve(options: AgentOptions): Promise<number> {
   }
 
   const app = acp.agent({ name: "zencode" });
-  function answer<Method extends acp.AgentRequestMethod>(
-    method: Method,
-    handler: acp.AgentRequestHandlersByMethod[Method],
-  ): void {
+  const answer = <Method extends acp.AgentRequestMethod>(method: Method, handler: Handlers[Method]): unknown =>
     app.onRequest(method, explaining(handler, unanswered));
-  }
 
   answer("initialize", ({ params }) => {
     capabilities = params.clientCapabilities;
@@ -85,11 +77,11 @@ export async function serve(options: AgentOptions): Promise<number> {
     return { sessionId: session.id, ...(await session.introduce()) };
   });
   answer("session/load", async ({ client, params }) => {
-    const session = await reopen(client, params);
+    const session = await open(client, params);
     session.replay();
     return session.introduce();
   });
-  answer("session/resume", async ({ client, params }) => (await reopen(client, params)).introduce());
+  answer("session/resume", async ({ client, params }) => (await open(client, params)).introduce());
   answer("session/list", ({ params }) => ({ sessions: listed(absolute(params.cwd ?? resolve(options.cwd ?? "."))) }));
   answer("session/close", async ({ params }) => {
     await named(params).close();
@@ -120,6 +112,7 @@ export async function serve(options: AgentOptions): Promise<number> {
   return stop.exitStatus() ?? EXIT.done;
 }
 
+type Handlers = acp.AgentRequestHandlersByMethod;
 type SessionRequest = { cwd: string; sessionId?: string; mcpServers?: acp.McpServer[] };
 
 /** Editors show an error's message, which the library would replace with "Internal error". Notes what is under way. */
@@ -131,7 +124,7 @@ function explaining<Handler extends (context: never) => unknown>(handler: Handle
       return await answer;
     } catch (error) {
       if (error instanceof acp.RequestError) throw error;
-      throw new acp.RequestError(lacksModel(error) ? CODES.authRequired : CODES.internal, messageOf(error));
+      throw new acp.RequestError(error instanceof NoModelError ? CODES.authRequired : CODES.internal, messageOf(error));
     } finally {
       unanswered.delete(answer);
     }

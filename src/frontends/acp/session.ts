@@ -70,9 +70,8 @@ export class EditorSession {
     this.#narrator.beginTurn();
     try {
       const { text, attachments } = promptFrom(blocks);
-      const isCommand = await this.#runCommand(text, signal);
-      const result = isCommand ? undefined : await this.#handle.agent.send(text, { attachments, signal }).result;
-      const reason = result ? this.#stopReasonOf(result) : "end_turn";
+      if (await this.#runCommand(text, signal)) return signal.aborted ? "cancelled" : "end_turn";
+      const reason = this.#stopReasonOf(await this.#handle.agent.send(text, { attachments, signal }).result);
       return signal.aborted ? "cancelled" : reason;
     } catch (error) {
       if (signal.aborted) return "cancelled";
@@ -134,7 +133,7 @@ export class EditorSession {
     ];
     const { outcome } = await this.#client.request(
       "session/request_permission",
-      { sessionId: this.id, toolCall: this.#narrator.calls.question(request), options },
+      { sessionId: this.id, toolCall: this.#narrator.question(request), options },
       { cancellationSignal: signal, stopWaitingOnCancel: true },
     );
     const chosen = outcome.outcome === "selected" ? outcome.optionId : undefined;

@@ -57,11 +57,8 @@ export function usageOf(name: string, { takes = [""], about, flags }: Subcommand
 
 function flagLines(flags: Flags): string {
   const lines = Object.entries(flags).map(([name, flag]) => {
-    const { value = "", help, choices } = flag;
-    return helpLine(
-      `${spellingsOf(name, flag).join(", ")} ${value}`,
-      choices ? `${help}: ${choices.join(", ")}` : help,
-    );
+    const meaning = flag.choices ? `${flag.help}: ${flag.choices.join(", ")}` : flag.help;
+    return helpLine(`${spellingsOf(name, flag).join(", ")} ${flag.value ?? ""}`, meaning);
   });
   return lines.join("\n");
 }

@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
+import { parseArgs } from "node:util";
 import type { CommandOptions } from "../../agent/api.ts";
 import { MODES } from "../../kernel/approval.ts";
 import { THINKING_LEVELS } from "../../kernel/model.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { amount, type Flags, FOLDER_FLAGS, type Parsed, wholeNumber } from "../../util/flags.ts";
+import { amount, type Flags, FOLDER_FLAGS, type Parsed, parserOptions, wholeNumber } from "../../util/flags.ts";
 
 export const MODEL_FLAGS = {
   model: {
@@ -62,6 +63,13 @@ export const FLAG_GROUPS: Readonly<Record<string, Flags>> = {
 
 export const AGENT_FLAGS = { ...MODEL_FLAGS, ...PERMISSION_FLAGS, ...LIMIT_FLAGS };
 export const MAIN_FLAGS = { ...AGENT_FLAGS, ...SESSION_FLAGS, ...OUTPUT_FLAGS };
+
+/** The word that may name a command: the first that is neither a flag nor a flag's value. After `-p` it is a prompt. */
+export function firstWordOf(args: readonly string[]): { value: string; index: number } | undefined {
+  const { tokens } = parseArgs({ args: [...args], options: parserOptions(MAIN_FLAGS), strict: false, tokens: true });
+  const first = tokens.find((token) => token.kind !== "option" || token.name === "print");
+  return first?.kind === "positional" ? first : undefined;
+}
 
 export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS & typeof SESSION_FLAGS>["values"]): CommandOptions {
   if (values.continue && values.resume !== undefined) throw new ConfigError("Give --continue or --resume, not both.");

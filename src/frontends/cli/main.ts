@@ -1,12 +1,11 @@
 import { isatty } from "node:tty";
-import { parseArgs } from "node:util";
 import { version } from "../../../package.json";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
-import { parseFlags, parserOptions } from "../../util/flags.ts";
+import { parseFlags } from "../../util/flags.ts";
 import { helpFor, openProgram, usageOf } from "./commands.ts";
-import { agentOptionsFrom, MAIN_FLAGS } from "./flags.ts";
+import { agentOptionsFrom, firstWordOf, MAIN_FLAGS } from "./flags.ts";
 
 /** Picks a front end, loads only that one, and resolves to the exit status. */
 export async function main(args: readonly string[]): Promise<number> {
@@ -19,16 +18,15 @@ export async function main(args: readonly string[]): Promise<number> {
 }
 
 async function runCommand(args: readonly string[]): Promise<number | undefined> {
-  const { tokens } = parseArgs({ args: [...args], options: parserOptions(MAIN_FLAGS), strict: false, tokens: true });
-  const first = tokens.find((token) => token.kind !== "option" || token.name === "print");
-  if (first?.kind !== "positional") return undefined;
+  const first = firstWordOf(args);
+  if (!first) return undefined;
   const program = await openProgram();
   const command = Object.hasOwn(program.commands, first.value) && (await program.commands[first.value]?.load());
   if (!command) return undefined;
   const name = first.value;
-  if (tokens.some((token) => token.kind === "option" && token.name === "help")) return print(usageOf(name, command));
   const advice = `${command.flagHint ?? ""} See zencode ${name} --help.`.trimStart();
-  const parsed = parseFlags(args.toSpliced(first.index, 1), command.flags, advice);
+  const parsed = parseFlags(args.toSpliced(first.index, 1), { ...command.flags, help: MAIN_FLAGS.help }, advice);
+  if ("help" in parsed.values) return print(usageOf(name, command));
   const [argument] = parsed.positionals;
   if (argument !== undefined && !command.takes) {
     const folder = "cwd" in command.flags ? `For another folder, use zencode ${name} -C ${argument}.` : advice;

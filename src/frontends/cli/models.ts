@@ -1,9 +1,11 @@
 import type { Subcommand } from "../../kernel/feature.ts";
+import type { Provider } from "../../models/providers.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { formatTokens } from "../../util/figures.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
-import { type ModelInfo, openModels, type ProviderInfo } from "../models.ts";
+import { holdsWords, table } from "../../util/words.ts";
+import { knownModels, type ModelInfo, openModels } from "../models.ts";
 
 /** A provider with more models than this shows only its default until a filter asks for them. */
 const LONGEST_LIST = { withKey: 60, withoutKey: 8 };
@@ -11,9 +13,8 @@ const LONGEST_LIST = { withKey: 60, withoutKey: 8 };
 const HOW_TO_USE: Readonly<Record<string, string>> = {
   ollama: "--model ollama/ID, for any model that ollama list shows",
   "openai-compatible": "--model openai-compatible/ID --base-url URL",
-  local: "--model local runs a small model inside ZenCode",
 };
-const LOCAL: ProviderInfo = { name: "local", label: "Embedded", needsKey: false, hasKey: false, models: [] };
+const LOCAL = "local: needs no key\n  --model local runs a small model inside ZenCode";
 
 export const models: Subcommand<typeof FOLDER_FLAGS> = {
   takes: ["[FILTER]"],
@@ -21,42 +22,40 @@ export const models: Subcommand<typeof FOLDER_FLAGS> = {
 With FILTER, only the models whose PROVIDER/ID holds each of its words.`,
   flags: FOLDER_FLAGS,
   async run({ values, positionals }) {
-    const known = await openModels(values);
-    for (const warning of known.warnings) process.stderr.write(`zencode: ${escapeControls(warning)}\n`);
-    const words = positionals.join(" ").toLowerCase().split(/\s+/).filter(Boolean);
-    const sections = [...(await known.providers()), LOCAL].flatMap((provider) => sectionOf(provider, words));
-    const text =
-      sections.length === 0
-        ? `No listed model matches "${words.join(" ")}". Any id still works, as --model PROVIDER/ID.`
-        : `${sections.join("\n\n")}\n\n* marks a provider's default. Prices are US dollars for a million tokens in / out.\nChoose with --model PROVIDER/ID. Ids that are not listed work too.`;
+    const { project, providers, keys } = await openModels(values);
+    for (const warning of project.warnings) process.stderr.write(`zencode: ${escapeControls(warning)}\n`);
+    const filter = positionals.join(" ").trim();
+    const sections = await Promise.all(providers.map((each) => sectionOf(each, keys.find(each)?.source, filter)));
+    const listed = [...sections, holdsWords("local", filter) && LOCAL].filter(Boolean).join("\n\n");
+    const text = listed
+      ? `${listed}\n\n* marks a provider's default. Prices are US dollars for a million tokens in / out.\nChoose with --model PROVIDER/ID. Ids that are not listed work too.`
+      : `No listed model matches "${filter}". Any id still works, as --model PROVIDER/ID.`;
     process.stdout.write(`${escapeControls(text)}\n`);
     return EXIT.done;
   },
 };
 
-function sectionOf(provider: ProviderInfo, words: readonly string[]): string[] {
+async function sectionOf(provider: Provider, keySource: string | undefined, filter: string): Promise<string> {
   const { name, defaultModel } = provider;
-  const matches = (text: string): boolean => words.every((word) => text.toLowerCase().includes(word));
-  const matching = provider.models.filter(({ id }) => matches(id));
-  if (matching.length === 0 && !matches(name)) return [];
-  const folded = words.length === 0 && matching.length > LONGEST_LIST[provider.hasKey ? "withKey" : "withoutKey"];
-  const shown = folded ? matching.filter(({ id }) => id === defaultModel) : matching;
-  const width = Math.max(...shown.map(({ id }) => id.length));
-  const lines = shown.map((model) => `${model.id === defaultModel ? "*" : " "} ${rowOf(model, width)}`);
-  if (folded) lines.push(`  and ${matching.length - shown.length} more: zencode models ${name}`);
-  if (lines.length === 0) lines.push(`  ${HOW_TO_USE[name] ?? `--model ${name}/ID`}`);
-  return [[`${name}: ${keyStateOf(provider)}`, ...lines].join("\n")];
+  const isDefault = ({ id }: ModelInfo): boolean => id === `${name}/${defaultModel}`;
+  const matching = (await knownModels(provider)).filter(({ id }) => holdsWords(id, filter));
+  if (matching.length === 0 && !holdsWords(name, filter)) return "";
+  const folded = !filter && matching.length > LONGEST_LIST[keySource ? "withKey" : "withoutKey"];
+  const shown = folded ? matching.filter(isDefault) : matching;
+  const rows = table(shown.map((model) => [`${isDefault(model) ? "*" : " "} ${model.id}`, ...factsOf(model)]));
+  return [
+    `${name}: ${keySource ? `✓ key from ${keySource}` : describeMissingKey(provider)}`,
+    rows || `  ${HOW_TO_USE[name] ?? `--model ${name}/ID`}`,
+    ...(folded ? [`  and ${matching.length - shown.length} more: zencode models ${name}`] : []),
+  ].join("\n");
 }
 
-function keyStateOf({ keySource, needsKey, keyVariable }: ProviderInfo): string {
-  if (keySource) return `✓ key from ${keySource}`;
-  if (needsKey) return `no key (set ${keyVariable})`;
-  return keyVariable ? `no key (set ${keyVariable} if it needs one)` : "needs no key";
+function describeMissingKey({ kind, keyVariables: [variable] }: Provider): string {
+  return variable ? `no key (set ${variable}${kind === "server" ? " if it needs one" : ""})` : "needs no key";
 }
 
-function rowOf({ id, contextWindow, price, images }: ModelInfo, width: number): string {
+function factsOf({ contextWindow, price, images }: ModelInfo): string[] {
   const dollars = (rate: number): string => `$${rate.toFixed(rate > 0 && rate < 0.1 ? 3 : 2)}`;
-  const size = contextWindow ? formatTokens(contextWindow) : "?";
-  const rates = price ? `${dollars(price.input).padStart(6)} / ${dollars(price.output)}` : "price unknown";
-  return `${id.padEnd(width)}  ${size.padStart(5)}  ${rates.padEnd(16)}  ${images ? "images" : ""}`.trimEnd();
+  const rates = price ? `${dollars(price.input)} / ${dollars(price.output)}` : "price unknown";
+  return [contextWindow ? formatTokens(contextWindow) : "?", rates, images ? "images" : ""];
 }

@@ -33,14 +33,11 @@ export const sessions: Subcommand<typeof SESSIONS_FLAGS> = {
 };
 
 function rowOf({ id, updatedAt, turns, title }: SessionInfo): string {
-  const lead = `${id}  ${localTime(updatedAt)}  ${plural(turns, "turn").padEnd(9)}  `;
+  const time = new Date(updatedAt);
+  const local = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString();
+  const lead = `${id}  ${local.slice(0, 16).replace("T", " ")}  ${plural(turns, "turn").padEnd(9)}  `;
   const { columns } = process.stdout;
   return `${lead}${oneLine(title, columns ? Math.max(MIN_TITLE_WIDTH, columns - lead.length) : TITLE_WIDTH)}\n`;
-}
-
-function localTime(iso: string): string {
-  const time = new Date(iso);
-  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
 }
 
 const TRUST_FLAGS = {

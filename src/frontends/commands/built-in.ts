@@ -5,7 +5,8 @@ import { pathToFileURL } from "node:url";
 import { MODES, type Mode } from "../../kernel/approval.ts";
 import type { ActionCommand } from "../../kernel/extension.ts";
 import { describeReport } from "../../util/change-report.ts";
-import { formatCost, formatShare, formatTokens } from "../../util/figures.ts";
+import { formatCost, formatShare, formatTokens, progressBar } from "../../util/figures.ts";
+import { oneOf } from "../../util/flags.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
 import { plural } from "../../util/words.ts";
 import { tokensInUse } from "../agent-handle.ts";
@@ -18,13 +19,12 @@ export const MODE_MEANINGS: Readonly<Record<Mode, string>> = {
   yolo: "no sandbox and no questions",
 };
 
-/** Each part has a pattern as well as a colour, so that the bar reads without colour. */
 const CONTEXT_PARTS = [
-  { key: "system", label: "Instructions", colour: "magenta", cell: "█" },
-  { key: "tools", label: "Tools", colour: "blue", cell: "▓" },
-  { key: "user", label: "Your messages", colour: "cyan", cell: "▒" },
-  { key: "replies", label: "Replies", colour: "green", cell: "▚" },
-  { key: "results", label: "Tool results", colour: "yellow", cell: "▄" },
+  ["system", "Instructions"],
+  ["tools", "Tools"],
+  ["user", "Your messages"],
+  ["replies", "Replies"],
+  ["results", "Tool results"],
 ] as const;
 
 export function builtInCommands(front: FrontEnd): ActionCommand[] {
@@ -65,9 +65,8 @@ export function builtInCommands(front: FrontEnd): ActionCommand[] {
 
 async function switchMode({ handle, ui }: FrontEnd, name: string): Promise<void> {
   const choices = MODES.map((value) => ({ label: value, detail: MODE_MEANINGS[value], value }));
-  const named = MODES.find((each) => each === name.toLowerCase());
-  if (name && !named) throw new Error(`The modes are ${MODES.join(", ")}.`);
-  const mode = named ?? (await ui.pick("Mode", choices, { selected: handle.agent.status().mode }));
+  const selected = handle.agent.status().mode;
+  const mode = name ? oneOf("The mode", name, MODES) : await ui.pick("Mode", choices, { selected });
   if (!mode) return;
   await handle.configure({ mode });
   ui.say(`In ${mode} mode: ${MODE_MEANINGS[mode]}.`);
@@ -76,21 +75,12 @@ async function switchMode({ handle, ui }: FrontEnd, name: string): Promise<void>
 function showContext({ handle, ui }: FrontEnd): void {
   const status = handle.agent.status();
   const [used, window] = [tokensInUse(status), status.contextWindow];
-  const cells = Math.max(CONTEXT_PARTS.length, Math.min(60, ui.width() - 4));
-  const row = (cell: string, label: string, tokens: number): string =>
-    `${cell} ${label.padEnd(14)}${formatTokens(tokens).padStart(6)}`;
-  ui.print((paint) => {
-    const free = paint("dim", "·");
-    const filled = CONTEXT_PARTS.flatMap(({ key, colour, cell }) =>
-      Array<string>(Math.ceil((cells * status.context[key]) / Math.max(used, window))).fill(paint(colour, cell)),
-    );
-    return [
-      `About ${formatTokens(used)} of ${formatTokens(window)} tokens (${Math.round((100 * used) / window)}%)`,
-      Array.from({ length: cells }, (_, index) => filled[index] ?? free).join(""),
-      ...CONTEXT_PARTS.map(({ key, label, colour, cell }) => row(paint(colour, cell), label, status.context[key])),
-      row(free, "Free", Math.max(0, window - used)),
-    ];
-  });
+  const row = (tokens: number): string => `${progressBar(tokens / window)} ${formatTokens(tokens)}`;
+  ui.list([
+    ...CONTEXT_PARTS.map(([key, label]) => [label, row(status.context[key])] as const),
+    ["In all", `${row(used)} of ${formatTokens(window)} tokens (${formatShare(used, window)})`],
+    ["Free", row(Math.max(0, window - used))],
+  ]);
 }
 
 function showCost({ handle, ui }: FrontEnd): void {

@@ -1,10 +1,11 @@
 // `/model`, and the first run, which offers the same ways to get a model.
 
 import type { Choice } from "../../kernel/extension.ts";
-import { type LocalServer, NoKeyError } from "../../models/resolve.ts";
+import type { Provider } from "../../models/providers.ts";
+import { type LocalServer, NoKeyError, NoModelError } from "../../models/resolve.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { formatBytes, formatTokens } from "../../util/figures.ts";
-import { lacksModel, type ModelInfo, type Models, openModels, type ProviderInfo } from "../models.ts";
+import { type ModelInfo, type Models, openModels } from "../models.ts";
 import type { FrontEnd } from "./ui.ts";
 
 type Chosen = { model: string; baseUrl?: string; addedKey?: boolean };
@@ -30,14 +31,13 @@ export async function switchModel(front: FrontEnd, id: string, signal: AbortSign
   await handle.configure(changes);
   const { model } = handle.agent.status();
   // A server is no use without its address. A vendor's --base-url was given for this run only.
-  const isServer = (await models.providers()).some(({ name, needsKey }) => !needsKey && model.startsWith(`${name}/`));
-  await models.remember({ model, baseUrl: isServer ? handle.options.baseUrl : undefined });
+  await models.remember({ model, baseUrl: models.isOnServer(model) ? handle.options.baseUrl : undefined });
   ui.say(`Using ${model}, now and by default.`);
 }
 
 /** Opens the agent after `failure`, if all that it lacked was a model. Otherwise, or on backing out, throws that. */
 export async function firstRun(front: FrontEnd, failure: unknown, signal: AbortSignal): Promise<void> {
-  if (!lacksModel(failure)) throw failure;
+  if (!(failure instanceof NoModelError)) throw failure;
   const { handle, ui } = front;
   const models = await openModels(handle.options);
   // With no model named, the chooser says all that the error would.
@@ -82,7 +82,7 @@ function factsOf({ contextWindow, price }: ModelInfo): string {
 
 async function fromKey(context: Context): Promise<Chosen | undefined> {
   const { ui, models } = context;
-  const vendors = (await models.providers()).filter(({ needsKey }) => needsKey);
+  const vendors = models.providers.filter(({ kind }) => kind === "vendor");
   const choices = vendors.map((value) => ({ label: value.label, detail: value.keyPage, value }));
   const provider = await ui.pick("Whose key?", choices);
   const key = provider && (await workingKey(context, provider));
@@ -90,10 +90,10 @@ async function fromKey(context: Context): Promise<Chosen | undefined> {
   const { path, overriddenBy } = await models.storeKey(provider.name, key);
   ui.say(`The key is stored in ${path}, which only you can read.`);
   if (overriddenBy) ui.say(`The key from ${overriddenBy} comes first, so that one is used.`, "warning");
-  return { model: provider.defaultModel ?? provider.name, addedKey: true };
+  return { model: [provider.name, provider.defaultModel].filter(Boolean).join("/"), addedKey: true };
 }
 
-async function workingKey({ ui, models, signal }: Context, provider: ProviderInfo): Promise<string | undefined> {
+async function workingKey({ ui, models, signal }: Context, provider: Provider): Promise<string | undefined> {
   while (true) {
     const pasted = await ui.ask?.(`Paste your ${provider.label} key`, { secret: true });
     if (pasted === undefined) return undefined;

@@ -43,14 +43,16 @@ export class CommandTable {
 
   /**
    * What the text asks for. Undefined if it is to be sent as a prompt, which the agent expands if it names one.
-   * Throws if there is no such command, or the command takes no argument and has one.
+   * Throws if a command takes no argument and has one, or if the text is taken for a mistyped command.
    */
   async actionFor(text: string): Promise<((signal: AbortSignal) => Promise<void>) | undefined> {
     const [head, name] = INVOCATION.exec(text) ?? [];
     if (!head || !name) return undefined;
     const command = named(this.#builtIn, name) ?? named(await this.reload(), name);
-    if (!command) throw new Error(`There is no command /${name}. /help lists them.`);
     const argument = text.slice(head.length).trim();
+    // `/tmp is full` may be a prompt. Only a front end with a draft to put it back in can afford to refuse it.
+    if (!command && argument && !this.#front.editPrompt) return undefined;
+    if (!command) throw new Error(`There is no command /${name}. /help lists them.`);
     checkArgument(`/${command.name}`, command.takes, argument);
     return "run" in command ? async (signal) => command.run(argument, this.#front.ui, signal) : undefined;
   }

@@ -25,7 +25,6 @@ export type Definitions = readonly (readonly [term: string, meaning: string])[];
 
 /** What the built-in commands use beyond `Ui`. */
 export interface FrontEndUi extends Ui {
-  width(): number;
   list(definitions: Definitions): void;
   pick<T>(title: string, choices: readonly Choice<T>[], options?: PickOptions<T>): Promise<T | undefined>;
   /** Only where what is typed can be hidden. */
@@ -55,7 +54,6 @@ export function textUi(
     return choices[(await choose(escapeControls(title), labels)) ?? -1]?.value;
   }
   return {
-    width: () => 80,
     say: (text, level = "info") => write(LEVEL_LABELS[level] + escapeControls(text)),
     print: (lines) => print(lines(plain)),
     list: (definitions) => write(escapeControls(table(definitions))),

@@ -19,11 +19,12 @@ export async function runApp(options: AgentOptions, firstPrompt: string): Promis
     commands: () => conversation.commands.all,
     // With no list, `@` completes nothing, and a path typed in full is still attached.
     files: () => started.then(() => handle.agent.files(AbortSignal.timeout(20_000))).catch(() => []),
-    changed: () => view.screen.refresh(),
+    redraw: () => view.screen.refresh(),
   });
-  const view: View = new View(editor, () => conversation.status());
+  const view: View = new View(editor);
+  /** Its reason is the exit status, or why no agent could be opened. */
   const leaving = new AbortController();
-  const quit = (): void => leaving.abort();
+  const quit = (): void => leaving.abort(EXIT.done);
   const conversation: Conversation = new Conversation(view, options, quit);
   const { handle } = conversation;
 
@@ -34,34 +35,23 @@ export async function runApp(options: AgentOptions, firstPrompt: string): Promis
   });
   process.stdin.on("end", quit);
   const stop = stopOn("SIGTERM", "SIGHUP");
-  let status = EXIT.done;
-  process.on("SIGINT", () => {
-    if (!hasTerminal()) return; // Ctrl+C, meant for the external editor
-    status = EXIT.aborted;
-    quit();
-  });
+  // Without the terminal, it is a Ctrl+C that was meant for the external editor.
+  process.on("SIGINT", () => hasTerminal() && leaving.abort(EXIT.aborted));
   stop.signal.addEventListener("abort", quit);
   view.screen.draw();
 
-  let failure: unknown;
-  function fail(error: unknown): void {
-    failure = error;
-    conversation.interrupt();
-    quit();
-  }
-  const started: Promise<void> = conversation.work(
-    (signal) => start(conversation.front, signal).catch(fail),
-    "Starting",
-  );
+  leaving.signal.addEventListener("abort", () => conversation.interrupt());
+  const open = (signal: AbortSignal): Promise<void> =>
+    start(conversation.front, signal).catch((error) => leaving.abort(error));
+  const started: Promise<void> = conversation.work(open, "Starting");
   if (firstPrompt) conversation.submit(firstPrompt);
   try {
     await once(leaving.signal, "abort");
-    if (failure) throw failure;
-    conversation.interrupt();
+    if (typeof leaving.signal.reason !== "number") throw leaving.signal.reason;
     const resume = resumeCommand(handle);
     await handle.close();
     if (resume) view.transcript.block([`  ${dim("To go on:")} ${resume}`]);
-    return stop.exitStatus() ?? status;
+    return stop.exitStatus() ?? leaving.signal.reason;
   } finally {
     view.screen.clear();
   }

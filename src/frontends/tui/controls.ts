@@ -40,14 +40,14 @@ async function route(conversation: Conversation, input: Input, hint: string | un
   // It stops the whole job, as the terminal would have. The call to `kill` returns when the job goes on.
   if (key === "ctrl+z") return screen.lend(() => process.kill(0, "SIGTSTP"));
   if (key === "ctrl+l") return screen.scrollAway();
-  if (dialogs.current?.handle(input)) return;
-  if (key === "enter" && dialogs.current && isBusy) return keepDraft(view);
+  if (dialogs.handle(input)) return;
+  if (key === "enter" && dialogs.isOpen && isBusy) return keepDraft(view);
   if (key === "escape") return onEscape(conversation, hint);
   if (key === "ctrl+c") return onCtrlC(conversation, hint);
   if (key === "ctrl+d" && !editor.draft.text) return front.quit();
   if (key === "ctrl+o") return view.transcript.expand();
   if (key === "ctrl+g") return editOutside(view);
-  if (key === "ctrl+r" && !dialogs.current) return searchHistory(view);
+  if (key === "ctrl+r" && !dialogs.isOpen) return searchHistory(view);
   if (key === "shift+tab") return handle.isOpen && conversation.setMode(NEXT_MODE[handle.agent.status().mode]);
   const submission = editor.handle(input, screen.width);
   return submission && conversation.submit(submission.text, submission.typed);
@@ -55,17 +55,15 @@ async function route(conversation: Conversation, input: Input, hint: string | un
 
 /** This Enter ends a sentence. It neither answers the open question nor sends past it. */
 function keepDraft(view: View): void {
-  const { draft, completion } = view.editor;
-  if (completion.adds) completion.accept();
-  else if (/[^\n]$/.test(draft.text.slice(0, draft.caret))) draft.insert("\n");
-  completion.close();
+  const { editor } = view;
+  if (!editor.complete() && /[^\n]$/.test(editor.draft.before)) editor.draft.insert("\n");
   view.hint = "Answer first: ↓ or ↑, then Enter";
 }
 
 function onEscape(conversation: Conversation, hint: string | undefined): void {
   const { view, handle, isBusy } = conversation;
-  view.editor.completion.close();
-  if (view.dialogs.current) return; // the menu was in the question's way
+  view.editor.closeMenu();
+  if (view.dialogs.isOpen) return; // the menu was in the question's way
   if (isBusy) conversation.interrupt();
   else if (hint === REWIND_HINT) conversation.submit("/rewind");
   else if (!view.editor.draft.text && handle.resumableId()) view.hint = REWIND_HINT;
@@ -75,7 +73,7 @@ function onCtrlC(conversation: Conversation, hint: string | undefined): void {
   const { view, front } = conversation;
   if (conversation.interrupt()) return;
   if (view.editor.draft.text) {
-    view.editor.clear();
+    view.editor.replace("");
     view.hint = "Up brings the draft back";
   } else if (hint === QUIT_HINT) front.quit();
   else view.hint = QUIT_HINT;
@@ -84,9 +82,7 @@ function onCtrlC(conversation: Conversation, hint: string | undefined): void {
 async function searchHistory({ editor, ui }: View): Promise<void> {
   const choices = editor.history.newestFirst().map((text) => ({ label: hideKeys(text.slice(0, 2000)), value: text }));
   const chosen = await ui.pick("Earlier prompts", choices, { search: true });
-  if (chosen === undefined) return;
-  if (editor.draft.text) editor.clear();
-  editor.set(chosen);
+  if (chosen !== undefined) editor.replace(chosen);
 }
 
 async function editOutside({ editor, screen }: View): Promise<void> {

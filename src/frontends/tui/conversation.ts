@@ -1,6 +1,5 @@
-import type { AgentStatus } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
-import type { Approval, ApprovalRequest, Mode } from "../../kernel/approval.ts";
+import type { Approval, ApprovalRequest, Approver, Mode } from "../../kernel/approval.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
 import { mentionsIn } from "../../util/mentions.ts";
@@ -11,7 +10,7 @@ import { KEYS } from "./controls.ts";
 import type { Submission } from "./editor/editor.ts";
 import { Activity, TICK_MS } from "./status.ts";
 import { readTurns, replay } from "./transcript/replay.ts";
-import type { Status, View } from "./view.ts";
+import type { View } from "./view.ts";
 
 const CARRY_OUT = [
   { label: "Yes", detail: "in auto mode", value: "auto" },
@@ -25,25 +24,17 @@ export class Conversation {
   readonly handle: AgentHandle;
   readonly front: Required<FrontEnd>;
   readonly commands: CommandTable;
-  readonly #waiting: Submission[] = [];
-  #work: { controller: AbortController; activity: Activity } | undefined;
-  /** Messages given to the running turn that it has not read yet. Undefined between turns. */
-  #steering: Submission[] | undefined;
+  #work: AbortController | undefined;
   /** Withdraws the question that followed the last turn. */
   #offer = new AbortController();
-  /** Taken when something changes, so that drawing a frame never counts anything. */
-  #agentStatus: AgentStatus | undefined;
 
   constructor(view: View, options: AgentOptions, quit: () => void) {
-    const listening: AgentOptions = {
-      ...options,
-      onEvent: (event) => {
-        options.onEvent?.(event);
-        this.#onEvent(event);
-      },
-      approve: (request, { signal }) => this.#approve(request, signal),
+    const onEvent = (event: AgentEvent): void => {
+      options.onEvent?.(event);
+      this.#onEvent(event);
     };
-    const handle = new AgentHandle(listening, { interactive: true });
+    const approve: Approver = (request, { signal }) => this.#approve(request, signal);
+    const handle = new AgentHandle({ ...options, onEvent, approve }, { interactive: true });
     this.view = view;
     this.handle = handle;
     this.front = {
@@ -61,15 +52,6 @@ export class Conversation {
     return this.#work !== undefined;
   }
 
-  status(): Status {
-    return {
-      agent: this.#agentStatus,
-      activity: this.#work?.activity,
-      waiting: [...(this.#steering ?? []), ...this.#waiting].map(({ typed }) => typed),
-      steers: this.#steering !== undefined && !this.handle.options.attempts,
-    };
-  }
-
   submit(text: string, typed = text): void {
     const submission = { text, typed };
     const isPrompt = !isInvocation(text) && !text.startsWith("!");
@@ -77,15 +59,14 @@ export class Conversation {
     if (!this.#work) void this.work((signal) => this.#carryOut(submission, signal));
     else if (this.handle.isOpen && this.commands.runsAnytime(text)) {
       this.#carryOut(submission, new AbortController().signal).then(() => this.#refresh(), this.view.showError);
-    } else if (isPrompt && this.#steering) void this.#steer(submission, this.#steering);
-    else this.#waiting.push(submission);
+    } else if (isPrompt && this.view.steers) void this.#steer(submission);
+    else this.view.waiting.push(submission);
   }
 
   /** False if there was nothing left to stop. */
   interrupt(): boolean {
-    const controller = this.#work?.controller;
-    if (!controller || controller.signal.aborted) return false;
-    controller.abort();
+    if (!this.#work || this.#work.signal.aborted) return false;
+    this.#work.abort();
     return true;
   }
 
@@ -97,18 +78,19 @@ export class Conversation {
   /** Does one thing under the spinner, and then starts on what has been waiting. */
   async work(task: (signal: AbortSignal) => Promise<void>, doing = "Working"): Promise<void> {
     const { view } = this;
-    const controller = new AbortController();
-    const { signal } = controller;
-    this.#work = { controller, activity: new Activity(doing) };
-    const ticker = setInterval(() => view.dialogs.current ?? view.screen.refresh(), TICK_MS);
+    this.#work = new AbortController();
+    const { signal } = this.#work;
+    view.activity = new Activity(doing);
+    const ticker = setInterval(() => view.dialogs.isOpen || view.screen.refresh(), TICK_MS);
     await task(signal).catch((error) => (signal.aborted ? view.ui.say("Interrupted.") : view.showError(error)));
     clearInterval(ticker);
-    this.#work = undefined;
+    [this.#work, view.activity] = [undefined, undefined];
     this.#refresh();
-    this.commands.reload().then(() => view.editor.completion.commandsChanged(), view.showError);
+    this.commands.reload().then(() => view.editor.refreshMenu(), view.showError);
     // Someone who stops the work wants to think again before more of it starts.
-    if (signal.aborted && this.#waiting.length > 0) view.editor.giveBack(joined(this.#waiting.splice(0)).text);
-    const next = this.#waiting.shift();
+    const unsent = signal.aborted ? view.waiting.splice(0).map(({ text }) => text) : [];
+    if (unsent.length > 0) view.editor.giveBack(unsent.join("\n"));
+    const next = view.waiting.shift();
     if (next) this.submit(next.text, next.typed);
     else view.ringIfAway();
   }
@@ -127,13 +109,13 @@ export class Conversation {
 
   /** Only an `@` in what was `typed` attaches a file: one in a long paste was not meant to. */
   async #runTurn({ text, typed }: Submission, signal: AbortSignal): Promise<void> {
-    await this.view.transcript.loadMarkdown();
-    const turn = this.handle.agent.send(text, { signal, attachments: mentionsIn(typed) });
-    this.#steering = [];
+    const { view, handle } = this;
+    await view.transcript.loadMarkdown();
+    const turn = handle.agent.send(text, { signal, attachments: mentionsIn(typed) });
+    view.steers = !handle.options.attempts;
     const result = await turn.result;
-    if (this.#steering.length > 0) this.#waiting.unshift(joined(this.#steering));
-    this.#steering = undefined;
-    if (this.#waiting.length === 0 && result.status === "done") this.#followUp(result).catch(this.view.showError);
+    view.steers = false;
+    if (view.waiting.length === 0 && result.status === "done") this.#followUp(result).catch(view.showError);
   }
 
   /** No question here has to be answered: sending anything else withdraws it. */
@@ -148,11 +130,13 @@ export class Conversation {
     this.submit("Carry out the plan.");
   }
 
-  async #steer(submission: Submission, unread: Submission[]): Promise<void> {
-    unread.push(submission);
+  /** A message that the turn never reads stays waiting, and is sent after it. */
+  async #steer(submission: Submission): Promise<void> {
+    const { waiting, transcript } = this.view;
+    waiting.push(submission);
     if (!(await this.handle.agent.steer(submission.text, mentionsIn(submission.typed)))) return;
-    unread.splice(unread.indexOf(submission), 1);
-    this.view.transcript.prompt(submission.typed);
+    if (waiting.includes(submission)) waiting.splice(waiting.indexOf(submission), 1);
+    transcript.prompt(submission.typed);
   }
 
   async #runShell(command: string, signal: AbortSignal): Promise<void> {
@@ -168,18 +152,13 @@ export class Conversation {
 
   #onEvent(event: AgentEvent): void {
     this.view.transcript.show(event);
-    this.#work?.activity.note(event);
+    this.view.activity?.note(event);
     if (event.type === "request" || event.type === "message" || event.type === "compaction") this.#refresh();
     else this.view.screen.refresh();
   }
 
   #refresh(): void {
-    if (this.handle.isOpen) this.#agentStatus = this.handle.agent.status();
+    if (this.handle.isOpen) this.view.agentStatus = this.handle.agent.status();
     this.view.screen.refresh();
   }
-}
-
-function joined(submissions: readonly Submission[]): Submission {
-  const all = (key: keyof Submission): string => submissions.map((each) => each[key]).join("\n");
-  return { text: all("text"), typed: all("typed") };
 }

@@ -1,111 +1,113 @@
 import type { Choice } from "../../kernel/extension.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
+import { holdsWords } from "../../util/words.ts";
 import type { PickOptions } from "../commands/ui.ts";
 import { Draft } from "./editor/draft.ts";
 import { viewDraft } from "./editor/draft-view.ts";
-import { Menu } from "./menu.ts";
+import { Menu, VERTICAL } from "./menu.ts";
 import { type Input, keyOf } from "./screen/keyboard.ts";
 import { paragraph } from "./screen/layout.ts";
 import type { Frame } from "./screen/screen.ts";
 import { bold, cyan, dim, yellow } from "./screen/style.ts";
 
-/** Something that waits for the user's answer. */
-interface Dialog {
-  /** False if the input is for the draft. */
+/** With a caret, a dialog takes the prompt's place. Without, the prompt stays live beneath it. */
+type DialogFrame = Pick<Frame, "rows"> & Partial<Frame>;
+
+/** What stands under a dialog's title. */
+interface Form<T> {
+  /** What Enter would answer now. */
+  chosen(): { value: T } | undefined;
+  /** Gets every input but the Enter that answers and the keys that back out. False if it is for the draft. */
   handle(input: Input): boolean;
-  /** With a caret, the dialog takes the prompt's place. Without, the prompt stays live beneath it. */
-  view(width: number, height: number): Pick<Frame, "rows"> & Partial<Frame>;
+  /** Whether the key is the draft's, even if it would back out. */
+  passes?(key: string): boolean;
+  view(width: number, height: number): DialogFrame;
 }
 
-/** Closes a dialog. Undefined means that the user backed out. */
-type Answer<T> = (value: T | undefined) => void;
+type Dialog = { title: string; form: Form<unknown>; close(answered: boolean): void };
 
-const MOVES: Readonly<Record<string, -1 | 1>> = { up: -1, "ctrl+p": -1, down: 1, "ctrl+n": 1, "ctrl+r": 1, tab: 1 };
+const LIST_MOVES: typeof VERTICAL = { ...VERTICAL, "ctrl+r": 1, tab: 1 };
 const LISTED = 10;
 const FIELD_ROWS = 4;
 
 /** Shows one dialog at a time, in the order that they were opened. */
 export class Dialogs {
-  #open: Dialog[] = [];
+  readonly #open = new Set<Dialog>();
   readonly #changed: () => void;
 
   constructor(changed: () => void) {
     this.#changed = changed;
   }
 
-  get current(): Dialog | undefined {
-    return this.#open[0];
+  get isOpen(): boolean {
+    return this.#open.size > 0;
   }
 
-  show<T>(create: (answer: Answer<T>) => Dialog, signal?: AbortSignal): Promise<T | undefined> {
-    if (signal?.aborted) return Promise.resolve(undefined);
+  /** Undefined if the user backs out, or the signal withdraws it. */
+  async show<T>(title: string, form: Form<T>, signal?: AbortSignal): Promise<T | undefined> {
+    if (signal?.aborted) return undefined;
     return new Promise((resolve) => {
-      const withdraw = (): void => answer(undefined);
-      const answer: Answer<T> = (value) => {
+      const withdraw = (): void => close(false);
+      const close = (answered: boolean): void => {
         signal?.removeEventListener("abort", withdraw);
-        this.#open = this.#open.filter((other) => other !== dialog);
+        this.#open.delete(dialog);
         this.#changed();
-        resolve(value);
+        resolve(answered ? form.chosen()?.value : undefined);
       };
-      const dialog = create(answer);
+      const dialog = { title, form, close };
       signal?.addEventListener("abort", withdraw);
-      this.#open.push(dialog);
+      this.#open.add(dialog);
       this.#changed();
     });
   }
-}
 
-function backsOut(input: Input): boolean {
-  return keyOf(input) === "escape" || keyOf(input) === "ctrl+c";
+  /** False if the input is for the draft. */
+  handle(input: Input): boolean {
+    const [dialog] = this.#open;
+    const key = keyOf(input);
+    if (!dialog || dialog.form.passes?.(key)) return false;
+    if (key === "escape" || key === "ctrl+c") dialog.close(false);
+    else if (key === "enter" && dialog.form.chosen()) dialog.close(true);
+    else return dialog.form.handle(input);
+    return true;
+  }
+
+  view(width: number, height: number): DialogFrame | undefined {
+    const [dialog] = this.#open;
+    if (!dialog) return undefined;
+    const { rows, caret } = dialog.form.view(width, Math.max(2, height - 3));
+    const head = paragraph(dialog.title, width, bold, (caret ? cyan : yellow)("? "));
+    const keys = `  ${dialog.form.chosen() ? "Enter confirms" : "↓ to choose, then Enter"} · Esc cancels`;
+    return { rows: [...head, ...rows, dim(keys)], caret: caret && { ...caret, row: head.length + caret.row } };
+  }
 }
 
 /** A list that the user asked for, so Enter takes the first choice at once. */
-export function picker<T>(
-  title: string,
-  choices: readonly Choice<T>[],
-  options: PickOptions<T>,
-  answer: Answer<T>,
-): Dialog {
+export function picker<T>(choices: readonly Choice<T>[], { search, other, selected }: PickOptions<T>): Form<T> {
   const query = new Draft();
-  const start = choices.findIndex(({ value }) => value === options.selected);
-  let menu = new Menu(choices, Math.max(0, start));
+  let menu = new Menu(choices, selected);
 
-  function narrow(): void {
+  function narrow(input: Input): void {
+    query.handle(input);
     const typed = query.value.trim();
-    const words = typed.toLowerCase().split(/\s+/);
-    const matching = choices.filter(({ label, detail = "" }) => {
-      const text = `${label} ${detail}`.toLowerCase();
-      return words.every((word) => text.includes(word));
-    });
-    const other = choices.some(({ label }) => label === typed) ? undefined : options.other?.(typed);
-    menu = new Menu(other ? [...matching, other] : matching, 0);
+    const matching = choices.filter(({ label, detail = "" }) => holdsWords(`${label} ${detail}`, typed));
+    const added = choices.some(({ label }) => label === typed) ? undefined : other?.(typed);
+    menu = new Menu(added ? [...matching, added] : matching);
   }
 
   return {
+    chosen: () => menu.selected,
     handle(input) {
-      const by = MOVES[keyOf(input)];
-      if (backsOut(input)) answer(undefined);
-      else if (by) menu.move(by);
-      else if (keyOf(input) === "enter" && menu.selected) answer(menu.selected.value);
-      else if (options.search && query.handle(input)) narrow();
+      const by = LIST_MOVES[keyOf(input)];
+      if (by) menu.move(by);
+      else if (search) narrow(input);
       return true;
     },
     view(width, height) {
-      const head = paragraph(title, width, bold, cyan("? "));
-      const list = menu.rows(width, Math.max(2, Math.min(LISTED, height - head.length - 2)));
-      const foot = dim("  ↑↓ move · Enter picks · Esc cancels");
-      if (!options.search)
-        return { rows: [...head, ...list, foot], caret: { row: head.length + (menu.index ?? 0), column: 0 } };
-      const field = viewDraft(hideKeys(query.text), query.caret, "  ", width, 1);
-      return {
-        rows: [
-          ...head,
-          ...(query.text ? field.rows : [dim("  Type to search")]),
-          ...(list.length > 0 ? list : [dim("  Nothing matches")]),
-          foot,
-        ],
-        caret: { row: head.length, column: field.caret.column },
-      };
+      const list = menu.selected ? menu.rows(width, Math.min(LISTED, height)) : [dim("  Nothing matches")];
+      if (!search) return { rows: list, caret: { row: menu.index ?? 0, column: 0 } };
+      const { rows, caret } = viewDraft(hideKeys(query.text), query.caret, "  ", width, 1);
+      return { rows: [...(query.text ? rows : [dim("  Type to search")]), ...list], caret };
     },
   };
 }
@@ -116,54 +118,32 @@ export function picker<T>(
  * Nor can moving about in the draft or its menu: a key that `draftNeeds` starts no selection.
  * Put the refusal last: that is where Up, pressed out of habit, lands.
  */
-export function question<T>(
-  title: string,
-  choices: readonly Choice<T>[],
-  draftNeeds: (key: string) => boolean,
-  answer: Answer<T>,
-): Dialog {
+export function question<T>(choices: readonly Choice<T>[], draftNeeds: (key: string) => boolean): Form<T> {
   const menu = new Menu(choices);
+  menu.index = undefined;
   return {
+    chosen: () => menu.selected,
+    passes: (key) => !menu.selected && draftNeeds(key),
     handle(input) {
       const key = keyOf(input);
-      if (!menu.selected && draftNeeds(key)) return false;
-      if (backsOut(input)) answer(undefined);
-      else if (key === "up" || key === "down") menu.move(key === "up" ? -1 : 1);
-      else if (key === "enter" && menu.selected) answer(menu.selected.value);
-      else {
-        menu.index = undefined;
-        return false;
-      }
-      return true;
+      if (key === "up" || key === "down") menu.move(key === "up" ? -1 : 1);
+      else menu.index = undefined;
+      return menu.index !== undefined;
     },
-    view: (width, height) => ({
-      rows: [
-        ...paragraph(title, width, bold, yellow("? ")),
-        ...menu.rows(width, Math.max(2, height - 2)),
-        dim(menu.selected ? "  Enter confirms · Esc cancels" : "  ↓ to choose, then Enter · Esc cancels"),
-      ],
-    }),
+    view: (width, height) => ({ rows: menu.rows(width, height) }),
   };
 }
 
 /** Asks for some text. It has a draft of its own, so nothing typed here reaches the prompt or its history. */
-export function textField(title: string, secret: boolean, answer: Answer<string>): Dialog {
+export function textField(secret = false): Form<string> {
   const draft = new Draft();
+  const shown = (): string => (secret ? "•".repeat(draft.text.length) : hideKeys(draft.text));
   return {
+    chosen: () => ({ value: draft.value.trim() }),
     handle(input) {
-      if (backsOut(input)) answer(undefined);
-      else if (keyOf(input) === "enter") answer(draft.value.trim());
-      else draft.handle(input);
+      draft.handle(input);
       return true;
     },
-    view(width) {
-      const head = paragraph(title, width, bold, cyan("? "));
-      const text = secret ? "•".repeat(draft.text.length) : hideKeys(draft.text);
-      const { rows, caret } = viewDraft(text, draft.caret, "  ", width, FIELD_ROWS);
-      return {
-        rows: [...head, ...rows, dim("  Enter confirms · Esc cancels")],
-        caret: { row: head.length + caret.row, column: caret.column },
-      };
-    },
+    view: (width) => viewDraft(shown(), draft.caret, "  ", width, FIELD_ROWS),
   };
 }

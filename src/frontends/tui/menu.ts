@@ -3,14 +3,17 @@ import { oneLine } from "../../util/escape.ts";
 import { clip, padded, widthOf } from "./screen/layout.ts";
 import { bold, cyan, dim } from "./screen/style.ts";
 
+export const VERTICAL: Readonly<Record<string, -1 | 1>> = { up: -1, "ctrl+p": -1, down: 1, "ctrl+n": 1 };
+
 /** A list with at most one choice selected. */
 export class Menu<T> {
   readonly choices: readonly Choice<T>[];
   index: number | undefined;
 
-  constructor(choices: readonly Choice<T>[], index?: number) {
+  constructor(choices: readonly Choice<T>[], selected?: T) {
     this.choices = choices;
-    this.index = index;
+    const index = selected === undefined ? 0 : choices.findIndex(({ value }) => value === selected);
+    this.index = Math.max(0, index);
   }
 
   get selected(): Choice<T> | undefined {

@@ -4,7 +4,8 @@ import type { AgentEvent } from "../../kernel/event.ts";
 import { oneLine } from "../../util/escape.ts";
 import { formatBytes, formatCost } from "../../util/figures.ts";
 import { tokensInUse } from "../agent-handle.ts";
-import { clip, dotted, paragraph, progressBar, widthOf } from "./screen/layout.ts";
+import { describeActivity } from "../describe.ts";
+import { clip, dotted, paragraph, widthOf } from "./screen/layout.ts";
 import { bold, cyan, dim, green, magenta, plain, red, type Style, yellow } from "./screen/style.ts";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -21,7 +22,6 @@ export class Activity {
   /** What each attempt did last, by its number. */
   readonly #attempts: string[] = [];
   #doing: string;
-  #progress: string | undefined;
   #retry: { reason: string; attempt: number; at: number } | undefined;
 
   constructor(doing: string) {
@@ -34,7 +34,7 @@ export class Activity {
     else if (attempt) [this.#doing, this.#attempts[attempt]] = ["Working", doing(event)];
     else if (event.agent !== undefined) this.#doing = event.type === "activity" ? doing(event) : "Working";
     else if (event.type !== "notice") {
-      [this.#doing, this.#progress, this.#retry] = [doing(event), progressOf(event), undefined];
+      [this.#doing, this.#retry] = [doing(event), undefined];
       this.#attempts.length = 0;
     }
   }
@@ -51,7 +51,6 @@ export class Activity {
       ...this.#attempts.flatMap((text) => `${cyan("●")} ${text}`),
       ...(retry ? paragraph(oneLine(retry.reason, 2 * width), width, plain, yellow("! ")) : []),
       `${spinner} ${dotted([clip(label, width - widthOf(facts) - 5), facts])}`,
-      ...(this.#progress ? [`  ${this.#progress}`] : []),
     ];
   }
 }
@@ -63,31 +62,20 @@ export function elapsedSince(start: number): string {
 }
 
 function doing(event: AgentEvent): string {
-  if (event.type === "activity") return oneLine(event.text, 120);
+  if (event.type === "activity") return describeActivity(event);
   if (event.type === "call_delta") return `Preparing ${oneLine(event.name, 40)} (${formatBytes(event.chars)})`;
   return event.type === "reasoning_delta" ? "Thinking" : "Working";
 }
 
-function progressOf(event: AgentEvent): string | undefined {
-  if (event.type !== "activity" || !event.total) return undefined;
-  const { done = 0, total } = event;
-  return `${progressBar(done / total, 16)} ${dim(`${formatBytes(done)} of ${formatBytes(total)}`)}`;
-}
-
-/** Mode, model, context used and cost. On a narrow screen the words shorten, and no figure is dropped. */
+/** Mode, model, context used and cost. On a narrow screen the model's name gives way to the figures. */
 export function footer(status: AgentStatus, width: number): string {
   const { mode, model, usage, costUsd } = status;
   const percent = Math.round((100 * tokensInUse(status)) / status.contextWindow);
-  const row = (label: string, word: string): string =>
-    `  ${dotted([
-      MODE_STYLES[mode](mode),
-      dim(label),
-      (percent >= NEARLY_FULL ? bold : dim)(`${percent}% ${word}`),
-      // Whether the model has a price shows only once it has been used.
-      costUsd !== null && usage.input > 0 && dim(formatCost(costUsd)),
-    ])}`;
-  const name = model.slice(model.lastIndexOf("/") + 1);
-  const full = row(oneLine(name, width), "context");
-  if (widthOf(full) <= width) return full;
-  return row(oneLine(name, Math.max(4, width - widthOf(row("", "ctx")) - 3)), "ctx");
+  const figures = dotted([
+    (percent >= NEARLY_FULL ? bold : dim)(`${percent}% context`),
+    // Whether the model has a price shows only once it has been used.
+    costUsd !== null && usage.input > 0 && dim(formatCost(costUsd)),
+  ]);
+  const name = oneLine(model.slice(model.lastIndexOf("/") + 1), Math.max(2, width - widthOf(mode + figures) - 8));
+  return `  ${dotted([MODE_STYLES[mode](mode), dim(name), figures])}`;
 }

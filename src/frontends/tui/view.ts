@@ -7,7 +7,7 @@ import { oneLine, spelledOut } from "../../util/escape.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
 import type { FrontEndUi } from "../commands/ui.ts";
 import { Dialogs, picker, question, textField } from "./dialogs.ts";
-import type { Editor } from "./editor/editor.ts";
+import type { Editor, Submission } from "./editor/editor.ts";
 import { definitions, dotted, paragraph, shown, wrap } from "./screen/layout.ts";
 import { type Frame, Screen } from "./screen/screen.ts";
 import { bold, dim, PROMPT_MARK, paint, yellow } from "./screen/style.ts";
@@ -15,16 +15,6 @@ import { type Activity, footer } from "./status.ts";
 import { callHeading } from "./transcript/calls.ts";
 import { viewDiff } from "./transcript/output.ts";
 import { Transcript } from "./transcript/transcript.ts";
-
-/** What the live region shows of the conversation. */
-export interface Status {
-  agent: AgentStatus | undefined;
-  activity: Activity | undefined;
-  /** Messages that have been typed and not yet delivered. */
-  waiting: readonly string[];
-  /** A message sent now would reach the running turn. */
-  steers: boolean;
-}
 
 const DRAFT_ROWS = 12;
 const MENU_ROWS = 8;
@@ -43,27 +33,32 @@ export class View {
   /** Takes the footer's place until the next key. */
   hint: string | undefined;
   lastInputAt = Date.now();
+  /** Taken when something changes, so that drawing a frame never counts anything. */
+  agentStatus: AgentStatus | undefined;
+  activity: Activity | undefined;
+  /** Messages that have been typed and not yet delivered. */
+  readonly waiting: Submission[] = [];
+  /** A message sent now would reach the running turn. */
+  steers = false;
 
-  constructor(editor: Editor, status: () => Status) {
+  constructor(editor: Editor) {
     const alreadyDrawn = { rows: ["", PROMPT_MARK], caret: { row: 1, column: 2 } };
-    this.screen = new Screen(() => this.#frame(status()), alreadyDrawn);
+    this.screen = new Screen(() => this.#frame(), alreadyDrawn);
     this.transcript = new Transcript(this.screen);
     this.dialogs = new Dialogs(() => this.screen.refresh());
     this.editor = editor;
     const { screen, transcript, dialogs } = this;
     const draftNeeds = (key: string): boolean => editor.needs(key, screen.width);
     this.ui = {
-      width: () => screen.width,
       say: (text, level) => transcript.note(text, level),
       print: (lines) => transcript.block(lines(paint).flatMap((line) => wrap(line, screen.width))),
       list: (pairs) => transcript.block(definitions(pairs, screen.width)),
       showDiff(files) {
         for (const file of files) transcript.block(fileRows(file, screen.width));
       },
-      pick: (title, choices, options = {}) => dialogs.show((answer) => picker(title, choices, options, answer)),
-      confirm: (title, choices, signal) =>
-        dialogs.show((answer) => question(title, choices, draftNeeds, answer), signal),
-      ask: (title, { secret = false } = {}) => dialogs.show((answer) => textField(title, secret, answer)),
+      pick: (title, choices, options = {}) => dialogs.show(title, picker(choices, options)),
+      confirm: (title, choices, signal) => dialogs.show(title, question(choices, draftNeeds), signal),
+      ask: (title, options) => dialogs.show(title, textField(options?.secret)),
     };
   }
 
@@ -73,7 +68,7 @@ export class View {
     this.ringIfAway();
     // In the scrollback, not the live region, so that all of it can be read however long it is.
     this.transcript.block(requestRows(request, this.screen.width));
-    this.transcript.askedAbout(preview);
+    this.transcript.asked = preview;
     const choices: Choice<Approval["decision"] | "explain">[] = [
       { label: "Yes, once", value: "once" },
       ...(always ? [{ label: "Yes, always", detail: always.rules.join(", "), value: "always" as const }] : []),
@@ -81,12 +76,11 @@ export class View {
       { label: "No", value: "deny" },
     ];
     const title = { command: "Run this command?", diff: "Make this change?" }[String(preview?.type)] ?? "Allow this?";
-    const why = "Why not, or what should it do instead?";
     while (true) {
       const reply = await this.ui.confirm(title, choices, signal);
       if (reply === "always") this.ui.say(`Always allowed ${always?.scope}: ${always?.rules.join(", ")}`);
       if (reply !== "explain") return reply && { decision: reply };
-      const reason = await this.dialogs.show<string>((answer) => textField(why, false, answer), signal);
+      const reason = await this.dialogs.show("Why not, or what should it do instead?", textField(), signal);
       if (reason !== undefined) return { decision: "deny", reason: reason || undefined };
     }
   }
@@ -94,26 +88,26 @@ export class View {
   readonly showError = (error: unknown): void => this.transcript.note(messageOf(error), "error");
 
   ringIfAway(): void {
-    if (Date.now() - this.lastInputAt >= AWAY_MS) this.screen.bell();
+    if (Date.now() - this.lastInputAt >= AWAY_MS) process.stdout.write("\x07");
   }
 
-  #frame(status: Status): Frame {
+  #frame(): Frame {
     const { width, height } = this.screen;
-    const dialog = this.dialogs.current?.view(width, height - 7);
+    const dialog = this.dialogs.view(width, height - 7);
     const above = [
       ...this.transcript.liveRows(width),
-      ...((!dialog && status.activity?.rows(width)) || []),
-      ...status.waiting.slice(-WAITING_ROWS).map((text) => dim(`  ↳ ${oneLine(hideKeys(text), width)}`)),
+      ...((!dialog && this.activity?.rows(width)) || []),
+      ...this.waiting.slice(-WAITING_ROWS).map(({ typed }) => dim(`  ↳ ${oneLine(hideKeys(typed), width)}`)),
       "",
     ];
     if (dialog && !dialog.caret) above.push(...dialog.rows, "");
     const draftRows = Math.max(1, Math.min(DRAFT_ROWS, Math.floor(height / (dialog ? 8 : 3))));
     const input = dialog?.caret
       ? { rows: dialog.rows, caret: dialog.caret }
-      : this.editor.view(width, draftRows, dialog ? "" : placeholder(status, width));
-    const menu = dialog?.caret ? undefined : this.editor.completion.menu?.rows(width, Math.min(MENU_ROWS, height - 5));
+      : this.editor.view(width, draftRows, dialog ? "" : placeholder(this.steers, width));
+    const menu = dialog?.caret ? undefined : this.editor.menu?.rows(width, Math.min(MENU_ROWS, height - 5));
     // No rule or box: a row as wide as the screen would fold at every narrowing.
-    const last = this.hint ? `  ${this.hint}` : status.agent ? footer(status.agent, width) : "";
+    const last = this.hint ? `  ${this.hint}` : this.agentStatus ? footer(this.agentStatus, width) : "";
     const below = ["", ...(menu ?? [last])];
     return {
       rows: [...above, ...input.rows, ...below],
@@ -122,7 +116,7 @@ export class View {
   }
 }
 
-function placeholder({ steers }: Status, width: number): string {
+function placeholder(steers: boolean, width: number): string {
   if (steers) return "Type to steer it";
   return width < 50 ? "Ask, or /help" : "Ask anything · / commands · @ files · ! shell";
 }

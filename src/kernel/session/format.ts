@@ -74,6 +74,7 @@ function upgraded(entry: Entry): Entry {
   if (message.source !== "agent" || message.kind) return entry;
   const text = textOf(message);
   const mode = /^You are now in (plan|ask|auto|yolo) mode\./.exec(text)?.[1];
+  if (text.startsWith("The user ran this command:")) return { ...entry, message: { ...message, kind: "command" } };
   const kind = mode ? `mode:${mode}` : text.startsWith("This has changed since the session began") && "section";
   return kind ? { ...entry, message: { ...message, kind } } : entry;
 }

@@ -1,7 +1,7 @@
-import { getGraphemeSegmenter } from "@earendil-works/pi-tui/dist/utils.js";
+import { getGraphemeSegmenter, sliceByColumn } from "@earendil-works/pi-tui/dist/utils.js";
 import { widthOf } from "../screen/layout.ts";
 import type { Frame } from "../screen/screen.ts";
-import { dim } from "../screen/style.ts";
+import type { Draft } from "./draft.ts";
 
 /** A row of the draft, and where in the text it starts. */
 type Row = { start: number; text: string };
@@ -13,28 +13,16 @@ export function viewDraft(text: string, caret: number, mark: string, width: numb
   const rows = foldRows(text, width);
   const { row, column } = locate(rows, caret);
   const first = Math.max(0, Math.min(row - Math.floor(height / 2), rows.length - height));
-  const visible = rows.slice(first, first + height).map((each, index) => {
-    const moreBelow = index === height - 1 && first + height < rows.length;
-    const margin = index > 0 ? (moreBelow ? dim("↓ ") : "  ") : mark;
-    return margin + untabbed(each.text);
-  });
+  const visible = rows.slice(first, first + height).map((each, index) => (index ? "  " : mark) + untabbed(each.text));
   return { rows: visible, caret: { row: row - first, column: MARGIN + column } };
 }
 
 /** Where the caret lands one row up or down. Undefined at the first or last row. */
-export function caretAfterMove(text: string, caret: number, by: -1 | 1, width: number): number | undefined {
+export function caretAfterMove({ text, caret }: Draft, by: -1 | 1, width: number): number | undefined {
   const rows = foldRows(text, width);
   const { row, column } = locate(rows, caret);
   const target = rows[row + by];
-  if (!target) return undefined;
-  const nextRowStart = rows[row + by + 1]?.start;
-  let [at, cells] = [target.start, 0];
-  for (const grapheme of graphemes(target.text)) {
-    cells += cellsOf(grapheme);
-    if (cells > column || at + grapheme.length === nextRowStart) break;
-    at += grapheme.length;
-  }
-  return at;
+  return target && target.start + sliceByColumn(target.text.trimEnd(), 0, column, true).length;
 }
 
 function locate(rows: readonly Row[], caret: number): Frame["caret"] {

@@ -31,7 +31,11 @@ export class History {
   add(text: string): void {
     const repeated = this.#entries.at(-1) === text;
     this.keep(text);
-    if (!repeated && text.length <= LONGEST_STORED && hideKeys(text) === text) appendPrompt(this.#path, text);
+    if (repeated || text.length > LONGEST_STORED || hideKeys(text) !== text) return;
+    orNothing(() => {
+      makePrivateFolder(dirname(this.#path));
+      appendFileSync(this.#path, `${JSON.stringify({ format: FORMAT, text })}\n`, { mode: PRIVATE_FILE });
+    });
   }
 
   /** For this run only: a draft that was cleared, and never sent. */
@@ -65,12 +69,5 @@ function readPrompts(path: string): string[] {
   return newest.flatMap((line) => {
     const { format, text } = objectOf(parseJson(line));
     return format === FORMAT && typeof text === "string" ? [text] : [];
-  });
-}
-
-function appendPrompt(path: string, text: string): void {
-  orNothing(() => {
-    makePrivateFolder(dirname(path));
-    appendFileSync(path, `${JSON.stringify({ format: FORMAT, text })}\n`, { mode: PRIVATE_FILE });
   });
 }

@@ -46,11 +46,6 @@ export function padded(text: string, width: number): string {
   return text + " ".repeat(Math.max(0, width - visibleWidth(text)));
 }
 
-export function progressBar(fraction: number, cells: number): string {
-  const full = Math.round(Math.min(1, Math.max(0, fraction)) * cells);
-  return "█".repeat(full) + dim("░".repeat(cells - full));
-}
-
 export function dotted(parts: readonly (string | false | null | undefined)[]): string {
   return parts.filter(Boolean).join(dim(" · "));
 }

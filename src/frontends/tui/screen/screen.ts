@@ -91,10 +91,6 @@ export class Screen {
     }
   }
 
-  bell(): void {
-    process.stdout.write("\x07");
-  }
-
   #resized(): void {
     clearTimeout(this.#settling);
     this.#settling = setTimeout(() => {

@@ -1,31 +1,28 @@
+import { styleText } from "node:util";
 import type { Paint } from "../../../util/paint.ts";
 
 export type Style = (text: string) => string;
 
-function sgr(on: number, off: number): Style {
-  return (text) => (text ? `\x1b[${on}m${text}\x1b[${off}m` : "");
+export const plain: Style = (text) => text;
+
+function style(name: Parameters<typeof styleText>[0]): Style {
+  return (text) => text && styleText(name, text, { validateStream: false });
 }
 
 /** Only the terminal's own palette is used, because its owner chose it to read well on their background. */
-function colour(code: number): Style {
-  return process.env.NO_COLOR ? plain : sgr(code, 39);
-}
+const colour: typeof style = (name) => (process.env.NO_COLOR ? plain : style(name));
 
-export function plain(text: string): string {
-  return text;
-}
-
-export const bold = sgr(1, 22);
-export const dim = sgr(2, 22);
-export const italic = sgr(3, 23);
-export const underline = sgr(4, 24);
-export const struck = sgr(9, 29);
-export const red = colour(31);
-export const green = colour(32);
-export const yellow = colour(33);
-export const blue = colour(34);
-export const magenta = colour(35);
-export const cyan = colour(36);
+export const bold = style("bold");
+export const dim = style("dim");
+export const italic = style("italic");
+export const underline = style("underline");
+export const strikethrough = style("strikethrough");
+export const red = colour("red");
+export const green = colour("green");
+export const yellow = colour("yellow");
+export const blue = colour("blue");
+export const magenta = colour("magenta");
+export const cyan = colour("cyan");
 
 export const paint: Paint = (name, text) => ({ bold, dim, red, green, yellow, blue, magenta, cyan })[name](text);
 

@@ -4,19 +4,7 @@ import { type ParseOptions, parse, type TokenType } from "sugar-high/core";
 import { lang, languages } from "sugar-high/lang";
 import { escapeControls } from "../../../util/escape.ts";
 import { shown, wrap } from "../screen/layout.ts";
-import {
-  blue,
-  bold,
-  cyan,
-  dim,
-  green,
-  italic,
-  magenta,
-  plain,
-  type Style,
-  struck,
-  underline,
-} from "../screen/style.ts";
+import * as style from "../screen/style.ts";
 
 const MARGIN = "  ";
 const FENCE = /^(\s*)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)/;
@@ -27,21 +15,19 @@ const LONGEST_TABLE = 200;
 // A link shows its address as text, where it can be seen, and the library does not probe the terminal.
 setCapabilities({ images: null, trueColor: false, hyperlinks: false });
 
+const { plain, dim } = style;
 const THEME: MarkdownTheme = {
+  ...style,
   heading: plain,
   link: plain,
   linkUrl: dim,
-  code: cyan,
+  code: style.cyan,
   codeBlock: plain,
   codeBlockBorder: dim,
   quote: plain,
   quoteBorder: dim,
   hr: dim,
   listBullet: (marker) => dim(marker.replace(/^[-+*]/, "•")),
-  bold,
-  italic,
-  strikethrough: struck,
-  underline,
 };
 const RENDER_OPTIONS = { preserveOrderedListMarkers: true, renderLatex: false };
 /** The parser recurses, and slows down sharply, on markup that is nested deeper than any real text. */
@@ -49,11 +35,11 @@ const TOO_DEEP = /(?:[>*_[(~+-] *|\d{1,9}[.)] +){24}/;
 /** A rule, or the line under a table's heading: long, but not nested. */
 const RULE = /^(?:([-*_])\1*|[-: ]*\|[-:| ]*)$/gm;
 
-const TOKEN_STYLES: Partial<Record<TokenType, Style>> = {
-  keyword: magenta,
-  string: green,
-  class: cyan,
-  entity: blue,
+const TOKEN_STYLES: Partial<Record<TokenType, style.Style>> = {
+  keyword: style.magenta,
+  string: style.green,
+  class: style.cyan,
+  entity: style.blue,
   comment: dim,
 };
 const LONGEST_CONTEXT = 4000;
@@ -87,7 +73,7 @@ export class MarkdownStream {
   tail(width: number): string[] {
     const line = shown(this.#line);
     let rows: string[] = [];
-    if (this.#table.length > 0) rows = renderTable(this.#table, width, MARGIN);
+    if (this.#table.length > 0) rows = renderBlock(this.#table.join("\n"), width, MARGIN);
     else if (/^\s*[`~]*$|^\s*```/.test(line)) return [];
     else rows = this.#fence ? [this.#code(line, false)] : this.#prose(line, width);
     return this.#gap ? ["", ...rows] : rows;
@@ -120,7 +106,7 @@ export class MarkdownStream {
   }
 
   #finishTable(width: number): void {
-    if (this.#table.length > 0) this.#write(renderTable(this.#table.splice(0), width, MARGIN));
+    if (this.#table.length > 0) this.#write(renderBlock(this.#table.splice(0).join("\n"), width, MARGIN));
   }
 
   /** Writes a long line's full rows, if it can be cut where the last row starts without cutting through markup. */
@@ -175,16 +161,6 @@ function renderBlock(source: string, width: number, margin: string): string[] {
   const rows = tooDeep ? [] : markdown.render(Math.max(8, width - margin.length)).map((row) => row.trimEnd());
   // A line that would vanish when read alone, such as a link's definition, is shown as it was written.
   return rows.some(Boolean) ? rows.map((row) => margin + row) : wrap(source, width, margin);
-}
-
-/** The rule under the heading is the only one kept, unless cells run over several rows. */
-function renderTable(lines: readonly string[], width: number, margin: string): string[] {
-  const rows = renderBlock(lines.join("\n"), width, margin);
-  const isRule = (row: string): boolean => row.startsWith(`${margin}├`);
-  const compact = rows.length === 2 * rows.filter(isRule).length + 3;
-  return rows
-    .filter((row, index) => !compact || index < 3 || !isRule(row))
-    .map((row) => row.replace(/[─│┌┬┐├┼┤└┴┘]+/g, dim));
 }
 
 /** Colours a block of code a line at a time, as it streams in. */

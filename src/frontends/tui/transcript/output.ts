@@ -8,15 +8,10 @@ import { dim, green, plain, red } from "../screen/style.ts";
 /** The end of a running call's output that is kept, in characters. */
 const KEPT = 256_000;
 
-interface DiffView {
-  rows: string[];
-  /** Such as `+3 -1`. */
-  counts: string;
-}
-
 type DiffLine = { number: string; sign: string; text: string };
 
 const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;
+const HEADER = /^(--- |\+\+\+ |===|Index: |diff |(new|deleted) file mode)/;
 
 export function appendOutput(output: string, more: string): string {
   const all = output + more;
@@ -38,8 +33,13 @@ export function outputRows(lines: readonly string[], width: number): string[] {
   return lines.map((line) => clip(dim(`  │ ${line}`), width));
 }
 
-export function moreRow(count: number): string {
+function moreRow(count: number): string {
   return dim(`  … ${plural(count, "more line")} (Ctrl+O)`);
+}
+
+/** The first `count` rows, and then a row that says how many follow. */
+export function firstRows(rows: readonly string[], count: number): string[] {
+  return rows.length > count + 1 ? [...rows.slice(0, count), moreRow(rows.length - count)] : [...rows];
 }
 
 /** The last `count` lines of some output, after a row that says how many come before. */
@@ -49,8 +49,8 @@ export function outputEnd(output: string, count: number, width: number): string[
   return [...(hidden > 0 ? [moreRow(hidden)] : []), ...outputRows(lastLines(output, total - hidden), width)];
 }
 
-/** A unified diff as numbered, coloured rows. `safe` makes each line fit to draw. */
-export function viewDiff(patch: string, safe: (text: string) => string): DiffView {
+/** A unified diff as numbered, coloured rows. `safe` makes each line fit to draw. `counts` is such as `+3 -1`. */
+export function viewDiff(patch: string, safe: (text: string) => string): { rows: string[]; counts: string } {
   const files = splitByFile({ path: "", patch });
   const lines = files.flatMap((file) => [
     ...(files.length > 1 ? [{ number: "", sign: " ", text: file.path }] : []),
@@ -80,11 +80,7 @@ function numbered(patch: string): DiffLine[] {
       lines.push({ number: String(sign === "-" ? before : after), sign, text: line.slice(1) });
       if (sign !== "+") before++;
       if (sign !== "-") after++;
-    } else if (
-      line &&
-      sign !== "\\" &&
-      (inHunk || !/^(--- |\+\+\+ |===|Index: |diff |(new|deleted) file mode)/.test(line))
-    ) {
+    } else if (line && !line.startsWith("\\ No newline") && (inHunk || !HEADER.test(line))) {
       lines.push({ number: "", sign: " ", text: line });
     }
   }

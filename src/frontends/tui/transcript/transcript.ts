@@ -1,14 +1,14 @@
 import type { AgentEvent } from "../../../kernel/event.ts";
 import type { Display, Result } from "../../../kernel/message.ts";
 import { hideKeys } from "../../../util/key-shapes.ts";
-import { describeEvent } from "../../describe.ts";
-import { paragraph, shown } from "../screen/layout.ts";
+import { describeCheck, describeEvent } from "../../describe.ts";
+import { clip, paragraph, shown } from "../screen/layout.ts";
 import type { Screen } from "../screen/screen.ts";
-import { bold, dim, italic, PROMPT_MARK, plain, red, yellow } from "../screen/style.ts";
-import { type CallFacts, RunningCalls, viewResult } from "./calls.ts";
+import { bold, dim, italic, PROMPT_MARK, paint, plain, red, yellow } from "../screen/style.ts";
+import { callHeading, type RunningCall, runningRows, viewResult } from "./calls.ts";
 import type { MarkdownStream } from "./markdown.ts";
-import { appendOutput, moreRow, outputEnd, outputLines } from "./output.ts";
-import { checkRows, receipt } from "./receipt.ts";
+import { appendOutput, firstRows, outputEnd, outputLines } from "./output.ts";
+import { receipt } from "./receipt.ts";
 
 /** Ctrl+O reaches this many outputs back. */
 const OUTPUTS_KEPT = 20;
@@ -20,14 +20,15 @@ const USER_COMMAND_ROWS = 40;
 
 /** Turns events into finished rows, which go to the screen once, and the few rows that are still changing. */
 export class Transcript {
+  /** A question has shown this, so the call's result need not. */
+  asked: Display | undefined;
   readonly #screen: Screen;
-  readonly #running = new RunningCalls();
+  readonly #running = new Map<string, RunningCall>();
   #markdown: (() => MarkdownStream) | undefined;
   #reply: MarkdownStream | undefined;
   #wroteAt = 0;
   #thought = "";
   #afterShortCall = false;
-  #asked: Display | undefined;
   #outputs: (() => string[])[] = [];
   #outputsBack = 0;
   /** The user's own command is running. It needs no receipt. */
@@ -78,25 +79,25 @@ export class Transcript {
   }
 
   /** What such a command printed in an earlier run. */
-  userOutput(output: string): void {
-    this.block(outputEnd(output, USER_COMMAND_ROWS, this.#screen.width));
-    this.#keepOutput(output);
-  }
-
-  /** A question has shown this, so the call's result need not. */
-  askedAbout(preview: Display | undefined): void {
-    this.#asked = preview;
+  output(text: string): void {
+    this.block(outputEnd(text, USER_COMMAND_ROWS, this.#screen.width));
+    this.#keep(() => outputLines(text));
   }
 
   show(event: AgentEvent): void {
     const { width } = this.#screen;
-    this.#running.note(event);
-    if (event.agent !== undefined) this.#showSubagent(event);
+    if (event.agent !== undefined) this.#showSubagent(event, this.#running.get(event.agent));
     else if (event.type === "text_delta") this.#say(event.text);
     else if (event.type === "reasoning_delta") this.#thought = appendOutput(this.#thought, event.text);
     else if (event.type === "notice") this.note(event.text, event.level);
     else if (event.type === "compaction") this.note(describeEvent(event) ?? "");
-    else if (event.type === "message") {
+    else if (event.type === "call_start") {
+      const heading = callHeading(event.name, event.title);
+      this.#running.set(event.callId, { heading, start: Date.now(), output: "", steps: 0 });
+    } else if (event.type === "call_output") {
+      const call = this.#running.get(event.callId);
+      if (call) call.output = appendOutput(call.output, event.text);
+    } else if (event.type === "message") {
       this.#endReply();
       const { message } = event;
       if (message.role !== "tool") return;
@@ -107,8 +108,8 @@ export class Transcript {
       this.#endReply();
       if (spoke) this.note("That reply broke off, and is discarded.");
     } else if (event.type === "check") {
-      this.block(checkRows(event, width));
-      this.#keepOutput(event.output);
+      this.block(describeCheck(event, paint).map((line) => clip(line, 2 * width)));
+      this.#keep(() => outputLines(event.output));
     } else if (event.type === "turn_end") {
       this.#endReply();
       if (this.#userCommand) return; // its result comes after the end of its turn
@@ -118,29 +119,36 @@ export class Transcript {
   }
 
   result(result: Result): void {
-    const rows = this.#userCommand ? USER_COMMAND_ROWS : undefined;
-    this.#showResult(result, { ...this.#running.finish(result.callId), rows });
+    const call = this.#running.get(result.callId);
+    this.#running.delete(result.callId);
+    this.#showResult(result, call);
   }
 
   /** Of a subagent's work, only its edits and warnings stay in the transcript. */
-  #showSubagent(event: AgentEvent): void {
+  #showSubagent(event: AgentEvent, parent: RunningCall | undefined): void {
+    if (parent && event.type === "call_start") {
+      parent.steps++;
+      parent.step = callHeading(event.name, event.title);
+    }
     if (event.type === "notice" && event.level === "warning") this.note(event.text, event.level);
     if (event.type === "message" && event.message.role === "tool" && event.message.display?.type === "diff")
-      this.#showResult(event.message, {});
+      this.#showResult(event.message);
   }
 
-  #showResult(result: Result, facts: CallFacts): void {
-    const { rows, whole } = viewResult(result, { ...facts, seen: this.#asked }, this.#screen.width);
+  #showResult(result: Result, call?: RunningCall): void {
+    const facts = { ...call, seen: this.asked, rows: this.#userCommand ? USER_COMMAND_ROWS : undefined };
+    const { rows, whole } = viewResult(result, facts, this.#screen.width);
     if (this.#afterShortCall && rows.length === 1) this.#screen.print(rows);
     else this.block(rows);
     this.#afterShortCall = rows.length === 1;
-    this.#asked = undefined;
-    if (whole) this.#keep(whole);
+    this.asked = undefined;
+    this.#keep(whole);
   }
 
   /** Prints the whole of the latest output. Each further use goes one output back. */
   expand(): void {
-    const rows = this.#running.whole() ?? this.#outputs.at(-++this.#outputsBack)?.();
+    const running = [...this.#running.values()].findLast(({ output }) => output);
+    const rows = running ? outputLines(running.output) : this.#outputs.at(-++this.#outputsBack)?.();
     if (rows) this.block(rows);
     else {
       this.note(this.#outputs.length > 0 ? "There is no earlier output." : "There is no output to show yet.");
@@ -150,7 +158,7 @@ export class Transcript {
 
   liveRows(width: number): string[] {
     const thought = this.#thought.trim() ? this.#thoughtRows(this.#thought.slice(-width * 8)).slice(-THOUGHT_ROWS) : [];
-    const rest = [...thought, ...this.#running.rows(width)];
+    const rest = [...thought, ...runningRows([...this.#running.values()], width)];
     const lingers = Date.now() - this.#wroteAt >= TAIL_AFTER_MS;
     const tail = (lingers && this.#reply?.tail(width).slice(-Math.ceil(this.#screen.height / 2))) || [];
     return [...tail, ...(rest.length > 0 ? ["", ...rest] : [])];
@@ -179,19 +187,14 @@ export class Transcript {
   #endThought(): void {
     if (!this.#thought) return;
     const rows = this.#thoughtRows(this.#thought);
-    const hidden = rows.length - THOUGHT_ROWS;
     this.#thought = "";
-    this.block(hidden > 1 ? [...rows.slice(0, THOUGHT_ROWS), moreRow(hidden)] : rows);
-    if (hidden > 1) this.#keep(() => rows);
+    this.block(firstRows(rows, THOUGHT_ROWS));
+    if (rows.length > THOUGHT_ROWS) this.#keep(() => rows);
   }
 
   #thoughtRows(thought: string): string[] {
     const text = thought.trim().replace(/\n\s*\n/g, "\n");
     return text ? paragraph(text, this.#screen.width, (line) => dim(italic(line))) : [];
-  }
-
-  #keepOutput(output: string): void {
-    this.#keep(() => outputLines(output).map((line) => `  ${line}`));
   }
 
   #keep(whole: () => string[]): void {
