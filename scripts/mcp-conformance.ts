@@ -26,7 +26,7 @@ function inputFor(schema: JsonObject): JsonObject {
 }
 
 async function callEveryTool(server: Server): Promise<void> {
-  if (server.state !== "ready") throw new Error(server.status().error);
+  if (server.state !== "ready") throw new Error(server.error);
   for (const tool of offerOf([server], noImages).tools) {
     console.log(tool.name, await (await tool.plan(inputFor(tool.parameters) as never, signal)).run(live));
   }

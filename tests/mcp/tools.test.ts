@@ -16,7 +16,9 @@ test("names are valid and distinct, whatever the servers and tools are called an
     fc.constantFrom("a", "a.b", "a_b", "a__b", "b", "_", "é"),
     fc.string({ maxLength: 90, size: "max" }),
   );
-  const origins = fc.uniqueArray(fc.record({ server: word, name: word }), { selector: (each) => JSON.stringify(each) });
+  const origins = fc.uniqueArray(fc.record({ server: fc.record({ name: word }), name: word }), {
+    selector: (each) => JSON.stringify(each),
+  });
   fc.assert(
     fc.property(origins, (items) => {
       const names = withFullNames(items).map(({ fullName }) => fullName);

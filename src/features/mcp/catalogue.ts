@@ -20,17 +20,9 @@ export interface Catalogue {
   tools: readonly RemoteTool[];
   leftOut: readonly LeftOut[];
   prompts: readonly Prompt[];
-  hasResources: boolean;
-  instructions: string;
+  hasResources?: boolean;
+  instructions?: string;
 }
-
-export const EMPTY_CATALOGUE: Catalogue = {
-  tools: [],
-  leftOut: [],
-  prompts: [],
-  hasResources: false,
-  instructions: "",
-};
 
 /** The library's own `listTools` refuses the whole list for one bad tool. */
 const page = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.nullish(z.string()) });
@@ -38,18 +30,12 @@ const page = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.nullish(
 export async function readCatalogue(client: Client, options: RequestOptions): Promise<Catalogue> {
   const offers = client.getServerCapabilities() ?? {};
   const leftOut: LeftOut[] = [];
-  async function listPrompts(): Promise<Prompt[]> {
-    try {
-      return (await client.listPrompts(undefined, { ...options, cacheMode: "refresh" })).prompts;
-    } catch (error) {
-      leftOut.push({ name: "its prompts", reason: messageOf(error).slice(0, 200) });
-      return [];
-    }
-  }
-  const [listed, prompts] = await Promise.all([
-    offers.tools ? listTools(client, options) : [],
-    offers.prompts ? listPrompts() : [],
-  ]);
+  const listed = offers.tools ? await listTools(client, options) : [];
+  const listing = offers.prompts && client.listPrompts(undefined, { ...options, cacheMode: "refresh" });
+  const answer = await listing?.catch((error: unknown) => {
+    leftOut.push({ name: "its prompts", reason: messageOf(error).slice(0, 200) });
+  });
+  const prompts = answer?.prompts ?? [];
   const tools = new Map<string, RemoteTool>();
   for (const [index, given] of listed.entries()) {
     const name = stringOf(objectOf(given).name);
@@ -61,7 +47,7 @@ export async function readCatalogue(client: Client, options: RequestOptions): Pr
       leftOut.push({ name: name || `number ${index + 1}`, reason: messageOf(error).replace(/\n.*/s, "") });
     }
   }
-  const instructions = client.getInstructions()?.trim() ?? "";
+  const instructions = client.getInstructions()?.trim();
   return { tools: [...tools.values()], leftOut, prompts, hasResources: Boolean(offers.resources), instructions };
 }
 
@@ -90,11 +76,7 @@ async function checkedTool(name: string, given: JsonObject): Promise<RemoteTool>
   const spec = { name: "tool", description: described.slice(0, MAX_DESCRIPTION).toWellFormed(), parameters };
   const reason = whyUnusable(spec);
   if (reason) throw new Error(reason);
-  try {
-    await schemaProblems(spec, probeFor(parameters) as JsonObject);
-  } catch (error) {
-    throw new Error(`its arguments cannot be checked: ${messageOf(error)}`);
-  }
+  await schemaProblems(spec, probeFor(parameters) as JsonObject); // it throws at a schema that it cannot use
   const claimsReadOnly = objectOf(annotations).readOnlyHint === true;
   return { ...spec, name, claimsReadOnly, isPortable: isPortable(spec) };
 }

@@ -1,5 +1,6 @@
+import { validateHeaderName, validateHeaderValue } from "node:http";
 import { resolve } from "node:path";
-import type * as z from "zod/mini";
+import * as z from "zod/mini";
 import { MASK, MIN_KEY_LENGTH } from "../../host/mask.ts";
 import { type Env, type Paths, withHome } from "../../host/paths.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
@@ -14,12 +15,13 @@ const ADDRESS_WITH_PASSWORD = /^[^:/]+:\/\/[^/@:]*:[^/@]+@/;
 /** Replacing anything shorter would garble a message and hide nothing. */
 const MIN_HIDDEN_LENGTH = 4;
 
-type Entry = z.infer<typeof serverEntry>;
+const LOCAL = z.pick(serverEntry, { command: true, args: true, env: true, cwd: true, timeout: true });
+const REMOTE = z.pick(serverEntry, { url: true, headers: true, oauth: true, timeout: true });
+
 type Table = Record<string, string>;
-type OAuthConfig = { clientId?: string; clientSecret?: string; scope?: string; callbackPort: number };
 export type LocalConfig = { type: "stdio"; command: string; args: string[]; env: Table; cwd: string };
 /** `either` tries Streamable HTTP, and then the older SSE transport. */
-export type RemoteConfig = { type: "http" | "sse" | "either"; url: URL; headers: Table; oauth: OAuthConfig };
+export type RemoteConfig = { type: "http" | "sse" | "either"; url: URL; headers: Table; oauth: Table };
 export type ServerConfig = (LocalConfig | RemoteConfig) & { timeoutMs: number };
 
 export function isDisabled(entry: unknown): boolean {
@@ -43,68 +45,62 @@ export function describeEntry(given: unknown): { target: string; remote: boolean
 }
 
 /** Checks one entry and fills in its variables. What it throws says what to put right, and holds no value. */
-export function resolveEntry(given: unknown, paths: Paths, variables: Variables): ServerConfig {
+export function resolveEntry(given: unknown, { home, workspace }: Paths, variables: Variables): ServerConfig {
   if (!isObject(given)) throw new Error('Its entry must be an object with a "command" or a "url".');
-  const { data: entry, error } = serverEntry.safeParse({
-    ...given,
-    url: addressIn(given),
-    oauth: objectOf(given.oauth),
-  });
-  if (error) {
-    const problems = error.issues.flatMap((issue) => problemsOf(serverEntry, issue));
-    throw new Error(problems.map(({ path, message }) => `"${path.join(".")}" ${message}`).join(" "));
-  }
+  // Other programs write null for what is not set, and leave the keys of another transport in place.
+  const entry = withoutNulls({ ...given, url: addressIn(given), oauth: withoutNulls(given.oauth) });
   const type = typeOf(entry);
-  const config = type === "stdio" ? localConfig(entry, variables, paths) : remoteConfig(entry, variables, type);
-  return { ...config, timeoutMs: entry.timeout ?? CALL_TIMEOUT_MS };
+  if (type === "stdio") {
+    const { command = "", args = [], env, cwd = ".", timeout = CALL_TIMEOUT_MS } = checked(LOCAL, entry);
+    const program = variables.expand(command).trim();
+    if (!program) throw new Error(`Its entry needs a "command"${entry.type ? "" : ' or a "url"'}.`);
+    return {
+      type,
+      command: withHome(home, program),
+      args: args.map((arg) => variables.expand(String(arg))),
+      env: variables.expandAll(env),
+      cwd: resolve(workspace, withHome(home, variables.expand(String(cwd)))),
+      timeoutMs: timeout,
+    };
+  }
+  const { url = "", oauth = {}, timeout = CALL_TIMEOUT_MS, ...rest } = checked(REMOTE, entry);
+  const address = variables.expand(url).trim();
+  if (!/^https?:\/\//i.test(address) || !URL.canParse(address)) throw new Error('"url" must be an http(s) address.');
+  const headers = variables.expandAll(rest.headers);
+  for (const [name, value] of Object.entries(headers)) {
+    validateHeaderName(name);
+    validateHeaderValue(name, value.trim());
+  }
+  const { clientId, clientSecret, scope, callbackPort } = oauth;
+  const login = variables.expandAll({ clientId, clientSecret, scope, callbackPort });
+  return { type, url: new URL(address), headers, oauth: login, timeoutMs: timeout };
 }
 
-function typeOf({ type, url, command }: Entry): ServerConfig["type"] {
-  if (type === undefined) {
-    if (url && command) throw new Error('Its entry needs a "command" or a "url", not both.');
-    return url ? "either" : "stdio";
-  }
-  const named = /^(?:streamable[-_]?)?(stdio|http|sse)$/.exec(type.trim().toLowerCase());
+function withoutNulls(value: unknown): JsonObject {
+  return Object.fromEntries(Object.entries(objectOf(value)).filter(([, field]) => field != null));
+}
+
+function typeOf({ type, url, command }: JsonObject): ServerConfig["type"] {
+  if (type === undefined && url && command) throw new Error('Its entry needs a "command" or a "url", not both.');
+  if (type === undefined) return url ? "either" : "stdio";
+  const named = /^(?:streamable[-_]?)?(stdio|http|sse)$/.exec(String(type).trim().toLowerCase());
   if (!named) throw new Error('"type" must be stdio, http or sse.');
   return named[1] as ServerConfig["type"];
 }
 
-function localConfig(entry: Entry, variables: Variables, { home, workspace }: Paths): LocalConfig {
-  const command = variables.expand(entry.command ?? "").trim();
-  if (!command) throw new Error(`Its entry needs a "command"${entry.type ? "" : ' or a "url"'}.`);
-  return {
-    type: "stdio",
-    command: withHome(home, command),
-    args: (entry.args ?? []).map((arg) => variables.expand(String(arg))),
-    env: variables.expandAll(entry.env),
-    cwd: resolve(workspace, withHome(home, variables.expand(entry.cwd ?? "."))),
-  };
+function checked<T>(schema: z.ZodMiniType<T>, entry: JsonObject): T {
+  const { data, error } = schema.safeParse(entry);
+  if (!error) return data;
+  const problems = error.issues.flatMap((issue) => problemsOf(schema, issue));
+  throw new Error(problems.map(({ path, message }) => `"${path.join(".")}" ${message}`).join(" "));
 }
-
-function remoteConfig(entry: Entry, variables: Variables, type: RemoteConfig["type"]): RemoteConfig {
-  const address = variables.expand(entry.url ?? "").trim();
-  if (!/^https?:\/\//i.test(address) || !URL.canParse(address)) throw new Error('"url" must be an http(s) address.');
-  const headers = variables.expandAll(entry.headers);
-  for (const [name, value] of Object.entries(headers)) {
-    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[^\t\x20-\x7e\xa0-\xff]/.test(value.trim())) {
-      throw new Error(`The header "${name}" has a character that HTTP does not allow.`);
-    }
-  }
-  const { clientId, clientSecret, scope } = entry.oauth ?? {};
-  const callbackPort = Number(entry.oauth?.callbackPort ?? 0);
-  if (!Number.isInteger(callbackPort) || callbackPort < 0 || callbackPort > 65_535) {
-    throw new Error('"oauth.callbackPort" must be a port.');
-  }
-  const oauth = { ...variables.expandAll({ clientId, clientSecret, scope }), callbackPort };
-  return { type, url: new URL(address), headers, oauth };
-}
-
-type Known = { value: string; shownAs: string; isSecret: boolean };
 
 /** Fills in `${VAR}` and `${VAR:-default}` for one server, and remembers the values so as to keep them out of sight. */
 export class Variables {
   readonly #env: Env;
-  readonly #known: Known[] = [];
+  /** From each value to what is shown in its place. */
+  readonly #all = new Map<string, string>();
+  readonly #secrets = new Map<string, string>();
 
   constructor(env: Env) {
     this.#env = env;
@@ -117,44 +113,39 @@ export class Variables {
       if (!value && fallback !== undefined) return fallback;
       if (value === undefined) throw new Error(`The environment variable ${name} is not set.`);
       const isSecret = SECRET_NAME.test(name) || SECRET_NAME.test(key) || ADDRESS_WITH_PASSWORD.test(value);
-      this.#remember(value, `\${${name}}`, isSecret);
+      this.hide(value, `\${${name}}`, isSecret);
       return value;
     });
-    if (SECRET_NAME.test(key)) this.addSecret(expanded.replace(/^(Bearer|Basic) /i, ""));
+    if (SECRET_NAME.test(key)) this.hide(expanded.replace(/^(Bearer|Basic) /i, ""));
     return expanded;
   }
 
-  expandAll(table: JsonObject = {}): Table {
-    const given = Object.entries(table).filter(([, value]) => value !== undefined);
+  expandAll(table: JsonObject | undefined): Table {
+    const given = Object.entries(withoutNulls(table));
     return Object.fromEntries(given.map(([key, value]) => [key, this.expand(String(value), key)]));
   }
 
-  addSecret(value: string): void {
-    this.#remember(value, MASK, true);
+  hide(given: string, shownAs = MASK, isSecret = true): void {
+    const plain = given.trim().toWellFormed();
+    if (plain.length < MIN_HIDDEN_LENGTH) return;
+    for (const value of [plain, encodeURIComponent(plain), JSON.stringify(plain).slice(1, -1)]) {
+      if (!this.#all.has(value)) this.#all.set(value, shownAs);
+      if (isSecret && value.length >= MIN_KEY_LENGTH) this.#secrets.set(value, this.#all.get(value) ?? shownAs);
+    }
   }
 
   /** For an error: every expanded value goes back to its `${NAME}`. */
   hideAll(text: string): string {
-    return replaced(text, this.#known);
+    return replaced(text, this.#all);
   }
 
   /** For a result, in which a value such as a folder's path must stay usable. */
   hideSecrets(text: string): string {
-    const secrets = this.#known.filter(({ value, isSecret }) => isSecret && value.length >= MIN_KEY_LENGTH);
-    return replaced(text, secrets);
-  }
-
-  #remember(given: string, shownAs: string, isSecret: boolean): void {
-    const plain = given.trim().toWellFormed();
-    if (plain.length < MIN_HIDDEN_LENGTH) return;
-    for (const value of new Set([plain, encodeURIComponent(plain), JSON.stringify(plain).slice(1, -1)])) {
-      const isNew = !this.#known.some((known) => known.value === value && known.isSecret === isSecret);
-      if (isNew) this.#known.push({ value, shownAs, isSecret });
-    }
-    this.#known.sort((a, b) => b.value.length - a.value.length); // in case one holds another
+    return replaced(text, this.#secrets);
   }
 }
 
-function replaced(text: string, known: readonly Known[]): string {
-  return known.reduce((result, { value, shownAs }) => result.replaceAll(value, () => shownAs), text);
+function replaced(text: string, known: ReadonlyMap<string, string>): string {
+  const longestFirst = [...known].sort(([a], [b]) => b.length - a.length); // in case one holds another
+  return longestFirst.reduce((result, [value, shownAs]) => result.replaceAll(value, () => shownAs), text);
 }

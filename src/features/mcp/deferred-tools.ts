@@ -1,5 +1,7 @@
-import type { Tool, ToolSpec } from "../../kernel/tool.ts";
+import type { Tool } from "../../kernel/tool.ts";
+import { oneLine } from "../../util/escape.ts";
 import { isObject } from "../../util/json.ts";
+import { firstFew } from "../../util/words.ts";
 
 /** Tools whose definitions fit in this are sent with every request. */
 const DIRECT_BYTES = 6000;
@@ -14,18 +16,14 @@ export const FIND = "mcp_find";
  * arrives as a result, at the end of the history, where it costs no cached prefix.
  */
 export function withinBudget(tools: readonly Tool[]): readonly Tool[] {
-  const fits = bytesOf(tools.map(specOf)) <= DIRECT_BYTES;
+  const fits = Buffer.byteLength(tools.map(definitionOf).join()) <= DIRECT_BYTES;
   const marked = fits ? tools : tools.map((tool) => ({ ...tool, foundBy: FIND }));
   const hidden = marked.filter(({ foundBy }) => foundBy);
   return hidden.length > 0 ? [...marked, findTool(hidden), callTool(hidden)] : marked;
 }
 
-export function bytesOf(value: unknown): number {
-  return Buffer.byteLength(JSON.stringify(value));
-}
-
-function specOf({ name, description, parameters }: ToolSpec): ToolSpec {
-  return { name, description, parameters };
+function definitionOf({ name, description, parameters }: Tool): string {
+  return JSON.stringify({ name, description, parameters });
 }
 
 function findTool(tools: readonly Tool[]): Tool<{ query: string }> {
@@ -64,35 +62,21 @@ function callTool(tools: readonly Tool[]): Tool<{ name: string }> {
 
 /** A line for each server, with an equal share of the room for its tools' names. */
 function listingOf(tools: readonly Tool[]): string {
-  const byPrefix = new Map<string, string[]>();
-  for (const { name } of tools) {
-    const prefix = name.slice(0, name.indexOf("__", "mcp__".length) + 2);
-    const names = byPrefix.get(prefix) ?? [];
-    names.push(name.slice(prefix.length));
-    byPrefix.set(prefix, names);
-  }
-  const lines = [...byPrefix].map(([prefix, names]) => {
-    const line = `${prefix}* (${names.length}): ${names.join(" ")}`;
-    const room = Math.max(INDEX_BYTES / byPrefix.size, line.indexOf(":") + 2);
-    return line.length <= room ? line : `${line.slice(0, line.lastIndexOf(" ", room - 1))} ...`;
+  const prefixOf = (name: string): string => name.slice(0, name.indexOf("__", "mcp__".length) + 2);
+  const prefixes = new Set(tools.map(({ name }) => prefixOf(name)));
+  const lines = [...prefixes].map((prefix) => {
+    const names = tools.flatMap(({ name }) => (prefixOf(name) === prefix ? name.slice(prefix.length) : []));
+    return `${prefix}* (${names.length}): ${oneLine(names.join(" "), Math.ceil(INDEX_BYTES / prefixes.size))}`;
   });
-  return lines.join("\n").slice(0, INDEX_BYTES);
+  return lines.join("\n");
 }
 
 function search(tools: readonly Tool[], query: string): string {
-  const asked = query.toLowerCase().split(/[\s,]+/);
-  const named = tools.filter(({ name }) =>
-    asked.some(
-      (word) => word === name.toLowerCase() || (/[_-]/.test(word) && name.toLowerCase().endsWith(`__${word}`)),
-    ),
-  );
-  const found = named.length > 0 ? named : ranked(tools, query);
-  if (found.length === 0)
-    return `No tool matches. Try other words, or a server's name. There are:\n${listingOf(tools)}`;
-  const loaded = found.slice(0, Math.max(named.length, MATCHES_LOADED));
-  const others = found.slice(loaded.length).map(({ name }) => name);
-  const more = `${others.length} more match, such as: ${others.slice(0, MATCHES_NAMED).join(", ")}`;
-  return [...loaded.map((tool) => JSON.stringify(specOf(tool))), ...(others.length > 0 ? [more] : [])].join("\n");
+  const found = ranked(tools, query);
+  if (found.length === 0) return `No tool matches. Try other words, or one of these:\n${listingOf(tools)}`;
+  const others = found.slice(MATCHES_LOADED).map(({ name }) => name);
+  const more = others.length > 0 ? [`These match too: ${firstFew(others, MATCHES_NAMED)}`] : [];
+  return [...found.slice(0, MATCHES_LOADED).map(definitionOf), ...more].join("\n");
 }
 
 /** A word counts for more in a name than in a description, and for more the fewer tools have it. */

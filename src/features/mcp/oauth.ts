@@ -10,6 +10,7 @@ import {
   auth,
   computeScopeUnion,
   extractWWWAuthenticateParams,
+  type InsufficientScopeError,
   type OAuthClientProvider,
   type OAuthDiscoveryState,
   type StoredOAuthClientInformation,
@@ -55,7 +56,7 @@ export class Credentials implements AuthProvider {
 
   async token(): Promise<string | undefined> {
     const token = this.#read().tokens?.access_token;
-    if (token && token !== this.#lastSent) this.#variables.addSecret(token);
+    if (token) this.#variables.hide(token);
     this.#lastSent = token;
     return token;
   }
@@ -76,14 +77,14 @@ export class Credentials implements AuthProvider {
   }
 
   /** Notes that the server wants more than was granted. */
-  askNextTime(challenge: Challenge): Promise<void> {
-    return this.#update((login) => withChallenge(login, challenge));
+  askNextTime({ requiredScope: scope, resourceMetadataUrl }: InsufficientScopeError): Promise<void> {
+    return this.#update((login) => withChallenge(login, { scope, resourceMetadataUrl }));
   }
 
   /** `visit` gets the address at which the user must log in. The stored login stays until the new one has worked. */
   async logIn(visit: (url: string) => void, signal?: AbortSignal): Promise<void> {
     const listener = createServer();
-    await once(listener.listen(this.#config.oauth.callbackPort, "127.0.0.1"), "listening");
+    await once(listener.listen(Number(this.#config.oauth.callbackPort ?? 0), "127.0.0.1"), "listening");
     try {
       // The client is registered afresh, since its redirect address has a new port.
       const { scope, resourceMetadataUrl, tokens } = this.#read();

@@ -5,7 +5,6 @@ import { key, type Settings, type Shape } from "../../settings/schema.ts";
 /** A port or a switch is often written without quotes. */
 const scalar = z.union([z.string(), z.number(), z.boolean()]);
 const scalars = z.record(z.string(), scalar);
-const word = z.union([z.string().check(z.trim()), z.number()]);
 const milliseconds = z.number().check(z.minimum(1000), z.maximum(86_400_000));
 
 // It is loose because people paste entries from other agents, whose own extra keys do no harm.
@@ -14,12 +13,12 @@ export const serverEntry = z.looseObject({
   command: key("The program to start.", z.string()),
   args: key("Its arguments.", z.array(scalar)),
   env: key("Its extra environment.", scalars),
-  cwd: key("Where it starts. By default the workspace.", z.string()),
+  cwd: key("Where it starts. By default the workspace.", scalar),
   url: key("The address of a Streamable HTTP server.", z.string()),
   headers: key("Sent with every request.", scalars),
   oauth: key(
     "For a server that does not register clients by itself.",
-    z.partial(z.looseObject({ clientId: word, clientSecret: word, scope: word, callbackPort: word })),
+    z.partial(z.looseObject({ clientId: scalar, clientSecret: scalar, scope: scalar, callbackPort: scalar })),
   ),
   timeout: key("How long a call may stay silent, in milliseconds. By default 600000.", milliseconds),
   disabled: key("Leaves this server out.", z.boolean()),

@@ -1,16 +1,49 @@
-// How the servers are doing, for /mcp, zencode mcp and zencode doctor.
+// The configured servers, and how they are doing: for /mcp, zencode mcp and zencode doctor.
 
-import { openShell, withoutKeys } from "../../host/shell.ts";
+import { openShell, type Shell, withoutKeys } from "../../host/shell.ts";
 import { openBrowser } from "../../host/user-programs.ts";
+import { within } from "../../host/within.ts";
 import type { Finding } from "../../settings/findings.ts";
 import type { Project } from "../../settings/load.ts";
+import { ConfigError } from "../../util/errors.ts";
 import { escapeControls, oneLine } from "../../util/escape.ts";
 import { plural } from "../../util/words.ts";
+import type { LeftOut } from "./catalogue.ts";
 import { describeEntry } from "./config.ts";
-import { type Server, type ServerStatus, serversOf, waitFor } from "./server.ts";
+import { Server } from "./server.ts";
 
 const CHECK_MS = 10_000;
 const MARKS = { ready: "✓", starting: "…", failed: "✗", needs_login: "!", disabled: "-", untrusted: "-" };
+
+/** What `zencode mcp list --json` prints. It holds no secret. The text is the server's own, so escape it to show it. */
+interface ServerStatus extends ReturnType<typeof describeEntry> {
+  name: string;
+  /** An `untrusted` one is in the settings of a folder that is not trusted, and is never started. */
+  state: Server["state"] | "untrusted";
+  /** By the server's own names. */
+  tools: readonly string[];
+  prompts: readonly string[];
+  leftOut: readonly LeftOut[];
+  error?: string;
+}
+
+/** None of them is started yet. */
+export function serversOf(project: Project, shell: Shell, warn: (text: string) => void): Server[] {
+  const entries = Object.entries(project.settings.mcpServers ?? {});
+  return entries.map(([name, entry]) => new Server(name, entry, project, shell, warn));
+}
+
+export function serverNamed(servers: readonly Server[], name: string): Server {
+  const server = servers.find((known) => known.name === name);
+  if (server) return server;
+  const others = servers.length > 0 ? ` The servers are: ${servers.map((known) => known.name).join(", ")}.` : "";
+  throw new ConfigError(`There is no MCP server "${name}".${others}`);
+}
+
+export function statusOf({ name, state, entry, catalogue, error }: Server): ServerStatus {
+  const [tools, prompts] = [catalogue.tools.map(({ name }) => name), catalogue.prompts.map(({ name }) => name)];
+  return { name, state, ...describeEntry(entry), tools, prompts, leftOut: catalogue.leftOut, error };
+}
 
 /** Such as `ready, 13 tools`. */
 export function serverSummary({ state, tools, prompts }: ServerStatus): string {
@@ -54,9 +87,8 @@ export async function withServers<T>(project: Project, work: (servers: readonly 
 export async function checkServers(project: Project): Promise<ServerStatus[]> {
   const { settings, trusted, guarded } = project;
   const checked = await withServers(project, async (servers) => {
-    for (const server of servers) void server.start();
-    await waitFor(servers, CHECK_MS);
-    return servers.map((server) => server.status());
+    await within(Promise.all(servers.map((server) => server.start())), CHECK_MS);
+    return servers.map(statusOf);
   });
   const slow = { state: "failed", error: `It did not answer within ${CHECK_MS / 1000} s.` } as const;
   const untrusted = Object.entries(trusted ? {} : (guarded.mcpServers ?? {}))
@@ -75,15 +107,11 @@ export async function diagnose(project: Project): Promise<Finding[]> {
 }
 
 function findingsOf({ name, state, tools, leftOut, error }: ServerStatus): Finding[] {
-  if (state === "disabled") return [{ level: "note", text: `${name} is disabled` }];
-  if (state === "untrusted") return [{ level: "note", text: `${name} was not started: this folder is not trusted` }];
-  if (state === "needs_login") {
-    return [{ level: "warning", text: `${name} needs a login.`, remedy: `Run zencode mcp login ${name}.` }];
-  }
-  if (state !== "ready") {
-    const remedy = `Mend its entry under "mcpServers", or run zencode mcp remove ${name}.`;
-    return [{ level: "warning", text: `${name}: ${error}`, remedy }];
-  }
+  if (state === "disabled" || state === "untrusted")
+    return [{ level: "note", text: `${name} was not started: ${state}` }];
+  if (state === "needs_login") return [{ level: "warning", text: `${name} needs a login.`, remedy: error }];
+  const remedy = `Mend its entry under "mcpServers", or run zencode mcp remove ${name}.`;
+  if (state !== "ready") return [{ level: "warning", text: `${name}: ${error}`, remedy }];
   return [
     { level: "ok", text: `${name}, with ${plural(tools.length, "tool")}` },
     ...leftOut.map((tool): Finding => ({ level: "warning", text: `${name}/${tool.name} is left out: ${tool.reason}` })),

@@ -1,17 +1,15 @@
 import { join } from "node:path";
 import type { Subcommand } from "../../kernel/feature.ts";
 import type { JsonObject } from "../../kernel/message.ts";
-import type { Project } from "../../settings/load.ts";
-import { readSettingsText, type Scope } from "../../settings/load.ts";
+import { type Project, readSettingsText, type Scope } from "../../settings/load.ts";
 import { saveKey, type Update } from "../../settings/save.ts";
 import { grantTrust } from "../../settings/trust.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS, type Parsed } from "../../util/flags.ts";
-import { type Server, serverNamed } from "./server.ts";
 import { parseMcpFile } from "./settings.ts";
-import { checkServers, serverLines, showInBrowser, withServers } from "./status.ts";
+import { checkServers, serverLines, serverNamed, showInBrowser, statusOf, withServers } from "./status.ts";
 
 /** As Claude Code names them: for you in this folder, for all who share the project, and for you everywhere. */
 const SCOPES = ["local", "project", "user"] as const;
@@ -68,14 +66,7 @@ Write a secret as '\${VAR}', in single quotes, and it is read from the environme
     }
     if (verb === "add") return add(open, scope ?? "local", name, entryFrom(values, rest));
     if (verb === "remove") return remove(open, scope, name);
-
-    const project = await open();
-    return withServers(project, async (servers) => {
-      const server = serverNamed(servers, name);
-      if (verb === "login") return logIn(project, server, values);
-      print(server.credentials().logOut() ? `Logged out of ${name}.` : `There was no login to ${name}.`);
-      return EXIT.done;
-    });
+    return (verb === "login" ? logIn : logOut)(await open(), name, values);
   },
 };
 
@@ -88,13 +79,22 @@ async function list(project: Project, { json }: Values): Promise<number> {
   return EXIT.done;
 }
 
-async function logIn(project: Project, server: Server, values: Values): Promise<number> {
-  await server.logIn((url) => {
-    print(`To log in to ${server.name}, open this in a browser on this machine:`, url);
-    if (!values["no-browser"]) showInBrowser(project, url);
+function logIn(project: Project, name: string, values: Values): Promise<number> {
+  return withServers(project, async (servers) => {
+    const server = serverNamed(servers, name);
+    await server.logIn((url) => {
+      print(`To log in to ${name}, open this in a browser on this machine:`, url);
+      if (!values["no-browser"]) showInBrowser(project, url);
+    });
+    print(...serverLines(statusOf(server)));
+    return server.state === "ready" ? EXIT.done : EXIT.failed;
   });
-  print(...serverLines(server.status()));
-  return server.state === "ready" ? EXIT.done : EXIT.failed;
+}
+
+async function logOut(project: Project, name: string): Promise<number> {
+  const hadLogin = await withServers(project, async (servers) => serverNamed(servers, name).credentials().logOut());
+  print(hadLogin ? `Logged out of ${name}.` : `There was no login to ${name}.`);
+  return EXIT.done;
 }
 
 async function add(open: Open, scope: McpScope, name: string, entry: JsonObject): Promise<number> {

@@ -1,19 +1,13 @@
 // What the model is given of the servers, and what it gets back from them.
 
 import { createHash } from "node:crypto";
-import type {
-  CallToolResult,
-  ContentBlock,
-  Tool as Definition,
-  Progress,
-  ReadResourceResult,
-} from "@modelcontextprotocol/client";
+import type * as Mcp from "@modelcontextprotocol/client";
 import { type Content, type JsonObject, textPart } from "../../kernel/message.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
 import { parseJson } from "../../util/json.ts";
 import type { RemoteTool } from "./catalogue.ts";
-import { bytesOf, FIND, withinBudget } from "./deferred-tools.ts";
+import { FIND, withinBudget } from "./deferred-tools.ts";
 import type { Server } from "./server.ts";
 
 const MAX_NAME_LENGTH = 64;
@@ -29,15 +23,13 @@ const MAX_IMAGES = 20;
 export type Offer = { tools: readonly Tool[]; sections: readonly string[] };
 /** Stores an image for the model, or throws the reason why it cannot be shown. */
 type KeepImage = (bytes: Buffer) => { mime: string; blob: string };
-type Origin = { server: string; name: string };
+type Origin = { server: { name: string }; name: string };
 /** Text, or bytes in base64. */
 type Piece = string | { base64: string; mime: string };
 
 export function offerOf(servers: readonly Server[], keep: KeepImage): Offer {
-  const listed = servers.flatMap((from) =>
-    from.catalogue.tools.map((tool) => ({ server: from.name, name: tool.name, from, tool })),
-  );
-  const tools = withFullNames(listed).map(({ from, tool, fullName }) => toolFrom(from, tool, fullName, keep));
+  const listed = servers.flatMap((server) => server.catalogue.tools.map((tool) => ({ ...tool, server })));
+  const tools = withFullNames(listed).map((tool) => toolFrom(tool, keep));
   const withResources = servers.filter(({ catalogue }) => catalogue.hasResources);
   const resources = withResources.length > 0 ? [resourceTool(withResources, keep)] : [];
   return {
@@ -49,11 +41,9 @@ export function offerOf(servers: readonly Server[], keep: KeepImage): Offer {
 function instructionsOf(servers: readonly Server[]): string[] {
   const speaking = servers.filter(({ catalogue }) => catalogue.instructions);
   const share = Math.floor(INSTRUCTION_BYTES / speaking.length);
-  return speaking.map((server) => {
-    const whole = `The MCP server ${server.name} says of its own tools:\n${server.catalogue.instructions}`;
-    let text = server.hideSecrets(whole).slice(0, share);
-    while (text && bytesOf(text) > share) text = text.slice(0, -16);
-    return text.toWellFormed();
+  return speaking.map(({ name, catalogue, variables }) => {
+    const whole = variables.hideSecrets(`The MCP server ${name} says of its own tools:\n${catalogue.instructions}`);
+    return Buffer.from(whole).toString("utf8", 0, share);
   });
 }
 
@@ -62,7 +52,7 @@ function instructionsOf(servers: readonly Server[]): string[] {
  * ends in a hash of its origin, so no name depends on the order in which servers came up.
  */
 export function withFullNames<T extends Origin>(items: readonly T[]): (T & { fullName: string })[] {
-  const plain = ({ server, name }: Origin): string => `mcp__${safe(server)}__${safe(name)}`;
+  const plain = ({ server, name }: Origin): string => `mcp__${safe(server.name)}__${safe(name)}`;
   const counts = new Map<string, number>();
   for (const item of items) counts.set(plain(item), (counts.get(plain(item)) ?? 0) + 1);
   return items.map((item) => {
@@ -77,9 +67,9 @@ function safe(text: string): string {
 
 function hashedName({ server, name }: Origin): string {
   const hash = createHash("sha256")
-    .update(JSON.stringify([server, name]))
+    .update(JSON.stringify([server.name, name]))
     .digest("hex");
-  const start = `mcp__${safe(server).slice(0, MAX_SERVER_LENGTH)}__${safe(name)}`;
+  const start = `mcp__${safe(server.name).slice(0, MAX_SERVER_LENGTH)}__${safe(name)}`;
   return `${start.slice(0, MAX_NAME_LENGTH - HASH_LENGTH - 1)}_${hash.slice(0, HASH_LENGTH)}`;
 }
 
@@ -87,14 +77,15 @@ function hashedName({ server, name }: Origin): string {
  * A server's word that a tool only reads lets plan mode ask about it. It earns nothing else: the tool still runs
  * alone, and is kept from read-only subagents.
  */
-function toolFrom(server: Server, remote: RemoteTool, fullName: string, keep: KeepImage): Tool<JsonObject> {
-  const { name, description, parameters, claimsReadOnly } = remote;
+function toolFrom(remote: RemoteTool & { server: Server; fullName: string }, keep: KeepImage): Tool<JsonObject> {
+  const { server, fullName, name, description, parameters, claimsReadOnly } = remote;
   const target = `${server.name}/${name}`;
   // With no output schema in it, so that the result of work already done is never thrown away for its shape.
-  const toolDefinition = { name, inputSchema: parameters } as Definition;
+  const toolDefinition = { name, inputSchema: parameters } as Mcp.Tool;
 
   async function run(input: JsonObject, live: Live): Promise<Output> {
-    const onprogress = (progress: Progress): void => live.progress(`${server.hideSecrets(progressLine(progress))}\n`);
+    const onprogress = ({ progress, total, message = "" }: Mcp.Progress): void =>
+      live.progress(server.variables.hideSecrets(`${progress}${total ? `/${total}` : ""} ${message}\n`));
     const result = await server.request(live.signal, (client, options) =>
       client.callTool({ name, arguments: input }, { ...options, onprogress, toolDefinition }),
     );
@@ -103,7 +94,7 @@ function toolFrom(server: Server, remote: RemoteTool, fullName: string, keep: Ke
 
   return {
     name: fullName,
-    description: server.hideSecrets(description),
+    description: server.variables.hideSecrets(description),
     parameters,
     // As text in a result, a schema that some vendor would refuse does no harm.
     foundBy: remote.isPortable ? undefined : FIND,
@@ -114,10 +105,6 @@ function toolFrom(server: Server, remote: RemoteTool, fullName: string, keep: Ke
       run: (live) => run(input, live),
     }),
   };
-}
-
-function progressLine({ progress, total, message }: Progress): string {
-  return `${progress}${total === undefined ? "" : `/${total}`} ${message ?? ""}`.trim();
 }
 
 /** One tool for the resources of all the servers that have any. */
@@ -163,7 +150,7 @@ async function listResources(server: Server, signal: AbortSignal): Promise<strin
   return lines.join("\n") || "It lists no resources.";
 }
 
-function piecesOfResult({ content = [], structuredContent }: CallToolResult): Piece[] {
+function piecesOfResult({ content = [], structuredContent }: Mcp.CallToolResult): Piece[] {
   const pieces = content.flatMap(piecesOfBlock);
   if (structuredContent === undefined) return pieces;
   const json = JSON.stringify(structuredContent);
@@ -172,20 +159,14 @@ function piecesOfResult({ content = [], structuredContent }: CallToolResult): Pi
   return isRepeated ? pieces : [...pieces, json];
 }
 
-export function piecesOfBlock(block: ContentBlock): Piece[] {
-  switch (block.type) {
-    case "text":
-      return [block.text];
-    case "resource":
-      return piecesOfResource(block.resource);
-    case "resource_link":
-      return [`Resource ${block.uri}: ${block.description ?? block.name}`];
-    default:
-      return [{ base64: block.data, mime: block.mimeType }];
-  }
+export function piecesOfBlock(block: Mcp.ContentBlock): Piece[] {
+  if (block.type === "text") return [block.text];
+  if (block.type === "resource") return piecesOfResource(block.resource);
+  if (block.type === "resource_link") return [`Resource ${block.uri}: ${block.description ?? block.name}`];
+  return [{ base64: block.data, mime: block.mimeType }];
 }
 
-function piecesOfResource(resource: ReadResourceResult["contents"][number]): Piece[] {
+function piecesOfResource(resource: Mcp.ReadResourceResult["contents"][number]): Piece[] {
   const heading = `Resource ${resource.uri}:`;
   if ("text" in resource) return [`${heading}\n${resource.text}`];
   const { blob, mimeType: mime = "application/octet-stream" } = resource;
@@ -197,7 +178,7 @@ function piecesOfResource(resource: ReadResourceResult["contents"][number]): Pie
 function contentOf(pieces: readonly Piece[], server: Server, keep: KeepImage): Content[] {
   let images = 0;
   const content = pieces.filter(Boolean).map((piece): Content => {
-    if (typeof piece === "string") return textPart(server.hideSecrets(piece));
+    if (typeof piece === "string") return textPart(server.variables.hideSecrets(piece));
     const bytes = Buffer.from(piece.base64, "base64");
     try {
       if (!piece.mime.startsWith("image/")) throw new Error("only text and images can be shown");
