@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { newProblems } from "../../src/features/diagnostics/checker.ts";
+import { newProblems, writtenLines } from "../../src/features/diagnostics/checker.ts";
 import { Diagnostics } from "../../src/features/diagnostics/diagnostics.ts";
 import { locate } from "../../src/host/paths.ts";
 import { openShell } from "../../src/host/shell.ts";
@@ -113,7 +113,7 @@ test("a server that hangs holds up one edit for the limit, and later ones not at
   const { save, notices } = open(fake("hang"));
   expect(await save("BAD", 100)).toBeUndefined();
   expect(await save("BAD BAD", 600_000)).toBeUndefined();
-  expect(notices).toEqual([expect.stringContaining("no answer within 0.1 s")]);
+  expect(notices).toEqual([expect.stringContaining("slow to answer")]);
 });
 
 test.each(["push", "push-without-versions"])("late findings are not blamed on the next edit: %s", async (manner) => {
@@ -131,13 +131,17 @@ test("whatever is inserted, exactly the errors in it are new", () => {
     problems: all.flatMap((text, line) => (text.includes("BAD") ? [{ line, column: 0, message: text.trim() }] : [])),
   });
   const messages = (problems: { message: string }[]) => problems.map(({ message }) => message).sort();
+  function added(before: string[], after: string[]) {
+    const [old, now] = [reading(before), reading(after)];
+    return newProblems(old.problems, now.problems, writtenLines({ before: old.text, after: now.text }));
+  }
   fc.assert(
-    fc.property(lines, lines, lines, (head, added, tail) => {
-      const found = newProblems(reading([...head, ...tail]), reading([...head, ...added, ...tail]));
-      expect(messages(found)).toEqual(messages(reading(added).problems));
-      expect(newProblems(reading([...head, ...tail]), reading([...tail, ...head]))).toEqual([]);
+    fc.property(lines, lines, lines, (head, middle, tail) => {
+      const found = added([...head, ...tail], [...head, ...middle, ...tail]);
+      expect(messages(found)).toEqual(messages(reading(middle).problems));
+      expect(added([...head, ...tail], [...tail, ...head])).toEqual([]);
     }),
     { seed: 1 },
   );
-  expect(newProblems(reading(["ok", "BAD a"]), reading(["BAD a", "ok", "BAD a"]))).toMatchObject([{ line: 0 }]);
+  expect(added(["ok", "BAD a"], ["BAD a", "ok", "BAD a"])).toMatchObject([{ line: 0 }]);
 });

@@ -95,7 +95,7 @@ test("pyright reports only the new error in a file with a BOM and CRLF, and sees
 test("the project's TypeScript decides the server, and settings replace or turn off a built-in one", () => {
   function commands(p: ReturnType<typeof project>, settings = {}) {
     const finder = new Finder(locate(p.dir, { ...p.env, PATH: "" }), p.dir);
-    return Object.fromEntries(languagesOf(settings).map(({ name, launch }) => [name, launch(finder, p.root)?.argv]));
+    return Object.fromEntries(languagesOf(settings).map((one) => [one.name, finder.launch(one, p.root)?.argv]));
   }
   const modern = withServers({});
   expect(commands(modern).typescript).toEqual([modern.path("node_modules/.bin/tsc"), "--lsp", "--stdio"]);

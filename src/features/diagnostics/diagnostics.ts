@@ -1,21 +1,22 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { isInside } from "../../host/paths.ts";
+import { isInside, shownPath } from "../../host/paths.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import { textPart } from "../../kernel/message.ts";
 import type { Effect, Output } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { Checker } from "./checker.ts";
+import type { Checker, Edit } from "./checker.ts";
 import { Finder, type Language, languageIdOf, languagesOf, sourceText } from "./languages.ts";
+import type { Problem } from "./server.ts";
 
 /** How long an edit's result waits: for a server's first check, and for each later one. */
 const LIMITS = { coldMs: 20_000, warmMs: 4_000 };
 const SLOW_MS = 1000;
+const SHOWN = 10;
+const MESSAGE_LENGTH = 400;
 
 /** `checker` resolves to undefined if the server could not be started. */
 type Started = { checker: Promise<Checker | undefined>; finder: Finder; stamp: string };
-/** `before` is undefined for a new file. */
-type Write = { language: Language; path: string; before: string | undefined };
 
 /** A session's language servers, one for each language. They end with its shell. */
 export class Diagnostics {
@@ -35,55 +36,41 @@ export class Diagnostics {
   }
 
   /** Runs an action that reads or writes these files, and adds the errors that it caused to its output. */
-  async run(files: readonly Effect[], proceed: () => Promise<Output>, signal: AbortSignal): Promise<Output> {
-    const writes: Write[] = [];
-    for (const { type, target: path } of files) {
+  async run(effects: readonly Effect[], proceed: () => Promise<Output>, signal: AbortSignal): Promise<Output> {
+    const files = effects.flatMap(({ type, target: path }) => {
       const language = this.#languages.find((one) => languageIdOf(one, path));
-      if (!language || !isInside(this.#host.workspace, path)) continue;
+      return language && isInside(this.#host.workspace, path) ? [{ type, path, language }] : [];
+    });
+    const writes = files
+      .filter(({ type }) => type === "write")
+      .map((file) => ({ ...file, before: existsSync(file.path) ? sourceText(file.path) : "" }));
+    for (const { language, path } of writes.length > 0 ? [] : files) {
       void this.#checkerFor(language, path)?.then((checker) => checker?.warm(path).catch(() => {}));
-      if (type !== "write") continue;
-      const before = sourceText(path);
-      if (before !== undefined || !existsSync(path)) writes.push({ language, path, before });
     }
     const output = await proceed();
     if ((output.status ?? "ok") !== "ok") return output;
-    let { content, display } = output;
-    for (const write of writes) {
-      const errors = await this.#check(write, signal).catch((error) => this.#failed(write.language, error));
-      if (!errors) continue;
-      content = typeof content === "string" ? `${content}\n\n${errors}` : [...content, textPart(errors)];
-      if (display?.type === "diff") display = { ...display, warning: `${display.warning ?? ""}${errors}\n` };
+    const problems: Problem[] = [];
+    for (const { language, path, before } of writes) {
+      const after = sourceText(path);
+      if (before === undefined || after === undefined || after === before) continue;
+      problems.push(...(await this.#check(language, { path, before, after }, signal)));
     }
-    return { ...output, content, display };
+    return problems.length > 0 ? withErrors(output, reportOf(problems, this.#host.workspace)) : output;
   }
 
-  /** Resolves to the text for the model, if there are new errors. */
-  async #check({ language, path, before }: Write, signal: AbortSignal): Promise<string | undefined> {
+  async #check(language: Language, edit: Edit, signal: AbortSignal): Promise<Problem[]> {
     const { name, wanted } = language;
-    const after = sourceText(path);
-    if (after === undefined || after === before) return undefined;
-    const starting = this.#checkerFor(language, path);
-    if (!starting) {
-      this.#sayOnce(
-        `${name} missing`,
-        `Edits to ${name} files are not checked for errors. That needs ${wanted}.`,
-        "info",
-      );
-    }
+    const starting = this.#checkerFor(language, edit.path);
+    if (!starting) this.#sayOnce(`Edits to ${name} files are not checked for errors. That needs ${wanted}.`, "info");
     const checker = await starting;
-    if (!checker) return undefined;
+    if (!checker) return [];
 
     const limit = checker.isWarm ? this.#limits.warmMs : this.#limits.coldMs;
     const slow = setTimeout(() => this.#host.main.emit({ type: "activity", text: "Checking for new errors" }), SLOW_MS);
-    const report = await checker.check({ path, before, after }, limit, signal).finally(() => clearTimeout(slow));
-    if (signal.aborted) return undefined;
-    const { failure } = checker.server;
-    if (failure) this.#sayOnce(`${name} failed`, `The ${name} language server ${failure}. Edits go on unchecked.`);
-    else if (report === undefined) {
-      const text = `The ${name} language server gave no answer within ${limit / 1000} s. Edits are checked only when it does.`;
-      this.#sayOnce(`${name} slow`, text);
-    }
-    return report;
+    const found = await checker.check(edit, limit, signal).finally(() => clearTimeout(slow));
+    const fault = checker.server.failure ?? (found || signal.aborted ? undefined : "is slow to answer");
+    if (fault) this.#sayOnce(`The ${name} language server ${fault}. Until it answers, edits go on unchecked.`);
+    return found ?? [];
   }
 
   /** Starts the server in the background, and again after packages have changed. Undefined if none is installed. */
@@ -91,25 +78,38 @@ export class Diagnostics {
     const host = this.#host;
     const known = this.#started.get(language);
     const finder = known?.finder ?? new Finder(host.paths, dirname(path));
-    const stamp = finder.packagesStamp(language);
+    const stamp = finder.packagesStamp();
     if (known?.stamp === stamp) return known.checker;
     void known?.checker.then((old) => old?.server.end("was replaced"));
     this.#started.delete(language);
-    const launch = language.launch(finder, host.shell.tempDir);
+    const launch = finder.launch(language, host.shell.tempDir);
     if (!launch) return undefined;
     const checker = import("./checker.ts")
       .then(({ startChecker }) => startChecker(host, language, launch))
-      .catch((error) => this.#failed(language, error));
+      .catch((error) => this.#sayOnce(`The ${language.name} language server cannot be used: ${messageOf(error)}`));
     this.#started.set(language, { checker, finder, stamp });
     return checker;
   }
 
-  #failed({ name }: Language, error: unknown): undefined {
-    this.#sayOnce(`${name} failed`, `The ${name} language server cannot be used: ${messageOf(error)}`);
+  #sayOnce(text: string, level: "info" | "warning" = "warning"): undefined {
+    if (!this.#said.has(text)) this.#host.main.emit({ type: "notice", level, text });
+    this.#said.add(text);
   }
+}
 
-  #sayOnce(topic: string, text: string, level: "info" | "warning" = "warning"): void {
-    if (!this.#said.has(topic)) this.#host.main.emit({ type: "notice", level, text });
-    this.#said.add(topic);
-  }
+function reportOf(problems: readonly Problem[], workspace: string): string {
+  const lines = problems.slice(0, SHOWN).map(({ path, line, column, message }) => {
+    const text = message.slice(0, MESSAGE_LENGTH).replace(/\s+/g, " ");
+    return `${shownPath(workspace, path)}:${line + 1}:${column + 1}: ${text}`;
+  });
+  const more = problems.length > SHOWN ? [`and ${problems.length - SHOWN} more`] : [];
+  return [`New error${problems.length === 1 ? "" : "s"} after this edit:`, ...lines, ...more].join("\n");
+}
+
+function withErrors({ content, display, ...output }: Output, errors: string): Output {
+  return {
+    ...output,
+    content: typeof content === "string" ? `${content}\n\n${errors}` : [...content, textPart(errors)],
+    display: display?.type === "diff" ? { ...display, warning: `${errors}\n` } : display,
+  };
 }

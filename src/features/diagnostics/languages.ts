@@ -6,7 +6,7 @@ import { entriesOf, findProgram, realOrSame, smallText, statsOf } from "../../ho
 import { ancestors, checkoutOf } from "../../host/git-layout.ts";
 import { type Env, isInside, type Paths, withHome } from "../../host/paths.ts";
 import type { JsonObject } from "../../kernel/message.ts";
-import { type Finding, shortPath, someOf } from "../../settings/findings.ts";
+import { type Finding, shortPath } from "../../settings/findings.ts";
 import type { Project } from "../../settings/load.ts";
 import type { Settings } from "../../settings/schema.ts";
 import type { LanguageServer } from "./settings.ts";
@@ -19,8 +19,8 @@ export interface Launch {
   options?: JsonObject;
   /** The answers to `workspace/configuration`, by section. */
   configuration?: JsonObject;
-  /** `tsserver` gives errors on request only through a command. `rust-analyzer` gives none until it has loaded. */
-  dialect?: "tsserver" | "rust-analyzer";
+  /** It gives errors on request only through a command. */
+  isTsserver?: true;
 }
 
 export interface Language {
@@ -29,84 +29,70 @@ export interface Language {
   ids: Readonly<Record<string, string>>;
   /** What to install. */
   wanted: string;
-  /** When one of these changes, packages were probably installed, and the server starts afresh. */
-  manifests: readonly string[];
-  /** Undefined if no server is installed. */
-  launch(find: Finder, tempDir: string): Launch | undefined;
+  /** The servers that would do, the best first, each under its program's name. */
+  servers(find: Finder, tempDir: string): Launch[];
 }
 
 const VIRTUAL_ENVS = [".venv", "venv"];
 const PROGRAM_FOLDERS = ["node_modules/.bin", ...VIRTUAL_ENVS.map((name) => `${name}/bin`)];
+/** When one of these changes, packages were probably installed, and servers start afresh. */
+const MANIFESTS =
+  "node_modules package-lock.json pnpm-lock.yaml yarn.lock bun.lock uv.lock poetry.lock go.mod go.sum Cargo.toml Cargo.lock";
 
 const NO_TYPE_DOWNLOADS = {
   disableAutomaticTypeAcquisition: true,
   tsserver: { automaticTypeAcquisition: { enabled: false } },
 };
 
-const typescript: Language = {
-  name: "typescript",
-  ids: {
-    ...{ ".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".tsx": "typescriptreact" },
-    ...{ ".js": "javascript", ".mjs": "javascript", ".cjs": "javascript", ".jsx": "javascriptreact" },
-  },
-  wanted: "TypeScript 7, or typescript-language-server for an older TypeScript",
-  manifests: ["node_modules", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"],
-  launch(find) {
-    const env = { npm_config_offline: "true" };
-    const tsc = find.program("tsc");
-    if (tsc && typescriptVersion(tsc) >= 7) {
+const BUILT_IN: readonly Language[] = [
+  {
+    name: "typescript",
+    ids: {
+      ...{ ".ts": "typescript", ".mts": "typescript", ".cts": "typescript", ".tsx": "typescriptreact" },
+      ...{ ".js": "javascript", ".mjs": "javascript", ".cjs": "javascript", ".jsx": "javascriptreact" },
+    },
+    wanted: "TypeScript 7, or typescript-language-server for an older TypeScript",
+    servers(find) {
       const configuration = { typescript: NO_TYPE_DOWNLOADS, "js/ts": NO_TYPE_DOWNLOADS };
-      return { argv: [tsc, "--lsp", "--stdio"], env, configuration };
-    }
-    const server = find.program("typescript-language-server");
-    const options = { disableAutomaticTypingAcquisition: true, tsserver: { useSyntaxServer: "never" } };
-    return server ? { argv: [server, "--stdio"], env, options, dialect: "tsserver" } : undefined;
+      if (typescriptVersion(find.program("tsc")) >= 7) return [{ argv: ["tsc", "--lsp", "--stdio"], configuration }];
+      const options = { disableAutomaticTypingAcquisition: true, tsserver: { useSyntaxServer: "never" } };
+      return [{ argv: ["typescript-language-server", "--stdio"], options, isTsserver: true }];
+    },
   },
-};
-
-const python: Language = {
-  name: "python",
-  ids: { ".py": "python", ".pyi": "python" },
-  wanted: "basedpyright, or pyright and Node",
-  manifests: ["uv.lock", "poetry.lock"],
-  launch(find) {
-    // Without Node, the pyright that pip installs would download one.
-    const server =
-      find.program("basedpyright-langserver") ?? (find.program("node") && find.program("pyright-langserver"));
-    const env = { npm_config_offline: "true", PYRIGHT_PYTHON_IGNORE_WARNINGS: "1" };
-    const configuration = { python: { pythonPath: find.inProject(VIRTUAL_ENVS.map((name) => `${name}/bin/python`)) } };
-    return server ? { argv: [server, "--stdio"], env, configuration } : undefined;
+  {
+    name: "python",
+    ids: { ".py": "python", ".pyi": "python" },
+    wanted: "basedpyright, or pyright and Node",
+    servers(find) {
+      // Without Node, the pyright that pip installs would download one.
+      const names = find.program("node") ? ["basedpyright", "pyright"] : ["basedpyright"];
+      const pythonPath = find.inProject(VIRTUAL_ENVS.map((name) => `${name}/bin/python`));
+      return names.map((name) => ({
+        argv: [`${name}-langserver`, "--stdio"],
+        configuration: { python: { pythonPath } },
+      }));
+    },
   },
-};
-
-const go: Language = {
-  name: "go",
-  ids: { ".go": "go" },
-  wanted: "gopls",
-  manifests: ["go.mod", "go.sum"],
-  launch(find) {
-    const server = find.program("gopls");
-    const env = { GOTOOLCHAIN: "local", GOPROXY: "off" };
-    return server ? { argv: [server], env, options: { pullDiagnostics: true } } : undefined;
+  {
+    name: "go",
+    ids: { ".go": "go" },
+    wanted: "gopls",
+    servers: () => [
+      { argv: ["gopls"], env: { GOTOOLCHAIN: "local", GOPROXY: "off" }, options: { pullDiagnostics: true } },
+    ],
   },
-};
-
-const rust: Language = {
-  name: "rust",
-  ids: { ".rs": "rust" },
-  wanted: "rust-analyzer",
-  manifests: ["Cargo.toml", "Cargo.lock"],
-  launch(find, tempDir) {
-    const server = find.program("rust-analyzer");
-    const env = { RUSTUP_AUTO_INSTALL: "0", CARGO_NET_OFFLINE: "true", CARGO_TARGET_DIR: join(tempDir, "target") };
-    // `cargo check` would end long after the edit that started it.
-    const options = { checkOnSave: false, cachePriming: { enable: false } };
-    const configuration = { "rust-analyzer": options };
-    return server ? { argv: [server], env, options, configuration, dialect: "rust-analyzer" } : undefined;
+  {
+    name: "rust",
+    ids: { ".rs": "rust" },
+    wanted: "rust-analyzer",
+    servers(_find, tempDir) {
+      const env = { RUSTUP_AUTO_INSTALL: "0", CARGO_NET_OFFLINE: "true", CARGO_TARGET_DIR: join(tempDir, "target") };
+      // `cargo check` would end long after the edit that started it.
+      const options = { checkOnSave: false, cachePriming: { enable: false } };
+      return [{ argv: ["rust-analyzer"], env, options, configuration: { "rust-analyzer": options } }];
+    },
   },
-};
-
-const BUILT_IN = [typescript, python, go, rust];
+];
 
 /** Those from settings come first, so they win an extension. */
 export function languagesOf({ languageServers = {} }: Settings): Language[] {
@@ -117,19 +103,11 @@ export function languagesOf({ languageServers = {} }: Settings): Language[] {
 
 function configuredLanguage(name: string, { command, extensions, languageId }: LanguageServer): Language {
   const replaced = BUILT_IN.find((language) => language.name === name);
-  const [program = "", ...args] = command;
   const ids = (extensions ?? Object.keys(replaced?.ids ?? {})).map((given) => {
-    const extension = given
-      .trim()
-      .toLowerCase()
-      .replace(/^\*?\.?/, ".");
+    const extension = `.${given.trim().replace(/^\*?\.?/, "")}`.toLowerCase();
     return [extension, languageId ?? replaced?.ids[extension] ?? name];
   });
-  function launch(find: Finder): Launch | undefined {
-    const found = find.program(program);
-    return found ? { argv: [found, ...args] } : undefined;
-  }
-  return { name, ids: Object.fromEntries(ids), wanted: program, manifests: replaced?.manifests ?? [], launch };
+  return { name, ids: Object.fromEntries(ids), wanted: command[0] ?? "", servers: () => [{ argv: command }] };
 }
 
 export function languageIdOf(language: Language, path: string): string | undefined {
@@ -167,11 +145,19 @@ export class Finder {
     return existsSync(path) ? path : undefined;
   }
 
+  /** The first of the language's servers that is installed. */
+  launch(language: Language, tempDir: string): Launch | undefined {
+    return language.servers(this, tempDir).flatMap(({ argv: [name = "", ...args], ...launch }) => {
+      const program = this.program(name);
+      return program ? [{ ...launch, argv: [program, ...args] }] : [];
+    })[0];
+  }
+
   /** Changes when packages are installed, which undo does not record and so no server is told of. */
-  packagesStamp({ name, manifests }: Language): string {
-    const libraries = name === "python" ? this.#candidates(VIRTUAL_ENVS.map((venv) => `${venv}/lib`)) : [];
+  packagesStamp(): string {
+    const libraries = this.#candidates(VIRTUAL_ENVS.map((venv) => `${venv}/lib`));
     const sites = libraries.flatMap((lib) => entriesOf(lib).map((entry) => join(lib, entry.name, "site-packages")));
-    return [...this.#candidates(manifests), ...sites].map((path) => statsOf(path)?.mtimeMs).join();
+    return [...this.#candidates(MANIFESTS.split(" ")), ...sites].map((path) => statsOf(path)?.mtimeMs).join();
   }
 
   #candidates(wanted: readonly string[]): string[] {
@@ -180,7 +166,8 @@ export class Finder {
 }
 
 /** The major version of the TypeScript that this `tsc` belongs to, or NaN. */
-function typescriptVersion(tsc: string): number {
+function typescriptVersion(tsc: string | undefined): number {
+  if (!tsc) return Number.NaN;
   // npm links to the package's own file, and pnpm writes a script beside the package.
   const homes = [join(dirname(tsc), "../typescript"), join(dirname(realOrSame(tsc)), "..")];
   const manifest = homes.map((home) => smallText(join(home, "package.json"))).find(Boolean);
@@ -190,14 +177,13 @@ function typescriptVersion(tsc: string): number {
 export function checkLanguageServers({ paths, settings, trusted }: Project): Finding[] {
   const finder = new Finder(paths, paths.workspace);
   const configured = Object.keys(settings.languageServers ?? {}).map((name) => name.toLowerCase());
-  const all = languagesOf(settings).map((one) => ({ ...one, program: one.launch(finder, paths.projectDir)?.argv[0] }));
-  const findings = all.map(({ name, program, wanted }): Finding => {
-    if (program) return { level: trusted ? "ok" : "note", text: `${name}: ${shortPath(paths, program)}` };
+  return languagesOf(settings).map((language): Finding => {
+    const { name, wanted } = language;
+    const program = finder.launch(language, paths.projectDir)?.argv[0];
+    if (program && trusted) return { level: "ok", text: `${name}: ${shortPath(paths, program)}` };
+    if (program) return { level: "note", text: `${name}: ${shortPath(paths, program)}, once you run zencode trust` };
     if (!configured.includes(name)) return { level: "note", text: `${name}: none; it would use ${wanted}` };
     const remedy = 'Install it, or mend its command under "languageServers" in settings.';
     return { level: "warning", text: `${name}: ${wanted} was not found.`, remedy };
   });
-  const idle = trusted ? [] : all.filter(({ program }) => program).map(({ name }) => name);
-  if (idle.length === 0) return findings;
-  return [...findings, { level: "note", text: `Run zencode trust to use those for ${someOf(idle)}.` }];
 }

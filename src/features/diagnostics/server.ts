@@ -11,6 +11,7 @@ import {
   StreamMessageWriter,
 } from "vscode-jsonrpc/node";
 import type { ProcessGroup } from "../../host/processes.ts";
+import type { FileChange } from "../../kernel/change.ts";
 import { messageOf } from "../../util/errors.ts";
 import { listOf, objectOf } from "../../util/json.ts";
 import { type Language, type Launch, languageIdOf } from "./languages.ts";
@@ -33,14 +34,11 @@ const CAPABILITIES = {
     publishDiagnostics: { versionSupport: true },
     diagnostic: { dynamicRegistration: true },
   },
-  workspace: { configuration: true, workspaceFolders: true, didChangeWatchedFiles: { dynamicRegistration: true } },
-  window: { workDoneProgress: true },
-  experimental: { serverStatusNotification: true },
+  workspace: { configuration: true, didChangeWatchedFiles: { dynamicRegistration: true } },
 };
 
 /** An error in a file. Lines and columns count from 0. */
 export type Problem = { path: string; line: number; column: number; message: string };
-export type DiskChange = { path: string; kind: keyof typeof WATCH_EVENTS };
 
 /** `pushed` is what the server has said since this text was sent. */
 type Document = { text: string; version: number; pushed?: Problem[] };
@@ -65,8 +63,6 @@ export class Server {
   readonly #launch: Launch;
   readonly #documents = new Map<string, Document>();
   readonly #news = new EventEmitter().setMaxListeners(0);
-  #loading: boolean;
-  #wantsSaves = false;
   #version = 0;
   #received = 0;
 
@@ -75,52 +71,48 @@ export class Server {
     this.#rpc = rpcWith(group);
     this.#language = language;
     this.#launch = launch;
-    this.pulls = launch.dialect === "tsserver";
-    this.#loading = launch.dialect === "rust-analyzer";
+    this.pulls = launch.isTsserver ?? false;
     this.#endAtFirstFault();
     this.ready = this.#initialize(root).catch((error) => this.end(`did not start (${messageOf(error)})`));
   }
 
-  openPaths(): string[] {
-    return [...this.#documents.keys()];
-  }
-
-  /** A text that it already has is sent only with `again`, which makes a server that pushes look at it anew. */
-  show(path: string, text: string, again = false): void {
+  /** Opens or changes a file or, with no text, closes it. */
+  show(path: string, text: string | undefined, { isSaved = false } = {}): void {
     const known = this.#documents.get(path);
-    if (known?.text === text && !again) return;
+    if (known?.text === text) return;
     const [uri, version, languageId] = [uriOf(path), ++this.#version, languageIdOf(this.#language, path)];
+    this.#received = 0;
+    if (text === undefined) {
+      this.#documents.delete(path);
+      return void this.#notify("textDocument/didClose", { textDocument: { uri } });
+    }
     this.#documents.set(path, { text, version });
     if (known) this.#notify("textDocument/didChange", { textDocument: { uri, version }, contentChanges: [{ text }] });
     else this.#notify("textDocument/didOpen", { textDocument: { uri, languageId, version, text } });
+    // Some servers that push look at a file only when it is saved.
+    if (isSaved && !this.pulls) this.#notify("textDocument/didSave", { textDocument: { uri }, text });
   }
 
-  saved(path: string, text: string): void {
-    if (this.#wantsSaves) this.#notify("textDocument/didSave", { textDocument: { uri: uriOf(path) }, text });
-  }
-
-  close(path: string): void {
-    if (this.#documents.delete(path)) this.#notify("textDocument/didClose", { textDocument: { uri: uriOf(path) } });
-  }
-
-  changedOnDisk(found: readonly DiskChange[]): void {
-    const changes = found.map(({ path, kind }) => ({ uri: uriOf(path), type: WATCH_EVENTS[kind] }));
+  changedOnDisk(found: readonly FileChange[]): void {
+    const { created, changed, deleted } = WATCH_EVENTS;
+    const changes = found.map(({ path, before, after }) => ({
+      uri: uriOf(path),
+      type: !after ? deleted : before ? changed : created,
+    }));
     if (changes.length > 0) this.#notify("workspace/didChangeWatchedFiles", { changes });
   }
 
   /** The errors in the text last shown, or undefined if it does not say. A push is awaited until `giveUp`. */
-  async problems(path: string, giveUp = AbortSignal.abort()): Promise<Problem[] | undefined> {
+  async problems(path: string, giveUp: AbortSignal): Promise<Problem[] | undefined> {
     const document = this.#documents.get(path);
+    if (!document) return [];
     // A server may offer pulling only now, by registering it.
-    await this.#until(() => this.pulls || document?.pushed !== undefined, giveUp);
+    while (!this.pulls && !document.pushed && !this.failure && !giveUp.aborted) {
+      await once(this.#news, "news", { signal: giveUp }).catch(() => {});
+    }
     if (this.pulls) return this.#pull(path);
-    if (document?.pushed) await sleep(SETTLE_MS, undefined, { signal: giveUp }).catch(() => {});
-    return document?.pushed;
-  }
-
-  /** Starts the count of what it may send anew. */
-  resetOutputLimit(): void {
-    this.#received = 0;
+    if (document.pushed) await sleep(SETTLE_MS);
+    return document.pushed;
   }
 
   /** Ends the program. Requests that are open reject. */
@@ -141,7 +133,7 @@ export class Server {
   async #pull(path: string): Promise<Problem[] | undefined> {
     for (let tries = 0; tries < RETRIES; tries++) {
       try {
-        if (this.#launch.dialect === "tsserver") return await this.#askTsserver(path);
+        if (this.#launch.isTsserver) return await this.#askTsserver(path);
         const params = { textDocument: { uri: uriOf(path) } };
         return problemsIn(path, objectOf(await this.#rpc.sendRequest("textDocument/diagnostic", params)).items);
       } catch (error) {
@@ -163,12 +155,6 @@ export class Server {
     );
   }
 
-  async #until(holds: () => boolean, signal?: AbortSignal): Promise<void> {
-    while (!holds() && !this.failure && !signal?.aborted) {
-      await once(this.#news, "news", { signal }).catch(() => {});
-    }
-  }
-
   #endAtFirstFault(): void {
     const { child } = this.#group;
     let complaint = "";
@@ -182,7 +168,7 @@ export class Server {
     });
     child.stdout.on("data", (chunk: Buffer) => {
       this.#received += chunk.length;
-      if (this.#received > FLOOD_MB << 20) this.end(`sent more than ${FLOOD_MB} MB for one edit`);
+      if (this.#received > FLOOD_MB << 20) this.end(`sent more than ${FLOOD_MB} MB for one text`);
     });
     child.on("error", (error) => this.end(`could not be started (${error.message})`));
     child.on("close", (code, signal) => {
@@ -193,7 +179,6 @@ export class Server {
 
   async #initialize(root: string): Promise<void> {
     const rpc = this.#rpc;
-    const workspaceFolders = [{ uri: uriOf(root), name: basename(root) }];
     rpc.onRequest("workspace/configuration", ({ items }: { items: { section?: string }[] }) =>
       items.map(({ section = "" }) => this.#launch.configuration?.[section] ?? {}),
     );
@@ -202,29 +187,20 @@ export class Server {
       this.#news.emit("news");
       return null;
     });
-    rpc.onRequest("workspace/workspaceFolders", () => workspaceFolders);
-    rpc.onRequest("workspace/applyEdit", () => ({ applied: false }));
     rpc.onRequest(() => null); // progress, refreshes and questions need only an answer
     rpc.onNotification("textDocument/publishDiagnostics", (push: Push) => this.#take(push));
-    rpc.onNotification("experimental/serverStatus", ({ quiescent }: { quiescent: boolean }) => {
-      this.#loading &&= !quiescent;
-      this.#news.emit("news");
-    });
     rpc.listen();
 
-    type Offer = { diagnosticProvider?: unknown; textDocumentSync?: { save?: unknown } };
-    const { capabilities } = await rpc.sendRequest<{ capabilities: Offer }>("initialize", {
+    const { capabilities } = await rpc.sendRequest<{ capabilities: { diagnosticProvider?: unknown } }>("initialize", {
       processId: null, // from the sandbox ours cannot be seen, and a server would take us for dead
       clientInfo: { name: "zencode" },
       rootUri: uriOf(root),
-      workspaceFolders,
+      workspaceFolders: [{ uri: uriOf(root), name: basename(root) }],
       capabilities: CAPABILITIES,
       initializationOptions: this.#launch.options,
     });
     this.pulls ||= Boolean(capabilities.diagnosticProvider);
-    this.#wantsSaves = Boolean(capabilities.textDocumentSync?.save);
     this.#notify("initialized", {});
-    await this.#until(() => !this.#loading);
   }
 
   #take({ uri, version, diagnostics }: Push): void {
