@@ -1,11 +1,11 @@
 import type { ActionCommand } from "../../kernel/extension.ts";
 import type { Feature, FeatureLoop } from "../../kernel/feature.ts";
-import type { Message, Reply } from "../../kernel/message.ts";
+import type { Reply } from "../../kernel/message.ts";
 import { fingerprints, lastStep } from "../../kernel/repetition.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
 import { measure } from "../../kernel/tokens.ts";
 import { LimitError, ModelError } from "../../util/errors.ts";
-import type { Compactor } from "./compactor.ts";
+import type { Goal } from "./compactor.ts";
 
 /** Each try removes a large part of what can be compacted, so this covers a window far smaller than believed. */
 const OVERFLOWS = 10;
@@ -25,8 +25,13 @@ function thresholdOf(window: number): number {
 export default {
   open({ main, shell }) {
     async function compact(focus: string | undefined, signal: AbortSignal): Promise<void> {
-      const compactor = await compactorOf(main, shell.outputDir);
-      await compactor.summariseAll(focus, thresholdOf(main.model().contextWindow), signal);
+      signal.throwIfAborted();
+      main.session.closeOpenCalls();
+      if (!main.messages().some(({ role }) => role === "assistant")) {
+        return main.emit({ type: "notice", level: "info", text: "There is nothing to compact." });
+      }
+      await shrink(main, { folder: shell.outputDir, window: main.model().contextWindow, asked: { focus } }, signal);
+      main.session.sync();
     }
     const command: ActionCommand = {
       name: "compact",
@@ -38,39 +43,47 @@ export default {
   },
 } satisfies Feature;
 
-async function compactorOf(loop: FeatureLoop, folder: string): Promise<Compactor> {
-  return new (await import("./compactor.ts")).Compactor(loop, folder);
+async function shrink(loop: FeatureLoop, goal: Omit<Goal, "threshold">, signal: AbortSignal): Promise<boolean> {
+  return (await import("./compactor.ts")).compact(loop, { ...goal, threshold: thresholdOf(goal.window) }, signal);
 }
 
 /** Keeps each request inside the window: ahead of time by the estimate, and again if the server says that it was not. */
 function keepInWindow(loop: FeatureLoop, folder: string): Wrapper<void, Reply> {
   const { session } = loop;
-  const progress = new ProgressWatch();
-  /** It shrinks when the server names a smaller one in an error. */
-  const knownWindow = (): number => loop.model().contextWindow;
-
-  async function shrink(window: number, signal: AbortSignal): Promise<boolean> {
-    return (await compactorOf(loop, folder)).shrink(window, thresholdOf(window), signal);
-  }
+  // These two notice a model that only fetches again what each compaction has just removed.
+  const seen = new Set<string>();
+  let idle = 0;
 
   return (next) => async (_, signal) => {
-    progress.note(session.messages());
-    let compacted = measure(session).tokens > thresholdOf(knownWindow()) && (await shrink(knownWindow(), signal));
-    if (compacted) progress.noteCompaction(knownWindow());
+    const step = lastStep(session.messages());
+    const prints = step ? fingerprints(step) : [];
+    if (!step) seen.clear();
+    if (!step || prints.some((print) => !seen.has(print))) idle = 0;
+    for (const print of prints) seen.add(print);
+
+    let compacted = false;
+    async function fitInto(window: number): Promise<boolean> {
+      if (!(await shrink(loop, { folder, window }, signal))) return false;
+      if (!compacted && idle++ >= IDLE_COMPACTIONS) {
+        const cause = `the model keeps fetching again what had to be removed to fit ${window} tokens`;
+        throw new LimitError(`Compaction is making no progress: ${cause}. Split the task, or use a larger window.`);
+      }
+      compacted = true;
+      return true;
+    }
+
+    if (measure(session).tokens > thresholdOf(loop.model().contextWindow)) await fitInto(loop.model().contextWindow);
     for (let overflows = 1; ; overflows++) {
       try {
         return await next(undefined, signal);
       } catch (error) {
         if (!(error instanceof ModelError) || error.kind !== "overflow") throw error;
-        const compactor = await compactorOf(loop, folder);
-        if (overflows > 1) compactor.refuseUnsendable(error, NEARLY_ALL);
-        // Whatever the server names, it has just shown that a request of this size is too much.
-        const window = Math.min(knownWindow(), measure(session).tokens);
-        const changed = overflows <= OVERFLOWS && (await shrink(window, signal));
-        if (changed && !compacted) progress.noteCompaction(window);
-        compacted ||= changed;
-        if (changed) continue;
-        compactor.refuseUnsendable(error, A_GOOD_PART);
+        const { refuseUnsendable } = await import("./compactor.ts");
+        if (overflows > 1) refuseUnsendable(session, folder, error, NEARLY_ALL);
+        // The window shrinks if the error names one. Either way, a request of this size has just proved too much.
+        const window = Math.min(loop.model().contextWindow, measure(session).tokens);
+        if (overflows <= OVERFLOWS && (await fitInto(window))) continue;
+        refuseUnsendable(session, folder, error, A_GOOD_PART);
         const hasWork = session.messages().some(({ role }) => role === "assistant");
         // Work in hand is worth one more request, since a router may pass it to a host with a larger window.
         if (overflows === 1 && hasWork) continue;
@@ -79,25 +92,4 @@ function keepInWindow(loop: FeatureLoop, folder: string): Wrapper<void, Reply> {
       }
     }
   };
-}
-
-/** Notices a model that only fetches again what each compaction has just removed. */
-class ProgressWatch {
-  readonly #seen = new Set<string>();
-  #idle = 0;
-
-  note(messages: readonly Message[]): void {
-    const step = lastStep(messages);
-    const prints = step ? fingerprints(step) : [];
-    if (!step) this.#seen.clear();
-    if (!step || prints.some((print) => !this.#seen.has(print))) this.#idle = 0;
-    for (const print of prints) this.#seen.add(print);
-  }
-
-  noteCompaction(window: number): void {
-    if (this.#idle++ < IDLE_COMPACTIONS) return;
-    throw new LimitError(
-      `Compaction is making no progress: the model keeps fetching again what had to be removed to fit ${window} tokens. Split the task, or use a model with a larger window.`,
-    );
-  }
 }

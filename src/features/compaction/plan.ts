@@ -5,6 +5,7 @@ import { join } from "node:path";
 import type { Mask } from "../../kernel/event.ts";
 import type { Call, Content, Message, Part } from "../../kernel/message.ts";
 import { CHARS_PER_TOKEN, tokensIn, tokensOf, tokensOfPart } from "../../kernel/tokens.ts";
+import { isObject, parseJson } from "../../util/json.ts";
 import { isSummary } from "./summary.ts";
 
 // Shares of the free room: what the window has left after the system prompt, the tools and this turn's prompt.
@@ -29,6 +30,8 @@ const LONG_ARGUMENT = 400;
 export type Saved = { path: string } & ({ text: string } | { blob: string });
 
 type PlannedMask = Mask & { freed: number; saved: Saved };
+/** A message and its position. One that is pinned takes none of the free room, so its `tokens` are 0. */
+type Item = { message: Message; index: number; tokens: number };
 
 interface Situation {
   messages: readonly Message[];
@@ -49,63 +52,44 @@ export interface Plan {
 }
 
 /** Decides what to mask, and what to summarise if that is not enough. */
-export function planCompaction(situation: Situation): Plan {
-  const { messages, free, everything } = situation;
-  if (everything) return planAt(situation, messages.length).plan;
-  const atRecentSteps = planAt(situation, recentStart(situation));
-  if (atRecentSteps.tokens <= free) return atRecentSteps.plan;
-  // The newest reply itself is too long, as with a great deal of reasoning.
-  const atEnd = planAt(situation, messages.length);
-  return (atEnd.tokens < atRecentSteps.tokens ? atEnd : atRecentSteps).plan;
-}
-
-/** Keeps the messages from `cut` on. `tokens` is what would be left. */
-function planAt(situation: Situation, cut: number): { plan: Plan; tokens: number } {
-  const { messages, pinned, free, folder, everything } = situation;
+export function planCompaction({ messages, pinned, free, folder, everything }: Situation): Plan {
   const todo = todoStep(messages);
-  const sizes = messages.map((message, index) => (pinned.includes(index) ? 0 : tokensOf(message)));
-  const masksAt = (indices: readonly number[], keepChars: number): PlannedMask[] =>
-    indices.flatMap((index) => {
-      const message = messages[index];
-      const mayMask = message && !pinned.includes(index) && !todo.includes(index);
-      return mayMask ? masksFor(message, index, folder, keepChars) : [];
-    });
-  const sizeOf = (indices: readonly number[]): number => sum(indices.map((index) => sizes[index] ?? 0));
-  const positions = [...messages.keys()];
-  const [old, recent] = [positions.slice(0, cut), positions.slice(cut)];
+  const masksOf = ({ message, index, tokens }: Item, keepChars: number): PlannedMask[] =>
+    tokens === 0 || todo.includes(index) ? [] : masksFor(message, index, folder, keepChars);
+  const items = messages.map((message, index) => ({
+    message,
+    index,
+    tokens: pinned.includes(index) ? 0 : tokensOf(message),
+  }));
+  const leastOf = (item: Item): Item => ({ ...item, tokens: item.tokens - freedBy(masksOf(item, 0)) });
 
-  const oldMasks = masksAt(old, 0);
-  for (const { message, freed } of oldMasks) sizes[message] = (sizes[message] ?? 0) - freed;
+  const start = everything ? items.length : recentStart(items, pinned, free);
+  // The newest reply itself may be too long to keep, as with a great deal of reasoning.
+  const upTo = sizeOf(items.slice(start).map(leastOf)) > free ? items.length : start;
+  const [old, recent] = [items.slice(0, upTo).map(leastOf), items.slice(upTo)];
 
-  const verbatim = old.filter((index) => pinned.includes(index) || (messages[index] && isVerbatim(messages[index])));
-  const lost = beyondRoom(verbatim, sizes, messages, Math.max(free * EARLIER_PROMPTS, LEAST_PROMPT_TOKENS));
-  const kept = [...verbatim.filter((index) => !lost.has(index)), ...todo.slice(1).filter((index) => index < cut)];
-  kept.sort((a, b) => a - b);
+  const verbatim = old.filter(({ message, index }) => pinned.includes(index) || isVerbatim(message));
+  const lost = beyondRoom(verbatim, Math.max(free * EARLIER_PROMPTS, LEAST_PROMPT_TOKENS));
+  const kept = old.filter((item) => item.index === todo[1] || (verbatim.includes(item) && !lost.includes(item)));
   const tokens = Math.round(Math.min(Math.max(free * SUMMARY, SUMMARY_TOKENS.least), SUMMARY_TOKENS.most));
-  const summarised = sizeOf(kept) + tokens;
-  const summarises = everything || (sum(sizes) > free * TARGET && sizeOf(old) - summarised > free * LEAST_GAIN);
+  const gain = sizeOf(old) - sizeOf(kept) - tokens;
+  const summarises = everything || (sizeOf(old) + sizeOf(recent) > free * TARGET && gain > free * LEAST_GAIN);
 
-  const uncut = (summarises ? summarised : sizeOf(old)) + sizeOf(recent);
-  const cuts = cutsThatFree(uncut - free * FULL, sizeOf(recent), (keepChars) => masksAt(recent, keepChars));
-  const plan = summarises
-    ? {
-        masks: [...oldMasks.filter(({ message }) => kept.includes(message)), ...cuts],
-        summary: { upTo: cut, kept, tokens, lost: lost.size },
-      }
-    : { masks: [...oldMasks, ...cuts] };
-  return { plan, tokens: uncut - freedBy(cuts) };
+  const excess = sizeOf(old) - (summarises ? gain : 0) + sizeOf(recent) - free * FULL;
+  const cuts = cutsThatFree(excess, sizeOf(recent), (keepChars) => recent.flatMap((item) => masksOf(item, keepChars)));
+  const masks = [...(summarises ? kept : old).flatMap((item) => masksOf(item, 0)), ...cuts];
+  const summary = { upTo, kept: kept.map(({ index }) => index), tokens, lost: lost.length };
+  return summarises ? { masks, summary } : { masks };
 }
 
 /** Where the steps that stay as they are begin. It is never between a call and its result. */
-function recentStart({ messages, pinned, free }: Situation): number {
-  const lastReply = messages.findLastIndex(({ role }) => role === "assistant");
-  const unread = messages[lastReply + 1]?.role === "tool" ? lastReply : Math.max(lastReply + 1, pinned[0] ?? 0);
-  let start = unread;
-  let tokens = 0;
-  for (const [index, message] of [...messages.entries()].reverse()) {
-    if (!pinned.includes(index)) tokens += tokensOf(message);
-    if (index < unread && tokens > free * RECENT_STEPS) break;
-    if (index < unread && message.role !== "tool") start = index;
+function recentStart(items: readonly Item[], pinned: readonly number[], free: number): number {
+  const lastReply = items.findLastIndex(({ message }) => message.role === "assistant");
+  let start = items[lastReply + 1]?.message.role === "tool" ? lastReply : Math.max(lastReply + 1, pinned[0] ?? 0);
+  let total = sizeOf(items.slice(start));
+  for (const { message, index, tokens } of items.slice(0, start).reverse()) {
+    total += tokens;
+    if (total <= free * RECENT_STEPS && message.role !== "tool") start = index;
   }
   return start;
 }
@@ -117,22 +101,14 @@ function todoStep(messages: readonly Message[]): number[] {
 }
 
 /** When the user's words alone outgrow their room, long pastes go first, then the oldest but for the very first. */
-function beyondRoom(verbatim: number[], sizes: number[], messages: readonly Message[], room: number): Set<number> {
-  const size = (index: number): number => sizes[index] ?? 0;
-  const rank = (index: number): number => {
-    const message = messages[index];
-    if (message?.role === "user" && message.keep) return 3;
-    if (size(index) > Math.max(room / 4, LEAST_PROMPT_TOKENS / 2)) return 0;
-    return index === verbatim[0] ? 2 : 1;
-  };
-  const lost = new Set<number>();
-  let total = sum(verbatim.map(size));
-  for (const index of verbatim.filter(size).sort((a, b) => rank(a) - rank(b) || a - b)) {
-    if (total <= room) break;
-    lost.add(index);
-    total -= size(index);
+function beyondRoom(verbatim: readonly Item[], room: number): Item[] {
+  function rank({ message, index, tokens }: Item): number {
+    if (message.role === "user" && message.keep) return 3;
+    if (tokens > Math.max(room / 4, LEAST_PROMPT_TOKENS / 2)) return 0;
+    return index === verbatim[0]?.index ? 2 : 1;
   }
-  return lost;
+  const inLine = verbatim.filter(({ tokens }) => tokens > 0).sort((a, b) => rank(a) - rank(b));
+  return inLine.filter((_, at) => sizeOf(inLine.slice(at)) > room);
 }
 
 /** The gentlest cuts that free `needed` tokens, or the hardest if none does. */
@@ -146,11 +122,11 @@ function cutsThatFree(needed: number, tokens: number, cutTo: (keepChars: number)
 }
 
 function freedBy(masks: readonly PlannedMask[]): number {
-  return sum(masks.map(({ freed }) => freed));
+  return masks.reduce((total, { freed }) => total + freed, 0);
 }
 
-function sum(numbers: readonly number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
+function sizeOf(items: readonly Item[]): number {
+  return items.reduce((total, { tokens }) => total + tokens, 0);
 }
 
 /** Named by its content, so that what is read and removed many times is stored once. */
@@ -203,11 +179,8 @@ function shortened(text: string, keepChars: number, path: string): string {
 /** The result is still a JSON object, as every provider demands, and keeps short arguments such as a path. */
 function withoutLongArguments({ input }: Call, path: string): string {
   const note = `[Removed from the history to save space. The whole call is in ${path}]`;
-  try {
-    const fields = input.trimStart().startsWith("{") ? Object.entries(JSON.parse(input)) : [["note", input]];
-    const isLong = (value: unknown): boolean => JSON.stringify(value).length > LONG_ARGUMENT / 2;
-    return JSON.stringify(Object.fromEntries(fields.map(([name, value]) => [name, isLong(value) ? note : value])));
-  } catch {
-    return JSON.stringify({ note }); // a call that was cut off is not JSON
-  }
+  const fields = parseJson(input);
+  if (!isObject(fields)) return JSON.stringify({ note }); // a call that was cut off is not JSON
+  const isLong = (value: unknown): boolean => JSON.stringify(value).length > LONG_ARGUMENT / 2;
+  return JSON.stringify(fields, (name, value) => (name && isLong(value) ? note : value));
 }

@@ -12,8 +12,8 @@ const WORDS_PER_TOKEN = 0.6;
 const SHORTEST_ITEM = 40;
 /** What was said is cut this much later than tool output and arguments are. */
 const SPEECH_WEIGHT = 8;
-/** The share of the window that the transcript gets, at each try. */
-const TRANSCRIPT_SHARES = [0.6, 0.2];
+/** The share of the window that the transcript gets. */
+const TRANSCRIPT_SHARE = 0.6;
 /** The next request would fail in the same way, so there is no sense in losing detail to make room for it. */
 const LASTING_FAULTS: readonly ModelFault[] = ["auth", "quota", "unknown_model"];
 
@@ -33,37 +33,27 @@ export async function askForNotes(
   focus: string | undefined,
   signal: AbortSignal,
 ): Promise<{ notes?: string; usage?: Usage; costUsd?: number | null }> {
-  const warn = (cause: string): void => loop.warn(`Compacting without a summary. ${cause}`);
   loop.emit({ type: "activity", text: "Summarising the conversation" });
-  let failure: unknown;
-  for (const share of TRANSCRIPT_SHARES) {
-    const prompt = summaryPrompt(transcriptWithin(messages, room.window * share), room.summary, focus);
-    try {
-      const reply = await loop.askAside(SUMMARISER, prompt, signal);
-      const notes = reply.stop === "refusal" ? "" : textOf(reply).trim();
-      if (!notes) warn("The model wrote none.");
-      return { notes: notes || undefined, usage: reply.usage, costUsd: reply.costUsd };
-    } catch (error) {
-      signal.throwIfAborted();
-      const kind = error instanceof ModelError ? error.kind : undefined;
-      if (error instanceof LimitError || (kind && LASTING_FAULTS.includes(kind))) throw error;
-      failure = error;
-      if (kind !== "overflow") break;
-    }
-  }
-  warn(messageOf(failure));
-  return {};
-}
-
-function summaryPrompt(transcript: string, tokens: number, focus: string | undefined): string {
-  const words = Math.floor(tokens * NOTES_SHARE * WORDS_PER_TOKEN);
-  return [
-    `<transcript>\n${transcript}\n</transcript>`,
+  const words = Math.floor(room.summary * NOTES_SHARE * WORDS_PER_TOKEN);
+  const prompt = [
+    `<transcript>\n${transcriptWithin(messages, room.window * TRANSCRIPT_SHARE)}\n</transcript>`,
     `Summarise this conversation in at most ${words} words. Say what the goal and the constraints are, what is done, ` +
       "what was learned (exact paths, names, commands and errors), what failed and why, and what to do next. " +
       "Carry over what still matters from any earlier summary.",
     ...(focus ? [`Above all, keep what bears on this: ${focus}`] : []),
-  ].join("\n\n");
+  ];
+  try {
+    const reply = await loop.askAside(SUMMARISER, prompt.join("\n\n"), signal);
+    const notes = reply.stop === "refusal" ? "" : textOf(reply).trim();
+    if (!notes) loop.warn("Compacting without a summary. The model wrote none.");
+    return { notes: notes || undefined, usage: reply.usage, costUsd: reply.costUsd };
+  } catch (error) {
+    signal.throwIfAborted();
+    if (error instanceof LimitError || (error instanceof ModelError && LASTING_FAULTS.includes(error.kind)))
+      throw error;
+    loop.warn(`Compacting without a summary. ${messageOf(error)}`);
+    return {};
+  }
 }
 
 /** The message that stands for `messages`. Without the model's `notes`, earlier notes and its last words serve. */
