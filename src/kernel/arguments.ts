@@ -49,7 +49,10 @@ function parsed({ parameters, spellings }: Tool, raw: string): JsonObject {
   // Some servers encode the arguments twice.
   if (typeof value === "string") value = parseJson(value) ?? (spellings?.bareText && sole(value));
   if (!isObject(value)) throw new Error("Not run: the arguments must be a JSON object.");
-  return value;
+  // Some models send the call's envelope too. None of our own tools has an argument of that name.
+  return spellings && isObject(value.arguments) && Object.keys(value).every((key) => /^(name|arguments)$/.test(key))
+    ? value.arguments
+    : value;
 }
 
 /** Each value under the one of `names` that its key spells. What is left over goes to `strays`. */

@@ -41,7 +41,7 @@ export function fitted(value: Json, schema: Json | undefined, fitting: Fitting, 
   const entries = Object.entries(named).flatMap(([name, given]): [string, Json][] => {
     if (given === undefined) return [];
     const property = anyOf((likely.length > 0 ? likely : open).map((branch) => propertySchema(branch, name)));
-    const isBlank = given === null || given === "";
+    const isBlank = given === null || given === "" || given === "null";
     if (isBlank && !branchesOf(property, fitting.root).some((branch) => accepts(branch, given))) return [];
     return [[name, fitted(given, property, fitting, name, depth + 1)]];
   });

@@ -46,8 +46,8 @@ export function folded(name: string): string {
 export function toolNamed<T extends { name: string }>(tools: readonly T[], given: string): T | undefined {
   const exact = tools.find(({ name }) => name === given);
   if (exact) return exact;
-  // Some models put their namespace first, as in `functions.shell`.
-  const wanted = folded(given.replace(/^(functions|default_api|container)[.:]/, ""));
+  // Some models put their namespace first, as in `functions.shell`, and some servers leave a special token after the name.
+  const wanted = folded(given.replace(/^(functions|default_api|container)[.:]|<\|.*/g, ""));
   const others = (name: string): string[] => [CLAUDE_TOOL_NAMES[name] ?? [], OTHER_TOOL_NAMES[name] ?? []].flat();
   const alike = tools.filter(({ name }) => folded(name) === wanted);
   const meant = alike.length > 0 ? alike : tools.filter(({ name }) => others(name).map(folded).includes(wanted));

@@ -40,8 +40,8 @@ export interface Action {
   title: string;
   effects: readonly Effect[];
   preview?: Display;
-  /** The bytes that it will write, by which undo knows its work after a crash. */
-  content?: Uint8Array;
+  /** Each file's new bytes, or undefined for a deletion, by which undo knows its work after a crash. */
+  content?: readonly (Uint8Array | undefined)[];
   /** The running command that it waits for. Undo takes what changes meanwhile for this call's work. */
   awaits?: string;
   run(live: Live): Promise<Output>;

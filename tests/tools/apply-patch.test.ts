@@ -37,6 +37,25 @@ test("a patch adds, updates, moves and deletes, and undo takes all of it back", 
   expect(tree(work)).toBe(before);
 });
 
+test.each([
+  ["renameSync", "c"],
+  ["unlinkSync", "gone"],
+])("killed in a patch at %s of %s, no text is lost, and undo takes back all that was done", async (name, file) => {
+  const work = project({ a: "1\n", b: "2\n", c: "3\n", old: "4\n", gone: "5\n" });
+  const before = tree(work);
+  work.writeHome({
+    "kill.cjs": `const fs = require("node:fs"), real = fs.${name};
+      fs.${name} = (...args) => (args.includes("${work.path(file)}") && process.kill(process.pid, "SIGKILL"), real(...args));
+      require("node:module").syncBuiltinESMExports();`,
+  });
+  const edits = [..."abc"].map((path) => update(path, "+more"));
+  const script = [patch(update("old", "*** Move to: new/moved"), ...edits, "*** Delete File: gone")];
+  const { signal } = await work.turn(script, [], { env: { NODE_OPTIONS: `-r ${work.home}/kill.cjs` } });
+  expect([signal, work.read("new/moved"), work.read("b")]).toEqual(["SIGKILL", "4\n", "2\nmore\n"]);
+  await work.run(["undo", "--yes"]);
+  expect(tree(work)).toBe(before);
+});
+
 test("the terminal and an editor show each file of a patch under its own name", async () => {
   const bench = await workbench({ a: "-- a/x\n", gone: "x\n" });
   const { display } = await bench.one(patch(update("a", "--- a/x", "+two"), add("b"), "*** Delete File: gone"));

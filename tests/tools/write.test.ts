@@ -83,7 +83,7 @@ test("mode and symlinks survive, and links, read-only and special files are hand
     expect.stringMatching(/is a folder/),
     expect.stringMatching(/must end in a file's name/),
     expect.stringMatching(/must end in a file's name/),
-    expect.stringMatching(/part of the path is a file/),
+    expect.stringMatching(/not a directory/),
   ]);
   expect(statSync(bench.path("script")).mode & 0o777).toBe(0o751);
   expect(["link", "dangling"].map((name) => lstatSync(bench.path(name)).isSymbolicLink())).toEqual([true, true]);
@@ -139,7 +139,7 @@ test.skipIf(lacksProgram("bwrap"))("on a full disk the old file is whole, and no
   const { results } = await work.turn([together(edit("small/f", "old", big), write("small/a/b/g", big))], [], {
     under,
   });
-  expect(results).toEqual(Array(2).fill(expect.stringMatching(/no space is left on the disk \(ENOSPC\)/)));
+  expect(results).toEqual(Array(2).fill(expect.stringMatching(/no space left on device \(ENOSPC\)/)));
   expect(readdirSync(work.path("after"))).toEqual(["f"]);
   expect(work.read("after/f")).toBe("old\n");
 });

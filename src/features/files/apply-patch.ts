@@ -1,14 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { linesOf } from "../../host/diff.ts";
 import { statsOf } from "../../host/files.ts";
 import type { Action } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
 import { changing, type Draft } from "./drafts.ts";
-import { assertNoPlaceholder, fileTarget, REINDENTED, revise, writeTo } from "./edit.ts";
+import { assertNoPlaceholder, fileTarget, revise, writeTo } from "./edit.ts";
 import { appearance, nearestText } from "./likeness.ts";
-import { reindented } from "./match.ts";
+import { linesAt, placesOf, plainLines } from "./match.ts";
 import { type Hunk, joined, parsePatch, type Section } from "./patch-format.ts";
-import { replaced } from "./splice.ts";
 import { effectOn, type FileContext, missing } from "./target.ts";
 
 const MAX_FILES = 1000;
@@ -57,26 +55,12 @@ async function applySection(context: FileContext, section: Section, draft: Draft
 
 function applyHunks(context: FileContext, draft: Draft, hunks: readonly Hunk[]): void {
   let cursor = 0;
-  revise(context, draft, hunks, (document, hunk, index) => {
-    const { text } = document;
-    const { old } = hunk;
-    const ended = linesOf(text);
-    const file = ended.map((line) => line.replace(/\r?\n$/, ""));
+  revise(context, draft, hunks, (text, hunk, index) => {
     const repeats = hunks.slice(index + 1).filter((later) => isDeepStrictEqual(later.old, hunks[index]?.old)).length;
-    const at = locate(file, hunk, cursor, repeats);
-    assertNoPlaceholder(joined(old), joined(hunk.fresh));
-    const matched = file.slice(at, at + old.length);
-    const exact = isDeepStrictEqual(matched, old);
-    if (!exact) draft.notes.add(REINDENTED);
-    const fresh = exact ? hunk.fresh : reindented({ file, matched, old, fresh: hunk.fresh });
-    cursor = at + fresh.length;
-
-    const start = ended.slice(0, at).join("").length;
-    const end = start + ended.slice(at, at + old.length).join("").length;
-    // A file that has no last newline stays that way.
-    const unended = end === text.length && /[^\n]$/.test(text.slice(-1));
-    const lines = unended ? [...(old.length === 0 ? [""] : []), ...fresh].join("\n") : joined(fresh);
-    return replaced(document, [{ start, end, text: lines }]);
+    const at = locate(plainLines(text), hunk, cursor, repeats);
+    assertNoPlaceholder(joined(hunk.old), joined(hunk.fresh));
+    cursor = at + hunk.fresh.length;
+    return linesAt(text, at, hunk.old, hunk.fresh);
   });
 }
 
@@ -107,10 +91,7 @@ function locate(
   // Hunks are not always in the file's order.
   for (const from of anchor === undefined ? [cursor, 0] : [anchor]) {
     for (const compared of old.some((line) => line.trim()) ? COMPARISONS : COMPARISONS.slice(0, 1)) {
-      const [lines, wanted] = [file.map(compared), old.map(compared)];
-      const places = [...lines.keys()].filter(
-        (at) => at >= from && wanted.every((line, offset) => lines[at + offset] === line),
-      );
+      const places = placesOf(file, old, compared).filter((at) => at >= from);
       const [first] = places;
       if (first === undefined) continue;
       if (atEnd && places.includes(file.length - old.length)) return file.length - old.length;

@@ -14,7 +14,7 @@ import {
   explained,
   type FileContext,
   fingerprint,
-  readStart,
+  readInto,
   statOf,
   type Target,
 } from "./target.ts";
@@ -63,7 +63,7 @@ export async function changing(
     title,
     effects,
     preview: prepared?.display,
-    content: prepared?.drafts.find(({ bytes }) => bytes)?.bytes,
+    content: prepared?.drafts.map(({ bytes }) => bytes),
     run: async () => save(context, await preparing),
   };
 }
@@ -118,7 +118,7 @@ function load({ seen }: FileContext, target: Target): OnDisk | undefined {
     // A rename would get past the file's own permissions, and so would root.
     if ((stats.mode & 0o222) === 0) throw new Error(`${target.shown} is read-only, so it was not changed.`);
     accessSync(target.real, constants.W_OK);
-    const bytes = readStart(target.real, stats.size);
+    const bytes = readInto(Buffer.allocUnsafe(stats.size), target.real);
     const known = seen.get(target.real);
     return { stats, bytes, knowledge: !known ? "none" : known === fingerprint(stats, bytes) ? "fresh" : "stale" };
   } catch (error) {

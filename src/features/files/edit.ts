@@ -4,8 +4,8 @@ import type { Action } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
 import { changing, type Draft } from "./drafts.ts";
 import { UTF8 } from "./encoding.ts";
-import { type Edit, matchOf } from "./match.ts";
-import { type Document, documentOf, replaced } from "./splice.ts";
+import { type Edit, type Match, matchOf } from "./match.ts";
+import { documentOf, replaced } from "./splice.ts";
 import { effectOn, type FileContext, missing, type Target, targetOf } from "./target.ts";
 
 // write_file and edit_file.
@@ -13,7 +13,7 @@ import { effectOn, type FileContext, missing, type Target, targetOf } from "./ta
 const MAX_EDITS = 1000;
 /** Each edit goes over the whole file, so the number of edits times its size is bounded too. */
 const MAX_WORK = 256 * 1024 * 1024;
-export const REINDENTED = "The old text matched only with other whitespace, so the file's own indentation was kept.";
+const REINDENTED = "The old text matched only with other whitespace, so the file's own indentation was kept.";
 
 const LOST_LINES = 5;
 const LONGEST_PLACEHOLDER = 160;
@@ -56,7 +56,7 @@ export function planEdit(context: FileContext, { path, edits }: { path: string; 
     const draft = await open(target);
     const before = draft.bytes;
     if (!before) throw new Error(`${(await missing(context, target)).message} To create it, use write_file.`);
-    revise(context, draft, edits, (document, edit) => applyEdit(document, edit, draft.notes));
+    revise(context, draft, edits, applyEdit);
     if (draft.bytes?.equals(before)) throw new Error(`These edits would change nothing in ${target.shown}.`);
   });
 }
@@ -88,9 +88,9 @@ export function writeTo(context: FileContext, draft: Draft, given: string): void
   }
   const unmarked = encoding.bom > 0 || encoding.codec !== UTF8 ? content.replace(/^\ufeff/, "") : content;
   revise(context, draft, [unmarked], (old, text) => {
-    assertNoPlaceholder(old.text, text);
+    assertNoPlaceholder(old, text);
     // A file with no line ending has no style to keep.
-    return replaced(old, [{ start: 0, end: old.text.length, text: old.text.includes("\n") ? withLf(text) : text }]);
+    return allOf(old, old.includes("\n") ? withLf(text) : text);
   });
 }
 
@@ -99,7 +99,7 @@ export function revise<Step>(
   { keys }: FileContext,
   draft: Draft,
   steps: readonly Step[],
-  apply: (document: Document, step: Step, index: number) => Document,
+  match: (text: string, step: Step, index: number) => Match,
 ): void {
   const { target, bytes, encoding } = draft;
   if (!bytes || !encoding) throw new Error(`${target.shown} is a binary file, so it cannot be edited as text.`);
@@ -110,7 +110,10 @@ export function revise<Step>(
   // The model read a key's mask, so that is what it writes back. A key only ever returns to a file that holds it.
   const fresh = unmaskAll(steps, keys.values(), old.text).reduce((document, step, index) => {
     try {
-      return apply(document, step, index);
+      const { replacements, loose } = match(document.text, step, index);
+      if (loose) draft.notes.add(REINDENTED);
+      if (replacements.length > 1) draft.notes.add(`Replaced ${replacements.length} occurrences.`);
+      return replaced(document, replacements);
     } catch (error) {
       const which = steps.length > 1 ? `Edit ${index + 1} of ${steps.length} failed, so none was made. ` : "";
       throw new Error(`${target.shown} was not changed. ${which}${messageOf(error)}`);
@@ -123,17 +126,17 @@ export function revise<Step>(
   }
 }
 
-function applyEdit(document: Document, edit: Edit, notes: Set<string>): Document {
-  if (!(edit.old_text + edit.new_text).isWellFormed()) throw new Error("The text holds half of a surrogate pair.");
-  if (edit.old_text === "") {
-    if (document.text === "") return replaced(document, [{ start: 0, end: 0, text: edit.new_text }]);
+function applyEdit(text: string, edit: Edit): Match {
+  if (edit.old_text === "" && text !== "") {
     throw new Error("old_text is empty. To add text, quote the line beside it in both old_text and new_text.");
   }
-  const { replacements, loose } = matchOf(document.text, edit);
+  if (!(edit.old_text + edit.new_text).isWellFormed()) throw new Error("The text holds half of a surrogate pair.");
   assertNoPlaceholder(edit.old_text, edit.new_text);
-  if (loose) notes.add(REINDENTED);
-  if (replacements.length > 1) notes.add(`Replaced ${replacements.length} occurrences.`);
-  return replaced(document, replacements);
+  return edit.old_text === "" ? allOf(text, edit.new_text) : matchOf(text, edit);
+}
+
+function allOf(old: string, text: string): Match {
+  return { replacements: [{ start: 0, end: old.length, text }], loose: false };
 }
 
 /** Refuses new text in which a remark such as "// ... rest unchanged" stands where much of the old text was. */

@@ -1,11 +1,11 @@
 // Finding the name or the text that a model meant, when it is not there as given.
 
 const COMPARED_CHARS = 200;
-const PROBES = 3;
 const LEAST_LIKENESS = 0.3;
 const LINES_SHOWN = 30;
 const CHARS_SHOWN = 300;
-const LINES_COMPARED = 100_000;
+/** Bounds the work, in pairs of lines. */
+const COMPARISONS = 300_000;
 /** With one of these in it, such as a no-break space, the nearest text looks just like what was not found. */
 const UNSEEN = /[\u00a0\u00ad\u2000-\u200f\u202f\u2060\ufeff]/g;
 
@@ -46,9 +46,6 @@ function pairsOf(text: string): Set<number> {
 
 /** What to add to "not in the file": the passage most like `old`, so that the next try can copy it. */
 export function nearestText(lines: readonly string[], old: readonly string[], newText: string): string {
-  if (old.length > 1 && lines.length === 1 && lines[0]?.includes("\r")) {
-    return " The file's lines end in a lone CR, so write each line break as \\r.";
-  }
   const applied = newText.trim().length > 20 && lines.join("\n").includes(newText);
   const hint = applied ? " new_text is, so this edit may have been made already." : "";
   const start = bestStart(lines, old);
@@ -67,27 +64,16 @@ export function nearestText(lines: readonly string[], old: readonly string[], ne
   return `${hint}${warning} The nearest text, from line ${from + 1}:\n${shown.join("\n")}`;
 }
 
-/** Each line of the file votes for the start that would put it opposite a line of `old`. */
+/** Each line of the file votes for the start that would put it opposite a like line of `old`, the longest ones first. */
 function bestStart(lines: readonly string[], old: readonly string[]): number | undefined {
-  const wanted = old.map((line, index) => ({ text: line.trim(), index })).filter(({ text }) => text);
-  const indexOf = new Map(wanted.map(({ text, index }) => [text, index]));
-  const probes = wanted
-    .toSorted((a, b) => b.text.length - a.text.length)
-    .slice(0, PROBES)
-    .map(({ text, index }) => ({ likeness: likenessTo(text), index }));
+  const longestFirst = [...old.map((line) => line.trim()).entries()].sort(([, a], [, b]) => b.length - a.length);
   const votes = new Map<number, number>();
-  const vote = (start: number, weight: number): unknown => votes.set(start, (votes.get(start) ?? 0) + weight);
-  lines.forEach((line, number) => {
-    const text = line.trim();
-    const same = indexOf.get(text);
-    if (same !== undefined) vote(number - same, 1);
-    if (number >= LINES_COMPARED) return;
-    for (const { likeness, index } of probes) {
-      const score = likeness(text);
-      if (score >= LEAST_LIKENESS) vote(number - index, score);
+  for (const [index, wanted] of longestFirst.slice(0, Math.ceil(COMPARISONS / lines.length))) {
+    const likeness = likenessTo(wanted);
+    for (const [number, line] of lines.slice(0, COMPARISONS).entries()) {
+      const score = wanted ? likeness(line.trim()) : 0;
+      if (score >= LEAST_LIKENESS) votes.set(number - index, (votes.get(number - index) ?? 0) + score);
     }
-  });
-  let [best, most]: [number | undefined, number] = [undefined, 0];
-  for (const [start, weight] of votes) if (weight > most) [best, most] = [start, weight];
-  return best;
+  }
+  return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];
 }

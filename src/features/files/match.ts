@@ -1,9 +1,10 @@
-import { changedRuns, withLf } from "../../host/diff.ts";
+import { changedRuns, linesOf, withLf } from "../../host/diff.ts";
 import { nearestText } from "./likeness.ts";
-import type { Replacement, Span } from "./splice.ts";
+import { joined } from "./patch-format.ts";
+import type { Replacement } from "./splice.ts";
 
 export type Edit = { old_text: string; new_text: string; replace_all?: boolean };
-/** `loose`: the match differs from `old_text` in the whitespace at the edges of lines. */
+/** `loose`: the match differs from the old text in the whitespace at the edges of lines. */
 export type Match = { replacements: Replacement[]; loose: boolean };
 
 const MAX_REPLACEMENTS = 100_000;
@@ -16,104 +17,81 @@ const USUAL_STEPS = [2, 3, 4, 8];
 
 /** Where an edit goes. It throws rather than guess. */
 export function matchOf(text: string, edit: Edit): Match {
-  // A quote that stops between the two halves of a CRLF means the line without its ending.
-  const halved = edit.old_text.length > 1 && edit.old_text.endsWith("\r") && text.includes(`${edit.old_text}\n`);
-  const quoted = (given: string): string => withLf(halved ? given.replace(/\r$/, "") : given);
-  const [view, old, fresh] = [withLf(text), quoted(edit.old_text), quoted(edit.new_text)];
+  const [view, old, fresh] = [withLf(text), withLf(edit.old_text), withLf(edit.new_text)];
   // A second match counts even if it overlaps the first, unless all are to be replaced.
-  const starts = occurrences(view, old, edit.replace_all ? old.length : 1);
-  if (starts.length === 0) {
-    const loose = looseMatch(view, old, fresh);
-    return { replacements: inText(text, [loose]), loose: true };
-  }
-  if (starts.length > MAX_REPLACEMENTS) throw new Error(`old_text occurs over ${MAX_REPLACEMENTS} times.`);
-  const all = inText(
-    text,
-    starts.map((start) => ({ start, end: start + old.length, text: fresh })),
-  );
-  if (edit.replace_all || all.length === 1) return { replacements: all, loose: false };
-  const exact = all.filter(({ start, end }) => text.slice(start, end) === edit.old_text);
-  if (exact.length === 1) return { replacements: exact, loose: false };
-  throw new Error(`old_text ${places(view, starts)}\nAdd nearby lines to make it unique, or set replace_all.`);
-}
-
-function occurrences(text: string, wanted: string, step: number, counts = (_at: number): boolean => true): number[] {
+  const step = edit.replace_all ? old.length : 1;
   const starts: number[] = [];
-  for (let at = text.indexOf(wanted); at !== -1; at = text.indexOf(wanted, at + step)) {
-    if (counts(at) && starts.push(at) > MAX_REPLACEMENTS) break;
+  for (let at = view.indexOf(old); at !== -1; at = view.indexOf(old, at + step)) {
+    if (starts.push(at) > MAX_REPLACEMENTS) throw new Error(`old_text occurs over ${MAX_REPLACEMENTS} times.`);
   }
-  return starts;
+  if (starts.length === 0) return looseMatch(text, old, fresh);
+  if (starts.length > 1 && !edit.replace_all) {
+    const where = named(starts, plainLines(text), (start) => view.slice(0, start).split("\n").length - 1);
+    throw new Error(`old_text ${where}\nAdd nearby lines to make it unique, or set replace_all.`);
+  }
+  // Positions in the LF view, taken in order, become positions in the text itself.
+  let [shift, next] = [0, text.indexOf("\r\n")];
+  function inText(position: number): number {
+    for (; next !== -1 && next < position + shift; shift++) next = text.indexOf("\r\n", next + 2);
+    return position + shift;
+  }
+  const replacements = starts.map((start) => ({ start: inText(start), end: inText(start + old.length), text: fresh }));
+  return { replacements, loose: false };
 }
 
-/** Moves spans, which must be in order, from the LF view of a text to the text itself. */
-function inText<Kind extends Span>(text: string, spans: readonly Kind[]): Kind[] {
-  const mover = (): ((position: number) => number) => {
-    let [shift, next] = [0, text.indexOf("\r\n")];
-    return (position) => {
-      for (; next !== -1 && next < position + shift; shift++) next = text.indexOf("\r\n", next + 2);
-      return position + shift;
-    };
-  };
-  const [moveStart, moveEnd] = [mover(), mover()];
-  return spans.map((span) => ({ ...span, start: moveStart(span.start), end: moveEnd(span.end) }));
-}
-
-/** Matches with every line trimmed, and restyles the new text to fit. */
-function looseMatch(view: string, oldText: string, newText: string): Replacement {
-  const lines = view.split("\n");
+/** Matches whole lines, each of them trimmed. */
+function looseMatch(text: string, oldText: string, newText: string): Match {
   if (!oldText.trim()) throw new Error("old_text is only whitespace, and is not in the file.");
-  const [old, fresh] = withoutSharedBlankEdges(oldText.split("\n"), newText.split("\n"));
-  const bare = lines.map((line) => line.trim()).join("\n");
-  const wanted = old.map((line) => line.trim()).join("\n");
-  // Whitespace at an end of old_text stands for the edge of a line: "  x" is not found in "max".
-  const isEdge = (at: number): boolean => (bare[at] ?? "\n") === "\n";
-  const [opens, closes] = [/^\s/.test(oldText) && wanted[0] !== "\n", /\s$/.test(oldText) && !wanted.endsWith("\n")];
-  // Nor is "x = 1" found in "x = 10": a match that is already loose must not also split a word.
-  const splitsWord = (at: number): boolean => at > 0 && /^\w\w$/.test(bare.slice(at - 1, at + 1));
-  const starts = occurrences(bare, wanted, 1, (at) => {
-    const end = at + wanted.length;
-    return (opens ? isEdge(at - 1) : !splitsWord(at)) && (closes ? isEdge(end) : !splitsWord(end));
-  });
-  const [found] = starts;
-  if (found === undefined) throw new Error(`old_text is not in the file.${nearestText(lines, old, newText)}`);
-  if (starts.length > 1) {
-    const where = places(bare, starts, lines);
-    throw new Error(`old_text is not in the file exactly. With other whitespace it ${where}\nCopy one exactly.`);
+  const [file, old, fresh] = [plainLines(text), plainLines(oldText), plainLines(newText)];
+  // Blank lines that both texts start or end with are padding, which the file need not have.
+  for (const edge of [0, -1]) {
+    while (old.at(edge)?.trim() === "" && fresh.at(edge)?.trim() === "") {
+      for (const lines of [old, fresh]) lines.splice(edge, 1);
+    }
   }
-
-  const [from, to] = [positionOf(bare, found), positionOf(bare, found + wanted.length)];
-  const startOf = (line: number): number => lines.slice(0, line).reduce((sum, { length }) => sum + length + 1, 0);
-  const columnOf = ({ line, column }: Position): number => column && column + (lines[line] ?? "").search(/\S/);
-  const start = wanted[0] === "\n" ? startOf(from.line + 1) - 1 : startOf(from.line) + columnOf(from);
-  const end = startOf(to.line) + columnOf(to);
-  const matched = view.slice(start, end).split("\n");
-  const file = lines.slice(Math.max(0, from.line - STYLE_LINES), to.line + STYLE_LINES);
-  return { start, end, text: reindented({ file, matched, old, fresh }).join("\n") };
+  const places = placesOf(file, old, (line) => line.trim());
+  const [at] = places;
+  if (at === undefined) throw new Error(`old_text is not in the file.${nearestText(file, old, newText)}`);
+  if (places.length === 1) return linesAt(text, at, old, fresh);
+  throw new Error(
+    `old_text is not in the file exactly. With other whitespace it ${named(places, file)}\nCopy one exactly.`,
+  );
 }
 
-/** Blank lines that both texts start or end with are padding, which the file need not have. */
-function withoutSharedBlankEdges(old: string[], fresh: string[]): [string[], string[]] {
-  const shared = (index: number): boolean => old.at(index)?.trim() === "" && fresh.at(index)?.trim() === "";
-  let [head, tail] = [0, 0];
-  while (tail < fresh.length - 1 && shared(-1 - tail)) tail++;
-  while (head + tail < fresh.length - 1 && shared(head)) head++;
-  return [old.slice(head, old.length - tail), fresh.slice(head, fresh.length - tail)];
+function named(places: readonly number[], file: readonly string[], lineOf = (place: number): number => place): string {
+  const numbers = new Set(places.slice(0, PLACES_NAMED).map(lineOf));
+  const lines = [...numbers].map((line) => `line ${line + 1}: ${file[line]?.slice(0, 120)}`);
+  return `matches ${places.length} places:\n${lines.join("\n")}${places.length > PLACES_NAMED ? "\n…" : ""}`;
 }
 
-type Position = { line: number; column: number };
-
-function positionOf(text: string, position: number): Position {
-  let [line, start] = [0, 0];
-  for (let at = text.indexOf("\n"); at !== -1 && at < position; at = text.indexOf("\n", start)) {
-    [line, start] = [line + 1, at + 1];
-  }
-  return { line, column: position - start };
+/** Without their endings. */
+export function plainLines(text: string): string[] {
+  return linesOf(text).map((line) => line.replace(/\r?\n$/, ""));
 }
 
-function places(text: string, starts: readonly number[], lines: readonly string[] = text.split("\n")): string {
-  const numbers = new Set(starts.slice(0, PLACES_NAMED).map((start) => positionOf(text, start).line));
-  const named = [...numbers].map((line) => `line ${line + 1}: ${lines[line]?.slice(0, 120)}`);
-  return `matches ${starts.length} places:\n${named.join("\n")}${starts.length > PLACES_NAMED ? "\n…" : ""}`;
+/** The lines of `file` at which `old` starts. */
+export function placesOf(
+  file: readonly string[],
+  old: readonly string[],
+  compared: (line: string) => string,
+): number[] {
+  const [lines, wanted] = [file.map(compared), old.map(compared)];
+  return [...lines.keys()].filter((at) => wanted.every((line, offset) => lines[at + offset] === line));
+}
+
+/** Puts `fresh` in place of the lines from `at` that `old` stands for. */
+export function linesAt(text: string, at: number, old: readonly string[], fresh: readonly string[]): Match {
+  const ended = linesOf(text);
+  const [start, replaced] = [ended.slice(0, at).join("").length, ended.slice(at, at + old.length).join("")];
+  const end = start + replaced.length;
+  const matched = plainLines(replaced);
+  const loose = matched.some((line, index) => line !== old[index]);
+  const file = ended.slice(Math.max(0, at - STYLE_LINES), at + STYLE_LINES);
+  const lines = loose ? reindented({ file, matched, old, fresh }) : fresh;
+  // A file that has no last newline stays that way.
+  const unended = end === text.length && text !== "" && !text.endsWith("\n");
+  const wanted = unended ? [...(old.length === 0 ? [""] : []), ...lines].join("\n") : joined(lines);
+  return { replacements: [{ start, end, text: wanted }], loose };
 }
 
 /** `matched` holds the file's own lines, one for each of `old`. */
@@ -122,7 +100,7 @@ type LooseEdit = Record<"file" | "matched" | "old" | "fresh", readonly string[]>
 type Pair = { given: string; real: string };
 
 /** The new lines in the file's own style. Those that the edit leaves alone stay just as the file has them. */
-export function reindented(edit: LooseEdit): string[] {
+function reindented(edit: LooseEdit): string[] {
   const { matched, old, fresh } = edit;
   const pairs = old.map((line, index) =>
     line.trim() ? { given: indentOf(line), real: indentOf(matched[index] ?? "") } : undefined,
@@ -153,7 +131,8 @@ function translator({ file, old, fresh }: LooseEdit, all: readonly (Pair | undef
   const indents = [...pairs.map(({ real }) => real), ...file.map((line) => (line.trim() ? indentOf(line) : ""))];
   const tabs = indents.find(Boolean)?.startsWith("\t");
   const faithful = pairs.every(({ given, real }) => given === real);
-  const scale = scaleOf(pairs) ?? stepRatio(tabs ? TAB : stepOf(file), stepOf(fresh) ?? stepOf(old));
+  const [realStep, givenStep] = [tabs ? TAB : stepOf(file), stepOf(fresh) ?? stepOf(old)];
+  const scale = realStep && givenStep ? realStep / givenStep : 1;
 
   return (given) => {
     if (faithful && (tabs === undefined || given.startsWith("\t") === tabs)) return given;
@@ -163,17 +142,6 @@ function translator({ file, old, fresh }: LooseEdit, all: readonly (Pair | undef
     const columns = Math.max(0, width(nearest.real) + Math.round(distance(nearest) * scale));
     return tabs ? "\t".repeat(Math.floor(columns / TAB)) + " ".repeat(columns % TAB) : " ".repeat(columns);
   };
-}
-
-/** Columns in the file for each column in the edit, if the match spans two levels. */
-function scaleOf([one, other]: readonly Pair[]): number | undefined {
-  if (!one || !other) return undefined;
-  const scale = (width(other.real) - width(one.real)) / (width(other.given) - width(one.given));
-  return scale > 0 && Number.isFinite(scale) ? scale : undefined;
-}
-
-function stepRatio(real: number | undefined, given: number | undefined): number {
-  return real && given ? real / given : 1;
 }
 
 /** The commonest change of indentation from one line to the next. */

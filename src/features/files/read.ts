@@ -1,20 +1,20 @@
-import { open } from "node:fs/promises";
+import type { Stats } from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import { linesOf, withLf } from "../../host/diff.ts";
 import { type ImageType, imageType, MAX_IMAGE_BYTES, whyUnsendable } from "../../host/image.ts";
 import { textPart } from "../../kernel/message.ts";
 import type { Action, Output } from "../../kernel/tool.ts";
 import { plural, sizeInWords } from "../../util/words.ts";
-import { type Codec, type Encoding, encodingOf, UTF8 } from "./encoding.ts";
+import { type Encoding, encodingOf, UTF8 } from "./encoding.ts";
 import {
   assertRegular,
   type FileContext,
   fingerprint,
-  missing,
-  READ_FLAGS,
+  fitting,
+  readInto,
   reading,
-  readStart,
   roomFor,
   SMALL_FILE,
-  statOf,
   type Target,
   targetOf,
   withNotes,
@@ -24,55 +24,32 @@ type ReadInput = { path: string; offset?: number; limit?: number };
 
 const DEFAULT_LINES = 2000;
 const LONGEST_LINE = 2000;
-/** How much of a big file is looked at to tell what it is. */
-const START_BYTES = 64 * 1024;
-/** What the notice on a cut line takes up. */
-const CUT_NOTICE = 50;
+/** A page is taken from this many bytes, which hold a small file whole. No code unit is split at their end. */
+const WINDOW = SMALL_FILE + 4;
 
-/** `start` is the whole file, unless it is big. */
-type TextFile = Encoding & { target: Target; size: number; start: Buffer };
-
-/** `first` counts from 1. `room` and `longestLine` are in bytes. */
-type PageRequest = { first: number; limit: number; room: number; longestLine: number; countAll: boolean };
-/** `bytes` is the line without its LF, or just its start if `size` is greater. */
-type Line = { bytes: Buffer; size: number; ended: boolean };
-/** `total` is known only if the scan reached the end of the file. */
-type Page = { lines: Line[]; total?: number };
+type TextFile = Encoding & { target: Target; size: number };
 
 export function planRead(context: FileContext, input: ReadInput): Action {
   const { offset = 0, limit = 0 } = input;
   if (offset < 0) throw new Error("offset is a line number, and the first line is 1.");
-  const { paths } = context;
-  const target = targetOf(paths, input.path);
+  const target = targetOf(context.paths, input.path);
   const first = offset || 1;
   const range = limit > 0 ? `:${first}-${first + limit - 1}` : first > 1 ? `:${first}-` : "";
-  return reading(paths, target, `read ${target.shown}${range}`, ({ signal }) =>
-    read(context, target, first, limit > 0 ? limit : undefined, signal),
-  );
-}
 
-async function read(
-  context: FileContext,
-  target: Target,
-  first: number,
-  limit: number | undefined,
-  signal: AbortSignal,
-): Promise<Output> {
-  const stats = statOf(target);
-  if (!stats) throw await missing(context, target);
-  assertRegular(target, stats);
-  const { size } = stats;
-  // Files under /proc have content, though their size is 0.
-  const start = readStart(target.real, size > 0 && size <= SMALL_FILE ? size : START_BYTES);
-  const image = imageType(start);
-  if (image) return readImage(context, target, image, size);
-
-  const encoding = await encodingOf(size > SMALL_FILE ? wholeCharacters(start) : start);
-  const output = encoding
-    ? await readText({ ...encoding, target, size, start }, first, limit, roomFor(context), signal)
-    : summarised(`${target.shown} is a binary file of ${sizeInWords(size)}, so it is not shown.`, "binary file");
-  context.seen.set(target.real, fingerprint(stats, start));
-  return output;
+  async function read(stats: Stats, signal: AbortSignal): Promise<Output> {
+    assertRegular(target, stats);
+    const { size } = stats;
+    const start = readInto(Buffer.allocUnsafe(WINDOW), target.real);
+    const image = imageType(start);
+    if (image) return readImage(context, target, image, size);
+    const encoding = await encodingOf(wholeCharacters(start));
+    const output = encoding
+      ? await readPage({ ...encoding, target, size }, first, Math.max(limit, 0), roomFor(context), signal)
+      : summarised(`${target.shown} is a binary file of ${sizeInWords(size)}, so it is not shown.`, "binary file");
+    context.seen.set(target.real, fingerprint(stats, start));
+    return output;
+  }
+  return reading(context, target, `read ${target.shown}${range}`, read);
 }
 
 function readImage(context: FileContext, target: Target, type: ImageType, size: number): Output {
@@ -82,7 +59,7 @@ function readImage(context: FileContext, target: Target, type: ImageType, size: 
   if (!model.seesImages) throw new Error(`${what}, and the model ${model.id} cannot see images.`);
   if (size > MAX_IMAGE_BYTES)
     throw new Error(`${what}. The limit is ${sizeInWords(MAX_IMAGE_BYTES)}: read a smaller copy.`);
-  const bytes = readStart(target.real, size);
+  const bytes = readInto(Buffer.allocUnsafe(size), target.real);
   const reason = whyUnsendable(bytes, type);
   if (reason) throw new Error(`${what}, but ${reason}.`);
   return {
@@ -91,136 +68,83 @@ function readImage(context: FileContext, target: Target, type: ImageType, size: 
   };
 }
 
-/** The start of a big file may end in the middle of a character, which would make UTF-8 look like something else. */
-function wholeCharacters(start: Buffer): Buffer {
-  const last = start.findLastIndex((byte) => byte < 0x80 || byte >= 0xc0);
-  return last > 0 ? start.subarray(0, last) : start;
+/** A full window may end in the middle of a character, which would make UTF-8 look like something else. */
+function wholeCharacters(bytes: Buffer): Buffer {
+  const last = bytes.findLastIndex((byte) => byte < 0x80 || byte >= 0xc0);
+  return bytes.length === WINDOW && last > 0 ? bytes.subarray(0, last) : bytes;
 }
 
-async function readText(
+/** A `limit` of 0 means that none was given. `room` is in bytes of UTF-8. */
+async function readPage(
   file: TextFile,
   first: number,
-  limit: number | undefined,
+  limit: number,
   room: number,
   signal: AbortSignal,
 ): Promise<Output> {
-  const { target, size, start, bom } = file;
-  const small = size <= SMALL_FILE;
-  const body = start.subarray(bom);
-  if (body.length === 0) return summarised(`[${target.shown} is empty.]`, "empty");
-  const newline = file.codec.encode("\n");
-  const byteRoom = room * newline.length;
-  const fits = small && body.length <= byteRoom;
-  if (fits && first === 1 && limit === undefined) {
-    const text = file.codec.decode(body).replaceAll("\r\n", "\n");
-    return summarised(withNotes(text, [encodingNote(file.codec)]), plural(lineCount(text), "line"));
+  const { target, size, bom } = file;
+  const { bytes, skipped } = await windowAt(file, first, signal);
+  // A big file may start as plain ASCII, and show its encoding only later.
+  const isUnsettled = size > SMALL_FILE && bom === 0 && file.codec === UTF8;
+  const { codec } = (isUnsettled && (await encodingOf(wholeCharacters(bytes)))) || file;
+  const lines = linesOf(withLf(codec.decode(bytes)));
+  const total = bytes.length < WINDOW ? skipped + lines.length : undefined;
+  if (total === 0) return summarised(`[${target.shown} is empty.]`, "empty");
+  if (total !== undefined && first > total) {
+    throw new Error(`offset ${first} is past the end of ${target.shown}, which has ${plural(total, "line")}.`);
   }
+  if (total === undefined && lines.length > 1) lines.pop(); // it may go on past the window
 
-  const longestLine = fits || limit === 1 ? byteRoom : Math.min(byteRoom, LONGEST_LINE * newline.length);
-  const request = { first, limit: limit ?? DEFAULT_LINES, room: byteRoom, longestLine, countAll: small };
-  const { lines, total } = await pageOf(small ? [body] : chunksOf(target.real, bom, signal), newline, request);
-  if (lines.length === 0) {
-    throw new Error(`offset ${first} is past the end of ${target.shown}, which has ${plural(total ?? 0, "line")}.`);
-  }
-  const codec = small || bom > 0 || file.codec !== UTF8 ? file.codec : await codecOfPage(lines);
-  const last = first + lines.length - 1;
+  const fits = size - bom <= room;
+  const longest = fits || limit === 1 ? room : Math.min(room, LONGEST_LINE);
+  const wanted = lines.slice(0, limit || (fits ? undefined : DEFAULT_LINES));
+  const cut = wanted.map((line) => shortened(line, longest));
+  const page = cut.slice(0, Math.max(1, fitting(cut, room).length));
+  const last = first + page.length - 1;
   const whole = first === 1 && last === total;
   const range = `${first}-${last} of ${total ?? `a ${sizeInWords(size)} file`}`;
   const notes = [
     !whole && `Lines ${range}.`,
     last !== total && `Go on with offset=${last + 1}.`,
-    limit !== 1 && lines.some(isCut) && "To see more of a cut line, read it alone with limit=1.",
-    encodingNote(codec),
+    limit !== 1 &&
+      page.some((line, at) => line !== lines[at]) &&
+      "To see more of a cut line, read it alone with limit=1.",
+    codec !== UTF8 && `Encoding: ${codec.guessed ? "probably " : ""}${codec.name}. Edits keep it.`,
   ];
-  const text = lines.map((line) => lineText(line, codec)).join("");
-  return summarised(withNotes(text, notes), whole ? plural(last, "line") : `lines ${range}`);
+  return summarised(withNotes(page.join(""), notes), whole ? plural(last, "line") : `lines ${range}`);
 }
 
-/** A big file may start as plain ASCII, and show its encoding only later. */
-async function codecOfPage(lines: readonly Line[]): Promise<Codec> {
-  const uncut = lines.filter((line) => !isCut(line)).flatMap(({ bytes }) => [bytes, UTF8.encode("\n")]);
-  const { codec = UTF8 } = (await encodingOf(Buffer.concat(uncut))) ?? {};
-  return codec.guessed ? codec : UTF8;
-}
-
-function isCut({ bytes, size }: Line): boolean {
-  return bytes.length < size;
-}
-
-function lineText(line: Line, codec: Codec): string {
-  const text = codec.decode(line.bytes);
-  if (isCut(line)) return `${text.replace(/\ufffd$/, "")}… [line cut: it has ${sizeInWords(line.size)}]\n`;
-  return line.ended ? `${text.replace(/\r$/, "")}\n` : text;
-}
-
-function lineCount(text: string): number {
-  let count = text.endsWith("\n") ? 0 : 1;
-  for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) count++;
-  return count;
-}
-
-function encodingNote(codec: Codec): string | false {
-  return codec !== UTF8 && `Encoding: ${codec.guessed ? "probably " : ""}${codec.name}. Edits keep it.`;
+function shortened(line: string, longest: number): string {
+  const bytes = Buffer.from(line.replace(/\n$/, ""));
+  if (bytes.length <= longest) return line;
+  const start = bytes.toString("utf8", 0, longest).replace(/\ufffd$/, "");
+  return `${start}… [line cut: it has ${bytes.length < WINDOW ? "" : "over "}${sizeInWords(bytes.length)}]\n`;
 }
 
 function summarised(content: string, text: string): Output {
   return { content, display: { type: "summary", text } };
 }
 
-/** A file from `position` on. Each chunk is valid only until the next is asked for. */
-async function* chunksOf(path: string, position: number, signal: AbortSignal): AsyncGenerator<Buffer> {
-  const file = await open(path, READ_FLAGS);
-  try {
-    const buffer = Buffer.allocUnsafe(SMALL_FILE);
-    for (let at = position; ; ) {
-      signal.throwIfAborted();
-      const { bytesRead } = await file.read(buffer, 0, buffer.length, at);
-      if (bytesRead === 0) return;
-      at += bytesRead;
-      yield buffer.subarray(0, bytesRead);
+/** The bytes from line `first` on, found without decoding or keeping those before. Past the end, those of the last line. */
+async function windowAt(
+  file: TextFile,
+  first: number,
+  signal: AbortSignal,
+): Promise<{ bytes: Buffer; skipped: number }> {
+  const [newline, buffer] = [file.codec.encode("\n"), Buffer.allocUnsafe(WINDOW)];
+  let skipped = 0;
+  for (let position = file.bom; ; await setImmediate(undefined, { signal })) {
+    const bytes = readInto(buffer, file.target.real, position);
+    let start = 0;
+    for (; skipped < first - 1; skipped++) {
+      const end = indexOfNewline(bytes, newline, start);
+      if (end === -1) break;
+      start = end + newline.length;
     }
-  } finally {
-    await file.close();
+    const isThere = skipped === first - 1;
+    if (bytes.length < WINDOW || (isThere && start === 0)) return { bytes: bytes.subarray(start), skipped };
+    position += isThere ? start : WINDOW;
   }
-}
-
-/** Picks out a range of lines without decoding, or holding on to, anything else. `newline` is LF in their encoding. */
-async function pageOf(
-  chunks: Iterable<Buffer> | AsyncIterable<Buffer>,
-  newline: Buffer,
-  { first, limit, room, longestLine, countAll }: PageRequest,
-): Promise<Page> {
-  const lines: Line[] = [];
-  let pieces: Buffer[] = [];
-  let [number, size, used, full] = [1, 0, 0, false];
-
-  function endLine(ended: boolean): void {
-    if (number >= first && !full) {
-      used += Math.min(size, longestLine + CUT_NOTICE) + newline.length;
-      full = used > room && lines.length > 0;
-      if (!full) lines.push({ bytes: Buffer.concat(pieces), size, ended });
-      full ||= lines.length === limit;
-      pieces = [];
-    }
-    number++;
-    size = 0;
-  }
-
-  for await (const chunk of chunks) {
-    for (let at = 0; at < chunk.length; ) {
-      if (full && !countAll) return { lines };
-      const found = indexOfNewline(chunk, newline, at);
-      const end = found === -1 ? chunk.length : found;
-      if (number >= first && !full && size < longestLine) {
-        pieces.push(Buffer.from(chunk.subarray(at, Math.min(end, at + longestLine - size))));
-      }
-      size += end - at;
-      if (found !== -1) endLine(true);
-      at = end + newline.length;
-    }
-  }
-  if (size > 0) endLine(false);
-  return { lines, total: number - 1 };
 }
 
 function indexOfNewline(chunk: Buffer, newline: Buffer, from: number): number {

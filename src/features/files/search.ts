@@ -1,6 +1,6 @@
-import { readdirSync, readlinkSync } from "node:fs";
+import { readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
-import { entriesOf, orNothing, statsOf } from "../../host/files.ts";
+import { entriesOf, statsOf } from "../../host/files.ts";
 import { shownPath } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
 import { filesUnder, globMatcher, MAX_FILES, type PathFilter } from "../../host/walk.ts";
@@ -10,10 +10,9 @@ import { appearance } from "./likeness.ts";
 import {
   assertRegular,
   type FileContext,
-  missing,
+  fitting,
   reading,
   roomFor,
-  statOf,
   type Target,
   targetOf,
   withNotes,
@@ -36,12 +35,16 @@ const MAX_PATTERN = 10_000;
 type Grep = (args: readonly string[], onFile: (path: string, rest: string) => void) => Promise<string>;
 type Hit = { path: string; count: number };
 /** A line of the answer, and how many matches it stands for. */
-type Row = { text: string; matches: number };
+type Row = { text: string; count: number };
 
 export function planList(context: FileContext, { path, glob }: ListInput): Action {
   const target = targetOf(context.paths, path || ".");
   const title = `list ${target.shown}${glob ? ` (${glob})` : ""}`;
-  return reading(context.paths, target, title, ({ signal }) => list(context, target, glob, signal));
+  return reading(context, target, title, async (stats, signal) =>
+    stats.isDirectory()
+      ? list(context, target, glob, signal)
+      : { content: `${target.shown} is a file of ${sizeInWords(stats.size)}.` },
+  );
 }
 
 async function list(
@@ -50,25 +53,19 @@ async function list(
   glob: string | undefined,
   signal: AbortSignal,
 ): Promise<Output> {
-  const stats = statOf(folder);
-  if (!stats) throw await missing(context, folder);
-  if (!stats.isDirectory()) return { content: `${folder.shown} is a file of ${sizeInWords(stats.size)}.` };
   assertOutsideGit(folder);
   const wanted = await globFilter(glob, folder);
   const { files, complete, complaints } = await filesUnder(context.paths, folder.real, signal, wanted);
   if (!complete) throw new Error(`${folder.shown} holds over ${MAX_FILES} files. Give a narrower path or a glob.`);
 
   const outline = glob ? files : deepestOutline(files);
-  const extras = glob ? [] : linksAndEmptyFolders(folder.real, outline.slice(0, MAX_ENTRIES));
-  const entries = [...outline, ...extras].sort();
+  const entries = [...outline, ...(glob ? [] : linksAndEmptyFolders(folder.real))].sort();
   const prefix = folder.shown === "." ? "" : join(folder.shown, "/");
-  const shown = fitting(
-    entries.slice(0, MAX_ENTRIES).map((entry) => prefix + entry),
-    roomFor(context),
-  );
+  const rows = entries.slice(0, MAX_ENTRIES).map((entry) => `${prefix}${entry}\n`);
+  const shown = fitting(rows, roomFor(context));
   const nothing = `No files ${glob ? `match ${glob} ` : ""}in ${folder.shown}, apart from any that are ignored.`;
   return {
-    content: withNotes(shown.join("\n") || nothing, [
+    content: withNotes(shown.join("").slice(0, -1) || nothing, [
       outline.length < files.length && `${files.length} files in all. List a folder to see into it.`,
       shown.length < entries.length && `${entries.length - shown.length} more left out. Narrow the path or the glob.`,
       unreadableNote(complaints),
@@ -99,22 +96,13 @@ function outlineAt(files: readonly string[], depth: number): string[] {
   return [...counts].map(([entry, count]) => (entry.endsWith("/") ? `${entry} (${plural(count, "file")})` : entry));
 }
 
-/** ripgrep names only regular files, so the rest is looked up in the folders that the outline opens. */
-function linksAndEmptyFolders(root: string, outline: readonly string[]): string[] {
-  const opened = new Set(["."]);
-  for (const entry of outline) {
-    const path = entry.replace(/\/ \(\d+ files?\)$/, "");
-    for (let folder = dirname(path); !opened.has(folder); folder = dirname(folder)) opened.add(folder);
-  }
-  return [...opened].flatMap((folder) =>
-    entriesOf(join(root, folder)).flatMap((entry) => {
-      const path = join(folder, entry.name);
-      if (entry.isSymbolicLink()) return [`${path} -> ${readlinkSync(join(root, path))}`];
-      const empty =
-        entry.isDirectory() && entry.name !== ".git" && orNothing(() => readdirSync(join(root, path)))?.length === 0;
-      return empty ? [`${path}/ (empty)`] : [];
-    }),
-  );
+/** ripgrep names only regular files, so the rest is looked up, in the listed folder itself. */
+function linksAndEmptyFolders(folder: string): string[] {
+  return entriesOf(folder).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (entry.isSymbolicLink()) return `${entry.name} -> ${readlinkSync(path)}`;
+    return entry.isDirectory() && entriesOf(path).length === 0 ? `${entry.name}/ (empty)` : [];
+  });
 }
 
 export function planSearch(context: FileContext, input: SearchInput): Action {
@@ -124,13 +112,17 @@ export function planSearch(context: FileContext, input: SearchInput): Action {
   if (/[\n\0]/.test(pattern)) throw new Error("A pattern matches within one line of text. Search for one line of it.");
   const target = targetOf(context.paths, path || ".");
   const title = `search ${pattern}${target.shown === "." ? "" : ` in ${target.shown}`}${glob ? ` (${glob})` : ""}`;
-  return reading(context.paths, target, title, ({ signal }) => search(context, target, input, signal));
+  return reading(context, target, title, (stats, signal) => search(context, target, stats, input, signal));
 }
 
 /** Counts in parallel, then fetches lines from the first files only: fast, and yet the same answer every time. */
-async function search(context: FileContext, target: Target, input: SearchInput, signal: AbortSignal): Promise<Output> {
-  const stats = statOf(target);
-  if (!stats) throw await missing(context, target);
+async function search(
+  context: FileContext,
+  target: Target,
+  stats: Stats,
+  input: SearchInput,
+  signal: AbortSignal,
+): Promise<Output> {
   const oneFile = !stats.isDirectory();
   if (oneFile) assertRegular(target, stats);
   else assertOutsideGit(target);
@@ -152,17 +144,15 @@ async function search(context: FileContext, target: Target, input: SearchInput, 
   const total = hits.reduce((sum, { count }) => sum + count, 0);
   const show = (path: string): string => shownPath(context.paths.workspace, join(folder, path));
   const byFile = input.files_only || input.count;
-  const lines = byFile
-    ? hits.map(({ path, count }) => ({ text: input.count ? `${show(path)}:${count}` : show(path), matches: count }))
+  const rows = byFile
+    ? hits.map(({ path, count }) => ({ text: `${show(path)}${input.count ? `:${count}` : ""}\n`, count }))
     : await matchingLines(grep, hits, total, input.context ?? 0, show);
-  const shown = fitting(
-    lines.slice(0, MAX_MATCHES).map(({ text }) => text),
-    roomFor(context),
-  );
-  const covered = lines.slice(0, shown.length).reduce((sum, { matches }) => sum + matches, 0);
+  const texts = rows.slice(0, MAX_MATCHES).map(({ text }) => text);
+  const shown = fitting(texts, roomFor(context));
+  const covered = rows.slice(0, shown.length).reduce((sum, { count }) => sum + count, 0);
   const summary = `${plural(total, "match", "matches")} in ${plural(hits.length, "file")}`;
   return {
-    content: withNotes(total === 0 ? "No matches." : shown.join("\n"), [
+    content: withNotes(total === 0 ? "No matches." : shown.join("").slice(0, -1), [
       literal && "The pattern is not a valid regex, so it was taken as plain text.",
       total === 0 && input.pattern.includes("\\n") && "A pattern matches within one line.",
       covered < total && `Showing ${covered} of ${summary}. Narrow the pattern, path or glob.`,
@@ -225,8 +215,8 @@ async function matchingLines(
   await grep([...format, ...nearby, "--threads=1", `--max-count=${perFile}`, ...paths], (path, rest) => {
     if (lines.length === MAX_MATCHES) return;
     const isMatch = /^\d+:/.test(rest);
-    const text = `${show(path)}${isMatch ? ":" : "-"}${rest.includes("\0") ? "(binary)" : rest.trimEnd()}`;
-    lines.push({ text, matches: isMatch ? 1 : 0 });
+    const text = `${show(path)}${isMatch ? ":" : "-"}${rest.includes("\0") ? "(binary)" : rest.trimEnd()}\n`;
+    lines.push({ text, count: isMatch ? 1 : 0 });
   });
   return lines;
 }
@@ -236,7 +226,8 @@ async function globFilter(glob: string | undefined, folder: Target): Promise<Pat
   if (!glob) return () => true;
   const negated = /^![^(]/.test(glob) && !statsOf(join(folder.real, glob.replace(/\/.*/s, "")));
   const pattern = appearance(glob.slice(negated ? 1 : 0)).replace(/\/$/, "/**");
-  const matcher = await globMatcher(pattern);
+  // Other agents take several, as in `*.ts,*.tsx`.
+  const matcher = await globMatcher(/^[^{]*, *\*[^{]*$/.test(pattern) ? `{${pattern.replace(/, +/g, ",")}}` : pattern);
   const matches = (path: string): boolean => matcher(appearance(path));
   if (!pattern.includes("/")) return (path) => matches(basename(path)) !== negated;
   // Models write a glob from the folder or from the workspace, and mean the same.
@@ -253,14 +244,4 @@ function assertOutsideGit(folder: Target): void {
 function unreadableNote(complaints: string): string | undefined {
   const first = complaints.split("\n")[0]?.replace(/^rg: (\.\/)?/, "");
   return first ? `Some paths could not be read, such as ${first.slice(0, 150)}.` : undefined;
-}
-
-/** The first lines that fit in `room` characters. */
-function fitting(lines: readonly string[], room: number): readonly string[] {
-  let used = 0;
-  const over = lines.findIndex((line) => {
-    used += line.length + 1;
-    return used > room;
-  });
-  return over === -1 ? lines : lines.slice(0, over);
 }

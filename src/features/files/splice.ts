@@ -1,13 +1,10 @@
-import { isUtf8 } from "node:buffer";
 import { changedRuns, linesOf, sharedEdges, withLf } from "../../host/diff.ts";
-import { type Codec, UTF8 } from "./encoding.ts";
+import type { Codec } from "./encoding.ts";
 
 /** A file's bytes after any byte order mark, and the text that they decode to. */
-export type Document = { codec: Codec; bytes: Buffer; text: string };
-/** A stretch of a document's text. */
-export type Span = { start: number; end: number };
-/** `text`, with LF endings, is to stand in place of the span. */
-export type Replacement = Span & { text: string };
+type Document = { codec: Codec; bytes: Buffer; text: string };
+/** `text`, with LF endings, is to stand in place of a stretch of a document's text. */
+export type Replacement = { start: number; end: number; text: string };
 
 export function documentOf(codec: Codec, bytes: Buffer): Document {
   return { codec, bytes, text: codec.decode(bytes) };
@@ -17,10 +14,7 @@ export function documentOf(codec: Codec, bytes: Buffer): Document {
 export function replaced(document: Document, replacements: readonly Replacement[]): Document {
   const { codec, bytes, text } = document;
   const endingAt = lineEndings(text);
-  // Valid UTF-8 can be measured without being copied, and cannot be damaged by a change beside it.
-  const valid = codec === UTF8 && isUtf8(bytes);
-  const endOf = (part: string, from: number): number =>
-    from + (valid ? Buffer.byteLength(part) : byteLength(codec, bytes.subarray(from), part));
+  const endOf = (part: string, from: number): number => from + byteLength(codec, bytes.subarray(from), part);
   const pieces: Buffer[] = [];
   let expected = "";
   let [at, byteAt] = [0, 0];
@@ -32,7 +26,7 @@ export function replaced(document: Document, replacements: readonly Replacement[
     [at, byteAt] = [change.end, endOf(text.slice(change.start, change.end), start)];
   }
   const result = { codec, bytes: Buffer.concat([...pieces, bytes.subarray(byteAt)]), text: expected + text.slice(at) };
-  if (!valid && codec.decode(result.bytes) !== result.text) {
+  if (codec.decode(result.bytes) !== result.text) {
     throw new Error(`The change touches bytes that are not valid ${codec.name}, and could damage the text near them.`);
   }
   return result;

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { closeSync, constants, openSync, readSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, resolve } from "node:path";
+import { getSystemErrorMap } from "node:util";
 import { entriesOf, statsOf } from "../../host/files.ts";
 import { outputLimit } from "../../host/output.ts";
 import { isInside, type Paths, realPath, shownPath, withHome } from "../../host/paths.ts";
@@ -33,20 +34,7 @@ const PATIENCE_MS = 2000;
 /** Files up to this size are read whole, and known by their hash. */
 export const SMALL_FILE = 1024 * 1024;
 /** Never waits on a FIFO, and never follows a link that has appeared since the path was resolved. */
-export const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
-
-const CAUSES: Record<string, string> = {
-  EACCES: "permission denied",
-  EPERM: "permission denied",
-  ENOSPC: "no space is left on the disk",
-  EDQUOT: "the disk quota is used up",
-  EFBIG: "the file would be too large for this system",
-  EROFS: "the file system is read-only",
-  ENOTDIR: "part of the path is a file, not a folder",
-  EEXIST: "part of the path is a file, not a folder",
-  ELOOP: "its symbolic links form a loop",
-  ENAMETOOLONG: "the name is too long",
-};
+const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
 
 export function targetOf({ workspace, home }: Paths, given: string): Target {
   if (given.includes("\0")) throw new Error("A path cannot hold a NUL character.");
@@ -82,23 +70,38 @@ export function assertUnmoved(paths: Paths, target: Target): void {
   }
 }
 
-/** An action that touches nothing until it has been allowed. */
-export function reading(paths: Paths, target: Target, title: string, run: (live: Live) => Promise<Output>): Action {
-  return {
-    title,
-    effects: [effectOn(target, "read")],
-    async run(live) {
-      assertUnmoved(paths, target);
-      return run(live).catch((error: unknown) => {
-        throw explained(error, `Cannot read ${target.shown}`);
-      });
-    },
-  };
+/** An action that touches nothing until it has been allowed. `run` is called only for a path that exists. */
+export function reading(
+  context: FileContext,
+  target: Target,
+  title: string,
+  run: (stats: Stats, signal: AbortSignal) => Promise<Output>,
+): Action {
+  async function runIfThere({ signal }: Live): Promise<Output> {
+    try {
+      assertUnmoved(context.paths, target);
+      const stats = statOf(target);
+      if (!stats) throw await missing(context, target);
+      return await run(stats, signal);
+    } catch (error) {
+      throw explained(error, `Cannot read ${target.shown}`);
+    }
+  }
+  return { title, effects: [effectOn(target, "read")], run: runIfThere };
 }
 
 /** How many characters a result may hold, beside its notes, and not be cut in the middle. */
 export function roomFor(context: FileContext): number {
   return outputLimit(context.model().contextWindow) - ROOM_FOR_NOTES;
+}
+
+/** The first lines that fit in `room` bytes. */
+export function fitting(lines: readonly string[], room: number): readonly string[] {
+  let used = 0;
+  return lines.filter((line) => {
+    used += Buffer.byteLength(line);
+    return used <= room;
+  });
 }
 
 /** Notes go last and in brackets, so that they are not taken for a file's text. */
@@ -119,17 +122,15 @@ export function assertRegular(target: Target, stats: Stats): void {
   throw new Error(`${target.shown} is ${kind}, not a regular file.`);
 }
 
-export function readStart(path: string, length: number): Buffer {
-  const buffer = Buffer.allocUnsafe(length);
+/** Fills `buffer` from a file, and returns as much of it as the file had. */
+export function readInto(buffer: Buffer, path: string, position = 0): Buffer {
   const descriptor = openSync(path, READ_FLAGS);
   try {
-    let filled = 0;
-    while (filled < length) {
-      const count = readSync(descriptor, buffer, filled, length - filled, null);
-      if (count === 0) break;
+    for (let filled = 0; ; ) {
+      const count = readSync(descriptor, buffer, filled, buffer.length - filled, position + filled);
+      if (count === 0) return buffer.subarray(0, filled);
       filled += count;
     }
-    return buffer.subarray(0, filled);
   } finally {
     closeSync(descriptor);
   }
@@ -163,8 +164,8 @@ export async function missing({ paths }: FileContext, target: Target): Promise<E
   return new Error(near.length > 0 ? `${problem} Did you mean ${near.join(" or ")}?` : problem);
 }
 
-/** Puts a system error in plain words, and leaves any other as it is. */
+/** Puts a system error in the system's own words, and leaves any other as it is. */
 export function explained(error: unknown, what: string): unknown {
-  const code = codeOf(error) ?? "";
-  return CAUSES[code] ? new Error(`${what}: ${CAUSES[code]} (${code}).`, { cause: error }) : error;
+  const cause = new Map(getSystemErrorMap().values()).get(codeOf(error) ?? "");
+  return cause ? new Error(`${what}: ${cause} (${codeOf(error)}).`, { cause: error }) : error;
 }

@@ -66,13 +66,10 @@ async function visit(url: URL, env: Env, live: Live): Promise<Hop> {
   }
 
   const ending = new AbortController();
-  const stop = (): void => ending.abort(new Error(`No whole answer came within ${SECONDS} s.`));
-  const timer = setTimeout(stop, SECONDS * 1000);
-  live.signal.addEventListener("abort", stop);
+  const late = AbortSignal.timeout(SECONDS * 1000);
+  const signal = AbortSignal.any([ending.signal, late, live.signal]);
   try {
-    live.signal.throwIfAborted();
-    const request = { headers: HEADERS, signal: ending.signal, keepalive: false, proxy, addresses };
-    const answer = await openTransport()(url, request);
+    const answer = await openTransport()(url, { headers: HEADERS, signal, keepalive: false, proxy, addresses });
     const { status } = answer;
     const location = status >= 300 && status < 400 && answer.headers.get("location");
     if (location) return { redirect: parse(location, url) };
@@ -80,10 +77,9 @@ async function visit(url: URL, env: Env, live: Live): Promise<Hop> {
     if (status >= 400) return { status: "error", content: `HTTP ${status}\n${text.slice(0, 1000)}` };
     return { content: text, display: { type: "summary", text: `${text.length} characters from ${url.host}` } };
   } catch (error) {
-    throw new Error(`Could not fetch ${url.href}. ${messageOf(ending.signal.aborted ? ending.signal.reason : error)}`);
+    const cause = late.aborted ? `No whole answer came within ${SECONDS} s.` : messageOf(error);
+    throw new Error(`Could not fetch ${url.href}. ${cause}`);
   } finally {
-    clearTimeout(timer);
-    live.signal.removeEventListener("abort", stop);
     ending.abort(); // closes the connection, if the body was not read to its end
   }
 }

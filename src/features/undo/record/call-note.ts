@@ -34,8 +34,8 @@ export interface CallNote {
   turnStart: number;
   /** The paths that the call said it would write. */
   written: readonly PathState[];
-  /** The hash of what it meant to write there. */
-  intended?: string;
+  /** The hashes of what it meant to write there, and null if it meant to delete. Older notes have one hash. */
+  intended?: string | readonly (string | null)[];
   /** With a scan: the rows that complete the tree beside the note. */
   later?: readonly Row[];
 }
@@ -109,7 +109,8 @@ export async function recoverCall(
     const lastPulse = Math.min(mtimeMs, ctimeMs);
     const { changes, gaps } = await changesSince(note, stem, index, slicer);
     // A file tool's write is over before the first pulse, so it is known by its bytes, and its new folders with it.
-    const landed = changes.filter(({ after }) => after?.kind === "file" && after.hash === note.intended);
+    const intended: unknown[] = [note.intended].flat();
+    const landed = changes.filter(({ after }) => intended.includes(after?.kind === "file" ? after.hash : after));
     const isCalls = (change: FileChange): boolean =>
       landed.some(({ path }) => isWithin(change.path, path)) || timeOf(index.workspace, change) < lastPulse;
     const sure = new Set(changes.filter(isCalls));

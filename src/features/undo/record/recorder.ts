@@ -1,6 +1,7 @@
 import { within } from "../../../host/within.ts";
 import type { FileChange, Uncovered } from "../../../kernel/change.ts";
 import type { Progress } from "../../../kernel/event.ts";
+import type { Action } from "../../../kernel/tool.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { type ChangeIndex, gapKey } from "../change-index.ts";
 import type { TimeSlicer } from "../disk.ts";
@@ -26,7 +27,7 @@ const SLOW_MS = 1000;
 const MOST_NAMED = 3;
 
 /** The files that a call says it will write, and the commands or tools in it that may write any. */
-export type Reach = { targets: readonly string[]; commands: readonly string[]; content?: Uint8Array };
+export type Reach = { targets: readonly string[]; commands: readonly string[]; content?: Action["content"] };
 
 type Owner = { callId: string; turn: number; turnStart: number };
 
@@ -118,7 +119,7 @@ export class Recorder {
     signal.throwIfAborted();
     const call = openCall(
       storeSession.notesFolder,
-      { ...owner, written, intended: content && hashOf(content) },
+      { ...owner, written, intended: content?.map((bytes) => (bytes ? hashOf(bytes) : null)) },
       snapshot,
     );
     // Nobody may prune the copies while the call runs.
