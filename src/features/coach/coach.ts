@@ -26,7 +26,9 @@ const READ_BYTES = 8000;
 const LISTED_LINES = 40;
 
 const PASSED = "The tests pass.";
-const FAILED = "The tests still fail, so that code is wrong. Find the real cause, and solve it in another way.";
+/** Asked to find the fault, a small model makes one up and writes the same code again. */
+const FAILED =
+  "The tests still fail. Do not reuse that code. Write it again from scratch, in a completely different and simpler way.";
 const UNSAVED =
   "No file has changed. If I asked you to create or change files, write them now. If not, give your answer again.";
 
@@ -78,10 +80,12 @@ export class Coach {
   async #opening(turn: readonly Message[], signal: AbortSignal): Promise<Call[]> {
     const isFirstTurn = this.#loop.messages().every(({ role }) => role === "user");
     const prompt = promptOf(turn);
-    const command = testCommandIn(prompt);
+    const reads = await this.#reads(prompt, turn, signal);
+    // Where no file is named, the failure is all that the model has to go on.
+    const command = reads.length > 0 ? undefined : testCommandIn(prompt);
     return [
       ...(isFirstTurn ? [this.#call("list_files", {})] : []),
-      ...(await this.#reads(prompt, turn, signal)),
+      ...reads,
       ...(command ? [this.#call("bash", { command })] : []),
     ];
   }

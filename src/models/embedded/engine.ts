@@ -52,11 +52,7 @@ export async function openEngine(
       createSignal: signal,
     });
     const { chatWrapper, callsInText } = chatFormatOf(library, model, options.thinking);
-    // Calls and edits mostly copy the prompt, and several guessed tokens are checked in little more time than one.
-    const guesser = new library.InputLookupTokenPredictor({ patternLength: { min: 2 }, predictionLength: { max: 3 } });
-    const contextSequence = context.getSequence({
-      tokenPredictor: callsInText ? guesser : undefined,
-    });
+    const contextSequence = context.getSequence();
     // With two runtimes in a process, a message can miss the logger and land on the terminal.
     llama.logLevel = library.LlamaLogLevel.disabled;
     const { size: bytes, mtimeMs, ino } = statSync(path);

@@ -1,7 +1,7 @@
 import type { Json } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
-import { ANSWER, CALL, CAUSE, FILE, takesFileBlocks } from "./prompt.ts";
+import { ANSWER, CALL, PLAN, FILE, takesFileBlocks } from "./prompt.ts";
 
 /** A line of a file starts with fewer backticks than its fence, unless it belongs to a block inside that one. */
 const FILE_RULES = `
@@ -24,7 +24,7 @@ const TYPES: readonly unknown[] = ["string", "integer", "number", "boolean", "nu
 export interface Situation {
   /** Then a reply changes one file. Left to go on, a small model rewrites others that it has not seen. */
   hasRead: boolean;
-  /** Then a change starts with the cause. Without saying one, a small model writes the same code again. */
+  /** Then a change starts with a plan. Without saying one, a small model writes the same code again. */
   hasFailed: boolean;
 }
 
@@ -60,10 +60,10 @@ export function replyGrammar(tools: readonly ToolSpec[], { hasRead, hasFailed }:
   }
 
   const files = hasRead ? "file" : String.raw`file ("\n" "\n"? file)*`;
-  const cause = hasFailed ? String.raw`"${CAUSE}" [^\n]{10,400} "\n" "\n"?` : "";
+  const plan = hasFailed ? String.raw`"${PLAN}" [^\n]{10,300} "\n" "\n"?` : "";
   const forms = tools.map((tool) =>
     takesFileBlocks(tool)
-      ? String.raw`${cause} ${files} "\n"? "\n"?`
+      ? String.raw`${plan} ${files} "\n"? "\n"?`
       : `${literal(CALL.open + tool.name + CALL.middle)} ${ruleFor(tool.parameters)} ${literal(CALL.close)}`,
   );
   return [`root ::= ${forms.join(" | ")} | "${ANSWER}" .+`, ...rules, FILE_RULES, JSON_RULES, ""].join("\n");

@@ -26,7 +26,7 @@ export async function askInText(
   const results = turn.filter((one) => one.role === "tool");
   const situation: Situation = {
     hasRead: results.some(({ name }) => name === "read_file"),
-    hasFailed: results.findLast(({ name }) => name === "bash")?.status === "error",
+    hasFailed: isRetry(turn) && results.findLast(({ name }) => name === "bash")?.status === "error",
   };
   const sampling = {
     temperature: isRetry(turn) ? RETRY_TEMPERATURE : 0,

@@ -7,7 +7,7 @@ import { objectOf, outline, parseJson, stringOf } from "../../util/json.ts";
 
 /** Left free to write prose, a small model explains what it would do. So an answer has a label, like any other move. */
 export const ANSWER = "Answer:";
-export const CAUSE = "Cause:";
+export const PLAN = "New approach:";
 export const FILE = "File: ";
 export const CALL = { open: '<tool_call>\n{"name": "', middle: '", "arguments": ', close: "}\n</tool_call>" };
 
@@ -23,7 +23,7 @@ export function instructionsFor(tools: readonly ToolSpec[]): string {
       [
         `To create or change files, give the path and the whole new content of each:\n${fileBlock("PATH", "CONTENT")}`,
         "Add no examples, tests or comments that were not asked for.",
-        `If tests have failed, first say in one line which code is wrong and why:\n${CAUSE} ...`,
+        `If your change has failed, first say in one line what you will do instead:\n${PLAN} ...`,
       ].join("\n"),
     called.length > 0 &&
       [
