@@ -113,6 +113,12 @@ export function textOf(message: Message): string {
   return texts.join(message.role === "assistant" ? "" : "\n\n");
 }
 
+/** From the prompt that began it. A subagent's whole history is one turn. */
+export function currentTurn(messages: readonly Message[]): readonly Message[] {
+  const start = messages.findLastIndex((message) => message.role === "user" && message.kind === "prompt");
+  return messages.slice(Math.max(0, start));
+}
+
 export function isUnfinishedAnswer({ stop, parts }: Reply): boolean {
   return stop === "length" && !parts.some(({ type }) => type === "call");
 }

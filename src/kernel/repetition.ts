@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { type Call, type Message, type Reply, type Result, textOf } from "./message.ts";
+import { AGENT_ORIGIN, type Call, type Message, type Reply, type Result, textOf } from "./message.ts";
 
 /** What differs between two runs that did the same: a duration, or the name of the file that holds long output. */
 const NOISE = /\b\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|secs?|seconds)\b|\b[0-9a-f]{8}\.txt\b/g;
@@ -12,7 +12,7 @@ export interface Step {
 
 /** The step that the model is about to read the results of. Undefined if it made no call, or a person has spoken since. */
 export function lastStep(messages: readonly Message[]): Step | undefined {
-  const at = messages.findLastIndex(({ role }) => role === "assistant");
+  const at = messages.findLastIndex((message) => message.role === "assistant" && message.origin !== AGENT_ORIGIN);
   const reply = messages[at];
   if (reply?.role !== "assistant") return undefined;
   const after = messages.slice(at + 1);

@@ -23,9 +23,18 @@ export interface ServerFacts {
 }
 
 /** Undefined for any failure: most servers have only one of the pages that are asked for. */
-async function getJson({ fetch, headers }: Connection, url: string, ms = PROBE_MS): Promise<Json | undefined> {
+async function getJson(
+  { fetch, headers }: Connection,
+  url: string,
+  ms = PROBE_MS,
+  post?: Json,
+): Promise<Json | undefined> {
   try {
-    const response = await fetch(url, { headers, signal: AbortSignal.timeout(ms) });
+    const response = await fetch(url, {
+      headers,
+      signal: AbortSignal.timeout(ms),
+      ...(post && { method: "POST", body: JSON.stringify(post) }),
+    });
     const text = await response.text();
     return response.ok ? JSON.parse(text) : undefined;
   } catch {
@@ -85,7 +94,9 @@ export async function probeServer(connection: Connection, model: string): Promis
     const loaded = running.find((entry) =>
       names.includes(String(at(entry, "name") ?? at(entry, "model")).toLowerCase()),
     );
-    return { runner: "Ollama", contextWindow: windowAt(loaded, "context_length") };
+    const abilities = listAt(await getJson(connection, `${root}/api/show`, PROBE_MS, { model }), "capabilities");
+    const callsInText = abilities?.includes("tools") === false;
+    return { runner: "Ollama", contextWindow: windowAt(loaded, "context_length"), callsInText };
   }
   const downloaded = listAt(studio, "models");
   if (downloaded) {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { firstFailure } from "../../src/features/coach/tests.ts";
+import { firstFailure, testCommandIn } from "../../src/features/coach/tests.ts";
 import { asText } from "../../src/models/text/prompt.ts";
 import { partsOf } from "../../src/models/text/read.ts";
 import { startModel } from "../support/model-server.ts";
@@ -18,7 +18,7 @@ const CALC = {
     "import unittest\nfrom src.calc import double\n\nclass T(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual(double(5), 10)\n",
 };
 const FIX = "The tests fail (python3 -m unittest). Fix calc.py.";
-const doubling = (body) => `Cause: It adds.\n${block("src/calc.py", `def double(x):\n    return ${body}\n`)}`;
+const doubling = (body) => `New approach: Multiply.\n${block("src/calc.py", `def double(x):\n    return ${body}\n`)}`;
 
 async function turn(p, prompt, script, { carries = false, args = [] } = {}) {
   const model = await startModel(script, { pages: { "/props": props(carries) } });
@@ -48,9 +48,25 @@ describe("a server whose template cannot carry calls", () => {
     const p = project();
     const error = { message: "registry.ollama.ai/library/gemma3:1b does not support tools" };
     const refusal = { raw: (response) => response.writeHead(400).end(JSON.stringify({ error })) };
-    const script = [refusal, "File: half.txt\n```\none\n", `**File:** \`a.txt\`\n\n\`\`\`text\nwhole\n\`\`\`\nDone!`];
+    const script = [
+      refusal,
+      "File: half.txt\n```\none\n",
+      block("half.md", "Run:\n```\nmake\n```\n"),
+      `**File:** \`a.txt\`\n\n\`\`\`text\nwhole\n\`\`\`\nDone!`,
+    ];
     const { result } = await p.turn(script);
-    expect([result.status, p.exists("half.txt"), p.read("a.txt")]).toEqual(["done", false, "whole\n"]);
+    expect([result.status, p.exists("half.txt") || p.exists("half.md"), p.read("a.txt")]).toEqual([
+      "done",
+      false,
+      "whole\n",
+    ]);
+  });
+
+  test("is known from the start when it is Ollama", async () => {
+    const pages = { "/api/ps": { models: [] }, "/api/show": { capabilities: ["completion"] } };
+    const model = await startModel(["Answer: Teal."], { pages });
+    await project({ "colour.txt": "teal\n" }).run(["-p", "Which colour is in colour.txt?", ...model.args]);
+    expect(model.requests.map(({ prompts }) => prompts[0])).toEqual([expect.stringContaining("teal")]);
   });
 
   test("any text that is written as a file is read back the same", () => {
@@ -86,10 +102,10 @@ describe("a server whose template cannot carry calls", () => {
 });
 
 describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that cannot carry calls", () => {
-  test("starts with the folder, the named file and the failure, and is shown each later failure", async () => {
+  test("starts with the folder and the named file, and is shown each failure", async () => {
     const p = project(CALC);
     const { result, requests } = await turn(p, FIX, [doubling("x * 3"), doubling("x * 2 "), "Answer: Fixed."]);
-    expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*7 != 10.*Fix calc\.py\.$/s);
+    expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.$/s);
     expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*still fail/s);
     expect(requests[1].body.temperature).toBeGreaterThan(0);
     expect(requests[2].prompts.at(-1)).toContain("The tests pass.");
@@ -105,6 +121,28 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
     expect([tries.requests.length, tries.result.status]).toEqual([3, "limit"]);
     const claims = await turn(project(CALC), FIX, [doubling("0"), "Answer: They pass.", "Answer: They do."]);
     expect([claims.result.status, claims.result.error]).toEqual(["limit", expect.stringContaining("still failing")]);
+  });
+
+  test("is shown the failure first when no file is named", async () => {
+    const { requests } = await turn(project(CALC), "Why does `python3 -m unittest` fail?", ["Answer: It adds."]);
+    expect(requests.map(({ prompts }) => prompts[0])).toEqual([expect.stringContaining("7 != 10")]);
+  });
+
+  test("is not blamed for tests that the prompt does not name, nor taken to repeat itself when they do", async () => {
+    const p = project({ Makefile: "test:\n\t@echo broken before; exit 1\n" });
+    const script = ({ index }) => (index < 7 ? block(`f${index}.txt`, "x\n") : "Answer: Written.");
+    const { result, requests } = await turn(p, "Write seven files.", script);
+    expect([result.status, p.exists("f6.txt")]).toEqual(["done", true]);
+    expect(requests.at(-1).prompts.at(-1)).toMatch(/broken before.*If your change is the cause/s);
+    expect(requests.at(-1).raw).not.toContain("You are repeating");
+  });
+
+  test("cannot replace a file of which it has seen only a page", async () => {
+    const long = Array.from({ length: 3000 }, (_, line) => `line ${line}\n`).join("");
+    const p = project({ "long.txt": long });
+    const read = '<tool_call>\n{"name": "read_file", "arguments": {"path": "long.txt"}}\n</tool_call>';
+    const { requests } = await turn(p, "Change the first line.", [read, block("long.txt", "line zero\n")]);
+    expect([p.read("long.txt"), requests[2].prompts.at(-1)]).toEqual([long, expect.stringContaining("use edit_file")]);
   });
 
   test("is sent back once when it prints code and saves none", async () => {
@@ -138,6 +176,17 @@ test("a model that carries calls is sent only the prompt", async () => {
 });
 
 test.each([
+  ["Fix it (python3 -m unittest).", "python3 -m unittest"],
+  ["`cd web && npm test` fails", "cd web && npm test"],
+  ["Make `uv run pytest -x tests/a.py` pass", "uv run pytest -x tests/a.py"],
+  ["What is in pytest.ini? (pytest is slow)", undefined],
+  ["Write a script to make test data", undefined],
+])("the test command in %j is %j", (prompt, command) => {
+  expect(testCommandIn(prompt)).toBe(command);
+});
+
+test.each([
+  ["a failed build", "# app\n./a.go:3:2: undefined: x\nFAIL\tapp [build failed]\nFAIL", "undefined: x"],
   [
     "pytest",
     "F\n=== FAILURES ===\n____ test_a ____\n\n    def test_a():\n>       assert f() == 2\nE       assert 1 == 2\n\nt.py:4: AssertionError\n____ test_b ____\nE   other",

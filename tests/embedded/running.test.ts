@@ -94,7 +94,7 @@ describe("a model with no tool format", () => {
     await expect(ask([HI], { signal: stop.signal, emit })).rejects.toThrow("Ctrl+C");
     const endless = await ask([HI]);
     expect([pieces, endless.stop]).toEqual([3, "length"]);
-    expect(textOf(endless).length).toBeLessThan(600);
+    expect(textOf(endless).length).toBeLessThan(2100);
   });
 
   test("is one whose template lists the tools but drops a call", async () => {

@@ -1,15 +1,15 @@
-import { basename, join } from "node:path";
-import { statsOf } from "../../host/files.ts";
-import { filesUnder } from "../../host/walk.ts";
+import { outputLimit } from "../../host/output.ts";
 import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
 import {
   AGENT_ORIGIN,
   type Call,
+  currentTurn,
   type JsonObject,
   type Message,
   NO_USAGE,
   type Reply,
   type Result,
+  resultOf,
   textOf,
   textPart,
   type UserMessage,
@@ -17,9 +17,10 @@ import {
 } from "../../kernel/message.ts";
 import type { Seam } from "../../kernel/seam.ts";
 import { LimitError } from "../../util/errors.ts";
+import { callsIn, filesNamedIn, replacedUnseen } from "./files.ts";
 import { firstFailure, testCommandIn } from "./tests.ts";
 
-/** How many changes may fail the tests in one turn. */
+/** How many changes in a row may fail the tests that the prompt names. */
 const TRIES = 3;
 /** For the files that are read in one step. A CPU takes about a minute over this much. */
 const READ_BYTES = 8000;
@@ -29,6 +30,9 @@ const PASSED = "The tests pass.";
 /** Asked to find the fault, a small model makes one up and writes the same code again. */
 const FAILED =
   "The tests still fail. Do not reuse that code. Write it again from scratch, in a completely different and simpler way.";
+/** Tests that the prompt does not name may have been failing all along. */
+const MAY_HAVE_FAILED =
+  "The tests fail. If your change is the cause, mend it. If not, go on, and say so in your answer.";
 const UNSAVED =
   "No file has changed. If I asked you to create or change files, write them now. If not, give your answer again.";
 
@@ -51,117 +55,117 @@ export class Coach {
     const turn = this.#turn();
     const last = turn.findLastIndex(({ role }) => role === "assistant");
     const results = turn.slice(last + 1).filter((message) => message.role === "tool");
-    const due = await (last < 0 ? this.#opening(turn, signal) : this.#following(turn, results, signal));
+    if (turn.some(isChange)) this.#judge(this.#testRuns(results).at(-1));
+    const due = await (last < 0 ? this.#opening(signal) : this.#following(results, signal));
     const parts = due.filter(({ name }) => this.#loop.tools().some((tool) => tool.name === name));
     if (parts.length === 0) return undefined;
     return { role: "assistant", origin: AGENT_ORIGIN, parts, stop: "end", usage: NO_USAGE, costUsd: 0 };
   }
 
-  /** Sends the model back once if it has only talked about the work. Failing tests are never reported as done. */
+  /** Sends the model back once if it has only talked about the work. A failure of the named tests is never "done". */
   async finish(reply: Reply, answer: Seam<UserMessage, Reply>, signal: AbortSignal): Promise<Reply> {
-    const isFailing = (): boolean => this.#testRuns(this.#turn()).at(-1)?.status === "error";
     const hasChanged = (): boolean => this.#turn().some(isChange);
-    const isUndone = isFailing() || (!hasChanged() && textOf(reply).includes("```"));
+    const isQuestion = /[?？]\s*$/.test(this.#prompt());
+    const isUndone = hasChanged() ? this.#isFailing() : !isQuestion && (this.#isFailing() || /```/.test(textOf(reply)));
     if (!isUndone || this.#host.mode() === "plan") return reply;
     const again = await answer(userMessage("agent", hasChanged() ? FAILED : UNSAVED), signal);
-    if (hasChanged() && isFailing()) throw new LimitError("The model stopped with the tests still failing.");
+    if (hasChanged() && this.#isFailing()) throw new LimitError("The model stopped with the tests still failing.");
     return again;
   }
 
-  /** A small model reads slowly, and loses its way in a long result. */
-  shortened(result: Result): Result {
-    if (!this.#made.has(result.callId) || result.name === "read_file") return result;
+  /** Keeps a small model from replacing text that it cannot see, and from losing its way in a long result. */
+  async call(call: Call, run: Seam<Call, Result>, signal: AbortSignal): Promise<Result> {
+    const unseen = replacedUnseen(call, this.#loop.messages(), this.#host.workspace);
+    if (unseen) {
+      return resultOf(
+        call,
+        "error",
+        `Not written: you have not seen all of ${unseen}. Read it, or use edit_file.`,
+        "failed",
+      );
+    }
+    const result = await run(call, signal);
+    if (!this.#made.has(call.id) || call.name === "read_file") return result;
     const text = textOf(result).replaceAll(`${this.#host.workspace}/`, "");
     const lines = text.split("\n");
     const listing = [...lines.slice(0, LISTED_LINES), ...(lines.length > LISTED_LINES ? ["…"] : [])].join("\n");
-    return { ...result, content: [textPart(result.name === "bash" ? firstFailure(text) : listing)] };
+    return { ...result, content: [textPart(call.name === "bash" ? firstFailure(text) : listing)] };
   }
 
-  async #opening(turn: readonly Message[], signal: AbortSignal): Promise<Call[]> {
+  async #opening(signal: AbortSignal): Promise<Call[]> {
     const isFirstTurn = this.#loop.messages().every(({ role }) => role === "user");
-    const prompt = promptOf(turn);
-    const reads = await this.#reads(prompt, turn, signal);
+    const reads = await this.#reads(this.#prompt(), signal);
     // Where no file is named, the failure is all that the model has to go on.
-    const command = reads.length > 0 ? undefined : testCommandIn(prompt);
+    const command = reads.length > 0 ? undefined : testCommandIn(this.#prompt());
     return [
-      ...(isFirstTurn ? [this.#call("list_files", {})] : []),
+      ...(isFirstTurn ? [this.#make("list_files", {})] : []),
       ...reads,
-      ...(command ? [this.#call("bash", { command })] : []),
+      ...(command ? [this.#make("bash", { command })] : []),
     ];
   }
 
-  async #following(turn: readonly Message[], results: readonly Result[], signal: AbortSignal): Promise<Call[]> {
-    const [run] = this.#testRuns(results);
-    const firstChange = turn.findIndex(isChange);
-    if (run && firstChange >= 0 && (run.status === "ok" || run.status === "error")) {
-      const isLastTry = this.#testRuns(turn.slice(firstChange)).length >= TRIES;
-      if (run.status === "error" && isLastTry) throw new LimitError(`The tests still fail after ${TRIES} tries.`);
-      this.#loop.tell(run.status === "ok" ? PASSED : FAILED);
-    }
+  async #following(results: readonly Result[], signal: AbortSignal): Promise<Call[]> {
     // Such as a write that was refused because the file had not been read.
-    const refusals = results.filter((result) => result.status === "error" && result.name !== "bash");
-    const reads = await this.#reads(refusals.map(textOf).join("\n"), turn, signal);
+    const refusals = results.filter(({ status, name }) => status === "error" && name !== "bash");
+    const reads = await this.#reads(refusals.map(textOf).join("\n"), signal);
     if (!results.some(isChange)) return reads;
-    const command = testCommandIn(promptOf(turn)) ?? (await this.#host.services.checker?.suggest());
-    return [...reads, ...(command ? [this.#call("bash", { command })] : [])];
+    const command = testCommandIn(this.#prompt()) ?? (await this.#host.services.checker?.suggest());
+    return [...reads, ...(command ? [this.#make("bash", { command })] : [])];
   }
 
-  /** Of the files that `text` names, by path or by a name that only one has, as many as fit. */
-  async #reads(text: string, turn: readonly Message[], signal: AbortSignal): Promise<Call[]> {
-    if (!text) return [];
-    const { paths, workspace } = this.#host;
-    const { files } = await filesUnder(paths, workspace, signal, (path) => mentions(text, basename(path)));
-    const isOnly = (path: string): boolean => files.filter((other) => basename(other) === basename(path)).length === 1;
-    const asked = new Set(turn.flatMap(callsIn).map(({ name, input }) => name + input));
-    let room = READ_BYTES;
-    return files
-      .filter((path) => (mentions(text, path) || isOnly(path)) && !asked.has(`read_file${JSON.stringify({ path })}`))
-      .filter((path) => {
-        const size = statsOf(join(workspace, path))?.size ?? Infinity;
-        if (size > room) return false;
-        room -= size;
-        return true;
-      })
-      .map((path) => this.#call("read_file", { path }));
+  #judge(run: Result | undefined): void {
+    if (run?.status === "ok") this.#loop.tell(PASSED);
+    if (run?.status !== "error") return;
+    const turn = this.#turn();
+    const recent = this.#testRuns(turn.slice(turn.findIndex(isChange))).slice(-TRIES);
+    if (this.#isFailing() && recent.filter(({ status }) => status === "error").length === TRIES) {
+      throw new LimitError(`The tests still fail after ${TRIES} tries.`);
+    }
+    this.#loop.tell(this.#isFailing() ? FAILED : MAY_HAVE_FAILED);
   }
 
-  #call(name: string, input: JsonObject): Call {
+  /** Whether the last run of the tests that the prompt names failed. 127 means that there is no such program. */
+  #isFailing(): boolean {
+    const { status, display } = this.#testRuns(this.#turn()).at(-1) ?? {};
+    const isMissing = display?.type === "command" && display.exitCode === 127;
+    return status === "error" && !isMissing && testCommandIn(this.#prompt()) !== undefined;
+  }
+
+  async #reads(text: string, signal: AbortSignal): Promise<Call[]> {
+    const room = Math.min(READ_BYTES, outputLimit(this.#loop.model().contextWindow));
+    const asked = new Set(
+      this.#turn()
+        .flatMap(callsIn)
+        .map(({ name, input }) => name + input),
+    );
+    const paths = await filesNamedIn(text, room, this.#host, signal);
+    return paths.map((path) => this.#make("read_file", { path })).filter(({ name, input }) => !asked.has(name + input));
+  }
+
+  #make(name: string, input: JsonObject): Call {
     const id = `z${crypto.randomUUID().slice(0, 8)}`;
     this.#made.add(id);
     return { type: "call", id, name, input: JSON.stringify(input) };
   }
 
   #turn(): readonly Message[] {
-    const messages = this.#loop.messages();
-    const start = messages.findLastIndex((message) => message.role === "user" && message.source === "person");
-    return messages.slice(Math.max(0, start));
+    return currentTurn(this.#loop.messages());
+  }
+
+  /** What the user typed, without what is attached to it. */
+  #prompt(): string {
+    const [first] = this.#turn();
+    return (first?.role === "user" && first.content.find((part) => part.type === "text")?.text) || "";
   }
 
   #testRuns(messages: readonly Message[]): Result[] {
-    return messages.filter(
-      (one): one is Result => one.role === "tool" && one.name === "bash" && this.#made.has(one.callId),
-    );
+    const results = messages.filter((message) => message.role === "tool");
+    return results.filter(({ name, callId }) => name === "bash" && this.#made.has(callId));
   }
-}
-
-function promptOf([first]: readonly Message[]): string {
-  return first ? textOf(first) : "";
-}
-
-function callsIn(message: Message): Call[] {
-  return message.role === "assistant" ? message.parts.filter((part) => part.type === "call") : [];
 }
 
 function isChange(message: Message): boolean {
   return (
     message.role === "tool" && message.status === "ok" && /^(write_file|edit_file|apply_patch)$/.test(message.name)
   );
-}
-
-function mentions(text: string, name: string): boolean {
-  if (!text.includes(name)) return false;
-  return text.split(name).some((before, at, pieces) => {
-    const after = pieces[at + 1];
-    return after !== undefined && !/[\w.-]$/.test(before.slice(-1)) && !/^\.?[\w-]/.test(after);
-  });
 }

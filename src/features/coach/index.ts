@@ -15,9 +15,7 @@ function openCoach(host: FeatureHost): FeatureParts {
     },
     ask: (loop) => (next) => async (_, signal) =>
       (await (await coachOf(loop))?.step(signal)) ?? next(undefined, signal),
-    call: (loop) => (next) => async (call, signal) => {
-      const result = await next(call, signal);
-      return (await coachOf(loop))?.shortened(result) ?? result;
-    },
+    call: (loop) => (next) => async (call, signal) =>
+      (await coachOf(loop))?.call(call, next, signal) ?? next(call, signal),
   };
 }

@@ -1,11 +1,15 @@
 import type { Json } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
-import { ANSWER, CALL, PLAN, FILE, takesFileBlocks } from "./prompt.ts";
+import { ANSWER, CALL, FILE, PLAN, takesFileBlocks } from "./prompt.ts";
 
-/** A line of a file starts with fewer backticks than its fence, unless it belongs to a block inside that one. */
+/**
+ * A line of a file starts with fewer backticks than its fence, unless it belongs to a block inside that one. Markdown
+ * has bare fences of its own, which would end a block of three backticks, so it takes four.
+ */
 const FILE_RULES = `
-file ::= "${FILE}" [^\\n~ ] [^\\n~]* "\\n" (block | "~~~~" info (line | "~~~" info)* "~~~~")
+file ::= "${FILE}" (not-markdown "\\n" block | [^\\n~ ] [^\\n~]* "\\n" "~~~~" info (line | "~~~" info)* "~~~~")
+not-markdown ::= ([^\\n~ ] [^\\n~]*)? ([^\\n~dD ] | [^\\n~mM] [dD])
 block ::= "~~~" info (line | "~~~" [a-z] info line* "~~~\\n")* "~~~"
 info ::= [^\\n~]* "\\n"
 line ::= "~"? "~"? ([^\\n~] [^\\n]*)? "\\n"`.replaceAll("~", "`");

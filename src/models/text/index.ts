@@ -1,4 +1,4 @@
-import { AGENT_ORIGIN, NO_USAGE, type Reply, textOf } from "../../kernel/message.ts";
+import { AGENT_ORIGIN, currentTurn, NO_USAGE, type Reply, textOf } from "../../kernel/message.ts";
 import type { ModelDelta, ModelRequest, ModelStream } from "../../kernel/model.ts";
 import { finish } from "../protocol/draft.ts";
 import type { Speaker } from "../wire.ts";
@@ -22,7 +22,7 @@ export async function askInText(
 ): Promise<Reply> {
   const { system, tools, messages } = request;
   if (tools.length === 0) return ask({ ...request, sampling: { temperature: 0, thinks } }, stream);
-  const turn = messages.slice(messages.findLastIndex((one) => one.role === "user" && one.source === "person"));
+  const turn = currentTurn(messages);
   const results = turn.filter((one) => one.role === "tool");
   const situation: Situation = {
     hasRead: results.some(({ name }) => name === "read_file"),

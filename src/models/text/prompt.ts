@@ -88,6 +88,6 @@ function fileBlock(path: string, content: string): string {
 }
 
 function fenced(text: string, language = ""): string {
-  const fence = text.includes("```") ? "````" : "```";
+  const fence = text.includes("```") || language === "md" ? "````" : "```";
   return `${fence}${language}\n${text.replace(/\n$/, "")}\n${fence}`;
 }

@@ -17,8 +17,9 @@ export function partsOf(written: string, tools: readonly ToolSpec[]): Part[] {
   if (!start) return before;
   const { path = "", fence = "" } = start.groups ?? {};
   const { content, rest } = blockIn(written.slice(start.index + start[0].length), fence);
-  // A block that is never closed may be half of a file. Broken JSON gets the model told so.
-  const input = JSON.stringify({ path: path.trim(), content }).slice(0, rest === undefined ? -2 : undefined);
+  // A block that is never closed, or that a stray fence follows, may be half of a file. Broken JSON gets the model told so.
+  const isWhole = rest !== undefined && !(/md$/i.test(path.trim()) && rest.split(FILE_START, 1)[0]?.includes(fence));
+  const input = JSON.stringify({ path: path.trim(), content }).slice(0, isWhole ? undefined : -2);
   const write: Call = { type: "call", id: "", name: "write_file", input };
   return [...before, write, ...partsOf(rest ?? "", tools)];
 }

@@ -1,5 +1,6 @@
 const SAMPLE = 60;
-const LEAST = { rounds: 4, chars: 400 };
+/** More than the equal rows of a table or a grid come to. */
+const LEAST = { rounds: 4, chars: 2000 };
 
 /** Whether the text ends in one passage said over and over. With no randomness, a model never gets out of that. */
 export function isStuck(text: string): boolean {

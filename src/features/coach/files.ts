@@ -1,0 +1,51 @@
+import { basename, join, resolve } from "node:path";
+import { withLf } from "../../host/diff.ts";
+import { smallText, statsOf } from "../../host/files.ts";
+import { filesUnder } from "../../host/walk.ts";
+import type { FeatureHost } from "../../kernel/feature.ts";
+import { type Call, type Message, textOf } from "../../kernel/message.ts";
+import { objectOf, parseJson, stringOf } from "../../util/json.ts";
+
+/** The files that `text` names, by path or by a name that only one has, as far as they fit in `room` bytes. */
+export async function filesNamedIn(
+  text: string,
+  room: number,
+  host: FeatureHost,
+  signal: AbortSignal,
+): Promise<string[]> {
+  if (!text) return [];
+  const { files } = await filesUnder(host.paths, host.workspace, signal, (path) => mentions(text, basename(path)));
+  const names = files.map((path) => basename(path));
+  const fitting: string[] = [];
+  for (const path of files) {
+    const isMeant = mentions(text, path) || names.indexOf(basename(path)) === names.lastIndexOf(basename(path));
+    const size = statsOf(join(host.workspace, path))?.size ?? Infinity;
+    if (!isMeant || size > room) continue;
+    room -= size;
+    fitting.push(path);
+  }
+  return fitting;
+}
+
+function mentions(text: string, name: string): boolean {
+  for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + 1)) {
+    const end = at + name.length;
+    if (!/[\w.-]/.test(text.charAt(at - 1)) && !/^\.?[\w-]/.test(text.slice(end, end + 2))) return true;
+  }
+  return false;
+}
+
+/** The file that this call would replace, if the history does not hold all of its text. The rest would be lost. */
+export function replacedUnseen(call: Call, history: readonly Message[], workspace: string): string | undefined {
+  const path = stringOf(objectOf(parseJson(call.input)).path);
+  const stats = call.name === "write_file" ? statsOf(resolve(workspace, path)) : undefined;
+  if (!stats?.isFile() || stats.size === 0) return undefined;
+  const whole = withLf(smallText(resolve(workspace, path))).trim();
+  const written = history.flatMap(callsIn).map(({ input }) => stringOf(objectOf(parseJson(input)).content));
+  const isSeen = [...history.map(textOf), ...written].some((text) => whole && withLf(text).includes(whole));
+  return isSeen ? undefined : path;
+}
+
+export function callsIn(message: Message): Call[] {
+  return message.role === "assistant" ? message.parts.filter((part) => part.type === "call") : [];
+}
