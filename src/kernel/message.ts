@@ -113,6 +113,10 @@ export function textOf(message: Message): string {
   return texts.join(message.role === "assistant" ? "" : "\n\n");
 }
 
+export function callsIn(message: Message): Call[] {
+  return message.role === "assistant" ? message.parts.filter((part) => part.type === "call") : [];
+}
+
 /** From the prompt that began it. A subagent's whole history is one turn. */
 export function currentTurn(messages: readonly Message[]): readonly Message[] {
   const start = messages.findLastIndex((message) => message.role === "user" && message.kind === "prompt");

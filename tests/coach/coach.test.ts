@@ -106,7 +106,7 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
     const p = project(CALC);
     const { result, requests } = await turn(p, FIX, [doubling("x * 3"), doubling("x * 2 "), "Answer: Fixed."]);
     expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.$/s);
-    expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*still fail/s);
+    expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*src\/calc.py is wrong/s);
     expect(requests[1].body.temperature).toBeGreaterThan(0);
     expect(requests[2].prompts.at(-1)).toContain("The tests pass.");
     expect(result).toMatchObject({

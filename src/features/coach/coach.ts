@@ -3,6 +3,7 @@ import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
 import {
   AGENT_ORIGIN,
   type Call,
+  callsIn,
   currentTurn,
   type JsonObject,
   type Message,
@@ -16,8 +17,9 @@ import {
   userMessage,
 } from "../../kernel/message.ts";
 import type { Seam } from "../../kernel/seam.ts";
+import { pathOf } from "../../models/text/prompt.ts";
 import { LimitError } from "../../util/errors.ts";
-import { callsIn, filesNamedIn, replacedUnseen } from "./files.ts";
+import { filesNamedIn, replacedUnseen } from "./files.ts";
 import { firstFailure, testCommandIn } from "./tests.ts";
 
 /** How many changes in a row may fail the tests that the prompt names. */
@@ -27,9 +29,6 @@ const READ_BYTES = 8000;
 const LISTED_LINES = 40;
 
 const PASSED = "The tests pass.";
-/** Asked to find the fault, a small model makes one up and writes the same code again. */
-const FAILED =
-  "The tests still fail. Do not reuse that code. Write it again from scratch, in a completely different and simpler way.";
 /** Tests that the prompt does not name may have been failing all along. */
 const MAY_HAVE_FAILED =
   "The tests fail. If your change is the cause, mend it. If not, go on, and say so in your answer.";
@@ -68,7 +67,7 @@ export class Coach {
     const isQuestion = /[?？]\s*$/.test(this.#prompt());
     const isUndone = hasChanged() ? this.#isFailing() : !isQuestion && (this.#isFailing() || /```/.test(textOf(reply)));
     if (!isUndone || this.#host.mode() === "plan") return reply;
-    const again = await answer(userMessage("agent", hasChanged() ? FAILED : UNSAVED), signal);
+    const again = await answer(userMessage("agent", hasChanged() ? this.#redo() : UNSAVED), signal);
     if (hasChanged() && this.#isFailing()) throw new LimitError("The model stopped with the tests still failing.");
     return again;
   }
@@ -121,7 +120,14 @@ export class Coach {
     if (this.#isFailing() && recent.filter(({ status }) => status === "error").length === TRIES) {
       throw new LimitError(`The tests still fail after ${TRIES} tries.`);
     }
-    this.#loop.tell(this.#isFailing() ? FAILED : MAY_HAVE_FAILED);
+    if (this.#isFailing()) this.#loop.tell(this.#redo(), { kind: "redo" });
+    else this.#loop.tell(MAY_HAVE_FAILED);
+  }
+
+  /** Asked to find the fault, a small model makes one up and writes the same code again. */
+  #redo(): string {
+    const path = pathOf(this.#turn().flatMap(callsIn).findLast(isEdit)) || "the file";
+    return `The tests are right, so the code in ${path} is wrong. Do not reuse it. Write it again from scratch, with a completely different and simpler algorithm.`;
   }
 
   /** Whether the last run of the tests that the prompt names failed. 127 means that there is no such program. */
@@ -164,8 +170,10 @@ export class Coach {
   }
 }
 
+function isEdit({ name }: { name: string }): boolean {
+  return ["write_file", "edit_file", "apply_patch"].includes(name);
+}
+
 function isChange(message: Message): boolean {
-  return (
-    message.role === "tool" && message.status === "ok" && /^(write_file|edit_file|apply_patch)$/.test(message.name)
-  );
+  return message.role === "tool" && message.status === "ok" && isEdit(message);
 }

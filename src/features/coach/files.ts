@@ -3,7 +3,8 @@ import { withLf } from "../../host/diff.ts";
 import { smallText, statsOf } from "../../host/files.ts";
 import { filesUnder } from "../../host/walk.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
-import { type Call, type Message, textOf } from "../../kernel/message.ts";
+import { type Call, callsIn, type Message, textOf } from "../../kernel/message.ts";
+import { pathOf } from "../../models/text/prompt.ts";
 import { objectOf, parseJson, stringOf } from "../../util/json.ts";
 
 /** The files that `text` names, by path or by a name that only one has, as far as they fit in `room` bytes. */
@@ -37,15 +38,11 @@ function mentions(text: string, name: string): boolean {
 
 /** The file that this call would replace, if the history does not hold all of its text. The rest would be lost. */
 export function replacedUnseen(call: Call, history: readonly Message[], workspace: string): string | undefined {
-  const path = stringOf(objectOf(parseJson(call.input)).path);
+  const path = pathOf(call);
   const stats = call.name === "write_file" ? statsOf(resolve(workspace, path)) : undefined;
   if (!stats?.isFile() || stats.size === 0) return undefined;
   const whole = withLf(smallText(resolve(workspace, path))).trim();
   const written = history.flatMap(callsIn).map(({ input }) => stringOf(objectOf(parseJson(input)).content));
   const isSeen = [...history.map(textOf), ...written].some((text) => whole && withLf(text).includes(whole));
   return isSeen ? undefined : path;
-}
-
-export function callsIn(message: Message): Call[] {
-  return message.role === "assistant" ? message.parts.filter((part) => part.type === "call") : [];
 }

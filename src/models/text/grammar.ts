@@ -8,7 +8,9 @@ import { ANSWER, CALL, FILE, PLAN, takesFileBlocks } from "./prompt.ts";
  * has bare fences of its own, which would end a block of three backticks, so it takes four.
  */
 const FILE_RULES = `
-file ::= "${FILE}" (not-markdown "\\n" block | [^\\n~ ] [^\\n~]* "\\n" "~~~~" info (line | "~~~" info)* "~~~~")
+file ::= "${FILE}" (not-markdown "\\n" block | [^\\n~ ] [^\\n~]* long-block)
+any-block ::= "\\n" block | long-block
+long-block ::= "\\n~~~~" info (line | "~~~" info)* "~~~~"
 not-markdown ::= ([^\\n~ ] [^\\n~]*)? ([^\\n~dD ] | [^\\n~mM] [dD])
 block ::= "~~~" info (line | "~~~" [a-z] info line* "~~~\\n")* "~~~"
 info ::= [^\\n~]* "\\n"
@@ -28,15 +30,18 @@ const TYPES: readonly unknown[] = ["string", "integer", "number", "boolean", "nu
 export interface Situation {
   /** Then a reply changes one file. Left to go on, a small model rewrites others that it has not seen. */
   hasRead: boolean;
-  /** Then a change starts with a plan. Without saying one, a small model writes the same code again. */
-  hasFailed: boolean;
+  /**
+   * The files that it may write, when it has been told to redo its work. It cannot answer then, and starts with a plan.
+   * Left free, a small model rewrites the tests, or writes the same code again.
+   */
+  redo: readonly string[];
 }
 
 /**
  * A GBNF grammar for a reply: files, one call that fits its tool's schema, or an answer.
  * The library's own grammars would have the model write every optional argument.
  */
-export function replyGrammar(tools: readonly ToolSpec[], { hasRead, hasFailed }: Situation): string {
+export function replyGrammar(tools: readonly ToolSpec[], { hasRead, redo }: Situation): string {
   const rules: string[] = [];
   const named = (body: string): string => `r${rules.push(`r${rules.length + 1} ::= ${body}`)}`;
 
@@ -63,14 +68,17 @@ export function replyGrammar(tools: readonly ToolSpec[], { hasRead, hasFailed }:
     return named(starts.length > 0 ? `"{" (${starts.join(" | ")})? "}"` : '"{}"');
   }
 
-  const files = hasRead ? "file" : String.raw`file ("\n" "\n"? file)*`;
-  const plan = hasFailed ? String.raw`"${PLAN}" [^\n]{10,300} "\n" "\n"?` : "";
+  const isRedo = redo.length > 0;
+  const known = [...new Set(redo)].map((path) => `${literal(path)} ${/md$/i.test(path) ? "long-block" : "any-block"}`);
+  const planned = String.raw`"${PLAN}" [^\n]{10,300} "\n" "\n"? "${FILE}" (${known.join(" | ")})`;
+  const files = isRedo ? planned : hasRead ? "file" : String.raw`file ("\n" "\n"? file)*`;
   const forms = tools.map((tool) =>
     takesFileBlocks(tool)
-      ? String.raw`${plan} ${files} "\n"? "\n"?`
+      ? String.raw`${files} "\n"? "\n"?`
       : `${literal(CALL.open + tool.name + CALL.middle)} ${ruleFor(tool.parameters)} ${literal(CALL.close)}`,
   );
-  return [`root ::= ${forms.join(" | ")} | "${ANSWER}" .+`, ...rules, FILE_RULES, JSON_RULES, ""].join("\n");
+  const root = [...forms, ...(isRedo ? [] : [`"${ANSWER}" .+`])].join(" | ");
+  return [`root ::= ${root}`, ...rules, FILE_RULES, JSON_RULES, ""].join("\n");
 }
 
 function literal(text: string): string {

@@ -1,14 +1,14 @@
-import { AGENT_ORIGIN, currentTurn, NO_USAGE, type Reply, textOf } from "../../kernel/message.ts";
+import { AGENT_ORIGIN, type Call, callsIn, currentTurn, NO_USAGE, type Reply, textOf } from "../../kernel/message.ts";
 import type { ModelDelta, ModelRequest, ModelStream } from "../../kernel/model.ts";
 import { finish } from "../protocol/draft.ts";
 import type { Speaker } from "../wire.ts";
 import { replyGrammar, type Situation } from "./grammar.ts";
-import { asText, instructionsFor } from "./prompt.ts";
+import { asText, instructionsFor, pathOf } from "./prompt.ts";
 import { partsOf, progressOf } from "./read.ts";
 import { isStuck } from "./stuck.ts";
 
 /** With no randomness, a model that is shown its mistake writes the same again. */
-const RETRY_TEMPERATURE = 0.8;
+const RETRY_TEMPERATURE = 0.6;
 
 /**
  * The text protocol: one request with tools, put to a model that takes and gives only text. A grammar holds the reply
@@ -23,10 +23,11 @@ export async function askInText(
   const { system, tools, messages } = request;
   if (tools.length === 0) return ask({ ...request, sampling: { temperature: 0, thinks } }, stream);
   const turn = currentTurn(messages);
-  const results = turn.filter((one) => one.role === "tool");
+  const calls = turn.flatMap(callsIn);
+  const last = turn.at(-1);
   const situation: Situation = {
-    hasRead: results.some(({ name }) => name === "read_file"),
-    hasFailed: isRetry(turn) && results.findLast(({ name }) => name === "bash")?.status === "error",
+    hasRead: calls.some(({ name }) => name === "read_file"),
+    redo: last?.role === "user" && last.kind === "redo" ? calls.filter(isOnFile).map(pathOf) : [],
   };
   const sampling = {
     temperature: isRetry(turn) ? RETRY_TEMPERATURE : 0,
@@ -64,6 +65,10 @@ export async function askInText(
   const reply = finish(speaker, { stop: "length", usage: NO_USAGE, ...raw, costUsd: raw?.costUsd ?? undefined, parts });
   show(textOf(reply));
   return reply;
+}
+
+function isOnFile({ name }: Call): boolean {
+  return name.endsWith("_file");
 }
 
 /** Whether something that the model did has failed in this turn. */

@@ -68,6 +68,10 @@ export function asText(messages: readonly Message[]): Message[] {
   return turns;
 }
 
+export function pathOf(call: Call | undefined): string {
+  return stringOf(objectOf(parseJson(call?.input ?? "")).path);
+}
+
 function callText({ name, input }: Call): string {
   const { path, content } = objectOf(parseJson(input));
   const isFile = name === "write_file" && typeof path === "string" && typeof content === "string";
@@ -79,7 +83,7 @@ function resultText(result: Result, call: Call | undefined): string {
   const text = textOf(result);
   if (display?.type === "command") return fenced(`$ ${display.command}\n${text}`);
   if (status !== "ok") return `Error: ${text}`;
-  if (name === "read_file") return fileBlock(stringOf(objectOf(parseJson(call?.input ?? "")).path), text);
+  if (name === "read_file") return fileBlock(pathOf(call), text);
   return name === "write_file" || name === "edit_file" ? text : `Result of ${title}\n${fenced(text)}`;
 }
 
