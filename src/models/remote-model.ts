@@ -31,7 +31,8 @@ export async function remoteModel(connection: Connection, id: string, options: R
   const facts = (await modelsOf(provider)).get(id) ?? {};
   const stated = options.contextWindow ?? facts.contextWindow;
   const isServer = provider.kind === "server";
-  const probes = isServer && provider.protocol === "chat";
+  // A company's gateway, whose models are described in settings, has none of the pages that are asked for.
+  const probes = isServer && provider.protocol === "chat" && (!facts.contextWindow || isLoopback(baseUrl));
   const server: ServerFacts = probes ? await probeServer(connection, id) : {};
   const runner = provider.name === "ollama" ? "Ollama" : server.runner;
   // Any other server on this machine may be a gateway to a paid one, as Ollama is for its cloud models.
