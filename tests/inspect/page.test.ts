@@ -94,10 +94,9 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
     for (const { system, history, body } of requests) {
       await unfold(pane);
       const shown = await pane.getByRole("region", { name: "Whole request" }).locator("pre").allTextContents();
-      const tools = body.tools.flatMap(({ function: tool }) => [
-        tool.description,
-        JSON.stringify(tool.parameters, null, 2),
-      ]);
+      const tools = body.tools.map(
+        ({ function: tool }) => `${tool.description}\n\n${JSON.stringify(tool.parameters, null, 2)}`,
+      );
       const messages = history
         .slice(1)
         .flatMap(({ content, tool_calls = [] }) => [content, ...tool_calls.map((one) => one.function.arguments)]);
@@ -112,7 +111,7 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
   test("keyboard, chart, search, themes and a narrow window", async () => {
     const work = project({ "a.txt": `${"hay\n".repeat(80)}a NEEDLE (here)\n`, "b.txt": "hay\n" });
     const read = (path) => call("read_file", { path });
-    await work.turn([read("b.txt"), read("a.txt"), "I found the needle (here)."]);
+    await work.turn([read("b.txt"), read("a.txt"), { text: "I found the needle (here).", usage: { input: 9000 } }]);
     const { page, pane, press, picked, row } = await open((await inspect(work)).path, { colorScheme: "dark" });
     const focused = () =>
       page.evaluate(() => {
@@ -136,7 +135,10 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
 
     const slider = page.getByRole("slider");
     await slider.press("End");
-    expect([await picked(), await slider.getAttribute("aria-valuenow")]).toEqual(["Step 3", "3"]);
+    expect([await picked(), await slider.inputValue()]).toEqual(["Step 3", "3"]);
+    const sizes = await page.locator(".chart .legend b").allTextContents();
+    expect(sizes.map((size) => Number.parseFloat(size) > 0)).toEqual([true, true, true, true, true]);
+    expect(await slider.getAttribute("aria-valuetext")).toMatch(/^Step 3 of 3: 9k of/);
     expect(await pane.getByRole("region", { name: "New in this request" }).textContent()).toMatch(
       /2 messages.*NEEDLE/s,
     );
@@ -150,13 +152,15 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
     expect([await picked(), await pane.locator("mark").textContent()]).toEqual(["read_file", "NEEDLE ("]);
     const [mark, frame] = [await pane.locator("mark").boundingBox(), await pane.boundingBox()];
     expect(mark.y).toBeLessThan(frame.y + frame.height);
-    expect(await pane.locator(".folded").count()).toBe(0);
+    expect(await pane.locator("pre:has(mark)").evaluate((pre) => pre.scrollHeight - pre.clientHeight)).toBe(0);
     await press("Enter");
     expect([await picked(), await status.textContent()]).toEqual(["Step 3", "2 of 2"]);
     await press("Escape", "n");
     expect(await status.textContent()).toBe("1 of 2");
     await press("N", "/", "z", "z", "Enter");
     expect([await picked(), await status.textContent()]).toEqual(["Step 3", "None found"]);
+    await page.getByRole("searchbox").fill("step 2");
+    expect(await picked()).toBe("Step 2");
 
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     expect(await background()).toBe("rgb(16, 18, 22)");
@@ -208,8 +212,7 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
     expect(await pane.getByText("3999 messages").count()).toBe(1);
     expect(await page.locator("*").count()).toBeLessThan(1000);
     await page.getByRole("searchbox").fill("<1234>");
-    await press("Enter");
-    expect(await page.getByRole("slider").getAttribute("aria-valuenow")).toBe("1234");
+    expect(await page.getByRole("slider").inputValue()).toBe("1234");
     expect(await page.getByRole("treeitem", { selected: true }).textContent()).toContain("dump");
   });
 });

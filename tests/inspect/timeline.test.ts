@@ -30,11 +30,9 @@ function nextMillisecond() {
   return eventually(() => Date.now() > now);
 }
 
-function promptsOf({ links, messages }, { link }) {
-  const [before, id] = links[link] ?? [];
-  if (id === undefined) return [];
-  const own = messages[id].from === "person" ? [messages[id].parts[0].text] : [];
-  return [...promptsOf({ links, messages }, { link: before }), ...own];
+function promptsOf({ histories, messages }, { history, length }) {
+  const sent = histories[history].slice(0, length).map((id) => messages[id]);
+  return sent.filter(({ from }) => from === "person").map(({ parts }) => parts[0].text);
 }
 
 test("a cache miss is explained by what changed, and a rewind is taken out of later requests", async () => {
@@ -82,7 +80,6 @@ test("a cache miss is explained by what changed, and a rewind is taken out of la
   expect(afterRewind).toEqual(["first", "rewound"]);
   expect(promptsOf(timeline, steps[3].request)).toEqual(afterRewind);
   expect(timeline.rows.filter((row) => row.kind === "turn" && row.rewound).map(({ number }) => number)).toEqual([2, 3]);
-  expect(Object.values(steps[3].use).reduce((a, b) => a + b)).toBeCloseTo(9000, -1);
   expect(timeline.messages.filter(({ parts }) => parts[0].text.startsWith("Long. "))).toHaveLength(1);
 });
 

@@ -1,13 +1,18 @@
+import { orNothing } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
 import type { FileChange, FileDiff } from "../../kernel/change.ts";
 import { type Entry, TURN_TITLE_LENGTH } from "../../kernel/event.ts";
-import type { Call as CallPart, Reply, Result } from "../../kernel/message.ts";
+import type { Call as CallPart, Content, Message, Part, Reply, Result } from "../../kernel/message.ts";
+import { History } from "../../kernel/session/history.ts";
 import { readLog, type WholeLog } from "../../kernel/session/session.ts";
-import { idsIn } from "../../kernel/session/store.ts";
+import { idsIn, readBlob } from "../../kernel/session/store.ts";
+import { tokensIn, tokensOf } from "../../kernel/tokens.ts";
 import { splitByFile } from "../../util/change-report.ts";
-import { explainMisses, type MessageTable, messageTable, Requests } from "./requests.ts";
-import type { Call, Row, RowContent, Span, Step, Timeline, Turn } from "./timeline.ts";
+import { remembered } from "../../util/remembered.ts";
+import { explainMisses } from "./cache-misses.ts";
+import type { Call, MessageId, Request, Row, RowContent, Span, Step, Timeline, Turn } from "./timeline.ts";
 
+const IMAGE_TYPES = /^image\/(png|jpeg|gif|webp)$/;
 /** These log no intent when they start, so only for other tools does its absence show that a call never ran. */
 const PLAIN_READS = ["read_file", "list_files", "search", "job", "todo"];
 /** A command may change such a file without the model ever seeing it, and then the page should not show it either. */
@@ -16,7 +21,7 @@ const SECRET_FILE = /(^|\/)\.env(\.|$)/i;
 const LONG_LAST_WORD = /(?<![\w-])([\w-]{8,})(?: …)?$/;
 
 type DiffsOf = (changes: readonly FileChange[]) => Promise<FileDiff[]>;
-type Shared = { timeline: Timeline; table: MessageTable; paths: Paths; subagents: Set<string>; diffsOf: DiffsOf };
+type Shared = { timeline: Timeline; idOf(message: Message): MessageId; paths: Paths; diffsOf: DiffsOf };
 /** A call, with all that the log says of it. */
 type LoggedCall = { part: CallPart; entries: Entry[]; result?: Result };
 
@@ -24,80 +29,110 @@ export async function buildTimeline(paths: Paths, id: string, patches: DiffsOf |
   const log = readLog(paths, "sessions", id);
   if (log.damage && log.entries.length === 0) throw new Error(log.damage);
   const session = { id, workspace: paths.workspace, forkOf: log.header?.forkOf ?? null };
-  const timeline: Timeline = { ...session, warnings: [], images: {}, messages: [], links: [], rows: [] };
+  const timeline: Timeline = { ...session, warnings: [], images: {}, messages: [], histories: [], rows: [] };
   const diffsOf: DiffsOf = async (changes) =>
     ((await patches?.(changes)) ?? []).map((file) => (SECRET_FILE.test(file.path) ? { ...file, patch: "" } : file));
-  const subagents = new Set(idsIn(paths.projectDir, "subagents"));
-  await addThread({ timeline, table: messageTable(timeline, paths), paths, subagents, diffsOf }, log);
+  await addThread({ timeline, idOf: messageStore(timeline, paths), paths, diffsOf }, log);
   explainMisses(timeline);
   return timeline;
 }
 
+/** Stores a message in the timeline, unless an equal one is there already, and gives its position. */
+function messageStore({ messages, images }: Timeline, paths: Paths): Shared["idOf"] {
+  const positions = new Map<string, MessageId>();
+  function shown(part: Part | Content): Part | Content {
+    if (part.type !== "media") return { ...part, state: undefined };
+    const bytes = IMAGE_TYPES.test(part.mime) && orNothing(() => readBlob(paths, part.blob));
+    if (bytes) images[part.blob] = { dataUrl: `data:${part.mime};base64,${Buffer.from(bytes).toString("base64")}` };
+    return part;
+  }
+  return remembered((message: Message) => {
+    const parts = (message.role === "assistant" ? message.parts : message.content).map(shown);
+    const from = message.role === "user" ? message.source : message.role === "tool" ? "tool" : "model";
+    const tool = message.role === "tool" ? message.name : undefined;
+    const key = JSON.stringify([from, tool, parts]);
+    const position = positions.get(key) ?? messages.push({ from, tool, parts, tokens: tokensOf(message) }) - 1;
+    positions.set(key, position);
+    return position;
+  });
+}
+
 /** Turns one log into rows: the session's, or that of the subagent which the row `caller` began. */
 async function addThread(shared: Shared, { entries, damage }: WholeLog, caller?: number): Promise<void> {
-  const { timeline, table, diffsOf } = shared;
-  const requests = new Requests(table, entries);
+  const { timeline, idOf, paths, diffsOf } = shared;
+  // The agent's own projection of the log. Its messages are a new array only after a compaction or a rewind.
+  const history = new History(() => entries);
+  const positionOf = remembered((_: readonly Message[]) => timeline.histories.push([]) - 1);
   const turns: Row<Turn>[] = [];
   const edits: Step["edits"] = [];
-  /** The last step's calls. They become rows once all is known of them, so that a subagent's rows can follow its call. */
-  let calls: LoggedCall[] = [];
+  /** Those that a call's row has told already. */
+  const told = new Set<Entry>();
   /** The row that new rows go under. */
   let parent = caller;
   let lastStep: number | undefined;
-  let steps = 0;
+  let [steps, setup] = [0, -1];
   let [previousAt, at] = [0, 0];
 
   const add = (content: RowContent, spans: Span[] = [], under = parent): number =>
     timeline.rows.push({ ...content, parent: under, thread: caller ?? 0, at, spans }) - 1;
 
-  async function addCalls(): Promise<void> {
-    for (const call of calls.splice(0)) {
-      const row = add(await callRow(shared, call), spansOf(call), lastStep);
-      const id = call.entries.find((entry) => entry.type === "subagent")?.sessionId;
-      if (id === undefined || caller !== undefined) continue;
-      if (shared.subagents.has(id)) await addThread(shared, readLog(shared.paths, "subagents", id), row);
-      else timeline.warnings.push(`The log of subagent ${id} is missing, so its steps and cost are left out.`);
-    }
+  function nextRequest(): Request {
+    const messages = history.messages();
+    const ids = timeline.histories[positionOf(messages)] ?? [];
+    for (const message of messages.slice(ids.length)) ids.push(idOf(message));
+    return { setup, history: positionOf(messages), length: ids.length };
   }
 
-  function addStep(message: Reply): void {
+  async function addCall(part: CallPart, ofStep: readonly Entry[]): Promise<void> {
+    const own = ofStep.filter((entry) => callIdOf(entry) === part.id);
+    for (const entry of own) told.add(entry);
+    const call = { part, entries: own, result: own.map(messageIn).find((message) => message?.role === "tool") };
+    const row = add(await callRow(shared, call), spansOf(call), lastStep);
+    const id = own.find((entry) => entry.type === "subagent")?.sessionId;
+    if (id === undefined || caller !== undefined) return;
+    if (idsIn(paths.projectDir, "subagents").includes(id))
+      return addThread(shared, readLog(paths, "subagents", id), row);
+    timeline.warnings.push(`The log of subagent ${id} is missing, so its steps and cost are left out.`);
+  }
+
+  async function addStep(message: Reply, index: number): Promise<void> {
     const { usage, costUsd, stop, timing, parts } = message;
-    const past = { number: ++steps, previous: lastStep, edits: edits.splice(0), ...requests.now(usage.input) };
+    const past = { number: ++steps, previous: lastStep, edits: edits.splice(0), request: nextRequest() };
     const spans: Span[] = timing ? [{ kind: "model", start: timing.start, end: timing.start + timing.ms }] : [];
-    lastStep = add({ kind: "step", ...past, reply: table.idOf(message), stop, usage, costUsd }, spans);
-    calls = parts.filter((part) => part.type === "call").map((part) => ({ part, entries: [] }));
+    lastStep = add({ kind: "step", ...past, reply: idOf(message), stop, usage, costUsd }, spans);
+    // A later step may use the same call ids.
+    let end = index + 1;
+    while (end < entries.length && messageIn(entries[end])?.role !== "assistant") end++;
+    for (const part of parts) if (part.type === "call") await addCall(part, entries.slice(index, end));
   }
 
-  async function addEntry(entry: Entry): Promise<unknown> {
+  async function addEntry(entry: Entry, index: number): Promise<unknown> {
     const turn = turns.at(-1);
     // For what has no timing of its own: inside a turn, it began when the entry before it was written.
     const sincePrevious: Span[] = [{ kind: "model", start: previousAt, end: at }];
     switch (entry.type) {
       case "turn_start": {
         if (caller !== undefined) return;
-        const row: Row<Turn> = {
-          kind: "turn",
-          number: entry.turn,
-          title: turnTitle(entry.title),
-          thread: 0,
-          at,
-          spans: [],
-        };
+        const title = turnTitle(entry.title);
+        const row: Row<Turn> = { kind: "turn", number: entry.turn, title, thread: 0, at, spans: [] };
         parent = timeline.rows.push(row) - 1;
         return turns.push(row);
       }
       case "turn_end": {
         const { status, error, changedFiles, verification, attempts } = entry.result;
         parent = caller;
-        if (turn) turn.ending = { status, error, changedFiles, verification, attempts, at };
-        if (turn && error !== undefined) turn.last = requests.now().request;
+        if (turn) turn.ending = { status, error, changedFiles, verification, attempts };
+        if (turn && error !== undefined) turn.last = nextRequest();
         return;
       }
       case "message":
-        if (entry.message.role === "assistant") return addStep(entry.message);
-        return add({ kind: "message", message: table.idOf(entry.message) });
-      case "context":
-        return requests.useSetup(entry, add({ ...entry, kind: "setup" }));
+        if (entry.message.role === "assistant") return addStep(entry.message, index);
+        return add({ kind: "message", message: idOf(entry.message) });
+      case "context": {
+        const tools = entry.tools.length > 0 ? tokensIn(JSON.stringify(entry.tools)) : 0;
+        setup = add({ ...entry, kind: "setup", tokens: { system: tokensIn(entry.system), tools } });
+        return;
+      }
       case "partial":
         return add({ kind: "partial", text: entry.text }, sincePrevious);
       case "compaction": {
@@ -127,30 +162,23 @@ async function addThread(shared: Shared, { entries, damage }: WholeLog, caller?:
   }
 
   if (damage) timeline.warnings.push(`${damage} The page shows only what came before it.`);
-  for (const entry of entries) {
+  for (const [index, entry] of entries.entries()) {
     [previousAt, at] = [at, Date.parse(entry.at)];
-    if (!attachToCall(calls, entry)) {
-      // An entry can come while calls still run, and must not part them from their results.
-      if (entry.type === "turn_start" || calls.every(({ result }) => result)) await addCalls();
-      await addEntry(entry);
-    }
-    requests.history.apply(entry);
+    if (!told.has(entry)) await addEntry(entry, index);
+    history.apply(entry);
   }
-  await addCalls();
 }
 
-/** False if the entry is not about one of these calls. */
-function attachToCall(calls: readonly LoggedCall[], entry: Entry): boolean {
-  const result = entry.type === "message" && entry.message.role === "tool" ? entry.message : undefined;
-  const id = result?.callId ?? ("callId" in entry ? entry.callId : undefined);
-  const named = calls.filter(({ part }) => part.id === id);
-  const call = named.find((one) => !one.result) ?? named.at(-1);
-  if (call && result) call.result = result;
-  else call?.entries.push(entry);
-  return call !== undefined;
+function messageIn(entry: Entry | undefined): Message | undefined {
+  return entry?.type === "message" ? entry.message : undefined;
 }
 
-async function callRow({ table, diffsOf }: Shared, { part, entries, result }: LoggedCall): Promise<Call> {
+function callIdOf(entry: Entry): string | undefined {
+  const about = messageIn(entry) ?? entry;
+  return "callId" in about ? about.callId : undefined;
+}
+
+async function callRow({ idOf, diffsOf }: Shared, { part, entries, result }: LoggedCall): Promise<Call> {
   const display = result?.display;
   const recorded = entries.filter((entry) => entry.type === "change");
   const files = await diffsOf(recorded.flatMap(({ changes }) => changes));
@@ -166,7 +194,7 @@ async function callRow({ table, diffsOf }: Shared, { part, entries, result }: Lo
     input: part.input,
     title: result?.title && callTitle(result.title, part.input),
     status: result?.status,
-    result: result && table.idOf(result),
+    result: result && idOf(result),
     exitCode: display?.type === "command" ? display.exitCode : undefined,
     approvals: entries
       .filter((entry) => entry.type === "approval")

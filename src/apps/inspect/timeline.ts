@@ -13,7 +13,8 @@ export interface Timeline {
   /** By blob. An image whose bytes are gone is absent. */
   images: Record<string, { dataUrl: string }>;
   messages: PageMessage[];
-  links: Link[];
+  /** A history only grows, so its requests share it. A compaction or a rewind begins another. */
+  histories: MessageId[][];
   /** In the order that they are listed. */
   rows: Row[];
 }
@@ -26,19 +27,16 @@ export type PageMessage = {
   tokens: number;
 };
 
-/** A history is its last link, and requests share the links that they begin with. */
-export type Link = [before: number, message: MessageId];
 export const NONE = -1;
 
-/** `setup` is the row that holds its system prompt and tools. */
-export type Request = { setup: number; link: number };
+/** `setup` is the row that holds its system prompt and tools. It has the first `length` messages of `history`. */
+export type Request = { setup: number; history: number; length: number };
 
 /** Times are in milliseconds since the epoch. */
 export type Span = { kind: "model" | "tool" | "wait" | "subagent"; start: number; end: number };
 
 export type Spending = { usage: Usage; costUsd: number | null };
 export type Changes = { files: FileDiff[]; gaps: readonly Uncovered[] };
-export type Ending = Pick<TurnResult, "status" | "error" | "changedFiles" | "verification" | "attempts">;
 
 export type Turn = {
   kind: "turn";
@@ -46,12 +44,12 @@ export type Turn = {
   title: string;
   rewound?: true;
   /** Absent while the turn runs, and after a crash. */
-  ending?: Ending & { at: number };
+  ending?: Pick<TurnResult, "status" | "error" | "changedFiles" | "verification" | "attempts">;
   /** The history that a failed turn left. */
   last?: Request;
 };
 
-export type Setup = ContextRecord & { kind: "setup" };
+export type Setup = ContextRecord & { kind: "setup"; tokens: Pick<ContextUse, "system" | "tools"> };
 
 export type Step = Spending & {
   kind: "step";
@@ -60,7 +58,6 @@ export type Step = Spending & {
   request: Request;
   reply: MessageId;
   stop: Reply["stop"];
-  use: ContextUse;
   /** The row of the thread's step before this one. */
   previous?: number;
   /** What was done to the history since then. */

@@ -1,7 +1,8 @@
-import { formatCost, formatShare, formatTokens } from "../../../util/figures.ts";
+import type { ContextUse } from "../../../kernel/outcome.ts";
+import { formatTokens } from "../../../util/figures.ts";
 import { type Step, setupOf } from "../timeline.ts";
-import { box, drawing, el, fill, onKeys, swatch } from "./dom.ts";
-import type { PageModel, RowNode } from "./model.ts";
+import { type Child, drawing, el, fill, swatch } from "./dom.ts";
+import { type PageModel, type RowNode, USE_OF } from "./model.ts";
 
 const USE_KINDS = [
   ["system", "System"],
@@ -10,177 +11,86 @@ const USE_KINDS = [
   ["replies", "Replies"],
   ["results", "Tool output"],
 ] as const;
-
-const PAGE = 25;
-const HEIGHT = 100;
-/** A few steps do not become a few slabs. */
-const FEWEST_SLOTS = 16;
-/** With more steps than this, gaps between the bars would be all that showed. */
-const MOST_WITH_GAPS = 120;
-const GAP = 0.16;
-
-/** A part of a lane's height. */
-type Share = (step: Step) => number;
+const MARKS = ["compaction", "rewind", "miss"] as const;
 
 /** The context at each step. A subagent has a context of its own, which is shown while one of its rows is picked. */
 export function chart(page: PageModel): HTMLElement {
-  const [heading, readout, legend] = [el("h2", ""), el("span", "readout"), el("div", "legend")];
-  const [plots, cursor, axis] = [el("div", ""), el("div", "cursor"), el("div", "axis")];
-  const slider = el("div", { class: "slider", role: "slider", tabindex: 0, "aria-label": "Step" }, cursor);
-  const section = el(
-    "section",
-    { class: "card chart", "aria-label": "Context chart" },
-    el("header", "", heading, readout),
-    el("div", "plots", plots, slider),
-    axis,
-    legend,
-  );
-  let thread: number | undefined;
+  const [header, plots, legend] = [el("header", ""), el("div", "plots"), el("div", "legend")];
+  const section = el("section", { class: "card chart", "aria-label": "Context chart" }, header, plots, legend);
+  const slider = el("input", { type: "range", min: 1, "aria-label": "Step" });
   let steps: RowNode<Step>[] = [];
-  let current = 0;
 
-  function draw(): void {
-    section.hidden = steps.length === 0;
-    fill(heading, thread ? "Subagent's context" : "Context");
-    fill(plots, lanes(steps, page.steps));
-    const last = el("span", "", `${steps.length}`);
-    last.style.marginRight = `${100 - (100 * steps.length) / slotsFor(steps)}%`;
-    fill(axis, el("span", "", "Step 1"), steps.length > 2 && last);
-    slider.ariaValueMin = "1";
-    slider.ariaValueMax = `${steps.length}`;
-  }
-
-  function read(step: Step | undefined): void {
-    if (!step) return;
-    const window = setupOf(page.timeline, step.request)?.contextWindow;
-    const figures = [
-      `Step ${step.number}: ${formatTokens(sizeOf(step))}${window ? ` of ${formatTokens(window)}` : ""} tokens`,
-      step.usage.cached > 0 && `${formatShare(step.usage.cached, step.usage.input)} cached`,
-      step.miss && "cache miss",
-      step.costUsd !== null && formatCost(step.costUsd),
-    ];
-    fill(readout, figures.filter(Boolean).join(" · "));
-    fill(
-      legend,
-      USE_KINDS.map(([kind, name]) => swatch(kind, name, el("b", "", formatTokens(step.use[kind])))),
-      (["compaction", "rewind"] as const).map(
-        (edit) => steps.some(({ edits }) => edits.includes(edit)) && swatch(edit, edit),
-      ),
-      steps.some(({ miss }) => miss) && swatch("miss", "cache miss"),
-    );
-  }
-
+  slider.addEventListener("input", () => page.pick(steps[slider.valueAsNumber - 1]));
   page.onPick((row) => {
-    if (row.thread !== thread) {
-      [thread, steps] = [row.thread, page.steps.filter((step) => step.thread === row.thread)];
-      draw();
+    if (row.thread !== steps[0]?.thread) {
+      steps = page.steps.filter(({ thread }) => thread === row.thread);
+      slider.max = `${steps.length}`;
+      fill(plots, lanes(page, steps), slider).style.setProperty("--steps", slider.max);
     }
     // A call belongs to the step before it, and anything else leads up to the step after it.
     const own = row.kind === "call" ? (row.parent ?? 0) : row.index;
-    const found = steps.findIndex(({ index }) => index >= own);
-    current = found < 0 ? steps.length - 1 : found;
-    cursor.style.left = `${(100 * current) / slotsFor(steps)}%`;
-    cursor.style.width = `${100 / slotsFor(steps)}%`;
-    read(steps[current]);
-    slider.ariaValueNow = `${current + 1}`;
-    slider.ariaValueText = readout.textContent;
-  });
-
-  const stepAt = (position: number): RowNode<Step> | undefined =>
-    steps[Math.max(0, Math.min(position, steps.length - 1))];
-  function stepUnder({ clientX }: PointerEvent): RowNode<Step> | undefined {
-    const { left, width } = slider.getBoundingClientRect();
-    return stepAt(Math.floor(((clientX - left) / width) * slotsFor(steps)));
-  }
-  slider.addEventListener("pointerdown", (event) => page.pick(stepUnder(event)));
-  slider.addEventListener("pointermove", (event) => {
-    const step = stepUnder(event);
-    if (event.buttons === 1 && step !== page.picked) page.pick(step);
-    else read(step);
-  });
-  slider.addEventListener("pointerleave", () => read(steps[current]));
-  const by = (distance: number) => (): void => page.pick(stepAt(current + distance));
-  onKeys(slider, {
-    ArrowLeft: by(-1),
-    ArrowDown: by(-1),
-    ArrowRight: by(1),
-    ArrowUp: by(1),
-    PageDown: by(-PAGE),
-    PageUp: by(PAGE),
-    Home: by(-Infinity),
-    End: by(Infinity),
+    const step = steps.find(({ index }) => index >= own) ?? steps.at(-1);
+    section.hidden = !step;
+    if (!step) return;
+    const use = useOf(page, step);
+    const window = formatTokens(setupOf(page.timeline, step.request)?.contextWindow ?? 0);
+    const readout = `Step ${step.number} of ${steps.length}: ${formatTokens(sizeOf(use))} of ${window} tokens`;
+    [slider.valueAsNumber, slider.ariaValueText] = [step.number, readout];
+    fill(header, el("h2", "", row.thread ? "Subagent's context" : "Context"), el("span", "readout", readout));
+    const sizes = USE_KINDS.map(([kind, name]) => swatch(kind, name, el("b", "", formatTokens(use[kind]))));
+    const marks = MARKS.filter((mark) => steps.some((one) => hasMark(one, mark)));
+    fill(legend, sizes, ...marks.map((mark) => swatch(mark, mark === "miss" ? "cache miss" : mark)));
   });
   return section;
 }
 
-function slotsFor(steps: readonly Step[]): number {
-  return Math.max(steps.length, FEWEST_SLOTS);
+/** An estimate, scaled to add up to the provider's figure if it gave one. */
+function useOf(page: PageModel, { request, usage }: Step): ContextUse {
+  const use = { system: 0, tools: 0, ...setupOf(page.timeline, request)?.tokens, user: 0, replies: 0, results: 0 };
+  for (const id of page.history(request)) use[USE_OF[page.message(id).from]] += page.message(id).tokens;
+  const scale = usage.input / sizeOf(use) || 1;
+  for (const [kind] of USE_KINDS) use[kind] = Math.round(use[kind] * scale);
+  return use;
 }
 
-export function sizeOf({ use }: Step): number {
-  return USE_KINDS.reduce((sum, [kind]) => sum + use[kind], 0);
+/** Of the first few kinds, or of all. */
+function sizeOf(use: ContextUse, kinds?: number): number {
+  return USE_KINDS.slice(0, kinds).reduce((sum, [kind]) => sum + use[kind], 0);
 }
 
-/** The lanes of the chart, each a label and a plot, with one slot for each step. Which lanes there are depends on the whole session. */
-function lanes(steps: readonly Step[], session: readonly Step[]): HTMLElement[] {
-  const slots = slotsFor(steps);
-  const most = (figure: (step: Step) => number): number => steps.reduce((top, step) => Math.max(top, figure(step)), 0);
-  const bars = (size: Share, from: Share = () => 0): string => barsOf(steps, size, from);
-  const lines = (isMarked: (step: Step) => unknown, offset: number): string =>
-    steps.map((step, at) => (isMarked(step) ? `M${at + offset} 0V${HEIGHT}` : "")).join("");
-  const lane = (name: string, ticks: string[], layers: (readonly [string, string])[]): HTMLElement =>
-    el(
-      "div",
-      `lane ${name}`,
-      el("div", "ticks", ...ticks.map((tick) => el("span", "", tick))),
-      drawing(slots, HEIGHT, layers),
-    );
+function hasMark({ edits, miss }: Step, mark: (typeof MARKS)[number]): boolean {
+  return mark === "miss" ? miss !== undefined : edits.includes(mark);
+}
 
-  const top = roundedUp(most(sizeOf));
-  const stacks = USE_KINDS.map(([kind], level): [string, string] => {
-    const below = ({ use }: Step): number => USE_KINDS.slice(0, level).reduce((sum, [one]) => sum + use[one], 0);
-    const size: Share = ({ use }) => use[kind] / top;
-    return [kind, bars(size, (step) => below(step) / top)];
-  });
-  const highestCost = most(({ costUsd }) => costUsd ?? 0) || 1;
+/** Each is a label and a plot, in which a step is one unit wide. */
+function lanes(page: PageModel, steps: readonly Step[]): Child {
+  const lane = (name: string, label: string, ...layers: [string, string][]): HTMLElement =>
+    el("div", `lane ${name}`, el("span", "tick", label), drawing(steps.length, layers));
+  const line = (mark: (typeof MARKS)[number], offset: number): [string, string] => [
+    mark,
+    steps.map((step, at) => (hasMark(step, mark) ? `M${at + offset} 0V1` : "")).join(""),
+  ];
+  const uses = steps.map((step) => useOf(page, step));
+  const top = highest(uses.map((use) => sizeOf(use)));
+  const stackedTo = (kinds: number): string => bars(uses.map((use) => sizeOf(use, kinds) / top));
+  // The tallest is painted first, so that each kind shows as a band.
+  const stacks = USE_KINDS.map(([kind], level): [string, string] => [kind, stackedTo(level + 1)]).reverse();
+  const cached = steps.map(({ usage }) => Math.min(1, usage.cached / (usage.input || 1)));
+  const costs = steps.map(({ costUsd }) => costUsd ?? 0);
+  const dearest = highest(costs);
   return [
-    lane(
-      "context",
-      [formatTokens(top), formatTokens(top / 2), "0"],
-      [
-        ["grid", [0, HEIGHT / 2, HEIGHT].map((y) => `M0 ${y}H${slots}`).join("")],
-        ...stacks,
-        ["compaction", lines(({ edits }) => edits.includes("compaction"), 0)],
-        ["rewind", lines(({ edits }) => edits.includes("rewind"), 0)],
-      ],
-    ),
-    session.some(({ usage }) => usage.cached + usage.cacheWrite > 0) &&
-      lane(
-        "strip",
-        ["Cached"],
-        [
-          ["trough", bars(() => 1)],
-          ["cached", bars(({ usage }) => Math.min(1, usage.cached / (usage.input || 1)))],
-          ["miss", lines(({ miss }) => miss, 0.5)],
-        ],
-      ),
-    session.some(({ costUsd }) => costUsd) &&
-      lane("strip", ["Cost"], [["cost", bars(({ costUsd }) => (costUsd ?? 0) / highestCost)]]),
-  ].filter((one) => one !== false);
+    lane("context", formatTokens(top), ...stacks, line("compaction", 0), line("rewind", 0)),
+    steps.some(({ usage, miss }) => usage.cached > 0 || miss) &&
+      lane("strip", "Cached", ["cached", bars(cached)], line("miss", 0.5)),
+    dearest > 0 && lane("strip", "Cost", ["cost", bars(costs.map((cost) => cost / dearest))]),
+  ];
 }
 
-function barsOf(steps: readonly Step[], size: Share, from: Share): string {
-  const top = (step: Step): number => HEIGHT * (1 - from(step) - size(step));
-  if (steps.length <= MOST_WITH_GAPS) {
-    return steps.map((step, at) => box(at + GAP / 2, top(step), 1 - GAP, HEIGHT * size(step))).join("");
-  }
-  // One outline, since bars thinner than a pixel are slow to paint and leave stripes.
-  const out = steps.map((step) => `V${top(step).toFixed(1)}h1`);
-  const back = steps.map((step) => `V${(HEIGHT * (1 - from(step))).toFixed(1)}h-1`).reverse();
-  return `M0 ${HEIGHT}${out.join("")}${back.join("")}z`;
+/** One outline, since bars thinner than a pixel are slow to paint and leave stripes. */
+function bars(heights: readonly number[]): string {
+  return `M0 1${heights.map((height) => `V${(1 - (height || 0)).toFixed(3)}h1`).join("")}V1z`;
 }
 
-function roundedUp(tokens: number): number {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(tokens, 10))) / 5;
-  return Math.max(1, Math.ceil(tokens / unit)) * unit;
+function highest(figures: readonly number[]): number {
+  return figures.reduce((top, figure) => Math.max(top, figure), 0);
 }

@@ -1,4 +1,5 @@
 import { spelledOut } from "../../../util/escape.ts";
+import type { Remark } from "./views.ts";
 
 export type Child = Node | string | false | undefined | readonly Child[];
 type Attributes = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -29,16 +30,16 @@ export function button(attributes: Attributes, press: () => void, ...children: C
   return made;
 }
 
-/** A drawing that stretches to fill its box. Each layer is a class and a path. */
-export function drawing(width: number, height: number, layers: readonly (readonly [string, string])[]): SVGElement {
+/** A drawing, one unit high, that stretches to fill its box. Each layer is a class and a path. */
+export function drawing(width: number, layers: readonly (readonly [string, string])[]): SVGElement {
   const make = (tag: string, attributes: Attributes): SVGElement =>
     withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
-  const root = make("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": true });
+  const root = make("svg", { viewBox: `0 0 ${width} 1`, preserveAspectRatio: "none", "aria-hidden": true });
   return fill(root, ...layers.map(([name, path]) => make("path", { class: name, d: path })));
 }
 
-export function box(x: number, y: number, width: number, height: number): string {
-  return `M${x.toFixed(3)} ${y.toFixed(3)}h${width.toFixed(3)}v${height.toFixed(3)}h${(-width).toFixed(3)}z`;
+export function remarks(style: "badge" | "callout", given: readonly Remark[] = []): Child {
+  return given.map((remark) => remark && el("span", `${style} ${remark[0]}`, remark[1]));
 }
 
 export function swatch(kind: string, ...label: Child[]): HTMLElement {
@@ -49,7 +50,7 @@ export function swatch(kind: string, ...label: Child[]): HTMLElement {
 export function onKeys(element: HTMLElement, actions: Readonly<Record<string, (event: KeyboardEvent) => void>>): void {
   element.addEventListener("keydown", (event) => {
     const action = actions[event.key];
-    const typing = event.target !== element && event.target instanceof HTMLInputElement;
+    const typing = event.target !== element && event.target instanceof Element && event.target.matches("[type=search]");
     if (!action || typing || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     action(event);

@@ -1,13 +1,13 @@
 // Runs in the browser.
 
 import { oneLine } from "../../../util/escape.ts";
-import { callout, summary } from "./blocks.ts";
 import { chart } from "./chart.ts";
 import { detail } from "./detail.ts";
 import { button, el, fill, onKeys } from "./dom.ts";
 import { PageModel } from "./model.ts";
 import { outline } from "./outline.ts";
 import { search } from "./search.ts";
+import { summary } from "./summary.ts";
 
 const KEYS = [
   ["↑ ↓", "move"],
@@ -30,7 +30,7 @@ const finder = search(page, pane);
 
 const subtitle = el("p", "", el("b", "", "ZenCode"), ` · ${facts.join(" · ")}`);
 const overview = [
-  warnings.map((warning) => callout("warn", "Incomplete.", warning)),
+  warnings.map((warning) => el("p", "callout warn", warning)),
   el("section", { class: "card", "aria-label": "Summary" }, summary(page.roots)),
   chart(page),
   timeline,

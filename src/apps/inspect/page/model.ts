@@ -1,8 +1,7 @@
-import { parseJson } from "../../../util/json.ts";
 import {
-  type Call,
   NONE,
   type PageMessage,
+  type Request,
   type Row,
   type RowContent,
   type Span,
@@ -11,10 +10,15 @@ import {
 } from "../timeline.ts";
 
 export type RowNode<Kind = RowContent> = Row<Kind> & { index: number; depth: number; children: RowNode[] };
-export type Extent = { start: number; end: number };
 
 /** When these overlap, the time goes to the first. A subagent's time is that of its own steps and calls. */
-const PRECEDENCE = ["wait", "model", "tool"] as const;
+export const TIME_KINDS = [
+  { kind: "wait", name: "waiting" },
+  { kind: "model", name: "model" },
+  { kind: "tool", name: "tools" },
+] as const;
+
+export const USE_OF = { person: "user", agent: "user", model: "replies", tool: "results" } as const;
 
 /** The timeline as a tree, and the row that is picked. */
 export class PageModel {
@@ -68,21 +72,9 @@ export class PageModel {
   }
 
   /** The messages of a request, oldest first. */
-  history(last: number): number[] {
-    const messages: number[] = [];
-    for (let link = this.timeline.links[last]; link; link = this.timeline.links[link[0]]) {
-      messages.push(link[1]);
-    }
-    return messages.reverse();
+  history({ history, length }: Request): number[] {
+    return this.timeline.histories[history]?.slice(0, length) ?? [];
   }
-}
-
-/** A call's arguments as a person would read them. Undefined if they are not a JSON object. */
-export function argumentsOf(call: Call): [name: string, value: string][] | undefined {
-  const input = parseJson(call.input);
-  if (typeof input !== "object" || input === null) return undefined;
-  const shown = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
-  return Object.entries(input).map(([name, value]) => [name, shown(value)]);
 }
 
 /** The rows and all that is under them, as listed. */
@@ -92,13 +84,6 @@ export function withDescendants(rows: readonly RowNode[], isOpen: (row: RowNode)
 
 export function spansIn(rows: readonly RowNode[]): Span[] {
   return withDescendants(rows).flatMap(({ spans }) => spans);
-}
-
-export function extentOf(row: RowNode): Extent {
-  const spans = spansIn([row]);
-  const start = row.kind === "turn" ? row.at : (spans[0]?.start ?? row.at);
-  const ended = row.kind === "turn" ? row.ending?.at : undefined;
-  return { start, end: spans.reduce((latest, { end }) => Math.max(latest, end), ended ?? start) };
 }
 
 /** The same time with no overlaps, so that it adds up to no more than the clock did. */
@@ -111,7 +96,7 @@ export function withoutOverlaps(spans: readonly Span[]): Span[] {
   const flat: Span[] = [];
   let start = 0;
   for (const { kind, at, change } of edges.sort((a, b) => a.at - b.at)) {
-    const owner = PRECEDENCE.find((one) => running[one] > 0);
+    const owner = TIME_KINDS.find((one) => running[one.kind] > 0)?.kind;
     if (owner && at > start) flat.push({ kind: owner, start, end: at });
     running[kind] += change;
     start = at;

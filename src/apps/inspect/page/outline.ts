@@ -1,35 +1,46 @@
-import { button, el, fill, onKeys, swatch } from "./dom.ts";
-import { type Extent, extentOf, type PageModel, type RowNode, withDescendants } from "./model.ts";
-import { badge, labelOf, rowCells, TIME_KINDS } from "./rows.ts";
+import { oneLine } from "../../../util/escape.ts";
+import { formatElapsed } from "../../../util/figures.ts";
+import { remembered } from "../../../util/remembered.ts";
+import type { Span } from "../timeline.ts";
+import { button, drawing, el, fill, onKeys, remarks, swatch } from "./dom.ts";
+import {
+  type PageModel,
+  type RowNode,
+  spansIn,
+  TIME_KINDS,
+  totalOf,
+  withDescendants,
+  withoutOverlaps,
+} from "./model.ts";
+import { viewOf } from "./views.ts";
 
 /** In pixels, as in the style sheet. */
 const ROW_HEIGHT = 28;
 const SPARE_ROWS = 12;
+const LABEL_LENGTH = 160;
 /** In a turn with more rows than this, a step is too thin to see on the turn's scale. */
 const CROWDED = 80;
+/** A call of a millisecond still has to show. */
+const THINNEST = 0.008;
+
+type Extent = Pick<Span, "start" | "end">;
 
 /** The turns, their steps and the calls, each on a timeline. Only the rows in view exist. */
 export function outline(page: PageModel, enter: () => void): HTMLElement {
   const sheet = el("div", { class: "sheet", role: "none" });
   const tree = el("div", { class: "tree", role: "tree", tabindex: 0, "aria-label": "Turns, steps and calls" }, sheet);
   const closed = new Set<RowNode>();
-  const made = new Map<RowNode, HTMLElement>();
-  const extents = new Map<RowNode, Extent>();
-  let listed: RowNode[] = [];
+  let listed = page.rows;
   let byStep = page.roots.some(({ children }) => children.length > CROWDED);
-
-  function scaleOf(row: RowNode): Extent {
-    const [top = row, step = top] = page.withAncestors(row).reverse();
-    const owner = byStep ? step : top;
-    const extent = extents.get(owner) ?? extentOf(owner);
-    extents.set(owner, extent);
-    return extent;
-  }
+  const rowsInView = (): number => Math.floor(tree.clientHeight / ROW_HEIGHT);
 
   function itemFor(row: RowNode, position: number): HTMLElement {
-    const { name, text, badges } = labelOf(page, row);
+    const { name, text, badges } = viewOf(page, row);
+    const [turn = row, step = turn] = page.withAncestors(row).reverse();
     const siblings = page.parentOf(row)?.children ?? page.roots;
+    const spans = row.kind === "turn" ? withoutOverlaps(spansIn([row])) : row.spans;
     const twist = el("span", { class: "twist", "aria-hidden": true });
+    const label = [el("span", "name", oneLine(name, LABEL_LENGTH)), el("span", "words", oneLine(text, LABEL_LENGTH))];
     const item = el(
       "div",
       {
@@ -39,62 +50,39 @@ export function outline(page: PageModel, enter: () => void): HTMLElement {
         "aria-level": row.depth + 1,
         "aria-posinset": siblings.indexOf(row) + 1,
         "aria-setsize": siblings.length,
+        "aria-selected": row === page.picked,
         "aria-expanded": row.children.length > 0 ? !closed.has(row) : undefined,
       },
-      rowCells(row, scaleOf(row), twist, el("span", "name", name), el("span", "words", text), badges.map(badge)),
+      el("span", "label", twist, label, remarks("badge", badges)),
+      el("span", "track", track(spans, extentOf(byStep ? step : turn), row.kind === "turn" ? 0 : THINNEST)),
+      el("span", "took", spans.length > 0 && formatElapsed(totalOf(spans))),
     );
-    item.style.top = `${position * ROW_HEIGHT}px`;
-    item.style.setProperty("--depth", `${row.depth}`);
+    item.style.cssText = `top: ${position * ROW_HEIGHT}px; --depth: ${row.depth}`;
     item.addEventListener("click", ({ target }) => {
-      if (target === twist) setOpen(row, closed.has(row));
+      if (target === twist) toggle(row);
       page.pick(row);
     });
     return item;
   }
 
   function draw(): void {
-    const first = Math.max(0, Math.floor(tree.scrollTop / ROW_HEIGHT) - SPARE_ROWS);
-    const last = first + Math.ceil(tree.clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
+    const first = Math.floor(tree.scrollTop / ROW_HEIGHT) - SPARE_ROWS;
+    const last = first + rowsInView() + 2 * SPARE_ROWS;
     // The picked row stays even when out of view, since a screen reader is on it.
-    const wanted = (row: RowNode, position: number): boolean =>
-      (position >= first && position < last) || row === page.picked;
-    let previous: HTMLElement | undefined;
-    listed.forEach((row, position) => {
-      const old = made.get(row);
-      if (!wanted(row, position)) {
-        old?.remove();
-        made.delete(row);
-        return;
-      }
-      const item = old ?? itemFor(row, position);
-      if (!old) sheet.insertBefore(item, previous ? previous.nextSibling : sheet.firstChild);
-      item.ariaSelected = `${row === page.picked}`;
-      made.set(row, item);
-      previous = item;
-    });
+    const items = listed.map((row, at) => ((at >= first && at < last) || row === page.picked) && itemFor(row, at));
+    fill(sheet, items).style.height = `${listed.length * ROW_HEIGHT}px`;
   }
 
-  function relist(): void {
-    listed = withDescendants(page.roots, (row) => !closed.has(row));
-    made.clear();
-    fill(sheet).style.height = `${listed.length * ROW_HEIGHT}px`;
+  function toggle(row: RowNode): void {
+    if (!closed.delete(row)) closed.add(row);
+    listed = withDescendants(page.roots, (one) => !closed.has(one));
     draw();
   }
 
-  function setOpen(row: RowNode, open: boolean): void {
-    if (open) closed.delete(row);
-    else closed.add(row);
-    relist();
-  }
-
   page.onPick((row) => {
-    for (const above of page.withAncestors(row).slice(1)) if (closed.has(above)) setOpen(above, true);
+    for (const above of page.withAncestors(row).slice(1)) if (closed.has(above)) toggle(above);
     const top = listed.indexOf(row) * ROW_HEIGHT;
-    const [highest, lowest] = [top + ROW_HEIGHT - tree.clientHeight, top];
-    const beyond = Math.max(highest - tree.scrollTop, tree.scrollTop - lowest);
-    // After a jump the row is centred, so that what surrounds it shows.
-    if (beyond > ROW_HEIGHT) tree.scrollTop = (highest + lowest) / 2;
-    else tree.scrollTop = Math.min(Math.max(tree.scrollTop, highest), lowest);
+    tree.scrollTop = Math.min(Math.max(tree.scrollTop, top + ROW_HEIGHT - tree.clientHeight), top);
     tree.setAttribute("aria-activedescendant", `row-${row.index}`);
     draw();
   });
@@ -105,10 +93,9 @@ export function outline(page: PageModel, enter: () => void): HTMLElement {
   }
   function sideways(open: boolean): void {
     const row = page.picked;
-    if (row?.children.length && closed.has(row) === open) setOpen(row, open);
+    if (row?.children.length && closed.has(row) === open) toggle(row);
     else if (row) page.pick(open ? row.children[0] : page.parentOf(row));
   }
-  const rowsInView = (): number => Math.floor(tree.clientHeight / ROW_HEIGHT);
   onKeys(tree, {
     ArrowDown: () => move(1),
     ArrowUp: () => move(-1),
@@ -127,14 +114,28 @@ export function outline(page: PageModel, enter: () => void): HTMLElement {
   function toggleZoom(): void {
     byStep = !byStep;
     zoom.ariaPressed = `${byStep}`;
-    relist();
+    draw();
   }
-  relist();
   const legend = el("div", "legend", ...TIME_KINDS.map(({ kind, name }) => swatch(kind, name)));
-  return el(
-    "section",
-    { class: "card outline", "aria-label": "Timeline" },
-    el("header", "", el("h2", "", "Timeline"), legend, zoom),
-    tree,
+  const header = el("header", "", el("h2", "", "Timeline"), legend, zoom);
+  return el("section", { class: "card outline", "aria-label": "Timeline" }, header, tree);
+}
+
+const extentOf = remembered((row: RowNode): Extent => {
+  const spans = spansIn([row]);
+  const start = row.kind === "turn" ? row.at : (spans[0]?.start ?? row.at);
+  return { start, end: spans.reduce((latest, { end }) => Math.max(latest, end), start + 1) };
+});
+
+function track(spans: readonly Span[], { start, end }: Extent, thinnest: number): SVGElement {
+  const bar = (span: Span): string => {
+    const width = Math.max((span.end - span.start) / (end - start), thinnest);
+    return `M${Math.min((span.start - start) / (end - start), 1 - width)} 0h${width}v1h${-width}z`;
+  };
+  const kinds = new Set(spans.map(({ kind }) => kind));
+  const barsOf = (kind: Span["kind"]): string => spans.map((span) => (span.kind === kind ? bar(span) : "")).join("");
+  return drawing(
+    1,
+    [...kinds].map((kind) => [kind, barsOf(kind)]),
   );
 }

@@ -1,10 +1,8 @@
 import { regExpFor } from "../../../util/escape.ts";
-import type { Changes } from "../timeline.ts";
 import { button, el, fill, onKeys } from "./dom.ts";
-import { argumentsOf, type PageModel, type RowNode } from "./model.ts";
-import { labelOf } from "./rows.ts";
+import type { PageModel, RowNode } from "./model.ts";
+import { viewOf } from "./views.ts";
 
-const TYPING_MS = 150;
 const MOST_MARKS = 1000;
 
 export interface Search {
@@ -21,28 +19,13 @@ export function search(page: PageModel, pane: HTMLElement): Search {
     "aria-label": "Search the session",
   });
   const status = el("span", { class: "readout", role: "status" });
-  let texts: Map<RowNode, string[]> | undefined;
-  let query = "";
+  let texts: Map<RowNode, string> | undefined;
   let pattern: RegExp | undefined;
   let hits: RowNode[] = [];
-  let timer: number | undefined;
-
-  /** False if the query is as it was. */
-  function refresh(): boolean {
-    window.clearTimeout(timer);
-    if (input.value === query) return false;
-    query = input.value;
-    const wanted = query ? new RegExp(regExpFor(query), "iu") : undefined;
-    const badgesOf = (row: RowNode): string[] => labelOf(page, row).badges.map(([text]) => text);
-    texts ??= new Map(page.rows.map((row) => [row, [...badgesOf(row), ...textsOf(page, row)]]));
-    hits = wanted ? [...texts].filter(([, all]) => all.some((text) => wanted.test(text))).map(([row]) => row) : [];
-    pattern = wanted;
-    page.pick(hits[0] ?? page.picked);
-    return true;
-  }
+  /** A query that finds nothing leads back to the row where it was begun. */
+  let origin: RowNode | undefined;
 
   function go(direction: 1 | -1): void {
-    if (refresh()) return;
     const from = page.picked?.index ?? 0;
     if (direction > 0) page.pick(hits.find(({ index }) => index > from) ?? hits[0]);
     else page.pick(hits.findLast(({ index }) => index < from) ?? hits.at(-1));
@@ -54,9 +37,14 @@ export function search(page: PageModel, pane: HTMLElement): Search {
     fill(status, pattern && found);
     if (pattern) highlight(pane, pattern);
   });
+  input.addEventListener("focus", () => {
+    origin = page.picked;
+  });
   input.addEventListener("input", () => {
-    window.clearTimeout(timer);
-    timer = window.setTimeout(refresh, TYPING_MS);
+    texts ??= new Map(page.rows.map((row) => [row, textOf(page, row)]));
+    pattern = input.value ? new RegExp(regExpFor(input.value), "iu") : undefined;
+    hits = page.rows.filter((row) => pattern?.test(texts?.get(row) ?? ""));
+    page.pick(hits[0] ?? origin);
   });
   onKeys(input, { Enter: ({ shiftKey }) => go(shiftKey ? -1 : 1) });
   const element = el(
@@ -71,34 +59,18 @@ export function search(page: PageModel, pane: HTMLElement): Search {
 }
 
 /** What a row adds to the session, so that a text is found where it arose, and not in each request that carried it. */
-function textsOf(page: PageModel, row: RowNode): string[] {
-  const ofChanges = ({ files }: Changes): string[] => files.flatMap(({ path, patch }) => [path, patch]);
-  switch (row.kind) {
-    case "turn":
-      return [row.ending?.error ?? ""];
-    case "step":
-      return [page.textOf(row.reply, ["text", "reasoning"]), row.miss ?? ""];
-    case "call": {
-      const input = argumentsOf(row)?.map(([, value]) => value) ?? [row.input];
-      const reasons = row.approvals.map(({ reason }) => reason ?? "");
-      return [row.name, ...input, ...reasons, page.textOf(row.result), ...ofChanges(row.changes)];
-    }
-    case "message":
-      return [page.textOf(row.message)];
-    case "setup":
-      return [row.model, row.system, ...row.tools.map(({ description }) => description)];
-    case "partial":
-      return [row.text];
-    case "compaction":
-      return [row.kind, row.summary ?? ""];
-    case "check":
-      return [row.command, row.output];
-    default:
-      return [row.kind, ...("changes" in row ? ofChanges(row.changes) : [])];
-  }
+function textOf(page: PageModel, row: RowNode): string {
+  const { name, text, badges = [], remarks = [], changes, sections = {} } = viewOf(page, row);
+  const own = Object.values(row.kind === "turn" ? {} : sections); // a turn's are those of its rows
+  return [
+    `${name} ${text}`,
+    ...[...badges, ...remarks].map((remark) => (remark ? remark[1] : "")),
+    ...(changes?.files ?? []).flatMap(({ path, patch }) => [path, patch]),
+    ...own.map((content) => (typeof content === "string" ? content : page.textOf(content, ["text", "reasoning"]))),
+  ].join("\n");
 }
 
-/** Marks the matches in a pane, unfolds the one that matters most, and scrolls to it. */
+/** Marks the matches in a pane, and scrolls to the first in what the row itself added. */
 function highlight(pane: HTMLElement, pattern: RegExp): void {
   const walker = document.createTreeWalker(pane, NodeFilter.SHOW_TEXT);
   let marks = 0;
@@ -114,9 +86,8 @@ function highlight(pane: HTMLElement, pattern: RegExp): void {
     walker.currentNode = found;
     marks++;
   }
-  const first = pane.querySelector(".answer mark") ?? pane.querySelector("pre mark") ?? pane.querySelector("mark");
+  const first = pane.querySelector(".own mark");
   if (!first) return;
-  first.closest(".folded")?.querySelector("button")?.click();
   // Only the pane scrolls: on a narrow window, moving the page would take the search field out of view.
   const below = first.getBoundingClientRect().top - pane.getBoundingClientRect().top;
   if (below > pane.clientHeight * 0.8) pane.scrollTop = below - pane.clientHeight / 2;
