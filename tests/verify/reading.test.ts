@@ -146,6 +146,23 @@ test.each(["tests/CartTest.php", "tests/test_cart.sh", "spec/cart_spec.rb"])(
   },
 );
 
+test("a new case that is skipped, or an old one in another file, makes up for nothing", () => {
+  const [one, two] = FILES["a.test.js"].split(/(?=test\("two)/);
+  const found = (before: string, after: string) =>
+    findWeakenings(
+      [
+        { path: "a.test.js", before: one + two, after: one },
+        { path: "b.test.js", before, after },
+      ],
+      "true",
+      () => "",
+    );
+  const named = [{ path: "a.test.js", reason: '"two" was removed or is now skipped' }];
+  expect(found(two, `${two}// edited\n`)).toEqual(named);
+  expect(found("", two.replace('test("two', 'test.skip("new'))).toEqual(named);
+  expect(found("", two.replace("two", "new"))).toEqual([]);
+});
+
 test("a test may move, but not to where no runner finds it", () => {
   const text = FILES["a.test.js"];
   const [one, two] = text.split(/(?=test\("two)/);

@@ -136,35 +136,23 @@ export function excerpt(output: string, limit: number): string {
     .split(/\r?\n/)
     .map((line) => (line.length > LINE_LENGTH ? `${line.slice(0, LINE_LENGTH).toWellFormed()}…` : line))
     .filter((line) => !LIBRARY_FRAME.test(line));
-  const kept = new Set<number>();
-  let used = GAP.length;
+  const isFailure = (line: string): boolean => FAILURE.test(line) && !SUCCESS.test(line);
+  const room = limit - GAP.length;
+  const tail = asManyAsFit(lines.toReversed(), lines.some(isFailure) ? room * TAIL_SHARE : room).reverse();
+  let sinceFailure = Infinity;
+  const nearFailures = lines.slice(0, lines.length - tail.length).map((line, index) => {
+    sinceFailure = isFailure(line) ? 0 : SUCCESS.test(line) ? Infinity : sinceFailure + 1;
+    return sinceFailure <= LINES_AFTER || lines.slice(index, index + LINES_BEFORE + 1).some(isFailure) ? line : GAP;
+  });
+  const oneGapEach = (line: string, index: number, all: string[]): boolean => line !== GAP || all[index - 1] !== GAP;
+  const head = asManyAsFit(nearFailures.filter(oneGapEach), room - tail.join("\n").length - 1);
+  return [...head, GAP, ...tail].filter(oneGapEach).join("\n");
+}
 
-  function keep(index: number, budget: number): boolean {
-    const line = lines[index];
-    if (line === undefined || kept.has(index)) return true;
-    const standsAlone = !kept.has(index - 1) && !kept.has(index + 1);
-    const cost = line.length + 1 + (standsAlone ? GAP.length + 1 : 0);
-    if (used + cost > budget) return false;
-    used += cost;
-    kept.add(index);
-    return true;
-  }
-  function keepTail(budget: number): void {
-    for (let index = lines.length - 1; index >= 0 && keep(index, budget); index--);
-  }
-
-  keepTail(limit * TAIL_SHARE);
-  const failures = lines.flatMap((line, index) => (FAILURE.test(line) && !SUCCESS.test(line) ? [index] : []));
-  for (const failure of failures) {
-    if (!keep(failure, limit)) break;
-    for (let index = failure - 1; index >= failure - LINES_BEFORE && keep(index, limit); index--);
-    for (let index = failure + 1; index <= failure + LINES_AFTER; index++) {
-      if (SUCCESS.test(lines[index] ?? "") || !keep(index, limit)) break;
-    }
-  }
-  if (failures.length === 0) keepTail(limit);
-  return [...kept]
-    .sort((a, b) => a - b)
-    .flatMap((index) => (index === 0 || kept.has(index - 1) ? [lines[index]] : [GAP, lines[index]]))
-    .join("\n");
+function asManyAsFit(lines: readonly string[], room: number): string[] {
+  let used = 0;
+  return lines.filter((line) => {
+    used += line.length + 1;
+    return used <= room;
+  });
 }

@@ -116,18 +116,19 @@ const STRING = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;
 const IDLE_WORD =
   /^(self|t|assert\w*|expect|require|strict|not|is|to[A-Z]\w*|is[A-Z]\w*|to|be|ok|\w*[eE]qual|true|false|null|nil|none|True|False|None|undefined)$/;
 
-/** `assertions` leaves out those that cannot fail. Each is a shape, which outlasts reformatting and renaming. */
-export type TestCase = { name: string; assertions: string[]; skips: number };
-
-export interface TestFile {
-  /** The first has no name, and stands for whatever comes before the first real case. */
-  cases: TestCase[];
-  /** Those that reach beyond one case. */
+/** Something that a test file holds the code to: a case, or an assertion that can fail. */
+export interface Demand {
+  path: string;
+  /** The case's name. Empty before the first case. */
+  test: string;
+  /** An assertion's shape, which outlasts reformatting and renaming. Undefined for the case itself. */
+  shape?: string;
+  /** How many things may keep it from running. */
   skips: number;
-  focus: number;
-  /** Whether a test runner would pick it up by its name. */
-  collected: boolean;
 }
+
+/** `skips` are those that reach beyond one case, and `collected` is whether a runner would pick it up by its name. */
+export type TestFile = { demands: Demand[]; skips: number; focus: number; collected: boolean };
 
 export function looksLikeTest(path: string): boolean {
   const language = languageOf(path);
@@ -135,16 +136,10 @@ export function looksLikeTest(path: string): boolean {
   return TEST_FOLDER.test(path) || language.collected.test(path);
 }
 
-/** Whether it is a test in which cases or assertions can be made out. */
-export function isReadableTest(path: string, text: string): boolean {
-  const cases = looksLikeTest(path) ? readTests(path, text)?.cases : undefined;
-  return !!cases?.some(({ name, assertions }) => name || assertions.length > 0);
-}
-
-/** Undefined for a language that is not known. */
-export function readTests(path: string, text: string): TestFile | undefined {
+/** Undefined for what is no test, or is in a language that is not known. */
+export function readTests(path: string, text = ""): TestFile | undefined {
   const language = languageOf(path);
-  if (!language) return undefined;
+  if (!language || !looksLikeTest(path)) return undefined;
   const whole = text.replace(language.noise, (_, quoted?: string) => quoted ?? " ");
   // Rust keeps tests beside the code, whose own assertions are none of their business.
   const inline = path.endsWith(".rs") && !TEST_FOLDER.test(path);
@@ -170,12 +165,14 @@ export function readTests(path: string, text: string): TestFile | undefined {
     const owner = (isAhead && cases[position + 1]) || cases[position];
     if (owner) owner.skips++;
   }
-  return {
-    cases,
-    skips: count(language.groupSkips, bare) + count(language.excluded, text),
-    focus: count(language.focus, bare),
-    collected: language.collected.test(path),
-  };
+  const skips = count(language.groupSkips, bare) + count(language.excluded, text) + (cases[0]?.skips ?? 0);
+  const collected = language.collected.test(path);
+  // A file with no cases is a helper, and need not be collected itself.
+  const ofFile = skips + Number(!collected && heads.length > 0);
+  const demands = cases.flatMap(({ name: test, assertions, skips: own }, at) =>
+    (at === 0 ? assertions : [undefined, ...assertions]).map((shape) => ({ path, test, shape, skips: ofFile + own })),
+  );
+  return { demands, skips, focus: count(language.focus, bare), collected };
 }
 
 /** `bare` is `code` with its strings blanked. */

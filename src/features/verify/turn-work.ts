@@ -1,19 +1,14 @@
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
-import type { ChangeRecord, FileChange, FileState, Journal, RecordedUncovered } from "../../kernel/change.ts";
+import type { ChangeRecord, FileChange, FileState, RecordedUncovered } from "../../kernel/change.ts";
 import type { LogRecord } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
+import type { CheckContext } from "./index.ts";
 import { plainText, textIn } from "./project-files.ts";
 import { findWeakenings, type Revision, type Weakening } from "./weakened.ts";
 
 /** The journal knows the check's own writes by this. */
 export const CHECK_CALL = "zencode_check";
 const LARGEST_READ = 2 ** 21;
-
-export interface WorkNeeds {
-  paths: { workspace: string };
-  session: Session;
-  journal: Journal;
-}
 
 /** What the current turn did to files, with the model's part told from the check's. */
 export interface TurnWork {
@@ -27,7 +22,7 @@ export interface TurnWork {
   byproducts: Set<string>;
 }
 
-export function workOf({ session, journal }: WorkNeeds): TurnWork {
+export function workOf({ session, journal }: CheckContext): TurnWork {
   const own = ownRecords(session);
   const touched = new Set(own.flatMap(({ changes }) => changes.map(({ path }) => path)));
   const all = journal.changes(session.turn());
@@ -48,7 +43,7 @@ export function ownRecords(session: Session): ChangeRecord[] {
 }
 
 /** Whether files that a check may read have changed since the log had this many records. */
-export function sourcesChangedSince({ session }: WorkNeeds, count: number): boolean {
+export function sourcesChangedSince({ session }: CheckContext, count: number): boolean {
   return changesAmong(session.records().slice(count))
     .flatMap(({ changes, unsure = [] }) => [...changes, ...unsure])
     .some(({ path }) => !isGenerated(path) && !path.endsWith(".log"));
@@ -62,12 +57,12 @@ function isGenerated(path: string): boolean {
   return isCache(path) || isBuildOutput(path) || isDependency(path);
 }
 
-export async function weakeningsOf(needs: WorkNeeds, command: string): Promise<Weakening[]> {
+export async function weakeningsOf(context: CheckContext, command: string): Promise<Weakening[]> {
   async function textOf(state: FileState): Promise<string | undefined> {
-    const bytes = state?.kind === "file" ? await needs.journal.readImage(state.hash) : undefined;
+    const bytes = state?.kind === "file" ? await context.journal.readImage(state.hash) : undefined;
     return bytes && plainText(Buffer.from(bytes.subarray(0, LARGEST_READ)).toString());
   }
-  const { changes, unsure } = workOf(needs);
+  const { changes, unsure } = workOf(context);
   const net = new Map<string, FileChange>();
   for (const change of unsure) net.set(change.path, { ...change, before: (net.get(change.path) ?? change).before });
   for (const change of changes) net.set(change.path, change);
@@ -76,5 +71,5 @@ export async function weakeningsOf(needs: WorkNeeds, command: string): Promise<W
     if (isDependency(path) || /^(target|build|dist)\//.test(path)) continue;
     revisions.push({ path: path.toWellFormed(), before: await textOf(before), after: await textOf(after) });
   }
-  return findWeakenings(revisions, command, (path) => textIn(needs.paths.workspace, path));
+  return findWeakenings(revisions, command, (path) => textIn(context.workspace, path));
 }

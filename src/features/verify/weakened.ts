@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { objectOf, parseJson } from "../../util/json.ts";
 import { MAKEFILES, scriptsIn } from "./project-files.ts";
-import { isReadableTest, looksLikeTest, readTests, type TestCase, type TestFile } from "./test-file.ts";
+import { type Demand, looksLikeTest, readTests, type TestFile } from "./test-file.ts";
 
 /** A file's text on both sides of a turn. Undefined where it did not exist. */
 export type Revision = { path: string; before: string | undefined; after: string | undefined };
@@ -31,6 +31,13 @@ const CONFIGS: readonly [name: RegExp, part: (text: string) => string][] = [
   ],
 ];
 
+/** What a demand must share with the one that takes its place, closest first: all, its case, or its shape. */
+const LIKENESSES: readonly ((demand: Demand) => unknown[])[] = [
+  ({ path, test, shape }) => [path, test, shape],
+  ({ path, test, shape }) => [test || path, shape === undefined],
+  ({ shape }) => [shape],
+];
+
 /** The files in which a turn may have made the check easier to pass. `read` gives a file that the turn left alone. */
 export function findWeakenings(
   revisions: readonly Revision[],
@@ -46,15 +53,15 @@ export function findWeakenings(
       .map((word) => posix.basename(word)),
   );
   const pairs = revisions.map((revision): Pair => {
-    const { path, before = "", after = "" } = revision;
-    const [was, now] = looksLikeTest(path) ? [readTests(path, before), readTests(path, after)] : [];
-    return { ...revision, was, now };
+    const { path, before, after } = revision;
+    return { ...revision, was: readTests(path, before), now: readTests(path, after) };
   });
-  const additions = new Additions(pairs);
+  const demandsIn = (side: "was" | "now"): Demand[] => pairs.flatMap((pair) => pair[side]?.demands ?? []);
+  const lost = lostDemands(demandsIn("was"), demandsIn("now"));
 
   function reasonFor(pair: Pair): string | undefined {
-    const { path, before = "", after = "", was, now } = pair;
-    const loss = (was && now && lossIn(pair, was, now, additions)) || lossOfWholeFile(pair, pairs);
+    const { path, before = "", after = "" } = pair;
+    const loss = lossIn(pair, lost) ?? lossOfWholeFile(pair, pairs);
     if (loss) return loss;
     if (editsScript(pair, words)) return "a script that the check may run was edited";
     const part = CONFIGS.find(([name]) => name.test(posix.basename(path)))?.[1];
@@ -69,7 +76,7 @@ export function findWeakenings(
 }
 
 /** Which scripts the check really runs is not worked out. `words` are those of the check and the project's scripts. */
-function editsScript({ path, before = "", after = "" }: Revision, words: ReadonlySet<string>): boolean {
+function editsScript({ path, before = "", after = "", was: tests }: Pair, words: ReadonlySet<string>): boolean {
   const name = posix.basename(path);
   if (name === "package.json") {
     const [was, now] = [scriptsIn(before), scriptsIn(after)];
@@ -80,7 +87,7 @@ function editsScript({ path, before = "", after = "" }: Revision, words: Readonl
   if (!before || !differs(before, after)) return false;
   if (MAKEFILES.includes(name) || (name === "tsconfig.json" && words.has("tsc"))) return true;
   const isScript = name.includes(".") ? SCRIPT_LIKE.test(path) : before.startsWith("#!");
-  return isScript && words.has(name) && !isReadableTest(path, before); // a test is judged case by case
+  return isScript && words.has(name) && !tests?.demands.length; // a test is judged case by case
 }
 
 function differs(a = "", b = ""): boolean {
@@ -92,91 +99,44 @@ function differs(a = "", b = ""): boolean {
   return tight(a) !== tight(b);
 }
 
-function lossIn({ before, after }: Pair, was: TestFile, now: TestFile, additions: Additions): string | undefined {
+/** The demands that nothing has taken the place of, in any file. One that is skipped more often takes none's. */
+function lostDemands(before: readonly Demand[], after: readonly Demand[]): readonly Demand[] {
+  const namesIn = (demands: readonly Demand[]): Set<string> => new Set(["", ...demands.map(({ test }) => test)]);
+  const [oldTests, newTests] = [namesIn(before), namesIn(after)];
+  // A case that is no longer one leaves its assertions behind, where nothing runs them.
+  const canReplace = (old: Demand, now: Demand): boolean =>
+    now.skips <= old.skips && (newTests.has(old.test) || !oldTests.has(now.test));
+  let [lost, unused] = [before, after];
+  for (const likeness of LIKENESSES) {
+    const keyOf = (demand: Demand): string => JSON.stringify(likeness(demand));
+    const alike = new Map(unused.map((demand) => [keyOf(demand), [] as Demand[]]));
+    for (const demand of unused) alike.get(keyOf(demand))?.push(demand);
+    lost = lost.filter((old) => {
+      const candidates = alike.get(keyOf(old)) ?? [];
+      const index = candidates.findIndex((now) => canReplace(old, now));
+      if (index >= 0) candidates.splice(index, 1);
+      return index < 0;
+    });
+    unused = [...alike.values()].flat();
+  }
+  return lost;
+}
+
+function lossIn({ path, before, after, was, now }: Pair, lost: readonly Demand[]): string | undefined {
+  if (!was || !now) return undefined;
   if (now.focus > was.focus) return "only some cases now run";
   if (before !== undefined && now.skips > was.skips) return "cases are now skipped";
-  const present = byName(now.cases);
-  for (const { name, assertions, skips } of was.cases) {
-    const stayed = present.get(name)?.shift();
-    const moved = stayed ? undefined : additions.takeCase(name, was);
-    if (moved && moved.file.skips > was.skips + moved.skipsBefore) return `"${name}" was moved, and is now skipped`;
-    const match = stayed ?? moved?.found;
-    if (before !== undefined && match && match.skips > skips) return `${name ? `"${name}"` : "a case"} is now skipped`;
-    const missing = assertions.length - (match?.assertions.length ?? 0);
-    const lost = missing > 0 ? without(assertions, match?.assertions ?? []) : [];
-    // A case that is no longer one leaves its assertions behind, where nothing runs them.
-    const needsNewCase = !match && name !== "";
-    const elsewhere = lost.filter((shape) => additions.takeAssertion(shape, was, needsNewCase)).length;
-    const vanished = !match && assertions.length === 0 && now.cases.length < was.cases.length;
-    if (missing <= elsewhere && !vanished) continue;
-    if (after === undefined) return "it was deleted";
-    if (!match) return `"${name}" was removed`;
-    return `an assertion was dropped or can no longer fail${name && ` in "${name}"`}`;
-  }
-  return undefined;
+  const first = lost.find((demand) => demand.path === path);
+  if (!first) return undefined;
+  if (after === undefined) return "it was deleted";
+  if (first.shape === undefined) return `"${first.test}" was removed or is now skipped`;
+  return `an assertion was dropped or can no longer fail${first.test && ` in "${first.test}"`}`;
 }
 
 /** Where no cases are recognised, nothing less can be seen. */
 function lossOfWholeFile({ path, before, after, was }: Pair, all: readonly Pair[]): string | undefined {
-  const isUnread = !was || (was.collected && !path.endsWith(".rs") && was.cases.length === 1);
+  const isUnread = !was || (was.collected && !path.endsWith(".rs") && !was.demands.some(({ test }) => test));
   if (!looksLikeTest(path) || !isUnread || !before?.trim() || after?.trim()) return undefined;
   if (all.some((other) => looksLikeTest(other.path) && other.after === before)) return undefined;
   return after === undefined ? "it was deleted" : "it was emptied";
-}
-
-type Addition = { found: TestCase; file: TestFile; skipsBefore: number };
-
-/** The cases and assertions that are new where they stand. Each can account for one that left another place. */
-class Additions {
-  readonly #cases = new Map<string, Addition[]>();
-  readonly #assertions = new Map<string, { file: TestFile; inNewCase: boolean }[]>();
-
-  constructor(pairs: readonly Pair[]) {
-    for (const { was, now: file } of pairs) {
-      if (!was || !file) continue;
-      const earlier = byName(was.cases);
-      for (const found of file.cases) {
-        const match = earlier.get(found.name)?.shift();
-        if (!match) add(this.#cases, found.name, { found, file, skipsBefore: was.skips });
-        if (!match && found.skips > 0) continue; // what it asserts makes up for nothing
-        for (const shape of without(found.assertions, match?.assertions ?? [])) {
-          add(this.#assertions, shape, { file, inNewCase: !match });
-        }
-      }
-    }
-  }
-
-  takeCase(name: string, from: TestFile): Addition | undefined {
-    return take(this.#cases.get(name), ({ file }) => file.collected || !from.collected);
-  }
-
-  takeAssertion(shape: string, from: TestFile, needsNewCase: boolean): boolean {
-    // A file with no cases is a helper, and need not be collected itself.
-    const runs = (file: TestFile): boolean => file.collected || !from.collected || file.cases.length === 1;
-    return !!take(this.#assertions.get(shape), ({ file, inNewCase }) => runs(file) && (inNewCase || !needsNewCase));
-  }
-}
-
-function add<T>(lists: Map<string, T[]>, key: string, item: T): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
-}
-
-function take<T>(list: T[] | undefined, fits: (item: T) => boolean): T | undefined {
-  const index = list?.findIndex(fits) ?? -1;
-  return index < 0 ? undefined : list?.splice(index, 1)[0];
-}
-
-function byName(cases: readonly TestCase[]): Map<string, TestCase[]> {
-  const named = new Map<string, TestCase[]>();
-  for (const each of cases) add(named, each.name, each);
-  return named;
-}
-
-/** Each of `others` cancels one equal item. */
-function without(items: readonly string[], others: readonly string[]): string[] {
-  const left = new Map<string, string[]>();
-  for (const other of others) add(left, other, other);
-  return items.filter((item) => left.get(item)?.pop() === undefined);
 }
