@@ -1,5 +1,6 @@
 // What all protocols share: a request goes out as JSON, and its reply comes back as server-sent events.
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import type { Part } from "../kernel/message.ts";
 import type { ModelRequest } from "../kernel/model.ts";
 import { ModelError, messageOf } from "../util/errors.ts";
 import { listOf, objectOf, parseJson } from "../util/json.ts";
@@ -7,7 +8,7 @@ import { remembered } from "../util/remembered.ts";
 import { classify } from "./errors.ts";
 import { withCauses } from "./fetch.ts";
 import { ContentReader } from "./protocol/content.ts";
-import { type DraftStream, deltasTo, finish, type WireFormat } from "./protocol/draft.ts";
+import { deltasTo, finish, type WireFormat } from "./protocol/draft.ts";
 import { type Entry, historyReader, mendEscapes } from "./protocol/history.ts";
 import { adaptTools } from "./protocol/schema.ts";
 import type { Adapter, Endpoint, Protocol } from "./wire.ts";
@@ -40,24 +41,19 @@ export async function loadAdapter(endpoint: Endpoint): Promise<Adapter> {
     const show = deltasTo(stream);
     // Only Chat Completions servers are known to leave a call in the text.
     const content = new ContentReader(endpoint.protocol === "chat" ? request.tools : [], show, startsInThought);
-    const counted = (read: (piece: string) => void) => (piece: string) => {
-      if (!piece) return;
-      alive(piece.length);
-      read(piece);
-    };
-    const pieces: DraftStream = {
-      alive,
-      text: counted((piece) => content.add(piece)),
-      reasoning: counted((piece) => content.addReasoning(piece)),
-      input(call, piece) {
-        alive(piece.length);
-        call.input += piece;
-        show.call(call.name, call.input.length);
-      },
-    };
+    function extend(part: Part, piece: string): void {
+      if (piece) alive(piece.length);
+      if (part.type === "call") {
+        part.input += piece;
+        show.call(part.name, part.input.length);
+      } else if (piece && part.type !== "opaque") {
+        part.text += piece;
+        content[part.type === "text" ? "add" : "addReasoning"](piece);
+      }
+    }
     try {
       const body = writerFor(format)(request, historyOf(request));
-      const draft = await format.read(post(endpoint, format, body, signal), pieces);
+      const draft = await format.read(post(endpoint, format, body, signal), { alive, extend });
       const reply = finish(endpoint, draft.stop ? { ...draft, parts: content.end(draft.parts) } : draft);
       startsInThought = content.lackedOpeningTag;
       return reply;

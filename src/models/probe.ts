@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../kernel/message.ts";
+import { listOf, objectOf } from "../util/json.ts";
 import type { Connection } from "./connection.ts";
 
 const PROBE_MS = 1500;
@@ -22,54 +23,36 @@ export interface ServerFacts {
   callsInText?: boolean;
 }
 
-/** Undefined for any failure: most servers have only one of the pages that are asked for. */
-async function getJson(
-  { fetch, headers }: Connection,
-  url: string,
-  ms = PROBE_MS,
-  post?: Json,
-): Promise<Json | undefined> {
+/** Empty for any failure: most servers have only one of the pages that are asked for. */
+async function getJson({ fetch, headers }: Connection, url: string, ms = PROBE_MS, post?: Json): Promise<JsonObject> {
+  const sent = post ? { method: "POST", body: JSON.stringify(post) } : {};
   try {
-    const response = await fetch(url, {
-      headers,
-      signal: AbortSignal.timeout(ms),
-      ...(post && { method: "POST", body: JSON.stringify(post) }),
-    });
-    const text = await response.text();
-    return response.ok ? JSON.parse(text) : undefined;
+    const response = await fetch(url, { headers, signal: AbortSignal.timeout(ms), ...sent });
+    const page = await response.json();
+    return response.ok ? objectOf(page) : {};
   } catch {
-    return undefined;
+    return {};
   }
 }
 
-function at(value: Json | undefined, ...path: string[]): Json | undefined {
-  return path.reduce((inner, name) => (inner as JsonObject | null | undefined)?.[name], value);
+function entriesIn(list: Json | undefined): JsonObject[] {
+  return listOf(list).map(objectOf);
 }
 
-function listAt(value: Json | undefined, name: string): readonly Json[] | undefined {
-  const list = at(value, name);
-  return Array.isArray(list) ? list : undefined;
-}
-
-function windowAt(value: Json | undefined, ...path: string[]): number | undefined {
-  const size = at(value, ...path);
+function windowOf(size: Json | undefined): number | undefined {
   return typeof size === "number" && Number.isInteger(size) && size > 0 ? size : undefined;
 }
 
-export interface Served {
-  runner: Runner | undefined;
-  models: string[];
-}
+type Served = { runner: Runner | undefined; models: string[] };
 
 /** The chat models that a Chat Completions server lists. Undefined if it gives no list. */
 export async function servedModels(connection: Connection, ms?: number): Promise<Served | undefined> {
-  const list = await getJson(connection, `${connection.baseUrl}/models`, ms);
+  const { data } = await getJson(connection, `${connection.baseUrl}/models`, ms);
   // An Ollama with no models answers with null in place of the list.
-  const entries = at(list, "data") === null ? [] : listAt(list, "data");
-  if (!entries) return undefined;
-  const ids = entries.map((entry) => at(entry, "id")).filter((id) => typeof id === "string");
-  const runner = entries.map((entry) => RUNNERS.get(at(entry, "owned_by"))).find(Boolean);
-  return { runner, models: ids.filter((id) => !/embed/i.test(id)) };
+  if (data !== null && !Array.isArray(data)) return undefined;
+  const entries = entriesIn(data);
+  const models = entries.flatMap(({ id }) => (typeof id === "string" && !/embed/i.test(id) ? id : []));
+  return { runner: entries.map(({ owned_by }) => RUNNERS.get(owned_by)).find(Boolean), models };
 }
 
 /** Asks in each runner's own way at once. Ollama and LM Studio know the window only once the model is loaded. */
@@ -80,32 +63,26 @@ export async function probeServer(connection: Connection, model: string): Promis
   const wanted = provider.name === "ollama" ? pages.slice(0, 1) : pages;
   const [ollama, llama, studio, list] = await Promise.all(wanted.map((url) => getJson(connection, url)));
 
-  const llamaWindow = windowAt(llama, "default_generation_settings", "n_ctx");
+  const llamaWindow = windowOf(objectOf(llama?.default_generation_settings).n_ctx);
   if (llamaWindow) {
-    const images = at(llama, "modalities", "vision") === true;
-    const callsInText = ["supports_tools", "supports_tool_calls"].some(
-      (ability) => at(llama, "chat_template_caps", ability) === false,
-    );
+    const images = objectOf(llama?.modalities).vision === true;
+    const { supports_tools, supports_tool_calls } = objectOf(llama?.chat_template_caps);
+    const callsInText = supports_tools === false || supports_tool_calls === false;
     return { runner: "llama.cpp", contextWindow: llamaWindow, images, callsInText };
   }
-  const running = listAt(ollama, "models");
-  if (running) {
+  if (Array.isArray(ollama?.models)) {
     const names = [model, `${model}:latest`].map((name) => name.toLowerCase());
-    const loaded = running.find((entry) =>
-      names.includes(String(at(entry, "name") ?? at(entry, "model")).toLowerCase()),
-    );
-    const abilities = listAt(await getJson(connection, `${root}/api/show`, PROBE_MS, { model }), "capabilities");
-    const callsInText = abilities?.includes("tools") === false;
-    return { runner: "Ollama", contextWindow: windowAt(loaded, "context_length"), callsInText };
+    const loaded = entriesIn(ollama.models).find((one) => names.includes(String(one.name ?? one.model).toLowerCase()));
+    const { capabilities } = await getJson(connection, `${root}/api/show`, PROBE_MS, { model });
+    const callsInText = Array.isArray(capabilities) && !capabilities.includes("tools");
+    return { runner: "Ollama", contextWindow: windowOf(loaded?.context_length), callsInText };
   }
-  const downloaded = listAt(studio, "models");
-  if (downloaded) {
-    const instances = downloaded.flatMap((entry) =>
-      (listAt(entry, "loaded_instances") ?? []).filter((one) => [at(entry, "key"), at(one, "id")].includes(model)),
+  if (Array.isArray(studio?.models)) {
+    const [loaded] = entriesIn(studio.models).flatMap(({ key, loaded_instances }) =>
+      entriesIn(loaded_instances).filter(({ id }) => key === model || id === model),
     );
-    return { runner: "LM Studio", contextWindow: windowAt(instances[0], "config", "context_length") };
+    return { runner: "LM Studio", contextWindow: windowOf(objectOf(loaded?.config).context_length) };
   }
-  const entry = listAt(list, "data")?.find((candidate) => at(candidate, "id") === model);
-  const contextWindow = windowAt(entry, "max_model_len") ?? windowAt(entry, "context_length");
-  return { runner: RUNNERS.get(at(entry, "owned_by")), contextWindow };
+  const { owned_by, max_model_len, context_length } = entriesIn(list?.data).find(({ id }) => id === model) ?? {};
+  return { runner: RUNNERS.get(owned_by), contextWindow: windowOf(max_model_len) ?? windowOf(context_length) };
 }

@@ -32,7 +32,7 @@ export interface ModelChoice {
   thinking?: Thinking;
 }
 
-export interface ModelNeeds extends ModelChoice {
+export interface ModelOptions extends ModelChoice {
   paths: Paths;
   settings: Settings;
   keys: Keys;
@@ -51,13 +51,13 @@ interface Choices {
 }
 
 /** Finds the model to use. A vendor is sent nothing; the user's own server may be asked for its models and window. */
-export async function resolveModel(needs: ModelNeeds): Promise<Model> {
-  const { paths, settings, keys, baseUrl, contextWindow, thinking, fetch } = needs;
-  const model = needs.model?.trim();
+export async function resolveModel(options: ModelOptions): Promise<Model> {
+  const { paths, settings, keys, baseUrl, contextWindow, thinking, fetch } = options;
+  const model = options.model?.trim();
   // `local`, `local/PATH` and `local/hf:NAME` run inside this process, so none of the HTTP machinery applies.
-  if (model?.split("/")[0] === "local") return (await import("./embedded/model.ts")).embeddedModel(model, needs);
+  if (model?.split("/")[0] === "local") return (await import("./embedded/model.ts")).embeddedModel(model, options);
 
-  const given = needs.apiKey?.trim() ? keys.given(needs.apiKey) : undefined;
+  const given = options.apiKey?.trim() ? keys.given(options.apiKey) : undefined;
   if (given && !model && !baseUrl) throw new ConfigError("apiKey needs model too, to say which provider it is for.");
   const connect = (provider: Provider): Connection =>
     connectionTo(provider, { env: paths.env, key: given ?? keys.find(provider), baseUrl, fetch });
@@ -67,7 +67,7 @@ export async function resolveModel(needs: ModelNeeds): Promise<Model> {
   const connection = connect(provider);
   if (!connection.key && needsKey(connection)) throw noKey(provider);
 
-  const warn = (text: string): void => needs.emit({ type: "notice", level: "warning", text });
+  const warn = (text: string): void => options.emit({ type: "notice", level: "warning", text });
   const { urlVariable = "" } = provider;
   const ignored = !baseUrl && !paths.env[urlVariable] && keys.fileThatSets(urlVariable);
   if (ignored)

@@ -1,5 +1,5 @@
 import type { Anthropic } from "@anthropic-ai/sdk";
-import type { Call, Part, Reply, Text } from "../../kernel/message.ts";
+import type { Part, Reply, Text } from "../../kernel/message.ts";
 import { ModelError } from "../../util/errors.ts";
 import { objectOf, stringOf } from "../../util/json.ts";
 import type { Endpoint } from "../wire.ts";
@@ -129,39 +129,26 @@ async function readEvents(events: AsyncIterable<Anthropic.RawMessageStreamEvent>
 }
 
 function startPart(block: Anthropic.ContentBlock, stream: DraftStream): Part | undefined {
-  switch (block.type) {
-    case "text":
-      stream.text(stringOf(block.text));
-      return { type: "text", text: stringOf(block.text) };
-    case "thinking":
-      stream.reasoning(stringOf(block.thinking));
-      return { type: "reasoning", text: stringOf(block.thinking), state: { signature: stringOf(block.signature) } };
-    case "redacted_thinking":
-      stream.alive(stringOf(block.data).length);
-      return { type: "opaque", state: { data: block.data } };
-    case "tool_use": {
-      const call: Call = { type: "call", id: stringOf(block.id), name: stringOf(block.name), input: "" };
-      // Some compatible servers send the whole input here, and no deltas.
-      stream.input(call, Object.keys(objectOf(block.input)).length > 0 ? JSON.stringify(block.input) : "");
-      return call;
-    }
-    default:
-      return undefined;
-  }
+  const part = emptyPart(block);
+  // Some compatible servers send the whole block here, and no deltas.
+  const { text, thinking, data, input } = objectOf(block);
+  const args = Object.keys(objectOf(input)).length > 0 ? JSON.stringify(input) : "";
+  if (part) stream.extend(part, stringOf(text ?? thinking ?? data) || args);
+  return part;
+}
+
+function emptyPart(block: Anthropic.ContentBlock): Part | undefined {
+  const { type } = block;
+  if (type === "tool_use") return { type: "call", id: stringOf(block.id), name: stringOf(block.name), input: "" };
+  if (type === "thinking") return { type: "reasoning", text: "", state: { signature: stringOf(block.signature) } };
+  if (type === "redacted_thinking") return { type: "opaque", state: { data: block.data } };
+  return type === "text" ? { type, text: "" } : undefined;
 }
 
 function extend(part: Part | undefined, delta: Anthropic.RawContentBlockDelta, stream: DraftStream): void {
-  if (delta.type === "text_delta" && part?.type === "text") {
-    part.text += delta.text;
-    stream.text(delta.text);
-  } else if (delta.type === "thinking_delta" && part?.type === "reasoning") {
-    part.text += delta.thinking;
-    stream.reasoning(delta.thinking);
-  } else if (delta.type === "signature_delta" && part?.type === "reasoning") {
-    part.state = { signature: delta.signature };
-  } else if (delta.type === "input_json_delta" && part?.type === "call") {
-    stream.input(part, delta.partial_json);
-  }
+  const { text, thinking, partial_json, signature } = objectOf(delta);
+  if (part && signature) part.state = { signature };
+  else if (part) stream.extend(part, stringOf(text ?? thinking ?? partial_json));
 }
 
 function stopOf(reason: string): Reply["stop"] {

@@ -175,8 +175,8 @@ function reasoningOf(parts: readonly SentPart[]): JsonObject {
 async function readChunks(chunks: AsyncIterable<JsonObject>, stream: DraftStream): Promise<Draft> {
   const open: OpenCall[] = [];
   const details: JsonObject[] = [];
-  const reasoning = { key: "", text: "" };
-  let content = "";
+  const reasoning: Part = { type: "reasoning", text: "" };
+  const content: Part = { type: "text", text: "" };
   let stop: Reply["stop"] | undefined;
   let stopReason = "";
   let counts: JsonObject | undefined;
@@ -191,13 +191,11 @@ async function readChunks(chunks: AsyncIterable<JsonObject>, stream: DraftStream
     // A chunk with nothing in it is a gateway's ping.
     if (thought || text || calls.length > 0 || newDetails.length > 0 || choice.finish_reason) stream.alive();
 
-    if (thought) reasoning.key ||= key;
-    reasoning.text += thought;
-    stream.reasoning(thought);
+    if (thought) reasoning.state ??= { key };
+    stream.extend(reasoning, thought);
     if (newDetails.length > 0 && !thought) stream.alive(JSON.stringify(newDetails).length);
     for (const detail of newDetails) addDetail(details, objectOf(detail));
-    content += text;
-    stream.text(text);
+    stream.extend(content, text);
     for (const [position, piece] of calls.entries()) {
       addCallPiece(open, { index: choice.delta ? undefined : position, ...objectOf(piece) }, stream);
     }
@@ -208,11 +206,9 @@ async function readChunks(chunks: AsyncIterable<JsonObject>, stream: DraftStream
     counts = [chunk.usage, choice.usage, counts].find(isObject);
   }
 
-  const parts: Part[] = [];
-  if (reasoning.text) parts.push({ type: "reasoning", text: reasoning.text, state: { key: reasoning.key } });
-  if (details.length > 0) parts.push({ type: "opaque", state: { reasoning_details: details } });
+  const opaque: Part[] = details.length > 0 ? [{ type: "opaque", state: { reasoning_details: details } }] : [];
   const calls = open.map(({ call }) => call).filter(({ name, input }) => name || input);
-  parts.push({ type: "text", text: content }, ...calls);
+  const parts = [reasoning, ...opaque, content, ...calls];
   const costUsd = typeof counts?.cost === "number" ? counts.cost : undefined;
   return { parts, stop, stopReason, usage: usageOf(counts ?? {}), costUsd };
 }
@@ -273,7 +269,7 @@ function addCallPiece(calls: OpenCall[], piece: JsonObject, stream: DraftStream)
   call.name ||= name;
   // Gemini's compatible endpoint puts its signature here.
   if (piece.extra_content) call.state = { extra_content: piece.extra_content };
-  stream.input(call, input);
+  stream.extend(call, input);
 }
 
 function startsAnother({ call, namedAgain }: OpenCall, name: string, input: string): boolean {

@@ -1,5 +1,5 @@
 // Reasoning and tool calls that a server has left in a reply's text.
-import type { Call, Json, JsonObject, Part } from "../../kernel/message.ts";
+import { type Call, type Json, type JsonObject, type Part, textPart } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { isObject, listOf, objectOf, parseJson, stringOf } from "../../util/json.ts";
 import type { Deltas } from "./draft.ts";
@@ -11,10 +11,11 @@ const MARKS = [THINK, END_THINK, ...OPENERS];
 /** How text ends when the tag after it is only spoken of: in the middle of a sentence, or with an opening quote. */
 const MENTION = /([^\s.!?。！？] +|(^|\s)["'“‘(])$/;
 const MENTION_CHARS = 8;
-/** A model stuck in a loop can print an opener thousands of times, and each costs a scan of the rest. */
+/** A model stuck in a loop can print a mark thousands of times, and each costs a scan of the whole. */
 const MOST_FALSE_STARTS = 100;
-/** Only the start of a line can make it a fence or a quotation. */
+/** Only the start of a line can make it a fence. */
 const LINE_START_CHARS = 200;
+const FENCE = /^\s*(?:[-*] |\d+\. )?(`{3,}(?!.*`)|~{3,})(.*)/;
 
 /**
  * Text is shown as it comes, up to what may be a call; the rest waits until the reply has ended.
@@ -26,17 +27,18 @@ export class ContentReader {
   lackedOpeningTag = false;
   readonly #tools: readonly ToolSpec[];
   readonly #show: Deltas;
-  #quoting = new Quoting();
-  #phase: "start" | "thinking" | "thought" | "text" | "call" = "start";
+  #phase: "start" | "thinking" | "text" | "call" = "start";
   /** Whether a closing tag would turn the text so far into reasoning. */
   #mayBeThought = true;
   /** Whether that text is being shown as reasoning meanwhile. */
   #shownAsThought: boolean;
-  #given = "";
-  #reasoning = "";
-  #text = "";
-  #textEnd = "";
+  #falseStarts = 0;
+  /** All that has been read, and what has come but has not. */
+  #read = "";
   #pending = "";
+  #reasoning: string | undefined;
+  #text = "";
+  #calls: Call[] = [];
 
   constructor(tools: readonly ToolSpec[], show: Deltas, startsInThought = false) {
     this.#tools = tools;
@@ -45,12 +47,10 @@ export class ContentReader {
   }
 
   add(piece: string): void {
-    this.#given += piece;
     this.#pending += piece;
     if (this.#phase === "start") this.#readStart();
     if (this.#phase === "thinking") this.#readThinking();
-    if (this.#phase === "thought") this.#skipGap();
-    if (this.#phase === "text") this.#readText();
+    if (this.#phase === "text") this.#readText(false);
     if (this.#phase === "call") this.#show.call("", this.#pending.length);
   }
 
@@ -63,21 +63,15 @@ export class ContentReader {
   /** The reply's parts, with the reasoning and calls that were in its text as parts of their own. */
   end(parts: readonly Part[]): Part[] {
     if (this.#phase === "thinking") this.#think(this.#take(this.#pending.length));
-    const tools = parts.some(({ type }) => type === "call") ? [] : this.#tools;
-    // Reasoning may try out a call.
-    const { closingTag } = recoverCalls(this.#pending, tools);
-    if (this.#mayBeThought && closingTag !== undefined) this.#closeAfter(closingTag);
-    const { text, calls } = recoverCalls(this.#pending, tools);
+    this.#readText(true, parts.some(({ type }) => type === "call") ? [] : this.#tools);
     this.#beginAnswer();
-    this.#show.text(text);
-    const answer = this.#text + text;
-    if (answer === this.#given) return [...parts];
+    if (this.#reasoning === undefined && this.#calls.length === 0) return [...parts];
 
     const lastText = parts.findLast(({ type }) => type === "text");
     const found: Part[] = [
-      { type: "reasoning", text: this.#reasoning.trim() },
-      { ...lastText, type: "text", text: calls.length > 0 ? answer.trimEnd() : answer },
-      ...calls,
+      { type: "reasoning", text: this.#reasoning?.trim() ?? "" },
+      { ...lastText, type: "text", text: this.#calls.length > 0 ? this.#text.trimEnd() : this.#text },
+      ...this.#calls,
     ];
     return parts.flatMap((part) => (part === lastText ? found : part.type === "text" ? [] : part));
   }
@@ -87,48 +81,60 @@ export class ContentReader {
     const tag = [THINK, END_THINK].find((each) => start.startsWith(each));
     if (tag) {
       this.#beginAnswer();
-      [this.#phase, this.#pending] = [tag === THINK ? "thinking" : "thought", start.slice(tag.length)];
+      [this.#phase, this.#pending] = ["thinking", tag === THINK ? start.slice(tag.length) : start];
     } else if (!THINK.startsWith(start) && !END_THINK.startsWith(start)) this.#phase = "text";
   }
 
   #readThinking(): void {
     const { at, mark } = findMark(this.#pending, [END_THINK]);
     this.#think(this.#take(at));
-    if (mark) [this.#phase, this.#pending] = ["thought", this.#pending.slice(END_THINK.length)];
+    if (!mark) return;
+    this.#take(mark.length);
+    this.#phase = "text";
   }
 
-  #skipGap(): void {
-    this.#pending = this.#pending.trimStart();
-    if (this.#pending) this.#phase = "text";
-  }
-
-  #readText(): void {
-    while (this.#phase === "text") {
-      const { at, mark } = findMark(this.#pending, MARKS);
-      this.#say(this.#take(at));
+  #readText(hasEnded: boolean, tools = this.#tools): void {
+    for (;;) {
+      const { at, mark } = findMark(this.#pending, this.#falseStarts > MOST_FALSE_STARTS ? [] : MARKS);
+      this.#say(this.#take(hasEnded && !mark ? this.#pending.length : at));
       if (!mark) return;
-      if (this.#quoting.quoted) this.#say(this.#take(1));
-      else if (OPENERS.includes(mark) && this.#tools.length > 0) this.#phase = "call";
-      else if (mark === END_THINK && this.#mayBeThought && !MENTION.test(this.#textEnd)) this.#closeAfter(0);
-      else {
+      const isSpokenOf = mark === END_THINK && MENTION.test(this.#read.slice(-MENTION_CHARS));
+      if (isSpokenOf || isQuoted(this.#text)) this.#passOver(mark);
+      else if (mark === END_THINK && this.#mayBeThought) this.#closeThought();
+      else if (!OPENERS.includes(mark) || this.#tools.length === 0) {
         // A later closing tag belongs to this opening one, or may be inside this call.
-        if (mark !== END_THINK) this.#beginAnswer();
-        this.#say(this.#take(1));
-      }
+        this.#beginAnswer();
+        this.#passOver(mark);
+      } else if (hasEnded) this.#readCall(mark, tools);
+      else break;
     }
+    this.#phase = "call";
   }
 
-  /** The text so far, and this much of what is pending, turn out to be reasoning. */
-  #closeAfter(length: number): void {
-    this.#reasoning = this.#text;
-    this.#think(this.#take(length));
+  #readCall(mark: string, tools: readonly ToolSpec[]): void {
+    const found = callAt(this.#pending, tools);
+    if (found && tools.some(({ name }) => name === found.name)) {
+      this.#calls.push({ type: "call", id: "", name: found.name, input: found.input });
+      this.#take(found.whole.length);
+      return;
+    }
+    // No call is looked for inside another tool's, but reasoning may have left that one unfinished.
+    this.#passOver(found?.whole.split(END_THINK, 1)[0] ?? mark);
+  }
+
+  #passOver(text: string): void {
+    this.#falseStarts++;
+    this.#say(this.#take(text.length));
+  }
+
+  /** All so far turns out to be reasoning, and so do the calls that it tried out. */
+  #closeThought(): void {
     // What was shown as text cannot be taken back, but it can be set apart.
     if (!this.#shownAsThought && this.#text) this.#show.text("\n\n");
-    [this.#text, this.#textEnd, this.#quoting] = ["", "", new Quoting()];
-    [this.#phase, this.#pending] = ["thought", this.#pending.slice(END_THINK.length)];
+    [this.#reasoning, this.#text, this.#calls] = [this.#read, "", []];
+    this.#take(END_THINK.length);
     this.lackedOpeningTag = true;
     this.#beginAnswer();
-    this.#skipGap();
   }
 
   /** From here on, text is the answer, and so is any that has come. */
@@ -140,20 +146,31 @@ export class ContentReader {
   #take(length: number): string {
     const taken = this.#pending.slice(0, length);
     this.#pending = this.#pending.slice(length);
+    this.#read += taken;
     return taken;
   }
 
   #think(text: string): void {
-    this.#reasoning += text;
+    this.#reasoning = (this.#reasoning ?? "") + text;
     this.#show.reasoning(text);
   }
 
-  #say(text: string): void {
+  #say(given: string): void {
+    const text = this.#reasoning !== undefined && !this.#text ? given.trimStart() : given;
     this.#text += text;
-    this.#textEnd = (this.#textEnd + text).slice(-MENTION_CHARS);
-    this.#quoting.read(text);
-    this.#show[this.#shownAsThought ? "reasoning" : "text"](text);
+    // The blank lines between calls are no part of the answer.
+    if (this.#calls.length === 0 || text.trim()) this.#show[this.#shownAsThought ? "reasoning" : "text"](text);
   }
+}
+
+/** The text and the calls in a whole reply whose reasoning has been taken out. The calls have no ids yet. */
+export function recoverCalls(printed: string, tools: readonly ToolSpec[]): { text: string; calls: Call[] } {
+  const reader = new ContentReader(tools, { text() {}, reasoning() {}, call() {} });
+  reader.addReasoning("");
+  reader.add(printed);
+  const parts = reader.end([textPart(printed)]);
+  const text = parts.find((part) => part.type === "text")?.text ?? "";
+  return { text, calls: parts.filter((part) => part.type === "call") };
 }
 
 /** Where the first mark starts, or what may turn out to be one when more has come; else the end of the text. */
@@ -163,6 +180,20 @@ function findMark(text: string, marks: readonly string[]): { at: number; mark?: 
     if (mark || marks.some((each) => each.startsWith(text.slice(at)))) return { at, mark };
   }
   return { at: text.length };
+}
+
+/** Whether what follows this Markdown is in a code fence, a code span or a quotation. */
+function isQuoted(before: string): boolean {
+  const lines = before.split("\n");
+  const last = lines.pop() ?? "";
+  let fence = "";
+  for (const line of lines) {
+    const [, mark = "", after = ""] = FENCE.exec(line.slice(0, LINE_START_CHARS)) ?? [];
+    if (!fence) fence = mark;
+    else if (mark.startsWith(fence) && !after.trim()) fence = "";
+  }
+  const span = (last.match(/`+/g) ?? [""]).reduce((open, ticks) => (open === ticks ? "" : open || ticks));
+  return fence !== "" || span !== "" || /^\s*(>|~~~)/.test(last);
 }
 
 type Groups = Record<string, string | undefined>;
@@ -210,43 +241,6 @@ const FORMS: readonly Form[] = [
     read: ({ name = "", body = "" }) => ({ name, input: body.trim() }),
   },
 ];
-
-/**
- * Takes out of `printed` each call that names a declared tool and is not quoted. The calls have no ids yet.
- * `closingTag` is where the first `</think>` stands that is not in one of them, quoted or spoken of.
- */
-export function recoverCalls(
-  printed: string,
-  tools: readonly ToolSpec[],
-): { text: string; calls: Call[]; closingTag: number | undefined } {
-  const quoting = new Quoting();
-  const calls: Call[] = [];
-  let closingTag: number | undefined;
-  let text = "";
-  let done = 0;
-  let falseStarts = 0;
-  for (const { index } of printed.matchAll(/[<[]/g)) {
-    const mark = MARKS.find((each) => printed.startsWith(each, index));
-    if (index < done || !mark) continue;
-    const before = printed.slice(done, index);
-    [text, done] = [text + before, index];
-    if (quoting.read(before).quoted) continue;
-    if (mark === END_THINK && !MENTION.test(before.slice(-MENTION_CHARS))) closingTag ??= index;
-    if (!OPENERS.includes(mark) || falseStarts > MOST_FALSE_STARTS) continue;
-    const found = callAt(printed.slice(index), tools);
-    if (!found) falseStarts++;
-    else if (tools.some(({ name }) => name === found.name)) {
-      calls.push({ type: "call", id: "", name: found.name, input: found.input });
-      done += found.whole.length;
-    } else {
-      // No call is looked for inside another tool's, but reasoning may have left that one unfinished.
-      const [skipped = ""] = found.whole.split(END_THINK, 1);
-      [text, done] = [text + skipped, done + skipped.length];
-    }
-  }
-  text += printed.slice(done);
-  return { text: calls.length > 0 ? text.trimEnd() : text, calls, closingTag };
-}
 
 function callAt(text: string, tools: readonly ToolSpec[]): (Printed & { whole: string }) | undefined {
   for (const { pattern, read } of FORMS) {
@@ -297,41 +291,4 @@ function inputOf(pairs: readonly RegExpMatchArray[], name: string, tools: readon
     return [key.trim(), value === undefined ? raw : value];
   });
   return JSON.stringify(Object.fromEntries(entries));
-}
-
-/** Follows Markdown as it arrives, to tell whether what comes next is in a code fence, a code span or a quotation. */
-class Quoting {
-  #fence = "";
-  #lineStart = "";
-  /** How many backticks opened the code span, and how many have just been read. */
-  #span = 0;
-  #ticks = 0;
-
-  read(text: string): this {
-    for (const character of text) {
-      if (character === "\n") {
-        this.#endLine();
-        continue;
-      }
-      if (this.#lineStart.length < LINE_START_CHARS) this.#lineStart += character;
-      if (character === "`") this.#ticks++;
-      else [this.#span, this.#ticks] = [this.#spanNow(), 0];
-    }
-    return this;
-  }
-
-  get quoted(): boolean {
-    return this.#fence !== "" || this.#spanNow() > 0 || /^\s*(>|~~~)/.test(this.#lineStart);
-  }
-
-  #spanNow(): number {
-    return this.#span === this.#ticks ? 0 : this.#span || this.#ticks;
-  }
-
-  #endLine(): void {
-    const [, mark = "", after = ""] = /^\s*(?:[-*] |\d+\. )?(`{3,}(?!.*`)|~{3,})(.*)/.exec(this.#lineStart) ?? [];
-    if (!this.#fence) this.#fence = mark;
-    else if (mark.startsWith(this.#fence) && !after.trim()) this.#fence = "";
-    [this.#lineStart, this.#span, this.#ticks] = ["", 0, 0];
-  }
 }

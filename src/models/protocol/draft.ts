@@ -1,4 +1,4 @@
-import type { Call, Part, Reply, Usage } from "../../kernel/message.ts";
+import type { Part, Reply, Usage } from "../../kernel/message.ts";
 import type { ModelRequest } from "../../kernel/model.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { ModelError } from "../../util/errors.ts";
@@ -37,10 +37,9 @@ export interface Deltas {
   call(name: string, chars: number): void;
 }
 
-/** Where a reader puts the pieces of a reply, to be shown and counted. */
-export interface DraftStream extends Pick<WireStream, "alive">, Pick<Deltas, "text" | "reasoning"> {
-  /** Also adds the piece to the call. */
-  input(call: Pick<Call, "name" | "input">, piece: string): void;
+export interface DraftStream extends Pick<WireStream, "alive"> {
+  /** Adds a piece to a part's text or arguments, and has it shown and counted. */
+  extend(part: Part, piece: string): void;
 }
 
 /** Shows a reply as it arrives. The first half of a surrogate pair waits for the second. */

@@ -133,24 +133,16 @@ function addPart(parts: Part[], part: Google.Part, stream: DraftStream): void {
   if (functionCall) {
     const { id = "", name = "", args } = functionCall;
     const call: Part = { type: "call", id, name, input: "", state: { ...(id && { id }), ...signed?.state } };
-    stream.input(call, JSON.stringify(args ?? {}));
+    stream.extend(call, JSON.stringify(args ?? {}));
     parts.push(call);
     return;
   }
   const type = thought ? "reasoning" : "text";
   const last = parts.at(-1);
-  stream[type](text);
-  if (last?.type === type && !last.state && !signed) last.text += text;
-  else if (text) parts.push({ type, text: takeHalfPair(last, text), ...signed });
+  const next: Part = last?.type === type && !last.state && !signed ? last : { type, text: "", ...signed };
+  stream.extend(next, text);
+  if (text && next !== last) parts.push(next);
   else if (signed) parts.push({ type: "opaque", ...signed });
-}
-
-/** A character that was split between two parts moves whole into the second. */
-function takeHalfPair(last: Part | undefined, text: string): string {
-  if (!last || !("text" in last) || !/[\ud800-\udbff]/.test(last.text.slice(-1))) return text;
-  const half = last.text.slice(-1);
-  last.text = last.text.slice(0, -1);
-  return half + text;
 }
 
 function stopOf({ finishReason }: Google.Candidate): Reply["stop"] {

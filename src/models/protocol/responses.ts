@@ -89,7 +89,8 @@ function canGoBack(reasoning: SentPart): boolean {
 async function readEvents(events: AsyncIterable<StreamEvent>, stream: DraftStream): Promise<Draft> {
   // Only finished items are kept: encrypted reasoning may be partial before that.
   const items: OutputItem[] = [];
-  let call = { name: "", input: "" };
+  let call: Part = { type: "call", id: "", name: "", input: "" };
+  const show = (type: "text" | "reasoning", piece: string): void => stream.extend({ type, text: "" }, piece);
   let last: OpenAI.Responses.Response | undefined;
   let stop: Reply["stop"] | undefined;
 
@@ -98,20 +99,20 @@ async function readEvents(events: AsyncIterable<StreamEvent>, stream: DraftStrea
     switch (event.type) {
       case "response.output_text.delta":
       case "response.refusal.delta":
-        stream.text(event.delta);
+        show("text", event.delta);
         break;
       case "response.reasoning_summary_part.added":
-        if (event.summary_index > 0) stream.reasoning("\n\n");
+        if (event.summary_index > 0) show("reasoning", "\n\n");
         break;
       case "response.reasoning_summary_text.delta":
       case "response.reasoning_text.delta":
-        stream.reasoning(event.delta);
+        show("reasoning", event.delta);
         break;
       case "response.output_item.added":
-        if (event.item.type === "function_call") call = { name: stringOf(event.item.name), input: "" };
+        if (event.item.type === "function_call") call = { ...call, name: stringOf(event.item.name), input: "" };
         break;
       case "response.function_call_arguments.delta":
-        stream.input(call, event.delta);
+        stream.extend(call, event.delta);
         break;
       case "response.output_item.done":
         items.push(event.item);
@@ -130,7 +131,7 @@ async function readEvents(events: AsyncIterable<StreamEvent>, stream: DraftStrea
   // A call that was cut off gets its `done` events too.
   if (stop === "end" && output.some((item) => objectOf(item).status === "incomplete")) stop = "length";
   const stopReason = last?.incomplete_details?.reason;
-  return { parts: output.flatMap(partsOf), stop, stopReason, usage: usageOf(last?.usage ?? {}) };
+  return { parts: output.flatMap(partsOf), stop, stopReason, usage: usageOf(last?.usage) };
 }
 
 function whyIncomplete({ incomplete_details }: OpenAI.Responses.Response): Reply["stop"] {
@@ -154,15 +155,11 @@ function partsOf(item: OutputItem): Part[] {
   return [{ type: "reasoning", text, state: objectOf(item) }];
 }
 
-function usageOf({
-  input_tokens,
-  input_tokens_details,
-  output_tokens,
-}: Partial<OpenAI.Responses.ResponseUsage>): Usage {
+function usageOf(usage: OpenAI.Responses.Response["usage"]): Usage {
   return {
-    input: input_tokens ?? 0,
-    cached: input_tokens_details?.cached_tokens ?? 0,
-    cacheWrite: input_tokens_details?.cache_write_tokens ?? 0,
-    output: output_tokens ?? 0,
+    input: usage?.input_tokens ?? 0,
+    cached: usage?.input_tokens_details?.cached_tokens ?? 0,
+    cacheWrite: usage?.input_tokens_details?.cache_write_tokens ?? 0,
+    output: usage?.output_tokens ?? 0,
   };
 }

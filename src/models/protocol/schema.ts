@@ -6,11 +6,13 @@ import { isObject, listOf, objectOf } from "../../util/json.ts";
 /** `plain` is for the servers that take any JSON Schema with a plain object at its root. */
 export type SchemaDialect = "plain" | "gemini" | "moonshot";
 
-const SHARED_KEYWORDS = "type description enum items minItems maxItems minimum maximum anyOf properties required";
-const KEYWORDS = {
-  gemini: `${SHARED_KEYWORDS} additionalProperties format title prefixItems`.split(" "),
-  moonshot: `${SHARED_KEYWORDS} additionalProperties minLength maxLength`.split(" "),
+/** The keywords that pass as they are, by the type that they apply to. Gemini and Moonshot differ only for strings. */
+const BOUNDS: Readonly<Record<string, readonly string[]>> = {
+  array: ["minItems", "maxItems"],
+  number: ["minimum", "maximum"],
+  integer: ["minimum", "maximum"],
 };
+const STRING_BOUNDS = { gemini: ["format"], moonshot: ["minLength", "maxLength"] };
 const MOONSHOT_BRANCHES = 10;
 const ANY_TYPE = /^(string|number|integer|boolean|object|array|null)$/;
 const ANY_VALUE = { anyOf: ["string", "number", "boolean", "object", "array", "null"].map((type) => ({ type })) };
@@ -88,19 +90,19 @@ function restricted(given: JsonObject, dialect: "gemini" | "moonshot"): JsonObje
   const [type] = types;
   if (!type) return { ...(dialect === "moonshot" && ANY_VALUE), ...described };
 
-  const out: Record<string, Json | undefined> = { type, ...described };
-  for (const [key, value] of Object.entries(node)) {
-    if (KEYWORDS[dialect].includes(key) && appliesTo(key, type)) out[key] ??= value;
-  }
-  const values = listOf(out.enum).filter((value) => fits(value, type));
-  out.enum = values.length > 0 ? values : undefined;
-  const properties = mapValues(objectOf(out.properties), inner);
-  if (out.properties) out.properties = properties;
-  if (out.required) out.required = listOf(out.required).filter((name) => Object.hasOwn(properties, String(name)));
-  if (out.items) out.items = inner(out.items);
-  if (out.prefixItems) out.prefixItems = listOf(out.prefixItems).map(inner);
-  if (isObject(out.additionalProperties)) out.additionalProperties = inner(out.additionalProperties);
-  return out;
+  const bounds = type === "string" ? STRING_BOUNDS[dialect] : (BOUNDS[type] ?? []);
+  const values = listOf(node.enum).filter((value) => value !== null && fits(value, type));
+  const plain = { type, ...described, ...Object.fromEntries(bounds.map((key) => [key, node[key]])) };
+  if (type === "array") return { ...plain, items: inner(node.items) };
+  if (type !== "object") return { ...plain, enum: values.length > 0 ? values : undefined };
+  const { required, additionalProperties: others } = node;
+  const properties = node.properties && mapValues(objectOf(node.properties), inner);
+  return {
+    ...plain,
+    properties,
+    required: required && listOf(required).filter((name) => Object.hasOwn(objectOf(properties), String(name))),
+    additionalProperties: isObject(others) ? inner(others) : others,
+  };
 }
 
 /** The types that a node's values can have, worked out from its other keywords when it does not say. */
@@ -119,14 +121,6 @@ function typeOfValue(value: Json): string {
 
 function fits(value: Json, type: string): boolean {
   return type === "integer" ? Number.isInteger(value) : typeOfValue(value) === type;
-}
-
-function appliesTo(keyword: string, type: string): boolean {
-  if (/properties|required/i.test(keyword)) return type === "object";
-  if (/items/i.test(keyword)) return type === "array";
-  if (/Length|format/.test(keyword)) return type === "string";
-  if (/imum/.test(keyword)) return type === "number" || type === "integer";
-  return type !== "null";
 }
 
 /** A schema with no `$ref` or `allOf`, and a plain object at its root. What it throws says why there is none. */
