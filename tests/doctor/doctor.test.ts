@@ -139,6 +139,6 @@ test("other agents' set-up is pointed out by name, however it was saved, until i
     "~/.claude.json has MCP servers that are not used: github, db",
     "~/.codex/config.toml has MCP servers that are not used: docs, a b",
   ]);
-  expect(on["Other agents"]).toContain('Copy "hooks" as it is to ~/.config/zencode/config.jsonc');
+  expect(on["Other agents"]).toContain('Copy them to "hooks" in ~/.config/zencode/config.jsonc, as they are');
   expect(stdout).not.toContain("hunter2");
 });
