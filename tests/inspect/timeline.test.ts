@@ -141,6 +141,15 @@ test("waiting is not tool time, parallel calls overlap, and subagents, undos and
   expect(promptsOf(timeline, failed.last).at(-1)).toBe("Fails.");
 });
 
+test("calls that ZenCode made for a weak model are under a row of their own, and are no step", async () => {
+  const pages = { "/api/ps": { models: [] }, "/api/show": { capabilities: ["completion"] } };
+  const [work, model] = [project({ "colour.txt": "teal\n" }), await startModel(["Answer: Teal."], { pages })];
+  await work.run(["-p", "Which colour is in colour.txt?", ...model.args]);
+  const { timeline, steps } = await inspect(work);
+  const read = timeline.rows.find((row) => row.kind === "call" && row.name === "read_file");
+  expect([timeline.rows[read.parent].kind, read.status, steps.length]).toEqual(["ownCalls", "ok", 1]);
+});
+
 test("time is counted once, and waiting wins over the model, which wins over tools", () => {
   const kinds = ["wait", "model", "tool"];
   const span = fc.tuple(fc.constantFrom(...kinds, "subagent"), fc.nat(30), fc.nat(10));

@@ -216,7 +216,7 @@ describe.skipIf(lacksProgram("bwrap"))("the check", () => {
     ui.type("\r");
     await ui.see("npm test now runs");
     await ui.enter("/verify test -f b");
-    await ui.see("it failed before this turn too");
+    await ui.see("already failing before this turn");
     await ui.see("Not verified");
     await ui.turn("Make b.");
     await ui.see("check passed");

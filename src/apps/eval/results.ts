@@ -5,7 +5,7 @@ import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { entriesOf, makePrivateFolder, orNothing, readTypedFile, writeAtomic } from "../../host/files.ts";
 import type { Entry } from "../../kernel/event.ts";
-import { addCost, addUsage, NO_USAGE, type Usage } from "../../kernel/message.ts";
+import { AGENT_ORIGIN, addCost, addUsage, NO_USAGE, type Usage } from "../../kernel/message.ts";
 import type { TurnResult, TurnStatus } from "../../kernel/outcome.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
@@ -59,7 +59,7 @@ export function recordOf(key: RunKey, { passed, checkOutput, ms, turn, entries }
     .filter(({ status }) => status === "error" || status === "denied")
     .map(({ name, status, fault }) => (fault === "unknown_tool" ? fault : `${name}:${fault ?? status}`));
   const { status, error, usage, costUsd } = turn;
-  const steps = messages.filter(({ role }) => role === "assistant").length;
+  const steps = messages.filter((message) => message.role === "assistant" && message.origin !== AGENT_ORIGIN).length;
   const ending = status === "aborted" ? "timeout" : status;
   return {
     format: FORMAT,

@@ -2,7 +2,15 @@ import { orNothing } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
 import type { FileChange, FileDiff } from "../../kernel/change.ts";
 import { type Entry, TURN_TITLE_LENGTH } from "../../kernel/event.ts";
-import type { Call as CallPart, Content, Message, Part, Reply, Result } from "../../kernel/message.ts";
+import {
+  AGENT_ORIGIN,
+  type Call as CallPart,
+  type Content,
+  type Message,
+  type Part,
+  type Reply,
+  type Result,
+} from "../../kernel/message.ts";
 import { History } from "../../kernel/session/history.ts";
 import { readLog, type WholeLog } from "../../kernel/session/session.ts";
 import { idsIn, readBlob } from "../../kernel/session/store.ts";
@@ -83,11 +91,11 @@ async function addThread(shared: Shared, { entries, damage }: WholeLog, caller?:
     return { setup, history: positionOf(messages), length: ids.length };
   }
 
-  async function addCall(part: CallPart, ofStep: readonly Entry[]): Promise<void> {
+  async function addCall(part: CallPart, ofStep: readonly Entry[], under: number): Promise<void> {
     const own = ofStep.filter((entry) => callIdOf(entry) === part.id);
     for (const entry of own) told.add(entry);
     const call = { part, entries: own, result: own.map(messageIn).find((message) => message?.role === "tool") };
-    const row = add(await callRow(shared, call), spansOf(call), lastStep);
+    const row = add(await callRow(shared, call), spansOf(call), under);
     const id = own.find((entry) => entry.type === "subagent")?.sessionId;
     if (id === undefined || caller !== undefined) return;
     if (idsIn(paths.projectDir, "subagents").includes(id))
@@ -95,15 +103,20 @@ async function addThread(shared: Shared, { entries, damage }: WholeLog, caller?:
     timeline.warnings.push(`The log of subagent ${id} is missing, so its steps and cost are left out.`);
   }
 
-  async function addStep(message: Reply, index: number): Promise<void> {
-    const { usage, costUsd, stop, timing, parts } = message;
+  function addStep(message: Reply): number {
+    const { usage, costUsd, stop, timing } = message;
     const past = { number: ++steps, previous: lastStep, edits: edits.splice(0), request: nextRequest() };
     const spans: Span[] = timing ? [{ kind: "model", start: timing.start, end: timing.start + timing.ms }] : [];
     lastStep = add({ kind: "step", ...past, reply: idOf(message), stop, usage, costUsd }, spans);
+    return lastStep;
+  }
+
+  async function addReply(message: Reply, index: number): Promise<void> {
+    const row = message.origin === AGENT_ORIGIN ? add({ kind: "ownCalls" }) : addStep(message);
     // A later step may use the same call ids.
     let end = index + 1;
     while (end < entries.length && messageIn(entries[end])?.role !== "assistant") end++;
-    for (const part of parts) if (part.type === "call") await addCall(part, entries.slice(index, end));
+    for (const part of message.parts) if (part.type === "call") await addCall(part, entries.slice(index, end), row);
   }
 
   async function addEntry(entry: Entry, index: number): Promise<unknown> {
@@ -126,7 +139,7 @@ async function addThread(shared: Shared, { entries, damage }: WholeLog, caller?:
         return;
       }
       case "message":
-        if (entry.message.role === "assistant") return addStep(entry.message, index);
+        if (entry.message.role === "assistant") return addReply(entry.message, index);
         return add({ kind: "message", message: idOf(entry.message) });
       case "context": {
         const tools = entry.tools.length > 0 ? tokensIn(JSON.stringify(entry.tools)) : 0;

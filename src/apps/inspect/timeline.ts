@@ -89,6 +89,7 @@ export type RowContent =
   | (Omit<CompactionRecord, "masks"> & { kind: "compaction"; masks: number })
   | (Spending & { kind: "attempts" })
   | { kind: "message"; message: MessageId }
+  | { kind: "ownCalls" }
   | { kind: "partial"; text: string }
   | { kind: "undo" | "redo" | "change"; target: number; changes: Changes; left: readonly string[] }
   | { kind: "rewind"; target: number };

@@ -46,6 +46,8 @@ export function viewOf(page: PageModel, row: RowNode): View {
       const name = MESSAGE_NAMES[page.message(row.message).from];
       return { name, text: page.textOf(row.message), sections: { Text: row.message } };
     }
+    case "ownCalls":
+      return { name: "ZenCode", text: "made these calls for the model, with no request" };
     case "setup":
       return {
         name: "Setup",
