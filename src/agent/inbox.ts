@@ -1,3 +1,5 @@
+import { EventEmitter, once } from "node:events";
+import { Readable } from "node:stream";
 import type { AgentEvent } from "../kernel/event.ts";
 import type { Sent } from "../kernel/loop.ts";
 import type { UserMessage } from "../kernel/message.ts";
@@ -12,11 +14,10 @@ type Typed = { message?: UserMessage; settle(delivered: boolean): void };
 
 /** What the user loop reads: prompts in the order sent, and messages typed while a turn runs. */
 export class Inbox implements AsyncIterable<Sent> {
-  readonly #waiting: Item[] = [];
+  readonly #waiting = new Readable({ objectMode: true, read() {} });
   readonly #unfinished = new Set<AbortController>();
   #typed: Typed[] = [];
   #events: EventQueue | undefined;
-  #wake: (() => void) | undefined;
   #closed = false;
 
   send(prompt: Prompt, given?: AbortSignal): Turn {
@@ -59,7 +60,6 @@ export class Inbox implements AsyncIterable<Sent> {
     if (given?.aborted) abort();
     given?.addEventListener("abort", abort);
     this.#unfinished.add(controller);
-    this.#wake?.();
     const finish = (): void => {
       given?.removeEventListener("abort", abort);
       this.#unfinished.delete(controller);
@@ -96,21 +96,14 @@ export class Inbox implements AsyncIterable<Sent> {
   close(): void {
     this.#closed = true;
     for (const controller of this.#unfinished) controller.abort();
-    this.#wake?.();
+    this.#waiting.push(null);
   }
 
   async *[Symbol.asyncIterator](): AsyncIterator<Sent> {
-    while (this.#waiting.length > 0 || !this.#closed) {
-      const next = this.#waiting.shift() ?? (() => this.#arrival());
+    for await (const next of this.#waiting as AsyncIterable<Item>) {
       const sent = await next();
       if (sent) yield sent;
     }
-  }
-
-  #arrival(): Promise<undefined> {
-    return new Promise((resolve) => {
-      this.#wake = () => resolve(undefined);
-    });
   }
 }
 
@@ -120,7 +113,7 @@ const UNREAD_OUTPUT = 64 * 1024;
 /** Holds a turn's events for a reader who may be slow or absent. Unread deltas merge, so the turn never waits. */
 class EventQueue implements AsyncIterable<AgentEvent> {
   #unread: AgentEvent[] = [];
-  #wake: (() => void) | undefined;
+  readonly #changes = new EventEmitter();
   #ended = false;
   #reading = false;
 
@@ -130,12 +123,12 @@ class EventQueue implements AsyncIterable<AgentEvent> {
     const joined = last && merged(last, event);
     if (joined) this.#unread.pop();
     this.#unread.push(joined ?? event);
-    this.#wake?.();
+    this.#changes.emit("change");
   }
 
   end(): void {
     this.#ended = true;
-    this.#wake?.();
+    this.#changes.emit("change");
   }
 
   async *[Symbol.asyncIterator](): AsyncIterator<AgentEvent> {
@@ -144,10 +137,7 @@ class EventQueue implements AsyncIterable<AgentEvent> {
     try {
       while (this.#unread.length > 0 || !this.#ended) {
         if (this.#unread.length > 0) yield* this.#unread.splice(0);
-        else
-          await new Promise<void>((wake) => {
-            this.#wake = wake;
-          });
+        else await once(this.#changes, "change");
       }
     } finally {
       this.#reading = false;

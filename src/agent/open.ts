@@ -49,8 +49,11 @@ export async function openWithFeatures(
   const emit = (event: AgentEvent): void => onEvent(maskRecord(event, keys.values()));
   const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
   project.warnings.forEach(warn);
-  const models = await openModels({ paths, settings, keys, emit }, options.apiKey);
-  const model = models.current;
+  const modelContext = { paths, settings, keys, emit };
+  const { baseUrl, contextWindow, thinking } = settings;
+  let choice: Choice = { model: settings.model, baseUrl, contextWindow, thinking, apiKey: options.apiKey };
+  let currentModel = await openModel(modelContext, choice);
+  const model = (): Model => currentModel;
   let currentMode: Mode = settings.mode ?? "auto";
   const mode = (): Mode => currentMode;
 
@@ -80,7 +83,11 @@ export async function openWithFeatures(
     checkAgentOptions(changes);
     const { mode: newMode, ...modelChanges } = overridesFrom(changes);
     if (Object.keys(modelChanges).length > 0 || changes.apiKey !== undefined) {
-      await models.switchTo({ ...modelChanges, apiKey: changes.apiKey });
+      const previous = currentModel;
+      const next = choiceAfter(choice, previous, { ...modelChanges, apiKey: changes.apiKey });
+      currentModel = await openModel(modelContext, next); // if the new choice cannot be used, the old one stays
+      choice = next;
+      await previous.close?.();
     }
     currentMode = newMode ?? currentMode;
   }
@@ -99,7 +106,7 @@ export async function openWithFeatures(
       interactive: harness.interactive ?? false,
       isCopy: harness.copyOf !== undefined,
       mode,
-      openModel: models.open,
+      openModel: (id) => openModel(modelContext, choiceAfter(choice, model(), { model: id })),
     };
     const kernel = new Kernel(environment, { session, emit, model, steering }, options);
     parts = kernel.parts;
@@ -126,48 +133,22 @@ function checkWanted({ host, parts }: Kernel, { builtinTools = [], verify, exten
   if (extensions && host.settings.features?.extensions === false) throw turnedOff("extensions");
 }
 
-/** The model that an agent is on, and the way to others. */
-interface Models {
-  current(): Model;
-  /** Another one beside it, which the caller closes. */
-  open(id: string): Promise<Model>;
-  /** If the new choice cannot be used, the old one stays. */
-  switchTo(changes: Partial<Choice>): Promise<void>;
-}
-
-type ModelNeeds = Pick<Environment, "paths" | "settings" | "keys"> & { emit(progress: Progress): void };
+type ModelContext = Pick<Environment, "paths" | "settings" | "keys"> & { emit(progress: Progress): void };
 type Choice = ModelChoice & { apiKey: string | undefined };
 
-async function openModels(needs: ModelNeeds, apiKey: string | undefined): Promise<Models> {
-  const { model: id, baseUrl, contextWindow, thinking, maxCost } = needs.settings;
-  let choice: Choice = { model: id, baseUrl, contextWindow, thinking, apiKey };
-  let model = await open(choice);
+async function openModel(context: ModelContext, choice: Choice): Promise<Model> {
+  const model = await resolveModel({ ...context, ...choice });
+  if (context.settings.maxCost === undefined || model.hasPrice) return model;
+  throw new ConfigError(
+    `The price of ${model.id} is unknown, so a cost limit cannot be kept. Remove the limit, or give the model a price under "providers" in settings.`,
+  );
+}
 
-  async function open(wanted: Choice): Promise<Model> {
-    const opened = await resolveModel({ ...needs, ...wanted });
-    if (maxCost === undefined || opened.hasPrice) return opened;
-    throw new ConfigError(
-      `The price of ${opened.id} is unknown, so a cost limit cannot be kept. Remove the limit, or give the model a price under "providers" in settings.`,
-    );
-  }
-
-  /** An address, key or window that was given for one provider must not follow the session to another. */
-  function choiceAfter(changes: Partial<Choice>): Choice {
-    const stays = providerOf(changes.model ?? model.id) === providerOf(model.id);
-    const kept: Partial<Choice> = stays ? choice : { thinking: choice.thinking };
-    return { ...kept, model: model.id, ...changes, apiKey: changes.apiKey ?? kept.apiKey };
-  }
-
-  return {
-    current: () => model,
-    open: (other) => open(choiceAfter({ model: other })),
-    async switchTo(changes) {
-      const [next, previous] = [choiceAfter(changes), model];
-      model = await open(next);
-      choice = next;
-      await previous.close?.();
-    },
-  };
+/** An address, key or window that was given for one provider must not follow the session to another. */
+function choiceAfter(choice: Choice, model: Model, changes: Partial<Choice>): Choice {
+  const stays = providerOf(changes.model ?? model.id) === providerOf(model.id);
+  const kept: Partial<Choice> = stays ? choice : { thinking: choice.thinking };
+  return { ...kept, model: model.id, ...changes, apiKey: changes.apiKey ?? kept.apiKey };
 }
 
 function providerOf(model: string): string | undefined {

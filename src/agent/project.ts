@@ -52,7 +52,7 @@ export function withoutFeatures(settings: Settings, names: readonly string[]): S
   return merge(settings, { features: Object.fromEntries(names.map((name) => [name, false])) });
 }
 
-export interface FolderTrust {
+interface FolderTrust {
   workspace: string;
   state: Trust;
   /** Each setting that takes effect only with trust, as a line to show. */

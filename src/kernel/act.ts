@@ -3,6 +3,7 @@
 import { setMaxListeners } from "node:events";
 import { maskAll, masking } from "../host/mask.ts";
 import { outputLimit, shorten } from "../host/output.ts";
+import { within } from "../host/within.ts";
 import { messageOf } from "../util/errors.ts";
 import type { Kernel } from "./compose.ts";
 import type { FeatureHost, FeatureLoop } from "./feature.ts";
@@ -13,6 +14,7 @@ import type { Live, Output, Planned } from "./tool.ts";
 
 /** How long a call gets to stop after an abort. */
 const GRACE_MS = 2000;
+const DID_NOT_STOP = "Interrupted, but it did not stop. Its effects are unknown.";
 
 /** Reads overlap; any other call runs alone, in order. Whatever happens, the call gets a result. */
 export function schedule({ stragglers }: Kernel, loop: FeatureLoop): Wrapper<Call, Result> {
@@ -31,7 +33,12 @@ export function schedule({ stragglers }: Kernel, loop: FeatureLoop): Wrapper<Cal
           ? resultOf(call, "aborted", "Interrupted.")
           : resultOf(call, "error", messageOf(error), "failed"),
       );
-      const result = await orUnknown(call, running, signal, stragglers);
+      const ended = (await within(running, Number.POSITIVE_INFINITY, signal)) || (await within(running, GRACE_MS));
+      if (!ended) {
+        stragglers.add(running);
+        running.then(() => stragglers.delete(running));
+      }
+      const result = ended ? await running : resultOf(call, "unknown", DID_NOT_STOP);
       denied ||= result.status === "denied";
       return { ...result, timing: { start, ms: Date.now() - start } };
     }
@@ -51,32 +58,6 @@ export function schedule({ stragglers }: Kernel, loop: FeatureLoop): Wrapper<Cal
       return result;
     };
   };
-}
-
-function orUnknown(
-  call: Call,
-  running: Promise<Result>,
-  signal: AbortSignal,
-  stragglers: Set<Promise<unknown>>,
-): Promise<Result> {
-  return new Promise((resolve) => {
-    let timer: NodeJS.Timeout | undefined;
-    const giveUp = (): void => {
-      stragglers.add(running);
-      resolve(resultOf(call, "unknown", "Interrupted, but it did not stop. Its effects are unknown."));
-    };
-    const startTimer = (): void => {
-      timer = setTimeout(giveUp, GRACE_MS);
-    };
-    if (signal.aborted) startTimer();
-    else signal.addEventListener("abort", startTimer);
-    running.then((result) => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", startTimer);
-      stragglers.delete(running);
-      resolve(result);
-    });
-  });
 }
 
 /** Puts a call on disk before its side effects, so that after a crash "may have run" differs from "never ran". */

@@ -30,10 +30,7 @@ export function readArguments(tool: Tool, raw: string, calledAs = tool.name): Ar
 
   // To run without `dry_run: true` or `append: true` would do what was not asked for.
   const weighty = [...strays].flatMap(([name, value]) => (value === false || tool.readOnly ? [] : [name]));
-  if (weighty.length > 0) {
-    const takes = `${tool.name} takes ${outline(parameters)}.`;
-    throw new Error(`Not run: bad arguments.\n- ${tool.name} cannot use ${weighty.join(", ")}.\n${takes}`);
-  }
+  if (weighty.length > 0) throw new Error(badArguments(tool, [`- ${tool.name} cannot use ${weighty.join(", ")}.`]));
   return { input, unused: [...strays.keys()] };
 }
 
@@ -96,5 +93,9 @@ export async function schemaProblems(tool: ToolSpec, input: JsonObject): Promise
     const where = instanceLocation.slice(2).replaceAll("/", ".");
     return `- ${where ? `${where}: ` : ""}${error.replace(/^Instance /, "")}`;
   });
-  return `Not run: bad arguments.\n${lines.join("\n")}\n${tool.name} takes ${outline(tool.parameters)}.`;
+  return badArguments(tool, lines);
+}
+
+function badArguments({ name, parameters }: ToolSpec, lines: readonly string[]): string {
+  return `Not run: bad arguments.\n${lines.join("\n")}\n${name} takes ${outline(parameters)}.`;
 }

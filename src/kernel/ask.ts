@@ -20,7 +20,7 @@ const CHANGED = "This has changed since the session began, and replaces its earl
  */
 export function logContext(kernel: Kernel, loop: FeatureLoop, own: readonly string[]): Wrapper<void, Reply> {
   const { session } = loop;
-  let checked: { messages: readonly Message[]; tools: readonly Tool[] } | undefined;
+  let checked: readonly unknown[] = [];
 
   async function log(): Promise<void> {
     const logged = session.context();
@@ -29,7 +29,8 @@ export function logContext(kernel: Kernel, loop: FeatureLoop, own: readonly stri
     const opening = kernel.options.systemPrompt ?? builtinPrompt(kernel.host.workspace, loop.model());
     const system = logged?.system ?? [opening, ...sections].join("\n\n").toWellFormed();
     const tools = specsOf(loop.tools());
-    if (modelChanged() || JSON.stringify(logged?.tools) !== JSON.stringify(tools)) {
+    const modelChanged = logged?.model !== id || logged.contextWindow !== contextWindow;
+    if (modelChanged || JSON.stringify(logged?.tools) !== JSON.stringify(tools)) {
       session.append({ type: "context", model: id, contextWindow, system, tools });
     }
     const told = session.messages().filter((message) => message.role === "user" && message.kind === "section");
@@ -38,19 +39,13 @@ export function logContext(kernel: Kernel, loop: FeatureLoop, own: readonly stri
     }
   }
 
-  function modelChanged(): boolean {
-    const [logged, model] = [session.context(), loop.model()];
-    return logged?.model !== model.id || logged.contextWindow !== model.contextWindow;
-  }
-
   return (next) => async (_, signal) => {
     kernel.host.budget.check();
     await loop.model().prepare?.(signal);
     // The history is a new array only after a rewind or a compaction, so most steps skip this.
-    const [messages, tools] = [session.messages(), loop.tools()];
-    const sameTools = checked?.tools.length === tools.length && tools.every((tool, at) => tool === checked?.tools[at]);
-    if (checked?.messages !== messages || !sameTools || modelChanged()) await log();
-    checked = { messages, tools };
+    const inputs = [session.messages(), loop.model().id, loop.model().contextWindow, ...loop.tools()];
+    if (inputs.length !== checked.length || inputs.some((input, at) => input !== checked[at])) await log();
+    checked = inputs;
     return next(undefined, signal);
   };
 }

@@ -10,7 +10,7 @@ const MAX_BRANCHES = 64;
 /** An object's JSON is never what these were meant to hold. */
 const NEVER_JSON = /^(path|command|url|glob)$/;
 
-export interface Fitting {
+interface Fitting {
   /** The schema that `$ref` starts from. */
   root: JsonObject;
   /** Whether the numbers can be written out again just as they were sent, which `1.10` cannot. */

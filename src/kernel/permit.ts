@@ -1,4 +1,5 @@
 import { maskAll } from "../host/mask.ts";
+import { within } from "../host/within.ts";
 import {
   flagsFor,
   type Objection,
@@ -72,7 +73,11 @@ export async function authorize(
       { callId: call.id, tool: call.name, title, reason: asked.reason, effects, preview, always },
       host.keys.values(),
     );
-    const answer = await answerTo(request, approver, signal);
+    signal.throwIfAborted();
+    const answering = answerTo(request, approver, signal);
+    // An answer that comes after the signal is ignored.
+    if (!(await within(answering, Number.POSITIVE_INFINITY, signal))) throw signal.reason;
+    const answer = await answering;
     const decision = answer.decision === "always" && !always ? "once" : answer.decision;
     loop.session.append({ type: "approval", callId: call.id, title, decision, reason: answer.reason });
     if (decision === "deny") {
@@ -105,22 +110,16 @@ function withOpinions(verdict: Verdict, opinions: readonly Opinion[]): Verdict {
   return opinions.length > 0 && verdict.decision === "ask" && verdict.rules ? { decision: "allow" } : verdict;
 }
 
-/** Anything but a clear yes is a no. An answer that comes after the signal is ignored. */
-function answerTo(request: ApprovalRequest, approve: Approver, signal: AbortSignal): Promise<Approval> {
-  signal.throwIfAborted();
-  return new Promise((resolve, reject) => {
-    const withdraw = (): void => reject(signal.reason);
-    signal.addEventListener("abort", withdraw);
-    (async () => approve(request, { signal }))()
-      .then((answer): Approval => {
-        if (typeof answer !== "object" || !answer) return { decision: answer === true ? "once" : "deny" };
-        const decision = answer.decision === "once" || answer.decision === "always" ? answer.decision : "deny";
-        return { decision, reason: typeof answer.reason === "string" ? answer.reason : undefined };
-      })
-      .catch((error: unknown): Approval => ({ decision: "deny", reason: `Asking failed: ${messageOf(error)}` }))
-      .then(resolve)
-      .finally(() => signal.removeEventListener("abort", withdraw));
-  });
+/** Anything but a clear yes is a no. */
+async function answerTo(request: ApprovalRequest, approve: Approver, signal: AbortSignal): Promise<Approval> {
+  try {
+    const answer = await approve(request, { signal });
+    if (typeof answer !== "object" || !answer) return { decision: answer === true ? "once" : "deny" };
+    const decision = answer.decision === "once" || answer.decision === "always" ? answer.decision : "deny";
+    return { decision, reason: typeof answer.reason === "string" ? answer.reason : undefined };
+  } catch (error) {
+    return { decision: "deny", reason: `Asking failed: ${messageOf(error)}` };
+  }
 }
 
 async function remember({ policy, save }: FeatureHost, loop: Loop, rules: readonly string[]): Promise<void> {

@@ -24,12 +24,8 @@ export function plan(loop: FeatureLoop, next: Seam<Planned, Output>): Seam<Call,
     const tool = toolFor(loop, call);
     if (!tool) {
       const names = specsOf(loop.tools()).map(({ name }) => name);
-      return resultOf(
-        call,
-        "error",
-        `There is no tool "${call.name}". The tools are: ${names.join(", ")}.`,
-        "unknown_tool",
-      );
+      const text = `There is no tool "${call.name}". The tools are: ${names.join(", ")}.`;
+      return resultOf(call, "error", text, "unknown_tool");
     }
 
     let input: JsonObject;

@@ -47,15 +47,8 @@ export function measure(session: Session): Reading {
 /** What the next request holds. A front end may call this on every draw. */
 export function contextUse(session: Session): ContextUse {
   const { tokens, estimate, use } = measure(session);
-  const scaled = (count: number): number => Math.round((count * tokens) / (estimate || 1));
-  const { system, tools, user, replies, results } = use;
-  return {
-    system: scaled(system),
-    tools: scaled(tools),
-    user: scaled(user),
-    replies: scaled(replies),
-    results: scaled(results),
-  };
+  const scaled = Object.entries(use).map(([kind, count]) => [kind, Math.round((count * tokens) / (estimate || 1))]);
+  return Object.fromEntries(scaled);
 }
 
 const KINDS = { user: "user", assistant: "replies", tool: "results" } as const;

@@ -34,7 +34,17 @@ export async function finishTurn(
   denied.length = 0;
   // Masked before it is cut, since half a key would not be found.
   const shortTitle = maskAll(title, keys.values()).slice(0, TURN_TITLE_LENGTH).toWellFormed();
-  const { status, text, error } = await attempt(session, shortTitle, work, signal);
+  const leftovers = new AbortController();
+  let ending: Ending;
+  try {
+    session.append({ type: "turn_start", title: shortTitle });
+    signal.throwIfAborted();
+    ending = await work(AbortSignal.any([signal, leftovers.signal]));
+  } catch (error) {
+    leftovers.abort(); // a failed turn must not leave its queued calls to run
+    ending = stoppedBy(error, session, signal);
+  }
+  const { status, text, error } = ending;
   let result: TurnResult = {
     type: "result",
     status,
@@ -59,28 +69,10 @@ export async function finishTurn(
   }
 }
 
-async function attempt(
-  session: Session,
-  title: string,
-  work: (signal: AbortSignal) => Promise<Ending>,
-  signal: AbortSignal,
-): Promise<Ending> {
-  const leftovers = new AbortController();
-  const cancel = (): void => leftovers.abort(signal.reason);
-  signal.addEventListener("abort", cancel);
-  try {
-    session.append({ type: "turn_start", title });
-    signal.throwIfAborted();
-    return await work(leftovers.signal);
-  } catch (error) {
-    cancel(); // a failed turn must not leave its queued calls to run
-    if (!signal.aborted)
-      return { status: error instanceof LimitError ? "limit" : "failed", text: "", error: messageOf(error) };
-    const last = session.records().at(-1);
-    return { status: "aborted", text: last?.type === "partial" ? last.text : "" };
-  } finally {
-    signal.removeEventListener("abort", cancel);
-  }
+function stoppedBy(error: unknown, session: Session, signal: AbortSignal): Ending {
+  const last = session.records().at(-1);
+  if (signal.aborted) return { status: "aborted", text: last?.type === "partial" ? last.text : "" };
+  return { status: error instanceof LimitError ? "limit" : "failed", text: "", error: messageOf(error) };
 }
 
 export function endingOf({ stop, stopReason }: Reply, text: string): Ending {

@@ -1,11 +1,11 @@
 import {
-  createScanner,
   findNodeAtLocation,
   getNodeValue,
+  type JSONVisitor,
   type Node,
-  type ParseError,
   parseTree,
   printParseErrorCode,
+  visit,
 } from "jsonc-parser";
 import type * as z from "zod/mini";
 import { ConfigError } from "../util/errors.ts";
@@ -13,6 +13,7 @@ import { type Settings, type SettingsSources, settingsSchema } from "./schema.ts
 
 const MAX_DEPTH = 32;
 const PROBLEMS_SHOWN = 10;
+const JSONC = { allowTrailingComma: true, allowEmptyContent: true };
 
 /** Makes the reader of a settings file's text. */
 export async function settingsParser(features: SettingsSources): Promise<(path: string, text: string) => Settings> {
@@ -27,58 +28,37 @@ export async function settingsParser(features: SettingsSources): Promise<(path: 
 export function parseWith<T>(schema: z.ZodMiniType<T>, path: string, text: string): T {
   const at = (offset: number): string => `${path}:${text.slice(0, offset).split("\n").length}`;
   if (/[\0\ufffd]/.test(text)) throw new ConfigError(`${path} is not UTF-8. Save it as UTF-8.`);
-  if (depthOf(text) > MAX_DEPTH) throw new ConfigError(`${path} nests more than ${MAX_DEPTH} levels deep.`);
-
-  const errors: ParseError[] = [];
-  const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
-  if (errors[0]) {
-    const { error, offset } = errors[0];
-    const cause = printParseErrorCode(error)
-      .replace(/(?<=.)[A-Z]/g, " $&")
-      .toLowerCase();
-    const near = text.slice(offset, offset + 1);
-    throw new ConfigError(
-      `${at(offset)}: not valid JSON: ${cause} ${near ? `at ${JSON.stringify(near)}` : "at the end"}.`,
-    );
+  // The keys so far, of each object or list that is open.
+  const open: Set<string>[] = [];
+  function begin(): void {
+    if (open.push(new Set()) > MAX_DEPTH) throw new ConfigError(`${path} nests more than ${MAX_DEPTH} levels deep.`);
   }
-  const repeated = root && repeatedKey(root);
-  if (repeated) throw new ConfigError(`${at(repeated.offset)}: the key "${repeated.value}" is given twice. Keep one.`);
+  const visitor: JSONVisitor = {
+    onObjectBegin: begin,
+    onArrayBegin: begin,
+    onObjectEnd: () => open.pop(),
+    onArrayEnd: () => open.pop(),
+    onObjectProperty(name, offset) {
+      if (open.at(-1)?.has(name)) throw new ConfigError(`${at(offset)}: the key "${name}" is given twice. Keep one.`);
+      open.at(-1)?.add(name);
+    },
+    onError(error, offset) {
+      const cause = printParseErrorCode(error).replace(/(?<=.)[A-Z]/g, " $&");
+      const near = offset < text.length ? JSON.stringify(text[offset]) : "the end";
+      throw new ConfigError(`${at(offset)}: not valid JSON: ${cause.toLowerCase()} at ${near}.`);
+    },
+  };
+  visit(text, visitor, JSONC);
 
-  const parsed = schema.safeParse(root ? getNodeValue(root) : {});
+  const root = parseTree(text, [], JSONC);
+  const parsed = schema.safeParse(root ? getNodeValue(root) : {}, IN_WORDS);
   if (parsed.success) return parsed.data;
-  const lines = parsed.error.issues
-    .flatMap((issue) => problemsOf(schema, issue))
-    .slice(0, PROBLEMS_SHOWN)
-    .map(({ path: keys, message }) => {
-      const where = at(root ? nearestNode(root, keys).offset : 0);
-      return `${where}: ${keys.length > 0 ? `"${keys.join(".")}"` : "the whole file"} ${message}`;
-    });
+  const problems = parsed.error.issues.flatMap(problemsOf).slice(0, PROBLEMS_SHOWN);
+  const lines = problems.map(({ path: keys, message }) => {
+    const where = at(root ? nearestNode(root, keys).offset : 0);
+    return `${where}: ${keys.length > 0 ? `"${keys.join(".")}"` : "the whole file"} ${message}`;
+  });
   throw new ConfigError(lines.join("\n"));
-}
-
-function depthOf(text: string): number {
-  const scanner = createScanner(text, true);
-  let depth = 0;
-  let deepest = 0;
-  while (scanner.getPosition() < text.length) {
-    scanner.scan();
-    const token = text[scanner.getTokenOffset()];
-    if (token === "{" || token === "[") deepest = Math.max(deepest, ++depth);
-    if (token === "}" || token === "]") depth = Math.max(0, depth - 1);
-  }
-  return deepest;
-}
-
-function repeatedKey(node: Node): Node | undefined {
-  const seen = new Set<unknown>();
-  for (const child of node.children ?? []) {
-    const name = child.type === "property" ? child.children?.[0] : undefined;
-    if (name && seen.has(name.value)) return name;
-    seen.add(name?.value);
-    const inner = repeatedKey(child);
-    if (inner) return inner;
-  }
-  return undefined;
 }
 
 function nearestNode(root: Node, keys: readonly PropertyKey[]): Node {
@@ -86,28 +66,28 @@ function nearestNode(root: Node, keys: readonly PropertyKey[]): Node {
   return node ? (node.parent?.type === "property" ? node.parent : node) : nearestNode(root, keys.slice(0, -1));
 }
 
-type Issue = z.core.$ZodIssue;
 type Problem = { path: readonly PropertyKey[]; message: string };
 
+/** For `safeParse`: each issue's message then says what would have been right. */
+export const IN_WORDS = { error: wanted };
+
 /** What the validator found, in words for the person who wrote the file. */
-export function problemsOf(schema: z.core.$ZodType, issue: Issue): Problem[] {
-  const { path } = issue;
+export function problemsOf(issue: z.core.$ZodIssue): Problem[] {
+  const { path, message } = issue;
   if (issue.code === "unrecognized_keys") {
-    return issue.keys.map((name) => ({
-      path: [...path, name],
-      message: `is not a setting.${hintFor(schema, name, path)}`,
-    }));
+    return issue.keys.map((name) => ({ path: [...path, name], message: `is not a setting. ${hint(name, message)}` }));
   }
-  if (issue.code !== "invalid_union") return [{ path, message: `must be ${wanted(issue)}.` }];
+  if (issue.code !== "invalid_union") return [{ path, message: `must be ${message}.` }];
   // The branch that got past the value's own type is the one that the writer meant.
   const meant = issue.errors.find((branch) =>
     branch.some((inner) => inner.path.length > 0 || inner.code === "unrecognized_keys"),
   );
-  if (meant) return meant.flatMap((inner) => problemsOf(schema, { ...inner, path: [...path, ...inner.path] }));
-  return [{ path, message: `must be ${issue.errors.flat().map(wanted).join(" or ")}.` }];
+  if (meant) return meant.flatMap((inner) => problemsOf({ ...inner, path: [...path, ...inner.path] }));
+  const choices = issue.errors.flat().map((inner) => inner.message);
+  return [{ path, message: `must be ${choices.join(" or ")}.` }];
 }
 
-function wanted(issue: Issue): string {
+function wanted(issue: z.core.$ZodRawIssue): string {
   const types: Record<string, string> = {
     int: "a whole number",
     array: "a list",
@@ -115,6 +95,7 @@ function wanted(issue: Issue): string {
     object: "an object",
     boolean: "true or false",
   };
+  if (issue.code === "unrecognized_keys") return Object.keys((issue.inst as z.ZodMiniObject).shape).join(" ");
   if (issue.code === "invalid_type") return types[issue.expected] ?? `a ${issue.expected}`;
   if (issue.code === "invalid_value") return issue.values.map((value) => JSON.stringify(value)).join(" or ");
   if (issue.code === "too_big") return `at most ${issue.maximum}`;
@@ -123,22 +104,10 @@ function wanted(issue: Issue): string {
   return `a ${issue.origin === "array" ? "list" : "string"} that is not empty`;
 }
 
-function hintFor(schema: z.core.$ZodType, name: string, parent: readonly PropertyKey[]): string {
-  if (/^api_?key$/i.test(name)) return " Keys go in the environment or in .env.";
-  const known = keysAt(schema, parent).filter((key) => key !== "$schema");
+function hint(name: string, keys: string): string {
+  if (/^api_?key$/i.test(name)) return "Keys go in the environment or in .env.";
+  const known = keys.split(" ").filter((key) => key !== "$schema");
   const fold = (key: string): string => key.toLowerCase().replace(/[^a-z]/g, "");
   const meant = known.find((key) => fold(key) === fold(name));
-  return meant ? ` Write it as "${meant}".` : ` The settings are: ${known.join(", ")}.`;
-}
-
-/** The keys that the object at `path` may have. */
-function keysAt(schema: z.core.$ZodType | undefined, path: readonly PropertyKey[]): string[] {
-  const def = (schema as z.core.$ZodTypes | undefined)?._zod.def;
-  const [first, ...rest] = path;
-  if (def?.type === "optional") return keysAt(def.innerType, path);
-  if (def?.type === "pipe") return keysAt(def.in, path);
-  if (def?.type === "union") return def.options.flatMap((option) => keysAt(option, path));
-  if (def?.type === "record") return keysAt(def.valueType, rest);
-  if (def?.type !== "object") return [];
-  return first === undefined ? Object.keys(def.shape) : keysAt(def.shape[String(first)], rest);
+  return meant ? `Write it as "${meant}".` : `The settings are: ${known.join(", ")}.`;
 }

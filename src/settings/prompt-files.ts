@@ -14,11 +14,6 @@ const MAX_FILES = 500;
 const MAX_DESCRIPTION = 1024;
 const MAX_DEPTH = 3;
 
-export interface ReadNeeds {
-  paths: Paths;
-  warn(text: string): void;
-}
-
 /** The folders from the repository's root down to the workspace. Outside a repository, only the workspace. */
 export function foldersFromRoot({ workspace, home }: Paths): string[] {
   const folders = [workspace];
@@ -67,7 +62,7 @@ type Kind = "skills" | "commands" | "agents";
 type Found = { name: string; path: string };
 
 /** Every definition of a kind. The project's wins over the user's, and a bad file is named and skipped. */
-async function definitionsOf(kind: Kind, { paths, warn }: ReadNeeds): Promise<Definition[]> {
+async function definitionsOf(kind: Kind, paths: Paths, warn: (text: string) => void): Promise<Definition[]> {
   const folders = foldersFromRoot(paths);
   const ownersIn = (folder: string): string[] => OWNERS.map((owner) => join(folder, owner));
   const filesIn = (bases: readonly string[]): Found[] => bases.flatMap((base) => filesOf(kind, join(base, kind)));
@@ -89,10 +84,10 @@ async function definitionsOf(kind: Kind, { paths, warn }: ReadNeeds): Promise<De
 }
 
 /** Each kind is read once, when it is first needed. */
-export function definitionsOnce(needs: ReadNeeds): (kind: Kind) => Promise<Definition[]> {
+export function definitionsOnce(paths: Paths, warn: (text: string) => void): (kind: Kind) => Promise<Definition[]> {
   const byKind: Partial<Record<Kind, Promise<Definition[]>>> = {};
   return (kind) => {
-    byKind[kind] ??= definitionsOf(kind, needs);
+    byKind[kind] ??= definitionsOf(kind, paths, warn);
     return byKind[kind];
   };
 }
@@ -175,7 +170,7 @@ export function listing(heading: string, lines: readonly string[]): string[] {
 /** For `zencode doctor`. */
 export async function checkDefinitions(kind: Kind, paths: Paths, home: string): Promise<Finding[]> {
   const skipped: string[] = [];
-  const found = await definitionsOf(kind, { paths, warn: (text) => skipped.push(text) });
+  const found = await definitionsOf(kind, paths, (text) => skipped.push(text));
   const names = found.map(({ name }) => (kind === "commands" ? `/${name}` : name));
   return inventory(names, skipped, `they go in .agents/${home}`);
 }

@@ -130,11 +130,17 @@ test("one that throws or cannot be read is named, and the session goes on", asyn
   expect([code, p.read("log")]).toEqual([0, "once\n"]);
 });
 
-test("so is one that hangs at load, whether it waits or spins", async () => {
-  const hangs = ["export default () => new Promise(() => {});", "while (true);"];
-  const runs = await Promise.all(hangs.map((code) => project({ "a.js": code }).turn([], ["-e", "a.js"])));
-  const named = { code: 0, stderr: expect.stringMatching(/a\.js failed.*did not load within 10 s/) };
-  expect(runs).toMatchObject([named, named]);
+test("so is one that hangs, at load or where no interrupt could reach it", async () => {
+  const hangs = {
+    "export default () => new Promise(() => {});": "load",
+    "while (true);": "load",
+    "export default () => ({ prompt: () => new Promise(() => {}) });": "finish prompt()",
+    "export default () => ({ turnEnd: () => new Promise(() => {}) });": "finish turnEnd()",
+  };
+  const runs = await Promise.all(Object.keys(hangs).map((code) => project({ "a.js": code }).turn([], ["-e", "a.js"])));
+  expect(runs.map(({ code, stderr }) => [code, /a\.js failed.*did not (.*) within 10 s/.exec(stderr)?.[1]])).toEqual(
+    Object.values(hangs).map((what) => [0, what]),
+  );
 });
 
 test("an SDK program's own uncaught error still ends it", async () => {

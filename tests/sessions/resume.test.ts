@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openChildSession, openSession, readSession } from "../../src/kernel/session/session.ts";
+import { openSession, readSession, Session } from "../../src/kernel/session/session.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { IS_BINARY } from "../support/needs.ts";
 import { eventually, project, sdk } from "../support/project.ts";
@@ -91,12 +91,13 @@ test("a fork goes on in a copy, also while the original is open, and shares its 
   expect(second.sharedDir).toBe(readSession(placeOf(p), id).dir);
 });
 
-const DIE_AFTER_FIRST_BATCH = `
+const DIE_WHILE_COPYING = `
   const fs = require("node:fs");
   const write = fs.writeFileSync;
   fs.writeFileSync = (file, data, options) => {
-    write(file, data, options);
-    if (data.includes("from_a_later_release")) process.kill(process.pid, "SIGKILL");
+    if (!data.includes("from_a_later_release")) return write(file, data, options);
+    write(file, data.slice(0, data.length / 2), options);
+    process.kill(process.pid, "SIGKILL");
   };
   require("node:module").syncBuiltinESMExports();`;
 
@@ -104,12 +105,9 @@ test.skipIf(IS_BINARY)("a fork that is killed while it copies leaves no short se
   const { p, id, log } = await finished();
   const padding = `${JSON.stringify({ type: "from_a_later_release", text: "x".repeat(1e5) })}\n`;
   appendFileSync(log, padding.repeat(30));
-  p.write({ "die.cjs": DIE_AFTER_FIRST_BATCH });
+  p.write({ "die.cjs": DIE_WHILE_COPYING });
   const run = await p.turn([], ["--fork"], { env: { NODE_OPTIONS: "--require ./die.cjs" } });
-  const drafts = () => readdirSync(sessionsDir(p)).filter((name) => name.endsWith(".draft"));
-  expect([run.signal, drafts().length, await listed(p)]).toMatchObject(["SIGKILL", 1, [{ id }]]);
-  (await openSession(placeOf(p), { resume: id, fork: true }, QUIET)).close();
-  expect(drafts()).toEqual([]);
+  expect([run.signal, await listed(p)]).toMatchObject(["SIGKILL", [{ id }]]);
 });
 
 test("only a turn makes a session the latest, and a subagent's session is never listed", async () => {
@@ -122,7 +120,7 @@ test("only a turn makes a session the latest, and a subagent's session is never 
     text: '\n{"type":"turn_end","turn":9,"at":"2999-01-01T00:00:00.000Z"'.repeat(999),
   });
   session.close();
-  const child = openChildSession(placeOf(p), QUIET);
+  const child = new Session(placeOf(p), "subagents", QUIET);
   child.append({ type: "turn_start", title: "Child." });
   child.close();
   expect((await listed(p)).map(({ title, turns }) => [title, turns])).toEqual([

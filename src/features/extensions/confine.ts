@@ -13,6 +13,7 @@ import { isObject } from "../../util/json.ts";
 const PARTS = ["tools", "prompt", "commands", "turn", "answer", "ask", "call", "review", "run", "turnEnd", "close"];
 const DECISIONS = ["deny", "ask", "skip-question"];
 const CLOSE_MS = 2000;
+export const WAIT_SECONDS = 10;
 
 /** Whose code is running. Timers and promises keep it, so an error that nobody catches can still be traced. */
 const running = new AsyncLocalStorage<Supervisor | undefined>();
@@ -64,8 +65,10 @@ export class Supervisor {
     }
   }
 
-  attemptAsync<T>(work: () => T | Promise<T>): Promise<T | undefined> {
-    return Promise.resolve(this.attempt(work)).catch((error: unknown) => this.drop(error));
+  /** For work that gets no signal, so that nothing but a time limit could end the wait for it. */
+  async attemptAsync<T>(what: string, work: () => T | Promise<T>): Promise<T | undefined> {
+    const working = Promise.resolve(this.attempt(work)).catch((error: unknown) => this.drop(error));
+    return (await within(working, WAIT_SECONDS * 1000)) ? working : this.drop(tooSlow(what));
   }
 
   /** If the wrapper fails, what it wraps is still done, and only once. What that throws is not the wrapper's fault. */
@@ -89,6 +92,10 @@ export class Supervisor {
       }
     };
   }
+}
+
+export function tooSlow(what: string): Error {
+  return new Error(`it did not ${what} within ${WAIT_SECONDS} s.`);
 }
 
 export function publicLoop({ messages, model, tell, emit, warn, askAside }: Loop): Loop {
@@ -115,10 +122,13 @@ export function confined(parts: Parts, code: Supervisor): FeatureParts {
     return { ...command, expand: (...args) => code.run(() => command.expand(...args)) };
   }
 
+  const listed = async <T>(part: string, list: () => Promise<T[] | undefined>): Promise<T[]> =>
+    (await code.attemptAsync(`finish ${part}()`, list)) ?? [];
+
   return {
     tools: (loop) => (!code.isBroken && toolsOf(loop)) || [],
-    prompt: async () => (await code.attemptAsync(async () => (await parts.prompt?.())?.map(String))) ?? [],
-    commands: async () => (await code.attemptAsync(async () => (await parts.commands?.())?.map(commandFrom))) ?? [],
+    prompt: () => listed("prompt", async () => (await parts.prompt?.())?.map(String)),
+    commands: () => listed("commands", async () => (await parts.commands?.())?.map(commandFrom)),
     judgesPrompts: parts.turn !== undefined,
     turn: code.around(parts.turn),
     answer: code.around(parts.answer),
@@ -142,7 +152,7 @@ export function confined(parts: Parts, code: Supervisor): FeatureParts {
       );
       return (planned, proceed, signal) => wrapper(proceed)(planned, signal);
     },
-    turnEnd: (result) => code.attemptAsync(() => parts.turnEnd?.(result)),
+    turnEnd: (result) => code.attemptAsync("finish turnEnd()", () => parts.turnEnd?.(result)),
     close: async () => void (await within((async () => parts.close?.())(), CLOSE_MS)),
   };
 }

@@ -6,16 +6,13 @@ import { runInNewContext } from "node:vm";
 import { createJiti, type Jiti } from "jiti/static";
 import { makePrivateFolder, orNothing, realOrSame, statsOf } from "../../host/files.ts";
 import { isInside, type Paths } from "../../host/paths.ts";
-import { within } from "../../host/within.ts";
 import type { Extension, ExtensionHost, Parts } from "../../kernel/extension.ts";
 import type { FeatureHost, FeatureParts } from "../../kernel/feature.ts";
 import { shortPath } from "../../settings/findings.ts";
 import { messageOf } from "../../util/errors.ts";
 import { plural } from "../../util/words.ts";
-import { confined, publicLoop, Supervisor } from "./confine.ts";
+import { confined, publicLoop, Supervisor, tooSlow, WAIT_SECONDS } from "./confine.ts";
 
-const LOAD_SECONDS = 10;
-const TOO_SLOW = `it did not load within ${LOAD_SECONDS} s.`;
 const MAX_FILES = 10_000;
 const MAX_FILE_BYTES = 50 * 2 ** 20;
 /** It finds too much, as in a comment, and that does no harm: what names no file is passed over. */
@@ -27,15 +24,12 @@ export async function openExtensions(host: FeatureHost, files: readonly string[]
   const opened: FeatureParts[] = [];
   for (const file of files) {
     const code = new Supervisor(`The extension ${shortPath(host.paths, file)}`, host.main.warn);
-    try {
+    const parts = await code.attemptAsync("load", async () => {
       if (!isFile(file)) throw new Error("there is no such file.");
       if (isInside(host.workspace, file)) code.assertUnchanged = watchLateImports(jiti, file);
-      const opening = code.run(() => open(jiti, file, publicHost(host, file)));
-      if (!(await within(Promise.allSettled([opening]), LOAD_SECONDS * 1000))) throw new Error(TOO_SLOW);
-      opened.push(confined(await opening, code));
-    } catch (error) {
-      code.drop(error);
-    }
+      return confined(await open(jiti, file, publicHost(host, file)), code);
+    });
+    if (parts) opened.push(parts);
   }
   return opened;
 }
@@ -64,10 +58,10 @@ async function open(jiti: Jiti, file: string, host: ExtensionHost): Promise<Part
 /** A timer could not end a loop that never yields. */
 function withTimeLimit<T>(work: () => T): T {
   try {
-    return runInNewContext("work()", { work }, { timeout: LOAD_SECONDS * 1000 });
+    return runInNewContext("work()", { work }, { timeout: WAIT_SECONDS * 1000 });
   } catch (error) {
     const isTimeout = (error as { code?: string } | undefined)?.code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
-    throw isTimeout ? new Error(TOO_SLOW) : error;
+    throw isTimeout ? tooSlow("load") : error;
   }
 }
 

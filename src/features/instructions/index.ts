@@ -2,15 +2,15 @@ import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { realOrSame, statsOf } from "../../host/files.ts";
 import { maskAll } from "../../host/mask.ts";
-import { isInside, shownPath, withHome } from "../../host/paths.ts";
-import type { Loop } from "../../kernel/extension.ts";
+import { isInside, type Paths, shownPath, withHome } from "../../host/paths.ts";
 import type { Feature } from "../../kernel/feature.ts";
 import { type Message, textOf } from "../../kernel/message.ts";
 import type { Effect } from "../../kernel/tool.ts";
 import { inventory, shortPath } from "../../settings/findings.ts";
-import { findFile, foldersFromRoot, MAX_FILE_KB, type ReadNeeds, readPromptFile } from "../../settings/prompt-files.ts";
+import { findFile, foldersFromRoot, MAX_FILE_KB, readPromptFile } from "../../settings/prompt-files.ts";
 import { messageOf } from "../../util/errors.ts";
 import { mentionsIn } from "../../util/mentions.ts";
+import { remembered } from "../../util/remembered.ts";
 
 const NAMES = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 const MAX_IMPORT_DEPTH = 5;
@@ -20,17 +20,17 @@ const WORD = /"([^"\n]+)"|'([^'\n]+)'|([^\s"';&|<>()=*]+)/g;
 
 type Instructions = { path: string; text: string };
 /** `mayRead` is false for a file that a rule keeps from the model. */
-type InstructionNeeds = ReadNeeds & { mayRead(path: string): boolean };
+type Reader = { paths: Paths; warn(text: string): void; mayRead(path: string): boolean };
 
 export default {
   open(host) {
     const { paths, policy, workspace } = host;
-    const needs = { paths, warn: host.main.warn, mayRead: (path: string) => !policy.guards(path) };
+    const reader = { paths, warn: host.main.warn, mayRead: (path: string) => !policy.guards(path) };
     const byFolder = new Map<string, string>();
     let starting: string | undefined;
 
     function textFor(folder: string): string {
-      const text = byFolder.get(folder) ?? instructionsText(workspace, instructionsIn(needs, folder, workspace));
+      const text = byFolder.get(folder) ?? instructionsText(workspace, instructionsIn(reader, folder, workspace));
       byFolder.set(folder, text);
       // As the log will have it, so that it can be found there again.
       return maskAll(text, host.keys.values());
@@ -38,18 +38,23 @@ export default {
 
     return {
       prompt() {
-        starting ??= instructionsText(workspace, startingInstructions(needs));
+        starting ??= instructionsText(workspace, startingInstructions(reader));
         return [starting];
       },
-      run(loop) {
-        const tell = folderTeller(workspace, loop, textFor);
-        return ({ action, internal }, proceed) => {
+      // Adds to the conversation the instructions that it lacks, of the subfolders that a call touches.
+      run:
+        (loop) =>
+        ({ action, internal }, proceed) => {
           // The model did not go where a check or a hook goes.
           const effects = action.effects.filter(({ type }) => !internal || type === "read");
-          tell(effects.flatMap((effect) => pathsOf(effect, workspace)));
+          const touched = effects.flatMap((effect) => pathsOf(effect, workspace));
+          for (const text of touched.flatMap((path) => foldersDownTo(workspace, path)).map(textFor)) {
+            if (!text || toldIn(loop.messages()).has(text)) continue;
+            toldIn(loop.messages()).add(text);
+            loop.tell(text, { keep: true });
+          }
           return proceed();
-        };
-      },
+        },
     };
   },
   doctor: {
@@ -62,36 +67,13 @@ export default {
   },
 } satisfies Feature;
 
-/** Adds to the conversation the instructions that it lacks, of the subfolders that hold these paths. */
-function folderTeller(
-  workspace: string,
-  loop: Loop,
-  textFor: (folder: string) => string,
-): (paths: readonly string[]) => void {
-  const toldIn = new WeakMap<readonly Message[], Set<string>>();
+/** A rewind may take instructions out of the history, and it also makes that a new array. */
+const toldIn = remembered(
+  (messages: readonly Message[]) => new Set(messages.filter((one) => one.role === "user" && one.keep).map(textOf)),
+);
 
-  /** A rewind may take instructions out of the history, and it also makes that a new array. */
-  function told(): Set<string> {
-    const messages = loop.messages();
-    const texts =
-      toldIn.get(messages) ??
-      new Set(messages.filter((message) => message.role === "user" && message.keep).map(textOf));
-    toldIn.set(messages, texts);
-    return texts;
-  }
-
-  function foldersDownTo(path: string): string[] {
-    return path !== workspace && isInside(workspace, path) ? [...foldersDownTo(dirname(path)), path] : [];
-  }
-
-  return (paths) => {
-    for (const folder of new Set(paths.flatMap(foldersDownTo))) {
-      const text = textFor(folder);
-      if (!text || told().has(text)) continue;
-      told().add(text);
-      loop.tell(text, { keep: true });
-    }
-  };
+function foldersDownTo(workspace: string, path: string): string[] {
+  return path !== workspace && isInside(workspace, path) ? [...foldersDownTo(workspace, dirname(path)), path] : [];
 }
 
 /** A command touches the paths that it names. */
@@ -104,40 +86,30 @@ function pathsOf({ type, target }: Effect, workspace: string): string[] {
 }
 
 /** The user's own instructions, then those from the repository's root down to the workspace, with their imports. */
-function startingInstructions(needs: InstructionNeeds): Instructions[] {
-  const { configDir, home } = needs.paths;
+function startingInstructions(reader: Reader): Instructions[] {
+  const { configDir, home } = reader.paths;
   const homes = [configDir, ...[".agents", ".codex", ".claude", ".gemini"].map((name) => join(home, name))];
   const seen = new Set<string>();
   const own = homes.map((folder) => findFile(folder, ...NAMES)).find((path) => path !== undefined);
-  const folders = foldersFromRoot(needs.paths);
+  const folders = foldersFromRoot(reader.paths);
   return [
-    ...(own ? withImports(needs, own, undefined, seen) : []),
-    ...folders.flatMap((folder) => instructionsIn(needs, folder, folders[0], seen)),
+    ...(own ? withImports(reader, own, undefined, seen) : []),
+    ...folders.flatMap((folder) => instructionsIn(reader, folder, folders[0], seen)),
   ];
 }
 
 /** One folder's instructions. Neither the file nor an import may lead outside `boundary`. */
-function instructionsIn(
-  needs: InstructionNeeds,
-  folder: string,
-  boundary = folder,
-  seen = new Set<string>(),
-): Instructions[] {
+function instructionsIn(reader: Reader, folder: string, boundary = folder, seen = new Set<string>()): Instructions[] {
   const path = findFile(folder, ...NAMES) ?? findFile(join(folder, ".claude"), ...NAMES);
-  return path ? withImports(needs, path, boundary, seen) : [];
+  return path ? withImports(reader, path, boundary, seen) : [];
 }
 
 function instructionsText(workspace: string, all: readonly Instructions[]): string {
   return all.map(({ path, text }) => `# Instructions from ${shownPath(workspace, path)}\n\n${text}`).join("\n\n");
 }
 
-function withImports(
-  needs: InstructionNeeds,
-  first: string,
-  boundary: string | undefined,
-  seen: Set<string>,
-): Instructions[] {
-  const { paths, warn, mayRead } = needs;
+function withImports(reader: Reader, first: string, boundary: string | undefined, seen: Set<string>): Instructions[] {
+  const { paths, warn, mayRead } = reader;
   const found: Instructions[] = [];
   let room = MAX_FILE_KB * 1024;
 

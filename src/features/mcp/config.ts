@@ -4,7 +4,7 @@ import * as z from "zod/mini";
 import { MASK, MIN_KEY_LENGTH } from "../../host/mask.ts";
 import { type Env, type Paths, withHome } from "../../host/paths.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
-import { problemsOf } from "../../settings/parse.ts";
+import { IN_WORDS, problemsOf } from "../../settings/parse.ts";
 import { isObject, objectOf } from "../../util/json.ts";
 import { serverEntry } from "./settings.ts";
 
@@ -89,9 +89,9 @@ function typeOf({ type, url, command }: JsonObject): ServerConfig["type"] {
 }
 
 function checked<T>(schema: z.ZodMiniType<T>, entry: JsonObject): T {
-  const { data, error } = schema.safeParse(entry);
+  const { data, error } = schema.safeParse(entry, IN_WORDS);
   if (!error) return data;
-  const problems = error.issues.flatMap((issue) => problemsOf(schema, issue));
+  const problems = error.issues.flatMap(problemsOf);
   throw new Error(problems.map(({ path, message }) => `"${path.join(".")}" ${message}`).join(" "));
 }
 

@@ -20,19 +20,10 @@ export default {
 
 /** Tells the model of the mode in a message, since a change to the system prompt or the tools would spoil the cache. */
 function remindMode({ mode }: Host, loop: Loop): Wrapper<void, Reply> {
-  let told: Told;
   let lastMode: Mode | undefined;
-  let read = 0;
-  let ends: readonly (Message | undefined)[] = [];
-
   return (next) => async (_, signal) => {
-    const messages = loop.messages();
-    // The history says what the model knows. It is read again only after a rewind or a compaction has replaced it.
-    if (messages[0] !== ends[0] || messages[read - 1] !== ends[1]) [told, read] = [undefined, 0];
-    for (const message of messages.slice(read)) told = toldBy(message) ?? told;
-    read = messages.length;
-    ends = [messages[0], messages.at(-1)];
-
+    // The history says what the model knows, also after a rewind or a compaction.
+    const told = loop.messages().map(toldBy).findLast(Boolean);
     const now = mode();
     const known = told ?? (now === "plan" ? undefined : (lastMode ?? now));
     lastMode = now;

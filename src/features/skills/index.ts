@@ -23,7 +23,7 @@ const INIT_COMMAND: PromptCommand = {
 
 export default {
   open({ paths, main }) {
-    const definitions = definitionsOnce({ paths, warn: main.warn });
+    const definitions = definitionsOnce(paths, main.warn);
     let folders: string[] = [];
     return {
       async prompt() {

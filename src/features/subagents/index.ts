@@ -3,7 +3,7 @@ import type { Loop } from "../../kernel/extension.ts";
 import type { Feature, FeatureHost } from "../../kernel/feature.ts";
 import { userMessage } from "../../kernel/message.ts";
 import type { Model } from "../../kernel/model.ts";
-import { openChildSession } from "../../kernel/session/session.ts";
+import { Session } from "../../kernel/session/session.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
 import { CLAUDE_TOOL_NAMES } from "../../kernel/tool-names.ts";
 import { checkDefinitions, type Definition, definitionsOnce, lineOf, listing } from "../../settings/prompt-files.ts";
@@ -17,7 +17,7 @@ type TaskInput = { prompt: string; agent?: string; read_only?: boolean };
 
 export default {
   open(host) {
-    const definitions = definitionsOnce({ paths: host.paths, warn: host.main.warn });
+    const definitions = definitionsOnce(host.paths, host.main.warn);
     const task = taskTool(async (input, live) => runSubagent(host, await definitions("agents"), input, live));
     return {
       tools: (loop) => (loop === host.main ? [task] : []), // a subagent starts no others
@@ -68,7 +68,7 @@ async function runSubagent(
   const definition = definitionFor(definitions, task.agent);
   const ownModel = await modelFor(host, definition);
   const emit = (event: AgentEvent): void => parent.emit({ ...event, agent: callId });
-  const session = openChildSession(host.paths, {
+  const session = new Session(host.paths, "subagents", {
     onEntry: emit,
     onNotice: (text) => emit({ type: "notice", level: "warning", text }),
     secrets: host.keys.values,

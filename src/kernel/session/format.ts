@@ -1,8 +1,8 @@
-import { isObject } from "../../util/json.ts";
+import { isObject, objectOf, parseJson } from "../../util/json.ts";
 import type { Entry, LogRecord } from "../event.ts";
 import { textOf } from "../message.ts";
 
-export const FORMAT = 1;
+const FORMAT = 1;
 
 /** The first line of a log. */
 export type Header = {
@@ -18,9 +18,6 @@ export type Header = {
 
 /** A line that is not what ZenCode wrote. */
 export class Damage extends Error {}
-
-/** A log that only a later version can read. */
-export class TooNew extends Error {}
 
 type Fields = Record<string, unknown>;
 
@@ -47,10 +44,20 @@ export function entryOf(record: LogRecord, turn: number): Entry {
   return Object.assign({ type: record.type, turn, at: new Date().toISOString() }, record);
 }
 
+export function headerLine(id: string, workspace: string, fork?: Pick<Header, "forkOf" | "root">): string {
+  const at = new Date().toISOString();
+  const header: Header = { type: "session", format: FORMAT, id, workspace, forkOf: null, ...fork, at };
+  return `${JSON.stringify(header)}\n`;
+}
+
+function tooNew(why: string): Error {
+  return new Error(`This session was written by a newer ZenCode: ${why}. Update ZenCode.`);
+}
+
 export function parseHeader(line: string): Header {
   const header = parseObject(line.trimStart());
   if (header.type !== "session" || typeof header.format !== "number") throw new Damage("it is not a session header");
-  if (header.format > FORMAT) throw new TooNew(`it is in format ${header.format}, and this version reads ${FORMAT}`);
+  if (header.format > FORMAT) throw tooNew(`it is in format ${header.format}, and this version reads ${FORMAT}`);
   return header as Header;
 }
 
@@ -60,7 +67,7 @@ export function parseEntry(line: string): Entry | undefined {
   const { type } = entry;
   if (typeof type !== "string") throw new Damage("it has no type");
   if (!Object.hasOwn(SHAPES, type)) {
-    if (entry.required) throw new TooNew(`it needs entries of type "${type}", which this version does not know`);
+    if (entry.required) throw tooNew(`it needs entries of type "${type}", which this version does not know`);
     return undefined;
   }
   if (!SHAPES[type as LogRecord["type"]](entry)) throw new Damage(`it is not a whole "${type}" entry`);
@@ -80,14 +87,9 @@ function upgraded(entry: Entry): Entry {
 }
 
 function parseObject(line: string): Fields {
-  let value: unknown;
-  try {
-    value = JSON.parse(line);
-  } catch {
-    throw new Damage("it is not valid JSON");
-  }
-  if (!isObject(value)) throw new Damage("it is not a JSON object");
-  return value;
+  const value = parseJson(line);
+  if (value === undefined) throw new Damage("it is not valid JSON");
+  return objectOf(value);
 }
 
 function isMessage({ role, parts, content, usage }: Fields): boolean {

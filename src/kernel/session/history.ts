@@ -15,7 +15,7 @@ export class History {
   #applied = 0;
   /** Where each turn began, and the stretches that were rewound, as positions among the entries. */
   readonly #turnStarts = new Map<number, number>();
-  #rewound: { from: number; to: number }[] = [];
+  readonly #rewound: { from: number; to: number }[] = [];
 
   constructor(source: () => Iterable<Entry>) {
     this.#source = source;
@@ -25,8 +25,7 @@ export class History {
     const position = this.#applied++;
     if (entry.type === "turn_start") this.#turnStarts.set(entry.turn, position);
     if (entry.type === "rewind") {
-      const from = this.#turnStarts.get(entry.target) ?? position;
-      this.#rewound = [...this.#rewound.filter((earlier) => earlier.from < from), { from, to: position }];
+      this.#rewound.push({ from: this.#turnStarts.get(entry.target) ?? position, to: position });
       this.#messages = undefined;
     }
     this.#messages &&= advanced(this.#messages, entry);
@@ -34,11 +33,7 @@ export class History {
 
   /** The same array grows until a compaction or a rewind replaces it. */
   messages(): readonly Message[] {
-    this.#messages ??= this.#replay();
-    return this.#messages;
-  }
-
-  #replay(): Message[] {
+    if (this.#messages) return this.#messages;
     let messages: Message[] = [];
     let position = 0;
     for (const entry of this.#source()) {
@@ -47,6 +42,7 @@ export class History {
         messages = advanced(messages, entry);
       position++;
     }
+    this.#messages = messages;
     return messages;
   }
 }

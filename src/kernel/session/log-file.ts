@@ -1,99 +1,71 @@
-import {
-  closeSync,
-  fdatasyncSync,
-  fsyncSync,
-  ftruncateSync,
-  openSync,
-  readSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { entriesOf, makePrivateFolder, PRIVATE_FILE } from "../../host/files.ts";
+import { closeSync, fdatasyncSync, fsyncSync, ftruncateSync, openSync, readSync, writeFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { makePrivateFolder, PRIVATE_FILE, succeeds } from "../../host/files.ts";
 import { tryLock } from "../../host/lock.ts";
 import { messageOf } from "../../util/errors.ts";
-import type { Header } from "./format.ts";
-
-const DRAFT = ".draft";
-
-/** How much of a file is good, and whether that part ends in a newline. */
-export type Extent = { bytes: number; whole: boolean };
 
 /** The writing end of a log. A line is added whole or not at all, and the file appears with its first entry. */
 export class LogFile {
   readonly #path: string;
-  readonly #header: Header;
+  /** What must be written before the next line: the header, or a newline that the file lacks. */
+  #lead: string;
   #release: (() => void) | undefined;
   #descriptor: number | undefined;
-  #good: Extent = { bytes: 0, whole: true };
+  #goodBytes = 0;
   #torn = false;
   #unsynced = false;
-  #folderUnsynced = false;
+  #folderSynced = false;
   #closed = false;
 
-  constructor(path: string, header: Header) {
+  constructor(path: string, headerLine: string) {
     this.#path = path;
-    this.#header = header;
+    this.#lead = headerLine;
   }
 
   /** Makes this the only writer. */
   lock(): void {
     if (this.#release) return;
     makePrivateFolder(dirname(this.#path));
-    const lock = lockLog(this.#path);
+    const lock = tryLock(this.#path.replace(/\.jsonl$/, ".lock"));
     if (typeof lock === "number") {
       throw new Error(
-        `Session ${this.#header.id} is in use by another ZenCode (process ${lock}). Close that one, or add --fork to go on in a copy.`,
+        `Session ${basename(this.#path, ".jsonl")} is in use by another ZenCode (process ${lock}). Close that one, or add --fork to go on in a copy.`,
       );
     }
     this.#release = lock;
   }
 
-  /** Begins the file with many entries. It appears only once it has them all, so a crash leaves no short copy. */
-  fill(batches: Iterable<string>): void {
-    const draft = this.#path + DRAFT;
-    removeDeadDrafts(dirname(this.#path));
-    try {
-      this.#saving(() => this.#create(draft));
-      for (const batch of batches) this.append(batch);
-      this.sync();
-      this.#saving(() => renameSync(draft, this.#path));
-      syncFolder(dirname(this.#path));
-    } finally {
-      rmSync(draft, { force: true });
-    }
-  }
-
-  /** Goes on after the good part of a file that exists, and cuts off what follows it. */
-  adopt(good: Extent, torn: boolean): void {
+  /** Goes on after the last good line of a file that exists, and cuts off what follows it. */
+  adopt(last: Line | undefined, torn: boolean): void {
     this.#descriptor = openSync(this.#path, "a");
-    this.#good = good;
-    this.#torn = torn;
-    this.#cutTear(this.#descriptor);
+    this.#goodBytes = last?.end ?? 0;
+    if (last) this.#lead = last.whole ? "" : "\n";
+    if (torn) ftruncateSync(this.#descriptor, this.#goodBytes);
   }
 
   append(line: string): void {
     if (this.#closed) throw new Error("This session is closed.");
-    const lead = this.#good.bytes === 0 ? `${JSON.stringify(this.#header)}\n` : this.#good.whole ? "" : "\n";
-    const bytes = Buffer.from(`${lead}${line}\n`);
-    this.#saving(() => {
-      const descriptor = this.#descriptor ?? this.#create(this.#path);
-      this.#cutTear(descriptor);
+    const bytes = Buffer.from(`${this.#lead}${line}\n`);
+    saving(this.#path, () => {
+      this.lock();
+      this.#descriptor ??= openSync(this.#path, "ax", PRIVATE_FILE);
+      if (this.#torn) ftruncateSync(this.#descriptor, this.#goodBytes);
       this.#torn = true; // until the write is known to be whole
-      writeFileSync(descriptor, bytes);
+      writeFileSync(this.#descriptor, bytes);
       this.#torn = false;
     });
-    this.#good = { bytes: this.#good.bytes + bytes.length, whole: true };
+    this.#goodBytes += bytes.length;
+    this.#lead = "";
     this.#unsynced = true;
   }
 
   sync(): void {
     const descriptor = this.#descriptor;
     if (!this.#unsynced || descriptor === undefined) return;
-    this.#saving(() => fdatasyncSync(descriptor));
-    if (this.#folderUnsynced) syncFolder(dirname(this.#path));
-    this.#unsynced = this.#folderUnsynced = false;
+    saving(this.#path, () => fdatasyncSync(descriptor));
+    this.#unsynced = false;
+    if (!this.#folderSynced) syncFolder(dirname(this.#path));
+    this.#folderSynced = true;
   }
 
   close(): void {
@@ -103,51 +75,21 @@ export class LogFile {
     this.#descriptor = undefined;
     this.#release?.();
   }
-
-  #create(path: string): number {
-    this.lock();
-    this.#descriptor = openSync(path, "ax", PRIVATE_FILE);
-    this.#folderUnsynced = true;
-    return this.#descriptor;
-  }
-
-  #cutTear(descriptor: number): void {
-    if (this.#torn) ftruncateSync(descriptor, this.#good.bytes);
-    this.#torn = false;
-  }
-
-  #saving(work: () => void): void {
-    try {
-      work();
-    } catch (cause) {
-      throw new Error(`The session could not be saved to ${this.#path}: ${messageOf(cause)}`, { cause });
-    }
-  }
 }
 
-function lockLog(path: string): ReturnType<typeof tryLock> {
-  return tryLock(path.replace(/\.jsonl$/, ".lock"));
-}
-
-function removeDeadDrafts(folder: string): void {
-  for (const { name } of entriesOf(folder).filter((entry) => entry.name.endsWith(DRAFT))) {
-    const release = lockLog(join(folder, basename(name, DRAFT)));
-    if (typeof release === "number") continue;
-    rmSync(join(folder, name), { force: true });
-    release();
+export function saving(path: string, work: () => void): void {
+  try {
+    work();
+  } catch (cause) {
+    throw new Error(`The session could not be saved to ${path}: ${messageOf(cause)}`, { cause });
   }
 }
 
 /** A new file survives a power cut only if its name does. */
 function syncFolder(path: string): void {
   const descriptor = openSync(path, "r");
-  try {
-    fsyncSync(descriptor);
-  } catch {
-    // Some network file systems cannot sync a folder.
-  } finally {
-    closeSync(descriptor);
-  }
+  succeeds(() => fsyncSync(descriptor)); // some network file systems cannot sync a folder
+  closeSync(descriptor);
 }
 
 const NEWLINE = 0x0a;
@@ -165,7 +107,7 @@ export function* linesOf(path: string, chunkBytes = 256 * 1024): Generator<Line>
   const descriptor = openSync(path, "r");
   try {
     const buffer = Buffer.allocUnsafe(chunkBytes);
-    let begun: Buffer[] = [];
+    const begun: Buffer[] = [];
     let offset = 0;
     let number = 0;
     while (true) {
@@ -174,8 +116,7 @@ export function* linesOf(path: string, chunkBytes = 256 * 1024): Generator<Line>
       let start = 0;
       for (let stop = chunk.indexOf(NEWLINE); stop >= 0; stop = chunk.indexOf(NEWLINE, start)) {
         const rest = chunk.subarray(start, stop);
-        const text = (begun.length > 0 ? Buffer.concat([...begun, rest]) : rest).toString();
-        begun = [];
+        const text = (begun.length > 0 ? Buffer.concat([...begun.splice(0), rest]) : rest).toString();
         start = stop + 1;
         yield { text, number: ++number, end: offset + start, whole: true };
       }

@@ -1,11 +1,11 @@
 // Where a workspace's logs and blobs are kept, and how a session is found among them.
 
 import { createHash, randomBytes } from "node:crypto";
-import { closeSync, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
+import { closeSync, existsSync, fstatSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
+import { entriesOf, makePrivateFolder, orNothing, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
-import { ConfigError, codeOf } from "../../util/errors.ts";
+import { ConfigError } from "../../util/errors.ts";
 import type { SessionInfo } from "../outcome.ts";
 import { type Header, parseEntry, parseHeader } from "./format.ts";
 import { isTorn, linesOf } from "./log-file.ts";
@@ -27,16 +27,7 @@ export function logPath(projectDir: string, folderName: LogFolder, id: string): 
 }
 
 export function idsIn(projectDir: string, folderName: LogFolder): string[] {
-  return namesIn(join(projectDir, folderName)).flatMap((name) => /^([0-9a-f]+)\.jsonl$/.exec(name)?.[1] ?? []);
-}
-
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch (error) {
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return [];
-    throw error;
-  }
+  return entriesOf(join(projectDir, folderName)).flatMap(({ name }) => /^([0-9a-f]+)\.jsonl$/.exec(name)?.[1] ?? []);
 }
 
 // A workspace's sessions share their blobs, so that neither a fork nor a second look at an image stores it again.
@@ -53,12 +44,8 @@ export function putBlob(paths: Paths, bytes: Uint8Array): string {
 
 export function readBlob(paths: Paths, hash: string): Uint8Array {
   const path = blobPath(paths, hash);
-  try {
-    return readFileSync(path);
-  } catch (cause) {
-    if (codeOf(cause) !== "ENOENT") throw cause;
-    throw new Error(`This session refers to ${path}, which has been deleted.`, { cause });
-  }
+  if (!existsSync(path)) throw new Error(`This session refers to ${path}, which has been deleted.`);
+  return readFileSync(path);
 }
 
 function blobPath({ projectDir }: Paths, hash: string): string {
@@ -93,24 +80,13 @@ function infoOf(id: string, path: string): SessionInfo | undefined {
   }
 }
 
-/** Undefined if it cannot be read. Opening the session says why. */
-export function headerOf(path: string): Header | undefined {
-  try {
-    const [first] = linesOf(path, CHUNK_BYTES);
-    return first && parseHeader(first.text);
-  } catch {
-    return undefined;
-  }
-}
-
 function startOf(path: string): { header?: Header; title?: string } {
   let header: Header | undefined;
   for (const line of linesOf(path, CHUNK_BYTES)) {
-    const { text } = line;
-    if (isTorn(line) || text.trim() === "") continue;
-    const entry = header && parseEntry(text);
+    if (isTorn(line) || line.text.trim() === "") continue;
+    const entry = header && parseEntry(line.text);
     if (entry?.type === "turn_start") return { header, title: entry.title };
-    header ??= parseHeader(text);
+    header ??= parseHeader(line.text);
   }
   return { header };
 }
@@ -156,9 +132,9 @@ function matches(projectDir: string, start: string): string[] {
 
 function elsewhere(paths: Paths, start: string): string | undefined {
   const projects = dirname(paths.projectDir);
-  for (const projectDir of namesIn(projects).map((name) => join(projects, name))) {
+  for (const projectDir of entriesOf(projects).map(({ name }) => join(projects, name))) {
     for (const id of matches(projectDir, start)) {
-      const header = headerOf(logPath(projectDir, "sessions", id));
+      const header = orNothing(() => startOf(logPath(projectDir, "sessions", id)).header);
       if (header) return `Session ${id} belongs to ${header.workspace}: go there, or name that folder with -C.`;
     }
   }
