@@ -104,7 +104,7 @@ describe("a server whose template cannot carry calls", () => {
 describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that cannot carry calls", () => {
   test("starts with the folder and the named file, and is shown each failure", async () => {
     const p = project(CALC);
-    const { result, requests } = await turn(p, FIX, [doubling("x * 3"), doubling("x * 2 "), "Answer: Fixed."]);
+    const { result, requests } = await turn(p, FIX, [doubling("(x * 3)"), doubling("x * 2  # mended"), "Answer: Fixed."]);
     expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.$/s);
     expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*src\/calc.py is wrong/s);
     expect(requests[1].body.temperature).toBeGreaterThan(0);
