@@ -107,7 +107,7 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
     const { result, requests } = await turn(p, FIX, [doubling("(x * 3)"), doubling("x * 2  # mended"), "Answer: Fixed."]);
     expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.$/s);
     expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*src\/calc.py is wrong/s);
-    expect(requests[1].body.temperature).toBeGreaterThan(0);
+    expect(requests[1].body.grammar).toMatch(/^root ::= .*"New approach:".*\("src\/calc.py" any-block\)/);
     expect(requests[2].prompts.at(-1)).toContain("The tests pass.");
     expect(result).toMatchObject({
       status: "done",
@@ -119,6 +119,7 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
   test("is stopped after three changes that fail, and cannot claim that they pass", async () => {
     const tries = await turn(project(CALC), FIX, ({ index }) => doubling(`x * ${30 * 10 ** index}`));
     expect([tries.requests.length, tries.result.status]).toEqual([3, "limit"]);
+    expect(tries.requests.map(({ body }) => body.temperature > 0)).toEqual([false, false, true]);
     const claims = await turn(project(CALC), FIX, [doubling("0"), "Answer: They pass.", "Answer: They do."]);
     expect([claims.result.status, claims.result.error]).toEqual(["limit", expect.stringContaining("still failing")]);
   });

@@ -127,7 +127,7 @@ export class Coach {
   /** Asked to find the fault, a small model makes one up and writes the same code again. */
   #redo(): string {
     const path = pathOf(this.#turn().flatMap(callsIn).findLast(isEdit)) || "the file";
-    return `The tests are right, so the code in ${path} is wrong. Write it again from scratch, with a different and simpler algorithm. Keep exactly the same function names and parameters.`;
+    return `The tests are right, so the code in ${path} is wrong. Discard it, and write it from scratch in the shortest and most standard way, with no comments. Keep the same function names and parameters.`;
   }
 
   /** Whether the last run of the tests that the prompt names failed. 127 means that there is no such program. */

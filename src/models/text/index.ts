@@ -7,7 +7,7 @@ import { asText, instructionsFor, pathOf } from "./prompt.ts";
 import { partsOf, progressOf } from "./read.ts";
 import { isStuck } from "./stuck.ts";
 
-/** With no randomness, a model that is shown its mistake writes the same again. */
+/** With no randomness, a model that has failed twice goes on writing the same. */
 const RETRY_TEMPERATURE = 0.6;
 
 /**
@@ -30,7 +30,7 @@ export async function askInText(
     redo: last?.role === "user" && last.kind === "redo" ? calls.filter(isOnFile).map(pathOf) : [],
   };
   const sampling = {
-    temperature: isRetry(turn) ? RETRY_TEMPERATURE : 0,
+    temperature: failuresIn(turn) > 1 ? RETRY_TEMPERATURE : 0,
     grammar: thinks ? undefined : replyGrammar(tools, situation),
     thinks,
   };
@@ -71,8 +71,8 @@ function isOnFile({ name }: Call): boolean {
   return name.endsWith("_file");
 }
 
-/** Whether something that the model did has failed in this turn. */
-function isRetry(turn: ModelRequest["messages"]): boolean {
+/** How many calls have failed since the model first replied. */
+function failuresIn(turn: ModelRequest["messages"]): number {
   const start = turn.findIndex((one) => one.role === "assistant" && one.origin !== AGENT_ORIGIN);
-  return start >= 0 && turn.slice(start).some((one) => one.role === "tool" && one.status === "error");
+  return start < 0 ? 0 : turn.slice(start).filter((one) => one.role === "tool" && one.status === "error").length;
 }
