@@ -104,11 +104,15 @@ describe("a server whose template cannot carry calls", () => {
 describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that cannot carry calls", () => {
   test("starts with the folder and the named file, and is shown each failure", async () => {
     const p = project(CALC);
-    const { result, requests } = await turn(p, FIX, [doubling("(x * 3)"), doubling("x * 2  # mended"), "Answer: Fixed."]);
+    const { result, requests } = await turn(p, FIX, [
+      doubling("(x * 3)"),
+      doubling("x * 2  # mended"),
+      "Answer: Fixed.",
+    ]);
     expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.$/s);
     expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*src\/calc.py is wrong/s);
     expect(requests[1].body.grammar).toMatch(/^root ::= .*"New approach:".*\("src\/calc.py" any-block\)/);
-    expect(requests[2].prompts.at(-1)).toContain("The tests pass.");
+    expect(requests[2].body.grammar).toMatch(/^root ::= "Answer:" \.\+\n/);
     expect(result).toMatchObject({
       status: "done",
       text: "Fixed.",
@@ -144,6 +148,13 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
     const read = '<tool_call>\n{"name": "read_file", "arguments": {"path": "long.txt"}}\n</tool_call>';
     const { requests } = await turn(p, "Change the first line.", [read, block("long.txt", "line zero\n")]);
     expect([p.read("long.txt"), requests[2].prompts.at(-1)]).toEqual([long, expect.stringContaining("use edit_file")]);
+  });
+
+  test("that writes a file as it was is asked for the change, and once it has made it, for its answer", async () => {
+    const script = ["a\n", "b\n", "b\n"].map((text) => block("x.txt", text));
+    const { requests } = await turn(project({ "x.txt": "a\n" }), "Put b in x.txt.", script);
+    expect(requests[1].prompts.at(-1)).toContain("nothing has changed");
+    expect(requests[3].body.grammar).toMatch(/^root ::= "Answer:"/);
   });
 
   test("is sent back once when it prints code and saves none", async () => {

@@ -28,7 +28,9 @@ const TRIES = 3;
 const READ_BYTES = 8000;
 const LISTED_LINES = 40;
 
-const PASSED = "The tests pass.";
+const PASSED = "The tests pass. Go on, if I asked for more.";
+const FINISHED = "The work is done. Say in one sentence what you changed.";
+const UNCHANGED = "That is the same as before, so nothing has changed. Make the change that I asked for.";
 /** Tests that the prompt does not name may have been failing all along. */
 const MAY_HAVE_FAILED =
   "The tests fail. If your change is the cause, mend it. If not, go on, and say so in your answer.";
@@ -54,7 +56,7 @@ export class Coach {
     const turn = this.#turn();
     const last = turn.findLastIndex(({ role }) => role === "assistant");
     const results = turn.slice(last + 1).filter((message) => message.role === "tool");
-    if (turn.some(isChange)) this.#judge(this.#testRuns(results).at(-1));
+    if (turn.some(isChange)) await this.#judge(this.#testRuns(results).at(-1), signal);
     const due = await (last < 0 ? this.#opening(signal) : this.#following(results, signal));
     const parts = due.filter(({ name }) => this.#loop.tools().some((tool) => tool.name === name));
     if (parts.length === 0) return undefined;
@@ -108,14 +110,27 @@ export class Coach {
     const refusals = results.filter(({ status, name }) => status === "error" && name !== "bash");
     const reads = await this.#reads(refusals.map(textOf).join("\n"), signal);
     if (!results.some(isChange)) return reads;
-    const command = testCommandIn(this.#prompt()) ?? (await this.#host.services.checker?.suggest());
+    const named = testCommandIn(this.#prompt());
+    const hasPassed = this.#testRuns(this.#turn()).at(-1)?.status === "ok";
+    // A small model that has nothing left to do writes its last file again, and one that is lost writes back what it read.
+    if (!results.some(hasDiff) && (!named || hasPassed)) {
+      if (this.#turn().some(hasDiff)) this.#loop.tell(FINISHED, { kind: "finish" });
+      else this.#loop.tell(UNCHANGED, { kind: "redo" });
+      return reads;
+    }
+    const command = named ?? (await this.#host.services.checker?.suggest());
     return [...reads, ...(command ? [this.#make("bash", { command })] : [])];
   }
 
-  #judge(run: Result | undefined): void {
-    if (run?.status === "ok") this.#loop.tell(PASSED);
-    if (run?.status !== "error") return;
+  async #judge(run: Result | undefined, signal: AbortSignal): Promise<void> {
     const turn = this.#turn();
+    if (run?.status === "ok") {
+      const changed = turn.flatMap(callsIn).filter(isEdit).map(pathOf);
+      const named = await filesNamedIn(this.#prompt(), READ_BYTES, this.#host, signal);
+      const isFinished = testCommandIn(this.#prompt()) && named.every((path) => changed.includes(path));
+      this.#loop.tell(isFinished ? FINISHED : PASSED, isFinished ? { kind: "finish" } : {});
+    }
+    if (run?.status !== "error") return;
     const recent = this.#testRuns(turn.slice(turn.findIndex(isChange))).slice(-TRIES);
     if (this.#isFailing() && recent.filter(({ status }) => status === "error").length === TRIES) {
       throw new LimitError(`The tests still fail after ${TRIES} tries.`);
@@ -176,4 +191,8 @@ function isEdit({ name }: { name: string }): boolean {
 
 function isChange(message: Message): boolean {
   return message.role === "tool" && message.status === "ok" && isEdit(message);
+}
+
+function hasDiff(message: Message): boolean {
+  return message.role === "tool" && message.display?.type === "diff" && message.display.patch.includes("\n@@");
 }

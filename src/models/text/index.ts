@@ -25,13 +25,14 @@ export async function askInText(
   const turn = currentTurn(messages);
   const calls = turn.flatMap(callsIn);
   const last = turn.at(-1);
+  const told = last?.role === "user" ? last.kind : undefined;
   const situation: Situation = {
     hasRead: calls.some(({ name }) => name === "read_file"),
-    redo: last?.role === "user" && last.kind === "redo" ? calls.filter(isOnFile).map(pathOf) : [],
+    redo: told === "redo" ? calls.filter(isOnFile).map(pathOf) : [],
   };
   const sampling = {
     temperature: failuresIn(turn) > 1 ? RETRY_TEMPERATURE : 0,
-    grammar: thinks ? undefined : replyGrammar(tools, situation),
+    grammar: thinks ? undefined : replyGrammar(told === "finish" ? [] : tools, situation),
     thinks,
   };
   const plain = { system: `${system}\n\n${instructionsFor(tools)}`, tools: [], messages: asText(messages), sampling };
