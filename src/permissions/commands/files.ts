@@ -195,7 +195,7 @@ export function deletesRepository({ words, folders }: Part, { workspace, home }:
 }
 
 /** The last part of a path is not followed, since removing a link leaves what it leads to. */
-function resolved(given: readonly Word[], folders: readonly string[], home: string): string[] {
+export function resolved(given: readonly Word[], folders: readonly string[], home: string): string[] {
   return given
     .flatMap((word) => pathsOf(word, folders, home))
     .map((path) => join(realOrSame(dirname(path)), basename(path)));

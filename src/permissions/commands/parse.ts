@@ -17,7 +17,7 @@ export interface Part {
   folders: readonly string[];
 }
 
-export type Redirection = { access: "read" | "write"; target: Word; folders: readonly string[] };
+export type Redirection = { access: "read" | "write"; target: Word; folders: readonly string[]; truncates: boolean };
 
 export interface Parsed {
   parts: Part[];
@@ -116,7 +116,8 @@ export function parseCommand(source: string, { workspace, home }: Paths): Parsed
     for (const word of target ? wordsOf(target) : []) {
       if (DEVICE.test(word.text) || (operator.endsWith("&") && /^(\d+-?|-)$/.test(word.text))) continue;
       if (/^\/dev\/(tcp|udp)\//.test(word.text)) found.unclear ??= "it redirects to a network address";
-      found.redirections.push({ access: operator.includes(">") ? "write" : "read", target: word, ...shell });
+      const truncates = operator.includes(">") && !/>>|</.test(operator);
+      found.redirections.push({ access: operator.includes(">") ? "write" : "read", target: word, truncates, ...shell });
     }
   }
 
