@@ -104,8 +104,12 @@ export function describeUsage({ usage, costUsd }: { usage?: Usage; costUsd?: num
 }
 
 /** What every front end must point out about a turn, however it ended. */
-export function warningsOf({ verification }: TurnResult): string[] {
-  return verification?.weakenedTests.length ? [`Weakened tests: ${verification.weakenedTests.join(", ")}`] : [];
+export function warningsOf({ verification, lost = [] }: TurnResult): string[] {
+  const named = lost.map((path) => (path === "." ? "what a command changed" : path));
+  return [
+    ...(verification?.weakenedTests.length ? [`Weakened tests: ${verification.weakenedTests.join(", ")}`] : []),
+    ...(lost.length > 0 ? [`Undo cannot bring back: ${firstFew(named, FILES_NAMED)}`] : []),
+  ];
 }
 
 /** A table of the attempts, and what went wrong with any of them. The lines are safe to print. */

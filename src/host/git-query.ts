@@ -2,20 +2,23 @@ import { execFile } from "node:child_process";
 import { findProgram } from "./files.ts";
 import type { Paths } from "./paths.ts";
 
-const TIMEOUT_MS = 10_000;
-const MAX_OUTPUT = 16 * 1024 * 1024;
+const QUICK = { timeout: 10_000, maxBuffer: 16 * 1024 * 1024 };
+const PATIENT = { timeout: 120_000, maxBuffer: 256 * 1024 * 1024 };
 
 export interface GitQuery {
   folder: string;
   args: readonly string[];
   /** More config keys to empty, beside those that are known to name a program. */
   disabled?: readonly string[];
+  input?: Uint8Array;
+  /** For work that grows with the repository, and cannot be done without. */
+  patient?: boolean;
   signal?: AbortSignal;
 }
 
 /**
- * What git prints, or `failed`, or `slow`. This runs unsandboxed before anyone has approved anything, so it writes
- * nothing and lets no config name a program.
+ * What git prints, or `failed`, or `slow`. This runs unsandboxed before anyone has approved anything, so git
+ * writes only what `args` ask for, and it lets no config name a program.
  */
 export function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "failed" | "slow"> {
   const { folder, args, disabled = [], signal } = query;
@@ -35,12 +38,23 @@ export function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "faile
     GIT_OPTIONAL_LOCKS: "0",
     GIT_ALLOW_PROTOCOL: "", // a partial clone would fetch what it lacks
   };
-  const options = { env, signal, cwd: "/", timeout: TIMEOUT_MS, maxBuffer: MAX_OUTPUT, encoding: "buffer" } as const;
+  const options = { env, signal, cwd: "/", ...(query.patient ? PATIENT : QUICK), encoding: "buffer" } as const;
   return new Promise((resolve, reject) => {
-    execFile(git, ["-C", folder, ...args], options, (error, output) => {
+    const child = execFile(git, ["-C", folder, ...args], options, (error, output) => {
       if (signal?.aborted) reject(signal.reason);
-      else if (error?.killed || output.length >= MAX_OUTPUT) resolve("slow");
+      else if (error?.killed || output.length >= options.maxBuffer) resolve("slow");
       else resolve(error ? "failed" : output);
     });
+    child.stdin?.on("error", () => {}).end(query.input);
   });
+}
+
+/** The config keys to disable for a command that reads files, since it runs a clean filter on any whose times have changed. */
+export async function filtersOf(paths: Paths, folder: string, signal?: AbortSignal): Promise<string[] | undefined> {
+  const output = await queryGit(paths, {
+    folder,
+    args: ["config", "-z", "--name-only", "--get-regexp", "^filter\\."],
+    signal,
+  });
+  return output === "slow" ? undefined : output === "failed" ? [] : String(output).split("\0").filter(Boolean);
 }

@@ -4,8 +4,11 @@ export type FileState =
   | { kind: "file"; hash: string; mode: number }
   | { kind: "link"; target: string }
   | { kind: "folder"; mode: number }
-  /** Something of which there is no copy. `stamp` only tells whether it changed. */
-  | { kind: "unsaved"; stamp: string; reason: string }
+  /**
+   * Something of which the store has no copy. `stamp` only tells whether it changed. With an `id`, it is a file or
+   * folder that undo can move whole, between paths or to and from the trash.
+   */
+  | { kind: "unsaved"; stamp: string; reason: string; id?: string }
   | null;
 
 /** `path` is relative to the workspace. In a name that is not UTF-8, each byte from 0x80 is U+DC00 plus the byte. */
@@ -17,6 +20,19 @@ export type Uncovered = { path: string; reason: string };
 /** `lost` means that something may have been destroyed, not only added. */
 export type RecordedUncovered = Uncovered & { lost?: boolean };
 
+/**
+ * Changes in one repository, whose git folder is given relative to the workspace. Their paths are relative to that
+ * folder. A ref is a link to its object, and an index is the text that `git ls-files -s -v -z` prints.
+ * They are `unsure` if the command did not name git, since the user may have made them meanwhile.
+ */
+export type GitChanges = { repository: string; changes: readonly FileChange[]; heads: GitHeads; unsure?: boolean };
+
+/** What each checkout's HEAD holds, and the commit that this leads to, by the path of that HEAD. */
+export type GitHeads = Readonly<Record<string, { text: string; commit?: string }>>;
+
+/** The `callId` of the changes that were made while the check ran. */
+export const CHECK_CALL = "zencode_check";
+
 export type ChangeRecord = {
   type: "change";
   callId: string;
@@ -24,8 +40,13 @@ export type ChangeRecord = {
   target: number;
   changes: readonly FileChange[];
   gaps: readonly RecordedUncovered[];
-  /** Found after a crash or beside a background job, and perhaps the user's own. They are undone only when their path is named. */
+  /** These may be somebody else's, and are undone only when their path is named. */
   unsure?: readonly FileChange[];
+  /** The paths among `changes` that git wrote for another branch or a new worktree. They are no edits. */
+  checkedOut?: readonly string[];
+  git?: readonly GitChanges[];
+  /** The workspace's branch and commit after the call. */
+  head?: string;
 };
 
 export type Direction = "undo" | "redo";
@@ -44,6 +65,11 @@ export type UndoRecord = {
   left?: readonly string[];
   /** The turns whose gaps were reported. */
   reported?: readonly number[];
+  /** No path was named, so the changes that may be somebody else's are still there. */
+  spared?: boolean;
+  /** A repository with no changes here was left as it was. */
+  git?: readonly GitChanges[];
+  head?: string;
 };
 
 export interface DiffOptions {
@@ -65,14 +91,25 @@ export interface UndoOptions extends DiffOptions {
 export type FileDiff = { path: string; change: "created" | "modified" | "deleted"; patch: string };
 
 /** `turn` is null when there is nothing to show. */
-export type TurnDiff = { turn: number | null; files: readonly FileDiff[]; notCovered: readonly Uncovered[] };
+export type TurnDiff = {
+  turn: number | null;
+  files: readonly FileDiff[];
+  notCovered: readonly Uncovered[];
+  /** A sentence for each change to git's branches, index, stash and the like. */
+  git?: readonly string[];
+};
 
 /** `files` went back, some of them `merged` with later work. `conflicts` were left as they are. */
-export type UndoReport = TurnDiff & { merged: readonly string[]; conflicts: readonly Uncovered[] };
+export type UndoReport = TurnDiff & {
+  merged: readonly string[];
+  conflicts: readonly Uncovered[];
+  /** Why a person should see a dry run of this first. */
+  caution?: string;
+};
 
 /** The record of what each turn did to the workspace, and the way back. */
 export interface Journal {
-  /** What that turn changed, net and sorted, folders included. Undoing it does not change the answer. */
+  /** What that turn changed, net and sorted, folders included, without what git checked out. Undoing it does not change the answer. */
   changes(turn: number): FileChange[];
   /** A hash of the workspace as it is now, as far as undo covers it. Undefined if it cannot be scanned. */
   fingerprint(): Promise<string | undefined>;

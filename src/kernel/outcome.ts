@@ -25,6 +25,8 @@ export type TurnResult = {
   usage: Usage;
   costUsd: number | null;
   changedFiles: readonly string[];
+  /** What this turn changed and undo cannot bring back. Missing only from older logs. */
+  lost?: readonly string[];
   denied: readonly Denial[];
   verification: Verification | null;
   /** Only with the `attempts` option. */

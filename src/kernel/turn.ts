@@ -53,6 +53,7 @@ export async function finishTurn(
     usage: budget.usage,
     costUsd: budget.costUsd === 0 && !main.model().hasPrice ? null : budget.costUsd,
     changedFiles: [],
+    lost: [],
     denied: [...denied],
     verification: null,
     ...(error !== undefined && { error }),

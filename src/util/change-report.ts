@@ -12,6 +12,8 @@ export interface ReportOptions {
   preview: boolean;
   /** The start of the turn's prompt. */
   title?: string;
+  /** The paths that were asked for. */
+  paths?: readonly string[];
   paint?: Paint;
 }
 
@@ -22,9 +24,9 @@ function shown(text: string): string {
 
 /** An undo or a redo as inert lines. */
 export function describeReport(report: UndoReport, options: ReportOptions): string[] {
-  const { direction, preview, title, paint = plain } = options;
-  const { turn, files, conflicts, notCovered } = report;
-  if (turn === null) return [`Nothing to ${direction}.`];
+  const { direction, preview, title, paths = [], paint = plain } = options;
+  const { turn, files, git, caution, conflicts, notCovered } = report;
+  if (turn === null) return [`Nothing to ${direction}${paths.length > 0 ? ` in ${shown(paths.join(", "))}` : ""}.`];
   const subject = `turn ${turn}${title ? ` ("${oneLine(title, TITLE_WIDTH)}")` : ""}`;
   const verb = preview ? `Would ${direction}` : direction === "undo" ? "Undid" : "Redid";
   const nothing =
@@ -33,11 +35,20 @@ export function describeReport(report: UndoReport, options: ReportOptions): stri
       : `The files are already as they were ${direction === "undo" ? "before" : "after"} ${subject}.`;
   const merged = new Set(report.merged);
   return [
-    paint("bold", files.length === 0 ? nothing : `${verb} ${conflicts.length > 0 ? "part of " : ""}${subject}:`),
+    paint(
+      "bold",
+      files.length === 0 && !git ? nothing : `${verb} ${conflicts.length > 0 ? "part of " : ""}${subject}:`,
+    ),
     ...listed(folded(files, merged), (file) => fileLine(file, merged.has(file.path), paint)),
+    ...describeGit(git, paint),
     ...section(`${plural(conflicts.length, "conflict")}, left alone:`, conflicts, "red", paint),
     ...describeGaps(notCovered, paint),
+    ...(caution && (files.length > 0 || git) ? [paint("yellow", shown(caution))] : []),
   ];
+}
+
+export function describeGit(sentences: readonly string[] = [], paint: Paint = plain): string[] {
+  return listed(sentences, (sentence) => `${paint("cyan", "git    ")}  ${shown(sentence)}`);
 }
 
 export function describeGaps(gaps: readonly Uncovered[], paint: Paint = plain): string[] {

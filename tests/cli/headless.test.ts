@@ -23,7 +23,7 @@ test("text puts only the answer on stdout, and no control sequence anywhere", as
 test("json is the contract's object, and the last line of stream-json", async () => {
   const { result } = await project().turn([write]);
   expect(result).toEqual({
-    ...{ type: "result", status: "done", text: "Done.", sessionId: expect.any(String), costUsd: null },
+    ...{ type: "result", status: "done", text: "Done.", sessionId: expect.any(String), costUsd: null, lost: [] },
     ...{ usage: expect.objectContaining({ output: 20 }), changedFiles: ["deep/a.txt"], denied: [], verification: null },
   });
   const model = await startModel([write]);

@@ -194,6 +194,8 @@ test("auto runs ordinary work unasked, and asks about what undo cannot bring bac
     git push --dry-run; npm publish --dry-run
     cat .git/HEAD; cp -r .git /tmp/copy
     git reset --hard && git clean -fd
+    git stash drop
+    git branch -D old
   `;
   const lasting = lines`
     git -C . push origin main
@@ -205,8 +207,6 @@ test("auto runs ordinary work unasked, and asks about what undo cannot bring bac
     mv .git old
     find . -delete
     echo x > .git/HEAD
-    git stash drop
-    git branch -D old
     git filter-branch --all
     git reflog expire --expire=now --all
     npm publish
@@ -308,7 +308,7 @@ test.each([
   ["python3 - <<EOF\nprint(1)\nEOF", undefined],
   ["node -e 'a\nb'", undefined],
   ["uv run python - <<< 'print(1)'", undefined],
-  ["git stash drop", undefined],
+  ["git stash drop", "bash(git stash drop)"],
   ["rm $file", undefined],
   ["npx $tool", undefined],
   ['eval "$x"', undefined],

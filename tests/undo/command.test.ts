@@ -68,7 +68,7 @@ test("losses are told during the turn; conflicts, jobs and odd names are listed 
   const p = project({ big: "x".repeat(3000), f: "1\n" });
   p.writeHome({ ".config/zencode/config.jsonc": '{ "undo": { "maxFileMb": 0.002 } }' });
   const { stderr } = await p.turn(
-    [together(bash("rm big; echo 2 > f; echo > $'a\\e[2J\\nb'"), bash("sleep 60", { background: true }))],
+    [together(bash("echo big | xargs rm; echo 2 > f; echo > $'a\\e[2J\\nb'"), bash("sleep 60", { background: true }))],
     YOLO,
   );
   expect(stderr).toContain("Undo cannot bring this back: big removed");

@@ -1,8 +1,10 @@
-import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import fs, { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { setTimeout as pause } from "node:timers/promises";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { openJournal } from "../../src/features/undo/journal.ts";
 import { TICK_MS } from "../../src/features/undo/scan/tree.ts";
+import { orNothing } from "../../src/host/files.ts";
 import { locate } from "../../src/host/paths.ts";
 import { openSession } from "../../src/kernel/session/session.ts";
 import type { Effect } from "../../src/kernel/tool.ts";
@@ -61,6 +63,18 @@ export async function journalIn(p: Project, { undo = {}, resume = undefined, dir
   };
 }
 
+/** Undoes the first turn, redoes it and undoes it again. */
+export async function expectReversible(j, dir: string, before: object, after: object) {
+  for (const [direction, wanted] of [
+    ["undo", before],
+    ["redo", after],
+    ["undo", before],
+  ] as const) {
+    expect(await j[direction]({})).toMatchObject({ turn: 1, conflicts: [], notCovered: [] });
+    expect(snapshot(dir)).toEqual(wanted);
+  }
+}
+
 /** Just-written files are read at every scan. After this they are old enough to be passed over. */
 export async function settle(j) {
   await pause(TICK_MS + 5);
@@ -68,3 +82,41 @@ export async function settle(j) {
 }
 
 export const pathsOf = (items: readonly { path: string }[]) => items.map(({ path }) => path);
+
+export const many = (folder: string, count = 520) =>
+  Object.fromEntries(Array.from({ length: count }, (_, index) => [`${folder}/p${index % 5}/f${index}`, `${index}`]));
+
+/** All that a person would look at to see where a repository stands. */
+export const GIT_STATE = `git status --porcelain --branch; git ls-files -s; git stash list --format='%H %gs'
+  git for-each-ref refs/heads refs/tags; git rev-parse HEAD; git worktree list --porcelain; cat .git/config
+  ls .git | grep -E '^(MERGE_HEAD|rebase-)' || true`;
+
+/** Makes this process's file calls find a name in any letter case or Unicode form under `root`, as macOS does. */
+export function ignoreCase(root: string) {
+  const { readdirSync: list } = fs;
+  const fold = (name: string) => name.normalize().toLowerCase();
+  const real = (path: unknown) => {
+    if (typeof path !== "string" || !path.startsWith(`${root}/`)) return path;
+    return path
+      .slice(root.length + 1)
+      .split("/")
+      .reduce((folder, name) => {
+        const names = orNothing(() => list(folder)) ?? [];
+        return `${folder}/${names.find((other) => fold(other) === fold(name)) ?? name}`;
+      }, root);
+  };
+  const calls = "lstat stat readdir open mkdir rmdir unlink chmod readlink rename link copyFile".split(" ");
+  const spies = calls.map((call) => {
+    const original = fs[`${call}Sync`];
+    return vi
+      .spyOn(fs, `${call}Sync`)
+      .mockImplementation((path, second, ...rest) =>
+        original(real(path), call === "rename" ? real(second) : second, ...rest),
+      );
+  });
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    for (const spy of spies) spy.mockRestore();
+    syncBuiltinESMExports();
+  });
+}

@@ -1,9 +1,8 @@
 import { watch } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { bash, call, startModel } from "../support/model-server.ts";
-import { lacksProgram } from "../support/needs.ts";
 import { eventually, project } from "../support/project.ts";
-import { journalIn, snapshot, YOLO } from "./support.ts";
+import { snapshot, YOLO } from "./support.ts";
 
 const until = (name: string) => `until [ -e ../${name} ]; do sleep 0.02; done`;
 
@@ -48,16 +47,6 @@ test.each([".tmp", "big"])("killed during write_file as %s appears, undo leaves 
   expect((await run.done).signal).toBe("SIGKILL");
   await p.run(["undo", "--yes"]);
   expect(snapshot(p.dir)).toEqual(before);
-});
-
-test.skipIf(lacksProgram("git")).each(["HEAD", "objects"])("a .git that lost its %s is a loss", async (name) => {
-  const p = project({ f: "1\n" });
-  p.sh("git init -q; git add f; git commit -qm one");
-  const j = await journalIn(p);
-  await j.turn("echo 2 > f");
-  await j.turn(`rm -r .git/${name}`);
-  expect(j.notices).toEqual([expect.stringContaining("Undo cannot bring this back: .git lost")]);
-  expect(await j.undo({})).toMatchObject({ turn: 2, files: [], notCovered: [{ path: ".git" }] });
 });
 
 test("a long report folds the fullest folders, and an empty one points to earlier sessions", async () => {

@@ -12,6 +12,7 @@ import {
 } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { codeOf } from "../../util/errors.ts";
+import { childOf } from "./state.ts";
 
 export type DiskPath = string | Buffer;
 
@@ -49,6 +50,20 @@ export function statAt(path: DiskPath): Stats | undefined {
 export function namesIn(folder: DiskPath): string[] {
   const names = readdirSync(folder);
   return names.some((name) => name.includes("\ufffd")) ? readdirSync(folder, "buffer").map(fromDisk) : names;
+}
+
+/** The path and all that is under it, each folder before what it holds. Names are relative, the first being empty. */
+export function* walk(top: string): Generator<[name: string, stats: Stats]> {
+  const names = [""];
+  for (const name of names) {
+    const stats = statAt(diskPath(top, name));
+    if (stats) yield [name, stats];
+    for (const child of stats?.isDirectory() ? namesIn(diskPath(top, name)) : []) names.push(childOf(name, child));
+  }
+}
+
+export function isNoRoom(error: unknown): boolean {
+  return ["ENOSPC", "EDQUOT", "EFBIG"].includes(codeOf(error) ?? "");
 }
 
 export function linkTarget(path: DiskPath): string {

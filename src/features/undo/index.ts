@@ -1,10 +1,7 @@
-import type { Direction } from "../../kernel/change.ts";
-import type { ActionCommand, Host } from "../../kernel/extension.ts";
+import type { Host } from "../../kernel/extension.ts";
 import type { Feature, FeatureLoop } from "../../kernel/feature.ts";
 import type { Reply } from "../../kernel/message.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
-import type { Session } from "../../kernel/session/session.ts";
-import { describeGaps, describeReport } from "../../util/change-report.ts";
 import { openJournal, type UndoJournal } from "./journal.ts";
 
 export default {
@@ -12,13 +9,18 @@ export default {
     const { session, emit } = host.main;
     const journal = openJournal({ ...host, session, emit });
     return {
+      async review({ call, action }) {
+        if (host.isCopy || host.mode() === "plan" || host.mode() === "yolo") return undefined;
+        const reason = await journal.review(call.id, action.effects);
+        return reason === undefined ? undefined : { decision: "ask", reason };
+      },
       run:
         () =>
         ({ call, action }, proceed, signal) =>
           journal.track(call.id, action.effects, proceed, signal, action),
       ask: (loop) => scanBetweenCalls(host, loop, journal),
-      report: () => ({ changedFiles: journal.changedFiles(session.turn()) }),
-      commands: () => commandsFor(journal, session),
+      report: () => ({ changedFiles: journal.changedFiles(session.turn()), lost: journal.lost(session.turn()) }),
+      commands: async () => (await import("./commands.ts")).commandsFor(journal, session),
       services: { journal },
       close: journal.close,
     };
@@ -48,33 +50,4 @@ function scanBetweenCalls(host: Host, loop: FeatureLoop, journal: UndoJournal): 
       if (!goesOn) await journal.trackJobs();
     }
   };
-}
-
-function commandsFor(journal: UndoJournal, session: Session): ActionCommand[] {
-  const reversal = (direction: Direction, summary: string): ActionCommand => ({
-    name: direction,
-    summary,
-    async run(_, ui) {
-      const report = await journal[direction]({});
-      const title = session
-        .records()
-        .flatMap((entry) => (entry.type === "turn_start" && entry.turn === report.turn ? [entry.title] : []))[0];
-      ui.print((paint) => describeReport(report, { direction, preview: false, title, paint }));
-    },
-  });
-  const diff: ActionCommand = {
-    name: "diff",
-    summary: "Show what the last turn changed",
-    async run(_, ui) {
-      const { files, notCovered } = await journal.diff({});
-      if (files.length === 0) ui.say("No turn has changed any file.");
-      ui.showDiff(files);
-      ui.print((paint) => describeGaps(notCovered, paint));
-    },
-  };
-  return [
-    diff,
-    reversal("undo", "Take back the last turn's file changes"),
-    reversal("redo", "Make the undone changes again"),
-  ];
 }

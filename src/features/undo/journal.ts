@@ -5,14 +5,16 @@ import type { Progress } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { Action, Effect } from "../../kernel/tool.ts";
 import type { Settings } from "../../settings/schema.ts";
-import { ChangeIndex, netChanges, touchesFile } from "./change-index.ts";
-import type { Recorder } from "./record/recorder.ts";
+import { ChangeIndex, lossesIn, netChanges, touchesFile } from "./change-index.ts";
+import type { Reach, Recorder } from "./record/recorder.ts";
 import type { Reverter } from "./restore/reverter.ts";
 
 /** A model that answers sooner than this, and runs no command, costs no scan at all. */
 const SCAN_AHEAD_DELAY_MS = 400;
 
 export interface UndoJournal extends Journal {
+  /** Why the user should be asked before this call. If there is no reason, it fails sooner than run uncovered. */
+  review(callId: string, effects: readonly Effect[]): Promise<string | undefined>;
   /** Runs `work` and records what it changed in the workspace, also when it fails. */
   track<T>(
     callId: string,
@@ -27,6 +29,8 @@ export interface UndoJournal extends Journal {
   scanAhead(): () => void;
   /** The files and links among that turn's changes. */
   changedFiles(turn: number): string[];
+  /** The paths that this turn changed and undo cannot bring back. */
+  lost(turn: number): string[];
   /** Stops any scan at its next pause. */
   close(): Promise<void>;
 }
@@ -39,11 +43,21 @@ export interface JournalNeeds {
   emit?(progress: Progress): void;
   /** The session was opened for reading, so only `diff` and dry runs are possible. */
   readOnly?: boolean;
+  /** The workspace is a throw-away copy, in which nobody else works. */
+  isCopy?: boolean;
 }
 
 /** What such an effect writes can be learnt only by looking. An MCP server's word that it only reads is not taken. */
 function isOpaque(effect: Effect): boolean {
   return effect.type === "exec" || effect.type === "mcp" || (effect.type === "external" && !effect.readOnly);
+}
+
+/** Undefined if these effects can change nothing. */
+function reachOf(effects: readonly Effect[], awaits?: string): Reach | undefined {
+  const targets = effects.filter(({ type }) => type === "write").map(({ target }) => target);
+  const commands = [...effects.filter(isOpaque).map(({ target }) => target), ...(awaits ? [awaits] : [])];
+  const sources = effects.filter(({ type }) => type === "exec").map(({ target }) => target);
+  return targets.length + commands.length > 0 ? { targets, commands, sources } : undefined;
 }
 
 /** It loads and reads nothing until something may change. */
@@ -62,18 +76,21 @@ export function openJournal(needs: JournalNeeds): UndoJournal {
 
   async function revert<T>(work: (reverter: Reverter) => Promise<T>): Promise<T> {
     const [{ Reverter }, { storeSession }] = await Promise.all([import("./restore/reverter.ts"), recorder()]);
-    return storeSession.use((slicer) => work(new Reverter(needs, changeIndex, storeSession.store, slicer)));
+    return storeSession.use((slicer) => work(new Reverter(needs, changeIndex, storeSession, slicer)));
   }
 
-  const changes = (turn: number): FileChange[] => netChanges(changeIndex.of(turn)?.made ?? new Map());
+  const changes = (turn: number): FileChange[] => netChanges(changeIndex.of(turn)?.edits ?? new Map());
 
   return {
+    async review(callId, effects) {
+      const reach = reachOf(effects);
+      return reach && (await recorder()).review(callId, reach);
+    },
     async track(callId, effects, work, signal, { content, awaits } = {}) {
-      const targets = effects.filter(({ type }) => type === "write").map(({ target }) => target);
-      const commands = [...effects.filter(isOpaque).map(({ target }) => target), ...(awaits ? [awaits] : [])];
-      if (targets.length + commands.length === 0) return work();
-      if (commands.length > 0) scannedTurn = session.turn();
-      return (await recorder()).track(callId, { targets, commands, content }, work, signal);
+      const reach = reachOf(effects, awaits);
+      if (!reach) return work();
+      if (reach.commands.length > 0) scannedTurn = session.turn();
+      return (await recorder()).track(callId, { ...reach, content }, work, signal);
     },
     trackJobs: async () => opened?.then((open) => open.trackJobs()).catch(() => {}),
     scanAhead() {
@@ -96,6 +113,11 @@ export function openJournal(needs: JournalNeeds): UndoJournal {
       changes(turn)
         .filter(touchesFile)
         .map(({ path }) => path.toWellFormed()),
+    lost(turn) {
+      const inTurn = changeIndex.of(turn);
+      const lost = inTurn ? lossesIn(inTurn) : [];
+      return [...new Set(lost.map(({ path }) => path.toWellFormed()))].sort();
+    },
     fingerprint: async () => (await (await recorder()).scan().catch(() => undefined))?.fingerprint(),
     async readImage(hash) {
       const { storeSession } = await recorder();

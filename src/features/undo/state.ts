@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { FileChange, FileState } from "../../kernel/change.ts";
 
 const CACHES = new Set(["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"]);
@@ -24,8 +25,18 @@ export function inverse({ path, before, after }: FileChange): FileChange {
   return { path, before: after, after: before };
 }
 
+/** A file or folder that is too large to copy, and is moved whole instead. */
+export function movable(id: string = randomUUID()): FileState {
+  return { kind: "unsaved", stamp: id, id, reason: "it is too large to copy" };
+}
+
+export function idOf(state: FileState | undefined): string | undefined {
+  return state?.kind === "unsaved" ? state.id : undefined;
+}
+
 /** Why a change can never be reversed. */
 export function gapIn({ before, after }: FileChange): string | undefined {
+  if (idOf(before ?? after)) return undefined;
   if (before?.kind === "unsaved") return `${after ? "changed" : "removed"}, and there is no copy: ${before.reason}`;
   // It may have been moved here, and so be the only one there is.
   if (before === null && after?.kind === "unsaved") return `created, and left in place: ${after.reason}`;
@@ -59,6 +70,11 @@ export function ancestorsOf(path: string): string[] {
 
 export function isWithin(folder: string, path: string): boolean {
   return folder === "" || path === folder || path.startsWith(`${folder}/`);
+}
+
+/** Some disks take two paths for one when this is the same for both. */
+export function folded(path: string): string {
+  return path.normalize().toLowerCase();
 }
 
 /** Merely running the tests makes and changes these folders, so nobody wants to see them among a turn's changes. */

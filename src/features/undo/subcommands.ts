@@ -1,5 +1,8 @@
+import { resolve } from "node:path";
 import { isatty } from "node:tty";
-import type { Paths } from "../../host/paths.ts";
+import { realOrSame } from "../../host/files.ts";
+import { ancestors } from "../../host/git-layout.ts";
+import { isInside, locate, type Paths } from "../../host/paths.ts";
 import type { DiffOptions, Direction, FileChange, FileDiff, TurnDiff, UndoReport } from "../../kernel/change.ts";
 import type { Program, Subcommand } from "../../kernel/feature.ts";
 import { openSession, readSession } from "../../kernel/session/session.ts";
@@ -8,15 +11,17 @@ import type { Project } from "../../settings/load.ts";
 import {
   applicablePatch,
   describeGaps,
+  describeGit,
   describePatch,
   describeReport,
   describeUnpatched,
 } from "../../util/change-report.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
-import { FOLDER_FLAGS, type Parsed, wholeNumber } from "../../util/flags.ts";
+import { FOLDER_FLAGS, type Parsed } from "../../util/flags.ts";
 import { Lines } from "../../util/lines.ts";
 import { stdoutPaint } from "../../util/paint.ts";
+import { CONSENT_FLAGS, questionFor, TURN_FLAG, titleOf } from "./commands.ts";
 import { TimeSlicer } from "./disk.ts";
 import { openJournal, type UndoJournal } from "./journal.ts";
 import { describe } from "./patch.ts";
@@ -24,15 +29,11 @@ import { Store } from "./store/store.ts";
 
 const DIFF_FLAGS = {
   ...FOLDER_FLAGS,
-  turn: { value: "N", parse: wholeNumber, help: "that turn" },
+  ...TURN_FLAG,
   session: { value: "ID", help: "that session, in place of this folder's latest" },
 } as const;
 
-const FLAGS = {
-  ...DIFF_FLAGS,
-  "dry-run": { help: "show what would happen, and change nothing" },
-  yes: { short: "y", help: "do not ask; needed without a terminal" },
-} as const;
+const FLAGS = { ...DIFF_FLAGS, ...CONSENT_FLAGS } as const;
 
 const OLDER_SESSIONS = "That is in the latest session. For an earlier one, see zencode sessions and add --session ID.";
 
@@ -43,7 +44,10 @@ export const diff: Subcommand<typeof DIFF_FLAGS> = {
   run: (parsed, program) => withChanges(program, parsed, true, "No changes to show", showDiff),
 };
 
-export const undo = reversal("undo", "Takes back the last turn's changes to files. Run it again to go further back.");
+export const undo = reversal(
+  "undo",
+  "Takes back the last turn's changes to files and git. Run it again to go further back.",
+);
 
 export const redo = reversal("redo", "Brings back the changes that were last undone.");
 
@@ -71,27 +75,32 @@ async function withChanges(
   nothing: string,
   work: (changes: SessionChanges, options: DiffOptions) => Promise<number>,
 ): Promise<number> {
-  const options = { turn: values.turn, paths: positionals };
   const onNotice = (text: string): void => print([escapeControls(text)], process.stderr);
-  const project = await program.openProject({ cwd: values.cwd, trust: values.trust });
+  const { workspace: here, home } = locate(values.cwd);
+  // In a subfolder, the session is usually the project's.
+  const above = ancestors(here).filter((folder) => folder === here || !isInside(folder, realOrSame(home)));
+  const cwd = above.find((folder) => sessionsIn(locate(folder)).length > 0) ?? here;
+  if (cwd !== here) onNotice(`Using the session in ${cwd}.`);
+  const paths = positionals.map((path) => (cwd === here || !path ? path : resolve(here, path)));
+  const project = await program.openProject({ cwd, trust: values.trust });
   const changes = await openChanges(project, { session: values.session, readOnly, onNotice });
   if (!changes) {
     print([`${nothing}: there is no session in this folder.`], work === showDiff ? process.stderr : process.stdout);
     return EXIT.done;
   }
-  return work(changes, options).finally(changes.close);
+  return work(changes, { turn: values.turn, paths }).finally(changes.close);
 }
 
 async function showDiff(changes: SessionChanges, options: DiffOptions): Promise<number> {
-  const { turn, files, notCovered }: TurnDiff = await changes.diff(options);
+  const { turn, files, git, notCovered }: TurnDiff = await changes.diff(options);
   if (turn === null) print(["No changes to show."], process.stderr);
   else if (isatty(1)) {
     for (const file of files) print(describePatch(file, stdoutPaint()));
-    print(describeGaps(notCovered, stdoutPaint()));
+    print([...describeGit(git, stdoutPaint()), ...describeGaps(notCovered, stdoutPaint())]);
   } else {
     for (const file of files) process.stdout.write(applicablePatch(file));
     const unpatched = files.filter(({ patch }) => patch === "");
-    print([...unpatched.map(describeUnpatched), ...describeGaps(notCovered)], process.stderr);
+    print([...unpatched.map(describeUnpatched), ...describeGit(git), ...describeGaps(notCovered)], process.stderr);
   }
   return EXIT.done;
 }
@@ -102,14 +111,11 @@ async function reverse(
   options: DiffOptions,
   consent: "given" | "ask" | "missing" | "dry-run",
 ): Promise<number> {
-  const linesOf = (report: UndoReport, preview: boolean): string[] =>
-    report.turn === null && options.paths?.length
-      ? [`Nothing to ${direction} in ${escapeControls(options.paths.join(", "))}.`]
-      : describeReport(report, { direction, preview, title: changes.titleOf(report.turn ?? 0), paint: stdoutPaint() });
   const statusOf = ({ conflicts }: UndoReport): number => (conflicts.length > 0 ? EXIT.failed : EXIT.done);
 
   function show(report: UndoReport, preview: boolean): void {
-    print(linesOf(report, preview));
+    const title = changes.titleOf(report.turn);
+    print(describeReport(report, { direction, preview, title, paths: options.paths, paint: stdoutPaint() }));
     if (report.turn === null && changes.hasOlder) print([OLDER_SESSIONS], process.stderr);
   }
 
@@ -122,7 +128,7 @@ async function reverse(
       print([`Nothing was changed. Add --yes to ${direction} without a terminal.`], process.stderr);
       return EXIT.usage;
     }
-    if (!(await confirm(preview.files.length > 0 ? "Go ahead?" : "Step past this turn?"))) {
+    if (!(await confirm(questionFor(preview)))) {
       print(["Nothing was changed."]);
       return EXIT.done;
     }
@@ -158,7 +164,7 @@ interface SessionChanges extends Pick<UndoJournal, "diff" | "undo" | "redo" | "c
   /** Whether it was taken for being the latest of several. */
   readonly hasOlder: boolean;
   /** The start of that turn's prompt. */
-  titleOf(turn: number): string | undefined;
+  titleOf(turn: number | null): string | undefined;
 }
 
 /** Undefined if the workspace has no session. */
@@ -177,10 +183,7 @@ async function openChanges({ paths, settings }: Project, options: ChangesOptions
     redo,
     close: () => close().finally(() => session.close()),
     hasOlder: older !== undefined,
-    titleOf: (turn) =>
-      session
-        .records()
-        .flatMap((entry) => (entry.type === "turn_start" && entry.turn === turn ? [entry.title] : []))[0],
+    titleOf: (turn) => titleOf(session, turn),
   };
 }
 

@@ -7,10 +7,10 @@ import { outputLimit } from "../../host/output.ts";
 import { placeStates } from "../../host/place-states.ts";
 import type { CommandResult, RunOptions } from "../../host/shell.ts";
 import { copyWorkspace, openScratch } from "../../host/workspace-copy.ts";
-import type { FileChange } from "../../kernel/change.ts";
+import { CHECK_CALL, type FileChange } from "../../kernel/change.ts";
 import type { CheckContext } from "./index.ts";
 import { touchedSince } from "./project-files.ts";
-import { CHECK_CALL, workOf } from "./turn-work.ts";
+import { workOf } from "./turn-work.ts";
 
 const DEFAULT_SECONDS = 600;
 /** How much output is searched for failures. */

@@ -1,13 +1,17 @@
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
-import type { ChangeRecord, FileChange, FileState, RecordedUncovered } from "../../kernel/change.ts";
+import {
+  CHECK_CALL,
+  type ChangeRecord,
+  type FileChange,
+  type FileState,
+  type RecordedUncovered,
+} from "../../kernel/change.ts";
 import type { LogRecord } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { CheckContext } from "./index.ts";
 import { plainText, textIn } from "./project-files.ts";
 import { findWeakenings, type Revision, type Weakening } from "./weakened.ts";
 
-/** The journal knows the check's own writes by this. */
-export const CHECK_CALL = "zencode_check";
 const LARGEST_READ = 2 ** 21;
 
 /** What the current turn did to files, with the model's part told from the check's. */

@@ -114,8 +114,10 @@ async function rewind({ handle: { agent }, ui, editPrompt }: FrontEnd): Promise<
   const { turn } = picked;
   const preview = await agent.rewind({ turn, restore: "code", dryRun: true });
   const paths = preview?.files.map(({ path }) => path) ?? [];
-  const detail =
+  const files =
     paths.length > 0 ? `${plural(paths.length, "file")}: ${paths.slice(0, 5).join(", ")}` : "no file changes";
+  const detail = preview?.git ? `git, and ${files}` : files;
+  if (preview?.caution) ui.say(preview.caution, "warning");
   const restore = await ui.pick("Restore what?", [
     { label: "Code and conversation", detail, value: "both" },
     { label: "Conversation only", value: "conversation" },

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { queryGit } from "../../host/git-query.ts";
+import { filtersOf, queryGit } from "../../host/git-query.ts";
 import { type Paths, withHome } from "../../host/paths.ts";
 import { firstFew } from "../../util/words.ts";
 import { isKnown } from "../wildcard.ts";
@@ -11,8 +11,6 @@ export const PUSH = "Undo cannot take back a push.";
 /** Matched against a command's program and arguments. */
 const IRREVERSIBLE: readonly [RegExp, string][] = [
   [/^git (push|send-pack)( |$)/, PUSH],
-  [/^git stash (drop|clear)( |$)/, "Undo cannot bring back a dropped stash."],
-  [/^git branch (.* )?(-[a-z]*D|-df|-fd|(-d|--delete) (-f|--force))( |$)/, "Undo cannot bring back a deleted branch."],
   [/^git worktree remove (.* )?(-f|--force)( |$)/, "Undo cannot bring back a removed worktree."],
   [
     /^git (filter-(branch|repo)|prune|reflog (expire|delete|drop)|update-ref -d|gc (.* )?--prune=(now|all))( |$)/,
@@ -94,12 +92,7 @@ async function uncommittedFiles(
   { kinds, pathspecs }: Discarded,
   signal: AbortSignal,
 ): Promise<string[] | undefined> {
-  async function list(args: readonly string[], disabled?: readonly string[]): Promise<string[] | undefined> {
-    const output = await queryGit(paths, { folder, args, disabled, signal });
-    return output === "slow" ? undefined : output === "failed" ? [] : String(output).split("\0").filter(Boolean);
-  }
-  // Status runs a clean filter on any file whose times have changed.
-  const filters = await list(["config", "-z", "--name-only", "--get-regexp", "^filter\\."]);
+  const filters = await filtersOf(paths, folder, signal);
   if (!filters) return undefined;
   const onlyChanges = kinds.every((kind) => kind === "changed");
   const named = pathspecs.map((word) => word.glob ?? word.text);
@@ -110,7 +103,11 @@ async function uncommittedFiles(
     `--untracked-files=${onlyChanges ? "no" : "normal"}`,
     ...(kinds.includes("ignored") ? ["--ignored"] : []),
   ];
-  return (await list([...status, "--", ...scope], filters))
-    ?.filter((line) => kinds.includes(line.startsWith("??") ? "untracked" : line[0] === "!" ? "ignored" : "changed"))
+  const output = await queryGit(paths, { folder, args: [...status, "--", ...scope], disabled: filters, signal });
+  if (typeof output === "string") return output === "slow" ? undefined : [];
+  return String(output)
+    .split("\0")
+    .filter(Boolean)
+    .filter((line) => kinds.includes(line.startsWith("??") ? "untracked" : line[0] === "!" ? "ignored" : "changed"))
     .map((line) => line.slice(3));
 }

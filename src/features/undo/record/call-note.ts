@@ -15,11 +15,15 @@ import { makePrivateFolder, orNothing, PRIVATE_FILE, succeeds } from "../../../h
 import { isRunning } from "../../../host/lock.ts";
 import type { ChangeRecord, FileChange } from "../../../kernel/change.ts";
 import { messageOf } from "../../../util/errors.ts";
-import { diskPath, namesIn, statAt, type TimeSlicer } from "../disk.ts";
+import { diskPath, isNoRoom, namesIn, statAt, type TimeSlicer } from "../disk.ts";
+import { headOf } from "../git/repository.ts";
+import type { GitSnapshot, GitWatch } from "../git/watch.ts";
 import type { Row } from "../scan/tree.ts";
 import { loadTree, type Snapshot, type WorkspaceIndex } from "../scan/workspace-index.ts";
-import { ancestorsOf, childOf, isWithin, parentOf } from "../state.ts";
-import { type Outcome, type PathState, sortFindings, writtenChanges } from "./findings.ts";
+import { childOf, isWithin, parentOf } from "../state.ts";
+import { type PathState, timeOf } from "./findings.ts";
+import type { Held } from "./held.ts";
+import { outcomeOf } from "./outcome.ts";
 
 // While a call runs, a note on disk says how things were before it, and is touched like a pulse. If the process is
 // killed, the note stays. What changed before its last touch is the call's work; anything later may be the user's.
@@ -36,11 +40,15 @@ export interface CallNote {
   written: readonly PathState[];
   /** The hashes of what it meant to write there, and null if it meant to delete. Older notes have one hash. */
   intended?: string | readonly (string | null)[];
+  held?: readonly Held[];
+  git?: GitSnapshot;
+  head?: string;
   /** With a scan: the rows that complete the tree beside the note. */
   later?: readonly Row[];
 }
 
 export interface OpenCall {
+  readonly stem: string;
   /** Leaves the note for the next run to find. */
   abandon(): void;
   end(): void;
@@ -61,6 +69,7 @@ export function openCall(folder: string, note: CallNote, snapshot: Snapshot | un
   const touch = (): void => orNothing(() => utimesSync(`${stem}.json`, new Date(), new Date()));
   const pulse = setInterval(touch, PULSE_MS).unref();
   return {
+    stem,
     abandon: () => clearInterval(pulse),
     end() {
       clearInterval(pulse);
@@ -99,6 +108,7 @@ export function removeLeftovers(workspace: string, stem: string): void {
 export async function recoverCall(
   stem: string,
   index: WorkspaceIndex,
+  watch: GitWatch,
   slicer: TimeSlicer,
 ): Promise<ChangeRecord | undefined> {
   const note = readNote(stem);
@@ -107,7 +117,14 @@ export async function recoverCall(
   try {
     const { mtimeMs, ctimeMs } = statSync(`${stem}.json`);
     const lastPulse = Math.min(mtimeMs, ctimeMs);
-    const { changes, gaps } = await changesSince(note, stem, index, slicer);
+    const tree = note.later && (await loadTree(index.workspace, `${stem}.tree`, note.later, slicer));
+    const findings = tree ? (await index.scan(tree, "compare", slicer)).findings : [];
+    const git = await watch.compare(note.git ?? {}, tree, findings, lastPulse);
+    const { changes, gaps, spare, ...rest } = outcomeOf(index.workspace, index.store, note, {
+      findings,
+      git,
+      knownId: () => undefined,
+    });
     // A file tool's write is over before the first pulse, so it is known by its bytes, and its new folders with it.
     const intended: unknown[] = [note.intended].flat();
     const landed = changes.filter(({ after }) => intended.includes(after?.kind === "file" ? after.hash : after));
@@ -116,29 +133,17 @@ export async function recoverCall(
     const sure = new Set(changes.filter(isCalls));
     const unsure = changes.filter((change) => !sure.has(change));
     const doubts = unsure.map(({ path }) => ({ path, reason: UNSURE, lost: true }));
-    return { ...record, changes: [...sure], unsure, gaps: [...gaps, ...doubts] };
+    return {
+      ...record,
+      ...rest,
+      head: git.changes.length > 0 ? headOf(index.workspace) : note.head,
+      changes: [...sure],
+      unsure,
+      gaps: [...gaps, ...doubts],
+    };
   } catch (error) {
+    if (isNoRoom(error)) throw error;
     const reason = `ZenCode was killed during a call, and what it changed is not known: ${messageOf(error)}`;
     return { ...record, changes: [], gaps: [{ path: ".", reason, lost: true }] };
   }
-}
-
-async function changesSince(note: CallNote, stem: string, index: WorkspaceIndex, slicer: TimeSlicer): Promise<Outcome> {
-  const { workspace, store } = index;
-  if (!note.later) return { changes: writtenChanges(workspace, store, note.written, []), gaps: [] };
-  const tree = await loadTree(workspace, `${stem}.tree`, note.later, slicer);
-  const { findings } = await index.scan(tree, "compare", slicer);
-  const { changes, gaps } = sortFindings(workspace, findings, note.turnStart);
-  return { changes: writtenChanges(workspace, store, note.written, changes), gaps };
-}
-
-/** The latest time at which a change can have been made. A deletion is dated by the nearest folder that is left. */
-function timeOf(workspace: string, { path, before, after }: FileChange): number {
-  for (const candidate of [path, ...ancestorsOf(path).reverse(), ""]) {
-    const stats = orNothing(() => statAt(diskPath(workspace, candidate)));
-    if (!stats) continue;
-    const isNewFolder = before === null && after?.kind === "folder" && stats.birthtimeMs > 0;
-    return isNewFolder ? stats.birthtimeMs : stats.ctimeMs;
-  }
-  return 0;
 }

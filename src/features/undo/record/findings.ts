@@ -1,20 +1,15 @@
-import { dirname, join, relative, resolve } from "node:path";
+import { relative } from "node:path";
 import { orNothing } from "../../../host/files.ts";
-import { checkoutOf } from "../../../host/git-layout.ts";
 import { isInside, shownPath } from "../../../host/paths.ts";
-import type { FileChange, FileState, RecordedUncovered } from "../../../kernel/change.ts";
-import { diskPath, readRegular, statAt } from "../disk.ts";
+import type { ChangeRecord, FileChange, FileState, RecordedUncovered } from "../../../kernel/change.ts";
+import { diskPath, statAt } from "../disk.ts";
 import type { Finding } from "../scan/scan.ts";
 import { isGitName } from "../scan/skipped-folders.ts";
-import { TICK_MS, type Tree } from "../scan/tree.ts";
-import { ancestorsOf, blobsOf, isFolder, sameState } from "../state.ts";
+import { TICK_MS } from "../scan/tree.ts";
+import { ancestorsOf, blobsOf, isFolder, movable } from "../state.ts";
 import type { Store } from "../store/store.ts";
 
-const MOST_REPOSITORIES = 20;
-const GUTTED = "lost its HEAD or its objects, and there is no copy: undo never writes in .git";
-const MAX_BYTES = 64 * 1024 * 1024;
-
-export interface Outcome {
+export interface Outcome extends Pick<ChangeRecord, "unsure" | "checkedOut" | "git"> {
   changes: FileChange[];
   gaps: RecordedUncovered[];
 }
@@ -61,23 +56,30 @@ function skippedGap({ path, before, after, wasSkipped, isSkipped }: Finding): Re
   return { path, reason, lost: isSkipped !== "generated" };
 }
 
-/** Where HEAD points in the workspace's repository and in the nested ones, by the path of their `.git`. */
-export function headsIn(tree: Tree): Map<string, string | undefined> {
-  const nested = [...tree.skippedNodes].filter(({ skipped }) => skipped === "git").slice(0, MOST_REPOSITORIES);
-  const checkout = checkoutOf(tree.workspace);
-  const paths = new Set([checkout && join(checkout, ".git"), ...nested.map(({ path }) => `${tree.workspace}/${path}`)]);
-  return new Map([...paths].flatMap((path) => (path ? [[path, headOf(path)]] : [])));
+/** Gives the two ends of each move of something that has no copy the same id, so that undo can move it back. */
+export function movesAmong(findings: readonly Finding[], knownId: (path: string) => string | undefined): FileChange[] {
+  const byPath = new Map(findings.map((finding) => [finding.path, finding]));
+  const moves = new Map<string, FileChange>();
+  for (const { path, before, movedFrom = "", isSkipped } of findings) {
+    const source = byPath.get(movedFrom);
+    if (!source || isSkipped === "cache") continue;
+    const state = movable(knownId(movedFrom));
+    const left = source.after?.kind === "unsaved" ? movable() : source.after;
+    moves.set(movedFrom, { path: movedFrom, before: state, after: moves.get(movedFrom)?.after ?? left });
+    moves.set(path, { path, before: moves.get(path)?.before ?? before, after: state });
+  }
+  return [...moves.values()];
 }
 
-export function movedHeads(workspace: string, before: ReadonlyMap<string, string | undefined>): RecordedUncovered[] {
-  return [...before].flatMap(([path, was]) => {
-    const now = headOf(path);
-    // The scan reports a `.git` that is gone altogether.
-    if (!was || was === now || !orNothing(() => statAt(path))) return [];
-    if (!now) return [{ path: relative(workspace, path), reason: GUTTED, lost: true }];
-    const reason = `HEAD moved from ${was} to ${now}; undo changes files, not commits or branches`;
-    return [{ path: relative(workspace, path), reason }];
-  });
+/** The latest time at which a change can have been made. A deletion is dated by the nearest folder that is left. */
+export function timeOf(workspace: string, { path, before, after }: FileChange): number {
+  for (const candidate of [path, ...ancestorsOf(path).reverse(), ""]) {
+    const stats = orNothing(() => statAt(diskPath(workspace, candidate)));
+    if (!stats) continue;
+    const isNewFolder = before === null && after?.kind === "folder" && stats.birthtimeMs > 0;
+    return isNewFolder ? stats.birthtimeMs : stats.ctimeMs;
+  }
+  return 0;
 }
 
 // A call that names the files it will write needs no scan, so it is covered wherever in the workspace they are.
@@ -101,18 +103,8 @@ export function statesBefore(workspace: string, store: Store, targets: readonly 
     .filter(({ state }) => !isFolder(state));
 }
 
-/** The changes to the named paths, added to those that a scan found. */
-export function writtenChanges(
-  workspace: string,
-  store: Store,
-  written: readonly PathState[],
-  scanned: readonly FileChange[],
-): FileChange[] {
-  const named = new Set(written.map(({ path }) => path));
-  const exact = written
-    .map(({ path, state }) => ({ path, before: state, after: stateAt(workspace, store, path) }))
-    .filter(({ before, after }) => !sameState(before, after));
-  return [...scanned.filter(({ path }) => !named.has(path)), ...exact];
+export function writtenChanges(workspace: string, store: Store, written: readonly PathState[]): FileChange[] {
+  return written.map(({ path, state }) => ({ path, before: state, after: stateAt(workspace, store, path) }));
 }
 
 /** Returns a function that tells which of the targets that undo does not cover have been written since. */
@@ -126,35 +118,11 @@ export function watchUncovered(workspace: string, targets: readonly string[]): (
   return () =>
     watched.flatMap((target, index) => {
       if (stampOf(target) === stamps[index]) return [];
-      const where = isInside(workspace, target) ? "undo never writes in .git" : "it is outside the workspace";
+      const where = isInside(workspace, target)
+        ? "a file tool's write in .git is not recorded"
+        : "it is outside the workspace";
       const lost = stamps[index] !== undefined;
       const what = lost ? "changed, and there is no copy" : "created, and left in place";
       return [{ path: shownPath(workspace, target), reason: `${what}: ${where}`, lost }];
     });
-}
-
-/**
- * Where HEAD points, such as `main at 1a2b3c4`, or undefined if this is no working repository.
- * It reads git's files, since starting git costs more than a scan.
- */
-function headOf(dotGit: string): string | undefined {
-  const pointer = textOf(dotGit)?.replace(/^gitdir: /, "");
-  const gitDir = pointer === undefined ? dotGit : resolve(dirname(dotGit), pointer);
-  const shared = textOf(`${gitDir}/commondir`);
-  const common = shared === undefined ? gitDir : resolve(gitDir, shared);
-  const head = orNothing(() => statAt(`${common}/objects`)) && textOf(`${gitDir}/HEAD`);
-  if (!head?.startsWith("ref: ")) return head?.slice(0, 7);
-  const ref = head.slice("ref: ".length);
-  const commit = textOf(`${common}/${ref}`) ?? packedRef(common, ref);
-  return `${ref.replace(/^refs\/heads\//, "")}${commit ? ` at ${commit.slice(0, 7)}` : ""}`;
-}
-
-function packedRef(gitDir: string, ref: string): string | undefined {
-  const packed = `${textOf(`${gitDir}/packed-refs`)}\n`;
-  const end = packed.indexOf(` ${ref}\n`);
-  return end < 0 ? undefined : packed.slice(packed.lastIndexOf("\n", end) + 1, end);
-}
-
-function textOf(path: string): string | undefined {
-  return orNothing(() => (statAt(path)?.isFile() ? readRegular(path, MAX_BYTES).toString().trim() : undefined));
 }

@@ -1,33 +1,36 @@
+import { orNothing } from "../../../host/files.ts";
 import { within } from "../../../host/within.ts";
-import type { FileChange, Uncovered } from "../../../kernel/change.ts";
+import { CHECK_CALL, type RecordedUncovered, type Uncovered } from "../../../kernel/change.ts";
 import type { Progress } from "../../../kernel/event.ts";
 import type { Action } from "../../../kernel/tool.ts";
 import { messageOf } from "../../../util/errors.ts";
-import { type ChangeIndex, gapKey } from "../change-index.ts";
+import { type ChangeIndex, gapKey, lossesIn } from "../change-index.ts";
 import type { TimeSlicer } from "../disk.ts";
+import { headOf } from "../git/repository.ts";
 import type { JournalNeeds } from "../journal.ts";
 import type { Tree } from "../scan/tree.ts";
 import type { Snapshot } from "../scan/workspace-index.ts";
-import { gapIn } from "../state.ts";
+import { idOf } from "../state.ts";
 import { hashOf } from "../store/store.ts";
 import { StoreSession } from "../store/store-session.ts";
-import { openCall } from "./call-note.ts";
-import {
-  headsIn,
-  movedHeads,
-  type Outcome,
-  sortFindings,
-  statesBefore,
-  watchUncovered,
-  writtenChanges,
-} from "./findings.ts";
+import { type CallNote, openCall } from "./call-note.ts";
+import { type Outcome, sortFindings, statesBefore, watchUncovered } from "./findings.ts";
+import { hold, tooLargeToHold } from "./held.ts";
 import { JobWatch } from "./job-watch.ts";
+import { outcomeOf, withoutOthers, withoutUsers } from "./outcome.ts";
 
 const SLOW_MS = 1000;
 const MOST_NAMED = 3;
 
-/** The files that a call says it will write, and the commands or tools in it that may write any. */
-export type Reach = { targets: readonly string[]; commands: readonly string[]; content?: Action["content"] };
+export interface Reach {
+  /** The files that a call says it will write. */
+  targets: readonly string[];
+  /** The commands or tools in it that may write any. */
+  commands: readonly string[];
+  /** Those of them that are shell commands, about to start. */
+  sources: readonly string[];
+  content?: Action["content"];
+}
 
 type Owner = { callId: string; turn: number; turnStart: number };
 
@@ -43,6 +46,10 @@ export class Recorder {
   readonly #jobs: JobWatch;
   /** The scanned calls that are running. There are several only when one outlives an abort, or starts another. */
   readonly #running = new Set<Owner>();
+  /** The calls that were let through on the promise that undo covers them. */
+  readonly #promised = new Set<string>();
+  /** Why the last call could not be covered. */
+  #trouble: string | undefined;
 
   constructor(needs: JournalNeeds, changeIndex: ChangeIndex, closing: AbortSignal) {
     this.storeSession = new StoreSession(needs, changeIndex, closing);
@@ -56,7 +63,15 @@ export class Recorder {
   async scan(): Promise<Tree | undefined> {
     const { index } = this.storeSession;
     if (index.unscannable) return undefined;
-    return this.storeSession.use((slicer) => this.#catchUp(slicer).then(() => index.tree(slicer)));
+    return this.storeSession.use((slicer) => this.#scanAll(slicer));
+  }
+
+  /** Git too, so that the first command need not wait for the copy of its objects. */
+  async #scanAll(slicer: TimeSlicer): Promise<Tree> {
+    await this.#catchUp(slicer);
+    const tree = await this.storeSession.index.tree(slicer);
+    if (this.#running.size === 0) await this.storeSession.git.snapshot(tree, slicer);
+    return tree;
   }
 
   async trackJobs(): Promise<void> {
@@ -64,93 +79,145 @@ export class Recorder {
       await this.storeSession.use((slicer) => this.#account(slicer));
   }
 
-  /** A failure to record becomes a gap, and does not stop the call. */
+  /** Why the user should be asked first. If there is no reason, the call will fail sooner than run uncovered. */
+  review(callId: string, { sources }: Reach): string | undefined {
+    const trouble = this.#trouble && `Undo may not cover this, since it could not save its copies: ${this.#trouble}.`;
+    // It is asked once, so that a run with nobody to ask goes on when there is room again.
+    this.#trouble = undefined;
+    const reason = trouble ?? tooLargeToHold(sources, this.#needs.paths, this.storeSession.store.trash);
+    if (!reason) this.#promised.add(callId);
+    return reason;
+  }
+
+  /** Unless the call was promised cover, a failure to record becomes a gap and does not stop it. */
   async track<T>(callId: string, reach: Reach, work: () => Promise<T>, signal: AbortSignal): Promise<T> {
     const owner = this.#ownerNow(callId);
-    const failed = (error: unknown): void => {
-      const reason = `what a call changed could not be recorded: ${messageOf(error)}`;
-      if (!this.storeSession.closing.aborted)
-        this.#log(owner, { changes: [], gaps: [{ path: ".", reason, lost: true }] });
-    };
+    const isPromised = this.#promised.delete(callId);
     const slow = setTimeout(() => this.#needs.emit?.({ type: "activity", text: "Saving files for undo" }), SLOW_MS);
-    const ready = this.storeSession
-      .use((slicer) => this.#begin(owner, reach, signal, slicer))
-      .catch(
-        (error): Ending =>
-          (ran) =>
-            ran ? Promise.reject(error) : Promise.resolve(),
-      );
-    await within(ready, Number.POSITIVE_INFINITY, signal);
+    const ready = this.storeSession.use((slicer) => this.#begin(owner, reach, signal, slicer));
+    await within(
+      ready.catch(() => {}),
+      Number.POSITIVE_INFINITY,
+      signal,
+    );
     clearTimeout(slow);
     if (signal.aborted) {
       // The scan goes on, for the next call's sake.
       ready.then((end) => end(false)).catch(() => {});
       throw signal.reason;
     }
-    const end = await ready;
+    const end = await ready.catch((error): Ending => {
+      this.#trouble = messageOf(error);
+      const advice = "Try it once more, and the user will be asked.";
+      if (isPromised)
+        throw new Error(`It was not run, since undo could not save its copies: ${this.#trouble}. ${advice}`);
+      const reason = `what a call changed could not be recorded: ${this.#trouble}`;
+      return async () => this.#log(owner, { changes: [], gaps: [{ path: ".", reason, lost: true }] });
+    });
     try {
       return await work();
     } finally {
-      await end(true).catch(failed);
+      await end(true).catch((error) => {
+        const text = `What that call changed is not recorded yet: ${messageOf(error)}. Undo will find it later.`;
+        if (!this.storeSession.closing.aborted) this.#needs.emit?.({ type: "notice", level: "warning", text });
+      });
     }
   }
 
   /** Saves all that the call could destroy. */
-  async #begin(
-    owner: Owner,
-    { targets, commands, content }: Reach,
-    signal: AbortSignal,
-    slicer: TimeSlicer,
-  ): Promise<Ending> {
-    const { workspace } = this.#needs.paths;
+  async #begin(owner: Owner, reach: Reach, signal: AbortSignal, slicer: TimeSlicer): Promise<Ending> {
     const { storeSession } = this;
-    const { store, index, closing } = storeSession;
-    await storeSession.tidy(owner.turn, slicer);
-    const start = Date.now();
-    let snapshot = commands.length === 0 || index.unscannable ? undefined : await this.#catchUp(slicer);
-    // What the user saved during a long scan must not pass for the command's work.
-    if (snapshot && Date.now() - start > SLOW_MS) snapshot = await this.#catchUp(slicer);
-    const tree = snapshot && (await index.tree(slicer));
-    const heads = tree ? headsIn(tree) : new Map();
-    const written = statesBefore(workspace, store, targets);
-    const uncovered = watchUncovered(workspace, targets);
+    const { store, closing } = storeSession;
+    const { note, snapshot } = await this.#prepare(owner, reach, slicer);
+    const uncovered = watchUncovered(this.#needs.paths.workspace, reach.targets);
     const jobsBefore = this.#jobs.gaps();
     await store.sync();
     signal.throwIfAborted();
-    const call = openCall(
-      storeSession.notesFolder,
-      { ...owner, written, intended: content?.map((bytes) => (bytes ? hashOf(bytes) : null)) },
-      snapshot,
-    );
+    const started = Date.now();
+    const endActivity = storeSession.activity.announce(note.written, reach.commands.length > 0);
+    const call = openCall(storeSession.notesFolder, note, snapshot);
     // Nobody may prune the copies while the call runs.
     const release = await store.hold(slicer);
-    if (tree) this.#running.add(owner);
+    if (snapshot) this.#running.add(owner);
 
-    const record = async (slicer: TimeSlicer): Promise<void> => {
-      closing.throwIfAborted();
-      const gaps = [...jobsBefore, ...this.#jobs.gaps(), ...uncovered(), ...movedHeads(workspace, heads)];
-      if (commands.length > 0 && !tree) {
-        gaps.push({ path: ".", reason: `what commands change is not recorded: ${index.unscannable}`, lost: true });
-      }
-      const found = tree ? await this.#compare(owner, slicer) : { changes: [], gaps: [] };
-      gaps.push(...found.gaps);
-      const changes = writtenChanges(workspace, store, written, found.changes);
-      if (!tree) this.#jobs.noteWrites(changes);
-      this.#log(owner, { changes, gaps });
-      call.end();
-      this.#losses.tell(await storeSession.tidy(owner.turn, slicer));
-    };
     return (ran) =>
       storeSession.inOrder(async (slicer) => {
+        endActivity();
         try {
-          if (ran) await record(slicer);
+          if (ran) await this.#record(note, reach, started, [...jobsBefore, ...uncovered()], slicer);
+          else for (const { id } of note.held ?? []) store.trash.remove(id);
+          call.end();
+          const pruned = ran ? await storeSession.tidy(owner.turn, slicer).catch(() => []) : [];
+          this.#log(owner, { changes: [], gaps: pruned.map((gap) => ({ ...gap, lost: true })) });
+        } catch (error) {
+          call.abandon();
+          if (!closing.aborted) storeSession.recoverLater(call.stem);
+          throw error;
         } finally {
-          if (ran && closing.aborted) call.abandon();
-          else call.end();
           this.#running.delete(owner);
           release();
         }
       });
+  }
+
+  async #prepare(owner: Owner, reach: Reach, slicer: TimeSlicer): Promise<{ note: CallNote; snapshot?: Snapshot }> {
+    const { paths } = this.#needs;
+    const { store, index, git } = this.storeSession;
+    await this.storeSession.tidy(owner.turn, slicer);
+    const start = Date.now();
+    // New ignore rules must find the folders already walked, or those would never be.
+    const needsScan = reach.commands.length > 0 || reach.targets.some((target) => target.endsWith("/.gitignore"));
+    let snapshot = needsScan && !index.unscannable ? await this.#catchUp(slicer) : undefined;
+    // What the user saved during a long scan must not pass for the command's work.
+    if (snapshot && Date.now() - start > SLOW_MS) snapshot = await this.#catchUp(slicer);
+    if (reach.commands.length === 0) snapshot = undefined;
+    const tree = snapshot && (await index.tree(slicer));
+    const note: CallNote = {
+      ...owner,
+      git: tree && (await git.snapshot(tree, slicer)),
+      head: headOf(paths.workspace),
+      written: statesBefore(paths.workspace, store, reach.targets),
+      intended: reach.content?.map((bytes) => (bytes ? hashOf(bytes) : null)),
+      held: hold(reach.sources, paths, tree, store.trash, (path) => this.#knownId(path)),
+    };
+    return { note, snapshot };
+  }
+
+  async #record(
+    note: CallNote,
+    reach: Reach,
+    started: number,
+    known: RecordedUncovered[],
+    slicer: TimeSlicer,
+  ): Promise<void> {
+    const { workspace } = this.#needs.paths;
+    const { store, index, activity, closing } = this.storeSession;
+    closing.throwIfAborted();
+    const gaps = [...known, ...this.#jobs.gaps()];
+    if (reach.commands.length > 0 && index.unscannable) {
+      gaps.push({ path: ".", reason: `what commands change is not recorded: ${index.unscannable}`, lost: true });
+    }
+    const tree = note.git && (await index.tree(slicer));
+    if (tree) this.#jobs.beforeScan(note.turn);
+    const { findings = [], unreadable = [] } = tree ? await index.compare(slicer) : {};
+    const git = await this.storeSession.git.compare(note.git ?? {}, tree, findings);
+    const { spare, ...found } = outcomeOf(workspace, store, note, {
+      findings,
+      git,
+      knownId: (path) => this.#knownId(path),
+    });
+    let outcome: Outcome = { ...found, gaps: [...gaps, ...found.gaps, ...unreadable] };
+    if (!tree) this.#jobs.noteWrites(outcome.changes);
+    else if (found.changes.length + git.changes.length > 0) {
+      outcome = withoutOthers(workspace, outcome, activity.othersSince(started), reach.commands.join("\n"));
+    }
+    this.#log(note, note.callId === CHECK_CALL && !this.#needs.isCopy ? withoutUsers(outcome) : outcome);
+    for (const text of git.notices) this.#needs.emit?.({ type: "notice", level: "info", text });
+    for (const id of spare) orNothing(() => store.trash.remove(id));
+  }
+
+  #knownId(path: string): string | undefined {
+    return idOf(this.#changeIndex.of(this.#needs.session.turn())?.made.get(path)?.at(-1)?.after);
   }
 
   #ownerNow(callId: string): Owner {
@@ -161,7 +228,7 @@ export class Recorder {
     const { index } = this.storeSession;
     // A second scan would take what the call or job has written since the first for the user's.
     const isFresh = (await this.#account(slicer)) && index.hasEveryBlob;
-    if (!isFresh) await index.update(slicer);
+    if (!isFresh) await index.update(slicer, Boolean(this.#changeIndex.of(this.#needs.session.turn())?.made.size));
     return index.snapshot(slicer);
   }
 
@@ -178,7 +245,7 @@ export class Recorder {
     const owner = this.#ownerNow("");
     if (!this.#jobs.isWatching(owner.turn)) return false;
     const { unsure, gaps } = this.#jobs.doubtsIn(await this.#compare(owner, slicer));
-    this.#log(owner, { changes: [], gaps }, unsure);
+    this.#log(owner, { changes: [], gaps, unsure });
     return true;
   }
 
@@ -189,30 +256,18 @@ export class Recorder {
     return { changes, gaps: [...gaps, ...unreadable] };
   }
 
-  #log({ callId, turn }: Owner, outcome: Outcome, unsure: readonly FileChange[] = []): void {
-    const { changes } = outcome;
+  #log({ callId, turn }: Owner, outcome: Outcome): void {
+    const { changes, unsure = [], git = [] } = outcome;
     const known = this.#changeIndex.of(turn)?.gaps;
     const distinct = new Map(outcome.gaps.map((gap) => [gapKey(gap), gap]));
     const gaps = [...distinct.values()].filter((gap) => !known?.has(gapKey(gap)));
-    if (changes.length + gaps.length + unsure.length === 0) return;
-    if (changes.length + unsure.length > 0) this.storeSession.keepBlobs([...changes, ...unsure]);
-    this.#needs.session.append({
-      type: "change",
-      callId,
-      target: turn,
-      changes,
-      gaps,
-      ...(unsure.length > 0 && { unsure }),
-    });
+    if (changes.length + gaps.length + unsure.length + git.length === 0) return;
+    const filled = Object.fromEntries(Object.entries(outcome).filter(([, list]) => list?.length));
+    const head = headOf(this.#needs.paths.workspace);
+    this.storeSession.log({ type: "change", callId, target: turn, ...filled, changes, gaps, head });
 
-    // By the turn's net change, so that a large file which it made and removed again is no loss.
-    const made = this.#changeIndex.of(turn)?.made;
-    const losses = changes.flatMap(({ path, after }) => {
-      const before = made?.get(path)?.[0]?.before;
-      const reason = before?.kind === "unsaved" && gapIn({ path, before, after });
-      return reason ? [{ path, reason }] : [];
-    });
-    this.#losses.tell([...gaps.filter(({ lost }) => lost), ...losses]);
+    const inTurn = this.#changeIndex.of(turn);
+    if (inTurn) this.#losses.tell(lossesIn(inTurn));
   }
 }
 

@@ -18,9 +18,10 @@ import type { FileChange, FileState } from "../../../kernel/change.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
 import { type DiskPath, diskPath, statAt, type TimeSlicer, toDisk } from "../disk.ts";
 import { stateAt } from "../record/findings.ts";
-import { ancestorsOf, childOf, isFolder, parentOf, sameState } from "../state.ts";
+import { ancestorsOf, childOf, idOf, isFolder, parentOf, sameState } from "../state.ts";
 import { modeOf, type Store } from "../store/store.ts";
-import { DRAFT_NAME } from "./plan.ts";
+import { move } from "../store/trash.ts";
+import { DRAFT_NAME, parkedName } from "./plan.ts";
 import { PRUNED } from "./restore-path.ts";
 
 /** Syncing each file of a larger restore would take minutes. */
@@ -50,13 +51,20 @@ export class Restorer {
         if (slicer.due) await slicer.rest();
       }
     };
+    const wanted = new Set(this.#steps.map(({ after }) => idOf(after)));
     await each(deepestFirst.filter(needsRemoval), (step, at) => {
+      const id = idOf(step.before);
+      if (id)
+        return move(
+          `${this.#workspace}/${step.path}`,
+          wanted.has(id) ? this.#parked(id) : this.#store.trash.pathOf(id),
+        );
       this.#expect(step.path, step.before);
       if (isFolder(step.before)) rmdirSync(at);
       else unlinkSync(at);
     });
     const placed = this.#steps.filter(({ before, after }) => after !== null && !(isFolder(before) && isFolder(after)));
-    await each(placed, (step, at) => this.#paths(step, at));
+    await each(placed, (step, at) => this.#place(step, at));
     // Last, since a read-only folder could not have been filled.
     const folders = deepestFirst.filter(({ after }) => isFolder(after));
     await each(folders, ({ after }, at) => {
@@ -82,9 +90,16 @@ export class Restorer {
     }
   }
 
-  #paths(step: FileChange, at: DiskPath): void {
+  #place(step: FileChange, at: DiskPath): void {
     const { path, after } = step;
     const expected = needsRemoval(step) ? null : step.before;
+    const id = idOf(after);
+    if (id) {
+      this.#expect(path, null);
+      const isParked = statAt(toDisk(this.#parked(id))) !== undefined;
+      move(isParked ? this.#parked(id) : this.#store.trash.pathOf(id), `${this.#workspace}/${path}`);
+      return;
+    }
     if (after?.kind === "folder") {
       mkdirSync(at, after.mode | OWNER_ALL);
       this.#inheritOwner(at, parentOf(path));
@@ -127,6 +142,10 @@ export class Restorer {
     if (!sameState(stateAt(this.#workspace, this.#store, path), state)) throw new Error("changed just now");
   }
 
+  #parked(id: string): string {
+    return `${this.#workspace}/${parkedName(id)}`;
+  }
+
   #disk(path: string): DiskPath {
     return diskPath(this.#workspace, path);
   }
@@ -134,7 +153,8 @@ export class Restorer {
 
 /** A file or a link is replaced by one rename. Anything else must go first. */
 function needsRemoval({ before, after }: FileChange): boolean {
-  return before !== null && (after === null || isFolder(before) !== isFolder(after));
+  if (before === null) return false;
+  return after === null || Boolean(idOf(before) ?? idOf(after)) || isFolder(before) !== isFolder(after);
 }
 
 function isReachable(workspace: string, path: string): boolean {

@@ -1,7 +1,7 @@
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { orNothing } from "../../../host/files.ts";
 import { isInside, realPath } from "../../../host/paths.ts";
-import type { Direction, FileChange, Uncovered, UndoRecord } from "../../../kernel/change.ts";
+import type { Direction, Uncovered, UndoRecord } from "../../../kernel/change.ts";
 import { ConfigError } from "../../../util/errors.ts";
 import { type ChangeIndex, type Histories, netChanges, type TurnChanges, touchesFile } from "../change-index.ts";
 import { ancestorsOf, gapIn, inverse, isCache, isFolder, isInCache, isWithin } from "../state.ts";
@@ -10,6 +10,8 @@ import { ancestorsOf, gapIn, inverse, isCache, isFolder, isInCache, isWithin } f
 export interface Reversal {
   turn: number;
   work: Histories;
+  /** Where `work` came from. It is missing when there is nothing but gaps to report, and for a resumed plan. */
+  source?: TurnChanges;
   /** The turns whose gaps the report must list. */
   turns: readonly TurnChanges[];
   /** The plan, cut short by a crash, that this one finishes or takes back. */
@@ -20,8 +22,8 @@ export interface Request {
   direction: Direction;
   turn: number | undefined;
   selection: Selection;
-  /** What reversing these changes would do now. */
-  trial(work: Histories): Promise<readonly FileChange[]>;
+  /** Whether it would change anything now. */
+  trial(reversal: Reversal): Promise<boolean>;
 }
 
 /** Picks the turn that an undo or a redo is about. */
@@ -29,7 +31,7 @@ export async function chooseReversal(changeIndex: ChangeIndex, request: Request)
   const { direction, turn, selection } = request;
   const turns = changeIndex.turns().filter((inTurn) => turn === undefined || inTurn.turn === turn);
   if (direction === "redo") turns.sort((a, b) => b.redo.order - a.redo.order);
-  /** Later turns that changed nothing which can go back, such as one that only committed. */
+  /** Later turns that changed nothing which can go back, such as one that only wrote outside the workspace. */
   const passed: TurnChanges[] = [];
   for (const inTurn of turns) {
     const work = selection.work(inTurn, direction);
@@ -39,21 +41,26 @@ export async function chooseReversal(changeIndex: ChangeIndex, request: Request)
     const isLoss =
       hasNews &&
       [...inTurn.gaps.values()].some(({ path, lost }) => (lost || inTurn.unsure.has(path)) && selection.has(path));
-    if (isLoss || (await isWorthTrying(work, inTurn, request))) {
-      return { turn: inTurn.turn, work, turns: direction === "undo" ? [...passed, inTurn] : [] };
-    }
+    const reversal = {
+      turn: inTurn.turn,
+      work,
+      source: inTurn,
+      turns: direction === "undo" ? [...passed, inTurn] : [],
+    };
+    if (isLoss || (await isWorthTrying(reversal, inTurn, request))) return reversal;
     if (hasNews) passed.push(inTurn);
   }
   return passed[0] && { turn: passed[0].turn, work: new Map(), turns: passed };
 }
 
 /** A conflict that has been reported does not stand in the way again, unless it is asked for or has been cleared. */
-async function isWorthTrying(work: Histories, inTurn: TurnChanges, request: Request): Promise<boolean> {
-  const paths = [...work.keys()].filter((path) => !isCache(path) && !isInCache(path));
-  if (paths.length === 0) return false;
+async function isWorthTrying(reversal: Reversal, inTurn: TurnChanges, request: Request): Promise<boolean> {
+  const { left, git } = inTurn[request.direction];
+  const repositories = request.selection.isAll ? [...git.values()] : [];
+  const paths = [...reversal.work.keys()].filter((path) => !isCache(path) && !isInCache(path));
+  if (paths.length + repositories.length === 0) return false;
   if (request.turn !== undefined || !request.selection.isAll) return true;
-  const { left } = inTurn[request.direction];
-  return paths.some((path) => !left.has(path)) || (await request.trial(work)).some(touchesFile);
+  return paths.some((path) => !left.has(path)) || repositories.some((one) => !one.left) || request.trial(reversal);
 }
 
 /** After a crash, going the same way finishes the plan, and going the other way takes back what it had done. */

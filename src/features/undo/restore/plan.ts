@@ -1,10 +1,22 @@
 import { orNothing } from "../../../host/files.ts";
 import type { FileChange, FileState, Uncovered } from "../../../kernel/change.ts";
 import { codeOf } from "../../../util/errors.ts";
-import type { Histories } from "../change-index.ts";
-import { diskPath, namesIn, statAt, type TimeSlicer } from "../disk.ts";
+import { type Histories, netChanges } from "../change-index.ts";
+import { diskPath, namesIn, statAt, type TimeSlicer, walk } from "../disk.ts";
 import { isGitName } from "../scan/skipped-folders.ts";
-import { ancestorsOf, byPath, childOf, isCache, isFolder, isInCache, nameOf, parentOf, sameState } from "../state.ts";
+import {
+  ancestorsOf,
+  byPath,
+  childOf,
+  folded,
+  idOf,
+  isCache,
+  isFolder,
+  isInCache,
+  nameOf,
+  parentOf,
+  sameState,
+} from "../state.ts";
 import type { Store } from "../store/store.ts";
 import { restorePath } from "./restore-path.ts";
 
@@ -24,18 +36,29 @@ export interface Plan {
   settled: string[];
 }
 
-/** Works out how to reverse these changes from where `view` stands, and moves `view` on. It changes no file. */
-export async function planReversal(histories: Histories, view: View, store: Store, slicer: TimeSlicer): Promise<Plan> {
+/**
+ * Works out how to reverse these changes from where `view` stands, and moves `view` on. It changes no file.
+ * `madeAt` is when the last of the changes was made.
+ */
+export async function planReversal(
+  histories: Histories,
+  view: View,
+  store: Store,
+  slicer: TimeSlicer,
+  madeAt = Infinity,
+): Promise<Plan> {
   const plan: Plan = { steps: [], merged: [], conflicts: [], gaps: [], kept: [], settled: [] };
   const steps: FileChange[] = [];
   const merged = new Set<string>();
+  view.tellApart([...histories.keys()]);
+  const isAtHand = findMovables(histories, view, store, madeAt);
 
   // Deepest first, so that whether a folder will be empty is known when its turn comes.
   for (const path of [...histories.keys()].sort().reverse()) {
     if (slicer.due) await slicer.rest();
     if (!isSafe(path)) throw new Error(`The session's log names a path that undo must not write: ${path}`);
     const before = view.at(path);
-    const restored = restorePath(store, histories.get(path) ?? [], before);
+    const restored = restorePath(store, histories.get(path) ?? [], before, isAtHand);
     const after = restored.state;
     const goes = isFolder(before) && !isFolder(after);
     if (goes) await clearCaches(path, view, steps, slicer);
@@ -73,6 +96,33 @@ export async function planReversal(histories: Histories, view: View, store: Stor
   return plan;
 }
 
+/** Tells `view` where the things that move whole are, and gives a test of whether one can be had. */
+function findMovables(histories: Histories, view: View, store: Store, madeAt: number): (id: string) => boolean {
+  const changes = netChanges(histories).filter(({ before, after }) => idOf(before) ?? idOf(after));
+  const origins = new Map(changes.map((change) => [idOf(change.before), change]));
+  const found = new Set<string | undefined>();
+  for (const { path, after } of changes) {
+    if (!idOf(after) || view.at(path) === null) continue;
+    // A move back destroys nothing. A move to the trash would take along what the user has put in since.
+    const origin = origins.get(idOf(after));
+    if (origin ? origin.after === null && view.at(origin.path) !== null : view.changedSince(path, madeAt)) continue;
+    view.plan(path, after);
+    found.add(idOf(after));
+  }
+  const isAtHand = (id: string): boolean => found.has(id) || store.trash.has(id) || view.at(parkedName(id)) !== null;
+  for (const { path, before, after } of changes) {
+    // It was put back by hand, or by an undo that was cut short.
+    const id = idOf(before);
+    if (id && after === null && view.at(path) !== null && !isAtHand(id)) view.plan(path, before);
+  }
+  return isAtHand;
+}
+
+/** Between its two places, what is moved waits in the workspace, since the trash may be on another disk. */
+export function parkedName(id: string): string {
+  return `.zencode-undo-${id.replaceAll("/", "-")}.tmp`;
+}
+
 /** A cache does not keep its folder from going. It is copied like anything else, so that redo stays exact. */
 async function clearCaches(folder: string, view: View, steps: FileChange[], slicer: TimeSlicer): Promise<void> {
   for (const path of view.pathsIn(folder)) {
@@ -86,8 +136,10 @@ async function clearCaches(folder: string, view: View, steps: FileChange[], slic
   }
 }
 
+/** A `.git` may be moved whole, or be a worktree's file, but what is in one is git's to write. */
 function isSafe(path: string): boolean {
-  return path.split("/").every((name) => name !== "" && name !== "." && name !== ".." && !isGitName(name));
+  const names = path.split("/");
+  return names.every((name) => name !== "" && name !== "." && name !== "..") && !names.slice(0, -1).some(isGitName);
 }
 
 /** The workspace as it will be once what has been planned is done. It never looks through a link. */
@@ -112,6 +164,25 @@ export class View {
     this.#planned.set(path, state);
     const names = this.#plannedNames.get(parentOf(path)) ?? new Set();
     this.#plannedNames.set(parentOf(path), names.add(nameOf(path)));
+  }
+
+  /** Some disks find a file under any case or Unicode form of its name. Among twins, only the real name counts. */
+  tellApart(paths: readonly string[]): void {
+    const counts = new Map<string, number>();
+    for (const path of paths) counts.set(folded(path), (counts.get(folded(path)) ?? 0) + 1);
+    const listings = new Map<string, Set<string>>();
+    for (const path of paths.filter((path) => counts.get(folded(path)) !== 1)) {
+      const folder = parentOf(path);
+      const names = listings.get(folder) ?? new Set(orNothing(() => namesIn(diskPath(this.#workspace, folder))));
+      listings.set(folder, names);
+      if (!names.has(nameOf(path))) this.#onDisk.set(path, null);
+    }
+  }
+
+  changedSince(path: string, time: number): boolean {
+    return (
+      orNothing(() => [...walk(`${this.#workspace}/${path}`)].some(([, { mtimeMs }]) => mtimeMs > time + 1)) ?? true
+    );
   }
 
   pathsIn(folder: string): string[] {

@@ -1,3 +1,4 @@
+import { orNothing } from "../../../host/files.ts";
 import type {
   DiffOptions,
   Direction,
@@ -8,13 +9,18 @@ import type {
   UndoReport,
 } from "../../../kernel/change.ts";
 import { type UserMessage, userMessage } from "../../../kernel/message.ts";
-import { ConfigError } from "../../../util/errors.ts";
-import { type ChangeIndex, extend, gapKey, type Histories, netChanges } from "../change-index.ts";
+import { ConfigError, messageOf } from "../../../util/errors.ts";
+import { type ChangeIndex, extend, gapKey, type Histories, netChanges, type Pending } from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";
+import { headOf } from "../git/repository.ts";
+import { GitRestorer, gitSentences } from "../git/restore.ts";
+import type { GitWatch } from "../git/watch.ts";
 import type { JournalNeeds } from "../journal.ts";
 import { describe } from "../patch.ts";
-import { ancestorsOf, blobsOf, byPath, inverse, sameState } from "../state.ts";
+import type { Activity } from "../record/activity.ts";
+import { ancestorsOf, blobsOf, byPath, idOf, inverse, sameState } from "../state.ts";
 import type { Store } from "../store/store.ts";
+import type { StoreSession } from "../store/store-session.ts";
 import { Restorer, removeDrafts } from "./apply.ts";
 import { chooseReversal, type Reversal, resumeReversal, Selection } from "./choose.ts";
 import { type Plan, planReversal, View } from "./plan.ts";
@@ -24,25 +30,31 @@ import { restorePath } from "./restore-path.ts";
 const REPORT_PATCH_CHARACTERS = 4_000_000;
 const MOST_NAMED = 30;
 
+type GitOutcome = { sentences: string[]; conflicts: Uncovered[] };
+
 /** One diff, undo or redo. The store must be held while it lives. */
 export class Reverter {
   readonly #needs: JournalNeeds;
   readonly #changeIndex: ChangeIndex;
   readonly #store: Store;
   readonly #slicer: TimeSlicer;
+  readonly #git: GitWatch;
+  readonly #activity: Activity;
 
-  constructor(needs: JournalNeeds, changeIndex: ChangeIndex, store: Store, slicer: TimeSlicer) {
+  constructor(needs: JournalNeeds, changeIndex: ChangeIndex, storeSession: StoreSession, slicer: TimeSlicer) {
     this.#needs = needs;
     this.#changeIndex = changeIndex;
-    this.#store = store;
+    this.#store = storeSession.store;
     this.#slicer = slicer;
+    this.#git = storeSession.git;
+    this.#activity = storeSession.activity;
   }
 
   /** Without a turn, it shows what the next undo would take back. */
   async diff({ turn, paths }: DiffOptions): Promise<TurnDiff> {
     const reversal = await chooseReversal(this.#changeIndex, {
       ...this.#request("undo", turn, paths),
-      trial: async () => [],
+      trial: async () => false,
     });
     const selection = this.#select(paths);
     const inTurn = turn === undefined ? undefined : this.#changeIndex.of(turn);
@@ -59,13 +71,27 @@ export class Reverter {
       ...(inTurn ? [inTurn] : (reversal?.turns ?? [])).flatMap((one) => selection.gaps(one)),
       ...pruned,
     ]);
-    const isEmpty = files.length + notCovered.length === 0;
-    return { turn: isEmpty ? null : (turn ?? reversal?.turn ?? null), files, notCovered };
+    const pending = selection.isAll ? [...(reversal?.source?.undo.git ?? [])] : [];
+    const git = pending.flatMap(([repository, { histories }]) =>
+      gitSentences({ repository, changes: netChanges(histories) }, this.#store),
+    );
+    const isEmpty = files.length + notCovered.length + git.length === 0;
+    return {
+      turn: isEmpty ? null : (turn ?? reversal?.turn ?? null),
+      files,
+      notCovered,
+      ...(git.length > 0 && { git }),
+    };
   }
 
   async reverse(direction: Direction, { turn, paths, dryRun }: UndoOptions): Promise<UndoReport> {
     const request = this.#request(direction, turn, paths);
-    const trial = async (work: Histories): Promise<FileChange[]> => (await this.#plan(work, this.#view())).steps;
+    const trial = async (reversal: Reversal): Promise<boolean> => {
+      const { files, git } = await this.#run(direction, [reversal], request.selection, true);
+      return git !== undefined || files.some(({ path }) => !path.endsWith("/"));
+    };
+    for (const name of this.#needs.readOnly ? [] : this.#git.names())
+      orNothing(() => this.#git.open(name).objects.repair());
     const unfinished = this.#changeIndex.unfinished();
     const reversal = unfinished
       ? resumeReversal(unfinished, request)
@@ -78,7 +104,12 @@ export class Reverter {
     const unfinished = this.#changeIndex.unfinished();
     if (unfinished && !dryRun) await this.reverse(unfinished.direction, {});
     const turns = this.#changeIndex.turns().filter((inTurn) => inTurn.turn >= turn);
-    const reversals = turns.map((inTurn) => ({ turn: inTurn.turn, work: all.work(inTurn, "undo"), turns: [inTurn] }));
+    const reversals = turns.map((inTurn) => ({
+      turn: inTurn.turn,
+      work: all.work(inTurn, "undo"),
+      source: inTurn,
+      turns: [inTurn],
+    }));
     return this.#run("undo", reversals, all, dryRun);
   }
 
@@ -88,20 +119,40 @@ export class Reverter {
     selection: Selection,
     dryRun = false,
   ): Promise<UndoReport> {
-    const done: Histories = new Map();
+    const { session } = this.#needs;
     const plans: Plan[] = [];
+    const git: GitOutcome[] = [];
+    const restorers = dryRun ? new Map<string, GitRestorer>() : undefined;
+    const caution = this.#cautionFor(reversals[0]?.source?.[direction], selection);
     let view = this.#view();
     for (const reversal of reversals) {
-      const plan = await this.#plan(reversal.work, view);
-      if (!selection.isAll) plan.kept = plan.kept.filter(({ path }) => selection.has(path));
-      if (!dryRun) {
-        await this.#carryOut(direction, reversal, plan, selection);
+      const outcome = await this.#reverseGit(direction, reversal, selection, restorers);
+      git.push(outcome);
+      // One branch's files must not land on another.
+      const withheld = outcome.conflicts.length > 0 ? [...checkedOutIn(reversal).keys()] : [];
+      const work = new Map(reversal.work);
+      for (const path of withheld) work.delete(path);
+      for (const round of reversal.resumes ? [work] : roundsOf(work, dryRun)) {
+        const plan = await planReversal(round, view, this.#store, this.#slicer, reversal.source?.[direction].time);
+        if (!selection.isAll) plan.kept = plan.kept.filter(({ path }) => selection.has(path));
+        plans.push(plan);
+        if (dryRun) continue;
+        await this.#carryOut(direction, reversal, plan, selection, withheld);
         view = this.#view();
       }
-      for (const step of plan.steps) extend(done, step);
-      plans.push(plan);
     }
 
+    const report = withGit(await this.#report(reversals, plans, selection, view), git, caution);
+    if (!dryRun && (report.files.length > 0 || report.git || reversals[0]?.resumes)) {
+      session.append({ type: "message", message: noteForModel(direction, report) });
+    }
+    if (!dryRun && reversals.length > 0) session.sync();
+    return report;
+  }
+
+  async #report(reversals: readonly Reversal[], plans: Plan[], selection: Selection, view: View): Promise<UndoReport> {
+    const done: Histories = new Map();
+    for (const step of plans.flatMap((plan) => plan.steps)) extend(done, step);
     const options = { slicer: this.#slicer, budget: REPORT_PATCH_CHARACTERS };
     const { files } = await describe(netChanges(done), this.#store, options);
     const conflicts = distinct(plans.flatMap((plan) => plan.conflicts));
@@ -110,22 +161,64 @@ export class Reverter {
     const gaps = [...known.filter(({ path }) => !named.has(path)), ...plans.flatMap((plan) => plan.gaps)];
     const kept = plans.flatMap((plan) => plan.kept).filter(({ path }) => view.at(path) !== null);
     const explained = new Set([...conflicts, ...gaps, ...kept].flatMap(({ path }) => ancestorsOf(path)));
-    const report: UndoReport = {
+    return {
       turn: reversals.at(-1)?.turn ?? null,
       files,
       merged: [...new Set(plans.flatMap((plan) => plan.merged))],
       conflicts,
       notCovered: distinct([...gaps, ...kept.filter(({ path }) => !explained.has(path))]),
     };
-    if (!dryRun && (files.length > 0 || reversals[0]?.resumes)) {
-      this.#needs.session.append({ type: "message", message: noteForModel(direction, report) });
+  }
+
+  #cautionFor(pending: Pending | undefined, selection: Selection): string | undefined {
+    const now = headOf(this.#needs.paths.workspace);
+    if (pending?.head && pending.head !== now)
+      return `HEAD has moved since, from ${pending.head} to ${now ?? "nowhere"}.`;
+    const isUnsure = selection.isAll && [...(pending?.git.values() ?? [])].some(({ unsure }) => unsure);
+    return isUnsure ? "Git changed during a command that did not name it, so that may be your own work." : undefined;
+  }
+
+  /** Git goes before the files, which depend on how it went. `dryRun` carries its state from one turn to the next. */
+  async #reverseGit(
+    direction: Direction,
+    reversal: Reversal,
+    selection: Selection,
+    dryRun: Map<string, GitRestorer> | undefined,
+  ): Promise<GitOutcome> {
+    const { turn, source } = reversal;
+    const outcome: GitOutcome = { sentences: [], conflicts: [] };
+    if (!source?.[direction].git.size || !selection.isAll) return outcome;
+    const checkedOut = checkedOutIn(reversal);
+    const trial = await planReversal(checkedOut, this.#view(), this.#store, this.#slicer, source[direction].time);
+    const inTheWay = dryRun?.size ? undefined : trial.conflicts[0];
+
+    for (const [repository, pending] of [...source[direction].git]) {
+      const opened = this.#git.open(repository);
+      const restorer = dryRun?.get(repository) ?? new GitRestorer(opened, this.#store, await opened.repository.read());
+      dryRun?.set(repository, restorer);
+      const plan = await restorer.plan(pending, this.#slicer);
+      let blocked = plan.blocked ?? (inTheWay && `${inTheWay.path}, which git checked out: ${inTheWay.reason}`);
+      const isNeeded = plan.refs.length + plan.files.length + plan.lists.length > 0;
+      if (isNeeded && !blocked && !dryRun) blocked = await restorer.carryOut(plan).then(() => undefined, messageOf);
+      const changes = isNeeded && !blocked ? netChanges(pending.histories).map(inverse) : [];
+      if (blocked) outcome.conflicts.push({ path: repository, reason: blocked });
+      outcome.sentences.push(...gitSentences({ repository, changes }, this.#store));
+      if (dryRun) continue;
+      const git = [{ repository, changes, heads: (await opened.repository.read()).heads }];
+      const head = headOf(this.#needs.paths.workspace);
+      this.#needs.session.append({ type: "undo", direction, target: turn, changes: [], git, head });
     }
-    if (!dryRun && reversals.length > 0) this.#needs.session.sync();
-    return report;
+    return outcome;
   }
 
   /** Logs the plan, changes the files and logs what was done. It leaves in `plan` only the steps that were. */
-  async #carryOut(direction: Direction, reversal: Reversal, plan: Plan, selection: Selection): Promise<void> {
+  async #carryOut(
+    direction: Direction,
+    reversal: Reversal,
+    plan: Plan,
+    selection: Selection,
+    withheld: readonly string[],
+  ): Promise<void> {
     const { session, paths } = this.#needs;
     const { resumes } = reversal;
     const goesOn = resumes?.direction === direction ? resumes : undefined;
@@ -141,12 +234,25 @@ export class Reverter {
       return first && sameState(first.before, step.after) ? inverse(first) : step;
     };
     const already = resumes ? plan.settled.flatMap((path) => reversal.work.get(path) ?? []).map(inverse) : [];
+    // A path that is already as it should be stays open, since the change may only be stashed or on another branch.
+    const hopeless = new Set(plan.gaps.map(({ path }) => path));
+    const open = new Set(resumes ? [] : plan.settled.filter((path) => !hopeless.has(path)));
     const log = (planned: boolean): void =>
       session.append({
-        ...{ type: "undo", direction, target: reversal.turn, planned },
+        type: "undo",
+        direction,
+        target: reversal.turn,
+        planned,
+        spared: selection.isAll,
+        head: headOf(paths.workspace),
         changes: [...already, ...plan.steps.map(whole)].sort(byPath),
-        settled: [...(goesOn?.settled ?? []), ...plan.settled],
-        left: [...(goesOn?.left ?? []), ...[...plan.conflicts, ...plan.kept].map(({ path }) => path)],
+        settled: [...(goesOn?.settled ?? []), ...plan.settled.filter((path) => !open.has(path))],
+        left: [
+          ...(goesOn?.left ?? []),
+          ...open,
+          ...withheld,
+          ...[...plan.conflicts, ...plan.kept].map(({ path }) => path),
+        ],
         reported: goesOn?.reported ?? (selection.isAll ? reversal.turns.map((inTurn) => inTurn.turn) : []),
       });
 
@@ -155,8 +261,11 @@ export class Reverter {
       await this.#store.sync();
       log(true);
       session.sync();
+      const endActivity = this.#activity.announce(plan.steps, false);
       // With a slicer of its own, which closing does not cut short.
-      const { failures } = await new Restorer(paths.workspace, this.#store, plan.steps).run(new TimeSlicer());
+      const { failures } = await new Restorer(paths.workspace, this.#store, plan.steps)
+        .run(new TimeSlicer())
+        .finally(endActivity);
       plan.steps = plan.steps.filter(({ path }) => !failures.has(path));
       plan.merged = plan.merged.filter((path) => !failures.has(path));
       for (const [path, reason] of failures) plan.conflicts.push({ path, reason });
@@ -184,10 +293,36 @@ export class Reverter {
   #view(): View {
     return new View(this.#needs.paths.workspace, this.#store);
   }
+}
 
-  #plan(work: Histories, view: View): Promise<Plan> {
-    return planReversal(work, view, this.#store, this.#slicer);
+function checkedOutIn({ work, source }: Reversal): Histories {
+  return new Map([...work].filter(([path]) => source?.checkedOut.has(path)));
+}
+
+function withGit(report: UndoReport, outcomes: readonly GitOutcome[], doubt: string | undefined): UndoReport {
+  const git = outcomes.flatMap(({ sentences }) => sentences);
+  const blocked = outcomes.flatMap(({ conflicts }) => conflicts);
+  const caution = blocked.length > 0 ? "Git stays as it is, so only the files can go back." : doubt;
+  const conflicts = distinct([...blocked, ...report.conflicts]);
+  return { ...report, conflicts, ...(git.length > 0 && { git }), ...(caution && { caution }) };
+}
+
+/**
+ * A change inside something that moves whole can go back only while that is in its place, so it goes before or after
+ * the rest. A dry run cannot see into the trash, and leaves out the last round.
+ */
+function roundsOf(work: Histories, dryRun: boolean): Histories[] {
+  const [early, main, late]: [Histories, Histories, Histories] = [new Map(), new Map(), new Map()];
+  for (const [path, history] of work) {
+    const outer = ancestorsOf(path).flatMap((folder) => work.get(folder)?.[0] ?? []);
+    const round = outer.some(({ before }) => idOf(before))
+      ? late
+      : outer.some(({ after }) => idOf(after))
+        ? early
+        : main;
+    round.set(path, history);
   }
+  return [early, main, late].filter((round) => round === main || (round.size > 0 && !(dryRun && round === late)));
 }
 
 function distinct(gaps: readonly Uncovered[]): Uncovered[] {
@@ -206,6 +341,7 @@ export function noteForModel(direction: Direction, report: UndoReport): UserMess
     listed(direction === "undo" ? "Reverted" : "Changed again", named("modified")),
     listed("Brought back", named("created")),
     listed("Removed", named("deleted")),
+    listed("In git", report.git ?? []),
     listed("Left as they were", [...report.conflicts, ...report.notCovered].map(explained)),
     "Read these files again before you edit them.",
   ];

@@ -3,19 +3,26 @@ import type { FileChange, FileState, Uncovered } from "../../../kernel/change.ts
 import { codeOf } from "../../../util/errors.ts";
 import { namesIn, statAt, type TimeSlicer } from "../disk.ts";
 import { nameOf, sameState } from "../state.ts";
-import { modeOf, STORE_FULL, type Store, unsaved } from "../store/store.ts";
+import { modeOf, SHARES, STORE_FULL, type Store, unsaved } from "../store/store.ts";
 import { type FolderJudge, isGitName, type Skip } from "./skipped-folders.ts";
-import { type SkipKind, stamp, type Tree, type TreeNode, UNSETTLED, unsettle, vouchesFor } from "./tree.ts";
+import {
+  type SkipKind,
+  stamp,
+  type Tree,
+  type TreeNode,
+  UNSETTLED,
+  unsettle,
+  vouchesFor,
+  wasMovedFrom,
+} from "./tree.ts";
 
 const MAX_ENTRIES = 250_000;
-/** The share of the store that the present files may take. The rest is for their earlier versions. */
-const PRESENT_SHARE = 0.6;
 /** Larger files are read last, smallest first, so that source has its copies even if the store cannot hold all. */
 const SMALL_FILE_BYTES = 16 * 1024;
 const ENTRIES_BETWEEN_LOOKS_AT_CLOCK = 256;
 
 /** A change, with what is needed to tell a move from a creation, and a folder that is not walked from a file. */
-export type Finding = FileChange & { ino: number; wasSkipped?: SkipKind; isSkipped?: SkipKind };
+export type Finding = FileChange & { ino: number; wasSkipped?: SkipKind; isSkipped?: SkipKind; movedFrom?: string };
 
 export interface ScanOptions {
   tree: Tree;
@@ -27,8 +34,9 @@ export interface ScanOptions {
   /**
    * `compare` reports what differs, and keeps each known folder walked or not as it was, so that a file which merely
    * stopped being ignored is never taken for a new one. `update` reports nothing. `review` also judges folders anew.
+   * `widen` does too, but only to walk more of them.
    */
-  purpose: "compare" | "update" | "review";
+  purpose: "compare" | "update" | "review" | "widen";
 }
 
 /** Brings a tree up to date, with at most one `lstat` for each entry. It may be cut off at any rest, and run again. */
@@ -40,9 +48,13 @@ export class Scan {
   readonly #options: ScanOptions;
   readonly #folders: TreeNode[] = [];
   readonly #largeFiles: { node: TreeNode; stats: Stats }[] = [];
+  /** What had no copy before this scan, by inode, so that it is known again if it was moved. */
+  readonly #uncovered = new Map<number, TreeNode>();
 
   constructor(options: ScanOptions) {
     this.#options = options;
+    if (options.purpose === "compare")
+      for (const node of options.tree.uncovered) this.#uncovered.set(node.ino, { ...node });
   }
 
   async run(): Promise<this> {
@@ -90,32 +102,39 @@ export class Scan {
       return false;
     }
     const same = vouchesFor(stats, node);
-    if (same && (this.#options.purpose !== "review" || !stats.isDirectory())) {
+    const rejudges = this.#options.purpose === "review" || this.#options.purpose === "widen";
+    if (same && !(rejudges && stats.isDirectory())) {
       if (node.children) this.#folders.push(node);
       return true;
     }
-    if (isGitName(nameOf(node.path))) this.#skip(node, stats, { skipped: "git", reason: "undo never writes in .git" });
-    else if (stats.isDirectory()) this.#visitFolder(node, stats, same);
+    if (stats.isDirectory()) this.#visitFolder(node, stats, same);
     else if (stats.size > SMALL_FILE_BYTES) this.#largeFiles.push({ node, stats });
     else this.#read(node, stats);
     return false;
   }
 
   #visitFolder(node: TreeNode, stats: Stats, same: boolean): void {
-    const skip = this.#skipOf(node);
+    const skip = this.#skipOf(node, stats);
     if (skip) this.#skip(node, stats, skip);
     else if (same && node.children) this.#folders.push(node);
     else this.#list(node, stats);
   }
 
-  #skipOf(node: TreeNode): Skip | undefined {
+  #skipOf(node: TreeNode, stats: Stats): Skip | undefined {
     const { purpose, tree, judge } = this.#options;
-    if (purpose === "compare" && node.skipped && node.state?.kind === "unsaved") {
-      return { skipped: node.skipped, reason: node.state.reason };
+    if (isGitName(nameOf(node.path))) return { skipped: "git", reason: "it is a git folder" };
+    const { skipped, state } = this.#origin(node, stats) ?? node;
+    if (purpose === "compare" && skipped && skipped !== "git" && state?.kind === "unsaved") {
+      return { skipped, reason: state.reason };
     }
     if (node.children) return purpose === "review" ? judge.judge(node.path) : undefined;
     if (tree.count <= MAX_ENTRIES) return judge.judge(node.path);
     return { skipped: "other", reason: `the workspace has over ${MAX_ENTRIES.toLocaleString("en")} files` };
+  }
+
+  #origin(node: TreeNode, stats: Stats): TreeNode | undefined {
+    const known = this.#uncovered.get(stats.ino);
+    return known && known.path !== node.path && !node.children && wasMovedFrom(known, stats) ? known : undefined;
   }
 
   #list(node: TreeNode, stats: Stats): void {
@@ -148,7 +167,7 @@ export class Scan {
     const { tree, store } = this.#options;
     const others = tree.savedBytes - (node.state?.kind === "file" ? node.size : 0);
     const copied = stats.isFile() && stats.size <= store.maxFileBytes;
-    const fits = !copied || others + stats.size <= store.maxBytes * PRESENT_SHARE;
+    const fits = !copied || others + stats.size <= store.maxBytes * SHARES.present;
     const readAt = Date.now();
     this.#record(node, stats, fits ? store.capture(node.disk, stats) : unsaved(stats, STORE_FULL), undefined, readAt);
   }
@@ -163,7 +182,7 @@ export class Scan {
   #record(node: TreeNode, stats: Stats, state: FileState, skipped?: SkipKind, readAt = Date.now()): void {
     if (state?.kind !== "folder") this.#empty(node);
     const { tree } = this.#options;
-    this.#note(node, state, skipped);
+    this.#note(node, state, skipped, state?.kind === "unsaved" ? this.#origin(node, stats)?.path : undefined);
     tree.set(node, state, stats.size, skipped);
     stamp(node, stats, readAt);
   }
@@ -178,10 +197,16 @@ export class Scan {
     for (const child of folder.children?.values() ?? []) this.#remove(folder, child);
   }
 
-  #note({ path, state: before, ino, skipped: wasSkipped }: TreeNode, after: FileState, isSkipped?: SkipKind): void {
+  #note(
+    { path, state: before, ino, skipped: wasSkipped }: TreeNode,
+    after: FileState,
+    isSkipped?: SkipKind,
+    movedFrom?: string,
+  ): void {
     if (sameState(before, after)) return;
     this.rulesChanged ||= path.endsWith(".gitignore");
-    if (this.#options.purpose === "compare") this.findings.push({ path, before, after, ino, wasSkipped, isSkipped });
+    if (this.#options.purpose === "compare")
+      this.findings.push({ path, before, after, ino, wasSkipped, isSkipped, movedFrom });
   }
 
   #cannotRead({ path }: TreeNode, error: unknown): false {

@@ -39,7 +39,8 @@ export function rowOf({ path, ino, size, mtime, ctime, state, skipped }: TreeNod
 export class Tree {
   readonly workspace: string;
   readonly root: TreeNode;
-  readonly skippedNodes = new Set<TreeNode>();
+  /** The folders that are not walked, and the files that have no copy. */
+  readonly uncovered = new Set<TreeNode>();
   /** What has been read since the tree was last saved. Null for what is gone. */
   readonly unsavedNodes = new Map<string, TreeNode | null>();
   count = 0;
@@ -71,14 +72,19 @@ export class Tree {
   set(node: TreeNode, state: FileState, size: number, skipped?: SkipKind): void {
     if (node.state?.kind === "file") this.savedBytes -= node.size;
     if (state?.kind === "file") this.savedBytes += size;
-    if (skipped) this.skippedNodes.add(node);
-    else if (node.skipped) this.skippedNodes.delete(node);
+    if (state?.kind === "unsaved") this.uncovered.add(node);
+    else this.uncovered.delete(node);
     node.state = state;
     node.size = size;
     node.skipped = skipped;
     node.children = state?.kind === "folder" ? (node.children ?? new Map()) : undefined;
     this.unsavedNodes.set(node.path, node);
     this.#fingerprint = undefined;
+  }
+
+  nodeAt(path: string): TreeNode | undefined {
+    if (path === "") return this.root;
+    return this.nodeAt(parentOf(path))?.children?.get(nameOf(path));
   }
 
   /** Every node but the root, each after its parent. */
@@ -136,22 +142,27 @@ export class Tree {
 
 // When a stat is proof that an entry is as it was last read.
 
-function hasCoarseTimes(stats: Stats): boolean {
-  return stats.ctimeMs % 1000 === 0;
+export function isSettled({ ctimeMs }: Stats, readAt: number): boolean {
+  return readAt - ctimeMs > (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : TICK_MS);
 }
 
 export function stamp(node: TreeNode, stats: Stats, readAt: number): void {
-  const tick = hasCoarseTimes(stats) ? COARSE_TICK_MS : TICK_MS;
   node.ino = stats.ino;
   node.size = stats.size;
   node.mtime = stats.mtimeMs;
-  node.ctime = readAt - stats.ctimeMs > tick ? stats.ctimeMs : UNSETTLED;
+  node.ctime = isSettled(stats, readAt) ? stats.ctimeMs : UNSETTLED;
 }
 
 /** For what could not be looked at: nothing vouches for it, or for anything in it. */
 export function unsettle(node: TreeNode): void {
   node.ctime = UNSETTLED;
   node.children?.forEach(unsettle);
+}
+
+/** Whether this is the file or folder that the node knew, under another name. A new one may reuse its inode. */
+export function wasMovedFrom(node: TreeNode, stats: Stats): boolean {
+  if (!node.skipped) return stats.isFile() && stats.size === node.size && stats.mtimeMs === node.mtime;
+  return stats.isDirectory() && stats.birthtimeMs <= Math.max(node.mtime, node.ctime);
 }
 
 export function vouchesFor(stats: Stats, node: TreeNode): boolean {

@@ -34,6 +34,7 @@ export class WorkspaceIndex {
   #savedAs: string | undefined;
   #generation: number | undefined;
   #reviewDue = true;
+  #mayGiveUp = false;
 
   constructor(paths: Paths, store: Store) {
     this.workspace = paths.workspace;
@@ -61,8 +62,11 @@ export class WorkspaceIndex {
     return this.#generation === this.store.generation;
   }
 
-  /** Takes in what others have changed, and makes sure that the store has every blob. */
-  async update(slicer: TimeSlicer): Promise<void> {
+  /**
+   * Takes in what others have changed, and makes sure that the store has every blob. In the middle of a turn no folder
+   * is given up, so that ignoring one does not take its cover away.
+   */
+  async update(slicer: TimeSlicer, midTurn: boolean): Promise<void> {
     const tree = await this.tree(slicer);
     if (!this.hasEveryBlob) {
       for (const node of tree.nodes()) {
@@ -72,9 +76,11 @@ export class WorkspaceIndex {
       }
       this.#generation = this.store.generation;
     }
-    const reviewed = this.#reviewDue;
-    const { rulesChanged } = await this.scan(tree, reviewed ? "review" : "update", slicer);
-    if (rulesChanged && !reviewed) await this.scan(tree, "review", slicer);
+    const review = midTurn ? "widen" : "review";
+    const isDue = this.#reviewDue || (this.#mayGiveUp && !midTurn);
+    const { rulesChanged } = await this.scan(tree, isDue ? review : "update", slicer);
+    if (rulesChanged && !isDue) await this.scan(tree, review, slicer);
+    if (isDue || rulesChanged) this.#mayGiveUp = midTurn;
     this.#reviewDue = false;
   }
 

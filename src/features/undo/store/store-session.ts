@@ -1,10 +1,12 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { orNothing, PRIVATE_FILE, writeAtomic } from "../../../host/files.ts";
-import type { FileChange, Uncovered } from "../../../kernel/change.ts";
+import type { ChangeRecord, FileChange, Uncovered } from "../../../kernel/change.ts";
 import type { ChangeIndex } from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";
+import { GitWatch } from "../git/watch.ts";
 import type { JournalNeeds } from "../journal.ts";
+import { Activity } from "../record/activity.ts";
 import { abandonedNotes, recoverCall, removeLeftovers, removeNote } from "../record/call-note.ts";
 import { WorkspaceIndex } from "../scan/workspace-index.ts";
 import { blobsOf } from "../state.ts";
@@ -21,17 +23,22 @@ const SMALL_PACK_BYTES = 1024 * 1024;
 export class StoreSession {
   readonly store: Store;
   readonly index: WorkspaceIndex;
+  readonly git: GitWatch;
+  readonly activity: Activity;
   readonly notesFolder: string;
   readonly closing: AbortSignal;
   readonly #needs: JournalNeeds;
   readonly #changeIndex: ChangeIndex;
   #queue: Promise<unknown> = Promise.resolve();
-  #recovered = false;
+  /** The notes of calls whose changes are not in the log. */
+  #abandoned: string[] | undefined;
 
   constructor(needs: JournalNeeds, changeIndex: ChangeIndex, closing: AbortSignal) {
     this.store = new Store(needs.paths.projectDir, needs.settings.undo);
     this.notesFolder = join(needs.session.dir, "calls");
     this.index = new WorkspaceIndex(needs.paths, this.store);
+    this.git = new GitWatch(needs, this.store);
+    this.activity = new Activity(this.store);
     this.closing = closing;
     this.#needs = needs;
     this.#changeIndex = changeIndex;
@@ -43,7 +50,7 @@ export class StoreSession {
       this.closing.throwIfAborted();
       const release = await this.store.hold(slicer);
       try {
-        if (!this.#recovered) await this.#recover(slicer);
+        await this.#recover(slicer);
         return await work(slicer);
       } finally {
         release();
@@ -58,7 +65,20 @@ export class StoreSession {
     return result;
   }
 
-  keepBlobs(changes: readonly FileChange[]): void {
+  /** For a call whose changes could not be recorded. The next use of the store tries again. */
+  recoverLater(stem: string): void {
+    this.#abandoned?.push(stem);
+  }
+
+  /** Logs a call's changes, after the blobs that they need. */
+  log(record: ChangeRecord): void {
+    const { changes, unsure = [], git = [] } = record;
+    const all = [...changes, ...unsure, ...git.flatMap((one) => one.changes)];
+    if (all.length > 0) this.#keepBlobs(all);
+    this.#needs.session.append(record);
+  }
+
+  #keepBlobs(changes: readonly FileChange[]): void {
     this.store.markUsed(blobsOf(changes));
     this.store.flush();
     // It overlaps the model's time, and the next call waits for it.
@@ -72,7 +92,7 @@ export class StoreSession {
     const nodes = (await this.index.tree(slicer)).nodes();
     const present = nodes.flatMap(({ state }) => (state?.kind === "file" ? [state.hash] : []));
     const changes = [...(this.#changeIndex.of(turn)?.made.values() ?? [])].flat();
-    await prune(store, [...present, ...blobsOf(changes)], slicer).catch(() => {});
+    await prune(store, [...present, ...blobsOf(changes)], this.#changeIndex.turnStart(), slicer).catch(() => {});
     return changes
       .filter(({ before }) => before?.kind === "file" && !store.slots.has(before.hash))
       .map(({ path }) => ({ path, reason: "changed, and its copy did not fit in the store (undo.maxStoreMb)" }));
@@ -85,36 +105,36 @@ export class StoreSession {
 
   async #recover(slicer: TimeSlicer): Promise<void> {
     const { paths, session, readOnly } = this.#needs;
-    for (const stem of abandonedNotes(this.notesFolder, !readOnly)) {
+    this.#abandoned ??= abandonedNotes(this.notesFolder, !readOnly);
+    for (const stem of [...this.#abandoned]) {
       if (!readOnly) removeLeftovers(paths.workspace, stem);
-      const record = await recoverCall(stem, this.index, slicer);
+      const record = await recoverCall(stem, this.index, this.git, slicer);
       this.closing.throwIfAborted();
       if (record && readOnly) this.#changeIndex.addChanges(record);
-      if (readOnly) continue;
-      if (record) {
-        this.keepBlobs([...record.changes, ...(record.unsure ?? [])]);
-        session.append(record);
+      if (record && !readOnly) {
+        this.log(record);
         session.sync();
       }
-      removeNote(stem);
+      if (!readOnly) removeNote(stem);
+      this.#abandoned.shift();
     }
-    this.#recovered = true;
   }
 }
 
 function needsPruning(store: Store): boolean {
   const small = [...store.packs.values()].filter((size) => size < SMALL_PACK_BYTES);
-  return store.size > store.maxBytes || small.length > MOST_SMALL_PACKS;
+  return store.trash.isOverfull() || store.size > store.room || small.length > MOST_SMALL_PACKS;
 }
 
 /**
  * Brings the store under its cap, unless another session is using it. It keeps the blobs in `first`, in that order,
  * then those that the latest changes need, then the newest.
  */
-async function prune(store: Store, first: readonly string[], slicer: TimeSlicer): Promise<void> {
+async function prune(store: Store, first: readonly string[], turnStart: number, slicer: TimeSlicer): Promise<void> {
   const release = store.holdAlone();
   if (!release) return;
   try {
+    store.trash.prune(turnStart);
     await store.refresh(slicer);
     const used = usedNewestFirst(store);
     const kept = choose(store, first, [...used, ...[...store.slots.keys()].reverse()]);
@@ -147,8 +167,8 @@ function choose(store: Store, first: readonly string[], rest: readonly string[])
       total += slot.length + RECORD_BYTES;
     }
   }
-  fill(first, store.maxBytes);
-  fill(rest, store.maxBytes * (store.size > store.maxBytes ? LOW_WATER : 1));
+  fill(first, store.room);
+  fill(rest, store.room * (store.size > store.room ? LOW_WATER : 1));
   return kept;
 }
 

@@ -7,8 +7,9 @@ import { holdersOf, shareLock, tryLock } from "../../../host/lock.ts";
 import type { FileState } from "../../../kernel/change.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
-import { type DiskPath, linkTarget, readRegular, statAt, type TimeSlicer } from "../disk.ts";
+import { type DiskPath, isNoRoom, linkTarget, readRegular, statAt, type TimeSlicer } from "../disk.ts";
 import { PackWriter, RECORD_BYTES, readSlot, type Slot, slotsIn } from "./pack.ts";
+import { Trash } from "./trash.ts";
 
 const MB = 1024 * 1024;
 const DEFAULT_FILE_MB = 20;
@@ -19,11 +20,15 @@ const POLL_MS = 20;
 const PACK_BYTES = 64 * MB;
 /** Pruning comes between calls, so one call may take the store past its cap, but only this far. */
 const OVERDRAFT = 2;
+/** How the cap is shared. What the present files and the trash do not take is for earlier versions of files. */
+export const SHARES = { present: 0.5, trash: 0.4, gitObjects: 0.1 };
 
 export const STORE_FULL = "the undo store had no room for it (undo.maxStoreMb)";
 
 export function unsaved(stats: Stats, reason: string): FileState {
-  return { kind: "unsaved", stamp: `${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`, reason };
+  // A link in the trash moves a file's ctime.
+  const time = stats.isDirectory() ? stats.ctimeMs : stats.mtimeMs;
+  return { kind: "unsaved", stamp: `${stats.ino}:${stats.size}:${time}`, reason };
 }
 
 export function modeOf(stats: Stats): number {
@@ -42,6 +47,7 @@ export class Store {
   readonly usedFile: string;
   readonly maxFileBytes: number;
   readonly maxBytes: number;
+  readonly trash: Trash;
   readonly slots = new Map<string, Slot>();
   /** The length of each pack, as far as it has been read. */
   readonly packs = new Map<string, number>();
@@ -58,6 +64,12 @@ export class Store {
     this.usedFile = join(this.folder, "used");
     this.maxFileBytes = Math.min(limits.maxFileMb ?? DEFAULT_FILE_MB, MOST_FILE_MB) * MB;
     this.maxBytes = (limits.maxStoreMb ?? DEFAULT_STORE_MB) * MB;
+    this.trash = new Trash(join(this.folder, "trash"), this.maxBytes * SHARES.trash);
+  }
+
+  /** What the blobs may take. */
+  get room(): number {
+    return this.maxBytes * (1 - SHARES.gitObjects) - Math.min(this.trash.size, this.trash.maxBytes);
   }
 
   get size(): number {
@@ -115,7 +127,7 @@ export class Store {
     }
   }
 
-  /** What is at a path, with a copy kept if it is a file. */
+  /** What is at a path, with a copy kept if it is a file. Throws if the disk has no room for that. */
   capture(path: DiskPath, stats: Stats | undefined): FileState {
     if (!stats) return null;
     if (stats.isDirectory()) return { kind: "folder", mode: modeOf(stats) };
@@ -127,6 +139,7 @@ export class Store {
       }
       return { kind: "file", hash: this.put(readRegular(path, this.maxFileBytes)), mode: modeOf(stats) };
     } catch (error) {
+      if (isNoRoom(error)) throw error;
       return unsaved(stats, codeOf(error) ? `it could not be copied (${codeOf(error)})` : messageOf(error));
     }
   }

@@ -1,0 +1,122 @@
+import { linkSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { entriesOf, makePrivateFolder, orNothing, statsOf } from "../../../host/files.ts";
+import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
+import { isSettled } from "../scan/tree.ts";
+import { SHARES, type Store } from "../store/store.ts";
+import { duplicate, move } from "../store/trash.ts";
+import type { Repository } from "./repository.ts";
+
+/** Loose objects come first, since they are the likeliest to exist nowhere else. */
+const FOLDERS = [...Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0")), "pack"];
+const BLOCK_BYTES = 512;
+const OBJECT_FILE = /^([0-9a-f]{38,}|\w+-[0-9a-f]+\.(pack|idx|promisor|mtimes))$/;
+/** A submodule's commit, which follows its mode in an index, is in another repository. */
+const OBJECT_ID = /(?<=^|[\s"])(?<!160000 )(?!0{40})[0-9a-f]{40,64}(?<!\t\w+)(?=$|[\s"])/g;
+
+/** A second name or copy, in the store, for each file of a repository's objects. Git never changes one in place. */
+export class ObjectBackup {
+  /** False once a file was too large to copy, and could not be linked. */
+  isComplete = true;
+  readonly #repository: Repository;
+  readonly #store: Store;
+  readonly #live: string;
+  readonly #name: string;
+  readonly #folder: string;
+  readonly #stamps = new Map<string, number | undefined>();
+  /** What is left of the store's share for copies. Beyond that, there are only links. */
+  #room: number | undefined;
+
+  constructor(name: string, repository: Repository, store: Store) {
+    this.#repository = repository;
+    this.#store = store;
+    this.#live = join(repository.folder, "objects");
+    this.#name = Buffer.from(name).toString("base64url");
+    this.#folder = join(store.folder, "git", this.#name);
+  }
+
+  /** The repositories that have a backup in this store. */
+  static namesIn(store: Store): string[] {
+    return entriesOf(join(store.folder, "git")).map(({ name }) => Buffer.from(name, "base64url").toString());
+  }
+
+  /** Takes in the new files, and puts those that have gone in the trash. Resolves to whether there were any such. */
+  async update(slicer?: TimeSlicer): Promise<boolean> {
+    const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
+    const namesIn = (folder: string): string[] =>
+      entriesOf(folder).flatMap(({ name }) => (OBJECT_FILE.test(name) ? name : []));
+    let anyGone = false;
+    for (const folder of FOLDERS) {
+      const stats = statsOf(`${this.#live}/${folder}`);
+      if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
+      const stamp = stats && (isSettled(stats, Date.now()) ? stats.ctimeMs : Number.NaN);
+      const kept = new Set(namesIn(join(this.#folder, folder)));
+      for (const name of namesIn(join(this.#live, folder))) {
+        if (!kept.delete(name)) this.#add(join(folder, name));
+        if (slicer?.due) await slicer.rest();
+      }
+      for (const name of kept) orNothing(() => move(join(this.#folder, folder, name), join(retired, folder, name)));
+      anyGone ||= kept.size > 0;
+      this.#stamps.set(folder, stamp);
+    }
+    return anyGone;
+  }
+
+  /** Puts back the files that have gone, if the objects named in this text need any. Resolves to whether it did. */
+  async ensure(text: string): Promise<boolean> {
+    const retired = this.#store.trash.ids().filter((id) => id.startsWith(`${this.#name}.`));
+    if (retired.length === 0) return false;
+    const input = [...new Set(text.match(OBJECT_ID))].map((id) => `${id}\n`).join("");
+    if ((await this.#repository.git(["rev-list", "--objects", "--quiet", "--stdin"], { input })) !== undefined)
+      return false;
+    for (const id of retired) this.#putBack(this.#store.trash.pathOf(id));
+    return true;
+  }
+
+  /** Replaces any file that was overwritten in place, which no folder's stat would show. */
+  repair(): void {
+    this.#putBack(this.#folder, "damaged");
+  }
+
+  #putBack(folder: string, which: "all" | "damaged" = "all"): void {
+    // In this order, a pack is in place before the index that makes git read it.
+    for (const [name, kept] of [...walk(folder)].sort(([a], [b]) => (a < b ? 1 : -1))) {
+      const live = statsOf(join(this.#live, name));
+      const isWanted = live ? live.mtimeMs > kept.mtimeMs + 1 : which === "all";
+      if (!isWanted || !kept.isFile() || kept.size === 0 || name.endsWith(".tmp")) continue;
+      mkdirSync(dirname(join(this.#live, name)), { recursive: true });
+      copyWhole(join(folder, name), join(this.#live, name));
+    }
+  }
+
+  #add(name: string): void {
+    this.#room ??= [...walk(dirname(this.#folder))].reduce(
+      (room, [, stats]) => room - (stats.nlink === 1 ? stats.blocks * BLOCK_BYTES : 0),
+      this.#store.maxBytes * SHARES.gitObjects,
+    );
+    const [live, kept] = [join(this.#live, name), join(this.#folder, name)];
+    const bytes = (statsOf(live)?.blocks ?? 0) * BLOCK_BYTES;
+    try {
+      makePrivateFolder(dirname(kept));
+      if (bytes > this.#room) linkSync(live, kept);
+      else {
+        copyWhole(live, kept);
+        this.#room -= bytes;
+      }
+    } catch (error) {
+      if (isNoRoom(error)) throw error;
+      // Git may have just removed it, or another session added it.
+      if (statsOf(live) && !statsOf(kept)) this.isComplete = false;
+    }
+  }
+}
+
+function copyWhole(from: string, to: string): void {
+  const draft = `${to}.${process.pid}.tmp`;
+  try {
+    duplicate(from, draft, "copy");
+    renameSync(draft, to);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}

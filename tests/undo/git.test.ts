@@ -1,0 +1,278 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { bash, startModel } from "../support/model-server.ts";
+import { lacksProgram } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { GIT_STATE, journalIn, many, pathsOf, snapshot, YOLO } from "./support.ts";
+
+const noGit = lacksProgram("git");
+const COMMIT = "echo agent >> a; git commit -qam agent";
+
+/** On `main`, with `other` beside it, a stash, a staged change and a remote that has the first commit. */
+function repository(files = {}) {
+  const p = project({ a: "a\n", b: "b\n", "d/c": "c\n", ".gitignore": ".worktrees\n", ...files });
+  p.sh(`git init -qb main; git add .; git commit -qm one
+    git init -q --bare ../remote; git remote add origin ../remote; git push -qu origin main
+    git switch -qc other; echo other > b; mkdir only; echo > only/there; git add .; git commit -qm other
+    git switch -q main; echo two > two; git add two; git commit -qm two; echo stashed >> d/c; git stash -q`);
+  return { ...p, state: () => [p.sh(GIT_STATE), snapshot(p.dir)] };
+}
+
+describe.skipIf(noGit)("git goes back, and redo repeats it", () => {
+  test.each([
+    ["a commit", COMMIT],
+    ["an amended commit", "git commit -q --amend -m reworded"],
+    ["a switch", "git switch -q other"],
+    ["a new branch and a tag", `git switch -qc fix/x; ${COMMIT}; git tag -am v1 v1`],
+    ["a deleted and a renamed branch", "git branch -qD other; git branch -m main other/main"],
+    ["a rename", "git mv a z"],
+    ["a stash", "echo x >> a; echo > new; git stash -qu"],
+    ["a popped stash", "git stash pop -q"],
+    ["a merge", "git merge -q --no-edit other"],
+    ["a merge that stopped at a conflict", "echo mine > b; git commit -qam b; git merge other || true"],
+    ["a rebase", "git switch -q other; git rebase -q main"],
+    ["a rebase that stopped at a conflict", "echo mine > b; git commit -qam b; git rebase other || true"],
+    ["a reset", "git reset -q --hard HEAD~"],
+    ["a worktree", "git worktree add -q .worktrees/x"],
+    [
+      "a pruned history",
+      "git branch -qD other; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
+    ],
+  ])("%s", async (_name, command) => {
+    const p = repository();
+    const before = p.state();
+    const j = await journalIn(p);
+    await j.turn(command);
+    const after = p.state();
+    const preview = await j.undo({ dryRun: true });
+    expect(p.state()).toEqual(after);
+    expect(preview).toMatchObject({ turn: 1, conflicts: [], notCovered: [], git: expect.any(Array) });
+    expect(await j.undo({})).toEqual(preview);
+    expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
+    expect((await j.redo({})).conflicts).toEqual([]);
+    expect(p.state()).toEqual(after);
+    await j.undo({});
+    expect(p.state()).toEqual(before);
+  });
+});
+
+describe.skipIf(noGit)("history survives", () => {
+  test.each(["rm -rf .git", "rm .git/HEAD", "rm -rf .git/objects", "find . -mindepth 1 -delete"])(
+    "%s",
+    async (command) => {
+      const p = repository({ script: command });
+      const before = p.state();
+      const j = await journalIn(p);
+      await j.turn("sh script");
+      await j.undo({});
+      expect([p.state(), p.sh("git fsck --no-dangling 2>&1"), j.lost(1)]).toEqual([before, "", []]);
+    },
+  );
+
+  test("a script in the sandbox, whether it removes or overwrites", async () => {
+    const p = repository({ gut: "rm -rf .git", spoil: "chmod -R u+w .git/objects; truncate -s 1 .git/objects/??/*" });
+    const before = p.state();
+    for (const script of ["gut", "spoil"]) {
+      await p.turn([bash(`sh ${script}`)]);
+      expect(() => p.sh("git fsck")).toThrow();
+      await p.run(["undo", "--yes"]);
+      expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
+    }
+  });
+
+  test("but with no room for its objects on another disk, its removal is a loss", async ({ skip }) => {
+    skip(!existsSync("/dev/shm"));
+    const p = repository({ big: randomBytes(100_000) });
+    p.env.XDG_DATA_HOME = mkdtempSync("/dev/shm/zencode-test-");
+    onTestFinished(() => rmSync(p.env.XDG_DATA_HOME, { recursive: true }));
+    const j = await journalIn(p, { undo: { maxStoreMb: 0.5 } });
+    await j.turn(() => p.sh("rm -rf .git"));
+    expect(j.lost(1)).toEqual([".git"]);
+  });
+
+  test("the user's own gc between the turn and the undo", async () => {
+    const p = repository();
+    const before = p.state();
+    const j = await journalIn(p);
+    await j.turn("git branch -qD other");
+    p.sh("git reflog expire --expire=now HEAD; git gc -q --prune=now");
+    await j.undo({});
+    expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
+  });
+});
+
+describe.skipIf(noGit)("what is the user's stays", () => {
+  test.each([
+    ["a later commit", COMMIT, "git commit -q --allow-empty -m mine", "your commits are never dropped"],
+    ["a commit that the agent pushed", `${COMMIT}; git push -q`, "", "has been pushed"],
+    ["a commit that the user pushed", COMMIT, "git push -q", "has been pushed"],
+    ["a commit of what the agent staged", "echo agent >> a; git add a", "git commit -qm mine", "HEAD has moved"],
+  ])("%s: only the files go back", async (_name, command, users, reason) => {
+    const p = repository();
+    const j = await journalIn(p);
+    await j.turn(command);
+    p.sh(users);
+    const log = p.sh("git log --all");
+    const report = await j.undo({});
+    expect(report).toMatchObject({ files: [{ path: "a" }], caution: expect.stringContaining("only the files") });
+    expect(report.conflicts).toEqual([{ path: ".git", reason: expect.stringContaining(reason) }]);
+    expect([p.sh("git log --all"), p.read("a"), (await j.undo({})).turn]).toEqual([log, "a\n", null]);
+  });
+
+  test("a commit between two of the agent's", async () => {
+    const p = repository();
+    const j = await journalIn(p);
+    await j.turn(COMMIT);
+    p.sh("git commit -q --allow-empty -m mine");
+    await j.run(COMMIT);
+    expect(pathsOf((await j.undo({})).conflicts)).toEqual([".git"]);
+    expect(p.sh("git log --format=%s -3")).toBe("agent\nmine\nagent\n");
+  });
+
+  test("a commit after a switch keeps that branch's files, until it is gone again", async () => {
+    const p = repository();
+    const before = p.state();
+    const j = await journalIn(p);
+    await j.turn("git switch -q other");
+    p.sh("git commit -q --allow-empty -m mine");
+    expect(await j.undo({})).toMatchObject({ files: [], conflicts: [{ path: ".git" }] });
+    expect([p.sh("git status --porcelain"), (await j.undo({})).turn]).toEqual(["", null]);
+    p.sh("git reset -q HEAD~");
+    await j.undo({});
+    expect(p.state()).toEqual(before);
+  });
+
+  test("staging, a stash and a branch of their own", async () => {
+    const p = repository();
+    const j = await journalIn(p);
+    await j.turn(`git stash drop -q; ${COMMIT}`);
+    p.sh("echo later >> two; git stash -qm later; echo mine >> b; git add b; git branch mine other");
+    expect((await j.undo({})).conflicts).toEqual([]);
+    expect(
+      p.sh("git status -s; git stash list --format=%gs | cut -c1-11; git branch --format='%(refname:short)'"),
+    ).toBe("M  b\nOn main: la\nWIP on main\nmain\nmine\nother\n");
+  });
+
+  test("a commit in their other worktree while a command runs", async () => {
+    const p = repository();
+    p.sh("git worktree add -q ../theirs other");
+    const j = await journalIn(p);
+    await j.turn(`${COMMIT}; git -C ../theirs commit -q --allow-empty -m theirs`);
+    await j.undo({});
+    expect(p.sh("git log -1 --format=%s other; git log -1 --format=%s")).toBe("theirs\ntwo\n");
+  });
+
+  test("a commit during a command that does not name git is asked about", async () => {
+    const p = repository();
+    const j = await journalIn(p);
+    await j.turn(() => p.sh("git commit -q --allow-empty -m mine"));
+    expect((await j.undo({ dryRun: true })).caution).toContain("may be your own work");
+  });
+
+  test("/undo previews and asks once HEAD has moved", async () => {
+    const p = repository();
+    await p.turn([bash("echo agent >> a")], YOLO);
+    p.sh("git switch -q other");
+    const model = await startModel([]);
+    const typing = (stdin: string) => p.run(["--plain", "--continue", ...model.args], { stdin });
+    const { stdout, stderr } = await typing("/undo\n");
+    expect(stdout + stderr).toMatch(/Would undo turn 1.*HEAD has moved since, from main at \w+ to other/s);
+    expect(p.read("a")).toBe("a\nagent\n");
+    await typing("/undo --yes\n");
+    expect(p.read("a")).toBe("a\n");
+  });
+
+  test("but commits that were only pulled may go", async () => {
+    const p = repository();
+    p.sh(
+      "git push -q; git clone -qb main ../remote ../clone; cd ../clone; git commit -q --allow-empty -m new; git push -q",
+    );
+    const j = await journalIn(p);
+    await j.turn("git pull -q");
+    expect((await j.undo({})).conflicts).toEqual([]);
+    expect(p.sh("git log -1 --format=%s; git log -1 --format=%s origin/main")).toBe("two\nnew\n");
+  });
+});
+
+describe.skipIf(noGit)("git and the rest of undo", () => {
+  test("a switch and a new worktree are no edits, but what is edited in the same command is", async () => {
+    const p = repository();
+    const switching = bash("git switch -q other && git worktree add -q .worktrees/x && echo x >> b");
+    const { result, stderr } = await p.turn([switching], YOLO);
+    expect([result.changedFiles, stderr]).toEqual([["b"], expect.stringContaining("Switched from main to other")]);
+    const hidden = await p.turn([bash("echo x >> a; git commit -qam x; git switch -qc new")], YOLO);
+    expect(hidden.result.changedFiles).toEqual(["a"]);
+  });
+
+  test.each(["", "git worktree add -q .worktrees/first"])(
+    "a worktree that is too large to walk, after: %s",
+    async (earlier) => {
+      const p = repository(many("src"));
+      p.sh(earlier);
+      const before = p.state();
+      const j = await journalIn(p);
+      await j.turn("git worktree add -q .worktrees/x");
+      expect(await j.undo({})).toMatchObject({ conflicts: [], notCovered: [] });
+      expect(p.state()).toEqual(before);
+      await j.redo({});
+      p.write({ ".worktrees/x/mine": "mine" });
+      p.sh("touch -t 203701010000 .worktrees/x/mine");
+      await j.undo({});
+      expect(p.sh("git -C .worktrees/x status --porcelain")).toBe("?? mine\n");
+    },
+  );
+
+  test("looking changes nothing, and several turns go back as the dry run said", async () => {
+    const p = repository();
+    const before = p.state();
+    const j = await journalIn(p);
+    await j.turn(COMMIT);
+    await j.turn("git switch -qc next; echo 2 >> a; git commit -qam next");
+    await j.turn("touch b; git status; git gc -q");
+    const preview = await j.undoSince(1, { dryRun: true });
+    expect(await j.undoSince(1, {})).toEqual(preview);
+    expect([preview.conflicts, p.state()]).toEqual([[], before]);
+  });
+
+  test("an undo while the work is stashed does not use the turn up", async () => {
+    const p = repository();
+    const j = await journalIn(p);
+    await j.turn("echo 1 >> b");
+    await j.turn("echo 2 >> a");
+    p.sh("git stash -q -- a");
+    expect(await j.undo({})).toMatchObject({ turn: 2, files: [] });
+    p.sh("git stash pop -q");
+    expect(await j.undo({})).toMatchObject({ turn: 2, files: [{ path: "a" }] });
+  });
+
+  // The format came with git 2.45.
+  test("refs in the reftable format go back together, unless one has changed since", async ({ skip }) => {
+    const p = project({ a: "a\n", script: "rm -rf .git" });
+    skip(p.sh("git init -qb main --ref-format=reftable || echo old") !== "");
+    p.sh("git add .; git commit -qm one; echo stashed >> a; git stash -q");
+    const state = () => [p.sh(`${GIT_STATE}; git fsck --no-dangling 2>&1`), snapshot(p.dir)];
+    const before = state();
+    const j = await journalIn(p);
+    for (const command of [`git switch -qc fix; ${COMMIT}; git stash drop -q`, "sh script"]) {
+      await j.turn(command);
+      expect([(await j.undo({})).conflicts, state()]).toEqual([[], before]);
+    }
+    await j.turn(COMMIT);
+    p.sh("git branch mine");
+    expect(pathsOf((await j.undo({})).conflicts)).toEqual([".git"]);
+    expect(p.sh("git log -1 --format=%s mine")).toBe("agent\n");
+  });
+
+  test("a nested repository comes back with its folder", async () => {
+    const p = project({ "sub/a": "a\n" });
+    p.sh("cd sub; git init -q; git add a; git commit -qm one");
+    const before = p.sh(`cd sub; ${GIT_STATE}`);
+    const j = await journalIn(p);
+    for (const command of ["rm -rf sub", "mv sub moved"]) {
+      await j.turn(command);
+      expect(await j.undo({})).toMatchObject({ conflicts: [], notCovered: [] });
+      expect([p.sh(`cd sub; ${GIT_STATE}`), p.exists("moved")]).toEqual([before, false]);
+    }
+  });
+});
