@@ -1,5 +1,7 @@
 // What undo adds to one command, in workspaces of the sizes given, or else of those that have a budget.
-import { writeFileSync } from "node:fs";
+// The size `git` stands for what watching a large repository adds.
+import { execFileSync } from "node:child_process";
+import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { openJournal } from "../src/features/undo/journal.ts";
@@ -13,6 +15,7 @@ const BUDGET_MS: Readonly<Record<string, number>> = { 200: 5, 5000: 50, 50000: 5
 const FILE_BYTES = 2000;
 const DEPENDENCY_FILES = 1000;
 const ROUNDS = 50;
+const GIT = { refs: 5000, objects: 100_000, loose: 2000, budgetMs: 5 };
 const COMMAND: readonly Effect[] = [{ type: "exec", target: "make", sandboxed: true }];
 
 type Timer = { time(work?: () => void): Promise<number>; changed(): string[]; close(): Promise<void> };
@@ -67,8 +70,47 @@ async function measure(count: string): Promise<Figures> {
   };
 }
 
-const rows: Record<string, Figures> = {};
-for (const count of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BUDGET_MS)) {
-  rows[count] = await measure(count);
+/** The same workspace is timed with its repository and without it. */
+async function measureGit(): Promise<Figures> {
+  const { cwd, env } = newStage(modules(200, FILE_BYTES));
+  const git = (args: string[], input = ""): string => execFileSync("git", args, { cwd, env, input, encoding: "utf8" });
+  const lines = (count: number, line: (index: number) => string): string =>
+    Array.from({ length: count }, (_, index) => line(index)).join("");
+  const blob = (text: string): string => `blob\ndata ${text.length}\n${text}\n`;
+  git(
+    ["fast-import", "--quiet"],
+    lines(GIT.objects - GIT.loose, (index) => blob(`packed ${index}`)),
+  );
+  git(
+    ["-c", `fastimport.unpackLimit=${GIT.objects}`, "fast-import", "--quiet"],
+    lines(GIT.loose, (index) => blob(`loose ${index}`)),
+  );
+  git(
+    ["update-ref", "--stdin"],
+    lines(GIT.refs, (index) => `create refs/heads/team${index % 50}/topic${index} HEAD\n`),
+  );
+  async function time(): Promise<[first: number, later: number]> {
+    const timer = await open(locate(cwd, env));
+    const times: [number, number] = [await timer.time(), await medianTime(timer)];
+    await timer.close();
+    return times;
+  }
+  const [first, watched] = await time();
+  renameSync(join(cwd, ".git"), join(cwd, "../git"));
+  const [, unwatched] = await time();
+  return {
+    "Budget, ms": GIT.budgetMs,
+    "With git": watched,
+    Without: unwatched,
+    Added: watched - unwatched,
+    "First ever": first,
+  };
 }
-printTable(`Files, on ${process.versions.bun ? "Bun" : `Node ${process.versions.node}`}`, rows);
+
+const runtime = process.versions.bun ? "Bun" : `Node ${process.versions.node}`;
+const sizes = process.argv.length > 2 ? process.argv.slice(2) : [...Object.keys(BUDGET_MS), "git"];
+const rows: Record<string, Figures> = {};
+for (const count of sizes.filter((size) => size !== "git")) rows[count] = await measure(count);
+if (Object.keys(rows).length > 0) printTable(`Files, on ${runtime}`, rows);
+if (sizes.includes("git"))
+  printTable(`Watching git, on ${runtime}`, { "5,000 refs, 100,000 objects": await measureGit() });
