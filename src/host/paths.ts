@@ -54,6 +54,8 @@ export type Env = Readonly<Record<string, string | undefined>>;
 export interface Paths {
   /** A real path. */
   readonly workspace: string;
+  /** Further folders that tools and commands may write, as real paths. The list can grow between turns. */
+  readonly addedDirs: string[];
   /** Where the command was started. */
   readonly startDir: string;
   readonly env: Env;
@@ -78,6 +80,7 @@ export function locate(cwd = ".", env: Env = process.env): Paths {
   const dataDir = xdg(env.XDG_DATA_HOME, ".local/share");
   return {
     workspace,
+    addedDirs: [],
     startDir: process.cwd(),
     env,
     home,

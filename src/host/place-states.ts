@@ -19,6 +19,7 @@ export async function placeStates(
     const bytes = after?.kind === "file" ? await readImage(after.hash, path) : undefined;
     if (bytes) images.set(path, bytes);
     else if (after?.kind === "file" || after?.kind === "unsaved") throw new Error(`There is no copy of ${path}.`);
+    if (path.startsWith("../")) throw new Error(`${path} is outside the workspace.`);
     if (!path.isWellFormed()) throw new Error(`The name ${path.toWellFormed()} is not UTF-8.`);
   }
   const isDirect = (at: string): boolean => realOrSame(dirname(at)) === dirname(at);

@@ -34,8 +34,9 @@ export function snapshot(dir: string, skip = /(^|\/)\.git$/) {
 }
 
 /** A real session and journal in this process, for tables of cases. */
-export async function journalIn(p: Project, { undo = {}, resume = undefined, dir = p.dir } = {}) {
+export async function journalIn(p: Project, { undo = {}, resume = undefined, dir = p.dir, added = [] } = {}) {
   const paths = locate(dir, p.env);
+  paths.addedDirs.push(...added);
   const notices: string[] = [];
   const session = await openSession(paths, { resume }, { onEntry() {}, onNotice() {} });
   const emit = (event) => event.type === "notice" && notices.push(event.text);

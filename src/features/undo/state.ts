@@ -68,6 +68,11 @@ export function ancestorsOf(path: string): string[] {
   return ancestors;
 }
 
+/** In a folder that was added to the workspace. */
+export function isAdded(path: string): boolean {
+  return isWithin("..", path);
+}
+
 export function isWithin(folder: string, path: string): boolean {
   return folder === "" || path === folder || path.startsWith(`${folder}/`);
 }

@@ -3,9 +3,10 @@ import { basename, dirname, join, resolve } from "node:path";
 import { entriesOf, orNothing, realOrSame, smallText, statsOf } from "../../../host/files.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, gitSetting } from "../../../host/git-layout.ts";
 import { queryGit } from "../../../host/git-query.ts";
-import { isInside, type Paths } from "../../../host/paths.ts";
+import type { Paths } from "../../../host/paths.ts";
 import type { FileState, GitHeads } from "../../../kernel/change.ts";
 import { walk } from "../disk.ts";
+import { coveredPath } from "../scan/roots.ts";
 import { isSettled } from "../scan/tree.ts";
 import type { Store } from "../store/store.ts";
 
@@ -60,11 +61,16 @@ export class Repository {
     });
     return [["", named], ...linked].map(([prefix = "", path]) => {
       const folder = path ? realOrSame(resolve(this.folder, prefix, path)) : undefined;
-      return { prefix, folder, isOurs: !!folder && (isInside(workspace, folder) || folder === checkoutOf(workspace)) };
+      return {
+        prefix,
+        folder,
+        isOurs: !!folder && (coveredPath(this.#paths, folder) !== undefined || folder === checkoutOf(workspace)),
+      };
     });
   }
 
-  async read(): Promise<RepositoryState> {
+  /** An undo reads `all` checkouts, since its session may not have the folders that the turn had. */
+  async read(which: "ours" | "all" = "ours"): Promise<RepositoryState> {
     const refs = await this.#readRefs();
     const files: RepositoryState["files"] = {};
     const heads: Record<string, GitHeads[string]> = {};
@@ -72,7 +78,7 @@ export class Repository {
     for (const { prefix, isOurs } of this.checkouts()) {
       const head = readHead(join(this.folder, prefix));
       if (head) heads[`${prefix}HEAD`] = head;
-      if (!isOurs) continue;
+      if (!isOurs && which === "ours") continue;
       const names = entriesOf(join(this.folder, prefix)).map(({ name }) => name);
       tops.push(...names.filter((name) => OWN.test(name)).map((name) => prefix + name));
       const list = (): Promise<FileState> => this.#list(["ls-files", "-s", "-v", "-z"], prefix);

@@ -1,8 +1,8 @@
-import { relative } from "node:path";
 import { orNothing } from "../../../host/files.ts";
-import { isInside, shownPath } from "../../../host/paths.ts";
+import { isInside, type Paths, shownPath } from "../../../host/paths.ts";
 import type { ChangeRecord, FileChange, FileState, RecordedUncovered } from "../../../kernel/change.ts";
 import { diskPath, statAt } from "../disk.ts";
+import { coveredPath } from "../scan/roots.ts";
 import type { Finding } from "../scan/scan.ts";
 import { isGitName } from "../scan/skipped-folders.ts";
 import { TICK_MS } from "../scan/tree.ts";
@@ -86,8 +86,10 @@ export function timeOf(workspace: string, { path, before, after }: FileChange): 
 
 export type PathState = { path: string; state: FileState };
 
-function isCovered(workspace: string, target: string): boolean {
-  return target !== workspace && isInside(workspace, target) && !relative(workspace, target).split("/").some(isGitName);
+/** Undefined for a target that undo does not cover. */
+function writablePath(paths: Paths, target: string): string | undefined {
+  const path = coveredPath(paths, target);
+  return path && !path.split("/").some(isGitName) ? path : undefined;
 }
 
 export function stateAt(workspace: string, store: Store, path: string): FileState {
@@ -96,10 +98,10 @@ export function stateAt(workspace: string, store: Store, path: string): FileStat
 }
 
 /** Each target, and the folders that would have to be made for it. */
-export function statesBefore(workspace: string, store: Store, targets: readonly string[]): PathState[] {
-  const paths = targets.filter((target) => isCovered(workspace, target)).map((target) => relative(workspace, target));
-  return [...new Set(paths.flatMap((path) => [...ancestorsOf(path), path]))]
-    .map((path) => ({ path, state: stateAt(workspace, store, path) }))
+export function statesBefore(paths: Paths, store: Store, targets: readonly string[]): PathState[] {
+  const covered = targets.flatMap((target) => writablePath(paths, target) ?? []);
+  return [...new Set(covered.flatMap((path) => [...ancestorsOf(path), path]))]
+    .map((path) => ({ path, state: stateAt(paths.workspace, store, path) }))
     .filter(({ state }) => !isFolder(state));
 }
 
@@ -108,12 +110,13 @@ export function writtenChanges(workspace: string, store: Store, written: readonl
 }
 
 /** Returns a function that tells which of the targets that undo does not cover have been written since. */
-export function watchUncovered(workspace: string, targets: readonly string[]): () => RecordedUncovered[] {
+export function watchUncovered(paths: Paths, targets: readonly string[]): () => RecordedUncovered[] {
+  const { workspace } = paths;
   const stampOf = (target: string): string | undefined => {
     const stats = orNothing(() => statAt(target));
     return stats && `${stats.ino}:${stats.size}:${stats.ctimeMs}`;
   };
-  const watched = targets.filter((target) => target !== workspace && !isCovered(workspace, target));
+  const watched = targets.filter((target) => target !== workspace && !writablePath(paths, target));
   const stamps = watched.map(stampOf);
   return () =>
     watched.flatMap((target, index) => {

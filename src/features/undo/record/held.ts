@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { Stats } from "node:fs";
-import { relative } from "node:path";
-import { isInside, type Paths } from "../../../host/paths.ts";
+import type { Paths } from "../../../host/paths.ts";
 import { type Destroyed, destroyedBy } from "../../../permissions/commands/destroyed.ts";
 import { formatBytes } from "../../../util/figures.ts";
 import { firstFew } from "../../../util/words.ts";
 import { diskPath, namesIn, statAt, toDisk } from "../disk.ts";
+import { coveredPath } from "../scan/roots.ts";
 import { isGitName } from "../scan/skipped-folders.ts";
 import type { Tree } from "../scan/tree.ts";
 import { ancestorsOf, folded, isCache, isWithin, movable } from "../state.ts";
@@ -23,9 +23,10 @@ export type Held = { path: string; id: string; identity: string; mtime: number }
 function namedBy(commands: readonly string[], paths: Paths): Destroyed[] {
   return commands
     .flatMap((command) => destroyedBy(command, paths))
-    .filter(({ path }) => isInside(paths.workspace, path))
-    .map(({ path, fate }) => ({ path: relative(paths.workspace, path), fate }))
-    .filter(({ path }) => !path.split("/").some(isGitName) && !isCache(path));
+    .flatMap(({ path: real, fate }) => {
+      const path = coveredPath(paths, real);
+      return path === undefined || path.split("/").some(isGitName) || isCache(path) ? [] : { path, fate };
+    });
 }
 
 /** Says so if these commands name more than the trash can take. */

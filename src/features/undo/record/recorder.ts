@@ -129,7 +129,7 @@ export class Recorder {
     const { storeSession } = this;
     const { store, closing } = storeSession;
     const { note, snapshot } = await this.#prepare(owner, reach, slicer);
-    const uncovered = watchUncovered(this.#needs.paths.workspace, reach.targets);
+    const uncovered = watchUncovered(this.#needs.paths, reach.targets);
     const jobsBefore = this.#jobs.gaps();
     await store.sync();
     signal.throwIfAborted();
@@ -176,7 +176,7 @@ export class Recorder {
       ...owner,
       git: tree && (await git.snapshot(tree, slicer)),
       head: headOf(paths.workspace),
-      written: statesBefore(paths.workspace, store, reach.targets),
+      written: statesBefore(paths, store, reach.targets),
       intended: reach.content?.map((bytes) => (bytes ? hashOf(bytes) : null)),
       held: hold(reach.sources, paths, tree, store.trash, (path) => this.#knownId(path)),
     };

@@ -4,7 +4,7 @@ import { isInside, realPath } from "../../../host/paths.ts";
 import type { Direction, Uncovered, UndoRecord } from "../../../kernel/change.ts";
 import { ConfigError } from "../../../util/errors.ts";
 import { type ChangeIndex, type Histories, netChanges, type TurnChanges, touchesFile } from "../change-index.ts";
-import { ancestorsOf, gapIn, inverse, isCache, isFolder, isInCache, isWithin } from "../state.ts";
+import { ancestorsOf, gapIn, inverse, isAdded, isCache, isFolder, isInCache, isWithin } from "../state.ts";
 
 /** One turn's share of an undo or a redo. */
 export interface Reversal {
@@ -84,8 +84,14 @@ export function resumeReversal(plan: UndoRecord, { direction, turn, selection }:
 export class Selection {
   readonly #paths: readonly string[] | undefined;
 
-  constructor(workspace: string, paths: readonly string[] | undefined) {
-    this.#paths = paths?.length ? paths.map((path) => inWorkspace(workspace, path)) : undefined;
+  constructor(workspace: string, paths: readonly string[] | undefined, changeIndex: ChangeIndex) {
+    // Which folders were added is known only from what changed in them.
+    const named = (given: string): string => {
+      const path = relative(workspace, resolve(workspace, given));
+      const isKnown = (inTurn: TurnChanges): boolean => [...inTurn.made.keys()].some((one) => isWithin(path, one));
+      return isAdded(path) && changeIndex.turns().some(isKnown) ? path : inWorkspace(workspace, given);
+    };
+    this.#paths = paths?.length ? paths.map(named) : undefined;
   }
 
   get isAll(): boolean {

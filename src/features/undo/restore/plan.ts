@@ -138,7 +138,7 @@ async function clearCaches(folder: string, view: View, steps: FileChange[], slic
 
 /** A `.git` may be moved whole, or be a worktree's file, but what is in one is git's to write. */
 function isSafe(path: string): boolean {
-  const names = path.split("/");
+  const names = path.replace(/^(\.\.\/)+/, "").split("/");
   return names.every((name) => name !== "" && name !== "." && name !== "..") && !names.slice(0, -1).some(isGitName);
 }
 

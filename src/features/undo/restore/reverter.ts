@@ -194,7 +194,8 @@ export class Reverter {
 
     for (const [repository, pending] of [...source[direction].git]) {
       const opened = this.#git.open(repository);
-      const restorer = dryRun?.get(repository) ?? new GitRestorer(opened, this.#store, await opened.repository.read());
+      const restorer =
+        dryRun?.get(repository) ?? new GitRestorer(opened, this.#store, await opened.repository.read("all"));
       dryRun?.set(repository, restorer);
       const plan = await restorer.plan(pending, this.#slicer);
       let blocked = plan.blocked ?? (inTheWay && `${inTheWay.path}, which git checked out: ${inTheWay.reason}`);
@@ -287,7 +288,7 @@ export class Reverter {
   }
 
   #select(paths: DiffOptions["paths"]): Selection {
-    return new Selection(this.#needs.paths.workspace, paths);
+    return new Selection(this.#needs.paths.workspace, paths, this.#changeIndex);
   }
 
   #view(): View {

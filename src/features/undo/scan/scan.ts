@@ -1,8 +1,9 @@
 import type { Stats } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
 import type { FileChange, FileState, Uncovered } from "../../../kernel/change.ts";
 import { codeOf } from "../../../util/errors.ts";
 import { namesIn, statAt, type TimeSlicer } from "../disk.ts";
-import { nameOf, sameState } from "../state.ts";
+import { isAdded, nameOf, sameState } from "../state.ts";
 import { modeOf, SHARES, STORE_FULL, type Store, unsaved } from "../store/store.ts";
 import { type FolderJudge, isGitName, type Skip } from "./skipped-folders.ts";
 import {
@@ -31,6 +32,8 @@ export interface ScanOptions {
   slicer: TimeSlicer;
   /** ZenCode's own data, should the workspace hold it. */
   dataDir: string;
+  /** The paths of the added folders. */
+  added: readonly string[];
   /**
    * `compare` reports what differs, and keeps each known folder walked or not as it was, so that a file which merely
    * stopped being ignored is never taken for a new one. `update` reports nothing. `review` also judges folders anew.
@@ -59,6 +62,7 @@ export class Scan {
 
   async run(): Promise<this> {
     const { tree, slicer } = this.#options;
+    if (this.#options.purpose !== "compare") this.#setAdded(tree.root);
     this.#visitRoot(tree.root);
     let seen = 0;
     // Breadth first, so that if there are too many files it is the deepest that are left out.
@@ -73,6 +77,12 @@ export class Scan {
       if (slicer.due) await slicer.rest();
     }
     return this;
+  }
+
+  #setAdded(root: TreeNode): void {
+    const wanted = new Set(this.#options.added);
+    for (const [name, node] of root.children ?? []) if (isAdded(name) && !wanted.delete(name)) this.#remove(root, node);
+    for (const name of wanted) this.#options.tree.add(root, name);
   }
 
   #visitRoot(root: TreeNode): void {
@@ -156,9 +166,12 @@ export class Scan {
   #enter(folder: TreeNode, names: readonly string[]): void {
     const { tree, dataDir } = this.#options;
     const wanted = new Set(names);
-    if (dataDir.startsWith(`${folder.disk}/`)) wanted.delete(dataDir.slice(`${folder.disk}/`.length));
+    // An added folder may hold the workspace.
+    const here = resolve(tree.workspace, folder.path);
+    for (const path of [dataDir, tree.workspace]) if (dirname(path) === here) wanted.delete(basename(path));
     // Not left to `lstat`: on a disk that ignores letter case, it still finds a file under its old name.
-    for (const [name, node] of folder.children ?? []) if (!wanted.delete(name)) this.#remove(folder, node);
+    for (const [name, node] of folder.children ?? [])
+      if (!wanted.delete(name) && !isAdded(name)) this.#remove(folder, node);
     for (const name of wanted) tree.add(folder, name);
     this.#folders.push(folder);
   }

@@ -1,7 +1,7 @@
 import ignore, { type Ignore } from "ignore";
 import { orNothing } from "../../../host/files.ts";
 import { diskPath, namesIn, readRegular, statAt } from "../disk.ts";
-import { ancestorsOf, childOf, isCache, nameOf } from "../state.ts";
+import { ancestorsOf, childOf, isAdded, isCache, nameOf } from "../state.ts";
 import type { SkipKind } from "./tree.ts";
 
 /** An ignored or dependency folder is covered like any other while it is within both of these. */
@@ -51,7 +51,7 @@ export class FolderJudge {
 
   /** As in git, the nearest file that has a say wins. */
   #isIgnored(path: string): boolean {
-    for (const folder of [...ancestorsOf(path).reverse(), ""]) {
+    for (const folder of [...ancestorsOf(path).reverse(), ...(isAdded(path) ? [] : [""])]) {
       const verdict = this.#rulesOf(folder)?.test(`${folder === "" ? path : path.slice(folder.length + 1)}/`);
       if (verdict?.ignored || verdict?.unignored) return verdict.ignored;
     }

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Stats } from "node:fs";
 import type { FileState } from "../../../kernel/change.ts";
 import { type DiskPath, diskPath, type TimeSlicer } from "../disk.ts";
-import { byPath, childOf, nameOf, parentOf } from "../state.ts";
+import { byPath, childOf, isAdded, nameOf, parentOf } from "../state.ts";
 
 /** As a `ctime`, this makes the next scan read the entry whatever its stat says. */
 export const UNSETTLED = -1;
@@ -35,7 +35,7 @@ export function rowOf({ path, ino, size, mtime, ctime, state, skipped }: TreeNod
   return [path, ino, size, mtime, ctime, state, skipped ?? null];
 }
 
-/** The workspace as it was last seen. */
+/** The workspace as it was last seen. An added folder is a child of the root, named by its whole path. */
 export class Tree {
   readonly workspace: string;
   readonly root: TreeNode;
@@ -64,7 +64,7 @@ export class Tree {
   /** Its children must have been removed first. */
   remove(parent: TreeNode, node: TreeNode): void {
     this.set(node, null, 0);
-    parent.children?.delete(nameOf(node.path));
+    parent.children?.delete(this.#nameIn(parent, node.path));
     this.unsavedNodes.set(node.path, null);
     this.count--;
   }
@@ -84,7 +84,7 @@ export class Tree {
 
   nodeAt(path: string): TreeNode | undefined {
     if (path === "") return this.root;
-    return this.nodeAt(parentOf(path))?.children?.get(nameOf(path));
+    return this.root.children?.get(path) ?? this.nodeAt(parentOf(path))?.children?.get(nameOf(path));
   }
 
   /** Every node but the root, each after its parent. */
@@ -98,10 +98,10 @@ export class Tree {
   async fill(rows: Iterable<Row>, slicer: TimeSlicer): Promise<void> {
     const folders = new Map([["", this.root]]);
     for (const row of rows) {
-      const parent = folders.get(parentOf(row[0]));
+      const parent = folders.get(parentOf(row[0])) ?? (isAdded(row[0]) ? this.root : undefined);
       if (!parent || row.length === 1) continue;
       const [path, ino, size, mtime, ctime, state, skipped] = row;
-      const node = this.add(parent, nameOf(path));
+      const node = this.add(parent, this.#nameIn(parent, path));
       this.set(node, state, size, skipped ?? undefined);
       node.ino = ino;
       node.mtime = mtime;
@@ -122,6 +122,10 @@ export class Tree {
       this.#fingerprint = hash.digest("hex");
     }
     return this.#fingerprint;
+  }
+
+  #nameIn(parent: TreeNode, path: string): string {
+    return parent === this.root ? path : nameOf(path);
   }
 
   #blank(path: string): TreeNode {

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { makePrivateFolder, orNothing, PRIVATE_FILE, realOrSame } from "../../../host/files.ts";
 import type { Paths } from "../../../host/paths.ts";
 import { statAt, type TimeSlicer } from "../disk.ts";
 import type { Store } from "../store/store.ts";
+import { addedFolders } from "./roots.ts";
 import { Scan, type ScanOptions } from "./scan.ts";
 import { FolderJudge } from "./skipped-folders.ts";
 import { type Row, rowOf, Tree, UNSETTLED } from "./tree.ts";
@@ -26,6 +27,7 @@ export class WorkspaceIndex {
   /** Why commands in this workspace cannot be covered at all. */
   readonly unscannable: string | undefined;
   readonly workspace: string;
+  readonly #paths: Paths;
   readonly #home: string;
   readonly #dataDir: string;
   readonly #folder: string;
@@ -37,6 +39,7 @@ export class WorkspaceIndex {
   #mayGiveUp = false;
 
   constructor(paths: Paths, store: Store) {
+    this.#paths = paths;
     this.workspace = paths.workspace;
     this.#home = realOrSame(paths.home);
     this.#dataDir = realOrSame(paths.dataDir);
@@ -105,7 +108,8 @@ export class WorkspaceIndex {
 
   scan(tree: Tree, purpose: ScanOptions["purpose"], slicer: TimeSlicer): Promise<Scan> {
     const judge = new FolderJudge(this.workspace, this.#home);
-    return new Scan({ tree, store: this.store, judge, slicer, dataDir: this.#dataDir, purpose }).run();
+    const added = addedFolders(this.#paths).map((folder) => relative(this.workspace, folder));
+    return new Scan({ tree, store: this.store, judge, slicer, dataDir: this.#dataDir, added, purpose }).run();
   }
 }
 
