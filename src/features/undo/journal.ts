@@ -35,7 +35,7 @@ export interface UndoJournal extends Journal {
   close(): Promise<void>;
 }
 
-export interface JournalNeeds {
+export interface JournalContext {
   paths: Paths;
   settings: Settings;
   session: Session;
@@ -61,8 +61,8 @@ function reachOf(effects: readonly Effect[], awaits?: string): Reach | undefined
 }
 
 /** It loads and reads nothing until something may change. */
-export function openJournal(needs: JournalNeeds): UndoJournal {
-  const { session } = needs;
+export function openJournal(context: JournalContext): UndoJournal {
+  const { session } = context;
   const changeIndex = new ChangeIndex(() => session.records());
   const closing = new AbortController();
   let opened: Promise<Recorder> | undefined;
@@ -70,13 +70,15 @@ export function openJournal(needs: JournalNeeds): UndoJournal {
   let timer: NodeJS.Timeout | undefined;
 
   function recorder(): Promise<Recorder> {
-    opened ??= import("./record/recorder.ts").then(({ Recorder }) => new Recorder(needs, changeIndex, closing.signal));
+    opened ??= import("./record/recorder.ts").then(
+      ({ Recorder }) => new Recorder(context, changeIndex, closing.signal),
+    );
     return opened;
   }
 
   async function revert<T>(work: (reverter: Reverter) => Promise<T>): Promise<T> {
     const [{ Reverter }, { storeSession }] = await Promise.all([import("./restore/reverter.ts"), recorder()]);
-    return storeSession.use((slicer) => work(new Reverter(needs, changeIndex, storeSession, slicer)));
+    return storeSession.use((slicer) => work(new Reverter(context, changeIndex, storeSession, slicer)));
   }
 
   const changes = (turn: number): FileChange[] => netChanges(changeIndex.of(turn)?.edits ?? new Map());

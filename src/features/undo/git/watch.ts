@@ -6,7 +6,7 @@ import { filtersOf, queryGit } from "../../../host/git-query.ts";
 import { isInside, type Paths } from "../../../host/paths.ts";
 import type { FileChange, FileState, GitChanges, RecordedUncovered } from "../../../kernel/change.ts";
 import type { TimeSlicer } from "../disk.ts";
-import type { JournalNeeds } from "../journal.ts";
+import type { JournalContext } from "../journal.ts";
 import { timeOf } from "../record/findings.ts";
 import type { Finding } from "../scan/scan.ts";
 import type { Tree } from "../scan/tree.ts";
@@ -42,7 +42,7 @@ export class GitWatch {
   readonly #isOn: boolean;
   readonly #opened = new Map<string, Watched>();
 
-  constructor({ paths, isCopy }: JournalNeeds, store: Store) {
+  constructor({ paths, isCopy }: JournalContext, store: Store) {
     this.#paths = paths;
     this.#store = store;
     this.#isOn = !isCopy && findProgram(paths, "git") !== undefined;

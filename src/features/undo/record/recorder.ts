@@ -7,7 +7,7 @@ import { messageOf } from "../../../util/errors.ts";
 import { type ChangeIndex, gapKey, lossesIn } from "../change-index.ts";
 import type { TimeSlicer } from "../disk.ts";
 import { headOf } from "../git/repository.ts";
-import type { JournalNeeds } from "../journal.ts";
+import type { JournalContext } from "../journal.ts";
 import type { Tree } from "../scan/tree.ts";
 import type { Snapshot } from "../scan/workspace-index.ts";
 import { idOf } from "../state.ts";
@@ -40,7 +40,7 @@ type Ending = (ran: boolean) => Promise<void>;
 /** Looks at the workspace before and after each call, and logs the difference. */
 export class Recorder {
   readonly storeSession: StoreSession;
-  readonly #needs: JournalNeeds;
+  readonly #context: JournalContext;
   readonly #changeIndex: ChangeIndex;
   readonly #losses: LossNotifier;
   readonly #jobs: JobWatch;
@@ -51,12 +51,12 @@ export class Recorder {
   /** Why the last call could not be covered. */
   #trouble: string | undefined;
 
-  constructor(needs: JournalNeeds, changeIndex: ChangeIndex, closing: AbortSignal) {
-    this.storeSession = new StoreSession(needs, changeIndex, closing);
-    this.#needs = needs;
+  constructor(context: JournalContext, changeIndex: ChangeIndex, closing: AbortSignal) {
+    this.storeSession = new StoreSession(context, changeIndex, closing);
+    this.#context = context;
     this.#changeIndex = changeIndex;
-    this.#losses = new LossNotifier(needs.emit);
-    this.#jobs = new JobWatch(() => needs.shell?.jobs() ?? []);
+    this.#losses = new LossNotifier(context.emit);
+    this.#jobs = new JobWatch(() => context.shell?.jobs() ?? []);
   }
 
   /** Undefined if this workspace is never scanned. */
@@ -75,7 +75,7 @@ export class Recorder {
   }
 
   async trackJobs(): Promise<void> {
-    if (this.#jobs.isWatching(this.#needs.session.turn()))
+    if (this.#jobs.isWatching(this.#context.session.turn()))
       await this.storeSession.use((slicer) => this.#account(slicer));
   }
 
@@ -84,7 +84,7 @@ export class Recorder {
     const trouble = this.#trouble && `Undo may not cover this, since it could not save its copies: ${this.#trouble}.`;
     // It is asked once, so that a run with nobody to ask goes on when there is room again.
     this.#trouble = undefined;
-    const reason = trouble ?? tooLargeToHold(sources, this.#needs.paths, this.storeSession.store.trash);
+    const reason = trouble ?? tooLargeToHold(sources, this.#context.paths, this.storeSession.store.trash);
     if (!reason) this.#promised.add(callId);
     return reason;
   }
@@ -93,7 +93,7 @@ export class Recorder {
   async track<T>(callId: string, reach: Reach, work: () => Promise<T>, signal: AbortSignal): Promise<T> {
     const owner = this.#ownerNow(callId);
     const isPromised = this.#promised.delete(callId);
-    const slow = setTimeout(() => this.#needs.emit?.({ type: "activity", text: "Saving files for undo" }), SLOW_MS);
+    const slow = setTimeout(() => this.#context.emit?.({ type: "activity", text: "Saving files for undo" }), SLOW_MS);
     const ready = this.storeSession.use((slicer) => this.#begin(owner, reach, signal, slicer));
     await within(
       ready.catch(() => {}),
@@ -119,7 +119,7 @@ export class Recorder {
     } finally {
       await end(true).catch((error) => {
         const text = `What that call changed is not recorded yet: ${messageOf(error)}. Undo will find it later.`;
-        if (!this.storeSession.closing.aborted) this.#needs.emit?.({ type: "notice", level: "warning", text });
+        if (!this.storeSession.closing.aborted) this.#context.emit?.({ type: "notice", level: "warning", text });
       });
     }
   }
@@ -129,7 +129,7 @@ export class Recorder {
     const { storeSession } = this;
     const { store, closing } = storeSession;
     const { note, snapshot } = await this.#prepare(owner, reach, slicer);
-    const uncovered = watchUncovered(this.#needs.paths, reach.targets);
+    const uncovered = watchUncovered(this.#context.paths, reach.targets);
     const jobsBefore = this.#jobs.gaps();
     await store.sync();
     signal.throwIfAborted();
@@ -161,7 +161,7 @@ export class Recorder {
   }
 
   async #prepare(owner: Owner, reach: Reach, slicer: TimeSlicer): Promise<{ note: CallNote; snapshot?: Snapshot }> {
-    const { paths } = this.#needs;
+    const { paths } = this.#context;
     const { store, index, git } = this.storeSession;
     await this.storeSession.tidy(owner.turn, slicer);
     const start = Date.now();
@@ -190,7 +190,7 @@ export class Recorder {
     known: RecordedUncovered[],
     slicer: TimeSlicer,
   ): Promise<void> {
-    const { workspace } = this.#needs.paths;
+    const { workspace } = this.#context.paths;
     const { store, index, activity, closing } = this.storeSession;
     closing.throwIfAborted();
     const gaps = [...known, ...this.#jobs.gaps()];
@@ -211,24 +211,24 @@ export class Recorder {
     else if (found.changes.length + git.changes.length > 0) {
       outcome = withoutOthers(workspace, outcome, activity.othersSince(started), reach.commands.join("\n"));
     }
-    this.#log(note, note.callId === CHECK_CALL && !this.#needs.isCopy ? withoutUsers(outcome) : outcome);
-    for (const text of git.notices) this.#needs.emit?.({ type: "notice", level: "info", text });
+    this.#log(note, note.callId === CHECK_CALL && !this.#context.isCopy ? withoutUsers(outcome) : outcome);
+    for (const text of git.notices) this.#context.emit?.({ type: "notice", level: "info", text });
     for (const id of spare) orNothing(() => store.trash.remove(id));
   }
 
   #knownId(path: string): string | undefined {
-    return idOf(this.#changeIndex.of(this.#needs.session.turn())?.made.get(path)?.at(-1)?.after);
+    return idOf(this.#changeIndex.of(this.#context.session.turn())?.made.get(path)?.at(-1)?.after);
   }
 
   #ownerNow(callId: string): Owner {
-    return { callId, turn: this.#needs.session.turn(), turnStart: this.#changeIndex.turnStart() };
+    return { callId, turn: this.#context.session.turn(), turnStart: this.#changeIndex.turnStart() };
   }
 
   async #catchUp(slicer: TimeSlicer): Promise<Snapshot> {
     const { index } = this.storeSession;
     // A second scan would take what the call or job has written since the first for the user's.
     const isFresh = (await this.#account(slicer)) && index.hasEveryBlob;
-    if (!isFresh) await index.update(slicer, Boolean(this.#changeIndex.of(this.#needs.session.turn())?.made.size));
+    if (!isFresh) await index.update(slicer, Boolean(this.#changeIndex.of(this.#context.session.turn())?.made.size));
     return index.snapshot(slicer);
   }
 
@@ -252,7 +252,7 @@ export class Recorder {
   async #compare({ turn, turnStart }: Owner, slicer: TimeSlicer): Promise<Outcome> {
     this.#jobs.beforeScan(turn);
     const { findings, unreadable } = await this.storeSession.index.compare(slicer);
-    const { changes, gaps } = sortFindings(this.#needs.paths.workspace, findings, turnStart);
+    const { changes, gaps } = sortFindings(this.#context.paths.workspace, findings, turnStart);
     return { changes, gaps: [...gaps, ...unreadable] };
   }
 
@@ -263,7 +263,7 @@ export class Recorder {
     const gaps = [...distinct.values()].filter((gap) => !known?.has(gapKey(gap)));
     if (changes.length + gaps.length + unsure.length + git.length === 0) return;
     const filled = Object.fromEntries(Object.entries(outcome).filter(([, list]) => list?.length));
-    const head = headOf(this.#needs.paths.workspace);
+    const head = headOf(this.#context.paths.workspace);
     this.storeSession.log({ type: "change", callId, target: turn, ...filled, changes, gaps, head });
 
     const inTurn = this.#changeIndex.of(turn);

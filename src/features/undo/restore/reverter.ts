@@ -15,7 +15,7 @@ import { TimeSlicer } from "../disk.ts";
 import { headOf } from "../git/repository.ts";
 import { GitRestorer, gitSentences } from "../git/restore.ts";
 import type { GitWatch } from "../git/watch.ts";
-import type { JournalNeeds } from "../journal.ts";
+import type { JournalContext } from "../journal.ts";
 import { describe } from "../patch.ts";
 import type { Activity } from "../record/activity.ts";
 import { ancestorsOf, blobsOf, byPath, idOf, inverse, sameState } from "../state.ts";
@@ -34,15 +34,15 @@ type GitOutcome = { sentences: string[]; conflicts: Uncovered[] };
 
 /** One diff, undo or redo. The store must be held while it lives. */
 export class Reverter {
-  readonly #needs: JournalNeeds;
+  readonly #context: JournalContext;
   readonly #changeIndex: ChangeIndex;
   readonly #store: Store;
   readonly #slicer: TimeSlicer;
   readonly #git: GitWatch;
   readonly #activity: Activity;
 
-  constructor(needs: JournalNeeds, changeIndex: ChangeIndex, storeSession: StoreSession, slicer: TimeSlicer) {
-    this.#needs = needs;
+  constructor(context: JournalContext, changeIndex: ChangeIndex, storeSession: StoreSession, slicer: TimeSlicer) {
+    this.#context = context;
     this.#changeIndex = changeIndex;
     this.#store = storeSession.store;
     this.#slicer = slicer;
@@ -90,7 +90,7 @@ export class Reverter {
       const { files, git } = await this.#run(direction, [reversal], request.selection, true);
       return git !== undefined || files.some(({ path }) => !path.endsWith("/"));
     };
-    for (const name of this.#needs.readOnly ? [] : this.#git.names())
+    for (const name of this.#context.readOnly ? [] : this.#git.names())
       orNothing(() => this.#git.open(name).objects.repair());
     const unfinished = this.#changeIndex.unfinished();
     const reversal = unfinished
@@ -119,7 +119,7 @@ export class Reverter {
     selection: Selection,
     dryRun = false,
   ): Promise<UndoReport> {
-    const { session } = this.#needs;
+    const { session } = this.#context;
     const plans: Plan[] = [];
     const git: GitOutcome[] = [];
     const restorers = dryRun ? new Map<string, GitRestorer>() : undefined;
@@ -171,7 +171,7 @@ export class Reverter {
   }
 
   #cautionFor(pending: Pending | undefined, selection: Selection): string | undefined {
-    const now = headOf(this.#needs.paths.workspace);
+    const now = headOf(this.#context.paths.workspace);
     if (pending?.head && pending.head !== now)
       return `HEAD has moved since, from ${pending.head} to ${now ?? "nowhere"}.`;
     const isUnsure = selection.isAll && [...(pending?.git.values() ?? [])].some(({ unsure }) => unsure);
@@ -206,8 +206,8 @@ export class Reverter {
       outcome.sentences.push(...gitSentences({ repository, changes }, this.#store));
       if (dryRun) continue;
       const git = [{ repository, changes, heads: (await opened.repository.read()).heads }];
-      const head = headOf(this.#needs.paths.workspace);
-      this.#needs.session.append({ type: "undo", direction, target: turn, changes: [], git, head });
+      const head = headOf(this.#context.paths.workspace);
+      this.#context.session.append({ type: "undo", direction, target: turn, changes: [], git, head });
     }
     return outcome;
   }
@@ -220,7 +220,7 @@ export class Reverter {
     selection: Selection,
     withheld: readonly string[],
   ): Promise<void> {
-    const { session, paths } = this.#needs;
+    const { session, paths } = this.#context;
     const { resumes } = reversal;
     const goesOn = resumes?.direction === direction ? resumes : undefined;
     if (resumes) removeDrafts(paths.workspace, resumes.changes);
@@ -280,7 +280,7 @@ export class Reverter {
     turn: number | undefined,
     paths: DiffOptions["paths"],
   ): Parameters<typeof resumeReversal>[1] {
-    const last = this.#needs.session.turn();
+    const last = this.#context.session.turn();
     if (turn !== undefined && !(Number.isInteger(turn) && turn >= 1 && turn <= last)) {
       throw new ConfigError(`This session has no turn ${turn}. Its last turn is ${last}.`);
     }
@@ -288,11 +288,11 @@ export class Reverter {
   }
 
   #select(paths: DiffOptions["paths"]): Selection {
-    return new Selection(this.#needs.paths.workspace, paths, this.#changeIndex);
+    return new Selection(this.#context.paths.workspace, paths, this.#changeIndex);
   }
 
   #view(): View {
-    return new View(this.#needs.paths.workspace, this.#store);
+    return new View(this.#context.paths.workspace, this.#store);
   }
 }
 

@@ -5,7 +5,7 @@ import type { ChangeRecord, FileChange, Uncovered } from "../../../kernel/change
 import type { ChangeIndex } from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";
 import { GitWatch } from "../git/watch.ts";
-import type { JournalNeeds } from "../journal.ts";
+import type { JournalContext } from "../journal.ts";
 import { Activity } from "../record/activity.ts";
 import { abandonedNotes, recoverCall, removeLeftovers, removeNote } from "../record/call-note.ts";
 import { WorkspaceIndex } from "../scan/workspace-index.ts";
@@ -27,20 +27,20 @@ export class StoreSession {
   readonly activity: Activity;
   readonly notesFolder: string;
   readonly closing: AbortSignal;
-  readonly #needs: JournalNeeds;
+  readonly #context: JournalContext;
   readonly #changeIndex: ChangeIndex;
   #queue: Promise<unknown> = Promise.resolve();
   /** The notes of calls whose changes are not in the log. */
   #abandoned: string[] | undefined;
 
-  constructor(needs: JournalNeeds, changeIndex: ChangeIndex, closing: AbortSignal) {
-    this.store = new Store(needs.paths.projectDir, needs.settings.undo);
-    this.notesFolder = join(needs.session.dir, "calls");
-    this.index = new WorkspaceIndex(needs.paths, this.store);
-    this.git = new GitWatch(needs, this.store);
+  constructor(context: JournalContext, changeIndex: ChangeIndex, closing: AbortSignal) {
+    this.store = new Store(context.paths.projectDir, context.settings.undo);
+    this.notesFolder = join(context.session.dir, "calls");
+    this.index = new WorkspaceIndex(context.paths, this.store);
+    this.git = new GitWatch(context, this.store);
     this.activity = new Activity(this.store);
     this.closing = closing;
-    this.#needs = needs;
+    this.#context = context;
     this.#changeIndex = changeIndex;
   }
 
@@ -75,7 +75,7 @@ export class StoreSession {
     const { changes, unsure = [], git = [] } = record;
     const all = [...changes, ...unsure, ...git.flatMap((one) => one.changes)];
     if (all.length > 0) this.#keepBlobs(all);
-    this.#needs.session.append(record);
+    this.#context.session.append(record);
   }
 
   #keepBlobs(changes: readonly FileChange[]): void {
@@ -104,7 +104,7 @@ export class StoreSession {
   }
 
   async #recover(slicer: TimeSlicer): Promise<void> {
-    const { paths, session, readOnly } = this.#needs;
+    const { paths, session, readOnly } = this.#context;
     this.#abandoned ??= abandonedNotes(this.notesFolder, !readOnly);
     for (const stem of [...this.#abandoned]) {
       if (!readOnly) removeLeftovers(paths.workspace, stem);
