@@ -80,7 +80,8 @@ export function withoutOthers(workspace: string, outcome: Outcome, others: reado
     if (claimed.has(change.path)) return true;
     if (commands.length === 0 || command.includes(nameOf(change.path))) return false;
     const time = timeOf(workspace, change);
-    return commands.some(({ start, end }) => time > start - TICK_MS && time <= end);
+    // A file's time may lag by a tick, and has the fractions of a millisecond that a span lacks.
+    return commands.some(({ start, end }) => time > start - TICK_MS && time < end + 1);
   }
   const own = setAside(outcome, isOthers, `${BY_ANOTHER}; name it to undo it`);
   if (/\bgit\b/.test(command)) return own;

@@ -128,12 +128,12 @@ export class Recorder {
   async #begin(owner: Owner, reach: Reach, signal: AbortSignal, slicer: TimeSlicer): Promise<Ending> {
     const { storeSession } = this;
     const { store, closing } = storeSession;
+    const started = Date.now();
     const { note, snapshot } = await this.#prepare(owner, reach, slicer);
     const uncovered = watchUncovered(this.#context.paths, reach.targets);
     const jobsBefore = this.#jobs.gaps();
     await store.sync();
     signal.throwIfAborted();
-    const started = Date.now();
     const endActivity = storeSession.activity.announce(note.written, reach.commands.length > 0);
     const call = openCall(storeSession.notesFolder, note, snapshot);
     // Nobody may prune the copies while the call runs.
