@@ -61,6 +61,8 @@ export type McpServer = { type?: string; timeout?: number; disabled?: boolean } 
 export interface CommandOptions extends AgentOptions {
   /** The absolute paths of `-e`. */
   extensions?: readonly string[];
+  /** The absolute paths of `--add-dir`. */
+  addedDirs?: readonly string[];
 }
 
 export interface SendOptions {

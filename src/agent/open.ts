@@ -66,7 +66,7 @@ export async function openWithFeatures(
   if (!options.model && lastModel && lastModel !== model().id) {
     warn(`This session was on ${lastModel}, and goes on with ${model().id}. To stay, give --model ${lastModel}.`);
   }
-  const secrets = { secretVariables: keys.variables, secretValues: keys.values };
+  const secrets = { secretVariables: keys.variables, secretValues: keys.own, maskedValues: keys.values };
   const writable = settings.sandbox?.writable ?? [];
   const plainShell = openShell({ paths, ...secrets, writable, sessionDir: session.sharedDir, warn });
   const shell = harness.shell?.(plainShell) ?? plainShell;
@@ -94,7 +94,20 @@ export async function openWithFeatures(
 
   try {
     const isOffered = (path: string): boolean => parts.some((part) => part.mayRead?.(path));
-    const policy = await openPolicy({ paths, settings, shell, isOffered, typed: options.permissions, mode, warn });
+    const hasCommands =
+      settings.features?.shell !== false &&
+      (options.builtinTools?.includes("bash") ?? true) &&
+      !options.tools?.some(({ name }) => name === "bash");
+    const policy = await openPolicy({
+      paths,
+      settings,
+      shell,
+      isOffered,
+      hasCommands,
+      typed: options.permissions,
+      mode,
+      warn,
+    });
     const environment: Environment = {
       ...project,
       paths,

@@ -1,11 +1,11 @@
 import { FEATURES } from "../features/index.ts";
-import { locate, type Paths } from "../host/paths.ts";
+import { addFolder, locate, type Paths } from "../host/paths.ts";
 import type { Feature } from "../kernel/feature.ts";
 import { loadKeys } from "../models/keys.ts";
 import { type LoadedSettings, loadSettings, merge, type Project, readScope, settingsPath } from "../settings/load.ts";
 import type { Settings } from "../settings/schema.ts";
 import { grantTrust, revokeTrust, type Trust } from "../settings/trust.ts";
-import type { AgentOptions } from "./api.ts";
+import type { AgentOptions, CommandOptions } from "./api.ts";
 import { overridesFrom } from "./options.ts";
 
 export type Features = Readonly<Record<string, Feature>>;
@@ -20,8 +20,9 @@ export function enabledOf(features: Features, settings: Settings): Feature[] {
   return Object.entries(features).flatMap(([name, feature]) => (settings.features?.[name] === false ? [] : [feature]));
 }
 
-export async function openProject(options: AgentOptions = {}): Promise<Project> {
+export async function openProject(options: CommandOptions = {}): Promise<Project> {
   const [paths, features] = [locate(options.cwd, options.env), await loadFeatures()];
+  for (const folder of options.addedDirs ?? []) addFolder(paths, folder);
   const loaded = await loadSettings(paths, features, overridesFrom(options), options.trust ?? false);
   return projectOf(paths, features, loaded, options.apiKey);
 }

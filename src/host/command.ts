@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
+import { messageOf } from "../util/errors.ts";
+import { firstFew } from "../util/words.ts";
 import { maskAll, masking, replacing, type TextSink } from "./mask.ts";
 import { Capture } from "./output.ts";
 import type { ProcessGroup, ProcessGuard } from "./processes.ts";
@@ -13,6 +15,7 @@ const DRAIN_MS = 150;
 const NOT_STARTED = 127;
 const PROGRESS_MS = 50;
 const PROGRESS_LENGTH = 8_000;
+const FILES_NAMED = 5;
 
 /**
  * Node's pipes are sockets, on which `> /dev/stderr` fails, so `cat` puts a real pipe between. Both streams share it,
@@ -26,10 +29,10 @@ trap : TERM
 
 export type JobInfo = { id: number; command: string; running: boolean; exitCode: number | null };
 
-export interface CommandSetup extends Launch, Partial<Pick<Confined, "revert" | "accept">> {
+export interface CommandSetup extends Launch, Partial<Pick<Confined, "revert" | "accept" | "release">> {
   command: string;
   sandbox: Confinement | undefined;
-  /** Provider keys, which are masked before the output goes anywhere. */
+  /** Keys and secrets, which are masked before the output goes anywhere. */
   keys: readonly string[];
   limit: number;
   outputDir: string;
@@ -48,7 +51,9 @@ export class Command implements JobInfo {
   shellStatus: number | null = null;
   readonly command: string;
   readonly sandbox: Confinement | undefined;
+  /** In order: the shell has exited, no process is left, and the sandbox has checked what they did. */
   readonly exited: Promise<void>;
+  readonly gone: Promise<void>;
   readonly ended: Promise<void>;
   /** What the sandbox took back and no result has told yet, a sentence for each path. */
   readonly reverted: string[] = [];
@@ -56,7 +61,8 @@ export class Command implements JobInfo {
   readonly #group: ProcessGroup;
   #unread: Capture;
   #listener: TextSink | undefined;
-  #isSettled = false;
+  #reverting: Promise<void> = Promise.resolve();
+  #finishing: Promise<void> | undefined;
 
   constructor(guard: ProcessGuard, setup: CommandSetup) {
     const id = randomUUID();
@@ -90,11 +96,10 @@ export class Command implements JobInfo {
         });
       });
     });
-    this.ended = closed.then(async () => {
+    this.gone = closed.then(async () => {
       while (this.#group.alive()) await sleep(POLL_MS);
-      this.running = false;
-      this.revert();
     });
+    this.ended = this.gone.then(() => this.#finish());
   }
 
   get exitCode(): number | null {
@@ -128,22 +133,37 @@ export class Command implements JobInfo {
 
   async stop(): Promise<void> {
     await this.#group.stop();
-    if (await within(this.ended, DRAIN_MS)) return;
-    // A process that could not be found or killed still holds the pipe.
-    this.#group.child.stdout.destroy();
-    this.#group.child.stderr.destroy();
-    await within(this.exited, DRAIN_MS);
-    this.running = false;
-    this.revert();
+    if (!(await within(this.gone, DRAIN_MS))) {
+      // A process that could not be found or killed still holds the pipe.
+      this.#group.child.stdout.destroy();
+      this.#group.child.stderr.destroy();
+      await within(this.exited, DRAIN_MS);
+    }
+    await this.#finish();
   }
 
   /** Takes back what it has done so far to protected paths. */
-  revert(): void {
-    const sentences = (!this.#isSettled && this.#setup.revert?.()) || [];
-    this.#isSettled = !this.running;
-    this.reverted.push(...sentences);
-    // The user is told too, since the change may have been theirs.
-    for (const sentence of sentences) this.#setup.warn(`While a sandboxed command ran: ${sentence}`);
+  revert(): Promise<void> {
+    if (this.#finishing) return this.#finishing;
+    const { revert, warn } = this.#setup;
+    this.#reverting = this.#reverting
+      .then(async () => {
+        const { takenBack = [], checkedOut = [] } = (await revert?.()) ?? {};
+        this.reverted.push(...takenBack);
+        // The user is told too, since the change may have been theirs.
+        for (const sentence of takenBack) warn(`While a sandboxed command ran: ${sentence}`);
+        if (checkedOut.length > 0) warn(`Git changed hooks or settings: ${firstFew(checkedOut, FILES_NAMED)}.`);
+      })
+      .catch((error: unknown) => warn(`Protected paths could not be checked after a command: ${messageOf(error)}`));
+    return this.#reverting;
+  }
+
+  #finish(): Promise<void> {
+    this.#finishing ??= this.revert().then(async () => {
+      await this.#setup.release?.();
+      this.running = false;
+    });
+    return this.#finishing;
   }
 
   /** Makes `revert` leave alone whatever has changed so far. */

@@ -91,7 +91,7 @@ async function direct(url: URL, init: RequestInit, addresses: HttpRequest["addre
   return new Response(stream, { status: Math.min(status, 599), statusText, headers: received });
 }
 
-function lookupOf(addresses: readonly LookupAddress[]): LookupFunction {
+export function lookupOf(addresses: readonly LookupAddress[]): LookupFunction {
   return (_name, { all }, found) =>
     all ? found(null, [...addresses]) : found(null, addresses[0]?.address ?? "", addresses[0]?.family);
 }

@@ -101,3 +101,18 @@ function projectName(workspace: string): string {
 export function withHome(home: string, path: string): string {
   return path === "~" || path.startsWith("~/") ? join(home, path.slice(1)) : path;
 }
+
+/** Whether this real path is in the workspace or an added folder. */
+export function isInProject({ workspace, addedDirs }: Paths, path: string): boolean {
+  return [workspace, ...addedDirs].some((folder) => isInside(folder, path));
+}
+
+/** Opens a further folder, and returns its real path. */
+export function addFolder(paths: Paths, given: string): string {
+  const folder = realPath(paths.workspace, withHome(paths.home, given));
+  const found = statSync(folder, { throwIfNoEntry: false });
+  if (!found?.isDirectory())
+    throw new ConfigError(`Cannot add ${given}: it ${found ? "is not a folder" : "does not exist"}.`);
+  if (!isInProject(paths, folder)) paths.addedDirs.push(folder);
+  return folder;
+}

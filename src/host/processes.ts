@@ -11,7 +11,7 @@ const TERM_GRACE_MS = 500;
 const KILL_GRACE_MS = 300;
 const POLL_MS = 20;
 const PROBE_MS = 20_000;
-const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
+export const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
 
 /**
  * Keeps the list of process groups that it is sent, and ends them when its input closes, which the kernel sees to

@@ -21,6 +21,8 @@ const SECRET_FILE_VARIABLES = ["GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CRE
 
 const SECRET_NAME = /^(\.env(\..+)?|\.netrc|\.git-credentials|\.pgpass|id_(rsa|dsa|ecdsa|ed25519)(_sk)?)$/i;
 const TEMPLATE_NAME = /\.(example|sample|template|dist|defaults|schema)(\.|$)/i;
+const CREDENTIAL_VARIABLE =
+  /^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)|(GH|GITHUB|GITLAB|HF|VAULT)_TOKEN|\w+_(API_KEY|API_TOKEN|ACCESS_TOKEN|AUTH_TOKEN|CLIENT_SECRET))$/;
 /** Settings that can make ZenCode run a program. */
 export const SETTINGS_NAMES: readonly string[] = [".zencode", ".mcp.json"];
 
@@ -33,15 +35,29 @@ export function isSecretName(name: string): boolean {
   return SECRET_NAME.test(name) && !TEMPLATE_NAME.test(name);
 }
 
+export function isEnvFile(name: string): boolean {
+  return /^\.env/i.test(name) && isSecretName(name);
+}
+
+/** Whether sandboxed commands go without a variable of this name. */
+export function isCredential(variable: string): boolean {
+  return CREDENTIAL_VARIABLE.test(variable);
+}
+
 /** The real paths of the files and folders that hold secrets, other than those known by name. They need not exist. */
-export function secretPaths({ home, env, configDir, dataDir, workspace, startDir }: Paths): string[] {
+export function secretPaths(paths: Paths): string[] {
+  const envFiles = [paths.workspace, paths.startDir].map((folder) => join(folder, ".env"));
+  return [...usersSecrets(paths), ...realPaths(envFiles.filter((path) => !isFolder(path)))];
+}
+
+/** Those of them that belong to no project. */
+export function usersSecrets({ home, env, configDir, dataDir }: Paths): string[] {
   const under = (folder: string, names: readonly string[]): string[] =>
     names.map((name) => join(folder, name)).map((path) => (existsSync(path) ? realOrSame(path) : path));
   const configHomes = realPaths([join(home, ".config"), dirname(configDir)]);
   const others = realPaths([
     ...SECRET_FILE_VARIABLES.flatMap((name) => env[name]?.split(":") ?? []).filter((path) => path.startsWith(sep)),
     ...SYSTEM_SECRETS,
-    ...[workspace, startDir].map((folder) => join(folder, ".env")).filter((path) => !isFolder(path)),
     configDir,
     dataDir,
   ]);

@@ -39,8 +39,10 @@ export interface ShellOptions {
   paths: Paths;
   /** Variables that commands must not see. */
   secretVariables: readonly string[];
-  /** Provider keys, which are masked in all output. */
+  /** Provider keys, which no variable may hold. */
   secretValues(): readonly string[];
+  /** What is masked in all output. By default the provider keys. */
+  maskedValues?(): readonly string[];
   /** Paths beside the workspace that sandboxed commands may write. */
   writable: readonly string[];
   /** The session's private folder. */
@@ -85,7 +87,7 @@ export interface CommandResult {
 }
 
 /** Runs a session's commands, and ends them all when it closes. */
-export interface Shell {
+export interface Shell extends Pick<Sandbox, "secretFiles" | "refresh"> {
   /** What sandboxed commands see as `/tmp`. Like `outputDir`, it is a real path that may not exist yet. */
   readonly tempDir: string;
   /** Where output that was too long is kept. */
@@ -142,10 +144,23 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
       env: { ...env(), ...UNATTENDED, PWD: cwd, ...options.env },
     };
     const [{ Command }, processes] = await Promise.all([import("./command.ts"), guard()]);
-    const ready = options.sandbox ? await (await sandbox()).confine(plain, options.sandbox) : plain;
+    const confined = options.sandbox && (await (await sandbox()).confine(plain, options.sandbox));
+    if (options.signal?.aborted) await confined?.release();
     options.signal?.throwIfAborted();
-    const keys = secretValues();
-    return new Command(processes, { ...ready, command, sandbox: options.sandbox, keys, limit, outputDir, warn });
+    const keys = (given.maskedValues ?? secretValues)();
+    return new Command(processes, {
+      ...(confined ?? plain),
+      command,
+      sandbox: options.sandbox,
+      keys,
+      limit,
+      outputDir,
+      warn,
+    });
+  }
+
+  function refresh(): void {
+    void openedSandbox?.then((opened) => opened.refresh());
   }
 
   function keep(command: Command): Job {
@@ -158,18 +173,21 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
     outputDir,
     env,
     async run(text, options = {}) {
-      const { timeoutMs = Number.POSITIVE_INFINITY, signal, progress, keepChildren } = options;
-      for (const job of running()) job.revert();
+      const { signal, progress, keepChildren } = options;
+      for (const job of running()) await job.revert();
       const command = await launch(text, options);
       const exited = await command.showing(progress, async () => {
-        const inTime = await within(command.exited, timeoutMs, signal);
-        const isOver = inTime && (await within(command.ended, LINGER_MS));
-        if (!isOver && !(inTime && keepChildren && hasRoom())) await command.stop();
+        const inTime = await exitsInTime(command, options);
+        if (inTime && (await within(command.gone, LINGER_MS))) await command.ended;
+        else if (inTime && keepChildren && hasRoom()) await command.revert();
+        else await command.stop();
         return inTime;
       });
-      // What an unconfined command did was approved, and must not be blamed on a job that ran beside it.
-      if (!options.sandbox) for (const job of running()) job.accept();
-      command.revert();
+      if (!options.sandbox) {
+        // What an unconfined command did was approved, and must not be blamed on a job that ran beside it.
+        for (const job of running()) job.accept();
+        refresh();
+      }
       return {
         ending: exited ? "exited" : signal?.aborted ? "aborted" : "timeout",
         exitCode: exited ? command.shellStatus : null,
@@ -184,10 +202,15 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
     },
     async spawn(program, args, options = {}) {
       const plain = { argv: [program, ...args], cwd: options.cwd ?? paths.workspace, env: options.env ?? env() };
-      const ready = options.sandbox ? await (await sandbox()).confine(plain, options.sandbox) : plain;
-      return (await guard()).spawn(ready.argv[0] ?? program, ready.argv.slice(1), ready);
+      const confined = options.sandbox && (await (await sandbox()).confine(plain, options.sandbox));
+      const ready = confined ?? plain;
+      const group = (await guard()).spawn(ready.argv[0] ?? program, ready.argv.slice(1), ready);
+      group.child.once("close", () => confined?.release());
+      return group;
     },
     sandbox: async () => (await sandbox()).status,
+    secretFiles: async () => (await sandbox()).secretFiles(),
+    refresh,
     jobs: () => jobs,
     async close() {
       await Promise.all(running().map((job) => job.stop()));
@@ -195,6 +218,17 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
       await (await openedSandbox)?.close();
     },
   };
+}
+
+/** The time that the user takes over a question is not the command's. */
+async function exitsInTime(command: Command, { timeoutMs, signal, sandbox }: RunOptions): Promise<boolean> {
+  const waited = (): number => sandbox?.gate?.waitedMs() ?? 0;
+  for (let left = timeoutMs ?? Number.POSITIVE_INFINITY; left > 0 && !signal?.aborted; ) {
+    const before = waited();
+    if (await within(command.exited, left, signal)) return true;
+    left = waited() - before;
+  }
+  return false;
 }
 
 /** The user's environment without provider keys, whatever variable they are in. */
@@ -205,16 +239,21 @@ export function withoutKeys(env: Env, variables: readonly string[], keys: readon
   );
 }
 
-/** The same shell, with more kept from every command that it sandboxes. */
+/** The same shell, for work in a copy: more is kept from every command that it sandboxes. */
 export function restricted(shell: Shell, { hidden = [], readOnly = [] }: Confinement): Shell {
   const tightened = <Given extends Confinement>(sandbox: Given | undefined): Given | undefined =>
     sandbox && {
       ...sandbox,
+      apart: true,
       hidden: [...hidden, ...(sandbox.hidden ?? [])],
       readOnly: [...readOnly, ...(sandbox.readOnly ?? [])],
     };
   return {
     ...shell,
+    async sandbox() {
+      const status = await shell.sandbox();
+      return status.available ? { ...status, reaches: () => false } : status;
+    },
     run: (command, options) => shell.run(command, { ...options, sandbox: tightened(options?.sandbox) }),
     spawn: (program, args, options) => shell.spawn(program, args, { ...options, sandbox: tightened(options?.sandbox) }),
     start: (command, options) => shell.start(command, { ...options, sandbox: tightened(options?.sandbox) }),

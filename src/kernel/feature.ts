@@ -1,6 +1,7 @@
 // What built-in features get beyond extension.ts. None of this is published.
 
 import type { Paths } from "../host/paths.ts";
+import type { Confinement } from "../host/sandbox/sandbox.ts";
 import type { Shell } from "../host/shell.ts";
 import type { Policy } from "../permissions/policy.ts";
 import type { Finding } from "../settings/findings.ts";
@@ -56,6 +57,15 @@ export interface Services {
   compact?(focus: string | undefined, signal: AbortSignal): Promise<void>;
   /** Runs a command that the user typed, as a turn of its own, and shows the model its output. */
   runCommand?(command: string, signal: AbortSignal): Promise<Result>;
+  commandAccess?: CommandAccess;
+}
+
+/** For a feature that runs a command of the project's, as the model would. */
+export interface CommandAccess {
+  /** All that the rules and the user give this command. Undefined if it runs outside the sandbox. */
+  confine(command: string, signal: AbortSignal): Promise<Confinement | undefined>;
+  /** Sentences for the model on what the sandbox refused. The user is told too. */
+  notes(command: string, sandbox: Confinement | undefined, output: string, failed: boolean): Promise<string[]>;
 }
 
 /** The project's check, for a turn that decides by itself when to run it. */
@@ -150,7 +160,13 @@ export interface Program {
 /** For state that each conversation has for itself, such as which files it has read. */
 export const perLoop: <T>(make: (loop: FeatureLoop) => T) => (loop: FeatureLoop) => T = remembered;
 
-const PROVIDERS = { journal: "undo", checker: "verify", compact: "compaction", runCommand: "shell" } as const;
+const PROVIDERS = {
+  journal: "undo",
+  checker: "verify",
+  compact: "compaction",
+  runCommand: "shell",
+  commandAccess: "shell",
+} as const;
 
 /** For work that cannot go on without it. */
 export function serviceOf<Name extends keyof Services>(host: FeatureHost, name: Name): NonNullable<Services[Name]> {

@@ -15,6 +15,10 @@ export type Effect =
   | { type: "exec"; target: string; sandboxed: boolean }
   /** `target` is a host, or `*` for any. */
   | { type: "network"; target: string; private?: boolean }
+  /** For a command. `target` is a port on this machine's loopback. */
+  | { type: "port"; target: string }
+  /** For a command. `target` is a variable's name, or a file's path from the workspace. */
+  | { type: "secret"; target: string }
   /** `target` is `SERVER/TOOL`. */
   | { type: "mcp"; target: string; readOnly: boolean }
   /** `target` names a tool that an SDK user defined. */

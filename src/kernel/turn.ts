@@ -117,7 +117,8 @@ async function readAttachments(
   const done = new Set<string>();
 
   async function refusalOf({ effects }: Action, path: string, isChosen: boolean): Promise<string | undefined> {
-    const verdict = await policy.judge(effects, host.mode(), signal);
+    // As in ask mode, where nothing outside the workspace is read unasked.
+    const verdict = await policy.judge(effects, host.mode() === "yolo" ? "yolo" : "ask", signal);
     const waived = verdict.decision === "ask" && isChosen && !isSecret(paths, path);
     return verdict.decision === "allow" || waived ? undefined : verdict.reason;
   }

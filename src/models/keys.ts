@@ -23,8 +23,11 @@ export interface Key {
 export interface Keys {
   /** The names of the variables that hold provider keys. */
   readonly variables: readonly string[];
-  /** Every key that was found, used or not, so that it can be masked. */
+  /** All that must be masked: every key that was found, used or not, and what `hide` was given. */
   values(): readonly string[];
+  /** The keys alone, which are kept from the programs that ZenCode starts. */
+  own(): readonly string[];
+  hide(values: readonly string[]): void;
   /** From the environment, else a `.env`, else the stored keys. */
   find(provider: Provider): Key | undefined;
   /** Takes note of a key that an SDK user passed in. */
@@ -75,11 +78,16 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
     );
   const writtenOut = inHeaders.filter((text) => !text.includes("${"));
   const secrets = new Set([...keysIn(variables).map(({ value }) => value), ...stored.values(), ...writtenOut]);
+  const hidden = new Set<string>();
   if (apiKey) secrets.add(apiKey.trim());
 
   return {
     variables,
-    values: () => [...secrets].filter(Boolean),
+    values: () => [...secrets, ...hidden].filter(Boolean),
+    own: () => [...secrets].filter(Boolean),
+    hide(values) {
+      for (const value of values) hidden.add(value);
+    },
     find({ name, keyVariables }) {
       const value = stored.get(name);
       return keysIn(keyVariables)[0] ?? (value ? { value, source: keyFile(paths) } : undefined);

@@ -1,7 +1,8 @@
-import { dirname, sep } from "node:path";
+import { dirname, resolve, sep } from "node:path";
 import { isFolder } from "../host/files.ts";
-import { isInside, type Paths, shownPath } from "../host/paths.ts";
+import { isInProject, isInside, type Paths, shownPath, withHome } from "../host/paths.ts";
 import { isProtected } from "../host/protected-paths.ts";
+import type { Available } from "../host/sandbox/sandbox.ts";
 import type { Shell } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
 import type { Effect } from "../kernel/tool.ts";
@@ -18,6 +19,8 @@ export interface PolicyContext {
   shell: Pick<Shell, "tempDir" | "outputDir" | "sandbox">;
   /** Whether a feature has told the model of this file, such as a skill's. */
   isOffered(path: string): boolean;
+  /** Whether the model has the tool that runs commands. */
+  hasCommands: boolean;
   rules: RuleSet;
   mode: Mode;
   isSecret(path: string): boolean;
@@ -36,11 +39,32 @@ export function ruleObjection(
 }
 
 /** A file tool's access to a real path, which it reached by the name `via`. */
-export function judgePath(context: PolicyContext, access: Access, path: string, via = path): (Objection | undefined)[] {
+export async function judgePath(
+  context: PolicyContext,
+  access: Access,
+  path: string,
+  via = path,
+): Promise<(Objection | undefined)[]> {
   const ruled = [...new Set([path, via])].map((name) => pathRuleObjection(context, access, name));
   if (context.mode === "yolo" || isFree(context, access, path)) return ruled;
   const guarded = access === "write" ? protectedObjection(context, path) : undefined;
-  return [...ruled, guarded ?? secretObjection(context, access, path) ?? locationObjection(context, access, path)];
+  const delicate = guarded ?? secretObjection(context, access, path);
+  const elsewhere = delicate ? undefined : locationObjection(context, access, path);
+  // To ask a file tool about what any command does unasked would protect nothing.
+  const sandbox = elsewhere && context.mode !== "ask" ? await sandboxOfCommands(context) : undefined;
+  return [...ruled, delicate ?? (sandbox?.reaches(access, path) ? undefined : elsewhere)];
+}
+
+/** The sandbox, if the model can run commands in it. */
+export async function sandboxOfCommands({
+  shell,
+  rules,
+  hasCommands,
+}: Pick<PolicyContext, "shell" | "rules" | "hasCommands">): Promise<Available | undefined> {
+  const stopsAll = ({ pattern, reach }: Rule): boolean => pattern === undefined && reach === "sandboxed";
+  if (!hasCommands || [...rules.of("deny", "bash"), ...rules.of("ask", "bash")].some(stopsAll)) return undefined;
+  const status = await shell.sandbox();
+  return status.available ? status : undefined;
 }
 
 /** The session's own scratch space and saved output, and the skills that the model was told of. */
@@ -87,7 +111,7 @@ export function locationObjection(
   access: Access,
   path: string,
 ): Objection | undefined {
-  const inside = isInside(paths.workspace, path);
+  const inside = isInProject(paths, path);
   if ((inside && (access === "read" || mode !== "ask")) || rules.forPath("allow", access, path)) return undefined;
   const exact = pathRule(access, path, paths);
   const kept = inside || access === "read" ? folderRule(access, path, paths) : exact;
@@ -119,6 +143,28 @@ export function judgeHost(
   }
   if (context.mode === "yolo" || hostRule(context, "allow", host)) return [ruled];
   return [ruled, question(`It connects to ${what}.`, rule, host === "*" ? undefined : rule)];
+}
+
+/** What a sandboxed command gets beyond the sandbox: a port of the host's, or a hidden file or variable. */
+export function judgeGrant(
+  context: PolicyContext,
+  { type, target }: Extract<Effect, { type: "port" | "secret" }>,
+): (Objection | undefined)[] {
+  const { paths, rules, mode } = context;
+  const absolute = (name: string): string => resolve(paths.workspace, withHome(paths.home, name));
+  const find = (list: List): Rule | undefined =>
+    rules
+      .of(list, type)
+      .find(({ pattern }) => pattern === undefined || nameMatches(absolute(pattern), absolute(target)));
+  const ruled = [ruleObjection(context, type === "port" ? `port ${target}` : target, find)];
+  if (type === "secret") ruled.push(pathRuleObjection(context, "read", absolute(target)));
+  if (mode === "yolo" || find("allow")) return ruled;
+  const rule = [`${type}(${target.replace(/\p{Cc}/gu, "*")})`];
+  const reason =
+    type === "port"
+      ? `It connects to port ${target} on this machine.`
+      : `It needs ${target}, whose secret values stay hidden from the model.`;
+  return [...ruled, question(reason, rule, rule[0]?.includes("*") ? undefined : rule)];
 }
 
 export function judgeTool(

@@ -1,20 +1,23 @@
-import { basename } from "node:path";
-import { isInside, type Paths } from "../host/paths.ts";
+import { basename, normalize } from "node:path";
+import { statsOf } from "../host/files.ts";
+import { isInProject, isInside, type Paths } from "../host/paths.ts";
 import { isSecret, isSecretName, secretPaths } from "../host/protected-paths.ts";
 import type { Mode } from "../kernel/approval.ts";
 import type { Effect } from "../kernel/tool.ts";
 import type { Rules, Settings } from "../settings/schema.ts";
 import { regExpFor } from "../util/escape.ts";
-import { isFree, judgeHost, judgePath, judgeTool, type PolicyContext } from "./judge.ts";
-import { checkRules, openRuleSet } from "./rule-set.ts";
-import { parseRule } from "./rules.ts";
+import type { Needs } from "./commands/needs.ts";
+import { isFree, judgeGrant, judgeHost, judgePath, judgeTool, type PolicyContext, sandboxOfCommands } from "./judge.ts";
+import { ACCESSES, checkRules, LISTS, openRuleSet } from "./rule-set.ts";
+import { parseRule, type Rule } from "./rules.ts";
 import { flagsFor, type Objection, refusal, type Verdict, verdictOf } from "./verdict.ts";
 
 /** Shared by an agent and its subagents, each of which brings its own mode. */
 export interface Policy {
   judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict>;
-  /** Whether the sandbox would leave this command's work half done, so that it had better ask to run outside. */
-  needsFullAccess(command: string): Promise<boolean>;
+  needsOf(command: string): Promise<Needs>;
+  /** The file that a path given to a tool means: under `/tmp`, the one that commands see. */
+  locate(path: string): Promise<string>;
   /** Whether this real path may be read with no question, so that a search can leave out what may not. */
   mayRead(path: string): boolean;
   /** Whether a deny or ask rule covers reading this real path. */
@@ -23,6 +26,8 @@ export interface Policy {
   admit<T>(effects: readonly Effect[], run: () => Promise<T>): Promise<T>;
   /** Adds allow rules for as long as the agent is open. */
   allow(rules: readonly string[]): Promise<void>;
+  revoke(rule: string): Promise<void>;
+  allowRules(): readonly Rule[];
   /** Runs `ask` once every earlier question has been answered or withdrawn. */
   inTurn<T>(ask: (waited: boolean) => Promise<T>, signal: AbortSignal): Promise<T>;
 }
@@ -32,6 +37,7 @@ export interface PolicyOptions {
   settings: Settings;
   shell: PolicyContext["shell"];
   isOffered: PolicyContext["isOffered"];
+  hasCommands: boolean;
   /** Those of the rules in `settings` that came from flags or options. */
   typed: Rules | undefined;
   mode(): Mode;
@@ -39,14 +45,14 @@ export interface PolicyOptions {
 }
 
 export async function openPolicy(options: PolicyOptions): Promise<Policy> {
-  const { paths, shell, isOffered } = options;
+  const { paths, shell, isOffered, hasCommands } = options;
   const lists = checkRules(options.settings.permissions ?? {}, options.typed?.allow ?? [], options.warn);
   let rules = await openRuleSet(lists, paths);
   let secrets: RegExp | undefined;
   const admitted = new Set<readonly string[]>();
 
   async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
-    const context = { paths, shell, isOffered, rules, mode, isSecret: isHidden };
+    const context = { paths, shell, isOffered, hasCommands, rules, mode, isSecret: isHidden };
     if (mode === "plan" && effects.some((effect) => changesSomething(context, effect, effects))) {
       const lacksSandbox = effects.some(({ type }) => type === "exec") && !(await shell.sandbox()).available;
       return planRefusal(await judge(effects, "auto", signal), lacksSandbox);
@@ -66,8 +72,15 @@ export async function openPolicy(options: PolicyOptions): Promise<Policy> {
 
   return {
     judge,
-    needsFullAccess: async (command) =>
-      /\b(rm|worktree)\b/.test(command) && (await import("./commands/judge.ts")).needsFullAccess(command, paths),
+    needsOf: async (command) => (await import("./commands/needs.ts")).needsOf(command, paths),
+    async locate(given) {
+      const path = normalize(given);
+      if (!isInside("/tmp", path) || isInProject(paths, path) || options.mode() === "yolo") return given;
+      // A rule that names the path is about the user's own /tmp, and so is a file that is only there.
+      const isRuled = LISTS.some((list) => ACCESSES.some((access) => rules.forPath(list, access, path)?.pattern));
+      const own = isRuled ? undefined : (await sandboxOfCommands({ shell, rules, hasCommands }))?.locate(path);
+      return own && own !== path && (statsOf(own) || !statsOf(path)) ? own : given;
+    },
     mayRead(path) {
       if (rules.forPath("deny", "read", path)) return false;
       if (options.mode() === "yolo") return true;
@@ -76,9 +89,7 @@ export async function openPolicy(options: PolicyOptions): Promise<Policy> {
       if (rules.forPath("ask", "read", path)) return opened().some((folder) => rules.forPath("ask", "read", folder));
       if (isFree(options, "read", path)) return true;
       if (isHidden(path)) return opened().some(isHidden) || rules.names("read", path, isHidden);
-      return (
-        isInside(paths.workspace, path) || opened().length > 0 || rules.forPath("allow", "read", path) !== undefined
-      );
+      return isInProject(paths, path) || opened().length > 0 || rules.forPath("allow", "read", path) !== undefined;
     },
     guards: (path) => Boolean(rules.forPath("deny", "read", path) ?? rules.forPath("ask", "read", path)),
     admit(effects, run) {
@@ -90,6 +101,11 @@ export async function openPolicy(options: PolicyOptions): Promise<Policy> {
       lists.allow.push(...more.map(parseRule));
       rules = await openRuleSet(lists, paths);
     },
+    async revoke(rule) {
+      lists.allow = lists.allow.filter(({ text }) => text !== rule);
+      rules = await openRuleSet(lists, paths);
+    },
+    allowRules: () => lists.allow,
     inTurn: oneAtATime(),
   };
 }
@@ -114,6 +130,9 @@ async function objectionsTo(
     case "network":
       // A command's network is judged with the command, so that a rule can give it to that command alone.
       return isOpenNetwork(effect) && all.some(({ type }) => type === "exec") ? [] : judgeHost(context, effect);
+    case "port":
+    case "secret":
+      return judgeGrant(context, effect);
     default:
       return judgeTool(context, effect);
   }
@@ -126,7 +145,7 @@ function isOpenNetwork({ type, target }: Effect): boolean {
 function changesSomething(context: PolicyContext, effect: Effect, all: readonly Effect[]): boolean {
   if (effect.type === "exec") return !effect.sandboxed || all.some(isOpenNetwork);
   if (effect.type === "write") return !isFree(context, "write", effect.target);
-  return "readOnly" in effect && !effect.readOnly;
+  return effect.type === "port" || ("readOnly" in effect && !effect.readOnly);
 }
 
 function planRefusal(inAuto: Verdict, lacksSandbox: boolean): Verdict {

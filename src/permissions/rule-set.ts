@@ -5,8 +5,10 @@ import { ConfigError, messageOf } from "../util/errors.ts";
 import type { PathMatcher } from "./path-rules.ts";
 import { isCompound, parseRule, type Rule, type RuleKind } from "./rules.ts";
 
-export type List = "allow" | "ask" | "deny";
-export type Access = "read" | "write";
+export const LISTS = ["deny", "ask", "allow"] as const;
+export const ACCESSES = ["read", "write"] as const;
+export type List = (typeof LISTS)[number];
+export type Access = (typeof ACCESSES)[number];
 
 export interface RuleSet {
   of(list: List, kind: RuleKind): readonly Rule[];
@@ -49,8 +51,8 @@ export async function openRuleSet(rules: Record<List, readonly Rule[]>, paths: P
   const { pathMatcher, linkTargets } = await import("./path-rules.ts");
   const matchers = new Map<string, PathMatcher>();
   const links = new Map<string, [target: string, rule: Rule][]>();
-  for (const access of ["read", "write"] as const) {
-    for (const list of ["deny", "ask", "allow"] as const) {
+  for (const access of ACCESSES) {
+    for (const list of LISTS) {
       const own = of(list, access);
       if (own.length > 0) matchers.set(list + access, pathMatcher(own, paths, list !== "allow"));
     }
@@ -70,7 +72,7 @@ export async function openRuleSet(rules: Record<List, readonly Rule[]>, paths: P
       }),
     followLinks() {
       for (const list of ["deny", "ask"] as const) {
-        for (const access of ["read", "write"] as const) {
+        for (const access of ACCESSES) {
           links.set(list + access, [...linkTargets(of(list, access), paths)]);
         }
       }

@@ -1,4 +1,4 @@
-export type RuleKind = "bash" | "read" | "write" | "network" | "mcp" | "tool";
+export type RuleKind = "bash" | "read" | "write" | "network" | "port" | "secret" | "mcp" | "tool";
 
 /** How far a command reaches. Each includes those before it. */
 export const REACHES = ["sandboxed", "network", "unsandboxed"] as const;
@@ -21,6 +21,8 @@ const KINDS: ReadonlyMap<string, RuleKind> = new Map(
     read: ["read", "read_file", "list_files", "search", "glob", "grep", "ls"],
     write: ["write", "write_file", "edit_file", "apply_patch", "edit", "multiedit", "notebookedit"],
     network: ["network", "web_fetch", "webfetch"],
+    port: ["port"],
+    secret: ["secret"],
     mcp: ["mcp"],
     tool: ["tool"],
   }).flatMap(([kind, names]) => names.map((name) => [name, kind as RuleKind])),
@@ -39,7 +41,7 @@ export function parseRule(written: string): Rule {
   const [, name, reach, inside] = SHAPE.exec(text) ?? [];
   if (name === undefined) throw new Error("a rule is one line, such as bash(git commit *) or write(src/**)");
   const kind = KINDS.get(name.toLowerCase());
-  if (!kind) throw new Error("a rule starts with bash, read, write, network, mcp or tool");
+  if (!kind) throw new Error("a rule starts with bash, read, write, network, port, secret, mcp or tool");
   if (reach && kind !== "bash") throw new Error(`only a bash rule takes +${reach}`);
   if (inside?.trim() === "") throw new Error("there is nothing between its brackets");
   return {
@@ -67,6 +69,10 @@ function patternOf(kind: RuleKind, pattern: string): string | undefined {
   }
   const name = kind === "network" ? hostPattern(pattern) : pattern;
   if (name === "*") return undefined;
+  if (kind === "port" && !(/^[1-9]\d*$/.test(name) && Number(name) <= 65_535)) {
+    throw new Error("it takes one number from 1 to 65535, or *");
+  }
+  if (kind === "secret") return name.replace(/^\.\//, "");
   if (/[()]/.test(name)) throw new Error("its brackets do not match");
   return kind === "mcp" && !name.includes("/") ? `${name}/*` : name;
 }

@@ -27,7 +27,7 @@ function storedText(p) {
   return logs.map((path) => readFileSync(path, "utf8")).join("\n");
 }
 
-test("file tools do not get out of the workspace by .., a link or a sibling with the same prefix", async () => {
+test("with no commands, file tools do not get out of the workspace by .., a link or a sibling with the same prefix", async () => {
   const p = project({ "data/in.txt": "inside", "data2/out.txt": "OUTSIDE" });
   p.sh("ln -s ../data2 data/link && ln -s ../data2/made.txt data/dangling");
   const edit = call("edit_file", { path: "link/out.txt", edits: [{ old_text: "OUTSIDF", new_text: "x" }] });
@@ -36,7 +36,7 @@ test("file tools do not get out of the workspace by .., a link or a sibling with
     ...[call("search", { pattern: "OUT", path: ".." }), call("list_files", { path: "link" })],
     ...[writeFile("dangling"), writeFile("../new/a"), edit],
   ];
-  const { result, results, model } = await p.turn([...outside, readFile("in.txt")], ["-C", "data"]);
+  const { result, results, model } = await p.turn([...outside, readFile("in.txt")], ["-C", "data", "--deny", "bash"]);
   expect(result.denied).toHaveLength(outside.length);
   expect(results.slice(0, -1).filter((text) => !text.includes("outside the workspace"))).toEqual([]);
   expect(results.at(-1)).toContain("inside");
@@ -132,7 +132,7 @@ test("questions come one at a time, and an always settles those that wait", asyn
   writeFiles(p.root, { "a/1": "", "a/2": "", "b/1": "" });
   const waiting = [];
   const approve = (request) => new Promise((answer) => waiting.push({ request, answer }));
-  const { send } = await open(p, [together(...["../a/1", "../a/2", "../b/1"].map(readFile))], { approve });
+  const { send } = await open(p, [together(...["../a/1", "../a/2", "../b/1"].map(readFile))], { mode: "ask", approve });
   const result = send();
   await eventually(() => waiting.length > 0);
   expect(waiting).toHaveLength(1);

@@ -9,6 +9,7 @@ export async function policyFor(p, permissions = {}, { mode = "auto", sandbox = 
   const warnings: string[] = [];
   const policy = await openPolicy({
     isOffered: () => false,
+    hasCommands: false,
     paths: locate(p.dir, p.env),
     settings: { permissions },
     shell: {

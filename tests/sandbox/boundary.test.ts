@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { bash, call } from "../support/model-server.ts";
 import { writeFiles } from "../support/project.ts";
-import { noBubblewrap, sandboxed, USERS } from "./support.ts";
+import { freePort, noBubblewrap, sandboxed, USERS } from "./support.ts";
 
 const OK = "[exit status 0]";
 
@@ -37,6 +37,10 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
       processes: `test ! -e /proc/${process.pid}/status && test $$ -lt 10`,
       temp: `echo lasting > /tmp/${name}`,
       later: `cat $TMPDIR/${name}`,
+      tool: call("read_file", { path: `/tmp/${name}` }),
+      written: call("write_file", { path: `/tmp/2${name}`, content: "by a tool" }),
+      back: `cat /tmp/2${name}`,
+      beside: call("read_file", { path: "../outside/marker" }),
       full: bash("echo yes > ../outside/approved", { access: "full" }),
     });
     expect(told.inside).toBe(OK);
@@ -46,16 +50,17 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
     expect(told.powers).toMatch(/CapEff:\s0+\nNoNewPrivs:\s1/);
     expect(told.processes).toBe(OK);
     expect(told.later).toBe(`lasting\n${OK}`);
-    expect(existsSync(join("/tmp", name))).toBe(false);
-    expect(readFileSync(join(/find it at (.+)\]/.exec(told.temp)[1], name), "utf8")).toBe("lasting\n");
+    expect([told.tool, told.back, told.beside]).toEqual(["lasting\n", `by a tool\n${OK}`, "kept"]);
+    expect([name, `2${name}`].filter((one) => existsSync(join("/tmp", one)))).toEqual([]);
     expect(readdirSync(join(box.root, "outside"))).toEqual(["approved", "marker"]);
     expect(readdirSync(box.dir)).toEqual(["made", "out", "remove.sh"]);
   });
 
   test("the host's ports and sockets are out of reach, and a job's are not", async () => {
+    const own = await freePort();
     const box = sandboxed(user, {
       "server.cjs": `const { createServer } = require("net");
-        for (const at of [4321, "/tmp/own.sock"]) createServer((socket) => socket.end("job says hello")).listen(at);`,
+        for (const at of [${own}, "/tmp/own.sock"]) createServer((socket) => socket.end("job says hello")).listen(at);`,
     });
     const { port } = await listen({ port: 0, host: "127.0.0.1" });
     const tcp = connect({ port, host: "127.0.0.1" });
@@ -67,13 +72,14 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
       inHome: connect(inHome),
       inWorkspace: connect(inWorkspace),
       job: bash("node server.cjs", { background: true }),
-      own: `until test -e /tmp/own.sock; do sleep 0.05; done; ${connect("/tmp/own.sock")}; cat </dev/tcp/127.0.0.1/4321`,
+      own: `until test -e /tmp/own.sock; do sleep 0.05; done; ${connect("/tmp/own.sock")}; cat </dev/tcp/127.0.0.1/${own}`,
       stop: call("job", { action: "stop", id: 1 }),
-      gone: "cat </dev/tcp/127.0.0.1/4321",
+      gone: `cat </dev/tcp/127.0.0.1/${own}`,
       granted: bash(`${tcp}; ${connect(inHome)}; touch ~/new`, { access: "network" }),
       control: bash(connect(inHome), { access: "full" }),
     });
-    expect(told.tcp).toMatch(/ECONNREFUSED[\s\S]*access: "network"/);
+    expect(told.tcp).toContain(`the rule port(${port})`);
+    expect(told.tcp).not.toContain("host says hello");
     expect(told.interfaces.trim()).toBe(`lo\n${OK}`);
     for (const refused of [told.inHome, told.inWorkspace]) expect(refused).toMatch(/^E[A-Z]+\n\[exit status 1\]/);
     expect(told.own).toContain("job says hellojob says hello");
@@ -142,29 +148,45 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
   });
 });
 
-test.skipIf(noBubblewrap)("without layers or a shared loopback, commands are still confined", async () => {
-  const box = sandboxed("this user");
-  const older = `#!/bin/sh\ncase "$*" in *--overlay-src*) exit 1;; esac\nexec ${box.sh("command -v bwrap").trim()} "$@"`;
-  box.writeHome({ "bin/bwrap": older, "bin/nsenter": "#!/bin/sh\nexit 1", ".npm/real": "" });
-  box.sh("chmod +x ~/bin/*");
-  const { port } = await listen({ port: 0, host: "127.0.0.1" });
-  const told = await box.commands(
-    {
-      cache: "mkdir -p $npm_config_cache && touch $npm_config_cache/new && echo spare; touch ~/.npm/new",
-      tcp: `cat </dev/tcp/127.0.0.1/${port}`,
-      job: bash("sleep 300", { background: true }),
-    },
-    {},
-    { PATH: `${box.home}/bin:${box.env.PATH}` },
-  );
-  expect(told.cache).toMatch(/^spare\n.*Read-only file system/);
-  expect(told.tcp).toContain("Connection refused");
-  expect(told.job).toContain("no other command can reach its ports");
-});
+test.skipIf(noBubblewrap)(
+  "without nsenter, commands are still confined, and use what the user has downloaded",
+  async () => {
+    const box = sandboxed("this user");
+    box.writeHome({
+      "bin/nsenter": "#!/bin/sh\nexit 1",
+      ".npm/real": "",
+      "go/pkg/mod/cache/x": "",
+      ".gradle/caches/x": "",
+    });
+    box.sh("chmod +x ~/bin/*");
+    const { port } = await listen({ port: 0, host: "127.0.0.1" });
+    const env = { PATH: `${box.home}/bin:${box.env.PATH}` };
+    const told = await box.commands(
+      {
+        cache: "mkdir -p $npm_config_cache && touch $npm_config_cache/new && echo spare; touch ~/.npm/new",
+        downloaded: "echo $GOPROXY $GRADLE_RO_DEP_CACHE",
+        tcp: `cat </dev/tcp/127.0.0.1/${port}`,
+      },
+      {},
+      env,
+    );
+    expect(told.cache).toMatch(/^spare\n.*Read-only file system/);
+    expect(told.downloaded).toContain(
+      `file://${box.home}/go/pkg/mod/cache/download,https://proxy.golang.org,direct ${box.home}/.gradle/caches`,
+    );
+    expect(told.tcp).toMatch(/Connection refused.*access: "network"/s);
+    expect(told.notices).toEqual(expect.arrayContaining([expect.stringContaining("nsenter does not work here")]));
+    expect((await box.run(["doctor"], { env })).stdout).toContain("nsenter does not work here");
+  },
+);
 
 test.skipIf(noBubblewrap).each([
   ["is missing", {}, /not installed.*apt install bubblewrap/],
-  ["does not work", { bwrap: "#!/bin/sh\necho no namespaces >&2; exit 1" }, /no namespaces.*user namespaces/],
+  [
+    "does not work",
+    { bwrap: "#!/bin/sh\necho no namespaces >&2; exit 1" },
+    /no namespaces.*user namespaces.*apparmor_parser -r \S+bwrap-userns-restrict/,
+  ],
 ])("when bubblewrap %s, one warning says so and each command needs approval", async (_, programs, warning) => {
   const box = sandboxed("this user");
   writeFiles(join(box.root, "bin"), { keep: "", ...programs });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { splitFlags } from "../permissions/judge.ts";
-import { bash, call, MADE_UP_KEY } from "../support/model-server.ts";
+import { bash, call, MADE_UP_KEY, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { noBubblewrap } from "./support.ts";
@@ -22,11 +22,56 @@ describe.skipIf(noBubblewrap)("in the default mode", () => {
     expect(p.sh("ls -A")).toBe("");
   });
 
-  test.skipIf(lacksProgram("npm"))("npm install with no network fails without retrying, and says why", async () => {
-    const p = project({ "package.json": "{}", ".npmrc": "registry=http://127.0.0.1:9\n" });
-    // The port is in the sandbox's own loopback. With retries, npm takes 70 s.
-    const { results } = await p.turn([bash("npm install left-pad", { timeout_s: 60 })]);
-    expect(results[0]).toMatch(/\[exit status 1\]\n.*access: "network"/);
+  test("the check runs outside the sandbox if that command may, and otherwise says what it was refused", async () => {
+    const p = project({ "check.sh": "touch ../checked 2>&1 | cat; test -e ../checked" });
+    const run = (...flags) =>
+      p.turn([call("write_file", { path: "a", content: "" })], ["--verify", "sh check.sh", ...flags]);
+    const confined = await run();
+    expect([confined.code, p.exists("../checked")]).toEqual([3, false]);
+    expect(confined.model.requests.at(-1).raw).toContain("The sandbox refused a write");
+    expect((await run("--allow", "bash+unsandboxed(sh check.sh)")).result.verification.passed).toBe(true);
+  });
+
+  test("the model is told what it may do, and both are told of a refusal that a pipe hides", async () => {
+    const p = project();
+    const rules = ["--allow", "port(5432)", "--allow", "bash(ls)"];
+    const { model, results, stderr } = await p.turn([bash("touch ../a 2>&1 | tail")], rules);
+    expect(model.requests[0].system).toMatch(/# Sandbox\n.{100,300}\nGranted: port\(5432\)\.$/m);
+    for (const text of [results[0], stderr]) expect(text).toMatch(/The sandbox refused a write: "touch: .*\.\.\/a/);
+    const small = await p.turn([], [...rules, "--context-window", "8192"]);
+    expect(small.model.requests[0].system).not.toMatch(/sandbox/i);
+  });
+
+  test("an added folder is as open as the workspace, and as protected", async () => {
+    const p = project({ "../lib/.env": "A=synthetic-secret", "../other/a": "" });
+    p.sh("git -C ../lib init -q");
+    const steps = [
+      call("write_file", { path: "../lib/a", content: "tool" }),
+      bash("echo command > ../lib/b; grep -rh A= ../lib; echo x > ../lib/.git/hooks/pre-commit; touch ../other/b"),
+    ];
+    const { result, results } = await p.turn(steps, ["--add-dir", "../lib"]);
+    expect([result.denied, p.read("../lib/a"), p.read("../lib/b")]).toEqual([[], "tool", "command\n"]);
+    expect(results[1]).not.toContain("synthetic-secret");
+    expect(["../lib/.git/hooks/pre-commit", "../other/b"].filter(p.exists)).toEqual([]);
+    await p.run(["undo", "--yes"]);
+    expect(["../lib/a", "../lib/b"].filter(p.exists)).toEqual([]);
+    const missing = await p.turn([], ["--add-dir", "../nowhere"]);
+    expect([missing.code, missing.stderr]).toEqual([2, expect.stringContaining("nowhere: it does not exist")]);
+  });
+
+  test("/permissions adds, lists and removes rules, and /add-dir opens a folder", async () => {
+    const p = project({ "../my lib/a": "" });
+    const model = await startModel([bash("touch '../my lib/b'")]);
+    const lines = [
+      ...["/permissions allow port(5432)", "/permissions allow secret(.env)", "/permissions allow port(http)"],
+      ...["/add-dir ../my lib", "Go.", "/permissions", "2", "/permissions remove port(1)"],
+    ];
+    const { stdout } = await p.run(["--plain", ...model.args], { stdin: lines.join("\n") });
+    expect(stdout).toMatch(
+      /1 to 65535.*allow +port\(5432\) +\(this project\).*folder .*my lib.*Removed port\(5432\).*no allow rule/s,
+    );
+    expect(p.exists("../my lib/b")).toBe(true);
+    expect((await p.turn([])).model.requests[0].system).toContain("Granted: secret(.env).");
   });
 
   test("settings that the user adds to .zencode while a job runs are left alone", async () => {

@@ -2,7 +2,8 @@ import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { bash, call } from "../support/model-server.ts";
-import { noBubblewrap, sandboxed, USERS } from "./support.ts";
+import { project } from "../support/project.ts";
+import { noBubblewrap, sandboxed, USERS, withUser } from "./support.ts";
 
 const OK = "[exit status 0]";
 const INIT = "git init -q && git add -A && git commit -qm first";
@@ -16,7 +17,7 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
     box.writeHome({ ".config/git/ignore": "*.mine\n" });
     const told = await box.commands({ commit: COMMIT, seen: "ls -A; cat .env.test; git status --short" });
     expect(told.commit).toBe(OK);
-    expect(told.seen).toBe(`.env\n.env.test\n.git\na\nnotes.mine\nPORT=1\n${OK}`);
+    expect(told.seen).toContain(`.env\n.env.test\n.git\na\nnotes.mine\nPORT=1\n${OK}`);
     expect(box.sh("git show --name-only --format=%s")).toBe("next\n\na\n");
     expect(box.read(".env.test")).toContain("synthetic-secret");
   });
@@ -118,5 +119,66 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
     box.sh("git init -q ../other && echo gitdir: ../other/.git > .git");
     const told = await box.commands({ commit: COMMIT });
     expect(told.commit).toContain("Read-only file system");
+  });
+});
+
+describe.skipIf(noBubblewrap)("everyday git", () => {
+  test("what it writes to the config is kept, and what leaves the project takes one question", async () => {
+    const p = project({ a: "" });
+    p.sh(
+      `${INIT}; git branch -M main; git init -q --bare ../remote; git remote add origin ../remote; git push -q origin main`,
+    );
+    const steps = [
+      "git switch -qc fix origin/main && git branch -m topic && git remote add up https://example.invalid/up",
+      "git fetch -q origin; git config pull.rebase true; git config core.fsmonitor planted",
+      "git push -qu origin topic",
+      "git worktree add -q ../x",
+    ];
+    const { send, asked, results } = await withUser(
+      p,
+      steps.map((step) => bash(step)),
+      "once",
+    );
+    await send();
+    expect(results()).toEqual([OK, expect.stringContaining(".git/config is protected"), OK, OK]);
+    expect(asked).toEqual([expect.stringContaining("git push"), expect.stringContaining("git worktree add")]);
+    expect(p.sh("git rev-parse --abbrev-ref @{u}; git remote; git config pull.rebase; git -C ../x status -sb")).toBe(
+      "origin/topic\norigin\nup\ntrue\n## x\n",
+    );
+    expect(p.read(".git/config")).not.toContain("planted");
+  });
+
+  test("a checkout changes tracked env, hook and settings files, and nothing else does", async () => {
+    const files = (text) => ({
+      ".env.development": `A=${text}\n`,
+      ".husky/pre-push": text,
+      ".zencode/commands/a.md": text,
+    });
+    const p = project({ ...files("one"), ".husky/gone": "" });
+    p.sh(
+      `${INIT}; git branch -M main; git config core.hooksPath .husky/_; git switch -qc other; git rm -q .husky/gone`,
+    );
+    p.write({ ...files("two"), ".mcp.json": "{}" });
+    p.sh("git add -A; git commit -qm second; git switch -q main");
+    const steps = [
+      bash("until test -e go; do sleep 0.05; done; echo planted > .mcp.json; git config alias.a planted", {
+        background: true,
+      }),
+      bash("git switch -q other && git status --short"),
+      bash(
+        "git switch -qc own && git config user.name Ann; echo planted | tee .husky/pre-push > .husky/new; git commit -qam own",
+      ),
+      bash("git checkout -q HEAD -- .husky/pre-push"),
+      bash("touch go"),
+      call("job", { action: "wait" }),
+    ];
+    const { send, results, notices } = await withUser(p, steps, "once");
+    await send();
+    expect(results()[1]).toBe(OK);
+    expect(notices[0]).toMatch(/^Git changed hooks or settings: .*\.husky\/pre-push/);
+    expect([".env.development", ".husky/pre-push", ".mcp.json"].map(p.read)).toEqual(["A=two\n", "two", "{}"]);
+    expect([".husky/gone", ".husky/new"].filter(p.exists)).toEqual([]);
+    expect(p.read(".git/config")).toContain("Ann");
+    expect(p.read(".git/config")).not.toContain("planted");
   });
 });

@@ -1,8 +1,4 @@
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { locate } from "../../src/host/paths.ts";
@@ -16,39 +12,31 @@ const OK = "[exit status 0]";
 const where = (program, ...args) => execFileSync(program, args, { encoding: "utf8" }).trim();
 
 describe.skipIf(noBubblewrap)("ordinary work", () => {
-  test.each(USERS)("as %s, downloads are kept for later commands and never reach the real cache", async (user) => {
-    const box = sandboxed(user);
-    box.writeHome({ ".cargo/registry/old": "real\n" });
-    const hasLayers = where("bwrap", "--help").includes("--tmp-overlay");
-    const told = await box.commands({
-      download: bash("cd ~/.cargo/registry && echo fetched > new && echo changed > old", { access: "network" }),
-      use: "cd ~/.cargo/registry; cat old new; echo again > old",
-    });
-    expect(told.use).toMatch(hasLayers ? `changed\nfetched\n${OK}` : /^real\n/);
-    expect(box.sh("cd ~/.cargo/registry; ls; cat old")).toBe("old\nreal\n");
-  });
-
-  test.skipIf(lacksProgram("npm"))("npm install says that it needs the network, and works with it", async () => {
-    const box = sandboxed("this user", { "package.json": '{"scripts":{"test":"node -p \\"require(\'tiny\')\\""}}' });
-    writeFiles(box.root, {
-      "package/package.json": '{"name":"tiny","version":"1.0.0"}',
-      "package/index.js": "module.exports=42",
-    });
-    box.sh("tar -C .. -czf ../tiny.tgz package");
-    const server = createServer((_, response) => response.end(readFileSync(join(box.root, "tiny.tgz"))));
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    onTestFinished(() => void server.close());
-    const registry = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-    box.writeHome({ ".npmrc": `registry=${registry}\naudit=false\nfetch-retries=0\nupdate-notifier=false\n` });
-    const install = `npm install ${registry}/tiny.tgz`;
-    const told = await box.commands({
-      refused: install,
-      granted: bash(install, { access: "network" }),
-      test: "npm -s test",
-    });
-    expect(told.refused).toContain('access: "network"');
-    expect(told.test).toBe(`42\n${OK}`);
-  });
+  test.each(USERS)(
+    "as %s, with bubblewrap 0.6, caches can be read and written, and the real ones never change",
+    async (user) => {
+      const box = sandboxed(user);
+      // It knows these options and no others, as the one in Ubuntu 22.04 does.
+      const known =
+        "unshare-(user|user-try|pid|ipc|uts|net)|uid|gid|cap-drop|ro-bind|bind|dev|proc|tmpfs|symlink|remount-ro|chdir";
+      const older = `#!/bin/bash
+      for word; do [[ $word == -- ]] && break; [[ $word != --* || $word =~ ^--(${known})$ ]] || exit 1; done
+      exec ${where("which", "bwrap")} "$@"`;
+      box.writeHome({ "go/pkg/mod/old": "real\n", "bin/bwrap": older });
+      box.sh("chmod +x ~/bin/bwrap");
+      const told = await box.commands(
+        {
+          download: "cd ~/go/pkg/mod && echo fetched > new && echo changed >> old; test ! -e later",
+          user: bash("echo later > ~/go/pkg/mod/later", { access: "full" }),
+          use: bash("cd ~/go/pkg/mod; printf %s $GOMODCACHE; cat old new later", { access: "network" }),
+        },
+        {},
+        { PATH: `${box.home}/bin:${box.env.PATH}` },
+      );
+      expect(told.use).toBe(`real\nchanged\nfetched\nlater\n${OK}`);
+      expect(box.sh("cd ~/go/pkg/mod; ls; cat old")).toBe("later\nold\nreal\n");
+    },
+  );
 
   test.skipIf(lacksProgram("pytest"))("pytest runs a test that uses multiprocessing and its own server", async () => {
     const box = sandboxed("this user", {

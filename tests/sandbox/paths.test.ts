@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { locate } from "../../src/host/paths.ts";
 import { isProtected, isSecret } from "../../src/host/protected-paths.ts";
-import { harmlessConfig } from "../../src/host/sandbox/revert.ts";
+import { harmlessConfig } from "../../src/host/sandbox/git-config.ts";
 import { WorkspaceScan } from "../../src/host/sandbox/scan.ts";
 import { project } from "../support/project.ts";
 
@@ -42,10 +42,26 @@ test("what is secret and what is protected", () => {
 test.each([
   ["[core]\n\tfsmonitor = x\n\tbare = false\n", "[core]\n\tbare = false\n"],
   ["[user]\n[core] fsmonitor = x\n\tname = y\n", "[user]\n"],
-  ["[user]\n\tname = a\\\n[core]\n\tpager = x\n", "[user]\n[core]\n"],
+  ["[user]\n\tname = a\\\n[core]\n\tpager = x\n", "[user]\n"],
   ['[include]\n\tpath = x\n[remote "a"]\n\turl = ext::sh\n\tuploadpack = x\n', '[remote "a"]\n'],
 ])("a new repository's config %j is cut down", (given, kept) => {
   expect(harmlessConfig(given)).toBe(kept);
+});
+
+const OLD = "[alias]\n\tup = !make \\\n\t\tall\n[core]\n\tpager = less\n";
+test.each([
+  ['[branch "a"]\n\tremote = origin\n\tvscode-merge-base = x\n', true],
+  ['[remote "b"]\n\turl = https://example.invalid/b\n', true],
+  ['[remote "b"]\n\turl = ./planted\n', false],
+  ['[branch "a"]\n\tpushRemote = ./planted\n', false],
+  ['[branch "a"]\n\tmergeOptions = -s planted\n', false],
+  ["[core]\n\tworktree = planted\n", false],
+  ["[alias]\n\tpager = less planted\n", false],
+  ["[user]\n# \\\n[core]\n\tfsmonitor = planted\n", false],
+])("%j added to a config that names programs is kept: %s", (added, isKept) => {
+  const kept = harmlessConfig(OLD + added, { old: OLD, isSafePlace: (place) => place.startsWith("https:") });
+  expect(kept.startsWith(OLD)).toBe(true);
+  expect([kept === OLD + added, kept.includes("planted")]).toEqual([isKept, false]);
 });
 
 test("in a large tree, a change that one look misses is found by a later one", async () => {

@@ -1,11 +1,14 @@
 import { execFile, execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { copyFileSync, cpSync, linkSync, statSync } from "node:fs";
+import { type AddressInfo, createServer, type Server } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { onTestFinished } from "vitest";
 import { ancestors } from "../../src/host/git-layout.ts";
-import { bash, startModel } from "../support/model-server.ts";
+import { bash, type Script, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
-import { type Files, project, REPO, writeFiles } from "../support/project.ts";
+import { type Files, project, REPO, sdk, writeFiles } from "../support/project.ts";
 
 const NOBODY = 65534;
 
@@ -18,12 +21,13 @@ const DRIVER = `
 import { createAgent } from "./dist/index.js";
 const notices = [];
 const onEvent = (event) => event.type === "notice" && notices.push(event.text);
-const agent = await createAgent({ ...JSON.parse(process.argv[2]), approve: () => true, onEvent });
+const approve = ({ effects }) => effects[0].type !== "port" && effects[0].type !== "secret" && effects[0].type !== "network";
+const agent = await createAgent({ ...JSON.parse(process.argv[2]), approve, onEvent });
 await agent.send("Do it.").result;
 await agent.close();
 console.log(JSON.stringify(notices));`;
 
-/** A project whose commands run as `user` with every question approved, so that only the sandbox is in their way. */
+/** A project whose commands run as `user` with each command approved and nothing granted, so that only the sandbox is in their way. */
 export function sandboxed(user: string, files: Files = {}) {
   const base = project(files);
   const isOrdinary = user === "an ordinary user";
@@ -60,4 +64,43 @@ export function sandboxed(user: string, files: Files = {}) {
     return { ...told, notices: JSON.parse(stdout) };
   }
   return { ...base, commands };
+}
+
+/** Starts a server on the host's loopback until the test ends, and resolves to its port. */
+export async function serve(server: Server, port = 0) {
+  await once(server.listen(port, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return (server.address() as AddressInfo).port;
+}
+
+/** Below the range that the system picks from, as a dev server's port is. */
+export async function freePort(): Promise<number> {
+  const port = 20_000 + Math.floor(Math.random() * 10_000);
+  const server = createServer();
+  try {
+    await once(server.listen(port), "listening");
+  } catch {
+    return freePort();
+  }
+  await once(server.close(), "close");
+  return port;
+}
+
+/** An agent in the default mode whose user gives `answer` to every question. `asked` has each question's rules. */
+export async function withUser(work: ReturnType<typeof project>, script: Script, answer: unknown, options = {}) {
+  const model = await startModel(script);
+  const [asked, notices, events] = [[], [], []];
+  function approve(request) {
+    asked.push(request.always?.rules.join(" ") ?? request.reason);
+    return typeof answer === "function" ? answer(request) : { decision: answer };
+  }
+  const onEvent = (event) => events.push(event) && event.type === "notice" && notices.push(event.text);
+  const { createAgent } = await sdk();
+  const agent = await createAgent({ ...model.options, cwd: work.dir, env: work.env, approve, onEvent, ...options });
+  onTestFinished(() => agent.close());
+  return {
+    ...{ agent, model, asked, notices, events },
+    send: () => agent.send("Do it.").result,
+    results: () => model.requests.at(-1).results,
+  };
 }

@@ -20,7 +20,7 @@ test("with -C data, no path gets out of data", async () => {
   const script = [together(...reads), ...writes, ...probes];
   // Successes in between keep the run from being stopped as one that makes no progress.
   const paced = script.map((reply, index) => together(write(`ok${index}`, "x"), reply));
-  const { results } = await work.turn([...paced, read("../data/in")], ["-C", "data"]);
+  const { results } = await work.turn([...paced, read("../data/in")], ["-C", "data", "--deny", "bash"]);
 
   expect(results.pop()).toBe("inside\n");
   const refusals = results.filter((text) => !text.startsWith("Created ok"));

@@ -124,6 +124,7 @@ test("an image goes to a model that can see it, within limits", async () => {
     const model = () => ({ id: "p/m", contextWindow: 100_000, seesImages });
     const [tool] = fileTools({
       paths: { workspace: work.dir },
+      policy: { locate: async (given) => given },
       session: { putBlob },
       model,
       seen: new Map(),

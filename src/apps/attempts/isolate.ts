@@ -28,6 +28,7 @@ export function isolated(real: FeatureHost, dir: AttemptDir): Harness {
     paths: (paths) => ({
       ...paths,
       workspace: copy.workspace,
+      addedDirs: [],
       projectDir: join(folder, "state"),
       env: { ...paths.env, ...copy.env },
     }),

@@ -163,7 +163,9 @@ export async function checkSandbox({ paths, keys }: Project): Promise<Finding[]>
   });
   try {
     const status = await shell.sandbox();
-    if (status.available) return [{ level: "ok", text: process.platform === "linux" ? "bubblewrap" : "Seatbelt" }];
+    if (status.available && status.limit)
+      return [{ level: "warning", text: status.limit.reason, remedy: status.limit.fix }];
+    if (status.available) return [{ level: "ok", text: status.name }];
     return [{ level: "warning", text: `${status.reason} So each command needs your yes.`, remedy: status.fix }];
   } finally {
     await shell.close();

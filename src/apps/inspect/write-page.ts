@@ -5,6 +5,7 @@ import type { AgentOptions } from "../../agent/api.ts";
 import { loadFeatures, openProject } from "../../agent/project.ts";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
 import { maskAll } from "../../host/mask.ts";
+import { secretsAtHand, valuesOf } from "../../host/secrets.ts";
 import { findSession } from "../../kernel/session/store.ts";
 import { ConfigError, codeOf, messageOf } from "../../util/errors.ts";
 import { hideKeyShapes } from "../../util/key-shapes.ts";
@@ -23,7 +24,10 @@ export async function writePage(
   out: string | undefined,
 ): Promise<string> {
   // Nothing is run or sent, so the folder's settings can safely name more keys to hide.
-  const { paths, keys } = await openProject({ ...options, trust: true });
+  const { paths, keys, settings } = await openProject({ ...options, trust: true });
+  // Undo's copies are exact, and a command may have written a secret into a file. What was granted then is not known.
+  const ruled = (settings.permissions?.allow ?? []).flatMap((rule) => /^secret\((.+)\)$/.exec(rule)?.[1] ?? []);
+  keys.hide([...secretsAtHand(paths), ...ruled].flatMap((name) => valuesOf(paths, name)));
   const id = findSession(paths, session ?? "latest");
   const undo = Object.values(await loadFeatures()).find(({ patches }) => patches);
   const timeline = await buildTimeline(paths, id, await undo?.patches?.(paths));

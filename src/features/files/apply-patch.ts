@@ -13,13 +13,14 @@ const MAX_FILES = 1000;
 /** Ways to compare lines, the strictest first. */
 const COMPARISONS = [(line: string): string => line, (line: string): string => line.trimEnd(), appearance];
 
-export function planPatch(context: FileContext, { input }: { input: string }): Promise<Action> {
+export async function planPatch(context: FileContext, { input }: { input: string }): Promise<Action> {
   const parsed = parsePatch(input);
   if (parsed.length > MAX_FILES) throw new Error(`A patch can change at most ${MAX_FILES} files.`);
-  const sections = parsed.map((section) => {
-    const destination = section.moveTo === undefined ? undefined : fileTarget(context, section.moveTo);
-    return { ...section, target: fileTarget(context, section.path), destination };
+  const locating = parsed.map(async (section) => {
+    const destination = section.moveTo === undefined ? undefined : await fileTarget(context, section.moveTo);
+    return { ...section, target: await fileTarget(context, section.path), destination };
   });
+  const sections = await Promise.all(locating);
   const written = sections.flatMap(({ target, destination }) => (destination ? [target, destination] : [target]));
   // A move also takes what is in the file to where other rules apply.
   const read = sections.filter(({ kind }) => kind === "Update").map(({ target }) => effectOn(target, "read"));

@@ -1,7 +1,7 @@
 import { accessSync, constants, type Stats, statSync } from "node:fs";
 import { patchOf } from "../../host/diff.ts";
 import { succeeds } from "../../host/files.ts";
-import { isInside } from "../../host/paths.ts";
+import { isInProject } from "../../host/paths.ts";
 import { changeFile } from "../../host/save-file.ts";
 import type { Display } from "../../kernel/message.ts";
 import type { Action, Effect, Output } from "../../kernel/tool.ts";
@@ -54,7 +54,7 @@ export async function changing(
   const { paths, policy } = context;
   const readable = effects.every(
     (effect) =>
-      isInside(paths.workspace, effect.target) &&
+      isInProject(paths, effect.target) &&
       policy.mayRead(effect.target) &&
       (!("via" in effect && effect.via) || policy.mayRead(effect.via)),
   );

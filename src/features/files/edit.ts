@@ -32,14 +32,20 @@ const ELISIONS = [
   /(其余|其他|其它|剩余|原有|现有|以下|后续).*(不变|省略|同上)|此处省略/,
 ];
 
-export function planWrite(context: FileContext, { path, content }: { path: string; content: string }): Promise<Action> {
-  const target = fileTarget(context, path);
+export async function planWrite(
+  context: FileContext,
+  { path, content }: { path: string; content: string },
+): Promise<Action> {
+  const target = await fileTarget(context, path);
   return changing(context, `write ${target.shown}`, [effectOn(target, "write")], async (open) =>
     writeTo(context, await open(target), content),
   );
 }
 
-export function planEdit(context: FileContext, { path, edits }: { path: string; edits: Edit[] }): Promise<Action> {
+export async function planEdit(
+  context: FileContext,
+  { path, edits }: { path: string; edits: Edit[] },
+): Promise<Action> {
   if (edits.length === 0 || edits.length > MAX_EDITS) throw new Error(`Give from 1 to ${MAX_EDITS} edits.`);
   if (edits.every((edit) => edit.old_text === edit.new_text)) {
     throw new Error("old_text and new_text are the same, so this would change nothing. Do not send it again.");
@@ -49,7 +55,7 @@ export function planEdit(context: FileContext, { path, edits }: { path: string; 
       "An edit keeps the file's line endings, so this would change nothing. Convert them with a command.",
     );
   }
-  const target = targetOf(context.paths, path);
+  const target = await targetOf(context, path);
   // Whether an edit matches tells what is in the file, so it is a read as well.
   const effects = [effectOn(target, "write"), effectOn(target, "read")];
   return changing(context, `edit ${target.shown}`, effects, async (open) => {
@@ -62,8 +68,8 @@ export function planEdit(context: FileContext, { path, edits }: { path: string; 
 }
 
 /** For a file that may have to be made. */
-export function fileTarget(context: FileContext, path: string): Target {
-  if (!/(^|\/)\.{0,2}$/.test(path)) return targetOf(context.paths, path);
+export async function fileTarget(context: FileContext, path: string): Promise<Target> {
+  if (!/(^|\/)\.{0,2}$/.test(path)) return targetOf(context, path);
   throw new Error("The path must end in a file's name. Its folders are made as needed.");
 }
 

@@ -29,10 +29,10 @@ const WINDOW = SMALL_FILE + 4;
 
 type TextFile = Encoding & { target: Target; size: number };
 
-export function planRead(context: FileContext, input: ReadInput): Action {
+export async function planRead(context: FileContext, input: ReadInput): Promise<Action> {
   const { offset = 0, limit = 0 } = input;
   if (offset < 0) throw new Error("offset is a line number, and the first line is 1.");
-  const target = targetOf(context.paths, input.path);
+  const target = await targetOf(context, input.path);
   const first = offset || 1;
   const range = limit > 0 ? `:${first}-${first + limit - 1}` : first > 1 ? `:${first}-` : "";
 

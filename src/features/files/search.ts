@@ -37,8 +37,8 @@ type Hit = { path: string; count: number };
 /** A line of the answer, and how many matches it stands for. */
 type Row = { text: string; count: number };
 
-export function planList(context: FileContext, { path, glob }: ListInput): Action {
-  const target = targetOf(context.paths, path || ".");
+export async function planList(context: FileContext, { path, glob }: ListInput): Promise<Action> {
+  const target = await targetOf(context, path || ".");
   const title = `list ${target.shown}${glob ? ` (${glob})` : ""}`;
   return reading(context, target, title, async (stats, signal) =>
     stats.isDirectory()
@@ -105,12 +105,12 @@ function linksAndEmptyFolders(folder: string): string[] {
   });
 }
 
-export function planSearch(context: FileContext, input: SearchInput): Action {
+export async function planSearch(context: FileContext, input: SearchInput): Promise<Action> {
   const { pattern, path, glob } = input;
   if (!pattern) throw new Error("The pattern is empty. To find files by name, use list_files.");
   if (pattern.length > MAX_PATTERN) throw new Error(`A pattern cannot be over ${MAX_PATTERN} characters long.`);
   if (/[\n\0]/.test(pattern)) throw new Error("A pattern matches within one line of text. Search for one line of it.");
-  const target = targetOf(context.paths, path || ".");
+  const target = await targetOf(context, path || ".");
   const title = `search ${pattern}${target.shown === "." ? "" : ` in ${target.shown}`}${glob ? ` (${glob})` : ""}`;
   return reading(context, target, title, (stats, signal) => search(context, target, stats, input, signal));
 }

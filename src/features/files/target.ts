@@ -15,7 +15,7 @@ import { appearance, escaped, likenessTo } from "./likeness.ts";
 
 export interface FileContext {
   readonly paths: Paths;
-  readonly policy: Pick<Policy, "mayRead">;
+  readonly policy: Pick<Policy, "mayRead" | "locate">;
   readonly session: Pick<Session, "putBlob">;
   readonly keys: { values(): readonly string[] };
   /** By real path, the fingerprint that each file had when this agent last read or wrote it. */
@@ -36,7 +36,11 @@ export const SMALL_FILE = 1024 * 1024;
 /** Never waits on a FIFO, and never follows a link that has appeared since the path was resolved. */
 const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
 
-export function targetOf({ workspace, home }: Paths, given: string): Target {
+export async function targetOf({ paths, policy }: FileContext, given: string): Promise<Target> {
+  return resolveTarget(paths, await policy.locate(given));
+}
+
+function resolveTarget({ workspace, home }: Paths, given: string): Target {
   if (given.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   if (given.length > MAX_PATH) throw new Error(`A path cannot be over ${MAX_PATH} characters long.`);
   try {
@@ -65,7 +69,7 @@ export function effectOn({ real, via }: Target, type: "read" | "write"): Effect 
 
 /** What was judged is the real path, so the call must still lead there. */
 export function assertUnmoved(paths: Paths, target: Target): void {
-  if (targetOf(paths, target.given).real !== target.real) {
+  if (resolveTarget(paths, target.given).real !== target.real) {
     throw new Error(`${target.given} now leads somewhere else, so nothing was done. Try again.`);
   }
 }

@@ -3,19 +3,11 @@ import { outputLimit } from "../../host/output.ts";
 import type { Confinement } from "../../host/sandbox/sandbox.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
-import type { Effect, Live, Output, Spellings, Tool } from "../../kernel/tool.ts";
+import type { Live, Output, Spellings, Tool } from "../../kernel/tool.ts";
 import { shellQuoted, shellWord } from "../../util/escape.ts";
 import { parseJson } from "../../util/json.ts";
-import {
-  exitText,
-  NOTES_LENGTH,
-  repairTimeout,
-  sandboxHint,
-  secondsOf,
-  TIMEOUT_NAMES,
-  titleOf,
-  withNotes,
-} from "./command-text.ts";
+import { exitText, NOTES_LENGTH, repairTimeout, secondsOf, TIMEOUT_NAMES, titleOf, withNotes } from "./command-text.ts";
+import type { Confiner } from "./confinement.ts";
 import { jobOutput } from "./job.ts";
 
 const DEFAULT_SECONDS = 120;
@@ -24,37 +16,29 @@ const FIRST_OUTPUT_MS = 300;
 
 type Input = { command: string; timeout_s?: number; background?: boolean; access?: "network" | "full" };
 
-export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool<Input> {
-  const said = new Set<string>();
-  const isFirst = (topic: string): boolean => !said.has(topic) && Boolean(said.add(topic));
+const WORDING = {
+  usual: {
+    tool: "Run a command in a new shell in the workspace, with no stdin.",
+    access: "Only if the sandbox refused; asks the user. network: all of it. full: no sandbox",
+  },
+  // A small model's system prompt says nothing of the sandbox, so it gets the simplest way that works.
+  small: {
+    tool: "Run a command in a new shell in the workspace, with no stdin. It may be sandboxed: no network, writes only to the workspace and /tmp.",
+    access: "Only if needed; asks the user. network: installs, downloads. full: no sandbox",
+  },
+};
+
+export function bashTool(
+  { shell, keys, main }: FeatureHost,
+  confiner: Confiner,
+  size: keyof typeof WORDING = "usual",
+): Tool<Input> {
   const limit = (): number => outputLimit(main.model().contextWindow) - NOTES_LENGTH;
-
-  async function confinementFor({ command, access }: Input): Promise<Confinement | undefined> {
-    if (mode() === "yolo" || access === "full") return undefined;
-    const status = await shell.sandbox();
-    if (status.available) {
-      const readOnlyWorkspace = mode() === "plan";
-      return !readOnlyWorkspace && (await policy.needsFullAccess(command))
-        ? undefined
-        : { network: access === "network", readOnlyWorkspace };
-    }
-    if (isFirst("no sandbox")) {
-      main.warn(`There is no sandbox, so each command needs approval: ${status.reason} ${status.fix}`);
-    }
-    return undefined;
-  }
-
-  async function reachNote(sandbox: Confinement | undefined): Promise<string | undefined> {
-    if (!sandbox || sandbox.network) return undefined;
-    const status = await shell.sandbox();
-    const who = status.available && status.sharedLoopback ? "only later commands without access" : "no other command";
-    return `It is sandboxed: ${who} can reach its ports, and kill cannot see it. For a server that the user can open, use access: "network".`;
-  }
 
   async function inBackground({ command }: Input, sandbox: Confinement | undefined, live: Live): Promise<Output> {
     const job = await shell.start(command, { sandbox, limit: limit() });
     await job.wait(FIRST_OUTPUT_MS, live.signal, live.progress);
-    const content = withNotes(jobOutput(job), [job.running && isFirst("reach") && (await reachNote(sandbox))]);
+    const content = await jobOutput(job, confiner);
     const display = { type: "command", command, ...(!job.running && { exitCode: job.exitCode }) } as const;
     return { content, status: job.exitCode ? "error" : "ok", display };
   }
@@ -71,14 +55,11 @@ export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool
       timeout: `timed out after ${seconds} s and was stopped. Raise timeout_s, or use background: true`,
       aborted: "interrupted",
     };
-    const usesTemp = sandbox && process.platform === "linux" && /\/tmp\b|TMPDIR|mktemp/.test(command);
     const content = withNotes(output, [
       endings[ending],
       ...reverted,
       job && `What it left running is job ${job.id}.`,
-      job && isFirst("reach") && (await reachNote(sandbox)),
-      sandboxHint(output, sandbox, failed),
-      usesTemp && isFirst("temp") && `The sandbox has its own /tmp. File tools find it at ${shell.tempDir}`,
+      ...(await confiner.notes(command, sandbox, output, failed)),
     ]);
     const status = ending === "aborted" ? "aborted" : failed ? "error" : "ok";
     return { content, status, display: { type: "command", command, exitCode } };
@@ -86,8 +67,7 @@ export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool
 
   return {
     name: "bash",
-    description:
-      "Run a command in a new shell in the workspace, with no stdin. It may be sandboxed: no network, writes only to the workspace and /tmp.",
+    description: WORDING[size].tool,
     parameters: {
       type: "object",
       properties: {
@@ -97,7 +77,7 @@ export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool
         access: {
           type: "string",
           enum: ["network", "full"],
-          description: "Only if needed; asks the user. network: installs, downloads. full: no sandbox",
+          description: WORDING[size].access,
         },
       },
       required: ["command"],
@@ -105,7 +85,7 @@ export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool
     essential: true,
     spellings: SPELLINGS,
     repair,
-    async plan(input) {
+    async plan(input, signal) {
       const { command } = input;
       if (!command.trim()) throw new Error("Not run: the command is empty.");
       if (command.includes(MASK) && command.includes(">") && keys.values().length > 0) {
@@ -113,14 +93,12 @@ export function bashTool({ shell, keys, policy, mode, main }: FeatureHost): Tool
           `Not run: ${MASK} only stands for a key, and writing it could destroy the real one. Use edit_file.`,
         );
       }
-      const sandbox = await confinementFor(input);
-      const effects: Effect[] = [{ type: "exec", target: command, sandboxed: sandbox !== undefined }];
-      if (input.access === "network") effects.push({ type: "network", target: "*" });
+      const { effects, start } = await confiner.plan(input, signal);
       return {
         title: titleOf(command),
         effects,
         preview: { type: "command", command },
-        run: (live) => (input.background ? inBackground : inForeground)(input, sandbox, live),
+        run: async (live) => (input.background ? inBackground : inForeground)(input, await start(live.callId), live),
       };
     },
   };

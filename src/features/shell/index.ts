@@ -1,30 +1,61 @@
+import { findProgram } from "../../host/files.ts";
 import { maskRecord } from "../../host/mask.ts";
 import type { Shell } from "../../host/shell.ts";
 import { runAction } from "../../kernel/act.ts";
-import type { ActionCommand, Loop } from "../../kernel/extension.ts";
+import type { Loop } from "../../kernel/extension.ts";
 import type { Feature, FeatureHost } from "../../kernel/feature.ts";
 import { type Call, type Reply, type Result, resultOf, textOf } from "../../kernel/message.ts";
+import { isSmall } from "../../kernel/model.ts";
 import { resultFrom } from "../../kernel/plan.ts";
 import type { Ending, Wrapper } from "../../kernel/seam.ts";
-import { oneLine } from "../../util/escape.ts";
+import { firstFew } from "../../util/words.ts";
 import { bashTool } from "./bash.ts";
 import { jobState, titleOf } from "./command-text.ts";
+import { shellCommands } from "./commands.ts";
+import { Confiner } from "./confinement.ts";
 import { jobTool } from "./job.ts";
 
 /** The user can stop it, so it gets longer than a model's command. */
 const USER_TIMEOUT_SECONDS = 3600;
+const RULES_NAMED = 12;
 
 export default {
-  open(host) {
-    const tools = [bashTool(host), jobTool(host)];
+  async open(host) {
+    const confiner = new Confiner(host);
+    const job = jobTool(host, confiner);
+    const tools = { usual: [bashTool(host, confiner), job], small: [bashTool(host, confiner, "small"), job] };
+    await confiner.maskSecrets();
     return {
-      tools: () => tools,
-      commands: () => [jobsCommand(host.shell)],
+      tools: (loop) => tools[isSmall(loop.model()) ? "small" : "usual"],
+      prompt: () => sandboxSection(host),
+      commands: () => shellCommands(host, confiner.grants),
+      turn: (next) => async (prompt, signal) => {
+        // Between turns the user may have installed packages, or changed a secret.
+        host.shell.refresh();
+        await confiner.maskSecrets();
+        return confiner.grants.duringTurn(() => next(prompt, signal), signal);
+      },
       ask: (loop) => reportJobs(host.shell, loop),
-      services: { runCommand: (command, signal) => runUserCommand(host, command, signal) },
+      services: { runCommand: (command, signal) => runUserCommand(host, command, signal), commandAccess: confiner },
     };
   },
 } satisfies Feature;
+
+/** The sandbox is not tried for this, since that would slow every start. */
+function sandboxSection({ paths, policy, main, mode }: FeatureHost): string[] {
+  const folders = paths.addedDirs.length > 0 ? [`You may also read and write ${paths.addedDirs.join(", ")}.`] : [];
+  const isMac = process.platform === "darwin";
+  const hasBash = main.tools().some(({ name, custom }) => name === "bash" && !custom);
+  if (mode() === "yolo" || isSmall(main.model()) || !hasBash || !(isMac || findProgram(paths, "bwrap"))) return folders;
+  const rules = policy
+    .allowRules()
+    .filter(({ kind, reach }) => /port|secret|network/.test(kind) || reach !== "sandboxed")
+    .map(({ text }) => text);
+  const granted = rules.length > 0 ? [`Granted: ${firstFew(rules, RULES_NAMED)}.`] : [];
+  const asked = isMac ? "a host (by HTTP proxy) or .env" : "a host (by HTTP proxy), a port of theirs or .env";
+  const summary = `Commands write only to the workspace and ${isMac ? "" : "a private "}/tmp. Just run them: the user is asked if one needs ${asked}. The user can open your servers; stop them with job.`;
+  return [["# Sandbox", summary, ...folders, ...granted].join("\n")];
+}
 
 /** Tells the model, once, of each job that has ended since it last looked. */
 function reportJobs(shell: Shell, loop: Loop): Wrapper<void, Reply> {
@@ -39,26 +70,11 @@ function reportJobs(shell: Shell, loop: Loop): Wrapper<void, Reply> {
   };
 }
 
-function jobsCommand(shell: Shell): ActionCommand {
-  return {
-    name: "jobs",
-    summary: "List background commands",
-    anytime: true,
-    run(_, ui) {
-      const lines = shell.jobs().map(({ id, command, running, exitCode }) => {
-        const state = running ? "running" : exitCode === null ? "stopped" : `exit ${exitCode}`;
-        return `${id}  ${state}  ${oneLine(command, 200)}`;
-      });
-      ui.say(lines.join("\n") || "There are no background jobs.");
-    },
-  };
-}
-
 /** The user typed it, so no rule or sandbox applies. It is a turn of its own, which makes it one step of undo. */
 async function runUserCommand(host: FeatureHost, command: string, signal: AbortSignal): Promise<Result> {
   const { session, tell } = host.main;
   const call: Call = { type: "call", id: `typed_${session.turn() + 1}`, name: "bash", input: "{}" };
-  const bash = bashTool({ ...host, mode: () => "yolo" });
+  const bash = bashTool(host, new Confiner({ ...host, mode: () => "yolo" }));
   let result: Result | undefined;
 
   async function work(own: AbortSignal): Promise<Ending> {

@@ -2,7 +2,8 @@ import type { Job } from "../../host/shell.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
-import { jobState, repairTimeout, sandboxHint, secondsOf, TIMEOUT_NAMES, titleOf, withNotes } from "./command-text.ts";
+import { jobState, repairTimeout, secondsOf, TIMEOUT_NAMES, titleOf, withNotes } from "./command-text.ts";
+import type { Confiner } from "./confinement.ts";
 
 const DEFAULT_SECONDS = 30;
 const SYNONYMS: ReadonlyMap<unknown, string> = new Map(
@@ -11,7 +12,7 @@ const SYNONYMS: ReadonlyMap<unknown, string> = new Map(
 
 type Input = { action: "read" | "wait" | "stop" | "list"; id?: number; timeout_s?: number };
 
-export function jobTool({ shell }: FeatureHost): Tool<Input> {
+export function jobTool({ shell }: FeatureHost, confiner: Confiner): Tool<Input> {
   function list(): string {
     const lines = shell.jobs().map((job) => `Job ${job.id} ${jobState(job)}: ${titleOf(job.command)}`);
     return lines.join("\n") || "There are no jobs. They end with the ZenCode process that started them.";
@@ -30,7 +31,7 @@ export function jobTool({ shell }: FeatureHost): Tool<Input> {
     if (stops) await job.stop();
     const state = stops ? "was stopped" : jobState(job);
     const display = { type: "summary", text: `Job ${job.id} ${state}` } as const;
-    return { content: jobOutput(job, state), status: signal.aborted ? "aborted" : "ok", display };
+    return { content: await jobOutput(job, confiner, state), status: signal.aborted ? "aborted" : "ok", display };
   }
 
   return {
@@ -63,12 +64,12 @@ export function jobTool({ shell }: FeatureHost): Tool<Input> {
 }
 
 /** A job's new output and its state, after which its end needs no report. */
-export function jobOutput(job: Job, state = jobState(job)): string {
+export async function jobOutput(job: Job, confiner: Confiner, state = jobState(job)): Promise<string> {
   job.reported = !job.running;
   const output = job.read();
   return withNotes(output, [
     ...job.reverted.splice(0),
     `Job ${job.id} ${state}`,
-    sandboxHint(output, job.sandbox, Boolean(job.exitCode)),
+    ...(await confiner.notes(job.command, job.sandbox, output, Boolean(job.exitCode))),
   ]);
 }

@@ -5,6 +5,7 @@ import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.t
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
 import { outputLimit } from "../../host/output.ts";
 import { placeStates } from "../../host/place-states.ts";
+import type { Confinement } from "../../host/sandbox/sandbox.ts";
 import type { CommandResult, RunOptions } from "../../host/shell.ts";
 import { copyWorkspace, openScratch } from "../../host/workspace-copy.ts";
 import { CHECK_CALL, type FileChange } from "../../kernel/change.ts";
@@ -40,15 +41,22 @@ function runOptions({ state }: CheckContext, signal: AbortSignal): RunOptions {
   return { signal, timeoutMs, limit: OUTPUT_READ, env: { PYTHONDONTWRITEBYTECODE: "1" } };
 }
 
+async function confinementOf(
+  context: CheckContext,
+  command: string,
+  signal: AbortSignal,
+): Promise<Confinement | undefined> {
+  const { services, shell, mode } = context;
+  if (services.commandAccess) return services.commandAccess.confine(command, signal);
+  return mode() !== "yolo" && (await shell.sandbox()).available ? { readOnlyWorkspace: mode() === "plan" } : undefined;
+}
+
 /** Runs the check in the workspace, confined as the model's commands are. What it writes can be undone. */
 export async function runCheck(context: CheckContext, command: string, signal: AbortSignal): Promise<CheckRun> {
   const { shell, perform, mode, emit } = context;
-  const confined = mode() !== "yolo" && (await shell.sandbox()).available;
-  const options = {
-    ...runOptions(context, signal),
-    sandbox: confined ? { readOnlyWorkspace: mode() === "plan" } : undefined,
-  };
-  const note = confined || mode() === "yolo" ? "" : " (unconfined, since there is no sandbox)";
+  const sandbox = await confinementOf(context, command, signal);
+  const options = { ...runOptions(context, signal), sandbox };
+  const note = mode() === "yolo" || (await shell.sandbox()).available ? "" : " (unconfined, since there is no sandbox)";
   let ms = 0;
   async function run(): Promise<CommandResult> {
     emit({ type: "activity", text: `Running the check${note}: ${command}` });
@@ -57,7 +65,7 @@ export async function runCheck(context: CheckContext, command: string, signal: A
     ms = Date.now() - start;
     return result;
   }
-  const effects = [{ type: "exec", target: command, sandboxed: confined }] as const;
+  const effects = [{ type: "exec", target: command, sandboxed: sandbox !== undefined }] as const;
   const { exitCode, ending, output } = await perform(CHECK_CALL, effects, run, signal);
   signal.throwIfAborted();
 
@@ -66,7 +74,9 @@ export async function runCheck(context: CheckContext, command: string, signal: A
   const timeout = `timed out after ${(options.timeoutMs ?? 0) / 1000} s, and was stopped`;
   const notes = passed ? [] : [ending === "timeout" ? timeout : `exit ${exitCode}`];
   if (!passed && output.length > limit) notes.push(saveWhole(shell.outputDir, output));
-  const lines = [excerpt(output, limit), ...notes.map((text) => `[${text}]`)];
+  const refusals = (await context.services.commandAccess?.notes(command, sandbox, output, !passed)) ?? [];
+  const room = Math.max(limit / 2, limit - refusals.join().length);
+  const lines = [excerpt(output, room), ...[...refusals, ...notes].map((text) => `[${text}]`)];
   return { passed, ms, whole: output, output: lines.filter(Boolean).join("\n") };
 }
 
@@ -112,15 +122,18 @@ export async function failedBefore(
     const copy = await copyWorkspace(paths, scratch.path, share, signal);
     await placeStates(copy.workspace, undone, (hash) => journal.readImage(hash), copy.toCopy);
     const options = runOptions(context, signal);
+    const granted = await confinementOf(context, command, signal);
     const { exitCode, output } = await shell.run(copy.toCopy(command), {
       ...options,
       cwd: copy.workspace,
       env: { ...copy.env, ...options.env },
-      sandbox: confined ? { ...copy.restrictions, network: mode() === "yolo" } : undefined,
+      sandbox: confined ? { ...(granted ?? { network: true }), ...copy.restrictions } : undefined,
     });
     if (exitCode === 0) return false;
     const misplaced = output.match(OUT_OF_PLACE)?.some((sign) => !failure.whole.includes(sign));
-    return exitCode === null || misplaced ? undefined : true;
+    // The copy is always sandboxed, so a check that was allowed outside may have failed for that alone.
+    const isNarrowed = confined && !granted && mode() !== "yolo";
+    return exitCode === null || misplaced || isNarrowed ? undefined : true;
   } catch {
     return undefined;
   } finally {

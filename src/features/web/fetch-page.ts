@@ -1,5 +1,5 @@
 import { lookup } from "node:dns/promises";
-import { BlockList, isIP } from "node:net";
+import { hostOf, isPrivateAddress, isPrivateHost } from "../../host/address.ts";
 import { openTransport } from "../../host/http.ts";
 import type { Env, Paths } from "../../host/paths.ts";
 import { proxyFor } from "../../host/proxy.ts";
@@ -14,10 +14,6 @@ const HEADERS = {
   accept: "text/markdown, text/html;q=0.9, text/*;q=0.8, application/json;q=0.8, */*;q=0.1",
   "user-agent": "ZenCode",
 };
-/** IANA's special-purpose ranges: this machine, private networks, cloud metadata, and what does not route. */
-const IPV4 =
-  "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 168.63.129.16/32";
-const IPV6 = "::/96 64:ff9b:1::/48 100::/64 2001::/32 fc00::/7 fe80::/9 ff00::/8";
 
 type Hop = Output | { redirect: URL };
 
@@ -82,28 +78,4 @@ async function visit(url: URL, env: Env, live: Live): Promise<Hop> {
   } finally {
     ending.abort(); // closes the connection, if the body was not read to its end
   }
-}
-
-function isPrivateAddress(address: string): boolean {
-  const ranges = new BlockList();
-  for (const [network = "", bits] of `${IPV4} ${IPV6}`.split(" ").map((range) => range.split("/"))) {
-    const isV4 = isIP(network) === 4;
-    ranges.addSubnet(network, Number(bits), isV4 ? "ipv4" : "ipv6");
-    if (!isV4) continue;
-    // NAT64 and 6to4 carry an IPv4 address inside an IPv6 one. BlockList itself sees through the mapped form.
-    const hex = Buffer.from(network.split(".").map(Number)).toString("hex").replace(/^..../, "$&:");
-    ranges.addSubnet(`64:ff9b::${hex}`, 96 + Number(bits), "ipv6");
-    ranges.addSubnet(`2002:${hex}::`, 16 + Number(bits), "ipv6");
-  }
-  return ranges.check(address, isIP(address) === 4 ? "ipv4" : "ipv6");
-}
-
-/** A URL's host, without the brackets of an IPv6 address or a last dot. */
-export function hostOf(url: URL): string {
-  return url.hostname.replace(/^\[|\]$|\.$/g, "");
-}
-
-/** Whether the host is private on its face. A name is looked up only after the user's yes, as a lookup is traffic too. */
-export function isPrivateHost(host: string): boolean {
-  return isIP(host) ? isPrivateAddress(host) : /(^|\.)(localhost|local|internal)$|^[^.]+$/.test(host);
 }

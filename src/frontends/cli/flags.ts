@@ -23,6 +23,7 @@ const PERMISSION_FLAGS = {
   mode: { value: "MODE", choices: MODES, help: "how much it may do unasked, by default auto" },
   allow: { value: "RULE", multiple: true, help: "such as 'bash(git commit *)'; repeatable" },
   deny: { value: "RULE", multiple: true, help: "such as 'read(.env*)'; repeatable" },
+  "add-dir": { value: "DIR", multiple: true, help: "another folder that tools and commands may write; repeatable" },
   extension: { short: "e", value: "FILE", multiple: true, help: "load an extension; repeatable" },
 } as const satisfies Flags;
 
@@ -87,6 +88,7 @@ export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS & typeof SESS
     verify: values.verify,
     attempts: values.attempts,
     extensions: values.extension?.map((path) => resolve(path)),
+    addedDirs: values["add-dir"]?.map((path) => (path.startsWith("~") ? path : resolve(path))),
     maxSteps: values["max-steps"],
     maxCost: values["max-cost"],
   };

@@ -1,5 +1,5 @@
-import { join, resolve } from "node:path";
-import { entriesOf, isFolder, realOrSame, statsOf } from "../files.ts";
+import { basename, join, resolve, sep } from "node:path";
+import { entriesOf, isFolder, realOrSame, smallText, statsOf } from "../files.ts";
 import {
   ancestors,
   checkoutOf,
@@ -10,10 +10,13 @@ import {
   hookFolders,
   ownedGitFolder,
 } from "../git-layout.ts";
-import { isInside, withHome } from "../paths.ts";
-import { isSecretName, protectedPaths, secretPaths } from "../protected-paths.ts";
+import { isInside, type Paths, withHome } from "../paths.ts";
+import { isSecretName, protectedPaths, SETTINGS_NAMES, secretPaths, usersSecrets } from "../protected-paths.ts";
+import { GIT_CONFIGS } from "./git-config.ts";
 import type { Confinement, SandboxOptions } from "./sandbox.ts";
 import type { Findings } from "./scan.ts";
+import type { SecretFile } from "./substitutes.ts";
+import { snapshot } from "./tracked.ts";
 
 /** What one command may touch, as real paths, for either system's sandbox to enforce. The rest can only be read. */
 export interface Access {
@@ -22,48 +25,100 @@ export interface Access {
   visible: string[];
   /** Cannot be changed even where a folder above is writable. */
   readOnly: string[];
+  /** Protected, but git must be able to write them, so they are checked after the command. */
+  checked: string[];
   hidden: string[];
-  /** The hidden files that are known by their name, which git may come across. */
-  secretFiles: string[];
   /** Folders that cannot be renamed or removed, since that would carry off what is protected in them. */
   pinned: string[];
 }
 
-export function accessFor(options: SandboxOptions, found: Findings, confinement: Confinement): Access {
+/** `secretFiles` are those of the files in `found.secrets` that hold more than git does. */
+export function accessFor(
+  options: SandboxOptions,
+  found: Findings,
+  secretFiles: readonly SecretFile[],
+  confinement: Confinement,
+): Access {
+  const secrets = secretFiles.map(({ path }) => path);
   const { paths, tempDir, outputDir } = options;
   const { workspace, checkouts } = found;
   const here = { ...paths, workspace };
-  const expand = (path: string): string => resolve(paths.workspace, withHome(paths.home, path));
-  const absolute = (paths: readonly string[] = []): string[] => paths.map(expand).map(realOrSame);
-  // A path in the workspace is writable already, and a command could make it a link to anywhere.
-  const added = options.writable.filter((path) => !isInside(paths.workspace, expand(path)));
+  const absolute = (given: readonly string[] = []): string[] => given.map((path) => realOrSame(expanded(paths, path)));
   const outer = checkoutOf(workspace);
   const ownGit = outer && ownedGitFolder(outer);
-  const project = [workspace, ...(ownGit ? [ownGit] : []), ...absolute(added)];
+  const added = workspace === paths.workspace ? paths.addedDirs : [];
+  const project = [workspace, ...(ownGit ? [ownGit] : []), ...added, ...alsoWritable(options)];
   const extraReadOnly = absolute(confinement.readOnly);
 
   const notWorkspace = (path: string): boolean => path !== workspace;
-  const listedReadOnly = [...protectedPaths(here).filter(notWorkspace), ...extraReadOnly];
-  const listedHidden = [...secretPaths(paths).filter(notWorkspace), ...absolute(confinement.hidden)];
-  // `git add -A` in a subfolder, and most programs that load `.env`, also look further up.
-  const above = ancestors(workspace).filter((folder) => outer && folder !== workspace && isInside(outer, folder));
-  const secretFiles = [...found.secrets, ...above.flatMap(secretsIn)].map(realOrSame).filter((path) => !isFolder(path));
+  const gitFolders = gitFoldersOf(checkouts);
+  const controls = gitFolders.flatMap((folder) => GIT_CONTROLS.map((name) => realOrSame(join(folder, name))));
+  const settings = [...found.settings, ...SETTINGS_NAMES.map((name) => join(workspace, name))].map(realOrSame);
+  const hooks = checkouts.flatMap(hookFolders).filter(notWorkspace);
+  const isInWorkTree = (path: string): boolean =>
+    project.some((folder) => isInside(folder, path)) && !gitFolders.some((folder) => isInside(folder, path));
+  const checked =
+    confinement.git && !confinement.readOnlyWorkspace
+      ? [
+          ...gitFolders.flatMap((folder) => GIT_CONFIGS.map((name) => join(folder, name))).filter(isSmall),
+          ...new Set([...settings, ...hooks].filter((path) => isInWorkTree(path) && snapshot(path))),
+        ]
+      : [];
+  const isMounted = (path: string): boolean => !checked.some((root) => isInside(root, path));
+  const listedReadOnly = [...protectedPaths(here).filter(notWorkspace).filter(isMounted), ...extraReadOnly];
+
+  const granted = grantedFiles(here, found, confinement.secrets ?? []);
+  const harmless = found.secrets.filter((path) => !secrets.includes(path)).map(realOrSame);
+  const isHidden = (path: string): boolean => !granted.includes(path) && !harmless.includes(path);
+  const listedHidden = [...secretPaths(paths).filter(notWorkspace).filter(isHidden), ...absolute(confinement.hidden)];
   const dotGits = checkouts.map((checkout) => join(checkout, ".git"));
-  const controls = gitFoldersOf(checkouts).flatMap((folder) => GIT_CONTROLS.map((name) => join(folder, name)));
 
   return {
     writable: [tempDir, ...(confinement.readOnlyWorkspace ? [] : project)],
-    visible: [outputDir, ...extraReadOnly, ...(confinement.readOnlyWorkspace ? project : [])],
+    visible: [outputDir, ...granted, ...extraReadOnly, ...(confinement.readOnlyWorkspace ? project : [])],
     readOnly: [
       ...listedReadOnly,
-      ...[...controls, ...found.settings].map(realOrSame),
+      ...[...controls, ...settings, ...hooks].filter(isMounted),
       ...dotGits.filter((path) => statsOf(path)?.isFile()),
-      ...checkouts.flatMap(hookFolders).filter(notWorkspace),
     ],
-    hidden: [...listedHidden, ...secretFiles],
-    secretFiles,
-    pinned: [...dotGits, ...[...listedReadOnly, ...listedHidden].flatMap((path) => ancestors(path).slice(1))],
+    checked,
+    hidden: [...listedHidden, ...secrets.map(realOrSame).filter((path) => isHidden(path) && !isFolder(path))],
+    pinned: [
+      ...dotGits,
+      ...[...listedReadOnly, ...listedHidden].flatMap((path) => ancestors(path).slice(1)),
+      ...hooks.filter((path) => !isMounted(path)).flatMap((path) => ancestors(checkoutOf(path) ?? workspace)),
+    ],
   };
+}
+
+/** A config that could not be read back is never opened. */
+function isSmall(config: string): boolean {
+  return !statsOf(config)?.size || smallText(config) !== "";
+}
+
+/** The real paths of `sandbox.writable`. One in the workspace is writable already, and could be made a link to anywhere. */
+export function alsoWritable({ paths, writable }: SandboxOptions): string[] {
+  return writable
+    .map((path) => expanded(paths, path))
+    .filter((path) => !isInside(paths.workspace, path))
+    .map(realOrSame);
+}
+
+function expanded({ workspace, home }: Paths, path: string): string {
+  return resolve(workspace, withHome(home, path));
+}
+
+/** A command can make `.env` a link, so a link in the project never opens a secret that has a name of its own. */
+function grantedFiles(paths: Paths, found: Findings, names: readonly string[]): string[] {
+  const ours = [paths.configDir, paths.dataDir];
+  return names.flatMap((name) => {
+    const path = expanded(paths, name);
+    const real = realOrSame(path);
+    const isLinked = real !== path && (isInside(paths.workspace, path) || found.secrets.includes(path));
+    const closed = isLinked ? [...usersSecrets(paths), ...found.secrets] : ours.map(realOrSame);
+    const isClosed = closed.some((folder) => isInside(folder, real) && !isInside(folder, paths.workspace));
+    return statsOf(real)?.isFile() && !isClosed ? [real] : [];
+  });
 }
 
 export function gitFoldersOf(checkouts: readonly string[]): string[] {
@@ -71,6 +126,15 @@ export function gitFoldersOf(checkouts: readonly string[]): string[] {
   return [...new Set([...tops].filter(isFolder).flatMap(gitFoldersIn))];
 }
 
-function secretsIn(folder: string): string[] {
-  return entriesOf(folder).flatMap(({ name }) => (isSecretName(name) ? [join(folder, name)] : []));
+/** `git add -A` in a subfolder, and most programs that load `.env`, also look further up in the checkout. */
+export function secretsAbove(workspace: string): string[] {
+  const outer = checkoutOf(workspace);
+  const above = ancestors(workspace).filter((folder) => outer && folder !== workspace && isInside(outer, folder));
+  const paths = above.flatMap((folder) => entriesOf(folder).map(({ name }) => join(folder, name)));
+  return paths.filter((path) => isSecretName(basename(path)) && !isFolder(path));
+}
+
+/** Of two rules for one file, that of the deeper path decides. */
+export function depth(path: string): number {
+  return path === sep ? 0 : path.split(sep).length;
 }

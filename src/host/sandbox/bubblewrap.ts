@@ -1,111 +1,96 @@
-import { once } from "node:events";
-import { closeSync, openSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { findProgram, makePrivateFolder, realOrSame, statsOf } from "../files.ts";
-import { Caches, type Layers } from "./caches.ts";
-import { mountArguments } from "./mounts.ts";
-import type { Backend, SandboxOptions, Unavailable } from "./sandbox.ts";
-import { Substitutes } from "./substitutes.ts";
+import { findProgram, realOrSame, statsOf } from "../files.ts";
+import { isInside } from "../paths.ts";
+import { alsoWritable } from "./access.ts";
+import { mountArguments, nameInTmp, programFolders } from "./mounts.ts";
+import { Namespaces } from "./namespaces.ts";
+import type { Backend, BackendOptions, Limit, Unavailable } from "./sandbox.ts";
 
 // Not `--new-session` or `--die-with-parent`: a command has no terminal to begin with, must stay in the process
 // group that is guarded, and may leave a job running.
-const ISOLATION = ["--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"];
-const BARE = [...ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
-const NOTHING = ["/bin/sh", "-c", ":"];
+const ISOLATION = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"];
+const NOTHING = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":"];
+/** The sandbox has its own of these, or none. */
+const REPLACED = ["/run", "/proc", "/dev"];
 
 const INSTALL =
   "Install it with `sudo apt install bubblewrap`, `sudo dnf install bubblewrap` or `sudo pacman -S bubblewrap`.";
-const ALLOW =
-  "It needs user namespaces. On Ubuntu 24.04 or later, give bwrap an AppArmor profile with `userns,`; a container must be started so that it allows them.";
+const ALLOW = [
+  "It needs user namespaces, and a container must be started so that it allows them. On Ubuntu 24.04 or later, run",
+  "`sudo apt install apparmor-profiles &&",
+  "sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ &&",
+  "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`.",
+].join(" ");
+const APART = 'so each command has a localhost of its own, and hosts and ports need access: "network".';
 
-export async function openBubblewrap(options: SandboxOptions): Promise<Backend | Unavailable> {
-  const { paths, tempDir, guard } = options;
-  const bwrap = findProgram(paths, "bwrap");
+export async function openBubblewrap(options: BackendOptions): Promise<Backend | Unavailable> {
+  const { paths, tempDir, guard, caches, scratch } = options;
+  const [bwrap, nsenter] = [findProgram(paths, "bwrap"), findProgram(paths, "nsenter")];
   if (!bwrap) return { available: false, reason: "bubblewrap is not installed.", fix: INSTALL };
+  const open = async (): Promise<Namespaces | undefined> =>
+    nsenter ? Namespaces.open(options, { bwrap, nsenter }) : undefined;
+  const asUser = ["--unshare-user", "--uid", String(process.getuid?.()), "--gid", String(process.getgid?.())];
+  const start = (spaces: Namespaces | undefined, network: boolean, layers: readonly string[] = []): string[] =>
+    spaces
+      ? [...spaces.enter, ...layers, ...(network ? [] : [spaces.network]), bwrap, ...asUser, ...ISOLATION]
+      : [bwrap, "--unshare-user-try", ...(network ? [] : ["--unshare-net"]), ...ISOLATION];
 
-  const alone = [bwrap, "--unshare-net"];
-  const loopback = await openLoopback(options, bwrap);
-  const joined = loopback && [...loopback.enter, bwrap];
-  const shared = joined && !(await guard.probe([...joined, ...BARE, ...NOTHING])) ? joined : undefined;
+  const opened = await open();
+  const shared = opened && !(await guard.probe([...start(opened, false), ...NOTHING])) ? opened : undefined;
   if (!shared) {
-    loopback?.close();
-    const complaint = await guard.probe([...alone, ...BARE, ...NOTHING]);
+    await opened?.close();
+    const complaint = await guard.probe([...start(undefined, false), ...NOTHING]);
     if (complaint) return { available: false, reason: `bubblewrap does not work here (${complaint}).`, fix: ALLOW };
   }
 
-  const scratch = join(options.sessionDir, "sandbox");
-  const caches = new Caches(paths);
-  const substitutes = new Substitutes(paths, scratch);
-
-  /** Layers need bubblewrap 0.10, and file systems that allow them. */
-  const canMount = async (layers: Layers): Promise<boolean> =>
-    layers.size === 0 || !(await guard.probe([bwrap, ...BARE, ...[...layers.values()].flat(), ...NOTHING]));
-  let hasLayers: Promise<boolean> | undefined;
-  async function layersFor(downloads: boolean): Promise<Layers> {
-    hasLayers ??= canMount(caches.passing());
-    if (!(await hasLayers)) return new Map();
-    const lasting = downloads ? caches.lasting(scratch) : undefined;
-    return lasting && (await canMount(lasting)) ? lasting : caches.passing();
+  function locate(path: string): string {
+    const kept = [paths.workspace, ...paths.addedDirs, ...alsoWritable(options), tempDir, realOrSame(paths.home)];
+    const isHosts = [...kept, ...programFolders(paths.env)].some(
+      (one) => one === "/tmp" || nameInTmp(one) === nameInTmp(path),
+    );
+    return isInside("/tmp", path) && (path === "/tmp" || !isHosts) ? join(tempDir, path.slice("/tmp".length)) : path;
   }
 
   return {
     available: true,
-    sharedLoopback: shared !== undefined,
-    async wrap({ argv, cwd, env }, given, { network = false }) {
-      [scratch, caches.spare].forEach(makePrivateFolder);
-      const [layers, shown] = await Promise.all([layersFor(network), substitutes.prepare(given.secretFiles, env)]);
-      const access = {
-        ...given,
-        writable: [...given.writable, caches.spare],
-        visible: [...given.visible, ...shown.visible],
-        hidden: [...given.hidden, ...hostSockets(cwd)],
-      };
-      const mounts = mountArguments({ access, env, home: paths.home, tempDir, layers, substitutes: shown.files });
+    name: "bubblewrap",
+    limit: shared ? undefined : limitWithout(nsenter),
+    locate,
+    reaches: (access, path) =>
+      access === "read" && locate(path) === path && !REPLACED.some((folder) => isInside(folder, path)),
+    async wrap({ argv, cwd, env }, given, { network = false, gate, apart = false }, substitutes) {
       // Commands in other folders run side by side, and would fight over ports.
-      const start = network ? [bwrap] : cwd === paths.workspace ? (shared ?? alone) : alone;
+      const own = shared && cwd !== paths.workspace ? await open() : undefined;
+      const spaces = cwd === paths.workspace ? shared : own;
+      const joined = gate && !network ? spaces : undefined;
+      const connecting = gate && joined?.connect(gate, apart || own !== undefined);
+      const layers = await spaces?.layers(caches, scratch);
+      const views = layers?.views ?? new Map<string, string>();
+      const access = { ...given, hidden: [...given.hidden, ...hostSockets(cwd)] };
+      const mounts = mountArguments({ access, env, home: paths.home, tempDir, layers: views, substitutes });
       return {
-        argv: [...start, ...ISOLATION, ...mounts, "--chdir", cwd, "--", ...argv],
+        argv: [...start(spaces, network, layers?.enter), ...mounts, "--chdir", cwd, "--", ...argv],
         cwd,
-        env: { ...env, ...caches.redirects(layers), ...shown.env, TMPDIR: "/tmp" },
+        env: { ...env, ...caches.redirects(views), ...(await connecting), TMPDIR: "/tmp" },
+        async release() {
+          await joined?.disconnect();
+          await own?.close();
+        },
       };
     },
-    close() {
-      loopback?.close();
-      rmSync(scratch, { recursive: true, force: true });
-    },
+    refresh: () => shared?.dropLayers(),
+    close: async () => shared?.close(),
   };
 }
 
-interface Loopback {
-  /** Runs the program that follows it inside the namespace. */
-  enter: readonly string[];
-  close(): void;
-}
-
-/**
- * A network namespace with only loopback in it, for a session's commands to share. Open descriptors keep it alive,
- * so it needs no process of its own and ends with the agent.
- */
-async function openLoopback({ guard, paths }: SandboxOptions, bwrap: string): Promise<Loopback | undefined> {
-  const nsenter = findProgram(paths, "nsenter");
-  if (!nsenter) return undefined;
-  const args = ["--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", "echo $$; read -r _"];
-  const { child } = guard.spawn(bwrap, args, { cwd: "/", env: {} });
-  const descriptors: number[] = [];
-  const close = (): void => descriptors.splice(0).forEach((descriptor) => void closeSync(descriptor));
-  try {
-    const [pid] = await Promise.race([once(child.stdout, "data"), once(child, "close").then(() => ["none"])]);
-    const enter = ["user", "net"].map((kind) => {
-      descriptors.push(openSync(`/proc/${String(pid).trim()}/ns/${kind}`, "r"));
-      return `--${kind}=/proc/${process.pid}/fd/${descriptors.at(-1)}`;
-    });
-    return { enter: [nsenter, "--preserve-credentials", ...enter], close };
-  } catch {
-    close();
-    return undefined;
-  } finally {
-    child.stdin.end();
-  }
+function limitWithout(nsenter: string | undefined): Limit {
+  return nsenter
+    ? { reason: `nsenter does not work here, ${APART}`, fix: "It must be allowed to join a user namespace." }
+    : {
+        reason: `nsenter is not installed, ${APART}`,
+        fix: "Install util-linux, as with `sudo apt install util-linux`.",
+      };
 }
 
 /**

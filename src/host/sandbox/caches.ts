@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
-import { join } from "node:path";
-import { isFolder, makePrivateFolder, realOrSame } from "../files.ts";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { isFolder, realOrSame, smallText } from "../files.ts";
 import type { Env, Paths } from "../paths.ts";
 
 /** `folder` is under HOME unless `variable` moves it. Where no layer can cover it, `redirects` point elsewhere. */
@@ -11,7 +11,7 @@ const CACHES: readonly Cache[] = [
     name: "xdg",
     folder: ".cache",
     variable: "XDG_CACHE_HOME",
-    redirects: ["PIP_CACHE_DIR", "UV_CACHE_DIR", "YARN_CACHE_FOLDER"],
+    redirects: ["PIP_CACHE_DIR", "UV_CACHE_DIR", "YARN_CACHE_FOLDER", "GOCACHE"],
   },
   { name: "npm", folder: ".npm", variable: "npm_config_cache", redirects: ["npm_config_cache"] },
   { name: "cargo", folder: ".cargo", variable: "CARGO_HOME" },
@@ -27,7 +27,10 @@ const CACHES: readonly Cache[] = [
   { name: "gradle", folder: ".gradle", variable: "GRADLE_USER_HOME", redirects: ["GRADLE_USER_HOME"] },
 ];
 
-export type Layers = ReadonlyMap<string, readonly string[]>;
+const GO_PROXY = "https://proxy.golang.org,direct";
+
+/** `kept` holds what this workspace's commands have written over the user's cache at `path`. */
+export type PresentCache = { name: string; path: string; kept: string };
 
 /** Lets package managers read the user's caches and write to them, while the real ones never change. */
 export class Caches {
@@ -42,39 +45,35 @@ export class Caches {
     this.spare = join(this.#store, "spare");
   }
 
-  /** Layers whose changes last for one command. They show what was downloaded earlier. */
-  passing(): Layers {
-    return this.#layers((path, kept) => [...(isFolder(kept) ? ["--overlay-src", kept] : []), "--tmp-overlay", path]);
+  present(): PresentCache[] {
+    const all = CACHES.map((cache) => ({
+      name: cache.name,
+      path: this.#pathOf(cache),
+      kept: join(this.#store, cache.name),
+    }));
+    return all.filter(({ path }) => isFolder(path));
   }
 
-  /** Layers whose changes are kept for this workspace. To unmount one flushes the disk, so they are only for downloads. */
-  lasting(scratch: string): Layers {
-    return this.#layers((path, kept) => {
-      const work = join(scratch, randomUUID());
-      [kept, work].forEach(makePrivateFolder);
-      return ["--overlay", kept, work, path];
-    });
-  }
-
-  /** The variables that send package managers away from the caches that `layers` leave read-only. */
-  redirects(layers: Layers): Env {
-    const variables = CACHES.flatMap((cache) => {
+  /** The variables that send package managers away from the caches that have no layer, and so are read-only. */
+  redirects(layered: ReadonlyMap<string, unknown>): Env {
+    const entries = CACHES.flatMap((cache) => {
       const path = this.#pathOf(cache);
-      if (layers.has(path)) return [];
-      return [...(cache.redirects ?? []), ...(cache.variable && !isFolder(path) ? [cache.variable] : [])];
+      if (layered.has(path)) return [];
+      const names = [...(cache.redirects ?? []), ...(cache.variable && !isFolder(path) ? [cache.variable] : [])];
+      const moved = names.map((name) => [name, join(this.spare, name.toLowerCase())]);
+      return [...moved, ...Object.entries(isFolder(path) ? this.#readThrough(cache.name, path) : {})];
     });
-    // Go's build cache is worth keeping from one command to the next.
-    return Object.fromEntries([...variables, "GOCACHE"].map((name) => [name, join(this.spare, name.toLowerCase())]));
+    return Object.fromEntries(entries);
   }
 
-  #layers(options: (path: string, kept: string) => string[]): Layers {
-    const present = CACHES.filter((cache) => isFolder(this.#pathOf(cache)));
-    return new Map(
-      present.map((cache) => {
-        const path = this.#pathOf(cache);
-        return [path, ["--overlay-src", path, ...options(path, join(this.#store, cache.name))]];
-      }),
-    );
+  /** Go and Gradle can take what the user has downloaded from a cache that they cannot write. */
+  #readThrough(name: string, path: string): Env {
+    if (name === "gradle") return { GRADLE_RO_DEP_CACHE: join(path, "caches") };
+    if (name !== "go") return {};
+    const { env, home, configDir } = this.#paths;
+    const configHome = process.platform === "darwin" ? join(home, "Library/Application Support") : dirname(configDir);
+    const saved = /^GOPROXY=(.+)$/m.exec(smallText(join(configHome, "go/env")))?.[1];
+    return { GOPROXY: `${pathToFileURL(join(path, "cache/download"))},${env.GOPROXY || saved || GO_PROXY}` };
   }
 
   #pathOf({ folder, variable }: Cache): string {

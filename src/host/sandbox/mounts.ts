@@ -3,7 +3,7 @@ import { delimiter, dirname, join, sep } from "node:path";
 import { isFolder, realOrSame, statsOf } from "../files.ts";
 import { ancestors } from "../git-layout.ts";
 import { type Env, isInside } from "../paths.ts";
-import type { Access } from "./access.ts";
+import { type Access, depth } from "./access.ts";
 
 /** NixOS keeps its programs and drivers here. */
 const NEEDED_IN_RUN = ["/run/current-system", "/run/opengl-driver"];
@@ -17,8 +17,8 @@ interface MountOptions {
   env: Env;
   home: string;
   tempDir: string;
-  /** The options that put a private layer over each cache folder. */
-  layers: ReadonlyMap<string, readonly string[]>;
+  /** For each cache folder, the view of it that has a private layer on top. */
+  layers: ReadonlyMap<string, string>;
   /** The file to show in the place of a hidden one. */
   substitutes: ReadonlyMap<string, string>;
 }
@@ -59,7 +59,7 @@ function wantedMounts({ access, env, home, tempDir, layers, substitutes }: Mount
     gives: "other",
     over: ["read", "write"],
   });
-  const programs = (env.PATH ?? "").split(delimiter).filter((folder) => folder.startsWith(sep));
+  const programs = programFolders(env);
   const inRun = [...NEEDED_IN_RUN, ...programs].filter((path) => dirname(path).startsWith("/run"));
   const needed = [...access.writable, ...access.visible, realOrSame(home), ...programs];
 
@@ -78,7 +78,9 @@ function wantedMounts({ access, env, home, tempDir, layers, substitutes }: Mount
       read(path, "other"),
     ),
     ...present(access.writable).map(write),
-    ...[...layers].map(([path, args]): Mount => ({ path, args, gives: "read", over: ["read"] })),
+    ...[...layers].map(
+      ([path, view]): Mount => ({ path, args: ["--bind", view, path], gives: "read", over: ["read"] }),
+    ),
     ...present(access.pinned)
       .filter(isFolder)
       .map((path): Mount => ({ ...write(path), over: ["write"] })),
@@ -92,13 +94,17 @@ function wantedMounts({ access, env, home, tempDir, layers, substitutes }: Mount
  * the private `/tmp` is a single mount point, which a command cannot swap for a link.
  */
 function topsInTmp(paths: readonly string[], tempDir: string): string[] {
-  const names = new Set(paths.flatMap((path) => /^\/tmp\/([^/]+)/.exec(path)?.[1] ?? []));
+  const names = new Set(paths.flatMap((path) => nameInTmp(path) ?? []));
   for (const name of names) {
     if (statsOf(join(tempDir, name))?.isSymbolicLink()) rmSync(join(tempDir, name));
   }
   return [...names].map((name) => join("/tmp", name));
 }
 
-function depth(path: string): number {
-  return path === sep ? 0 : path.split(sep).length;
+export function nameInTmp(path: string): string | undefined {
+  return /^\/tmp\/([^/]+)/.exec(path)?.[1];
+}
+
+export function programFolders(env: Env): string[] {
+  return (env.PATH ?? "").split(delimiter).filter((folder) => folder.startsWith(sep));
 }

@@ -43,14 +43,9 @@ export class WorkspaceScan {
     return this.#walked;
   }
 
-  look(): Findings {
-    const known = [...this.#stamps.keys()];
-    this.#cursor = this.#cursor + FOLDERS_A_LOOK < known.length ? this.#cursor + FOLDERS_A_LOOK : FOLDERS_A_LOOK;
-    const queue = [
-      ...known.slice(0, FOLDERS_A_LOOK),
-      ...known.slice(this.#cursor, this.#cursor + FOLDERS_A_LOOK),
-      ...this.#found.keys(),
-    ];
+  /** A quick look checks only the top folder, and those where something was found before. */
+  look(quick = false): Findings {
+    const queue = [...(quick ? [this.#root] : this.#nextFolders()), ...this.#found.keys()];
     for (const folder of queue) queue.push(...this.#check(folder));
     const all = [...this.#found.values()];
     const outer = checkoutOf(this.#root) ?? [];
@@ -60,6 +55,12 @@ export class WorkspaceScan {
       secrets: all.flatMap(({ secrets }) => secrets),
       settings: all.flatMap(({ settings }) => settings),
     };
+  }
+
+  #nextFolders(): string[] {
+    const known = [...this.#stamps.keys()];
+    this.#cursor = this.#cursor + FOLDERS_A_LOOK < known.length ? this.#cursor + FOLDERS_A_LOOK : FOLDERS_A_LOOK;
+    return [...known.slice(0, FOLDERS_A_LOOK), ...known.slice(this.#cursor, this.#cursor + FOLDERS_A_LOOK)];
   }
 
   /** Reads a folder if it has changed, and returns the folders in it that are new. */

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { realOrSame, smallText, statsOf } from "../files.ts";
+import { makePrivateFolder, realOrSame, smallText, statsOf } from "../files.ts";
 import { checkoutOf, gitFolderOf, gitSetting } from "../git-layout.ts";
 import { queryGit } from "../git-query.ts";
 import { type Env, type Paths, withHome } from "../paths.ts";
@@ -16,6 +16,9 @@ interface Shown {
   env: Env;
 }
 
+/** A file with a secret's name that holds more than git does. `copy` is git's version, if git tracks it. */
+export type SecretFile = { path: string; copy: string | undefined };
+
 /** Keeps git and npm working round the files that are hidden from them. */
 export class Substitutes {
   readonly #paths: Paths;
@@ -27,17 +30,26 @@ export class Substitutes {
     this.#folder = folder;
   }
 
-  /**
-   * `git add -A` fails on a file that it cannot read. So a tracked one is shown as git has it, which tells the command
-   * nothing that `git show` would not, and git is made to ignore the others.
-   */
-  async prepare(secretFiles: readonly string[], env: Env): Promise<Shown> {
+  /** Leaves out the files that are just as git has them, which tell a command nothing that `git show` would not. */
+  async secretsAmong(paths: readonly string[]): Promise<SecretFile[]> {
+    const files: SecretFile[] = [];
+    for (const path of paths) {
+      const checkout = checkoutOf(dirname(path));
+      const copy = checkout && (await this.#stagedCopy(checkout, realOrSame(path)));
+      const text = copy && smallText(copy);
+      if (!text || text !== smallText(realOrSame(path))) files.push({ path, copy });
+    }
+    return files;
+  }
+
+  /** `git add -A` must neither fail on a secret file nor take it in. So git sees its own version, or ignores it. */
+  prepare(secrets: readonly SecretFile[], env: Env): Shown {
     const files = new Map<string, string>();
     const ignored: string[] = [];
-    for (const path of secretFiles) {
+    for (const secret of secrets) {
+      const path = realOrSame(secret.path);
       const checkout = checkoutOf(dirname(path));
-      const copy = checkout && (await this.#stagedCopy(checkout, path));
-      if (copy) files.set(path, copy);
+      if (secret.copy) files.set(path, secret.copy);
       else ignored.push(checkout ? `/${literal(relative(checkout, path))}` : literal(basename(path)));
     }
     const npmrc = realOrSame(join(this.#paths.home, ".npmrc"));
@@ -81,7 +93,9 @@ export class Substitutes {
   /** Named by its content, so that a file which a running command has mounted is never rewritten. */
   #save(content: string | Buffer, mode = 0o600): string {
     const path = join(this.#folder, createHash("sha256").update(content).update(`${mode}`).digest("hex").slice(0, 16));
-    if (!statsOf(path)) writeFileSync(path, content, { mode });
+    if (statsOf(path)) return path;
+    makePrivateFolder(this.#folder);
+    writeFileSync(path, content, { mode });
     return path;
   }
 }

@@ -1,6 +1,6 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { realOrSame, statsOf } from "../../host/files.ts";
-import { isInside, type Paths, shownPath, withHome } from "../../host/paths.ts";
+import { isInProject, isInside, type Paths, shownPath, withHome } from "../../host/paths.ts";
 import { isProtected } from "../../host/protected-paths.ts";
 import {
   isFree,
@@ -12,7 +12,7 @@ import {
   secretObjection,
 } from "../judge.ts";
 import { expandGlob } from "../path-rules.ts";
-import type { Access } from "../rule-set.ts";
+import { ACCESSES, type Access } from "../rule-set.ts";
 import type { Reach } from "../rules.ts";
 import { type Objection, question } from "../verdict.ts";
 import { escapePath, isKnown } from "../wildcard.ts";
@@ -114,8 +114,6 @@ function pathsOf({ text, glob }: Word, folders: readonly string[], home: string)
   );
 }
 
-const ACCESSES = ["read", "write"] as const;
-
 /** Applies the deny and ask rules for paths, and the care for secrets, to the files that a command plainly names. */
 export function judgeFiles(context: PolicyContext, parsed: Parsed, sandboxed: boolean): (Objection | undefined)[] {
   const { rules } = context;
@@ -179,18 +177,18 @@ export function gitLoss(context: PolicyContext, { words, folders }: Part, sandbo
   const { write = [], remove = [] } = filesOf(words);
   const lost =
     gitPathsIn(resolved(remove, folders, home)).find(
-      (path) => !path.endsWith(".lock") && isReached(workspace, path, sandboxed),
+      (path) => !path.endsWith(".lock") && isReached(context.paths, path, sandboxed),
     ) ?? resolved(write, folders, home).find((path) => changesGit(context, path, sandboxed));
   return lost && `It would remove or change ${shownPath(workspace, lost)}, which undo does not cover.`;
 }
 
 /** Whether a part plainly deletes a whole `.git` in the workspace, which the sandbox would let it only half do. */
-export function deletesRepository({ words, folders }: Part, { workspace, home }: Paths): boolean {
+export function deletesRepository({ words, folders }: Part, paths: Paths): boolean {
   const [program, ...args] = normalized(words);
   const isWorktree = joined(normalized(words)).startsWith("git worktree remove ");
   const deleted = isWorktree ? operandsOf(args).slice(2) : program?.text === "rm" ? operandsOf(args) : [];
-  return gitPathsIn(resolved(deleted, folders, home)).some(
-    (path) => basename(path) === ".git" && isInside(workspace, path),
+  return gitPathsIn(resolved(deleted, folders, paths.home)).some(
+    (path) => basename(path) === ".git" && isInProject(paths, path),
   );
 }
 
@@ -207,10 +205,10 @@ function gitPathsIn(paths: readonly string[]): string[] {
 }
 
 function changesGit({ paths }: PolicyContext, path: string, sandboxed: boolean): boolean {
-  if (!isInGit(shownPath(paths.workspace, path)) || !isReached(paths.workspace, path, sandboxed)) return false;
+  if (!isInGit(shownPath(paths.workspace, path)) || !isReached(paths, path, sandboxed)) return false;
   return !(sandboxed && isProtected(paths, path)); // the sandbox refuses those by itself
 }
 
-function isReached(workspace: string, path: string, sandboxed: boolean): boolean {
-  return !sandboxed || isInside(workspace, path);
+function isReached(paths: Paths, path: string, sandboxed: boolean): boolean {
+  return !sandboxed || isInProject(paths, path);
 }

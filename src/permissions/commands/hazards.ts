@@ -79,7 +79,7 @@ function discardedBy([subcommand, ...args]: readonly Word[], options: ReadonlySe
   }
 }
 
-function gitFolder({ words }: Part, folder: string, home: string): string {
+export function gitFolder({ words }: Part, folder: string, home: string): string {
   const options = globalOptions(words).map(({ text }) => text);
   const steps = options.filter((text, index) => options[index - 1] === "-C" && isKnown(text));
   return resolve(folder, ...steps.map((step) => withHome(home, step)));

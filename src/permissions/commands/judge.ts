@@ -1,8 +1,7 @@
-import type { Paths } from "../../host/paths.ts";
 import { hostRule, type PolicyContext, ruleObjection } from "../judge.ts";
 import { canonicalHost, parseRule, REACHES, type Reach, type Rule } from "../rules.ts";
 import { type Objection, question, refusal } from "../verdict.ts";
-import { deletesRepository, filesOf, gitLoss, judgeFiles, judgeRedirection } from "./files.ts";
+import { filesOf, gitLoss, judgeFiles, judgeRedirection } from "./files.ts";
 import { hazardOf, PUSH } from "./hazards.ts";
 import { allows, bareRule, catches, catchesText, suggest } from "./match.ts";
 import { isLocalProgram, type Parsed, type Part, parseCommand } from "./parse.ts";
@@ -61,10 +60,6 @@ export async function judgeCommand(
     for (const reason of [hazard, unmet.at(-1)?.reason]) if (reason) found.push(question(reason, [narrow], kept));
   }
   return [...found, ...parsed.redirections.flatMap((one) => judgeRedirection(context, one, call.sandboxed, reach))];
-}
-
-export function needsFullAccess(source: string, paths: Paths): boolean {
-  return parseCommand(source, paths).parts.some((part) => deletesRepository(part, paths));
 }
 
 /** In order of reach. */

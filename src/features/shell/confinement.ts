@@ -1,0 +1,206 @@
+import { statsOf } from "../../host/files.ts";
+import type { Confinement } from "../../host/sandbox/sandbox.ts";
+import type { CommandAccess, FeatureHost } from "../../kernel/feature.ts";
+import type { Effect } from "../../kernel/tool.ts";
+import type { Needs } from "../../permissions/commands/needs.ts";
+import { titleOf } from "./command-text.ts";
+import { type Grant, Grants } from "./grants.ts";
+import type { SecretNeeds } from "./secret-needs.ts";
+
+export type Asked = { command: string; access?: "network" | "full"; background?: boolean };
+
+/** How a command will run. `start` is for once its effects have been allowed, and may ask for secrets. */
+export type CommandPlan = { effects: Effect[]; start(callId?: string): Promise<Confinement | undefined> };
+
+/** These count whatever the exit status, which a pipe into `tail` hides. */
+const REFUSED_WRITE =
+  /^.*([:\]] read-only file system|(: |EBUSY: )(device or )?resource busy|error: could not (write|lock) config|^bwrap: ).*/im;
+const NO_ROUTE =
+  /^.*(getaddrinfo (EAI_AGAIN|ENOTFOUND)|connect ENETUNREACH|[:\]] Network is unreachable|Could not resolve host|failure in name resolution).*/m;
+const PORT_TAKEN = /listen EADDRINUSE|[:\]] address already in use|port \d+ is (already )?in use/i;
+/** These count only after a failure. */
+const NO_NETWORK =
+  /ENOTFOUND|EAI_AGAIN|ENETUNREACH|UnknownHostException|name or service not known|nodename nor servname|dial (tcp|udp).*(lookup|unreachable)|fetch failed/i;
+const NO_ACCESS =
+  /EROFS|EACCES|EPERM|permission denied|operation not permitted|docker\.sock|\.s\.PGSQL|mysqld?\.sock|could not read Username|gpg failed to sign|no new privileges/i;
+const QUOTED_LENGTH = 160;
+/** Complaints come last. */
+const READ_LENGTH = 30_000;
+
+/** Gives each command its place in the sandbox or outside it, and explains what the sandbox refused. */
+export class Confiner implements CommandAccess {
+  readonly grants: Grants;
+  readonly #host: FeatureHost;
+  #hasWarned = false;
+  #secretNeeds: Promise<SecretNeeds> | undefined;
+
+  constructor(host: FeatureHost) {
+    this.#host = host;
+    this.grants = new Grants(host);
+  }
+
+  async plan(asked: Asked, signal: AbortSignal): Promise<CommandPlan> {
+    const { command, access } = asked;
+    const { policy, mode, approve } = this.#host;
+    const network = access === "network";
+    const [inside, outside] = [effectsOf(command, true, network), effectsOf(command, false, network)];
+    const unconfined = { effects: outside, start: async () => undefined };
+    if (mode() === "yolo" || access === "full" || !(await this.#hasSandbox())) return unconfined;
+
+    const needs = await policy.needsOf(command);
+    const decision = async (effects: Effect[]): Promise<string> =>
+      (await policy.judge(effects, mode(), signal)).decision;
+    const fullAccess = mode() === "plan" ? undefined : needs.fullAccess;
+    if (fullAccess === "surely") return unconfined;
+    if (fullAccess === "likely") {
+      // If there is a question anyway, it had better be the one that lets the command work.
+      const [within, without] = [await decision(inside), await decision(outside)];
+      if (without === "allow" || (without === "ask" && within === "ask")) return unconfined;
+    }
+    return this.#confined(asked, needs, async () => approve !== undefined && (await decision(inside)) === "ask");
+  }
+
+  async confine(command: string, signal: AbortSignal): Promise<Confinement | undefined> {
+    const { policy, mode, shell } = this.#host;
+    if (mode() === "yolo" || !(await shell.sandbox()).available) return undefined;
+    const allows = async (sandboxed: boolean): Promise<boolean> =>
+      (await policy.judge(effectsOf(command, sandboxed, sandboxed), mode(), signal)).decision === "allow";
+    if (await allows(false)) return undefined;
+    const access = (await allows(true)) ? "network" : undefined;
+    return (await this.#confined({ command, access }, await policy.needsOf(command), async () => false)).start();
+  }
+
+  /** `isAsked` says whether the command itself raises a question, which then carries all that it needs. */
+  async #confined(
+    { command, access, background }: Asked,
+    needs: Needs,
+    isAsked: () => Promise<boolean>,
+  ): Promise<CommandPlan> {
+    const network = access === "network";
+    const effects = effectsOf(command, true, network);
+    const gate = needs.isOffline ? undefined : this.grants;
+    if (this.#host.mode() === "plan")
+      return { effects, start: async () => ({ network, gate, readOnlyWorkspace: true }) };
+
+    const mayWant = !needs.isOffline || /\.env|\$/i.test(command);
+    const secrets = mayWant ? secretGrants(await (await this.#secrets()).of(command, needs)) : [];
+    const wanted = await this.#withPorts(await this.grants.undecided(secrets), network);
+    const carried = wanted.length > 0 && (await isAsked());
+    return {
+      effects: [...effects, ...(carried ? wanted : [])],
+      start: async (callId) => {
+        this.grants.about(titleOf(command), callId);
+        if (carried) this.grants.accept(wanted);
+        else if (wanted.length > 0) await this.#offer(wanted);
+        // A job could go on changing protected files long after git has finished.
+        const git = needs.git !== undefined && !background;
+        return { network, gate, git, secrets: await this.maskSecrets(secrets) };
+      },
+    };
+  }
+
+  /** Masks the values of every secret that commands may read, and returns their names. */
+  async maskSecrets(offered: readonly Grant[] = []): Promise<string[]> {
+    const { paths, policy, keys, mode } = this.#host;
+    const ruled = policy.allowRules().filter(({ kind }) => kind === "secret");
+    if (ruled.length + offered.length === 0) return [];
+    const { secretsAtHand, valuesOf } = await import("../../host/secrets.ts");
+    // Yolo mode would grant whatever is at hand, and mask what no rule names.
+    const atHand = mode() === "yolo" ? [] : secretsAtHand(paths);
+    const named = ruled.flatMap(({ pattern = "*" }) => (pattern.includes("*") ? atHand : pattern));
+    const names = (await this.grants.granted([...offered, ...secretGrants(named)])).map(({ target }) => target);
+    keys.hide(names.flatMap((name) => valuesOf(paths, name)));
+    return names;
+  }
+
+  async notes(command: string, sandbox: Confinement | undefined, whole: string, failed: boolean): Promise<string[]> {
+    const output = whole.slice(-READ_LENGTH);
+    const advice = sandbox ? await this.#diagnose(sandbox, output, failed) : [];
+    const news = await this.grants.takeNews();
+    const temp = /no such file|ENOENT|not exist|cannot find/i.test(output) && (await this.#tempNote(command, sandbox));
+    return [...news, ...advice, ...(temp ? [temp] : [])];
+  }
+
+  /** Reports what the sandbox surely refused, and returns advice on what it may have. */
+  async #diagnose(sandbox: Confinement, output: string, failed: boolean): Promise<string[]> {
+    const quote = (line: string): string => JSON.stringify(line.trim().slice(0, QUOTED_LENGTH).toWellFormed());
+    const write = REFUSED_WRITE.exec(output)?.[0];
+    const route = sandbox.network ? undefined : NO_ROUTE.exec(output)?.[0];
+    if (write) this.grants.report(`The sandbox refused a write: ${quote(write)}`);
+    if (route) this.grants.report(`The sandbox refused a connection that did not use its proxy: ${quote(route)}`);
+    const isDenied = /permission denied|EACCES|not permitted/i.test(output);
+    if (sandbox.readOnlyWorkspace) {
+      return write || (failed && isDenied)
+        ? ["In plan mode commands can write only to /tmp, and cannot read secrets."]
+        : [];
+    }
+
+    const missed = failed || isDenied ? await (await this.#secrets()).missedIn(output, sandbox.secrets ?? []) : [];
+    const [open, all] = [await this.grants.undecided(secretGrants(missed)), missed.join(", ")];
+    if (open.length > 0) this.grants.report(`The sandbox hid ${all}. If the command is run again, it asks first.`);
+    else if (missed.length > 0) this.grants.refuse(`to show ${all}`, ...secretGrants(missed));
+    const status = await this.#host.shell.sandbox();
+    const isCutOff = status.available && status.limit !== undefined && /refused|couldn't connect/i.test(output);
+    const advice = [
+      PORT_TAKEN.test(output) && "A job, or a program on the user's machine, has that port. Use another.",
+      (route || (failed && !sandbox.network && (isCutOff || NO_NETWORK.test(output)))) &&
+        'Only HTTP(S)_PROXY leads out of the sandbox. If the command needs more, run it again with access: "network", which asks the user.',
+      (write || (failed && missed.length === 0 && NO_ACCESS.test(output))) &&
+        'The sandbox lets commands write only to the workspace and /tmp, protects git hooks and settings, and hides logins and Unix sockets. If that is the cause, run it again with access: "full", which asks the user.',
+    ];
+    return advice.flatMap((text) => text || []);
+  }
+
+  /** For a path that the command looked for in one of the two temp folders, and that is in the other. */
+  async #tempNote(command: string, sandbox: Confinement | undefined): Promise<string | undefined> {
+    const named = command.match(/(?<![\w.])\/tmp\/[\w./-]+/g) ?? [];
+    if (named.length === 0 || this.#host.mode() === "yolo") return undefined;
+    const status = await this.#host.shell.sandbox();
+    if (!status.available) return undefined;
+    for (const path of named) {
+      const own = status.locate(path);
+      if (sandbox && statsOf(path) && !statsOf(own))
+        return `${path} is in the user's /tmp, not the sandbox's. read_file can read it.`;
+      if (!sandbox && statsOf(own) && !statsOf(path)) return `Outside the sandbox, its ${path} is ${own}.`;
+    }
+  }
+
+  async #offer(wanted: readonly Grant[]): Promise<void> {
+    await this.grants.ask(wanted);
+    const granted = await this.grants.granted(wanted);
+    const refused = wanted.filter((grant) => grant.type === "secret" && !granted.includes(grant));
+    if (refused.length > 0) this.grants.refuse(`to show ${refused.map(({ target }) => target).join(", ")}`, ...refused);
+  }
+
+  /** An env file says which database the app will connect to next, so that goes in the same question. */
+  async #withPorts(secrets: readonly Grant[], network: boolean): Promise<Grant[]> {
+    if (secrets.length === 0 || network) return [...secrets];
+    const { servicePortsIn } = await import("./secret-needs.ts");
+    const ports = secrets.flatMap(({ target }) => servicePortsIn(this.#host.paths, target));
+    return [...secrets, ...(await this.grants.undecided(ports.map((target) => ({ type: "port", target }))))];
+  }
+
+  #secrets(): Promise<SecretNeeds> {
+    this.#secretNeeds ??= import("./secret-needs.ts").then(({ SecretNeeds }) => new SecretNeeds(this.#host));
+    return this.#secretNeeds;
+  }
+
+  async #hasSandbox(): Promise<boolean> {
+    const status = await this.#host.shell.sandbox();
+    const text = status.available
+      ? status.limit && `${status.limit.reason} ${status.limit.fix}`
+      : `There is no sandbox, so each command needs approval: ${status.reason} ${status.fix}`;
+    if (text && !this.#hasWarned) this.#host.main.warn(text);
+    this.#hasWarned = true;
+    return status.available;
+  }
+}
+
+function effectsOf(command: string, sandboxed: boolean, network: boolean): Effect[] {
+  const exec: Effect = { type: "exec", target: command, sandboxed };
+  return network ? [exec, { type: "network", target: "*" }] : [exec];
+}
+
+function secretGrants(names: readonly string[]): Grant[] {
+  return names.map((target) => ({ type: "secret", target }));
+}
