@@ -140,10 +140,13 @@ test("a skill's body loads on use, also from home, and one bad file is named and
     "other.txt": "MARK-other",
   });
   const pdf = (request) => /- pdf \((.+)\):/.exec(request.system)[1];
-  const { model, results, stderr } = await p.turn([
-    (request) =>
-      together(read(pdf(request)), read(pdf(request).replace("skill.md", "ref.txt")), read(`${p.home}/other.txt`)),
-  ]);
+  const { model, results, stderr } = await p.turn(
+    [
+      (request) =>
+        together(read(pdf(request)), read(pdf(request).replace("skill.md", "ref.txt")), read(`${p.home}/other.txt`)),
+    ],
+    ["--deny", "bash"],
+  );
   expect(marks(model.requests[0].raw)).toEqual(["MARK-deploy", "MARK-pdf"]);
   expect(results.map(marks)).toEqual([["MARK-pdf", "MARK-pdf-body"], ["MARK-pdf-ref"], []]);
   expect(stderr).toMatch(/broken\/SKILL.md is skipped: line \d+ is not valid YAML/);
