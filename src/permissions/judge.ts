@@ -21,6 +21,8 @@ export interface PolicyContext {
   isOffered(path: string): boolean;
   /** Whether the model has the tool that runs commands. */
   hasCommands: boolean;
+  /** Whether the undo feature is on. */
+  hasUndo: boolean;
   rules: RuleSet;
   mode: Mode;
   isSecret(path: string): boolean;

@@ -75,7 +75,7 @@ export function linkTargets(rules: readonly Rule[], paths: Paths): Map<string, R
 }
 
 /** The existing paths that an absolute pattern names. As in a shell, a wildcard skips dot files unless `dots`. */
-export function expandGlob(pattern: string, dots = false): string[] {
+export function expandGlob(pattern: string, dots = false, most = MAX_MATCHES): string[] {
   let paths = ["/"];
   for (const name of pattern.split("/").filter(Boolean)) {
     const wanted = WILDCARD.test(name) && ignore({ ignoreCase: false, allowRelativePaths: true }).add(`/${name}`);
@@ -85,7 +85,7 @@ export function expandGlob(pattern: string, dots = false): string[] {
             .map((entry) => entry.name)
             .filter((found) => (dots || name[0] === "." || found[0] !== ".") && wanted.ignores(found))
         : [name.replace(/\\(.)/g, "$1")];
-    paths = paths.flatMap((folder) => namesFor(folder).map((found) => join(folder, found))).slice(0, MAX_MATCHES);
+    paths = paths.flatMap((folder) => namesFor(folder).map((found) => join(folder, found))).slice(0, most);
   }
   return paths.filter(statsOf);
 }

@@ -46,13 +46,14 @@ export interface PolicyOptions {
 
 export async function openPolicy(options: PolicyOptions): Promise<Policy> {
   const { paths, shell, isOffered, hasCommands } = options;
+  const hasUndo = options.settings.features?.undo !== false;
   const lists = checkRules(options.settings.permissions ?? {}, options.typed?.allow ?? [], options.warn);
   let rules = await openRuleSet(lists, paths);
   let secrets: RegExp | undefined;
   const admitted = new Set<readonly string[]>();
 
   async function judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict> {
-    const context = { paths, shell, isOffered, hasCommands, rules, mode, isSecret: isHidden };
+    const context = { paths, shell, isOffered, hasCommands, hasUndo, rules, mode, isSecret: isHidden };
     if (mode === "plan" && effects.some((effect) => changesSomething(context, effect, effects))) {
       const lacksSandbox = effects.some(({ type }) => type === "exec") && !(await shell.sandbox()).available;
       return planRefusal(await judge(effects, "auto", signal), lacksSandbox);

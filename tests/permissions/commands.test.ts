@@ -216,6 +216,21 @@ test("auto runs ordinary work unasked, and asks about what undo cannot bring bac
   expect(await otherThan("ask", lasting)).toEqual([]);
 });
 
+test("dropping a stash or a branch asks wherever undo may not be watching", async () => {
+  const p = project({ "src/a": "" });
+  p.sh("git init -q && git init -q nested");
+  const drops = ["git stash drop", "git stash clear", "cd src && git branch -D old"];
+  const { otherThan } = await policyFor(p);
+  expect(await otherThan("allow", drops)).toEqual([]);
+  expect(await otherThan("ask", ["git -C nested stash drop", "cd nested && git branch -D old"])).toEqual([]);
+  for (const policy of [
+    await policyFor(p, {}, { features: { undo: false } }),
+    await policyFor({ ...p, dir: p.home }),
+  ]) {
+    expect(await policy.otherThan("ask", drops)).toEqual([]);
+  }
+});
+
 test("discarding work asks only when there is some, and names it", async () => {
   const p = project({ "a.txt": "1", "b.txt": "1", ".gitignore": "cache\n" });
   p.sh("git init -q && git add -A && git commit -qm one");

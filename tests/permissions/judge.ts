@@ -5,13 +5,13 @@ import { openPolicy } from "../../src/permissions/policy.ts";
 import { flagsFor } from "../../src/permissions/verdict.ts";
 
 /** The real policy over a real folder. It only judges, so these tables can hold commands that must never run. */
-export async function policyFor(p, permissions = {}, { mode = "auto", sandbox = true } = {}) {
+export async function policyFor(p, permissions = {}, { mode = "auto", sandbox = true, features = {} } = {}) {
   const warnings: string[] = [];
   const policy = await openPolicy({
     isOffered: () => false,
     hasCommands: false,
     paths: locate(p.dir, p.env),
-    settings: { permissions },
+    settings: { permissions, features },
     shell: {
       tempDir: join(p.root, "scratch"),
       outputDir: join(p.root, "output"),

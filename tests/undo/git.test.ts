@@ -163,12 +163,16 @@ describe.skipIf(noGit)("what is the user's stays", () => {
     expect(p.sh("git log -1 --format=%s other; git log -1 --format=%s")).toBe("theirs\ntwo\n");
   });
 
-  test("a commit during a command that does not name git is asked about", async () => {
-    const p = repository();
-    const j = await journalIn(p);
-    await j.turn(() => p.sh("git commit -q --allow-empty -m mine"));
-    expect((await j.undo({ dryRun: true })).caution).toContain("may be your own work");
-  });
+  test.each(["npm test", "git status && npm test", "grep -r x --exclude-dir=.git ."])(
+    "a commit during %s is asked about",
+    async (target) => {
+      const p = repository();
+      const j = await journalIn(p);
+      j.begin();
+      await j.track([{ type: "exec", target, sandboxed: false }], () => p.sh("git commit -q --allow-empty -m mine"));
+      expect((await j.undo({ dryRun: true })).caution).toContain("may be your own work");
+    },
+  );
 
   test("/undo previews and asks once HEAD has moved", async () => {
     const p = repository();

@@ -40,6 +40,21 @@ describe("what is too large to copy goes back all the same", () => {
 
   test("a moved folder with dependencies in it", () => check(project(many("web/node_modules")), ["mv web frontend"]));
 
+  test("every file that a pattern matches", () =>
+    check(project({ ".gitignore": "data\n", ...many("data", 2100) }), ["rm data/*/*"]));
+
+  test("a file tool's writes to a large file", async () => {
+    const p = project(large());
+    const before = snapshot(p.dir);
+    const j = await journalIn(p, { undo });
+    j.begin();
+    for (const size of [4000, 5000]) {
+      await j.track([{ type: "write", target: p.path("dev.db") }], () => p.write({ "dev.db": randomBytes(size) }));
+    }
+    expect(j.lost(1)).toEqual([]);
+    await expectReversible(j, p.dir, before, snapshot(p.dir));
+  });
+
   const elsewhere = statSync("/dev/shm", { throwIfNoEntry: false });
   test.skipIf(!elsewhere)("with the store on another disk", async () => {
     const p = project(large());
@@ -84,6 +99,46 @@ describe("what is too large to copy goes back all the same", () => {
     expect(pathsOf((await j.undo({})).files)).toEqual(["6"]);
     expect((await j.undo({ turn: 2 })).conflicts).toMatchObject([{ reason: expect.stringContaining("trash") }]);
   });
+});
+
+describe("more than the trash can take", () => {
+  const heavy = () => ({ ...many("web/node_modules"), "web/node_modules/big": randomBytes(60_000), "web/a": "a" });
+  const small = { undo: { ...undo, maxStoreMb: 0.1 } };
+  const review = (j, target: string) => j.review("call", [{ type: "exec", target, sandboxed: true }]);
+
+  test("goes unasked if it is dependencies, and pushes nothing else out", async () => {
+    const p = project({ ...heavy(), "dev.db": randomBytes(3000), "data.bin": randomBytes(60_000) });
+    const before = snapshot(p.dir);
+    const j = await journalIn(p, small);
+    for (const command of ["rm -rf web/node_modules dev.db", "rm -rf web/node_modules/*", "rm -rf web"]) {
+      expect(await review(j, command)).toBeUndefined();
+    }
+    expect(await review(j, "rm -rf web data.bin")).toContain("could not bring back");
+    await j.turn("rm -rf web dev.db", "true");
+    await expectReversible(j, p.dir, before, snapshot(p.dir));
+
+    await j.turn("rm dev.db");
+    await j.turn("rm -rf web/node_modules; sleep 0.03");
+    await j.turn("true");
+    expect(Object.keys(snapshot(join(j.paths.projectDir, "undo-1/trash")))).toHaveLength(1);
+    expect(pathsOf((await j.undo({ turn: 2 })).files)).toEqual(["dev.db"]);
+  });
+
+  test.skipIf(!statSync("/dev/shm", { throwIfNoEntry: false }))("is asked about if it cannot be linked", async () => {
+    const p = project(heavy());
+    p.env.XDG_DATA_HOME = mkdtempSync("/dev/shm/zencode-test-");
+    onTestFinished(() => rmSync(p.env.XDG_DATA_HOME, { recursive: true }));
+    expect(await review(await journalIn(p, small), "rm -rf web/node_modules")).toContain("could not bring back");
+  });
+});
+
+test("what a script removes deep in a large ignored folder is lost, but not what it adds or builds", async () => {
+  const p = project({ ...many("data"), ...many("dist"), ".gitignore": "data\ndist\n" });
+  const j = await journalIn(p);
+  await j.turn(() => p.sh("touch data/p0/new; rm -r dist/p0"));
+  p.sh("rm data/p2/f2");
+  await j.turn("rm data/p0/f0; echo data/p1/f1 | xargs rm");
+  expect([j.lost(1), j.lost(2)]).toEqual([[], ["data/p1/f1"]]);
 });
 
 describe("in auto mode", () => {

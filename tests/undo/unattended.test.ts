@@ -2,7 +2,7 @@ import { watch } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { bash, call, startModel } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
-import { snapshot, YOLO } from "./support.ts";
+import { many, snapshot, YOLO } from "./support.ts";
 
 const until = (name: string) => `until [ -e ../${name} ]; do sleep 0.02; done`;
 
@@ -34,6 +34,21 @@ test("what changes beside a job while the model thinks is listed, and goes back 
   await p.run(["undo", "--yes"]);
   expect(["gone", "both", "mine"].map(p.read)).toEqual(["1\n", "1\n", "2\n"]);
   expect(["new", "other"].map(p.exists)).toEqual([false, false]);
+});
+
+test("a large folder that a job names comes back, though it goes after the call has ended", async () => {
+  const p = project({ ...many("data"), ".gitignore": "data\n" });
+  const before = snapshot(p.dir);
+  const meanwhile = async () => {
+    p.write({ "../go": "" });
+    await eventually(() => p.exists("../done"));
+    return "Done.";
+  };
+  const job = bash(`${until("go")}; rm -r data; touch ../done`, { background: true });
+  await p.turn([job, bash("true"), meanwhile], YOLO);
+  expect(p.exists("data")).toBe(false);
+  await p.run(["undo", "data", "--yes"]);
+  expect(snapshot(p.dir)).toEqual(before);
 });
 
 test.each([".tmp", "big"])("killed during write_file as %s appears, undo leaves no trace of it", async (ending) => {

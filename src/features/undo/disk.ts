@@ -53,12 +53,16 @@ export function namesIn(folder: DiskPath): string[] {
 }
 
 /** The path and all that is under it, each folder before what it holds. Names are relative, the first being empty. */
-export function* walk(top: string): Generator<[name: string, stats: Stats]> {
+export function* walk(
+  top: string,
+  skips?: (name: string, stats: Stats) => boolean,
+): Generator<[name: string, stats: Stats]> {
   const names = [""];
   for (const name of names) {
     const stats = statAt(diskPath(top, name));
-    if (stats) yield [name, stats];
-    for (const child of stats?.isDirectory() ? namesIn(diskPath(top, name)) : []) names.push(childOf(name, child));
+    if (!stats || skips?.(name, stats)) continue;
+    yield [name, stats];
+    for (const child of stats.isDirectory() ? namesIn(diskPath(top, name)) : []) names.push(childOf(name, child));
   }
 }
 

@@ -3,11 +3,10 @@ import { isatty } from "node:tty";
 import { realOrSame } from "../../host/files.ts";
 import { ancestors } from "../../host/git-layout.ts";
 import { isInside, locate, type Paths } from "../../host/paths.ts";
-import type { DiffOptions, Direction, FileChange, FileDiff, TurnDiff, UndoReport } from "../../kernel/change.ts";
+import type { DiffOptions, Direction, FileChange, FileDiff, UndoReport } from "../../kernel/change.ts";
 import type { Program, Subcommand } from "../../kernel/feature.ts";
-import { openSession, readSession } from "../../kernel/session/session.ts";
+import { openSession, readSession, type Session } from "../../kernel/session/session.ts";
 import { sessionsIn } from "../../kernel/session/store.ts";
-import type { Project } from "../../settings/load.ts";
 import {
   applicablePatch,
   describeGaps,
@@ -37,6 +36,9 @@ const FLAGS = { ...DIFF_FLAGS, ...CONSENT_FLAGS } as const;
 
 const OLDER_SESSIONS = "That is in the latest session. For an earlier one, see zencode sessions and add --session ID.";
 
+/** `hasOlder` says that the session was taken for being the latest of several. */
+type Opened = { journal: UndoJournal; session: Session; hasOlder: boolean };
+
 export const diff: Subcommand<typeof DIFF_FLAGS> = {
   takes: ["[PATH...]"],
   about: "Shows the changes that the next undo would take back. Piped, it is a patch for git apply.",
@@ -61,8 +63,8 @@ Your own later edits are kept. A file in which they conflict is left as it is, a
       const { yes, "dry-run": dryRun } = parsed.values;
       const consent = dryRun ? "dry-run" : yes ? "given" : isatty(0) && isatty(1) ? "ask" : "missing";
       const readOnly = consent === "dry-run" || consent === "missing";
-      return withChanges(program, parsed, readOnly, `Nothing to ${direction}`, (changes, options) =>
-        reverse(changes, direction, options, consent),
+      return withChanges(program, parsed, readOnly, `Nothing to ${direction}`, (opened, options) =>
+        reverse(opened, direction, options, consent),
       );
     },
   };
@@ -73,7 +75,7 @@ async function withChanges(
   { values, positionals }: Parsed<typeof FLAGS>,
   readOnly: boolean,
   nothing: string,
-  work: (changes: SessionChanges, options: DiffOptions) => Promise<number>,
+  work: (opened: Opened, options: DiffOptions) => Promise<number>,
 ): Promise<number> {
   const onNotice = (text: string): void => print([escapeControls(text)], process.stderr);
   const { workspace: here, home } = locate(values.cwd);
@@ -81,18 +83,26 @@ async function withChanges(
   const above = ancestors(here).filter((folder) => folder === here || !isInside(folder, realOrSame(home)));
   const cwd = above.find((folder) => sessionsIn(locate(folder)).length > 0) ?? here;
   if (cwd !== here) onNotice(`Using the session in ${cwd}.`);
-  const paths = positionals.map((path) => (cwd === here || !path ? path : resolve(here, path)));
-  const project = await program.openProject({ cwd, trust: values.trust });
-  const changes = await openChanges(project, { session: values.session, readOnly, onNotice });
-  if (!changes) {
+  const named = positionals.map((path) => (cwd === here || !path ? path : resolve(here, path)));
+  const { paths, settings } = await program.openProject({ cwd, trust: values.trust });
+  const [latest, older] = values.session === undefined ? sessionsIn(paths) : [];
+  const id = values.session ?? latest?.id;
+  if (id === undefined) {
     print([`${nothing}: there is no session in this folder.`], work === showDiff ? process.stderr : process.stdout);
     return EXIT.done;
   }
-  return work(changes, { turn: values.turn, paths }).finally(changes.close);
+  // Reading works while the session is open elsewhere.
+  const session = readOnly
+    ? readSession(paths, id)
+    : await openSession(paths, { resume: id }, { onEntry() {}, onNotice });
+  const journal = openJournal({ paths, settings, session, readOnly });
+  return work({ journal, session, hasOlder: older !== undefined }, { turn: values.turn, paths: named })
+    .finally(journal.close)
+    .finally(() => session.close());
 }
 
-async function showDiff(changes: SessionChanges, options: DiffOptions): Promise<number> {
-  const { turn, files, git, notCovered }: TurnDiff = await changes.diff(options);
+async function showDiff({ journal }: Opened, options: DiffOptions): Promise<number> {
+  const { turn, files, git, notCovered } = await journal.diff(options);
   if (turn === null) print(["No changes to show."], process.stderr);
   else if (isatty(1)) {
     for (const file of files) print(describePatch(file, stdoutPaint()));
@@ -106,7 +116,7 @@ async function showDiff(changes: SessionChanges, options: DiffOptions): Promise<
 }
 
 async function reverse(
-  changes: SessionChanges,
+  { journal, session, hasOlder }: Opened,
   direction: Direction,
   options: DiffOptions,
   consent: "given" | "ask" | "missing" | "dry-run",
@@ -114,14 +124,14 @@ async function reverse(
   const statusOf = ({ conflicts }: UndoReport): number => (conflicts.length > 0 ? EXIT.failed : EXIT.done);
 
   function show(report: UndoReport, preview: boolean): void {
-    const title = changes.titleOf(report.turn);
+    const title = titleOf(session, report.turn);
     print(describeReport(report, { direction, preview, title, paths: options.paths, paint: stdoutPaint() }));
-    if (report.turn === null && changes.hasOlder) print([OLDER_SESSIONS], process.stderr);
+    if (report.turn === null && hasOlder) print([OLDER_SESSIONS], process.stderr);
   }
 
   let preview: UndoReport | undefined;
   if (consent !== "given") {
-    preview = await changes[direction]({ ...options, dryRun: true });
+    preview = await journal[direction]({ ...options, dryRun: true });
     show(preview, true);
     if (preview.turn === null || consent === "dry-run") return statusOf(preview);
     if (consent === "missing") {
@@ -133,7 +143,7 @@ async function reverse(
       return EXIT.done;
     }
   }
-  const report = await changes[direction](options);
+  const report = await journal[direction](options);
   if (JSON.stringify(report) === JSON.stringify(preview)) print(["Done."]);
   else show(report, false);
   if (report.conflicts.length > 0) print([`To try those again: zencode ${direction} --turn ${report.turn}`]);
@@ -150,41 +160,6 @@ async function confirm(question: string): Promise<boolean> {
 
 function print(lines: readonly string[], stream: NodeJS.WriteStream = process.stdout): void {
   stream.write(lines.map((line) => `${line}\n`).join(""));
-}
-
-interface ChangesOptions {
-  /** A session's id or the start of one. By default the workspace's latest. */
-  session?: string;
-  /** Only for `diff` and dry runs. It works while the session is open elsewhere. */
-  readOnly: boolean;
-  onNotice(text: string): void;
-}
-
-interface SessionChanges extends Pick<UndoJournal, "diff" | "undo" | "redo" | "close"> {
-  /** Whether it was taken for being the latest of several. */
-  readonly hasOlder: boolean;
-  /** The start of that turn's prompt. */
-  titleOf(turn: number | null): string | undefined;
-}
-
-/** Undefined if the workspace has no session. */
-async function openChanges({ paths, settings }: Project, options: ChangesOptions): Promise<SessionChanges | undefined> {
-  const { readOnly, onNotice } = options;
-  const [latest, older] = options.session === undefined ? sessionsIn(paths) : [];
-  const id = options.session ?? latest?.id;
-  if (id === undefined) return undefined;
-  const session = readOnly
-    ? readSession(paths, id)
-    : await openSession(paths, { resume: id }, { onEntry() {}, onNotice });
-  const { diff, undo, redo, close } = openJournal({ paths, settings, session, readOnly });
-  return {
-    diff,
-    undo,
-    redo,
-    close: () => close().finally(() => session.close()),
-    hasOlder: older !== undefined,
-    titleOf: (turn) => titleOf(session, turn),
-  };
 }
 
 /** Characters of patches for one call or undo. Files past that are only named. */

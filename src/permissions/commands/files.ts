@@ -105,12 +105,12 @@ function findFiles(args: readonly Word[]): Touched {
 }
 
 /** The absolute paths that a word may name. Links in them are not followed. */
-function pathsOf({ text, glob }: Word, folders: readonly string[], home: string): string[] {
+function pathsOf({ text, glob }: Word, folders: readonly string[], home: string, most?: number): string[] {
   if (text === "") return [];
   return folders.flatMap((folder) =>
     glob === undefined
       ? resolve(folder, withHome(home, text))
-      : expandGlob(resolve(escapePath(folder), withHome(escapePath(home), glob))),
+      : expandGlob(resolve(escapePath(folder), withHome(escapePath(home), glob)), false, most),
   );
 }
 
@@ -192,10 +192,10 @@ export function deletesRepository({ words, folders }: Part, paths: Paths): boole
   );
 }
 
-/** The last part of a path is not followed, since removing a link leaves what it leads to. */
+/** Every match of a pattern. The last part of a path is not followed, since removing a link leaves what it leads to. */
 export function resolved(given: readonly Word[], folders: readonly string[], home: string): string[] {
   return given
-    .flatMap((word) => pathsOf(word, folders, home))
+    .flatMap((word) => pathsOf(word, folders, home, Infinity))
     .map((path) => join(realOrSame(dirname(path)), basename(path)));
 }
 

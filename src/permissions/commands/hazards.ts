@@ -1,7 +1,10 @@
 import { resolve } from "node:path";
+import { realOrSame } from "../../host/files.ts";
+import { checkoutOf } from "../../host/git-layout.ts";
 import { filtersOf, queryGit } from "../../host/git-query.ts";
 import { type Paths, withHome } from "../../host/paths.ts";
 import { firstFew } from "../../util/words.ts";
+import type { PolicyContext } from "../judge.ts";
 import { isKnown } from "../wildcard.ts";
 import type { Part } from "./parse.ts";
 import { globalOptions, joined, normalized, operandsOf, optionsIn, programOf, type Word } from "./words.ts";
@@ -26,16 +29,28 @@ const IRREVERSIBLE: readonly [RegExp, string][] = [
   ],
 ];
 
+/** These are hazards only in a repository that undo does not watch. */
+const UNDOABLE: readonly [RegExp, string][] = [
+  [/^git stash (drop|clear)( |$)/, "Undo cannot bring back a dropped stash here."],
+  [
+    /^git branch (.* )?(-[a-z]*D|-df|-fd|(-d|--delete) (-f|--force))( |$)/,
+    "Undo cannot bring back a deleted branch here.",
+  ],
+];
+
 const FILES_NAMED = 10;
 
 /** What would be lost for good if this part ran. */
-export async function hazardOf(part: Part, paths: Paths, signal: AbortSignal): Promise<string | undefined> {
+export async function hazardOf(context: PolicyContext, part: Part, signal: AbortSignal): Promise<string | undefined> {
+  const { paths } = context;
   const words = normalized(part.words);
   const text = joined(words);
   const texts = words.map((word) => word.text);
   if (texts.includes("--dry-run") || texts.includes("--help")) return undefined;
   const irreversible = IRREVERSIBLE.find(([pattern]) => pattern.test(text));
   if (irreversible || programOf(words) !== "git") return irreversible?.[1];
+  const undoable = UNDOABLE.find(([pattern]) => pattern.test(text));
+  if (undoable) return isWatched(context, part) ? undefined : undoable[1];
 
   const discarded = discardedBy(words.slice(1), optionsIn(texts));
   if (!discarded) return undefined;
@@ -46,6 +61,12 @@ export async function hazardOf(part: Part, paths: Paths, signal: AbortSignal): P
     if (files.length > 0) return `git ${words[1]?.text} would ${what} ${firstFew(files, FILES_NAMED)}.`;
   }
   return undefined;
+}
+
+/** Undo is sure to watch only the workspace's own repository, and it never scans a home folder. */
+function isWatched({ hasUndo, paths: { workspace, home } }: PolicyContext, part: Part): boolean {
+  if (!hasUndo || workspace === "/" || workspace === realOrSame(home)) return false;
+  return part.folders.every((folder) => checkoutOf(gitFolder(part, folder, home)) === checkoutOf(workspace));
 }
 
 type Discarded = { kinds: readonly ("changed" | "untracked" | "ignored")[]; pathspecs: readonly Word[] };

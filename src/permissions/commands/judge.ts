@@ -50,7 +50,7 @@ export async function judgeCommand(
     const unmet = demands.filter((one) => !excused(one.reach) && !covered(one.reach));
     const hazard =
       unmet.length > 0 || !covered("sandboxed")
-        ? (gitLoss(context, part, call.sandboxed) ?? (await hazardOf(part, paths, signal)))
+        ? (gitLoss(context, part, call.sandboxed) ?? (await hazardOf(context, part, signal)))
         : undefined;
     if (unmet.length === 0 && !hazard) continue;
     const fits = (rule: string): boolean => allows(parseRule(rule), part);

@@ -1,10 +1,10 @@
-import { linkSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { linkSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { entriesOf, makePrivateFolder, orNothing, statsOf } from "../../../host/files.ts";
 import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
 import { isSettled } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
-import { duplicate, move } from "../store/trash.ts";
+import { copyWhole, move } from "../store/trash.ts";
 import type { Repository } from "./repository.ts";
 
 /** Loose objects come first, since they are the likeliest to exist nowhere else. */
@@ -108,15 +108,5 @@ export class ObjectBackup {
       // Git may have just removed it, or another session added it.
       if (statsOf(live) && !statsOf(kept)) this.isComplete = false;
     }
-  }
-}
-
-function copyWhole(from: string, to: string): void {
-  const draft = `${to}.${process.pid}.tmp`;
-  try {
-    duplicate(from, draft, "copy");
-    renameSync(draft, to);
-  } finally {
-    rmSync(draft, { force: true });
   }
 }

@@ -18,7 +18,7 @@ type Entries = Map<string, string>;
 type ListStep = { path: string; now: Entries; wanted: Entries };
 
 /** `blocked` says why none of it may be done. */
-export type GitPlan = { refs: FileChange[]; files: FileChange[]; lists: ListStep[]; blocked?: string };
+type GitPlan = { refs: FileChange[]; files: FileChange[]; lists: ListStep[]; blocked?: string };
 
 /** Takes one repository back, wholly or not at all. Each plan starts from where the one before it would end. */
 export class GitRestorer {

@@ -1,26 +1,28 @@
 import { randomUUID } from "node:crypto";
 import type { Stats } from "node:fs";
+import { join } from "node:path";
 import type { Paths } from "../../../host/paths.ts";
 import { type Destroyed, destroyedBy } from "../../../permissions/commands/destroyed.ts";
 import { formatBytes } from "../../../util/figures.ts";
 import { firstFew } from "../../../util/words.ts";
-import { diskPath, namesIn, statAt, toDisk } from "../disk.ts";
+import { diskPath, namesIn, statAt, type TimeSlicer, toDisk } from "../disk.ts";
 import { coveredPath } from "../scan/roots.ts";
-import { isGitName } from "../scan/skipped-folders.ts";
+import { isGenerated, isGitName } from "../scan/skipped-folders.ts";
 import type { Tree } from "../scan/tree.ts";
+import type { WorkspaceIndex } from "../scan/workspace-index.ts";
 import { ancestorsOf, folded, isCache, isWithin, movable } from "../state.ts";
 import type { Store } from "../store/store.ts";
-import { bytesIn, duplicate, type Trash } from "../store/trash.ts";
+import { bytesIn, GENERATED_ID, type Trash } from "../store/trash.ts";
 import type { Outcome } from "./findings.ts";
 
-// What a command plainly removes or overwrites, and the scan has no copy of, is put in the trash before it runs.
+// What a call plainly removes or overwrites, and the scan has no copy of, is put in the trash before it runs.
 
 const MOST_NAMED = 3;
 
 /** `identity` tells a folder from a new one in its place. */
-export type Held = { path: string; id: string; identity: string; mtime: number };
+export type Held = { path: string; id: string; identity?: string; mtime?: number };
 
-function namedBy(commands: readonly string[], paths: Paths): Destroyed[] {
+export function namedBy(commands: readonly string[], paths: Paths): Destroyed[] {
   return commands
     .flatMap((command) => destroyedBy(command, paths))
     .flatMap(({ path: real, fate }) => {
@@ -29,14 +31,32 @@ function namedBy(commands: readonly string[], paths: Paths): Destroyed[] {
     });
 }
 
+function isInGenerated(workspace: string, path: string): boolean {
+  return [...ancestorsOf(path), path].some((folder) => isGenerated(workspace, folder));
+}
+
+/**
+ * How much of the trash's room this needs. Beyond that room, things are kept only until the next turn. That is enough
+ * for what is only moved or can be made again, so these need none if they can be linked.
+ */
+function roomFor({ path, fate }: Destroyed, workspace: string, trash: Trash): number {
+  function isFree(name: string, stats: Stats): boolean {
+    if (fate === "overwritten" || (name !== "" && !stats.isDirectory())) return false;
+    const part = join(path, name);
+    return (fate === "moved" || isInGenerated(workspace, part)) && trash.mayOverflowFor(join(workspace, part));
+  }
+  return bytesIn(join(workspace, path), trash.maxBytes, isFree);
+}
+
 /** Says so if these commands name more than the trash can take. */
-export function tooLargeToHold(commands: readonly string[], paths: Paths, { maxBytes }: Trash): string | undefined {
-  const named = new Set(namedBy(commands, paths).flatMap(({ path, fate }) => (fate === "moved" ? [] : path || ".")));
-  let room = maxBytes;
-  for (const path of named) room -= bytesIn(`${paths.workspace}/${path}`, room);
+export function tooLargeToHold(commands: readonly string[], paths: Paths, trash: Trash): string | undefined {
+  const named = new Map(namedBy(commands, paths).flatMap((one) => (one.fate === "moved" ? [] : [[one.path, one]])));
+  let room = trash.maxBytes;
+  for (const one of named.values()) if (room >= 0) room -= roomFor(one, paths.workspace, trash);
   if (room >= 0) return undefined;
-  const names = firstFew([...named], MOST_NAMED);
-  return `Undo could not bring back ${names}, since its trash takes only ${formatBytes(maxBytes)} (undo.maxStoreMb).`;
+  const names = [...named.keys()].map((path) => path || ".");
+  const limit = `its trash takes only ${formatBytes(trash.maxBytes)} (undo.maxStoreMb)`;
+  return `Undo could not bring back ${firstFew(names, MOST_NAMED)}, since ${limit}.`;
 }
 
 /** The parts of what is named that the scan could not bring back. It follows the move of anything that it knows. */
@@ -48,33 +68,31 @@ function uncoveredParts({ path, fate }: Destroyed, tree: Tree | undefined): stri
 }
 
 /** `knownId` is the id that this turn has given to what is at a path, if any. */
-export function hold(
-  commands: readonly string[],
-  paths: Paths,
+export async function hold(
+  named: readonly Destroyed[],
   tree: Tree | undefined,
-  trash: Trash,
+  { workspace, store: { trash } }: WorkspaceIndex,
   knownId: (path: string) => string | undefined,
-): Held[] {
-  const wanted = new Map<string, "link" | "copy">();
-  for (const named of namedBy(commands, paths)) {
-    for (const path of uncoveredParts(named, tree)) {
-      if (wanted.get(path) !== "copy") wanted.set(path, named.fate === "overwritten" ? "copy" : "link");
-    }
+  slicer: TimeSlicer,
+): Promise<Held[]> {
+  const wanted = new Map<string, Destroyed["fate"]>();
+  for (const one of named) {
+    for (const path of uncoveredParts(one, tree)) if (wanted.get(path) !== "overwritten") wanted.set(path, one.fate);
   }
   const held: Held[] = [];
   let room = trash.maxBytes;
   try {
-    for (const [path, how] of wanted) {
-      const source = `${paths.workspace}/${path}`;
-      const stats = statAt(toDisk(source));
+    for (const [path, fate] of wanted) {
+      const stats = statAt(diskPath(workspace, path));
       if (!stats || ancestorsOf(path).some((folder) => wanted.has(folder))) continue;
-      const bytes = bytesIn(source, room);
+      const bytes = roomFor({ path, fate }, workspace, trash);
       if (bytes > room) continue;
       room -= bytes;
       const known = knownId(path);
-      const id = known && !trash.has(known) ? known : randomUUID();
+      const id =
+        known && !trash.has(known) ? known : (isInGenerated(workspace, path) ? GENERATED_ID : "") + randomUUID();
       held.push({ path, id, identity: identityOf(stats), mtime: stats.mtimeMs });
-      duplicate(source, trash.pathOf(id), how);
+      await trash.add(id, `${workspace}/${path}`, fate === "overwritten" ? "copy" : "link", slicer);
     }
   } catch (error) {
     for (const { id } of held) trash.remove(id);
@@ -83,33 +101,31 @@ export function hold(
   return held;
 }
 
-/** What became of the things that were held. `spare` are the ids of the parts that are still in their place. */
-export function compareHeld(workspace: string, store: Store, held: readonly Held[]): Outcome & { spare: string[] } {
-  const outcome: Outcome & { spare: string[] } = { changes: [], gaps: [], spare: [] };
-  const keptAt = (id: string): Stats | undefined => statAt(toDisk(store.trash.pathOf(id)));
+/** What became of the things that were held. `spare` are the parts that are still in their place. */
+export function compareHeld(workspace: string, store: Store, held: readonly Held[]): Outcome & { spare: Held[] } {
+  const { changes, gaps }: Outcome = { changes: [], gaps: [] };
 
-  function visit(path: string, id: string, identity?: string): void {
-    const [kept, live] = [keptAt(id), statAt(diskPath(workspace, path))];
-    if (!kept) return;
-    const count = outcome.changes.length;
+  function visit(one: Held): Held[] {
+    const { path, id, identity, mtime } = one;
+    const [kept, live] = [statAt(toDisk(store.trash.pathOf(id))), statAt(diskPath(workspace, path))];
+    if (!kept) return [];
+    if (kept.isFile() && !isSameTime(kept.mtimeMs, mtime ?? kept.mtimeMs)) {
+      gaps.push({ path, reason: "changed in place, and there is no copy of it from before", lost: true });
+    }
     if (kept.isDirectory() && live?.isDirectory() && (identity ?? identityOf(live)) === identityOf(live)) {
-      for (const name of namesIn(toDisk(store.trash.pathOf(id)))) visit(`${path}/${name}`, `${id}/${name}`);
-    } else if (kept.isDirectory() || live?.size !== kept.size || !isSameTime(live.mtimeMs, kept.mtimeMs)) {
-      const now = store.capture(diskPath(workspace, path), live);
-      const after = now?.kind === "folder" || now?.kind === "unsaved" ? movable() : now;
-      outcome.changes.push({ path, before: movable(id), after });
+      const count = changes.length;
+      const names = namesIn(toDisk(store.trash.pathOf(id)));
+      const parts = names.flatMap((name) => visit({ path: `${path}/${name}`, id: `${id}/${name}` }));
+      return changes.length === count ? [one] : parts;
     }
-    if (outcome.changes.length === count) outcome.spare.push(id);
+    if (!kept.isDirectory() && live?.size === kept.size && isSameTime(live.mtimeMs, kept.mtimeMs)) return [one];
+    const now = store.capture(diskPath(workspace, path), live);
+    const after = now?.kind === "folder" || now?.kind === "unsaved" ? movable() : now;
+    changes.push({ path, before: movable(id), after });
+    return [];
   }
 
-  for (const { path, id, identity, mtime } of held) {
-    visit(path, id, identity);
-    const kept = keptAt(id);
-    if (kept?.isFile() && !isSameTime(kept.mtimeMs, mtime)) {
-      outcome.gaps.push({ path, reason: "changed in place, and there is no copy of it from before", lost: true });
-    }
-  }
-  return outcome;
+  return { spare: held.flatMap(visit), changes, gaps };
 }
 
 /** A time that was copied may have been rounded. */

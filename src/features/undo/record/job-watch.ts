@@ -32,13 +32,14 @@ export class JobWatch {
     return turn === this.#turn && this.#watched.length > 0;
   }
 
-  /** For just before a scan that compares, so that a job which ends during it is looked for once more. */
-  beforeScan(turn: number): void {
+  /** For just before a scan that compares, so that a job which ends during it is looked for once more. True if a new one runs. */
+  beforeScan(turn: number): boolean {
     const started = this.#jobs().slice(this.#seen);
     this.#watched = [...(turn === this.#turn ? this.#watched : []), ...started].filter(({ running }) => running);
     this.#seen += started.length;
     if (turn !== this.#turn) this.#written.clear();
     this.#turn = turn;
+    return started.some(({ running }) => running);
   }
 
   noteWrites(changes: readonly FileChange[]): void {

@@ -8,13 +8,18 @@ import type { Store } from "../store/store.ts";
 import type { Span } from "./activity.ts";
 import type { CallNote } from "./call-note.ts";
 import { movesAmong, type Outcome, sortFindings, timeOf, writtenChanges } from "./findings.ts";
-import { compareHeld } from "./held.ts";
+import { compareHeld, type Held } from "./held.ts";
 
 const BY_ANOTHER = "changed while another ZenCode was at work, so it may be that one's";
+const GONE = "removed or moved, and there is no copy: it was in a large ignored folder";
 const BY_USER = "changed while the check ran, so it may be your own work";
+/** Not `.git`, nor a subcommand that only looks. */
+const MAY_CHANGE_GIT = /(?<![\w.])git (?!(--no-pager )?(status|diff|log|show|blame|grep|ls-files|rev-parse)\b)/;
 
-export interface Evidence {
+interface Evidence {
   findings: readonly Finding[];
+  /** What has gone from inside the folders that are not walked. */
+  gone?: readonly string[];
   git: GitFindings;
   knownId(path: string): string | undefined;
 }
@@ -24,8 +29,8 @@ export function outcomeOf(
   workspace: string,
   store: Store,
   { written, held = [], turnStart }: CallNote,
-  { findings, git, knownId }: Evidence,
-): Outcome & { spare: string[] } {
+  { findings, gone = [], git, knownId }: Evidence,
+): Outcome & { spare: Held[] } {
   const moves = movesAmong(findings, knownId);
   const moved = new Set(findings.map(({ movedFrom }) => movedFrom));
   const fromTrash = compareHeld(
@@ -33,14 +38,14 @@ export function outcomeOf(
     store,
     held.filter(({ path }) => !moved.has(path)),
   );
-  const spare = [...fromTrash.spare, ...held.filter(({ path }) => moved.has(path)).map(({ id }) => id)];
+  const spare = [...fromTrash.spare, ...held.filter(({ path }) => moved.has(path))];
   const worktrees = git.newWorktrees.map((path) => topOfWorktree(path, findings));
   const unwalked = worktrees
     .filter((path) => !findings.some((finding) => finding.path === path && !finding.isSkipped))
     .map((path) => ({ path, before: null, after: movable() }));
 
   // Each of these knows more about its paths than the scan does.
-  const known = [...unwalked, ...moves, ...fromTrash.changes, ...writtenChanges(workspace, store, written)];
+  const known = [...unwalked, ...moves, ...writtenChanges(workspace, store, written), ...fromTrash.changes];
   const exact = new Map(known.map((change) => [change.path, change]));
   const explained = new Set([
     ...[...held, ...unwalked].flatMap(({ path }) => [...ancestorsOf(path), path]),
@@ -54,13 +59,17 @@ export function outcomeOf(
     turnStart,
   );
   const changes = [...scanned.changes, ...exact.values()].filter(({ before, after }) => !sameState(before, after));
+  const told = new Set([...exact.keys(), ...scanned.gaps.flatMap(({ path, lost }) => (lost ? path : []))]);
+  const losses = gone
+    .filter((path) => ![...ancestorsOf(path), path].some((part) => told.has(part)))
+    .map((path) => ({ path, reason: GONE, lost: true }));
 
   const isCheckedOut = ({ path, after }: FileChange): boolean =>
     git.switched.get(path) === (after === null ? "removed" : "written") || worktrees.some((top) => isWithin(top, path));
   const checkedOut = new Set(changes.filter(isCheckedOut).flatMap(({ path }) => [...ancestorsOf(path), path]));
   return {
     changes,
-    gaps: [...scanned.gaps, ...fromTrash.gaps, ...git.gaps],
+    gaps: [...scanned.gaps, ...losses, ...fromTrash.gaps, ...git.gaps],
     checkedOut: changes.map(({ path }) => path).filter((path) => checkedOut.has(path)),
     git: git.changes,
     spare,
@@ -84,7 +93,7 @@ export function withoutOthers(workspace: string, outcome: Outcome, others: reado
     return commands.some(({ start, end }) => time > start - TICK_MS && time < end + 1);
   }
   const own = setAside(outcome, isOthers, `${BY_ANOTHER}; name it to undo it`);
-  if (/\bgit\b/.test(command)) return own;
+  if (MAY_CHANGE_GIT.test(command)) return own;
   return commands.length > 0
     ? withoutGit(own, BY_ANOTHER)
     : { ...own, git: own.git?.map((one) => ({ ...one, unsure: true })) };

@@ -1,21 +1,21 @@
 import { orNothing } from "../../../host/files.ts";
 import { within } from "../../../host/within.ts";
 import { CHECK_CALL, type RecordedUncovered, type Uncovered } from "../../../kernel/change.ts";
-import type { Progress } from "../../../kernel/event.ts";
 import type { Action } from "../../../kernel/tool.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { type ChangeIndex, gapKey, lossesIn } from "../change-index.ts";
-import type { TimeSlicer } from "../disk.ts";
+import { diskPath, statAt, type TimeSlicer } from "../disk.ts";
 import { headOf } from "../git/repository.ts";
 import type { JournalContext } from "../journal.ts";
+import { Listings } from "../scan/listings.ts";
 import type { Tree } from "../scan/tree.ts";
 import type { Snapshot } from "../scan/workspace-index.ts";
 import { idOf } from "../state.ts";
 import { hashOf } from "../store/store.ts";
 import { StoreSession } from "../store/store-session.ts";
 import { type CallNote, openCall } from "./call-note.ts";
-import { type Outcome, sortFindings, statesBefore, watchUncovered } from "./findings.ts";
-import { hold, tooLargeToHold } from "./held.ts";
+import { type Outcome, statesBefore, watchUncovered } from "./findings.ts";
+import { type Held, hold, namedBy, tooLargeToHold } from "./held.ts";
 import { JobWatch } from "./job-watch.ts";
 import { outcomeOf, withoutOthers, withoutUsers } from "./outcome.ts";
 
@@ -42,8 +42,11 @@ export class Recorder {
   readonly storeSession: StoreSession;
   readonly #context: JournalContext;
   readonly #changeIndex: ChangeIndex;
-  readonly #losses: LossNotifier;
+  readonly #warned = new Set<string>();
   readonly #jobs: JobWatch;
+  readonly #listings = new Listings();
+  /** What a background job of this turn has named, and may yet remove. */
+  readonly #heldForJobs: Held[] = [];
   /** The scanned calls that are running. There are several only when one outlives an abort, or starts another. */
   readonly #running = new Set<Owner>();
   /** The calls that were let through on the promise that undo covers them. */
@@ -55,7 +58,6 @@ export class Recorder {
     this.storeSession = new StoreSession(context, changeIndex, closing);
     this.#context = context;
     this.#changeIndex = changeIndex;
-    this.#losses = new LossNotifier(context.emit);
     this.#jobs = new JobWatch(() => context.shell?.jobs() ?? []);
   }
 
@@ -63,15 +65,13 @@ export class Recorder {
   async scan(): Promise<Tree | undefined> {
     const { index } = this.storeSession;
     if (index.unscannable) return undefined;
-    return this.storeSession.use((slicer) => this.#scanAll(slicer));
-  }
-
-  /** Git too, so that the first command need not wait for the copy of its objects. */
-  async #scanAll(slicer: TimeSlicer): Promise<Tree> {
-    await this.#catchUp(slicer);
-    const tree = await this.storeSession.index.tree(slicer);
-    if (this.#running.size === 0) await this.storeSession.git.snapshot(tree, slicer);
-    return tree;
+    return this.storeSession.use(async (slicer) => {
+      await this.#catchUp(slicer);
+      const tree = await index.tree(slicer);
+      // Git too, so that the first command need not wait for the copy of its objects.
+      if (this.#running.size === 0) await this.storeSession.git.snapshot(tree, slicer);
+      return tree;
+    });
   }
 
   async trackJobs(): Promise<void> {
@@ -145,7 +145,7 @@ export class Recorder {
         endActivity();
         try {
           if (ran) await this.#record(note, reach, started, [...jobsBefore, ...uncovered()], slicer);
-          else for (const { id } of note.held ?? []) store.trash.remove(id);
+          else this.#release(note.held ?? []);
           call.end();
           const pruned = ran ? await storeSession.tidy(owner.turn, slicer).catch(() => []) : [];
           this.#log(owner, { changes: [], gaps: pruned.map((gap) => ({ ...gap, lost: true })) });
@@ -168,19 +168,26 @@ export class Recorder {
     // New ignore rules must find the folders already walked, or those would never be.
     const needsScan = reach.commands.length > 0 || reach.targets.some((target) => target.endsWith("/.gitignore"));
     let snapshot = needsScan && !index.unscannable ? await this.#catchUp(slicer) : undefined;
-    // What the user saved during a long scan must not pass for the command's work.
-    if (snapshot && Date.now() - start > SLOW_MS) snapshot = await this.#catchUp(slicer);
-    if (reach.commands.length === 0) snapshot = undefined;
-    const tree = snapshot && (await index.tree(slicer));
+    const tree = snapshot && reach.commands.length > 0 ? await index.tree(slicer) : undefined;
+    const written = statesBefore(paths, store, reach.targets);
+    const large = written.filter(({ state }) => state?.kind === "unsaved");
+    const named = [
+      ...namedBy(reach.sources, paths),
+      ...large.map(({ path }) => ({ path, fate: "overwritten" as const })),
+    ];
+    const held = await hold(named, tree, index, (path) => this.#knownId(path), slicer);
+    if (tree && this.#running.size === 0) await this.#listings.update(tree, slicer);
+    // What the user saved during a long wait must not pass for the command's work.
+    if (tree && Date.now() - start > SLOW_MS) snapshot = await this.#catchUp(slicer);
     const note: CallNote = {
       ...owner,
       git: tree && (await git.snapshot(tree, slicer)),
       head: headOf(paths.workspace),
-      written: statesBefore(paths, store, reach.targets),
+      written,
       intended: reach.content?.map((bytes) => (bytes ? hashOf(bytes) : null)),
-      held: hold(reach.sources, paths, tree, store.trash, (path) => this.#knownId(path)),
+      held,
     };
-    return { note, snapshot };
+    return { note, snapshot: tree && snapshot };
   }
 
   async #record(
@@ -191,29 +198,46 @@ export class Recorder {
     slicer: TimeSlicer,
   ): Promise<void> {
     const { workspace } = this.#context.paths;
-    const { store, index, activity, closing } = this.storeSession;
+    const { index, activity, closing } = this.storeSession;
     closing.throwIfAborted();
     const gaps = [...known, ...this.#jobs.gaps()];
     if (reach.commands.length > 0 && index.unscannable) {
       gaps.push({ path: ".", reason: `what commands change is not recorded: ${index.unscannable}`, lost: true });
     }
-    const tree = note.git && (await index.tree(slicer));
-    if (tree) this.#jobs.beforeScan(note.turn);
-    const { findings = [], unreadable = [] } = tree ? await index.compare(slicer) : {};
-    const git = await this.storeSession.git.compare(note.git ?? {}, tree, findings);
-    const { spare, ...found } = outcomeOf(workspace, store, note, {
-      findings,
-      git,
-      knownId: (path) => this.#knownId(path),
-    });
-    let outcome: Outcome = { ...found, gaps: [...gaps, ...found.gaps, ...unreadable] };
-    if (!tree) this.#jobs.noteWrites(outcome.changes);
-    else if (found.changes.length + git.changes.length > 0) {
+    const found = await this.#compare(note, slicer);
+    let outcome: Outcome = { ...found, gaps: [...gaps, ...found.gaps] };
+    if (!note.git) this.#jobs.noteWrites(outcome.changes);
+    else if (found.changes.length > 0 || found.git?.length) {
       outcome = withoutOthers(workspace, outcome, activity.othersSince(started), reach.commands.join("\n"));
     }
     this.#log(note, note.callId === CHECK_CALL && !this.#context.isCopy ? withoutUsers(outcome) : outcome);
+  }
+
+  /** What has changed since the note was made. Only one with a snapshot of git calls for a scan. */
+  async #compare(note: CallNote, slicer: TimeSlicer): Promise<Outcome> {
+    const { workspace } = this.#context.paths;
+    const { store, index } = this.storeSession;
+    const tree = note.git && (await index.tree(slicer));
+    const hasNewJob = tree && this.#jobs.beforeScan(note.turn);
+    const { findings = [], unreadable = [] } = tree ? await index.compare(slicer) : {};
+    const gone = tree && (await this.#listings.update(tree, slicer));
+    const git = await this.storeSession.git.compare(note.git ?? {}, tree, findings);
     for (const text of git.notices) this.#context.emit?.({ type: "notice", level: "info", text });
-    for (const id of spare) orNothing(() => store.trash.remove(id));
+
+    const forJobs = tree ? this.#heldForJobs.splice(0) : [];
+    const held = [...forJobs, ...(note.held ?? [])];
+    const knownId = (path: string): string | undefined => this.#knownId(path);
+    const { spare, ...found } = outcomeOf(workspace, store, { ...note, held }, { findings, gone, git, knownId });
+    const mayYetGo = hasNewJob || (forJobs.length > 0 && this.#jobs.isWatching(note.turn));
+    for (const one of spare) {
+      if (mayYetGo && statAt(diskPath(workspace, one.path))) this.#heldForJobs.push(one);
+      else this.#release([one]);
+    }
+    return { ...found, gaps: [...found.gaps, ...unreadable] };
+  }
+
+  #release(held: readonly Held[]): void {
+    for (const { id } of held) orNothing(() => this.storeSession.store.trash.remove(id));
   }
 
   #knownId(path: string): string | undefined {
@@ -238,22 +262,15 @@ export class Recorder {
    */
   async #account(slicer: TimeSlicer): Promise<boolean> {
     const running = [...this.#running].at(-1);
-    if (running) {
-      this.#log(running, await this.#compare(running, slicer));
-      return true;
+    const note: CallNote = { ...(running ?? this.#ownerNow("")), written: [], git: {} };
+    if (running) this.#log(note, await this.#compare(note, slicer));
+    else if (this.#jobs.isWatching(note.turn)) {
+      this.#log(note, { changes: [], ...this.#jobs.doubtsIn(await this.#compare(note, slicer)) });
+    } else {
+      this.#release(this.#heldForJobs.splice(0));
+      return false;
     }
-    const owner = this.#ownerNow("");
-    if (!this.#jobs.isWatching(owner.turn)) return false;
-    const { unsure, gaps } = this.#jobs.doubtsIn(await this.#compare(owner, slicer));
-    this.#log(owner, { changes: [], gaps, unsure });
     return true;
-  }
-
-  async #compare({ turn, turnStart }: Owner, slicer: TimeSlicer): Promise<Outcome> {
-    this.#jobs.beforeScan(turn);
-    const { findings, unreadable } = await this.storeSession.index.compare(slicer);
-    const { changes, gaps } = sortFindings(this.#context.paths.workspace, findings, turnStart);
-    return { changes, gaps: [...gaps, ...unreadable] };
   }
 
   #log({ callId, turn }: Owner, outcome: Outcome): void {
@@ -267,26 +284,17 @@ export class Recorder {
     this.storeSession.log({ type: "change", callId, target: turn, ...filled, changes, gaps, head });
 
     const inTurn = this.#changeIndex.of(turn);
-    if (inTurn) this.#losses.tell(lossesIn(inTurn));
-  }
-}
-
-/** Tells the user of a loss at once, and once. */
-class LossNotifier {
-  readonly #emit: ((progress: Progress) => void) | undefined;
-  readonly #told = new Set<string>();
-
-  constructor(emit: ((progress: Progress) => void) | undefined) {
-    this.#emit = emit;
+    if (inTurn) this.#warnOf(lossesIn(inTurn));
   }
 
-  tell(losses: readonly Uncovered[]): void {
-    const fresh = losses.filter((loss) => !this.#told.has(gapKey(loss)));
+  /** Tells the user of a loss at once, and once. */
+  #warnOf(losses: readonly Uncovered[]): void {
+    const fresh = losses.filter((loss) => !this.#warned.has(gapKey(loss)));
     if (fresh.length === 0) return;
-    for (const loss of fresh) this.#told.add(gapKey(loss));
+    for (const loss of fresh) this.#warned.add(gapKey(loss));
     const named = fresh.slice(0, MOST_NAMED).map(({ path, reason }) => (path === "." ? reason : `${path} ${reason}`));
     const more = fresh.length > MOST_NAMED ? `; and ${fresh.length - MOST_NAMED} more` : "";
     const text = `Undo cannot bring this back: ${named.join("; ")}${more}.`;
-    this.#emit?.({ type: "notice", level: "warning", text: text.toWellFormed().replaceAll("\n", "\\n") });
+    this.#context.emit?.({ type: "notice", level: "warning", text: text.toWellFormed().replaceAll("\n", "\\n") });
   }
 }

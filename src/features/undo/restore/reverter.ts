@@ -10,6 +10,7 @@ import type {
 } from "../../../kernel/change.ts";
 import { type UserMessage, userMessage } from "../../../kernel/message.ts";
 import { ConfigError, messageOf } from "../../../util/errors.ts";
+import { firstFew } from "../../../util/words.ts";
 import { type ChangeIndex, extend, gapKey, type Histories, netChanges, type Pending } from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";
 import { headOf } from "../git/repository.ts";
@@ -331,7 +332,7 @@ function distinct(gaps: readonly Uncovered[]): Uncovered[] {
 }
 
 /** Without this, the model would go on as if its changes were still there. */
-export function noteForModel(direction: Direction, report: UndoReport): UserMessage {
+function noteForModel(direction: Direction, report: UndoReport): UserMessage {
   const named = (change: string): string[] =>
     report.files.filter((file) => file.change === change).map(({ path }) => JSON.stringify(path));
   const explained = ({ path, reason }: Uncovered): string => `${JSON.stringify(path)} (${reason})`;
@@ -350,6 +351,5 @@ export function noteForModel(direction: Direction, report: UndoReport): UserMess
 }
 
 function listed(label: string, items: readonly string[]): string {
-  const more = items.length > MOST_NAMED ? `, and ${items.length - MOST_NAMED} more` : "";
-  return items.length === 0 ? "" : `${label}: ${items.slice(0, MOST_NAMED).join(", ")}${more}`;
+  return items.length === 0 ? "" : `${label}: ${firstFew(items, MOST_NAMED)}`;
 }

@@ -15,12 +15,27 @@ const GENERATED = new Set([
 ]);
 /** Python's environments and Cargo's `target` are known by these, whatever they are called. */
 const GENERATED_MARKERS = ["pyvenv.cfg", "CACHEDIR.TAG"];
+/** These may also hold source, so they are walked unless they are ignored. */
+const BUILD_OUTPUT = new Set(["dist", "build", "target", "coverage"]);
 
 export type Skip = { skipped: SkipKind; reason: string };
 
 /** Any letter case, since the disk may not tell them apart. */
 export function isGitName(name: string): boolean {
   return name.length === 4 && name.toLowerCase() === ".git";
+}
+
+/** A folder that an install or a build makes again. */
+export function isGenerated(workspace: string, path: string): boolean {
+  return BUILD_OUTPUT.has(nameOf(path)) || isAlwaysGenerated(workspace, path);
+}
+
+function isAlwaysGenerated(workspace: string, path: string): boolean {
+  return GENERATED.has(nameOf(path)) || GENERATED_MARKERS.some((marker) => exists(workspace, childOf(path, marker)));
+}
+
+function exists(workspace: string, path: string): boolean {
+  return orNothing(() => statAt(diskPath(workspace, path))) !== undefined;
 }
 
 /** Decides which folders a scan stays out of. It reads each ignore file once, so make one for each scan. */
@@ -37,16 +52,10 @@ export class FolderJudge {
   judge(path: string): Skip | undefined {
     if (isCache(path)) return { skipped: "cache", reason: "it is a cache" };
     if (`${this.#workspace}/${path}` === this.#home) return { skipped: "other", reason: "it is your home folder" };
-    const generated =
-      GENERATED.has(nameOf(path)) || GENERATED_MARKERS.some((marker) => this.#exists(childOf(path, marker)));
-    if (!(generated || this.#isIgnored(path)) || this.#isSmall(path)) return undefined;
-    return generated
+    if (!(isAlwaysGenerated(this.#workspace, path) || this.#isIgnored(path)) || this.#isSmall(path)) return undefined;
+    return isGenerated(this.#workspace, path)
       ? { skipped: "generated", reason: "it is a large dependency or build folder" }
       : { skipped: "other", reason: "it is a large ignored folder" };
-  }
-
-  #exists(path: string): boolean {
-    return orNothing(() => statAt(diskPath(this.#workspace, path))) !== undefined;
   }
 
   /** As in git, the nearest file that has a say wins. */
@@ -62,7 +71,7 @@ export class FolderJudge {
     if (!this.#rules.has(folder)) {
       const texts = [".git/info/exclude", ".gitignore"]
         .map((name) => childOf(folder, name))
-        .filter((path) => this.#exists(path))
+        .filter((path) => exists(this.#workspace, path))
         .map((path) => orNothing(() => readRegular(diskPath(this.#workspace, path), MAX_RULES_BYTES)))
         .map((bytes) => new TextDecoder().decode(bytes));
       const options = { ignoreCase: false, allowRelativePaths: true };

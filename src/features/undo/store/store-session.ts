@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { orNothing, PRIVATE_FILE, writeAtomic } from "../../../host/files.ts";
-import type { ChangeRecord, FileChange, Uncovered } from "../../../kernel/change.ts";
+import type { ChangeRecord, Uncovered } from "../../../kernel/change.ts";
 import type { ChangeIndex } from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";
 import { GitWatch } from "../git/watch.ts";
@@ -74,25 +74,24 @@ export class StoreSession {
   log(record: ChangeRecord): void {
     const { changes, unsure = [], git = [] } = record;
     const all = [...changes, ...unsure, ...git.flatMap((one) => one.changes)];
-    if (all.length > 0) this.#keepBlobs(all);
+    if (all.length > 0) {
+      this.store.markUsed(blobsOf(all));
+      this.store.flush();
+      // It overlaps the model's time, and the next call waits for it.
+      setImmediate(() => this.store.sync().catch(() => {}));
+    }
     this.#context.session.append(record);
-  }
-
-  #keepBlobs(changes: readonly FileChange[]): void {
-    this.store.markUsed(blobsOf(changes));
-    this.store.flush();
-    // It overlaps the model's time, and the next call waits for it.
-    setImmediate(() => this.store.sync().catch(() => {}));
   }
 
   /** Prunes if that is due, and resolves to what of this turn it could not keep. A failure only puts it off. */
   async tidy(turn: number, slicer: TimeSlicer): Promise<Uncovered[]> {
     const { store } = this;
-    if (!needsPruning(store)) return [];
+    const turnStart = this.#changeIndex.turnStart();
+    if (!needsPruning(store, turnStart)) return [];
     const nodes = (await this.index.tree(slicer)).nodes();
     const present = nodes.flatMap(({ state }) => (state?.kind === "file" ? [state.hash] : []));
     const changes = [...(this.#changeIndex.of(turn)?.made.values() ?? [])].flat();
-    await prune(store, [...present, ...blobsOf(changes)], this.#changeIndex.turnStart(), slicer).catch(() => {});
+    await prune(store, [...present, ...blobsOf(changes)], turnStart, slicer).catch(() => {});
     return changes
       .filter(({ before }) => before?.kind === "file" && !store.slots.has(before.hash))
       .map(({ path }) => ({ path, reason: "changed, and its copy did not fit in the store (undo.maxStoreMb)" }));
@@ -121,9 +120,9 @@ export class StoreSession {
   }
 }
 
-function needsPruning(store: Store): boolean {
+function needsPruning(store: Store, turnStart: number): boolean {
   const small = [...store.packs.values()].filter((size) => size < SMALL_PACK_BYTES);
-  return store.trash.isOverfull() || store.size > store.room || small.length > MOST_SMALL_PACKS;
+  return store.trash.needsPruning(turnStart) || store.size > store.room || small.length > MOST_SMALL_PACKS;
 }
 
 /**

@@ -9,20 +9,27 @@ import {
   readlinkSync,
   renameSync,
   rmSync,
+  type Stats,
+  statfsSync,
   symlinkSync,
 } from "node:fs";
 import { dirname } from "node:path";
 import { entriesOf, makePrivateFolder, orNothing, removeTree, succeeds } from "../../../host/files.ts";
 import { codeOf } from "../../../util/errors.ts";
-import { diskPath, statAt, toDisk, walk } from "../disk.ts";
+import { type DiskPath, diskPath, statAt, type TimeSlicer, toDisk, walk } from "../disk.ts";
+
+/** The start of the id of something that an install or a build makes again. */
+export const GENERATED_ID = "generated-";
+/** The trash may overflow only while the disk has this many times its size free. */
+const FREE_TO_OVERFLOW = 10;
 
 /** Files and folders that are kept whole, by id, because a link or a rename costs nothing at any size. */
 export class Trash {
   readonly folder: string;
   readonly maxBytes: number;
-  /** As of the last pruning. */
+  /** As it was last measured. */
   size = 0;
-  readonly #sizes = new Map<string, number>();
+  #sizes = new Map<string, number>();
 
   constructor(folder: string, maxBytes: number) {
     this.folder = folder;
@@ -41,43 +48,75 @@ export class Trash {
     return entriesOf(this.folder).map(({ name }) => name);
   }
 
+  /** Links are not possible between disks, and do not guard against a write in place, so then it copies. */
+  async add(id: string, from: string, how: "link" | "copy", slicer: TimeSlicer): Promise<void> {
+    makePrivateFolder(dirname(this.pathOf(id)));
+    for (const [name, stats] of walk(from)) {
+      const [source, target] = [diskPath(from, name), diskPath(this.pathOf(id), name)];
+      const isLinked = how === "link" && stats.isFile() && succeeds(() => linkSync(source, target));
+      if (!isLinked) copyEntry(source, target, stats);
+      if (slicer.due) await slicer.rest();
+    }
+  }
+
+  /** Links take no new room, but they keep a removal from freeing any, which matters on a disk that is nearly full. */
+  mayOverflowFor(path: string): boolean {
+    const probe = `probe-${process.pid}`;
+    try {
+      makePrivateFolder(this.folder);
+      const { bavail, bsize } = statfsSync(this.folder);
+      // Only a try can tell, since two mounts of one disk have the same device number.
+      for (const [name, stats] of walk(path)) {
+        if (!stats.isFile()) continue;
+        linkSync(diskPath(path, name), this.pathOf(probe));
+        this.remove(probe);
+        break;
+      }
+      return bavail * bsize > this.maxBytes * FREE_TO_OVERFLOW;
+    } catch {
+      return false;
+    }
+  }
+
   remove(id: string): void {
     rmSync(toDisk(this.pathOf(id)), { recursive: true, force: true });
   }
 
   /** Drops the oldest until the rest fit, but nothing that came in after `since`. The store must be held alone. */
   prune(since: number): void {
-    const entries = this.#measure().sort((a, b) => a.time - b.time);
-    // What could never fit goes first, or all else would go for its sake.
-    for (const { id, time, bytes } of new Set([...entries.filter(({ bytes }) => bytes > this.maxBytes), ...entries])) {
+    this.#sizes.clear();
+    this.#measure();
+    const entries = [...this.#sizes].map(([id, bytes]) => ({ id, bytes, time: this.#timeOf(id) }));
+    entries.sort((a, b) => a.time - b.time);
+    // What could never fit, or can be made again, goes first, so that nothing else goes for its sake.
+    const first = entries.filter(({ id, bytes }) => bytes > this.maxBytes || id.startsWith(GENERATED_ID));
+    for (const { id, time, bytes } of new Set([...first, ...entries])) {
       if (this.size <= this.maxBytes || time >= since) continue;
       removeTree(this.pathOf(id));
       this.size -= bytes;
     }
   }
 
-  isOverfull(): boolean {
+  needsPruning(since: number): boolean {
     this.#measure();
-    return this.size > this.maxBytes;
+    return this.size > this.maxBytes && this.ids().some((id) => this.#timeOf(id) < since);
   }
 
-  #measure(): { id: string; time: number; bytes: number }[] {
-    const entries = this.ids().map((id) => {
-      const time = statAt(this.pathOf(id))?.ctimeMs ?? 0;
-      const bytes = this.#sizes.get(`${id} ${time}`) ?? bytesIn(this.pathOf(id));
-      this.#sizes.set(`${id} ${time}`, bytes);
-      return { id, time, bytes };
-    });
-    this.size = entries.reduce((sum, { bytes }) => sum + bytes, 0);
-    return entries;
+  #timeOf(id: string): number {
+    return statAt(this.pathOf(id))?.ctimeMs ?? 0;
+  }
+
+  #measure(): void {
+    this.#sizes = new Map(this.ids().map((id) => [id, this.#sizes.get(id) ?? bytesIn(this.pathOf(id), this.maxBytes)]));
+    this.size = [...this.#sizes.values()].reduce((sum, bytes) => sum + bytes, 0);
   }
 }
 
 /** It stops counting once it is past `limit`. */
-export function bytesIn(path: string, limit = Infinity): number {
+export function bytesIn(path: string, limit: number, skips?: Parameters<typeof walk>[1]): number {
   let bytes = 0;
   orNothing(() => {
-    for (const [, stats] of walk(path)) {
+    for (const [, stats] of walk(path, skips)) {
       if (stats.isFile()) bytes += stats.size;
       if (bytes > limit) break;
     }
@@ -85,20 +124,26 @@ export function bytesIn(path: string, limit = Infinity): number {
   return bytes;
 }
 
-/** Links are not possible between disks, and do not guard against a write in place, so then it copies. */
-export function duplicate(from: string, to: string, how: "link" | "copy"): void {
-  makePrivateFolder(dirname(to));
-  for (const [name, stats] of walk(from)) {
-    const [source, target] = [diskPath(from, name), diskPath(to, name)];
-    if (how === "link" && stats.isFile() && succeeds(() => linkSync(source, target))) continue;
-    if (stats.isDirectory()) {
-      mkdirSync(target);
-      chmodSync(target, (stats.mode & 0o7777) | 0o700);
-    } else if (stats.isSymbolicLink()) symlinkSync(readlinkSync(source, "buffer"), target);
-    else if (stats.isFile()) copyFileSync(source, target, constants.COPYFILE_FICLONE);
-    else continue;
-    lutimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
-    if (process.getuid?.() === 0) orNothing(() => lchownSync(target, stats.uid, stats.gid));
+function copyEntry(source: DiskPath, target: DiskPath, stats: Stats): void {
+  if (stats.isDirectory()) {
+    mkdirSync(target);
+    chmodSync(target, (stats.mode & 0o7777) | 0o700);
+  } else if (stats.isSymbolicLink()) symlinkSync(readlinkSync(source, "buffer"), target);
+  else if (stats.isFile()) copyFileSync(source, target, constants.COPYFILE_FICLONE);
+  else return;
+  lutimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+  if (process.getuid?.() === 0) orNothing(() => lchownSync(target, stats.uid, stats.gid));
+}
+
+/** By way of `draft`, so that half a copy never passes for the real thing. */
+export function copyWhole(from: string, to: string, draft = `${to}.${process.pid}.tmp`): void {
+  const clear = (): void => rmSync(toDisk(draft), { recursive: true, force: true });
+  clear();
+  try {
+    for (const [name, stats] of walk(from)) copyEntry(diskPath(from, name), diskPath(draft, name), stats);
+    renameSync(toDisk(draft), toDisk(to));
+  } finally {
+    clear();
   }
 }
 
@@ -108,11 +153,7 @@ export function move(from: string, to: string): void {
     renameSync(toDisk(from), toDisk(to));
   } catch (error) {
     if (codeOf(error) !== "EXDEV") throw error;
-    // Under another name until it is whole, so that half a copy never passes for the real thing.
-    const draft = `${dirname(to)}/.zencode-undo-move.tmp`;
-    rmSync(toDisk(draft), { recursive: true, force: true });
-    duplicate(from, draft, "copy");
-    renameSync(toDisk(draft), toDisk(to));
+    copyWhole(from, to, `${dirname(to)}/.zencode-undo-move.tmp`);
     rmSync(toDisk(from), { recursive: true });
   }
 }
