@@ -122,7 +122,7 @@ export class StoreSession {
 
 function needsPruning(store: Store, turnStart: number): boolean {
   const small = [...store.packs.values()].filter((size) => size < SMALL_PACK_BYTES);
-  return store.trash.needsPruning(turnStart) || store.size > store.room || small.length > MOST_SMALL_PACKS;
+  return store.trash.excess(turnStart).length > 0 || store.size > store.room || small.length > MOST_SMALL_PACKS;
 }
 
 /**

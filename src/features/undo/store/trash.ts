@@ -82,28 +82,30 @@ export class Trash {
     rmSync(toDisk(this.pathOf(id)), { recursive: true, force: true });
   }
 
-  /** Drops the oldest until the rest fit, but nothing that came in after `since`. The store must be held alone. */
+  /** The store must be held alone. */
   prune(since: number): void {
     this.#sizes.clear();
+    for (const id of this.excess(since)) removeTree(this.pathOf(id));
     this.#measure();
-    const entries = [...this.#sizes].map(([id, bytes]) => ({ id, bytes, time: this.#timeOf(id) }));
-    entries.sort((a, b) => a.time - b.time);
-    // What could never fit, or can be made again, goes first, so that nothing else goes for its sake.
-    const first = entries.filter(({ id, bytes }) => bytes > this.maxBytes || id.startsWith(GENERATED_ID));
-    for (const { id, time, bytes } of new Set([...first, ...entries])) {
-      if (this.size <= this.maxBytes || time >= since) continue;
-      removeTree(this.pathOf(id));
-      this.size -= bytes;
+  }
+
+  /** The oldest ids that must go for the rest to fit, but none that came in after `since`. */
+  excess(since: number): string[] {
+    this.#measure();
+    if (this.size <= this.maxBytes) return [];
+    const entries = [...this.#sizes]
+      .map(([id, bytes]) => ({ id, bytes, time: statAt(this.pathOf(id))?.ctimeMs ?? 0 }))
+      .sort((a, b) => a.time - b.time);
+    // What could never fit, or can be made again, goes first. Nothing else goes for its sake, even while it must stay.
+    const first = new Set(entries.filter(({ id, bytes }) => bytes > this.maxBytes || id.startsWith(GENERATED_ID)));
+    const excess: string[] = [];
+    let size = this.size;
+    for (const entry of new Set([...first, ...entries])) {
+      if (size <= this.maxBytes) break;
+      if (entry.time < since) excess.push(entry.id);
+      if (entry.time < since || first.has(entry)) size -= entry.bytes;
     }
-  }
-
-  needsPruning(since: number): boolean {
-    this.#measure();
-    return this.size > this.maxBytes && this.ids().some((id) => this.#timeOf(id) < since);
-  }
-
-  #timeOf(id: string): number {
-    return statAt(this.pathOf(id))?.ctimeMs ?? 0;
+    return excess;
   }
 
   #measure(): void {
