@@ -24,6 +24,10 @@ export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$|\.$/g, "");
 }
 
+export function portOf(url: URL): number {
+  return Number(url.port) || (url.protocol === "https:" ? 443 : 80);
+}
+
 /** Whether the host is private on its face. A name is looked up only after the user's yes, as a lookup is traffic too. */
 export function isPrivateHost(host: string): boolean {
   return isIP(host) ? isPrivateAddress(host) : /(^|\.)(localhost|local|internal)$|^[^.]+$/.test(host);

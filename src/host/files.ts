@@ -110,9 +110,10 @@ export function realOrSame(path: string): string {
   return orNothing(() => realPath(sep, path)) ?? path;
 }
 
-/** Skips PATH entries in the workspace, where a command could have put a program of that name. */
-export function findProgram({ env, workspace, home }: Paths, name: string): string | undefined {
-  const isPlanted = (folder: string): boolean => isInside(workspace, folder) && !isInside(workspace, home);
+/** Skips PATH entries in the workspace and added folders, where a command could have put a program of that name. */
+export function findProgram({ env, workspace, addedDirs, home }: Paths, name: string): string | undefined {
+  const writable = [workspace, ...addedDirs].filter((root) => !isInside(root, home));
+  const isPlanted = (folder: string): boolean => writable.some((root) => isInside(root, folder));
   return (env.PATH ?? "/usr/bin:/bin")
     .split(delimiter)
     .filter((folder) => isAbsolute(folder) && !isPlanted(folder))

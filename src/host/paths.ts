@@ -102,6 +102,11 @@ export function withHome(home: string, path: string): string {
   return path === "~" || path.startsWith("~/") ? join(home, path.slice(1)) : path;
 }
 
+/** A path from a rule or a setting, which starts at the workspace unless it is absolute or has a `~`. */
+export function absolutePath({ workspace, home }: Paths, path: string): string {
+  return resolve(workspace, withHome(home, path));
+}
+
 /** Whether this real path is in the workspace or an added folder. */
 export function isInProject({ workspace, addedDirs }: Paths, path: string): boolean {
   return [workspace, ...addedDirs].some((folder) => isInside(folder, path));

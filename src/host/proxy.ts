@@ -1,4 +1,5 @@
 import { BlockList, isIP } from "node:net";
+import { portOf } from "./address.ts";
 import type { Env } from "./paths.ts";
 
 export interface ProxyChoice {
@@ -23,8 +24,7 @@ function covers(exception: string, url: URL): boolean {
   const [, network = "", bits] = /^(.+)\/(\d+)$/.exec(exception) ?? [];
   if (bits) return inRange(host, network, Number(bits));
   const name = exception.replace(/^\*?\./, "");
-  const port = url.port || (url.protocol === "https:" ? "443" : "80");
-  const spellings = [host, url.hostname, `${url.hostname}:${port}`];
+  const spellings = [host, url.hostname, `${url.hostname}:${portOf(url)}`];
   return name !== "" && spellings.some((spelling) => spelling === name || spelling.endsWith(`.${name}`));
 }
 

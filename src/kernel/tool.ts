@@ -13,8 +13,8 @@ export type Effect =
   | { type: "read" | "write"; target: string; via?: string }
   /** `target` is a shell command. */
   | { type: "exec"; target: string; sandboxed: boolean }
-  /** `target` is a host, or `*` for any. */
-  | { type: "network"; target: string; private?: boolean }
+  /** `target` is a host, or `*` for any. With `proxied`, a sandboxed command connects to it. */
+  | { type: "network"; target: string; private?: boolean; proxied?: boolean }
   /** For a command. `target` is a port on this machine's loopback. */
   | { type: "port"; target: string }
   /** For a command. `target` is a variable's name, or a file's path from the workspace. */

@@ -1,6 +1,6 @@
-import { dirname, resolve, sep } from "node:path";
+import { dirname, sep } from "node:path";
 import { isFolder } from "../host/files.ts";
-import { isInProject, isInside, type Paths, shownPath, withHome } from "../host/paths.ts";
+import { absolutePath, isInProject, isInside, type Paths, shownPath } from "../host/paths.ts";
 import { isProtected } from "../host/protected-paths.ts";
 import type { Available } from "../host/sandbox/sandbox.ts";
 import type { Shell } from "../host/shell.ts";
@@ -53,7 +53,8 @@ export async function judgePath(
   const delicate = guarded ?? secretObjection(context, access, path);
   const elsewhere = delicate ? undefined : locationObjection(context, access, path);
   // To ask a file tool about what any command does unasked would protect nothing.
-  const sandbox = elsewhere && context.mode !== "ask" ? await sandboxOfCommands(context) : undefined;
+  const isPlain = elsewhere && context.mode !== "ask" && !context.isSecret(via);
+  const sandbox = isPlain ? await sandboxOfCommands(context) : undefined;
   return [...ruled, delicate ?? (sandbox?.reaches(access, path) ? undefined : elsewhere)];
 }
 
@@ -124,9 +125,11 @@ export function locationObjection(
 }
 
 /** The rule for a host, or for `*`, which is a command's use of the whole network. */
-export function hostRule({ rules }: PolicyContext, list: List, host: string): Rule | undefined {
+export function hostRule({ rules }: PolicyContext, list: List, host: string, proxied = false): Rule | undefined {
   return rules.of(list, "network").find(({ pattern, foreign }) => {
-    return host === "*" ? pattern === undefined && !foreign : nameMatches(pattern ?? "*", host);
+    // A bare `WebFetch` is about pages, and says nothing of commands.
+    if (pattern === undefined) return !foreign || !(proxied || host === "*");
+    return host !== "*" && nameMatches(pattern, host);
   });
 }
 
@@ -136,14 +139,15 @@ export function judgeHost(
 ): (Objection | undefined)[] {
   const host = canonicalHost(effect.target);
   const what = host === "*" ? "the network" : host;
-  const ruled = ruleObjection(context, what, (list) => hostRule(context, list, host));
+  const find = (list: List): Rule | undefined => hostRule(context, list, host, effect.proxied);
+  const ruled = ruleObjection(context, what, find);
   const rule = [`network(${host})`];
   if (effect.private) {
     const named = context.rules.of("allow", "network").some(({ pattern }) => pattern === host);
     const reason = `${host} is a private address, which needs an allow rule that names it.`;
     return [ruled, named ? undefined : refusal(reason, allowFlags(rule))];
   }
-  if (context.mode === "yolo" || hostRule(context, "allow", host)) return [ruled];
+  if (context.mode === "yolo" || find("allow")) return [ruled];
   return [ruled, question(`It connects to ${what}.`, rule, host === "*" ? undefined : rule)];
 }
 
@@ -153,7 +157,7 @@ export function judgeGrant(
   { type, target }: Extract<Effect, { type: "port" | "secret" }>,
 ): (Objection | undefined)[] {
   const { paths, rules, mode } = context;
-  const absolute = (name: string): string => resolve(paths.workspace, withHome(paths.home, name));
+  const absolute = (name: string): string => absolutePath(paths, name);
   const find = (list: List): Rule | undefined =>
     rules
       .of(list, type)

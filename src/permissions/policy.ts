@@ -6,7 +6,6 @@ import type { Mode } from "../kernel/approval.ts";
 import type { Effect } from "../kernel/tool.ts";
 import type { Rules, Settings } from "../settings/schema.ts";
 import { regExpFor } from "../util/escape.ts";
-import type { Needs } from "./commands/needs.ts";
 import { isFree, judgeGrant, judgeHost, judgePath, judgeTool, type PolicyContext, sandboxOfCommands } from "./judge.ts";
 import { ACCESSES, checkRules, LISTS, openRuleSet } from "./rule-set.ts";
 import { parseRule, type Rule } from "./rules.ts";
@@ -15,7 +14,6 @@ import { flagsFor, type Objection, refusal, type Verdict, verdictOf } from "./ve
 /** Shared by an agent and its subagents, each of which brings its own mode. */
 export interface Policy {
   judge(effects: readonly Effect[], mode: Mode, signal: AbortSignal): Promise<Verdict>;
-  needsOf(command: string): Promise<Needs>;
   /** The file that a path given to a tool means: under `/tmp`, the one that commands see. */
   locate(path: string): Promise<string>;
   /** Whether this real path may be read with no question, so that a search can leave out what may not. */
@@ -73,7 +71,6 @@ export async function openPolicy(options: PolicyOptions): Promise<Policy> {
 
   return {
     judge,
-    needsOf: async (command) => (await import("./commands/needs.ts")).needsOf(command, paths),
     async locate(given) {
       const path = normalize(given);
       if (!isInside("/tmp", path) || isInProject(paths, path) || options.mode() === "yolo") return given;

@@ -100,18 +100,20 @@ describe.skipIf(noBubblewrap).each(USERS)("as %s", (user) => {
       ".npmrc": `fund=false\n//registry.invalid/:_authToken=${secret}\n`,
     });
     box.sh("ln -s dotfiles/aws ~/.aws");
-    const everything = "grep -rs 'synthetic-[s]ecret' . ~ /proc/[0-9]*/environ";
+    // It prints only what it matched, since the variable's whole value would be masked.
+    const everything = "grep -rso 'synthetic-[s]ecret' . ~ /proc/[0-9]*/environ";
     const told = await box.commands(
       {
         search: everything,
-        direct: "cat .env; ln .env linked; mv .env moved; umount .env; cat linked moved .env",
+        // A plain `mv .env` would raise a question that carries the grant.
+        direct: "cat .env; ln .env linked; mv $(echo .env) moved; umount .env; cat linked moved .env",
         renamed: "mv api api2",
         again: everything,
         open: "cat .env.example py/.env/pyvenv.cfg ~/.npmrc",
         control: bash("cat ~/.aws/credentials", { access: "full" }),
       },
       {},
-      { AWS_SECRET_ACCESS_KEY: secret },
+      { AWS_SECRET_ACCESS_KEY: `${secret}-exported` },
     );
     for (const result of [told.search, told.direct, told.again]) expect(result).not.toContain(secret);
     expect(told.direct).toContain("Permission denied");

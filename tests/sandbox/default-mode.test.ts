@@ -49,7 +49,10 @@ describe.skipIf(noBubblewrap)("in the default mode", () => {
       call("write_file", { path: "../lib/a", content: "tool" }),
       bash("echo command > ../lib/b; grep -rh A= ../lib; echo x > ../lib/.git/hooks/pre-commit; touch ../other/b"),
     ];
-    const { result, results } = await p.turn(steps, ["--add-dir", "../lib"]);
+    p.write({ "../lib/bin/bwrap": "#!/bin/sh\nexit 1" });
+    p.sh("chmod +x ../lib/bin/bwrap");
+    const env = { PATH: `${p.path("../lib/bin")}:${p.env.PATH}` };
+    const { result, results } = await p.turn(steps, ["--add-dir", "../lib"], { env });
     expect([result.denied, p.read("../lib/a"), p.read("../lib/b")]).toEqual([[], "tool", "command\n"]);
     expect(results[1]).not.toContain("synthetic-secret");
     expect(["../lib/.git/hooks/pre-commit", "../other/b"].filter(p.exists)).toEqual([]);

@@ -110,6 +110,25 @@ describe.skipIf(noBubblewrap || lacksProgram("curl"))("the sandbox's network", (
     expect(result.text).toContain("fetch failed");
   });
 
+  test("Node 24, Gradle and Maven are told of the proxy, and Node 22, which would warn, is not", async () => {
+    for (const [version, told] of [
+      ["v22.21.0", ""],
+      ["v24.0.0", "1"],
+    ]) {
+      const p = project();
+      p.writeHome({ "bin/node": `#!/bin/sh\necho ${version}` });
+      p.sh("chmod +x ~/bin/node");
+      Object.assign(p.env, { PATH: `${p.home}/bin:${p.env.PATH}`, GRADLE_OPTS: "-Xmx1g" });
+      const { send, results } = await withUser(p, [bash("env")], "deny");
+      await send();
+      const value = (name) => new RegExp(`^${name}=(.*)`, "m").exec(results()[0])?.[1] ?? "";
+      const port = `-Dhttps.proxyPort=${new URL(value("HTTPS_PROXY")).port}`;
+      expect(value("NODE_USE_ENV_PROXY")).toBe(told);
+      expect(value("GRADLE_OPTS").split(" ")).toEqual(expect.arrayContaining(["-Xmx1g", port]));
+      expect(value("MAVEN_OPTS")).toContain(port);
+    }
+  });
+
   test("a host is reached through the user's own proxy after one question, and no other host is", async () => {
     const { seen, env } = await usersProxy();
     const p = project({ "requirements.txt": "" });

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { maskAll } from "../../src/host/mask.ts";
 import { locate } from "../../src/host/paths.ts";
 import { valuesOf } from "../../src/host/secrets.ts";
+import { splitFlags } from "../permissions/judge.ts";
 import { bash, call, MADE_UP_KEY } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
 import { noBubblewrap, withUser } from "./support.ts";
@@ -32,6 +33,7 @@ test.each([
   const ordinary = [
     ...["NODE_ENV=development", "PORT=3000", "DB_PASSWORD=postgres", "DB_NAME=myshop_development", "AUTH_KEY_SIZE=256"],
     ...["APP_URL=http://localhost:3000/shop", "MODEL=gpt-4o-mini", "AWS_REGION=us-east-1", "JWT_SECRET=replace-this"],
+    ...["KEYCLOAK_CLIENT=frontend", "PRIVATE_KEY_PATH=./keys/dev.pem", "DB_USER=bookshop"],
   ];
   const secret = {
     "STRIPE_KEY=sk_made_up": "sk_made_up",
@@ -39,11 +41,14 @@ test.each([
     "DATABASE_URL=postgres://app:pw1@localhost/shop": "pw1",
     "HOOK=https://example.invalid/T0A1B2C3": "T0A1B2C3",
     'PEM="-----BEGIN-----\\nMADEUPMADEUPMADEUP01\\n-----END-----"': "MADEUP",
+    "PG_PASSWORD=bookshop": "PG_PASSWORD=bookshop",
+    "BASIC_AUTH=ann:summertime": "summertime",
     "ANYTHING=a8f3c9d2e1 # a note": "a8f3c9d2e1",
   };
   const text = start + [...Object.keys(secret), ...ordinary].join(end);
   const p = project({ ".env": text, ".env.example": "JWT_SECRET=replace-this" });
-  const shown = maskAll(text, valuesOf(locate(p.dir, p.env), ".env"));
+  const printed = `${text} { ADMIN_PASSWORD: 'hunter2' } {"ADMIN_PASSWORD":"hunter2"}`;
+  const shown = maskAll(printed, valuesOf(locate(p.dir, p.env), ".env"));
   expect(ordinary.filter((line) => !shown.includes(line))).toEqual([]);
   expect(Object.values(secret).filter((value) => shown.includes(value))).toEqual([]);
 });
@@ -55,7 +60,7 @@ describe.skipIf(noBubblewrap)("secrets", () => {
       bash("ls -A; echo .env >> .gitignore"),
       bash("./app.sh"),
       call("read_file", { path: "copy.txt" }),
-      bash("rm .env; ln -s $(echo .env.production) .env"),
+      bash("name=.env; rm $name; ln -s $name.production $name"),
       bash("./app.sh"),
     ];
     const { send, asked, results, model, events, agent } = await withUser(p, steps, "always");
@@ -97,10 +102,55 @@ describe.skipIf(noBubblewrap)("secrets", () => {
     for (const result of results()) expect(result).toMatch(/Permission denied.*the rule secret\(\.env\)/s);
   });
 
-  test("with nobody to ask, the result names the flags, and a file of provider keys is never offered", async () => {
-    const { result } = await app().turn([bash("./app.sh")], ["--deny", "secret(PAYMENTS_*)"]);
-    expect(result.denied).toMatchObject([{ allow: "--allow 'secret(.env)'" }]);
-    const own = await project({ ".env": `GEMINI_API_KEY=${MADE_UP_KEY}` }).turn([bash("node -p 1")]);
-    expect([own.result.denied, own.results]).toEqual([[], ["1\n[exit status 0]"]]);
+  test("an app that names only its variable is given the file, and a yes holds for every command of the turn", async () => {
+    const p = project({ ".env": `DATABASE_URL=${IN_FILE}`, "other/.env": "OTHER_KEY=1" });
+    p.sh("git init -q; git -C other init -q");
+    // No runner is in sight, and as with dotenv the file is passed over in silence.
+    const load = `awk 'BEGIN { if ((getline line < (".e" "nv")) > 0) print line; else print "DATABASE_URL is required" }'`;
+    const steps = [
+      ...["grep -r DATABASE .", "git branch", `${load} | tail`, load, "node -p 1", load].map((one) => bash(one)),
+      "Done.",
+      bash("git branch"),
+    ];
+    const { send, asked, results, model } = await withUser(p, steps, ({ title }) => title.includes("awk"));
+    await send();
+    await send();
+    expect(asked).toEqual(["secret(.env)"]);
+    expect(results()[2]).toMatch(/is required.*The sandbox hid \.env\. If the command is run again/s);
+    expect([results()[3], results()[5]]).toEqual(Array(2).fill("DATABASE_URL=[key hidden]\n[exit status 0]"));
+    expect(model.requests.at(-1).raw).not.toContain(IN_FILE);
+  });
+
+  test("no tool shows a key from outside the workspace unasked", async () => {
+    const p = project({ "../other/.env": `A_KEY=${IN_FILE}`, "../other/dev.txt": IN_FILE, "../other/a": "plain" });
+    const closed = [".ssh/work", ".aws/credentials", ".config/zencode/a", ".local/share/zencode/projects/a/sessions/a"];
+    p.writeHome({ ...Object.fromEntries(closed.map((path) => [path, IN_FILE])), ".zshrc": `export A=${EXPORTED}` });
+    p.sh("ln -s dev.txt ../other/.env.local");
+    p.env.PAYMENTS_API_KEY = EXPORTED;
+    const asking = [...closed.map((path) => `~/${path}`), "../other/.env", "../other/.env.local", "/proc/self/environ"];
+    const steps = [
+      ...["../other/a", "~/.zshrc", ...asking].map((path) => call("read_file", { path })),
+      call("search", { pattern: "made-up", path: "~" }),
+      bash("cat ../other/.env"),
+    ];
+    const { result, results, model } = await p.turn(steps);
+    expect(results.slice(0, 2)).toEqual(["plain", "export A=[key hidden]"]);
+    expect(result.denied).toHaveLength(asking.length + 1);
+    expect(model.requests.at(-1).raw).not.toMatch(/made-up-(session|payments)/);
+    const granted = await p.turn([steps.at(-1)], splitFlags(result.denied.at(-1).allow));
+    expect(granted.results).toEqual(["A_KEY=[key hidden]\n[exit status 0]"]);
+  });
+
+  test("with nobody to ask, the result names only what a command missed", async () => {
+    const { result, results } = await app().turn([bash("node -p 1"), bash("./app.sh")]);
+    expect(results[0]).toBe("1\n[exit status 0]");
+    expect(result.denied).toMatchObject([{ title: "./app.sh", allow: "--allow 'secret(.env)'" }]);
+  });
+
+  test("a file of provider keys is never offered", async () => {
+    const p = project({ ".env": `GEMINI_API_KEY=${MADE_UP_KEY}` });
+    const { send, asked, results } = await withUser(p, [bash("node -p 1")], "deny");
+    await send();
+    expect([asked, results()]).toEqual([[], ["1\n[exit status 0]"]]);
   });
 });

@@ -1,10 +1,10 @@
 // Which files are checked, and by which program. It only looks at files, and runs nothing.
 
 import { existsSync } from "node:fs";
-import { dirname, extname, join, resolve } from "node:path";
+import { dirname, extname, join } from "node:path";
 import { entriesOf, findProgram, realOrSame, smallText, statsOf } from "../../host/files.ts";
 import { ancestors, checkoutOf } from "../../host/git-layout.ts";
-import { type Env, isInside, type Paths, withHome } from "../../host/paths.ts";
+import { absolutePath, type Env, isInside, type Paths } from "../../host/paths.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import { type Finding, shortPath } from "../../settings/findings.ts";
 import type { Project } from "../../settings/load.ts";
@@ -141,7 +141,7 @@ export class Finder {
     if (!name.includes("/")) {
       return this.inProject(PROGRAM_FOLDERS.map((bin) => join(bin, name))) ?? findProgram(this.#paths, name);
     }
-    const path = resolve(this.#paths.workspace, withHome(this.#paths.home, name));
+    const path = absolutePath(this.#paths, name);
     return existsSync(path) ? path : undefined;
   }
 

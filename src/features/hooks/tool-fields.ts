@@ -1,6 +1,5 @@
-import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { type Paths, withHome } from "../../host/paths.ts";
+import { absolutePath, type Paths } from "../../host/paths.ts";
 import { type Json, type JsonObject, type Result, textOf } from "../../kernel/message.ts";
 import { listOf, objectOf } from "../../util/json.ts";
 
@@ -23,7 +22,7 @@ const FIELDS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
 export function inputForHook(paths: Paths, tool: string, input: JsonObject): JsonObject {
   const both = withBothNames(FIELDS[tool] ?? {}, input);
   if (typeof input.path === "string" && "file_path" in both) {
-    both.file_path = resolve(paths.workspace, withHome(paths.home, input.path));
+    both.file_path = absolutePath(paths, input.path);
   }
   if (tool === "bash" && typeof input.timeout_s === "number") both.timeout = input.timeout_s * 1000;
   if (tool === "todo") {

@@ -1,4 +1,6 @@
 import { statsOf } from "../../host/files.ts";
+import { absolutePath, isInProject } from "../../host/paths.ts";
+import { isCredential } from "../../host/protected-paths.ts";
 import type { Confinement } from "../../host/sandbox/sandbox.ts";
 import type { CommandAccess, FeatureHost } from "../../kernel/feature.ts";
 import type { Effect } from "../../kernel/tool.ts";
@@ -18,11 +20,16 @@ const REFUSED_WRITE =
 const NO_ROUTE =
   /^.*(getaddrinfo (EAI_AGAIN|ENOTFOUND)|connect ENETUNREACH|[:\]] Network is unreachable|Could not resolve host|failure in name resolution).*/m;
 const PORT_TAKEN = /listen EADDRINUSE|[:\]] address already in use|port \d+ is (already )?in use/i;
+const SSH_FAILED = /^ssh: (Could not resolve|connect to host)|Permission denied \(publickey/m;
+const DENIED = /permission denied|EACCES|not permitted/i;
+const LACKING = /error|required|missing|must be|not (set|found|defined)/i;
 /** These count only after a failure. */
 const NO_NETWORK =
   /ENOTFOUND|EAI_AGAIN|ENETUNREACH|UnknownHostException|name or service not known|nodename nor servname|dial (tcp|udp).*(lookup|unreachable)|fetch failed/i;
 const NO_ACCESS =
   /EROFS|EACCES|EPERM|permission denied|operation not permitted|docker\.sock|\.s\.PGSQL|mysqld?\.sock|could not read Username|gpg failed to sign|no new privileges/i;
+/** Anything shorter may be a stand-in such as `placeholder`, which the project's source has too. */
+const REAL_KEY = /^\S{16,}$/;
 const QUOTED_LENGTH = 160;
 /** Complaints come last. */
 const READ_LENGTH = 30_000;
@@ -31,6 +38,10 @@ const READ_LENGTH = 30_000;
 export class Confiner implements CommandAccess {
   readonly grants: Grants;
   readonly #host: FeatureHost;
+  /** Every secret that a command has wanted, since a yes to one holds for the others too. */
+  readonly #offered = new Set<string>();
+  /** Those that a command has complained of, which the next one asks for. */
+  #missed: readonly string[] = [];
   #hasWarned = false;
   #secretNeeds: Promise<SecretNeeds> | undefined;
 
@@ -47,7 +58,7 @@ export class Confiner implements CommandAccess {
     const unconfined = { effects: outside, start: async () => undefined };
     if (mode() === "yolo" || access === "full" || !(await this.#hasSandbox())) return unconfined;
 
-    const needs = await policy.needsOf(command);
+    const needs = await this.#needsOf(command);
     const decision = async (effects: Effect[]): Promise<string> =>
       (await policy.judge(effects, mode(), signal)).decision;
     const fullAccess = mode() === "plan" ? undefined : needs.fullAccess;
@@ -67,7 +78,7 @@ export class Confiner implements CommandAccess {
       (await policy.judge(effectsOf(command, sandboxed, sandboxed), mode(), signal)).decision === "allow";
     if (await allows(false)) return undefined;
     const access = (await allows(true)) ? "network" : undefined;
-    return (await this.#confined({ command, access }, await policy.needsOf(command), async () => false)).start();
+    return (await this.#confined({ command, access }, await this.#needsOf(command), async () => false)).start();
   }
 
   /** `isAsked` says whether the command itself raises a question, which then carries all that it needs. */
@@ -79,36 +90,48 @@ export class Confiner implements CommandAccess {
     const network = access === "network";
     const effects = effectsOf(command, true, network);
     const gate = needs.isOffline ? undefined : this.grants;
-    if (this.#host.mode() === "plan")
-      return { effects, start: async () => ({ network, gate, readOnlyWorkspace: true }) };
+    const { paths, mode, approve } = this.#host;
+    // The sandbox finds only the project's own env files by itself.
+    const foreign = needs.envFiles.filter((path) => !isInProject(paths, path));
+    if (mode() === "plan") {
+      return { effects, start: async () => ({ network, gate, readOnlyWorkspace: true, hidden: foreign }) };
+    }
 
-    const mayWant = !needs.isOffline || /\.env|\$/i.test(command);
-    const secrets = mayWant ? secretGrants(await (await this.#secrets()).of(command, needs)) : [];
-    const wanted = await this.#withPorts(await this.grants.undecided(secrets), network);
+    const mayWant = gate || needs.envFiles.length > 0 || command.includes("$");
+    const { named = [], likely = [] } = mayWant ? await (await this.#secrets()).of(command, needs) : {};
+    for (const name of [...named, ...likely]) this.#offered.add(name);
+    // With nobody to ask, a guess would be listed as denied in a run that never needed it.
+    const needed = [...named, ...(gate ? this.#missed : []), ...(approve ? likely : [])];
+    const wanted = await this.#withPorts(await this.grants.undecided(secretGrants(needed)), network);
     const carried = wanted.length > 0 && (await isAsked());
     return {
       effects: [...effects, ...(carried ? wanted : [])],
       start: async (callId) => {
         this.grants.about(titleOf(command), callId);
+        if (gate) this.#missed = [];
         if (carried) this.grants.accept(wanted);
         else if (wanted.length > 0) await this.#offer(wanted);
+        const secrets = await this.maskSecrets();
+        const hidden = foreign.filter((path) => !secrets.some((name) => absolutePath(paths, name) === path));
         // A job could go on changing protected files long after git has finished.
-        const git = needs.git !== undefined && !background;
-        return { network, gate, git, secrets: await this.maskSecrets(secrets) };
+        return { network, gate, git: needs.git !== undefined && !background, secrets, hidden };
       },
     };
   }
 
   /** Masks the values of every secret that commands may read, and returns their names. */
-  async maskSecrets(offered: readonly Grant[] = []): Promise<string[]> {
+  async maskSecrets(): Promise<string[]> {
     const { paths, policy, keys, mode } = this.#host;
+    // A hidden variable was set somewhere, such as in ~/.zshrc or .envrc, and those can be read.
+    const exported = Object.entries(paths.env).flatMap(([name, value = ""]) => (isCredential(name) ? value : []));
+    if (mode() !== "yolo") keys.hide(exported.filter((value) => REAL_KEY.test(value)));
     const ruled = policy.allowRules().filter(({ kind }) => kind === "secret");
-    if (ruled.length + offered.length === 0) return [];
+    if (ruled.length + this.#offered.size === 0) return [];
     const { secretsAtHand, valuesOf } = await import("../../host/secrets.ts");
     // Yolo mode would grant whatever is at hand, and mask what no rule names.
-    const atHand = mode() === "yolo" ? [] : secretsAtHand(paths);
-    const named = ruled.flatMap(({ pattern = "*" }) => (pattern.includes("*") ? atHand : pattern));
-    const names = (await this.grants.granted([...offered, ...secretGrants(named)])).map(({ target }) => target);
+    const atHand = mode() === "yolo" ? [] : [...secretsAtHand(paths), ...this.#offered];
+    const named = ruled.flatMap(({ pattern = "*" }) => (pattern.includes("*") ? [] : pattern));
+    const names = (await this.grants.granted(secretGrants([...atHand, ...named]))).map(({ target }) => target);
     keys.hide(names.flatMap((name) => valuesOf(paths, name)));
     return names;
   }
@@ -128,27 +151,48 @@ export class Confiner implements CommandAccess {
     const route = sandbox.network ? undefined : NO_ROUTE.exec(output)?.[0];
     if (write) this.grants.report(`The sandbox refused a write: ${quote(write)}`);
     if (route) this.grants.report(`The sandbox refused a connection that did not use its proxy: ${quote(route)}`);
-    const isDenied = /permission denied|EACCES|not permitted/i.test(output);
     if (sandbox.readOnlyWorkspace) {
-      return write || (failed && isDenied)
+      return write || (failed && DENIED.test(output))
         ? ["In plan mode commands can write only to /tmp, and cannot read secrets."]
         : [];
     }
 
-    const missed = failed || isDenied ? await (await this.#secrets()).missedIn(output, sandbox.secrets ?? []) : [];
-    const [open, all] = [await this.grants.undecided(secretGrants(missed)), missed.join(", ")];
-    if (open.length > 0) this.grants.report(`The sandbox hid ${all}. If the command is run again, it asks first.`);
-    else if (missed.length > 0) this.grants.refuse(`to show ${all}`, ...secretGrants(missed));
+    const missed = await this.#reportSecrets(sandbox, output, failed);
     const status = await this.#host.shell.sandbox();
     const isCutOff = status.available && status.limit !== undefined && /refused|couldn't connect/i.test(output);
+    // The network alone would not do, so to ask for it would only lead to a second question.
+    if (SSH_FAILED.test(output))
+      return ['SSH needs the user\'s keys. Run it again with access: "full", which asks the user.'];
     const advice = [
       PORT_TAKEN.test(output) && "A job, or a program on the user's machine, has that port. Use another.",
       (route || (failed && !sandbox.network && (isCutOff || NO_NETWORK.test(output)))) &&
-        'Only HTTP(S)_PROXY leads out of the sandbox. If the command needs more, run it again with access: "network", which asks the user.',
-      (write || (failed && missed.length === 0 && NO_ACCESS.test(output))) &&
+        'Only HTTP(S)_PROXY leads out of the sandbox, and Node 22 needs NODE_USE_ENV_PROXY=1 for it. If the command needs more, run it again with access: "network", which asks the user.',
+      (write || (failed && !missed && NO_ACCESS.test(output))) &&
         'The sandbox lets commands write only to the workspace and /tmp, protects git hooks and settings, and hides logins and Unix sockets. If that is the cause, run it again with access: "full", which asks the user.',
     ];
     return advice.flatMap((text) => text || []);
+  }
+
+  /** Resolves to whether the output complains of a secret that the command did not have. */
+  async #reportSecrets({ gate, secrets = [] }: Confinement, output: string, failed: boolean): Promise<boolean> {
+    // A command with no gate, such as cat or grep, only quotes the project's error messages.
+    const complaints = output
+      .split("\n")
+      .filter((line) => DENIED.test(line) || (gate && (failed || LACKING.test(line))));
+    if (complaints.length === 0) return false;
+    const missed = await (await this.#secrets()).missedIn(complaints.join("\n"), secrets);
+    const [grants, all] = [secretGrants(missed), missed.join(", ")];
+    // Nobody can answer, so this only lists them in the turn's result.
+    if (gate && !this.#host.approve)
+      await this.grants.ask(await this.#withPorts(await this.grants.undecided(grants), false));
+    const isOpen = (await this.grants.undecided(grants)).length > 0;
+    if (isOpen && gate) {
+      this.#missed = missed;
+      for (const name of missed) this.#offered.add(name);
+      this.grants.report(`The sandbox hid ${all}. If the command is run again, it asks first.`);
+    } else if (isOpen) this.grants.report(`The sandbox hid ${all}. A command that names it asks first.`);
+    else if (missed.length > 0) this.grants.refuse(`to show ${all}`, ...grants);
+    return missed.length > 0;
   }
 
   /** For a path that the command looked for in one of the two temp folders, and that is in the other. */
@@ -178,6 +222,11 @@ export class Confiner implements CommandAccess {
     const { servicePortsIn } = await import("./secret-needs.ts");
     const ports = secrets.flatMap(({ target }) => servicePortsIn(this.#host.paths, target));
     return [...secrets, ...(await this.grants.undecided(ports.map((target) => ({ type: "port", target }))))];
+  }
+
+  async #needsOf(command: string): Promise<Needs> {
+    const { paths, settings } = this.#host;
+    return (await import("../../permissions/commands/needs.ts")).needsOf(command, paths, settings.sandbox?.writable);
   }
 
   #secrets(): Promise<SecretNeeds> {

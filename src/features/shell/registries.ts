@@ -1,8 +1,7 @@
-import { join } from "node:path";
-import { hostOf } from "../../host/address.ts";
+import { hostOf, portOf } from "../../host/address.ts";
 import { realOrSame, smallText, statsOf } from "../../host/files.ts";
 import { isLoopback } from "../../host/http.ts";
-import { type Paths, withHome } from "../../host/paths.ts";
+import { absolutePath, type Paths } from "../../host/paths.ts";
 import type { Destination } from "../../host/sandbox/sandbox.ts";
 
 /** A project has one of `markers`. Its `variables`, or the lines of its `configs`, may name other registries. */
@@ -25,6 +24,8 @@ const ECOSYSTEMS: readonly Ecosystem[] = [
   { markers: "Cargo.toml", hosts: "index.crates.io static.crates.io" },
   { markers: "go.mod", hosts: "proxy.golang.org sum.golang.org", variables: "GOPROXY" },
   { markers: "Gemfile", hosts: "rubygems.org index.rubygems.org" },
+  { markers: "pom.xml build.gradle build.gradle.kts", hosts: "repo.maven.apache.org" },
+  { markers: "gradlew", hosts: "plugins.gradle.org plugins-artifacts.gradle.org services.gradle.org" },
 ];
 const SETTING = /^[ \t]*(@[\w.-]+:|extra-)?(?:registry|index-url)[ \t]*=[ \t]*"?([^\s"]+)/gm;
 
@@ -33,18 +34,16 @@ export function registriesWith(wanted: Destination, paths: Paths): Destination[]
   const isWanted = ({ type, target }: Destination): boolean => type === wanted.type && target === wanted.target;
   const used = ECOSYSTEMS.flatMap((ecosystem) => {
     const registries = registriesOf(ecosystem, paths);
-    const isUsed = ecosystem.markers.split(" ").some((name) => statsOf(join(paths.workspace, name)));
+    const isUsed = ecosystem.markers.split(" ").some((name) => statsOf(absolutePath(paths, name)));
     return isUsed || registries.some(isWanted) ? registries : [];
   });
   return used.some(isWanted) ? used : undefined;
 }
 
-function registriesOf({ hosts, variables = "", configs }: Ecosystem, { env, home, workspace }: Paths): Destination[] {
-  const files = (configs?.split(" ") ?? []).map((name) =>
-    /^[~/]/.test(name) ? withHome(home, name) : join(workspace, name),
-  );
+function registriesOf({ hosts, variables = "", configs }: Ecosystem, paths: Paths): Destination[] {
+  const files = (configs?.split(" ") ?? []).map((name) => absolutePath(paths, name));
   const settings = files.flatMap((path) => [...smallText(realOrSame(path)).matchAll(SETTING)]);
-  const exported = variables.split(" ").flatMap((name) => env[name]?.split(/[,|]/) ?? []);
+  const exported = variables.split(" ").flatMap((name) => paths.env[name]?.split(/[,|]/) ?? []);
   const urls = [...exported, ...settings.map(([, , url = ""]) => url)].filter(
     (url) => /^https?:/.test(url) && URL.canParse(url),
   );
@@ -53,7 +52,7 @@ function registriesOf({ hosts, variables = "", configs }: Ecosystem, { env, home
   const keepsUsual = !isReplaced || urls.some((url) => url.startsWith(usual[0] ?? ""));
   return [...urls, ...(keepsUsual ? usual : [])].map((text): Destination => {
     const url = new URL(text);
-    if (isLoopback(text)) return { type: "port", target: url.port || (url.protocol === "https:" ? "443" : "80") };
-    return { type: "network", target: hostOf(url), private: false };
+    if (isLoopback(text)) return { type: "port", target: String(portOf(url)) };
+    return { type: "network", target: hostOf(url), private: false, proxied: true };
   });
 }

@@ -1,8 +1,10 @@
-import { basename } from "node:path";
-import { type Paths, shownPath } from "../../host/paths.ts";
+import { basename, dirname } from "node:path";
+import { checkoutOf } from "../../host/git-layout.ts";
+import { absolutePath, isInProject, type Paths, shownPath } from "../../host/paths.ts";
 import { isCredential, isEnvFile } from "../../host/protected-paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
-import { pathOfSecret, variablesIn } from "../../host/secrets.ts";
+import type { SecretFile } from "../../host/sandbox/substitutes.ts";
+import { variablesIn } from "../../host/secrets.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import type { Needs } from "../../permissions/commands/needs.ts";
 
@@ -26,47 +28,58 @@ const USUAL_PORTS: ReadonlyMap<string, string> = new Map(
   }),
 );
 
-/** Works out which hidden files and variables a command plainly needs, so that the user is asked before it fails. */
+/** `named` are in the command's text. `likely` are those that the code which it runs may load. */
+export type WantedSecrets = { named: string[]; likely: string[] };
+
+/** Works out which hidden files and variables a command needs, from its text or from its complaints. */
 export class SecretNeeds {
   readonly #host: FeatureHost;
-  /** Those that a command's output has complained of. */
-  readonly #missed = new Set<string>();
   #inSource: Promise<string[]> | undefined;
 
   constructor(host: FeatureHost) {
     this.#host = host;
   }
 
-  async of(command: string, needs: Needs): Promise<string[]> {
-    const { paths, keys, shell } = this.#host;
+  async of(command: string, needs: Needs): Promise<WantedSecrets> {
+    const { paths, keys } = this.#host;
+    const hidden = await this.#envFiles();
+    const checkouts = needs.runsIn.map(checkoutOf);
     // A file with nothing but provider keys in it is there for ZenCode.
     const isTheApps = (path: string): boolean =>
+      checkouts.includes(checkoutOf(dirname(path))) &&
       !OFF_LIMITS_FILE.test(basename(path)) &&
       Object.keys(variablesIn(path)).some((name) => !keys.variables.includes(name));
-    const files = (await shell.secretFiles()).filter(({ path, copy }) => {
-      if (!isEnvFile(basename(path))) return false;
-      // Git cannot check out over local changes that it is not shown.
-      return needs.reads.includes(path) || (copy && needs.git === "checkout") || (needs.runsProject && isTheApps(path));
-    });
-    const named = this.#variables().filter((name) => new RegExp(`\\$\\{?${name}\\b`).test(command));
-    const loaded = needs.runsProject ? await this.#variablesInSource() : [];
-    const missed = needs.isOffline ? [] : this.#missed;
-    const all = [...files.map(({ path }) => shownPath(paths.workspace, path)), ...named, ...missed, ...loaded];
-    return [...new Set(all)].slice(0, MAX_OFFERED);
+    // Git cannot check out over local changes that it is not shown.
+    const loaded = hidden.filter(({ path, copy }) => (copy && needs.git === "checkout") || isTheApps(path));
+    const files = needs.envFiles.filter((path) => !isInProject(paths, path) || hidden.some((one) => one.path === path));
+    const variables = this.#variables().filter((name) => new RegExp(`\\$\\{?${name}\\b`).test(command));
+    const inSource = checkouts.length > 0 ? await this.#variablesInSource() : [];
+    return {
+      named: [...files.map((path) => shownPath(paths.workspace, path)), ...variables],
+      likely: [...loaded.map(({ path }) => shownPath(paths.workspace, path)), ...inSource].slice(0, MAX_OFFERED),
+    };
   }
 
-  /** The secrets that this output names, apart from those that the command had. The next command asks for them. */
+  /** The secrets that this output complains of, apart from those that the command had. */
   async missedIn(output: string, had: readonly string[]): Promise<string[]> {
-    const { paths, shell } = this.#host;
-    const files = (await shell.secretFiles()).map(({ path }) => path).filter((path) => isEnvFile(basename(path)));
+    const { workspace } = this.#host.paths;
     const words = new Set(output.match(/[\w.-]*\w/g));
+    const hadFile = had.some((name) => isEnvFile(basename(name)));
+    // Loaders pass over a file that they cannot read, so the app names only the variable.
+    const setsOne = (path: string): boolean =>
+      !hadFile &&
+      !OFF_LIMITS_FILE.test(basename(path)) &&
+      Object.keys(variablesIn(path)).some((name) => name.includes("_") && words.has(name));
+    const files = (await this.#envFiles()).filter(({ path }) => words.has(basename(path)) || setsOne(path));
     const names = [
-      ...files.filter((path) => words.has(basename(path))).map((path) => shownPath(paths.workspace, path)),
+      ...files.map(({ path }) => shownPath(workspace, path)),
       ...this.#variables().filter((name) => words.has(name)),
     ];
-    const missed = names.filter((name) => !had.includes(name));
-    for (const name of missed) this.#missed.add(name);
-    return missed;
+    return names.filter((name) => !had.includes(name)).slice(0, MAX_OFFERED);
+  }
+
+  async #envFiles(): Promise<SecretFile[]> {
+    return (await this.#host.shell.secretFiles()).filter(({ path }) => isEnvFile(basename(path)));
   }
 
   #variables(): string[] {
@@ -106,7 +119,7 @@ async function wordsInSource(paths: Paths, words: readonly string[]): Promise<st
 
 /** The ports of the databases and the like that an env file places on this machine. */
 export function servicePortsIn(paths: Paths, secret: string): string[] {
-  const variables = variablesIn(pathOfSecret(paths, secret));
+  const variables = variablesIn(absolutePath(paths, secret));
   return Object.entries(variables).flatMap(([name, value]) => {
     const [, scheme = "", given] = LOCAL_SERVICE.exec(value) ?? [];
     const isLocal = /^(localhost|127\.0\.0\.1|)$/.test(variables[name.replace(/PORT$/, "HOST")] ?? "");

@@ -1,4 +1,4 @@
-import { basename, join, resolve, sep } from "node:path";
+import { basename, join, sep } from "node:path";
 import { entriesOf, isFolder, realOrSame, smallText, statsOf } from "../files.ts";
 import {
   ancestors,
@@ -10,7 +10,7 @@ import {
   hookFolders,
   ownedGitFolder,
 } from "../git-layout.ts";
-import { isInside, type Paths, withHome } from "../paths.ts";
+import { absolutePath, isInside, type Paths } from "../paths.ts";
 import { isSecretName, protectedPaths, SETTINGS_NAMES, secretPaths, usersSecrets } from "../protected-paths.ts";
 import { GIT_CONFIGS } from "./git-config.ts";
 import type { Confinement, SandboxOptions } from "./sandbox.ts";
@@ -43,7 +43,8 @@ export function accessFor(
   const { paths, tempDir, outputDir } = options;
   const { workspace, checkouts } = found;
   const here = { ...paths, workspace };
-  const absolute = (given: readonly string[] = []): string[] => given.map((path) => realOrSame(expanded(paths, path)));
+  const absolute = (given: readonly string[] = []): string[] =>
+    given.map((path) => realOrSame(absolutePath(paths, path)));
   const outer = checkoutOf(workspace);
   const ownGit = outer && ownedGitFolder(outer);
   const added = workspace === paths.workspace ? paths.addedDirs : [];
@@ -99,20 +100,16 @@ function isSmall(config: string): boolean {
 /** The real paths of `sandbox.writable`. One in the workspace is writable already, and could be made a link to anywhere. */
 export function alsoWritable({ paths, writable }: SandboxOptions): string[] {
   return writable
-    .map((path) => expanded(paths, path))
+    .map((path) => absolutePath(paths, path))
     .filter((path) => !isInside(paths.workspace, path))
     .map(realOrSame);
-}
-
-function expanded({ workspace, home }: Paths, path: string): string {
-  return resolve(workspace, withHome(home, path));
 }
 
 /** A command can make `.env` a link, so a link in the project never opens a secret that has a name of its own. */
 function grantedFiles(paths: Paths, found: Findings, names: readonly string[]): string[] {
   const ours = [paths.configDir, paths.dataDir];
   return names.flatMap((name) => {
-    const path = expanded(paths, name);
+    const path = absolutePath(paths, name);
     const real = realOrSame(path);
     const isLinked = real !== path && (isInside(paths.workspace, path) || found.secrets.includes(path));
     const closed = isLinked ? [...usersSecrets(paths), ...found.secrets] : ours.map(realOrSame);

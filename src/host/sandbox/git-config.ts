@@ -35,7 +35,7 @@ export function harmlessConfig(text: string, history?: ConfigHistory): string {
   const had = new Set(linesOf(history?.old ?? "").map(({ header, line }) => `${header}\n${line}`));
   const keeps = ({ header, line }: Line): boolean => {
     if (line === "" || had.has(`${header}\n${line}`)) return true;
-    const keys = HARMLESS.get(/^\[(\w+)( "[^"\\]*")?\]$/.exec(header)?.[1]?.toLowerCase() ?? "");
+    const keys = HARMLESS.get(/^\s*\[(\w+)( "[^"\\]*")?\]\s*$/.exec(header)?.[1]?.toLowerCase() ?? "");
     if (!keys || line === header) return keys !== undefined;
     // A backslash could join the next line to this one, and `ext::` makes a URL a command.
     const [, name = "", value = ""] = /^[ \t]*([\w-]+) = (?!"?\w+::)([^\\\r]*)$/.exec(line) ?? [];

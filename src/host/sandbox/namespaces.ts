@@ -64,7 +64,7 @@ export class Namespaces {
   /** Joins the loopback to the host until `disconnect`. Resolves to the variables that name the proxy. */
   async connect(gate: Gate, apart: boolean): Promise<Env> {
     this.#proxy ??= import("./proxy.ts")
-      .then(({ openProxy }) => openProxy(this.#loopback, gate, this.#options.paths.env))
+      .then(({ openProxy }) => openProxy(this.#loopback, gate, this.#options.paths))
       .catch((error: unknown) => {
         gate.report(
           `The sandbox's proxy did not start (${messageOf(error)}), so hosts and ports need access: "network".`,

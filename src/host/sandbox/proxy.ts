@@ -1,18 +1,22 @@
+import { execFile } from "node:child_process";
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, request, type ServerResponse } from "node:http";
 import { type AddressInfo, connect, isIP, type Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
+import { promisify } from "node:util";
 import { messageOf } from "../../util/errors.ts";
-import { hostOf, isPrivateAddress, isPrivateHost } from "../address.ts";
+import { hostOf, isPrivateAddress, isPrivateHost, portOf } from "../address.ts";
+import { findProgram } from "../files.ts";
 import { isLoopback, lookupOf } from "../http.ts";
-import type { Env } from "../paths.ts";
+import type { Env, Paths } from "../paths.ts";
 import { proxyFor } from "../proxy.ts";
 import { connected, type Loopback, splice } from "./loopback.ts";
 import type { Gate } from "./sandbox.ts";
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|upgrade)$/;
 const LOCAL_NAMES = "localhost,.localhost,127.0.0.1,::1,0.0.0.0";
+const VERSION_MS = 2000;
 
 export interface OpenProxy {
   port: number;
@@ -26,10 +30,10 @@ type Route = { socket: Socket; headers?: IncomingHttpHeaders };
 
 class Refused extends Error {}
 
-/** An HTTP proxy on the commands' loopback, which lets through what the gate admits. `env` may name the user's proxy. */
-export async function openProxy(loopback: Loopback, gate: Gate, env: Env): Promise<OpenProxy> {
+/** An HTTP proxy on the commands' loopback, which lets through what the gate admits. */
+export async function openProxy(loopback: Loopback, gate: Gate, paths: Paths): Promise<OpenProxy> {
   async function admit(host: string, isPrivate: boolean): Promise<void> {
-    if (await gate.admit({ type: "network", target: host, private: isPrivate })) return;
+    if (await gate.admit({ type: "network", target: host, private: isPrivate, proxied: true })) return;
     throw new Refused(`ZenCode's sandbox refused the connection to ${host}.`);
   }
 
@@ -40,7 +44,7 @@ export async function openProxy(loopback: Loopback, gate: Gate, env: Env): Promi
       return { socket: await loopback.connect({ host: isIP(host) ? host : "localhost", port }) };
     // A name is looked up only after a yes, as a lookup is traffic too.
     await admit(host, isPrivateHost(host));
-    const upstream = proxyFor(url, env);
+    const upstream = proxyFor(url, paths.env);
     if (upstream) return usersProxy(new URL(upstream.url), upstream.variable);
     const addresses = await lookup(host, { all: true });
     if (addresses.some(({ address }) => isPrivateAddress(address))) await admit(host, true);
@@ -108,23 +112,39 @@ export async function openProxy(loopback: Loopback, gate: Gate, env: Env): Promi
     http.emit("connection", client);
   });
   const { port } = server.address() as AddressInfo;
-  const address = `http://127.0.0.1:${port}`;
-  const variables = Object.entries({
-    http_proxy: address,
-    https_proxy: address,
-    no_proxy: LOCAL_NAMES,
-    all_proxy: undefined,
-  });
   return {
     port,
-    env: Object.fromEntries(
-      variables.flatMap(([name, value]) => [name, name.toUpperCase()].map((one) => [one, value])),
-    ),
+    env: await variablesFor(port, paths),
     close() {
       server.close();
       for (const client of clients) client.destroy();
     },
   };
+}
+
+async function variablesFor(port: number, paths: Paths): Promise<Env> {
+  const address = `http://127.0.0.1:${port}`;
+  const usual = { http_proxy: address, https_proxy: address, no_proxy: LOCAL_NAMES, all_proxy: undefined };
+  const capitals = Object.entries(usual).map(([name, value]) => [name.toUpperCase(), value]);
+  // Not JAVA_TOOL_OPTIONS, which makes every Java program print it.
+  const java = ["http", "https"].map((scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`);
+  const { GRADLE_OPTS = "", MAVEN_OPTS = "" } = paths.env;
+  return {
+    ...usual,
+    ...Object.fromEntries(capitals),
+    GRADLE_OPTS: [GRADLE_OPTS, ...java].join(" "),
+    MAVEN_OPTS: [MAVEN_OPTS, ...java, "-Daether.connector.http.useSystemProperties=true"].join(" "),
+    // With this, Node 22 prints a warning at every start, and Node 18 refuses the option that would hide it.
+    ...((await nodeVersion(paths)) >= 24 && { NODE_USE_ENV_PROXY: "1" }),
+  };
+}
+
+async function nodeVersion(paths: Paths): Promise<number> {
+  const node = findProgram(paths, "node");
+  if (!node) return 0;
+  const options = { cwd: "/", env: { PATH: paths.env.PATH, HOME: paths.home }, timeout: VERSION_MS };
+  const { stdout } = await promisify(execFile)(node, ["--version"], options).catch(() => ({ stdout: "v0" }));
+  return Number.parseInt(stdout.slice(1), 10);
 }
 
 async function usersProxy(url: URL, variable: string): Promise<Route> {
@@ -136,10 +156,6 @@ async function usersProxy(url: URL, variable: string): Promise<Route> {
   );
   const login = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString("base64");
   return { socket, headers: url.username ? { "proxy-authorization": `Basic ${login}` } : {} };
-}
-
-function portOf(url: URL): number {
-  return Number(url.port) || (url.protocol === "https:" ? 443 : 80);
 }
 
 function statusOf(error: unknown): number {

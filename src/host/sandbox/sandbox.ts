@@ -31,7 +31,8 @@ export interface Confinement {
   hidden?: readonly string[];
 }
 
-export type Destination = { type: "port"; target: string } | { type: "network"; target: string; private: boolean };
+export type Destination =
+  { type: "port"; target: string } | { type: "network"; target: string; private: boolean; proxied: true };
 
 /** One for a session, since its commands share a loopback. */
 export interface Gate {

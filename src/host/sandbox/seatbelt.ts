@@ -56,7 +56,7 @@ export async function openSeatbelt({ guard, paths, caches }: BackendOptions): Pr
     locate: (path) => path,
     reaches: (access, path) => access === "read" || (isInside(TMP, path) && !isInside(home, path)),
     async wrap(launch, access, { network = false, gate }) {
-      if (gate && !network) proxy ??= openProxy(HOST_LOOPBACK, gate, paths.env);
+      if (gate && !network) proxy ??= openProxy(HOST_LOOPBACK, gate, paths);
       const env = { ...launch.env, ...caches.redirects(new Map()), ...(gate && !network && (await proxy)?.env) };
       const places = { temp, shared, closed: [home, launch.cwd] };
       return { ...underSeatbelt({ ...launch, env }, access, places, network), release: async () => {} };

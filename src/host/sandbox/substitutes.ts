@@ -36,8 +36,7 @@ export class Substitutes {
     for (const path of paths) {
       const checkout = checkoutOf(dirname(path));
       const copy = checkout && (await this.#stagedCopy(checkout, realOrSame(path)));
-      const text = copy && smallText(copy);
-      if (!text || text !== smallText(realOrSame(path))) files.push({ path, copy });
+      if (!copy || !isSameText(copy, realOrSame(path))) files.push({ path, copy });
     }
     return files;
   }
@@ -98,6 +97,11 @@ export class Substitutes {
     writeFileSync(path, content, { mode });
     return path;
   }
+}
+
+function isSameText(one: string, other: string): boolean {
+  const text = smallText(one);
+  return text ? text === smallText(other) : [one, other].every((path) => statsOf(path)?.size === 0);
 }
 
 function literal(pattern: string): string {

@@ -1,7 +1,7 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { realOrSame, statsOf } from "../../host/files.ts";
 import { isInProject, isInside, type Paths, shownPath, withHome } from "../../host/paths.ts";
-import { isProtected } from "../../host/protected-paths.ts";
+import { isEnvFile, isProtected } from "../../host/protected-paths.ts";
 import {
   isFree,
   isInGit,
@@ -114,22 +114,35 @@ function pathsOf({ text, glob }: Word, folders: readonly string[], home: string,
   );
 }
 
+/** The absolute paths that a command plainly names. Links in them are not followed. */
+export function namedFiles({ parts, redirections }: Parsed, home: string): Record<Access, Set<string>> {
+  const named = { read: new Set<string>(), write: new Set<string>() };
+  function add(access: Access, words: readonly Word[] = [], folders: readonly string[]): void {
+    for (const path of words.flatMap((word) => pathsOf(word, folders, home))) named[access].add(path);
+  }
+  for (const { access, target, folders } of redirections) add(access, [target], folders);
+  for (const { words, folders } of parts) {
+    const { read, write = [], remove = [] } = filesOf(words);
+    add("read", read, folders);
+    add("write", [...write, ...remove], folders);
+  }
+  return named;
+}
+
+/** A `secret` rule opens an env file to commands. To replace or remove it takes the same yes as with a file tool. */
+export function judgeEnvWrites(context: PolicyContext, parsed: Parsed): (Objection | undefined)[] {
+  const { paths } = context;
+  return [...namedFiles(parsed, paths.home).write]
+    .filter((path) => isEnvFile(basename(path)) && statsOf(path) && isInProject(paths, realOrSame(path)))
+    .map((path) => secretObjection(context, "write", realOrSame(path)));
+}
+
 /** Applies the deny and ask rules for paths, and the care for secrets, to the files that a command plainly names. */
 export function judgeFiles(context: PolicyContext, parsed: Parsed, sandboxed: boolean): (Objection | undefined)[] {
   const { rules } = context;
   const ruled = ACCESSES.some((access) => [...rules.of("deny", access), ...rules.of("ask", access)].length > 0);
   if (sandboxed && !ruled) return [];
-  const named = { read: new Set<string>(), write: new Set<string>() };
-  function add(access: Access, words: readonly Word[] = [], folders: readonly string[]): void {
-    for (const path of words.flatMap((word) => pathsOf(word, folders, context.paths.home))) named[access].add(path);
-  }
-  for (const { access, target, folders } of parsed.redirections) add(access, [target], folders);
-  for (const { words, folders } of parsed.parts) {
-    const { read, write = [], remove = [] } = filesOf(words);
-    add("read", read, folders);
-    add("write", [...write, ...remove], folders);
-  }
-
+  const named = namedFiles(parsed, context.paths.home);
   const found: (Objection | undefined)[] = [];
   for (const access of ACCESSES) {
     for (const path of named[access]) {

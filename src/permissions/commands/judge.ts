@@ -1,7 +1,7 @@
 import { hostRule, type PolicyContext, ruleObjection } from "../judge.ts";
 import { canonicalHost, parseRule, REACHES, type Reach, type Rule } from "../rules.ts";
 import { type Objection, question, refusal } from "../verdict.ts";
-import { filesOf, gitLoss, judgeFiles, judgeRedirection } from "./files.ts";
+import { filesOf, gitLoss, judgeEnvWrites, judgeFiles, judgeRedirection } from "./files.ts";
 import { hazardOf, PUSH } from "./hazards.ts";
 import { allows, bareRule, catches, catchesText, suggest } from "./match.ts";
 import { isLocalProgram, type Parsed, type Part, parseCommand } from "./parse.ts";
@@ -29,6 +29,7 @@ export async function judgeCommand(
   const found = [...ruleObjections(context, call, parsed), ...judgeFiles(context, parsed, call.sandboxed)];
   if (mode === "yolo" || found.some((objection) => objection?.decision === "deny")) return found;
   if (mode === "plan") return found; // the sandbox is read-only
+  if (call.sandboxed && /\.env/i.test(call.source)) found.push(...judgeEnvWrites(context, parsed));
 
   const demands = await demandsOn(context, call);
   const reach = demands.at(-1)?.reach ?? "sandboxed";

@@ -1,8 +1,9 @@
-import { join, resolve } from "node:path";
-import { realOrSame, smallText } from "../../host/files.ts";
+import { basename, dirname, join, resolve } from "node:path";
+import { realOrSame, smallText, statsOf } from "../../host/files.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf } from "../../host/git-layout.ts";
-import { isInProject, isInside, type Paths, withHome } from "../../host/paths.ts";
-import { deletesRepository, filesOf, resolved } from "./files.ts";
+import { absolutePath, isInProject, isInside, type Paths, withHome } from "../../host/paths.ts";
+import { isEnvFile } from "../../host/protected-paths.ts";
+import { deletesRepository, namedFiles } from "./files.ts";
 import { gitFolder } from "./hazards.ts";
 import { type Part, parseCommand } from "./parse.ts";
 import { joined, normalized, operandsOf, programOf } from "./words.ts";
@@ -15,10 +16,10 @@ export interface Needs {
   git: "config" | "checkout" | undefined;
   /** All of it is programs that open no connection. */
   isOffline: boolean;
-  /** It runs the project's own code, which may load the project's `.env`. */
-  runsProject: boolean;
-  /** The absolute paths that it reads by name. */
-  reads: readonly string[];
+  /** The folders in which it runs a project's own code, which may load that project's `.env`. */
+  runsIn: readonly string[];
+  /** The absolute paths of the env files that it names. */
+  envFiles: readonly string[];
 }
 
 const OFFLINE =
@@ -26,6 +27,7 @@ const OFFLINE =
 const RUNNER =
   /^(npm|npx|pnpm|yarn|bunx?|deno|node|tsx|vite(st)?|jest|python[\d.]*|pytest|uv|poetry|pipenv|flask|uvicorn|alembic|ruby|bundle|rails|rake|rspec|php|composer|go|cargo|make|just|mvn|gradle|dotnet|mix|dotenv)$/;
 const SCRIPT = /^[^/=][^=]*\//;
+const SHELL_SCRIPT = /^(ba|z)?sh (-[eux]+ )*[^-]/;
 const MANAGES =
   /^\S+ (-m pip|pip|i|install|ci|add|remove|uninstall|update|sync|lock|get|mod|fetch|ls|view|outdated|audit|-[vV]|(--)?version|--help)( |$)/;
 const CHECKS_OUT =
@@ -33,24 +35,29 @@ const CHECKS_OUT =
 const CONFIGURES = /^git (config|branch|remote|push|fetch|submodule|worktree|init|lfs)( |$)/;
 const SSH_URL = /^(ssh|git\+ssh):\/\/|^[^/:]+:(?!\/\/)/;
 
-export function needsOf(source: string, paths: Paths): Needs {
-  const { parts, redirections, unclear } = parseCommand(source, paths);
+/** `writable` is the setting `sandbox.writable`. */
+export function needsOf(source: string, paths: Paths, writable: readonly string[] = []): Needs {
+  const parsed = parseCommand(source, paths);
+  const { parts, unclear } = parsed;
+  const { read, write } = namedFiles(parsed, paths.home);
+  const opened = writable.map((path) => realOrSame(absolutePath(paths, path)));
+  const widened = { ...paths, addedDirs: [...paths.addedDirs, ...opened] };
   const texts = parts.map(({ words }) => joined(normalized(words)));
   const some = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
-  const access = parts.map((part) => (deletesRepository(part, paths) ? "surely" : gitAccess(part, paths)));
-  const runs = ({ words }: Part, index: number): boolean =>
-    (RUNNER.test(programOf(words)) || SCRIPT.test(words[0]?.text ?? "")) && !MANAGES.test(texts[index] ?? "");
+  const access = parts.map((part) => (deletesRepository(part, paths) ? "surely" : gitAccess(part, widened)));
+  function runs({ words }: Part, index: number): boolean {
+    const text = texts[index] ?? "";
+    const isScript = SCRIPT.test(words[0]?.text ?? "") || SHELL_SCRIPT.test(text);
+    return (isScript || RUNNER.test(programOf(words))) && !MANAGES.test(text);
+  }
   return {
     fullAccess: access.includes("surely") ? "surely" : access.find(Boolean),
     git: some(CHECKS_OUT) ? "checkout" : some(CONFIGURES) ? "config" : undefined,
     isOffline: !unclear && texts.every((text) => OFFLINE.test(text)),
-    runsProject: parts.some(runs),
-    reads: [
-      ...parts.flatMap(({ words, folders }) => resolved(filesOf(words).read ?? [], folders, paths.home)),
-      ...redirections.flatMap(({ access, target, folders }) =>
-        access === "read" ? resolved([target], folders, paths.home) : [],
-      ),
-    ],
+    runsIn: parts.filter(runs).flatMap(({ folders }) => folders),
+    envFiles: [...read, ...write]
+      .filter((path) => isEnvFile(basename(path)) && statsOf(realOrSame(path))?.isFile())
+      .map((path) => join(realOrSame(dirname(path)), basename(path))),
   };
 }
 
