@@ -109,10 +109,11 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
       doubling("x * 2  # mended"),
       "Answer: Fixed.",
     ]);
-    expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.$/s);
+    expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.\s+Make the change now\.$/s);
+    expect(requests[0].body.grammar).not.toContain("Answer:");
     expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*src\/calc.py is wrong/s);
     expect(requests[1].body.grammar).toMatch(/^root ::= .*"New approach:".*\("src\/calc.py" any-block\)/);
-    expect(requests[2].body.grammar).toMatch(/^root ::= "Answer:" \.\+\n/);
+    expect(requests[2].body.grammar).toMatch(/^root ::= "Answer:"/);
     expect(result).toMatchObject({
       status: "done",
       text: "Fixed.",

@@ -28,14 +28,16 @@ const TRIES = 3;
 const READ_BYTES = 8000;
 const LISTED_LINES = 40;
 
+/** Only for such a prompt is the model kept from answering. For any other, code in an answer may be what was wanted. */
+const ASKS_FOR_CHANGE = /\b(create|write|fix|implement|add|change|make|rename|update|remove|set)\b|创建|修改|修复|实现|添加/i;
+
+const ACT = "Make the change now.";
 const PASSED = "The tests pass. Go on, if I asked for more.";
 const FINISHED = "The work is done. Say in one sentence what you changed.";
 const UNCHANGED = "That is the same as before, so nothing has changed. Make the change that I asked for.";
 /** Tests that the prompt does not name may have been failing all along. */
 const MAY_HAVE_FAILED =
   "The tests fail. If your change is the cause, mend it. If not, go on, and say so in your answer.";
-const UNSAVED =
-  "No file has changed. If I asked you to create or change files, write them now. If not, give your answer again.";
 
 /**
  * Takes the steps that need no judgement: it lists the folder, reads the files that are named, and runs the tests.
@@ -66,10 +68,10 @@ export class Coach {
   /** Sends the model back once if it has only talked about the work. A failure of the named tests is never "done". */
   async finish(reply: Reply, answer: Seam<UserMessage, Reply>, signal: AbortSignal): Promise<Reply> {
     const hasChanged = (): boolean => this.#turn().some(isChange);
-    const isQuestion = /[?？]\s*$/.test(this.#prompt());
-    const isUndone = hasChanged() ? this.#isFailing() : !isQuestion && (this.#isFailing() || /```/.test(textOf(reply)));
-    if (!isUndone || this.#host.mode() === "plan") return reply;
-    const again = await answer(userMessage("agent", hasChanged() ? this.#redo() : UNSAVED), signal);
+    const isUndone = this.#isFailing() || (!hasChanged() && textOf(reply).includes("```"));
+    if (!isUndone || !this.#wantsChange()) return reply;
+    const note = hasChanged() ? this.#redo() : `No file has changed. ${ACT}`;
+    const again = await answer({ ...userMessage("agent", note), kind: hasChanged() ? "redo" : "act" }, signal);
     if (hasChanged() && this.#isFailing()) throw new LimitError("The model stopped with the tests still failing.");
     return again;
   }
@@ -95,6 +97,7 @@ export class Coach {
 
   async #opening(signal: AbortSignal): Promise<Call[]> {
     const isFirstTurn = this.#loop.messages().every(({ role }) => role === "user");
+    if (this.#wantsChange()) this.#loop.tell(ACT, { kind: "act" });
     const reads = await this.#reads(this.#prompt(), signal);
     // Where no file is named, the failure is all that the model has to go on.
     const command = reads.length > 0 ? undefined : testCommandIn(this.#prompt());
@@ -177,6 +180,12 @@ export class Coach {
   #prompt(): string {
     const [first] = this.#turn();
     return (first?.role === "user" && first.content.find((part) => part.type === "text")?.text) || "";
+  }
+
+  #wantsChange(): boolean {
+    const prompt = this.#prompt();
+    const canWrite = this.#host.mode() !== "plan" && this.#loop.tools().some(isEdit);
+    return canWrite && !/[?？]\s*$/.test(prompt) && (ASKS_FOR_CHANGE.test(prompt) || testCommandIn(prompt) !== undefined);
   }
 
   #testRuns(messages: readonly Message[]): Result[] {

@@ -28,10 +28,12 @@ value ::= string | number | boolean | null | array | object`;
 const TYPES: readonly unknown[] = ["string", "integer", "number", "boolean", "null", "array", "object"];
 
 export interface Situation {
+  /** While it may, a small model prints the code that it was asked to save. */
+  mayAnswer: boolean;
   /** Then a reply changes one file. Left to go on, a small model rewrites others that it has not seen. */
   hasRead: boolean;
   /**
-   * The files that it may write, when it has been told to redo its work. It cannot answer then, and starts with a plan.
+   * The files that it may write, when it has been told to redo its work. It then starts with a plan.
    * Left free, a small model rewrites the tests, or writes the same code again.
    */
   redo: readonly string[];
@@ -41,7 +43,7 @@ export interface Situation {
  * A GBNF grammar for a reply: files, one call that fits its tool's schema, or an answer.
  * The library's own grammars would have the model write every optional argument.
  */
-export function replyGrammar(tools: readonly ToolSpec[], { hasRead, redo }: Situation): string {
+export function replyGrammar(tools: readonly ToolSpec[], { mayAnswer, hasRead, redo }: Situation): string {
   const rules: string[] = [];
   const named = (body: string): string => `r${rules.push(`r${rules.length + 1} ::= ${body}`)}`;
 
@@ -77,7 +79,7 @@ export function replyGrammar(tools: readonly ToolSpec[], { hasRead, redo }: Situ
       ? String.raw`${files} "\n"? "\n"?`
       : `${literal(CALL.open + tool.name + CALL.middle)} ${ruleFor(tool.parameters)} ${literal(CALL.close)}`,
   );
-  const root = [...forms, ...(isRedo ? [] : [`"${ANSWER}" .+`])].join(" | ");
+  const root = [...forms, ...(mayAnswer ? [`"${ANSWER}" ${tools.length > 0 ? ".+" : "[^\\n]+"}`] : [])].join(" | ");
   return [`root ::= ${root}`, ...rules, FILE_RULES, JSON_RULES, ""].join("\n");
 }
 

@@ -1,4 +1,4 @@
-import { AGENT_ORIGIN, type Call, callsIn, currentTurn, NO_USAGE, type Reply, textOf } from "../../kernel/message.ts";
+import { AGENT_ORIGIN, type Call, callsIn, currentTurn, type Message, NO_USAGE, type Reply, textOf } from "../../kernel/message.ts";
 import type { ModelDelta, ModelRequest, ModelStream } from "../../kernel/model.ts";
 import { finish } from "../protocol/draft.ts";
 import type { Speaker } from "../wire.ts";
@@ -24,9 +24,10 @@ export async function askInText(
   if (tools.length === 0) return ask({ ...request, sampling: { temperature: 0, thinks } }, stream);
   const turn = currentTurn(messages);
   const calls = turn.flatMap(callsIn);
-  const last = turn.at(-1);
+  const last = turn.findLast((one) => one.role === "user" || isOwnReply(one));
   const told = last?.role === "user" ? last.kind : undefined;
   const situation: Situation = {
+    mayAnswer: told !== "act" && told !== "redo",
     hasRead: calls.some(({ name }) => name === "read_file"),
     redo: told === "redo" ? calls.filter(isOnFile).map(pathOf) : [],
   };
@@ -68,12 +69,16 @@ export async function askInText(
   return reply;
 }
 
+function isOwnReply(message: Message): boolean {
+  return message.role === "assistant" && message.origin !== AGENT_ORIGIN;
+}
+
 function isOnFile({ name }: Call): boolean {
   return name.endsWith("_file");
 }
 
 /** How many calls have failed since the model first replied. */
 function failuresIn(turn: ModelRequest["messages"]): number {
-  const start = turn.findIndex((one) => one.role === "assistant" && one.origin !== AGENT_ORIGIN);
+  const start = turn.findIndex(isOwnReply);
   return start < 0 ? 0 : turn.slice(start).filter((one) => one.role === "tool" && one.status === "error").length;
 }
