@@ -112,7 +112,7 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
     expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.\s+Make the change now\.$/s);
     expect(requests[0].body.grammar).not.toContain("Answer:");
     expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*src\/calc.py is wrong/s);
-    expect(requests[1].body.grammar).toMatch(/^root ::= .*"New approach:".*\("src\/calc.py" any-block\)/);
+    expect(requests[1].body.grammar).toMatch(/^root ::= .*"Fix:".*\("src\/calc.py" any-block\)/);
     expect(requests[2].body.grammar).toMatch(/^root ::= "Answer:"/);
     expect(result).toMatchObject({
       status: "done",
@@ -121,10 +121,13 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
     });
   });
 
-  test("is stopped after three changes that fail, and cannot claim that they pass", async () => {
+  test("is stopped after three changes that fail, starts afresh after a copy, and cannot claim that they pass", async () => {
     const tries = await turn(project(CALC), FIX, ({ index }) => doubling(`x * ${30 * 10 ** index}`));
     expect([tries.requests.length, tries.result.status]).toEqual([3, "limit"]);
     expect(tries.requests.map(({ body }) => body.temperature > 0)).toEqual([false, false, true]);
+    const copy = await turn(project(CALC), FIX, [doubling("x + 2")]);
+    expect(copy.requests[1].prompts.at(-1)).toContain("from scratch");
+    expect(copy.requests[1].body.grammar).toContain('"New approach:"');
     const claims = await turn(project(CALC), FIX, [doubling("0"), "Answer: They pass.", "Answer: They do."]);
     expect([claims.result.status, claims.result.error]).toEqual(["limit", expect.stringContaining("still failing")]);
   });

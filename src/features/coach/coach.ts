@@ -19,6 +19,7 @@ import {
 import type { Seam } from "../../kernel/seam.ts";
 import { pathOf } from "../../models/text/prompt.ts";
 import { LimitError } from "../../util/errors.ts";
+import { objectOf, parseJson, stringOf } from "../../util/json.ts";
 import { filesNamedIn, replacedUnseen } from "./files.ts";
 import { firstFailure, testCommandIn } from "./tests.ts";
 
@@ -29,7 +30,8 @@ const READ_BYTES = 8000;
 const LISTED_LINES = 40;
 
 /** Only for such a prompt is the model kept from answering. For any other, code in an answer may be what was wanted. */
-const ASKS_FOR_CHANGE = /\b(create|write|fix|implement|add|change|make|rename|update|remove|set)\b|创建|修改|修复|实现|添加/i;
+const ASKS_FOR_CHANGE =
+  /\b(create|write|fix|implement|add|change|make|rename|update|remove|set)\b|创建|修改|修复|实现|添加/i;
 
 const ACT = "Make the change now.";
 const PASSED = "The tests pass. Go on, if I asked for more.";
@@ -70,8 +72,10 @@ export class Coach {
     const hasChanged = (): boolean => this.#turn().some(isChange);
     const isUndone = this.#isFailing() || (!hasChanged() && textOf(reply).includes("```"));
     if (!isUndone || !this.#wantsChange()) return reply;
-    const note = hasChanged() ? this.#redo() : `No file has changed. ${ACT}`;
-    const again = await answer({ ...userMessage("agent", note), kind: hasChanged() ? "redo" : "act" }, signal);
+    const { text, kind } = hasChanged()
+      ? adviceAfter(this.#turn())
+      : { text: `No file has changed. ${ACT}`, kind: "act" };
+    const again = await answer({ ...userMessage("agent", text), kind }, signal);
     if (hasChanged() && this.#isFailing()) throw new LimitError("The model stopped with the tests still failing.");
     return again;
   }
@@ -138,14 +142,8 @@ export class Coach {
     if (this.#isFailing() && recent.filter(({ status }) => status === "error").length === TRIES) {
       throw new LimitError(`The tests still fail after ${TRIES} tries.`);
     }
-    if (this.#isFailing()) this.#loop.tell(this.#redo(), { kind: "redo" });
-    else this.#loop.tell(MAY_HAVE_FAILED);
-  }
-
-  /** Asked to find the fault, a small model makes one up and writes the same code again. */
-  #redo(): string {
-    const path = pathOf(this.#turn().flatMap(callsIn).findLast(isEdit)) || "the file";
-    return `The tests are right, so the code in ${path} is wrong. Discard it, and write it from scratch in the shortest and most standard way, with no comments. Keep the same function names and parameters.`;
+    const { text, kind } = this.#isFailing() ? adviceAfter(turn) : { text: MAY_HAVE_FAILED, kind: undefined };
+    this.#loop.tell(text, { kind });
   }
 
   /** Whether the last run of the tests that the prompt names failed. 127 means that there is no such program. */
@@ -185,13 +183,32 @@ export class Coach {
   #wantsChange(): boolean {
     const prompt = this.#prompt();
     const canWrite = this.#host.mode() !== "plan" && this.#loop.tools().some(isEdit);
-    return canWrite && !/[?？]\s*$/.test(prompt) && (ASKS_FOR_CHANGE.test(prompt) || testCommandIn(prompt) !== undefined);
+    return (
+      canWrite && !/[?？]\s*$/.test(prompt) && (ASKS_FOR_CHANGE.test(prompt) || testCommandIn(prompt) !== undefined)
+    );
   }
 
   #testRuns(messages: readonly Message[]): Result[] {
     const results = messages.filter((message) => message.role === "tool");
     return results.filter(({ name, callId }) => name === "bash" && this.#made.has(callId));
   }
+}
+
+/**
+ * A small model can mend code that it has just written. In other code it makes a fault up, or finds none, and writes
+ * much the same again, so it does better to start afresh.
+ */
+function adviceAfter(turn: readonly Message[]): { text: string; kind: string } {
+  const call = turn.flatMap(callsIn).findLast(isEdit);
+  const result = turn.findLast((message) => message.role === "tool" && message.callId === call?.id);
+  const patch = result?.role === "tool" && result.display?.type === "diff" ? result.display.patch : "";
+  const added = patch.match(/^\+(?!\+\+ ).*\S/gm)?.length ?? 0;
+  const lines = stringOf(objectOf(parseJson(call?.input ?? "")).content).match(/^.*\S/gm)?.length ?? Infinity;
+  const wrong = `The tests are right, so the code in ${pathOf(call) || "the file"} is wrong.`;
+  if (added * 2 >= lines) return { text: `${wrong} Fix what this failure shows, with no comments.`, kind: "mend" };
+  const afresh =
+    "Discard it, and write it from scratch in the shortest and most standard way, with no comments. Keep the same function names and parameters.";
+  return { text: `${wrong} ${afresh}`, kind: "redo" };
 }
 
 function isEdit({ name }: { name: string }): boolean {

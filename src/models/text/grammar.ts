@@ -1,7 +1,7 @@
 import type { Json } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
-import { ANSWER, CALL, FILE, PLAN, takesFileBlocks } from "./prompt.ts";
+import { ANSWER, CALL, FILE, takesFileBlocks } from "./prompt.ts";
 
 /**
  * A line of a file starts with fewer backticks than its fence, unless it belongs to a block inside that one. Markdown
@@ -33,17 +33,17 @@ export interface Situation {
   /** Then a reply changes one file. Left to go on, a small model rewrites others that it has not seen. */
   hasRead: boolean;
   /**
-   * The files that it may write, when it has been told to redo its work. It then starts with a plan.
-   * Left free, a small model rewrites the tests, or writes the same code again.
+   * Another try starts with a line of plan, and writes one of these files. Left free, a small model rewrites the tests,
+   * or writes the same code again.
    */
-  redo: readonly string[];
+  retry: { label: string; paths: readonly string[] } | undefined;
 }
 
 /**
  * A GBNF grammar for a reply: files, one call that fits its tool's schema, or an answer.
  * The library's own grammars would have the model write every optional argument.
  */
-export function replyGrammar(tools: readonly ToolSpec[], { mayAnswer, hasRead, redo }: Situation): string {
+export function replyGrammar(tools: readonly ToolSpec[], { mayAnswer, hasRead, retry }: Situation): string {
   const rules: string[] = [];
   const named = (body: string): string => `r${rules.push(`r${rules.length + 1} ::= ${body}`)}`;
 
@@ -70,10 +70,11 @@ export function replyGrammar(tools: readonly ToolSpec[], { mayAnswer, hasRead, r
     return named(starts.length > 0 ? `"{" (${starts.join(" | ")})? "}"` : '"{}"');
   }
 
-  const isRedo = redo.length > 0;
-  const known = [...new Set(redo)].map((path) => `${literal(path)} ${/md$/i.test(path) ? "long-block" : "any-block"}`);
-  const planned = String.raw`"${PLAN}" [^\n]{10,300} "\n" "\n"? "${FILE}" (${known.join(" | ")})`;
-  const files = isRedo ? planned : hasRead ? "file" : String.raw`file ("\n" "\n"? file)*`;
+  const known = [...new Set(retry?.paths)].map(
+    (path) => `${literal(path)} ${/md$/i.test(path) ? "long-block" : "any-block"}`,
+  );
+  const planned = String.raw`"${retry?.label}" [^\n]{10,300} "\n" "\n"? "${FILE}" (${known.join(" | ")})`;
+  const files = known.length > 0 ? planned : hasRead ? "file" : String.raw`file ("\n" "\n"? file)*`;
   const forms = tools.map((tool) =>
     takesFileBlocks(tool)
       ? String.raw`${files} "\n"? "\n"?`
