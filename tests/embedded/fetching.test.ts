@@ -1,4 +1,4 @@
-import { chmodSync, cpSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -31,7 +31,7 @@ describe("the weights", () => {
     const first = await p.run(["-m", "local", "-p", "Hi"], options);
     expect([first.code, first.stdout]).toEqual([0, "Hello.\n"]);
     expect(first.stderr).toMatch(
-      /^Fetching Qwen\S+ \(1 MB\) into .*\n(\[.*\n)*\[#{10}\] \d+ kB of \d+ kB.*\nLoading.*\n.*\n$/,
+      /^Fetching Qwen\S+ \(1 MB\) into .*\n(\[.*\n)*\[#{10}\] \d+ kB of \d+ kB.*\nLoading.*\n.*list.*\n.*list.*\n.*\n$/,
     );
     expect(hub.listings[0].url).toBe(`/api/models/${defaultModel().repo}/tree/main?recursive=true`);
     hub.close();
@@ -149,6 +149,8 @@ test("without a runtime beside the package, npm installs this platform's, once, 
   });
   chmodSync(join(p.home, "bin/npm"), 0o755);
   cpSync(join(REPO, "dist"), join(p.home, "package/dist"), { recursive: true });
+  mkdirSync(join(p.home, "package/node_modules"));
+  symlinkSync(join(REPO, "node_modules/@vscode"), join(p.home, "package/node_modules/@vscode"));
   const run = () =>
     p.sh(
       `PATH=~/bin:$PATH OPENAI_API_KEY=made-up node ~/package/dist/cli.js -m local/tiny.gguf -p Hi 2>&1 || echo "exit $?"`,
@@ -158,7 +160,7 @@ test("without a runtime beside the package, npm installs this platform's, once, 
   );
   p.writeHome({ online: "" });
   expect(run()).toContain("Hello.");
-  expect(run()).toMatch(/^Loading tiny.gguf\nHello/);
+  expect(run()).toMatch(/^Loading tiny.gguf\n.*Hello/s);
   const log = readFileSync(join(p.home, "npm.log"), "utf8").trim().split("\n");
   expect(log).toHaveLength(2);
   const version = JSON.parse(readFileSync(join(REPO, "package.json"), "utf8")).devDependencies["node-llama-cpp"];

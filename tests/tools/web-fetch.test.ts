@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
-import { hostOf, isPrivateHost } from "../../src/features/web/fetch-page.ts";
+import { hostOf, isPrivateHost } from "../../src/host/address.ts";
 import { call, together } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { project } from "../support/project.ts";
