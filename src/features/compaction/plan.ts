@@ -64,14 +64,21 @@ export function planCompaction({ messages, pinned, free, folder, everything }: S
   const leastOf = (item: Item): Item => ({ ...item, tokens: item.tokens - freedBy(masksOf(item, 0)) });
 
   const start = everything ? items.length : recentStart(items, pinned, free);
-  // The newest reply itself may be too long to keep, as with a great deal of reasoning.
-  const upTo = sizeOf(items.slice(start).map(leastOf)) > free ? items.length : start;
+  const tokens = Math.round(Math.min(Math.max(free * SUMMARY, SUMMARY_TOKENS.least), SUMMARY_TOKENS.most));
+  const prompts = sizeOf(
+    items
+      .slice(0, start)
+      .filter(({ message }) => isVerbatim(message))
+      .map(leastOf),
+  );
+  const earlier = Math.min(prompts, free * EARLIER_PROMPTS) + Math.min(tokens, sizeOf(items.slice(0, start)));
+  // The newest reply may be too long to keep beside the earlier prompts and a summary, as with a great deal of reasoning.
+  const upTo = earlier + sizeOf(items.slice(start).map(leastOf)) > free ? items.length : start;
   const [old, recent] = [items.slice(0, upTo).map(leastOf), items.slice(upTo)];
 
   const verbatim = old.filter(({ message, index }) => pinned.includes(index) || isVerbatim(message));
   const lost = beyondRoom(verbatim, Math.max(free * EARLIER_PROMPTS, LEAST_PROMPT_TOKENS));
   const kept = old.filter((item) => item.index === todo[1] || (verbatim.includes(item) && !lost.includes(item)));
-  const tokens = Math.round(Math.min(Math.max(free * SUMMARY, SUMMARY_TOKENS.least), SUMMARY_TOKENS.most));
   const gain = sizeOf(old) - sizeOf(kept) - tokens;
   const summarises = everything || (sizeOf(old) + sizeOf(recent) > free * TARGET && gain > free * LEAST_GAIN);
 
