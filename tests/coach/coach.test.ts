@@ -112,7 +112,7 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
     expect(requests[0].prompts[0]).toMatch(/test_calc\.py.*return x \+ 2.*Fix calc\.py\.\s+Make the change now\.$/s);
     expect(requests[0].body.grammar).not.toContain("Answer:");
     expect(requests[1].prompts.at(-1)).toMatch(/15 != 10.*src\/calc.py is wrong/s);
-    expect(requests[1].body.grammar).toMatch(/^root ::= .*"Fix:".*\("src\/calc.py" any-block\)/);
+    expect(requests[1].body.grammar).toMatch(/^root ::= .*"File: " \("src\/calc.py" any-block\)/);
     expect(requests[2].body.grammar).toMatch(/^root ::= "Answer:"/);
     expect(result).toMatchObject({
       status: "done",

@@ -205,10 +205,16 @@ function adviceAfter(turn: readonly Message[]): { text: string; kind: string } {
   const added = patch.match(/^\+(?!\+\+ ).*\S/gm)?.length ?? 0;
   const lines = stringOf(objectOf(parseJson(call?.input ?? "")).content).match(/^.*\S/gm)?.length ?? Infinity;
   const wrong = `The tests are right, so the code in ${pathOf(call) || "the file"} is wrong.`;
-  if (added * 2 >= lines) return { text: `${wrong} Fix what this failure shows, with no comments.`, kind: "mend" };
-  const afresh =
-    "Discard it, and write it from scratch in the shortest and most standard way, with no comments. Keep the same function names and parameters.";
-  return { text: `${wrong} ${afresh}`, kind: "redo" };
+  const isFirst = !turn.some((message) => message.role === "user" && /^(mend|redo)$/.test(message.kind ?? ""));
+  if (isFirst && added * 2 >= lines) {
+    return { text: `${wrong} Change it to give exactly what the test expects, with no comments.`, kind: "mend" };
+  }
+  // Asked twice in the same words, it writes the same twice.
+  const way = isFirst
+    ? "the shortest and most standard way"
+    : "a clear and careful way, with plain loops and conditions";
+  const afresh = `Discard it, and write it from scratch in ${way}, with no comments.`;
+  return { text: `${wrong} ${afresh} Keep the same function names and parameters.`, kind: "redo" };
 }
 
 function isEdit({ name }: { name: string }): boolean {

@@ -1,7 +1,7 @@
 import type { Json } from "../../kernel/message.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
-import { ANSWER, CALL, FILE, takesFileBlocks } from "./prompt.ts";
+import { ANSWER, CALL, FILE, PLAN, takesFileBlocks } from "./prompt.ts";
 
 /**
  * A line of a file starts with fewer backticks than its fence, unless it belongs to a block inside that one. Markdown
@@ -33,10 +33,10 @@ export interface Situation {
   /** Then a reply changes one file. Left to go on, a small model rewrites others that it has not seen. */
   hasRead: boolean;
   /**
-   * Another try starts with a line of plan, and writes one of these files. Left free, a small model rewrites the tests,
-   * or writes the same code again.
+   * Another try writes one of these files, and one made afresh starts with a line of plan. Left free, a small model
+   * rewrites the tests, or writes the same code again.
    */
-  retry: { label: string; paths: readonly string[] } | undefined;
+  retry: { afresh: boolean; paths: readonly string[] } | undefined;
 }
 
 /**
@@ -73,7 +73,8 @@ export function replyGrammar(tools: readonly ToolSpec[], { mayAnswer, hasRead, r
   const known = [...new Set(retry?.paths)].map(
     (path) => `${literal(path)} ${/md$/i.test(path) ? "long-block" : "any-block"}`,
   );
-  const planned = String.raw`"${retry?.label}" [^\n]{10,300} "\n" "\n"? "${FILE}" (${known.join(" | ")})`;
+  const plan = retry?.afresh ? String.raw`"${PLAN}" [^\n]{10,300} "\n" "\n"? ` : "";
+  const planned = `${plan}"${FILE}" (${known.join(" | ")})`;
   const files = known.length > 0 ? planned : hasRead ? "file" : String.raw`file ("\n" "\n"? file)*`;
   const forms = tools.map((tool) =>
     takesFileBlocks(tool)

@@ -12,14 +12,12 @@ import type { ModelDelta, ModelRequest, ModelStream } from "../../kernel/model.t
 import { finish } from "../protocol/draft.ts";
 import type { Speaker } from "../wire.ts";
 import { replyGrammar, type Situation } from "./grammar.ts";
-import { asText, instructionsFor, PLAN, pathOf } from "./prompt.ts";
+import { asText, instructionsFor, pathOf } from "./prompt.ts";
 import { partsOf, progressOf } from "./read.ts";
 import { isStuck } from "./stuck.ts";
 
 /** With no randomness, a model that has failed twice goes on writing the same. */
 const RETRY_TEMPERATURE = 0.6;
-/** What a reply starts with, by the kind of the message that asks for another try. */
-const PLAN_LABELS: Readonly<Record<string, string>> = { redo: PLAN, mend: "Fix:" };
 
 /**
  * The text protocol: one request with tools, put to a model that takes and gives only text. A grammar holds the reply
@@ -37,11 +35,11 @@ export async function askInText(
   const calls = turn.flatMap(callsIn);
   const last = turn.findLast((one) => one.role === "user" || isOwnReply(one));
   const told = last?.role === "user" ? last.kind : undefined;
-  const label = PLAN_LABELS[told ?? ""];
+  const isRetry = told === "redo" || told === "mend";
   const situation: Situation = {
-    mayAnswer: told !== "act" && !label,
+    mayAnswer: told !== "act" && !isRetry,
     hasRead: calls.some(({ name }) => name === "read_file"),
-    retry: label ? { label, paths: calls.filter(isOnFile).map(pathOf) } : undefined,
+    retry: isRetry ? { afresh: told === "redo", paths: calls.filter(isOnFile).map(pathOf) } : undefined,
   };
   const sampling = {
     temperature: failuresIn(turn) > 1 ? RETRY_TEMPERATURE : 0,
