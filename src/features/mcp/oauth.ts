@@ -1,8 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { on, once } from "node:events";
 import { rmSync } from "node:fs";
-import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import {
   type AuthOptions,
@@ -20,11 +17,11 @@ import {
 import { makePrivateFolder, orNothing, PRIVATE_FILE, readTypedFile, writeAtomic } from "../../host/files.ts";
 import { withLock } from "../../host/lock.ts";
 import type { Paths } from "../../host/paths.ts";
+import { codeIn, withRedirect } from "../../host/redirect.ts";
 import type { RemoteConfig, Variables } from "./config.ts";
 
 const FORMAT = 1;
 const REQUEST_TIMEOUT_MS = 20_000;
-const LOGIN_MINUTES = 5;
 /** The library tells grants apart by whether there is such an address. A refresh never uses it. */
 const UNUSED_REDIRECT = "http://127.0.0.1/callback";
 
@@ -83,26 +80,22 @@ export class Credentials implements AuthProvider {
 
   /** `visit` gets the address at which the user must log in. The stored login stays until the new one has worked. */
   async logIn(visit: (url: string) => void, signal?: AbortSignal): Promise<void> {
-    const listener = createServer();
-    await once(listener.listen(Number(this.#config.oauth.callbackPort ?? 0), "127.0.0.1"), "listening");
-    try {
+    await withRedirect(Number(this.#config.oauth.callbackPort ?? 0), "/callback", async (redirect) => {
       // The client is registered afresh, since its redirect address has a new port.
       const { scope, resourceMetadataUrl, tokens } = this.#read();
       const login: Login = { scope: scope && computeScopeUnion(tokens?.scope, scope), resourceMetadataUrl };
-      const redirectUrl = `http://127.0.0.1:${(listener.address() as AddressInfo).port}/callback`;
-      const provider = this.#provider(login, redirectUrl, (url) => {
+      const provider = this.#provider(login, redirect.url, (url) => {
         if (!/^https?:$/.test(url.protocol)) throw new Error("Its login page is not an http(s) address.");
         visit(url.href);
       });
       const state = randomUUID();
       provider.state = () => state;
       await auth(provider, this.#options(login, signal));
-      await auth(provider, { ...this.#options(login, signal), ...(await awaitRedirect(listener, state, signal)) });
+      const query = await redirect.arrival(state, signal);
+      const answer = { authorizationCode: codeIn(query), iss: query.get("iss") ?? undefined };
+      await auth(provider, { ...this.#options(login, signal), ...answer });
       await this.#update(() => login);
-    } finally {
-      listener.close();
-      listener.closeAllConnections();
-    }
+    });
   }
 
   /** False if there was no login. */
@@ -184,28 +177,4 @@ function withChallenge(login: Login, { scope, resourceMetadataUrl }: Challenge):
     scope: computeScopeUnion(login.scope, scope),
     resourceMetadataUrl: resourceMetadataUrl?.href ?? login.resourceMetadataUrl,
   };
-}
-
-/** Waits for the browser to come back from a login. A request without our `state` changes nothing. */
-async function awaitRedirect(listener: Server, state: string, signal?: AbortSignal): Promise<Partial<AuthOptions>> {
-  const late = AbortSignal.timeout(LOGIN_MINUTES * 60_000);
-  const requests = on(listener, "request", { signal: AbortSignal.any(signal ? [late, signal] : [late]) });
-  try {
-    for await (const [request, response] of requests) {
-      const query = new URLSearchParams(/^\/callback\?(.*)/.exec(request.url)?.[1]);
-      const reply = (status: number, text: string): void =>
-        response.writeHead(status, { "content-type": "text/plain; charset=utf-8", connection: "close" }).end(text);
-      if (query.get("state") !== state) {
-        reply(400, "This is not the login that ZenCode is waiting for.");
-        continue;
-      }
-      const code = query.get("code");
-      reply(200, code ? "You can close this tab and go back to ZenCode." : "The login was refused.");
-      if (code) return { authorizationCode: code, iss: query.get("iss") ?? undefined };
-      throw new Error(`The login was refused: ${query.get("error_description") ?? query.get("error") ?? "no code"}`);
-    }
-  } catch (error) {
-    if (!late.aborted) throw error;
-  }
-  throw new Error(`Nobody logged in within ${LOGIN_MINUTES} minutes.`);
 }
