@@ -14,6 +14,7 @@ import { endsOf, modulePath, modules, newStage, put, type Stage } from "./suppor
 const STEPS = 2000;
 const FILES = 100_000;
 const AGENTS = 200;
+const SNAPSHOT_RUNS = 15;
 const LINE = "A synthetic line of a very long log, with nothing much in it.\n";
 
 const step = (name: string, input: object, ...expect: string[]): Step => ({ call: { name, input }, expect });
@@ -61,6 +62,34 @@ const repository: Case = () => {
       const completion = await answerMs(terminal, `@${last}`, `${last}.ts`);
       return { ...figures, "100,000 files: prompt, ms": promptMs, "100,000 files: first @ completion, ms": completion };
     });
+  };
+};
+
+/** What the snapshot adds to the time until the first request, as the difference between medians of runs in turn. */
+const snapshot: Case = () => {
+  const flat = Array.from({ length: FILES / 2 }, (_, at) => [`file${at}.txt`, ""] as const);
+  const stages = {
+    "100 files": newStage(modules(100, 200)),
+    "50,000 files": newStage(modules(FILES / 2, 200)),
+    "50,000 files in one folder": newStage(flat),
+  };
+  return async (agent) => {
+    const figures: Figures = {};
+    for (const [title, stage] of Object.entries(stages)) {
+      const times = { on: [] as number[], off: [] as number[] };
+      for (let round = 0; round < 2 * SNAPSHOT_RUNS; round++) {
+        const isOn = round % 2 === 0;
+        put(stage.home, [[".config/zencode/config.jsonc", JSON.stringify({ features: { snapshot: isOn } })]]);
+        let isSent = false;
+        const onRequest = (_: unknown, bytes: Buffer): void => {
+          isSent = bytes.includes("<workspace_at_start>");
+        };
+        times[isOn ? "on" : "off"].push((await turn(agent, stage, [], { onRequest })).firstRequestMs);
+        insist(isSent === isOn, `The snapshot was ${isSent ? "sent" : "not sent"}.`);
+      }
+      figures[`snapshot of ${title}: added ms`] = median(times.on) - median(times.off);
+    }
+    return figures;
   };
 };
 
@@ -126,4 +155,4 @@ const crowd: Case = () => async (agent) => {
   return figures;
 };
 
-await runCases({ steps, repository, file, output, paste, crowd });
+await runCases({ steps, repository, snapshot, file, output, paste, crowd });

@@ -17,6 +17,7 @@ export const FEATURES: Readonly<Record<string, () => Promise<{ default: Feature 
   mcp: () => import("./mcp/index.ts"),
   diagnostics: () => import("./diagnostics/index.ts"),
   undo: () => import("./undo/index.ts"),
+  snapshot: () => import("./snapshot/index.ts"),
   compaction: () => import("./compaction/index.ts"),
   modes: () => import("./modes/index.ts"),
   retry: () => import("./retry/index.ts"),

@@ -10,6 +10,7 @@ import {
   fsyncSync,
   lstatSync,
   mkdirSync,
+  opendirSync,
   openSync,
   readdirSync,
   readFileSync,
@@ -95,6 +96,19 @@ export function isFolder(path: string): boolean {
 
 export function entriesOf(folder: string): Dirent[] {
   return orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+}
+
+/** Some of a folder's entries, in a time that does not grow with the folder. */
+export function firstEntriesOf(folder: string, most: number): Dirent[] {
+  const entries: Dirent[] = [];
+  const opened = orNothing(() => opendirSync(folder));
+  while (entries.length < most) {
+    const entry = orNothing(() => opened?.readSync());
+    if (!entry) break;
+    entries.push(entry);
+  }
+  opened?.closeSync();
+  return entries;
 }
 
 /** Empty for anything but a small regular file, since reading a FIFO would never end. */

@@ -129,7 +129,7 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
     expect(await picked()).toBe("read_file");
     await press("ArrowLeft", "ArrowLeft");
     expect(await row("Step 1").getAttribute("aria-expanded")).toBe("false");
-    expect(await row("b.txt").count()).toBe(0);
+    expect(await row("read b.txt").count()).toBe(0);
     await press("Home", "ArrowLeft");
     expect(await page.getByRole("treeitem").count()).toBe(1);
 

@@ -23,6 +23,8 @@ const VENDORS = {
 export type Vendor = keyof typeof VENDORS;
 export const MADE_UP_KEY = "made-up-key-for-tests";
 
+const SNAPSHOT = /\n*<workspace_at_start>\n.*?\n<\/workspace_at_start>/gs;
+
 export type ScriptedCall = { name: string; args: unknown; id?: string };
 
 /** A string is a plain answer. A call's `args` are sent as they are when they are a string. */
@@ -52,6 +54,8 @@ export type SeenRequest = {
   history: ReturnType<typeof JSON.parse>[];
   system: string;
   toolNames: string[];
+  /** What it was told of the workspace, which is left out of `prompts`. */
+  snapshot: string;
   /** The text of each user message and each tool result, in order. */
   prompts: string[];
   results: string[];
@@ -93,6 +97,8 @@ export async function startModel(script: Script, { strict = true, pages = {} } =
     const wire = PROTOCOLS[protocol];
     const model = body.model ?? /models\/(.*):/.exec(path)?.[1];
     const request = { index: requests.length, protocol, model, path, headers, raw, body, ...wire.read(body) };
+    request.snapshot = request.prompts.join("\n").match(SNAPSHOT)?.join("").trim() ?? "";
+    request.prompts = request.prompts.map((text) => text.replace(SNAPSHOT, "")).filter(Boolean);
     try {
       if (strict) checkUnicode(body);
       if (strict) wire.check(request);

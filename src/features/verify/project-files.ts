@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { entriesOf, realOrSame, smallText, statsOf } from "../../host/files.ts";
+import { entriesOf, firstEntriesOf, realOrSame, smallText, statsOf } from "../../host/files.ts";
 import { isCache } from "../../host/generated.ts";
 import { objectOf, parseJson, stringOf } from "../../util/json.ts";
 
@@ -41,7 +41,7 @@ export function detectCheck(workspace: string): string | undefined {
 
   const namesPytest = ["pyproject.toml", "setup.cfg", "tox.ini"].some((name) => /\bpytest\b/.test(read(name)));
   const hasPythonTests = ["", "tests", "test"]
-    .flatMap((folder) => entriesOf(join(workspace, folder)))
+    .flatMap((folder) => firstEntriesOf(join(workspace, folder), 1000))
     .some(({ name }) => /^test_.*\.py$|_test\.py$/.test(name));
   const target = /^(test|check)\s*:(?!=)/m.exec(MAKEFILES.map(read).find(Boolean) ?? "")?.[1];
   if (namesPytest || has("pytest.ini", "conftest.py") || (hasPythonTests && !target)) {
