@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import type { SandboxStatus } from "../host/sandbox/sandbox.ts";
 import type { Mode } from "../kernel/approval.ts";
 import type { Journal, UndoReport } from "../kernel/change.ts";
 import { composeTurn } from "../kernel/compose.ts";
@@ -8,6 +9,7 @@ import { type FeatureHost, serviceOf } from "../kernel/feature.ts";
 import { userLoop } from "../kernel/loop.ts";
 import { type Message, type Result, type Usage, userMessage } from "../kernel/message.ts";
 import type { ContextUse, TurnInfo, TurnResult } from "../kernel/outcome.ts";
+import type { Attachment } from "../kernel/seam.ts";
 import type { Session } from "../kernel/session/session.ts";
 import { contextUse } from "../kernel/tokens.ts";
 import { commandsOf } from "../kernel/turn.ts";
@@ -36,7 +38,8 @@ interface RewindOptions {
 
 /** What ZenCode's own front ends can do beyond the published `Agent`. */
 export interface FullAgent extends Agent {
-  steer(text: string, attachments?: readonly string[]): Promise<boolean>;
+  /** `signal` withdraws the message, if the turn has not read it yet. */
+  steer(text: string, attachments?: readonly Attachment[], signal?: AbortSignal): Promise<boolean>;
   status(): AgentStatus;
   /** The conversation as the model now has it. */
   messages(): readonly Message[];
@@ -50,6 +53,7 @@ export interface FullAgent extends Agent {
   /** Lets the features put their questions after a turn. `signal` withdraws them. */
   offer(result: TurnResult, ui: Ui, signal: AbortSignal): Promise<void>;
   files(signal: AbortSignal): Promise<string[]>;
+  sandbox(): Promise<SandboxStatus>;
 }
 
 export async function openAgent(options: AgentOptions, harness: Harness = {}): Promise<FullAgent> {
@@ -92,11 +96,11 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
       checkSendOptions(sendOptions);
       return inbox.send({ text, attachments: sendOptions.attachments ?? [] }, sendOptions.signal);
     },
-    steer(text, attachments = []) {
+    steer(text, attachments = [], withdrawn) {
       // What a feature must judge is sent as a turn of its own.
       if (!text.trim() || parts.some((part) => part.judgesPrompts)) return Promise.resolve(false);
-      if (attachments.length === 0) return inbox.steer(userMessage("person", text));
-      return inbox.steer((signal) => host.expand({ text, attachments }, signal));
+      if (attachments.length === 0) return inbox.steer(userMessage("person", text), withdrawn);
+      return inbox.steer((signal) => host.expand({ text, attachments }, signal), withdrawn);
     },
     entries: () => session.entries(),
     configure,
@@ -124,6 +128,7 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
     async offer(result, ui, signal) {
       for (const part of parts) await part.offer?.(result, ui, signal);
     },
+    sandbox: host.shell.sandbox,
     async files(signal) {
       const { filesUnder } = await import("../host/walk.ts");
       return (await filesUnder(host.paths, host.workspace, signal)).files;

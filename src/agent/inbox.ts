@@ -70,12 +70,19 @@ export class Inbox implements AsyncIterable<Sent> {
   }
 
   /** A message that has to be prepared takes its place in line at once, so it can reach no later turn. */
-  steer(message: UserMessage | ((signal: AbortSignal) => Promise<UserMessage>)): Promise<boolean> {
+  steer(
+    message: UserMessage | ((signal: AbortSignal) => Promise<UserMessage>),
+    withdrawn?: AbortSignal,
+  ): Promise<boolean> {
     const [running] = this.#unfinished;
     if (!running) return Promise.resolve(false);
     return new Promise((settle) => {
       const typed: Typed = { settle };
       this.#typed.push(typed);
+      withdrawn?.addEventListener("abort", () => {
+        this.#typed = this.#typed.filter((other) => other !== typed);
+        settle(false);
+      });
       if (typeof message !== "function") typed.message = message;
       else
         message(running.signal).then(

@@ -1,3 +1,4 @@
+import { orNothing } from "../host/files.ts";
 import { maskRecord } from "../host/mask.ts";
 import type { Paths } from "../host/paths.ts";
 import { openShell, type Shell } from "../host/shell.ts";
@@ -8,6 +9,7 @@ import { fromCustomTool } from "../kernel/custom-tool.ts";
 import type { AgentEvent, Progress } from "../kernel/event.ts";
 import { type Environment, type FeatureParts, type LoopSpec, serviceOf, turnedOff } from "../kernel/feature.ts";
 import type { Model } from "../kernel/model.ts";
+import { updateDetails } from "../kernel/session/details.ts";
 import { openSession } from "../kernel/session/session.ts";
 import { type ModelChoice, resolveModel } from "../models/resolve.ts";
 import { openPolicy, type Policy } from "../permissions/policy.ts";
@@ -52,13 +54,17 @@ export async function openWithFeatures(
   const modelContext = { paths, settings, keys, emit };
   const { baseUrl, contextWindow, thinking } = settings;
   let choice: Choice = { model: settings.model, baseUrl, contextWindow, thinking, apiKey: options.apiKey };
+  let givenUrl = options.baseUrl;
   let currentModel = await openModel(modelContext, choice);
   const model = (): Model => currentModel;
   let currentMode: Mode = settings.mode ?? "auto";
   const mode = (): Mode => currentMode;
 
   const session = await openSession(paths, options.session ?? {}, {
-    onEntry: onEvent,
+    onEntry(entry) {
+      if (entry.type === "turn_start") noteModel();
+      onEvent(entry);
+    },
     onNotice: warn,
     secrets: keys.values,
   });
@@ -79,6 +85,12 @@ export async function openWithFeatures(
     session.close();
   }
 
+  /** For a later `--continue`. An address from settings is left out, so that it needs their trust each time. */
+  function noteModel(): void {
+    const details = { model: choice.model ?? model().id, baseUrl: choice.baseUrl === givenUrl ? givenUrl : undefined };
+    orNothing(() => updateDetails(paths.projectDir, session.id, details));
+  }
+
   async function configure(changes: Reconfiguration): Promise<void> {
     checkAgentOptions(changes);
     const { mode: newMode, ...modelChanges } = overridesFrom(changes);
@@ -87,6 +99,8 @@ export async function openWithFeatures(
       const next = choiceAfter(choice, previous, { ...modelChanges, apiKey: changes.apiKey });
       currentModel = await openModel(modelContext, next); // if the new choice cannot be used, the old one stays
       choice = next;
+      givenUrl = changes.baseUrl ?? givenUrl;
+      if (session.turn() > 0) noteModel();
       await previous.close?.();
     }
     currentMode = newMode ?? currentMode;

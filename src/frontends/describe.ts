@@ -11,7 +11,8 @@ import { firstFew, plural, table } from "../util/words.ts";
 const WIDTH = 160;
 const FILES_NAMED = 6;
 const CHECK_LINES = 12;
-const FIRST_FAILURE = /^\s*(not ok|✖|(--- )?FAIL|ERROR)|\b(FAILED|error)\b|^\w*Error\b/;
+/** A line of output that tells of an error. */
+export const FAILURE = /^\s*(not ok|✖|(--- )?FAIL|ERROR)|\b(FAILED|error)\b|^\w*Error\b/;
 
 /** An event as a line for a person, or undefined if it needs none. Replies are left to the front end. */
 export function describeEvent(event: AgentEvent): string | undefined {
@@ -53,7 +54,7 @@ export function describeCheck({ command, passed, output, failedBefore }: CheckRe
 /** A few lines of a failed check, from its first failure on: the end of a long report is only its totals. */
 function failureLines(output: string): string[] {
   const lines = output.split("\n").filter((line) => line.trim());
-  const first = lines.findIndex((line) => FIRST_FAILURE.test(line));
+  const first = lines.findIndex((line) => FAILURE.test(line));
   if (first < 0 || first >= lines.length - CHECK_LINES) return lines.slice(-CHECK_LINES);
   return [...lines.slice(first, first + CHECK_LINES - 2), "…", ...lines.slice(-1)];
 }

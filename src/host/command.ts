@@ -106,6 +106,11 @@ export class Command implements JobInfo {
     return this.running ? null : this.shellStatus;
   }
 
+  /** The file with all that the next read will give only the ends of. */
+  get outputFile(): string | undefined {
+    return this.#unread.path;
+  }
+
   /** The output since the last read. */
   read(): string {
     const text = this.#unread.text();

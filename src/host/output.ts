@@ -50,6 +50,11 @@ export class Capture {
     if (this.#tail.length > 2 * this.#limit) this.#tail = this.#tail.slice(-this.#limit);
   }
 
+  /** Where text that was too long is kept. */
+  get path(): string | undefined {
+    return this.#file?.path;
+  }
+
   text(): string {
     if (this.#length <= this.#limit) return this.#head;
     const where = this.#spill().describe();
@@ -85,13 +90,13 @@ function endOf(text: string, length: number): string {
 /** A full disk must not cost the model the head and tail too, so a failure is only described. */
 class SpillFile {
   readonly #folder: string;
-  readonly #path: string;
+  readonly path: string;
   #bytes = 0;
   #failure: string | undefined;
 
   constructor(folder: string) {
     this.#folder = folder;
-    this.#path = join(folder, `${randomUUID().slice(0, 8)}.txt`);
+    this.path = join(folder, `${randomUUID().slice(0, 8)}.txt`);
   }
 
   append(text: string): void {
@@ -101,7 +106,7 @@ class SpillFile {
       const bytes = Buffer.from(text);
       let end = Math.min(bytes.length, FILE_BYTES - this.#bytes);
       while (((bytes[end] ?? 0) & 0xc0) === 0x80) end--; // back to the start of a character
-      appendFileSync(this.#path, bytes.subarray(0, end), { mode: PRIVATE_FILE });
+      appendFileSync(this.path, bytes.subarray(0, end), { mode: PRIVATE_FILE });
       this.#bytes += bytes.length;
     } catch (error) {
       this.#failure = messageOf(error);
@@ -110,7 +115,7 @@ class SpillFile {
 
   describe(): string {
     if (this.#failure) return `It could not be saved: ${this.#failure}`;
-    return `${this.#bytes > FILE_BYTES ? `The first ${FILE_MB} MB are` : "The whole output is"} in ${this.#path}`;
+    return `${this.#bytes > FILE_BYTES ? `The first ${FILE_MB} MB are` : "The whole output is"} in ${this.path}`;
   }
 }
 

@@ -80,6 +80,8 @@ export interface CommandResult {
   exitCode: number | null;
   /** Stdout and stderr in order, with keys masked, and cut to the limit. */
   output: string;
+  /** Has all of an output that was cut. */
+  outputFile?: string;
   /** What the sandbox took back, a sentence for each path. */
   reverted: readonly string[];
   /** What it left running. */
@@ -191,6 +193,7 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
       return {
         ending: exited ? "exited" : signal?.aborted ? "aborted" : "timeout",
         exitCode: exited ? command.shellStatus : null,
+        outputFile: command.outputFile,
         output: command.read(),
         reverted: command.reverted.splice(0),
         job: command.running ? keep(command) : undefined,

@@ -54,7 +54,8 @@ export type Fault = "unknown_tool" | "bad_arguments" | "cut_off" | "failed";
 export type Display =
   /** `warning` is about what the edit caused, such as new errors. */
   | { type: "diff"; path: string; patch: string; warning?: string }
-  | { type: "command"; command: string; exitCode?: number | null }
+  /** `outputFile` has the whole output, if the result has only its two ends. */
+  | { type: "command"; command: string; exitCode?: number | null; outputFile?: string }
   | { type: "summary"; text: string }
   | { type: "todo"; items: readonly TodoItem[] };
 

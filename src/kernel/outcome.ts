@@ -35,7 +35,7 @@ export type TurnResult = {
   error?: string;
 };
 
-/** `title` is the start of the first prompt, and `updatedAt` is an ISO time. */
+/** `title` is the session's name, or else the start of its first prompt, and `updatedAt` is an ISO time. */
 export type SessionInfo = { id: string; title: string; updatedAt: string; turns: number };
 
 /** A turn that the conversation can be rewound to the start of. */

@@ -2,6 +2,7 @@
 
 import { type ParseArgsConfig, parseArgs } from "node:util";
 import { ConfigError, codeOf, messageOf } from "./errors.ts";
+import { didYouMean } from "./words.ts";
 
 export interface Flag {
   short?: string;
@@ -45,7 +46,8 @@ export function parseFlags<F extends Flags>(args: readonly string[], flags: F, a
   } catch (error) {
     const unknown = codeOf(error) === "ERR_PARSE_ARGS_UNKNOWN_OPTION";
     const cause = unknown ? messageOf(error).replace(/\. .*/s, "") : messageOf(error).replace(/\.$/, "");
-    throw new ConfigError(`${cause}. ${advice}`);
+    const typed = unknown && /'--([^'=]+)/.exec(cause)?.[1];
+    throw new ConfigError(`${cause}.${typed ? didYouMean("--", typed, Object.keys(flags)) : ""} ${advice}`);
   }
   for (const [name, { choices, parse }] of Object.entries(flags)) {
     const given = parsed.values[name];

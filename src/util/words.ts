@@ -35,3 +35,30 @@ export function table(rows: readonly (readonly string[])[]): string {
   const lines = rows.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  "));
   return lines.map((line) => line.trimEnd()).join("\n");
 }
+
+/** The name that is fewest slips of the finger from what was typed, if one is within `most`. */
+export function likelyMeant(
+  typed: string,
+  names: readonly string[],
+  most = typed.length > 5 ? 2 : 1,
+): string | undefined {
+  for (let slips = 0; slips <= most; slips++) {
+    const meant = names.find((name) => isWithin(typed.toLowerCase(), name.toLowerCase(), slips));
+    if (meant) return meant;
+  }
+  return undefined;
+}
+
+/** A slip adds, drops or changes a letter, or swaps two. */
+function isWithin(a: string, b: string, slips: number): boolean {
+  if (a === b || slips === 0) return a === b;
+  if (a[0] === b[0]) return isWithin(a.slice(1), b.slice(1), slips);
+  const restFits = (fromA: number, fromB: number): boolean => isWithin(a.slice(fromA), b.slice(fromB), slips - 1);
+  return restFits(1, 0) || restFits(0, 1) || restFits(1, 1) || (a[0] === b[1] && a[1] === b[0] && restFits(2, 2));
+}
+
+/** A sentence to follow "there is no such thing", with a space before it. Empty if no name comes near. */
+export function didYouMean(mark: string, typed: string, names: readonly string[]): string {
+  const meant = likelyMeant(typed, names) ?? names.find((name) => typed.length > 2 && name.startsWith(typed));
+  return meant ? ` Did you mean ${mark}${meant}?` : "";
+}

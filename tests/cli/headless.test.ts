@@ -84,7 +84,7 @@ test("a refused request exits 1 with the cause", async () => {
 
 test.each([
   [["--nope"], "Unknown option '--nope'"],
-  [["-p", "x", "-r"], "argument missing. See"],
+  [["-p", "x", "-m"], "argument missing. See"],
   [["-p"], "There is no prompt"],
   [["-p", "x", "--mode", "fast"], "--mode must be one of"],
   [["-p", "x", "--max-steps", "1.5"], "--max-steps must be a whole number"],

@@ -141,6 +141,13 @@ test("file names outrank folders and scattered letters, among 100,000 paths", ()
   expect(fileChoices("@cart", [...noise, ...wanted.toReversed()]).map(({ label }) => label)).toEqual(wanted);
 });
 
+test("source outranks its tests and its docs, unless only they match", () => {
+  const wanted = ["src/inspect.ts", "inspect.test.ts", "src/inspect/page.ts", "inspect.md", "src/in/spec/t.ts"];
+  const paths = [...wanted.toReversed(), "README.md", "src/read/me.ts"];
+  expect(fileChoices("@inspect", paths).map(({ label }) => label)).toEqual(wanted);
+  expect(fileChoices("@readme", paths)[0].label).toBe("README.md");
+});
+
 test("the transcript's heap levels off over 2,000 outputs of 50 KB", () => {
   setFlagsFromString("--expose-gc");
   const collect = runInNewContext("gc");

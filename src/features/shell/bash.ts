@@ -48,7 +48,7 @@ export function bashTool(
     const seconds = secondsOf(input.timeout_s, DEFAULT_SECONDS);
     const { signal, progress } = live;
     const options = { sandbox, signal, progress, limit: limit(), timeoutMs: seconds * 1000, keepChildren: true };
-    const { ending, exitCode, output, reverted, job } = await shell.run(command, options);
+    const { ending, exitCode, output, outputFile, reverted, job } = await shell.run(command, options);
     const failed = exitCode !== 0 || reverted.length > 0;
     const endings = {
       exited: exitText(exitCode),
@@ -62,7 +62,7 @@ export function bashTool(
       ...(await confiner.notes(command, sandbox, output, failed)),
     ]);
     const status = ending === "aborted" ? "aborted" : failed ? "error" : "ok";
-    return { content, status, display: { type: "command", command, exitCode } };
+    return { content, status, display: { type: "command", command, exitCode, outputFile } };
   }
 
   return {

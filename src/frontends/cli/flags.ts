@@ -18,6 +18,10 @@ export const MODEL_FLAGS = {
   thinking: { value: "LEVEL", choices: THINKING_LEVELS, help: "how hard the model thinks" },
 } as const satisfies Flags;
 
+const PROMPT_FLAGS = {
+  "append-system-prompt": { value: "TEXT", help: "add to the system prompt" },
+} as const satisfies Flags;
+
 const PERMISSION_FLAGS = {
   ...FOLDER_FLAGS,
   mode: { value: "MODE", choices: MODES, help: "how much it may do unasked, by default auto" },
@@ -29,7 +33,7 @@ const PERMISSION_FLAGS = {
 
 const SESSION_FLAGS = {
   continue: { short: "c", help: "go on with this folder's latest session" },
-  resume: { short: "r", value: "ID", help: "go on with that session" },
+  resume: { short: "r", value: "ID", help: "go on with that session, by id or name; alone, pick one" },
   fork: { help: "go on in a copy of it" },
 } as const satisfies Flags;
 
@@ -55,14 +59,14 @@ const OUTPUT_FLAGS = {
 
 /** As `zencode --help` lists them. */
 export const FLAG_GROUPS: Readonly<Record<string, Flags>> = {
-  Model: MODEL_FLAGS,
+  Model: { ...MODEL_FLAGS, ...PROMPT_FLAGS },
   Permissions: PERMISSION_FLAGS,
   Sessions: SESSION_FLAGS,
   "Checks and limits": LIMIT_FLAGS,
   Output: OUTPUT_FLAGS,
 };
 
-export const AGENT_FLAGS = { ...MODEL_FLAGS, ...PERMISSION_FLAGS, ...LIMIT_FLAGS };
+export const AGENT_FLAGS = { ...MODEL_FLAGS, ...PROMPT_FLAGS, ...PERMISSION_FLAGS, ...LIMIT_FLAGS };
 export const MAIN_FLAGS = { ...AGENT_FLAGS, ...SESSION_FLAGS, ...OUTPUT_FLAGS };
 
 /** The word that may name a command: the first that is neither a flag nor a flag's value. After `-p` it is a prompt. */
@@ -82,6 +86,7 @@ export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS & typeof SESS
     baseUrl: values["base-url"],
     contextWindow: values["context-window"],
     thinking: values.thinking,
+    instructions: values["append-system-prompt"],
     mode: values.mode,
     permissions: { allow: values.allow, deny: values.deny },
     session: { resume, fork: values.fork },

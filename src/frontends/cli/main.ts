@@ -4,6 +4,7 @@ import { ConfigError, messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { parseFlags } from "../../util/flags.ts";
+import { likelyMeant } from "../../util/words.ts";
 import { helpFor, openProgram, usageOf } from "./commands.ts";
 import { agentOptionsFrom, firstWordOf, MAIN_FLAGS } from "./flags.ts";
 
@@ -22,7 +23,7 @@ async function runCommand(args: readonly string[]): Promise<number | undefined> 
   if (!first) return undefined;
   const program = await openProgram();
   const command = Object.hasOwn(program.commands, first.value) && (await program.commands[first.value]?.load());
-  if (!command) return undefined;
+  if (!command) return args.length === 1 ? refuseTypo(first.value, Object.keys(program.commands)) : undefined;
   const name = first.value;
   const advice = `${command.flagHint ?? ""} See zencode ${name} --help.`.trimStart();
   const parsed = parseFlags(args.toSpliced(first.index, 1), { ...command.flags, help: MAIN_FLAGS.help }, advice);
@@ -35,28 +36,47 @@ async function runCommand(args: readonly string[]): Promise<number | undefined> 
   return command.run(parsed, program);
 }
 
+/** A lone word that is nearly a command would otherwise be sent as a prompt, and paid for. */
+function refuseTypo(word: string, commands: readonly string[]): undefined {
+  const meant = /^(resume|continue)$/.test(word) ? `--${word}` : likelyMeant(word, commands, 1);
+  if (!meant) return;
+  throw new ConfigError(
+    `There is no command "${word}". Did you mean zencode ${meant}? To send it as a prompt, use zencode -- ${word}.`,
+  );
+}
+
 async function runAgent(args: readonly string[]): Promise<number> {
   // Alone, these two words are far more often meant as commands than as prompts that cost money.
   const meant = args.length === 1 && /^(help|version)$/.test(args[0] ?? "") ? [`--${args[0]}`] : args;
-  const { values, positionals } = parseFlags(withPromptsLast(meant), MAIN_FLAGS, "See zencode --help.");
+  const { rest, picksSession } = withoutBareResume(withPromptsLast(meant));
+  const { values, positionals } = parseFlags(rest, MAIN_FLAGS, "See zencode --help.");
   if (values.version) return print(version);
   if (values.help) return print(helpFor((await openProgram()).commands));
-  const options = agentOptionsFrom(values);
+  let options = agentOptionsFrom(values);
+  if (options.session?.resume && !picksSession)
+    options = await (await import("../session-model.ts")).withSessionModel(options);
   if (values.trace) options.onEvent = (await import("../trace.ts")).tracer((line) => process.stderr.write(line));
   const prompt = positionals.join(" ").trim();
   const format = values["output-format"];
 
   if (values.plain && (values.print || format))
     throw new ConfigError("--plain cannot be used with -p or --output-format.");
-  if (!values.plain && (values.print || format || !isatty(0))) {
-    return (await import("../headless.ts")).runHeadless(options, prompt, format ?? "text");
-  }
-  if (values.plain || !isatty(1) || (process.env.TERM ?? "dumb") === "dumb") {
-    return (await import("../plain.ts")).runPlain(options, prompt);
-  }
+  const isHeadless = !values.plain && (values.print || format || !isatty(0));
+  const isPlain = values.plain || !isatty(1) || (process.env.TERM ?? "dumb") === "dumb";
+  if (picksSession && (isHeadless || isPlain))
+    throw new ConfigError("--resume needs a session's id or name here. zencode sessions lists them.");
+  if (isHeadless) return (await import("../headless.ts")).runHeadless(options, prompt, format ?? "text");
+  if (isPlain) return (await import("../plain.ts")).runPlain(options, prompt);
   if (values.trace && isatty(2))
     throw new ConfigError("--trace would write over this screen. Add 2> trace.log, or use --plain or -p.");
-  return (await import("../tui/index.ts")).runTui(options, prompt);
+  return (await import("../tui/index.ts")).runTui(options, prompt, picksSession);
+}
+
+/** With no id, `--resume` asks which session. The parser knows no flag whose value may be left out. */
+function withoutBareResume(args: readonly string[]): { rest: readonly string[]; picksSession: boolean } {
+  const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  const at = flags.findIndex((arg, index) => /^(-r|--resume)$/.test(arg) && (flags[index + 1] ?? "-").startsWith("-"));
+  return { rest: at < 0 ? args : args.toSpliced(at, 1), picksSession: at >= 0 };
 }
 
 /** A prompt such as "- fix the list" starts like a flag, but no flag has a space in its name. */

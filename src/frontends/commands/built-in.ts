@@ -2,9 +2,14 @@
 
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { version } from "../../../package.json";
+import { locate } from "../../host/paths.ts";
 import { MODES, type Mode } from "../../kernel/approval.ts";
 import type { ActionCommand } from "../../kernel/extension.ts";
+import { textOf } from "../../kernel/message.ts";
+import { readDetails, updateDetails } from "../../kernel/session/details.ts";
 import { describeReport } from "../../util/change-report.ts";
+import { escapeControls, oneLine } from "../../util/escape.ts";
 import { formatCost, formatShare, formatTokens, progressBar } from "../../util/figures.ts";
 import { oneOf } from "../../util/flags.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
@@ -18,6 +23,8 @@ export const MODE_MEANINGS: Readonly<Record<Mode, string>> = {
   auto: "works in the sandbox, and asks for anything more",
   yolo: "no sandbox and no questions",
 };
+
+const NAME_LENGTH = 80;
 
 const CONTEXT_PARTS = [
   ["system", "Instructions"],
@@ -42,6 +49,8 @@ export function builtInCommands(front: FrontEnd): ActionCommand[] {
       anytime: true,
       run: (name) => switchMode(front, name),
     },
+    { name: "status", summary: "Show the session, model and sandbox", anytime: true, run: () => showStatus(front) },
+    { name: "name", takes: "[name]", summary: "Name this session", anytime: true, run: (name) => rename(front, name) },
     { name: "context", summary: "Show what fills the context window", anytime: true, run: () => showContext(front) },
     { name: "cost", summary: "Show this session's tokens and cost", anytime: true, run: () => showCost(front) },
     {
@@ -55,8 +64,9 @@ export function builtInCommands(front: FrontEnd): ActionCommand[] {
   if (!front.quit) return everywhere;
   return [
     ...everywhere,
+    { name: "copy", summary: "Copy the last reply", anytime: true, run: () => copyReply(front) },
     { name: "rewind", summary: "Go back to before an earlier turn", run: () => rewind(front) },
-    { name: "resume", takes: "[id]", summary: "Go on with an earlier session", run: (id) => resume(front, id) },
+    { name: "resume", takes: "[id|name]", summary: "Go on with an earlier session", run: (id) => resume(front, id) },
     { name: "fork", summary: "Go on in a copy of this session", run: () => fork(front) },
     { name: "new", summary: "Start a new session", run: () => startNew(front) },
     { name: "quit", summary: "Leave ZenCode", anytime: true, run: front.quit },
@@ -70,6 +80,48 @@ async function switchMode({ handle, ui }: FrontEnd, name: string): Promise<void>
   if (!mode) return;
   await handle.configure({ mode });
   ui.say(`In ${mode} mode: ${MODE_MEANINGS[mode]}.`);
+}
+
+async function showStatus({ handle: { agent, options }, ui }: FrontEnd): Promise<void> {
+  const status = agent.status();
+  const { workspace, model, mode, contextWindow, costUsd } = status;
+  const { name } = readDetails(locate(options.cwd, options.env).projectDir, agent.sessionId);
+  const sandbox = await agent.sandbox();
+  const confinement = sandbox.available ? sandbox.name : `none. ${sandbox.reason} ${sandbox.fix}`;
+  const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(" · ");
+  ui.list([
+    ["Version", version],
+    ["Session", joined(name, agent.sessionId, plural(agent.turns().length, "turn"))],
+    ["Folder", workspace],
+    ["Model", joined(model, options.baseUrl)],
+    ["Mode", `${mode}: ${MODE_MEANINGS[mode]}`],
+    ["Sandbox", mode === "yolo" ? "off" : confinement],
+    ["Context", `${formatTokens(tokensInUse(status))} of ${formatTokens(contextWindow)} tokens`],
+    ["Cost", costUsd === null ? "unknown: the model has no price" : formatCost(costUsd)],
+  ]);
+}
+
+async function rename({ handle: { agent, options }, ui }: FrontEnd, typed: string): Promise<void> {
+  const given = typed || (ui.ask ? await ui.ask("A name for this session") : "");
+  if (given === undefined) return;
+  const name = oneLine(hideKeys(given.replace(/^(["'])(.*)\1$/, "$2")), NAME_LENGTH);
+  if (!name) throw new Error("Give a name, as in /name login bug.");
+  updateDetails(locate(options.cwd, options.env).projectDir, agent.sessionId, { name });
+  ui.say(`This session is now "${name}". /resume and --resume find it by that name.`);
+}
+
+async function copyReply({ handle: { agent, options }, ui }: FrontEnd): Promise<void> {
+  const reply = agent.messages().findLast((message) => message.role === "assistant" && textOf(message).trim());
+  if (!reply) return ui.say("There is no reply to copy yet.");
+  const text = escapeControls(textOf(reply)).trim();
+  const { copyText } = await import("../../host/clipboard.ts");
+  if (await copyText(locate(options.cwd, options.env), text)) return ui.say("Copied the last reply.");
+  // Over SSH, only the terminal can reach the user's clipboard. It does not say whether it did.
+  if (process.stdout.isTTY) process.stdout.write(`\x1b]52;c;${Buffer.from(text).toString("base64")}\x07`);
+  ui.say(
+    "No clipboard program took it, so the terminal was asked to copy it. If nothing pastes, install wl-clipboard or xclip, or allow OSC 52 in the terminal.",
+    "warning",
+  );
 }
 
 function showContext({ handle, ui }: FrontEnd): void {
@@ -145,7 +197,7 @@ async function resume(front: FrontEnd, typed: string): Promise<void> {
   await front.replay?.();
 }
 
-async function pickSession({ handle, ui }: FrontEnd): Promise<string | undefined> {
+export async function pickSession({ handle, ui }: FrontEnd): Promise<string | undefined> {
   const { listSessions } = await import("../../index.ts");
   const current = handle.isOpen && handle.agent.sessionId;
   const choices = (await listSessions(handle.options))
@@ -156,7 +208,7 @@ async function pickSession({ handle, ui }: FrontEnd): Promise<string | undefined
       value: id,
     }));
   if (choices.length > 0) return ui.pick("Resume a session", choices, { search: true });
-  ui.say("This folder has no other sessions.");
+  ui.say(`This folder has no ${current ? "other " : ""}sessions.`);
   return undefined;
 }
 

@@ -1,6 +1,7 @@
 import type { Command } from "../../kernel/extension.ts";
 import { checkArgument } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
+import { didYouMean } from "../../util/words.ts";
 import { builtInCommands } from "./built-in.ts";
 import type { FrontEnd } from "./ui.ts";
 
@@ -10,6 +11,7 @@ const TYPABLE = /^[^\s\p{C}]+$/u;
 const ALIASES = new Map([
   ["clear", "new"],
   ["exit", "quit"],
+  ["rename", "name"],
 ]);
 const SUMMARY_LENGTH = 60;
 
@@ -52,7 +54,10 @@ export class CommandTable {
     const argument = text.slice(head.length).trim();
     // `/tmp is full` may be a prompt. Only a front end with a draft to put it back in can afford to refuse it.
     if (!command && argument && !this.#front.editPrompt) return undefined;
-    if (!command) throw new Error(`There is no command /${name}. /help lists them.`);
+    if (!command) {
+      const names = [...this.all.map((known) => known.name), ...ALIASES.keys()];
+      throw new Error(`There is no command /${name}.${didYouMean("/", name, names)} /help lists them.`);
+    }
     checkArgument(`/${command.name}`, command.takes, argument);
     return "run" in command ? async (signal) => command.run(argument, this.#front.ui, signal) : undefined;
   }

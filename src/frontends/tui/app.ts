@@ -3,6 +3,7 @@ import type { AgentOptions } from "../../agent/api.ts";
 import { escapeControls, shellWord, spelledOut } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
 import type { AgentHandle } from "../agent-handle.ts";
+import { pickSession } from "../commands/built-in.ts";
 import type { FrontEnd } from "../commands/ui.ts";
 import { handleInput } from "./controls.ts";
 import { Conversation } from "./conversation.ts";
@@ -14,7 +15,7 @@ import { hasTerminal } from "./screen/terminal.ts";
 import { View } from "./view.ts";
 
 /** Wires the parts together, and resolves to the exit status when the user leaves. */
-export async function runApp(options: AgentOptions, firstPrompt: string): Promise<number> {
+export async function runApp(options: AgentOptions, firstPrompt: string, picksSession: boolean): Promise<number> {
   const editor = new Editor(new History(options), {
     commands: () => conversation.commands.all,
     // With no list, `@` completes nothing, and a path typed in full is still attached.
@@ -42,7 +43,7 @@ export async function runApp(options: AgentOptions, firstPrompt: string): Promis
 
   leaving.signal.addEventListener("abort", () => conversation.interrupt());
   const open = (signal: AbortSignal): Promise<void> =>
-    start(conversation.front, signal).catch((error) => leaving.abort(error));
+    start(conversation.front, picksSession, signal).catch((error) => leaving.abort(error));
   const started: Promise<void> = conversation.work(open, "Starting");
   if (firstPrompt) conversation.submit(firstPrompt);
   try {
@@ -58,11 +59,16 @@ export async function runApp(options: AgentOptions, firstPrompt: string): Promis
 }
 
 /** Opens the first agent, after asking whatever must be asked. */
-async function start(front: Required<FrontEnd>, signal: AbortSignal): Promise<void> {
-  if (!front.handle.options.trust) await offerTrust(front);
-  await front.handle
-    .open()
-    .catch(async (error) => (await import("../commands/model.ts")).firstRun(front, error, signal));
+async function start(front: Required<FrontEnd>, picksSession: boolean, signal: AbortSignal): Promise<void> {
+  const { handle } = front;
+  if (!handle.options.trust) await offerTrust(front);
+  if (picksSession) {
+    const resume = await pickSession(front);
+    if (!resume) return front.quit();
+    const { withSessionModel } = await import("../session-model.ts");
+    handle.options = await withSessionModel({ ...handle.options, session: { ...handle.options.session, resume } });
+  }
+  await handle.open().catch(async (error) => (await import("../commands/model.ts")).firstRun(front, error, signal));
   await front.replay();
 }
 
@@ -79,13 +85,10 @@ async function offerTrust({ handle, ui }: FrontEnd): Promise<void> {
   if (granted) trust.grant();
 }
 
-/** The command that opens this session again, with the same folder and model. */
+/** The command that opens this session again, in the same folder. The session knows its model. */
 function resumeCommand(handle: AgentHandle): string | undefined {
   const id = handle.resumableId();
   if (!id) return undefined;
-  const { cwd, model, baseUrl } = handle.options;
-  const flags = Object.entries({ "--resume": id, "-C": cwd, "-m": model, "--base-url": baseUrl });
-  return escapeControls(
-    ["zencode", ...flags.flatMap(([flag, value]) => (value ? [flag, shellWord(value)] : []))].join(" "),
-  );
+  const { cwd } = handle.options;
+  return escapeControls(`zencode --resume ${id}${cwd ? ` -C ${shellWord(cwd)}` : ""}`);
 }

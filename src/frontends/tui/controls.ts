@@ -1,3 +1,5 @@
+import type { AgentOptions } from "../../agent/api.ts";
+import { locate } from "../../host/paths.ts";
 import type { Mode } from "../../kernel/approval.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
 import type { Definitions } from "../commands/ui.ts";
@@ -11,8 +13,9 @@ export const KEYS: Definitions = [
   ["@path  !command", "Attach a file; run a command yourself"],
   ["Esc", "Stop the turn; twice when idle, rewind"],
   ["Shift+Tab", "Next mode"],
-  ["Up, Ctrl+R", "Earlier prompts; search them"],
-  ["Ctrl+O", "Whole output of the last call; again for the one before"],
+  ["Up, Ctrl+R", "A waiting message, or earlier prompts; search them"],
+  ["Ctrl+V", "Paste an image"],
+  ["Ctrl+O", "All of the last call; again for the one before"],
   ["Ctrl+G", "Edit the draft in $EDITOR"],
   ["Ctrl+C", "Stop, clear the draft, or (twice) quit"],
 ];
@@ -47,6 +50,8 @@ async function route(conversation: Conversation, input: Input, hint: string | un
   if (key === "ctrl+d" && !editor.draft.text) return front.quit();
   if (key === "ctrl+o") return view.transcript.expand();
   if (key === "ctrl+g") return editOutside(view);
+  if (key === "ctrl+v") return attachImage(view, handle.options);
+  if (key === "up" && !editor.draft.text && view.waiting.length > 0) return takeBack(view);
   if (key === "ctrl+r" && !dialogs.isOpen) return searchHistory(view);
   if (key === "shift+tab") return handle.isOpen && conversation.setMode(NEXT_MODE[handle.agent.status().mode]);
   const submission = editor.handle(input, screen.width);
@@ -77,6 +82,17 @@ function onCtrlC(conversation: Conversation, hint: string | undefined): void {
     view.hint = "Up brings the draft back";
   } else if (hint === QUIT_HINT) front.quit();
   else view.hint = QUIT_HINT;
+}
+
+function takeBack({ waiting, editor }: View): void {
+  const message = waiting.pop();
+  message?.withdraw?.();
+  editor.set(message?.text ?? "");
+}
+
+async function attachImage({ editor }: View, { cwd, env }: AgentOptions): Promise<void> {
+  const { pasteImage } = await import("../../host/clipboard.ts");
+  editor.addImage(await pasteImage(locate(cwd, env)));
 }
 
 async function searchHistory({ editor, ui }: View): Promise<void> {

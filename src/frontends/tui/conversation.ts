@@ -2,7 +2,6 @@ import type { AgentOptions } from "../../agent/api.ts";
 import type { Approval, ApprovalRequest, Approver, Mode } from "../../kernel/approval.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
-import { mentionsIn } from "../../util/mentions.ts";
 import { AgentHandle } from "../agent-handle.ts";
 import { CommandTable, isInvocation } from "../commands/table.ts";
 import type { FrontEnd } from "../commands/ui.ts";
@@ -107,11 +106,10 @@ export class Conversation {
     else await this.#runTurn(submission, signal);
   }
 
-  /** Only an `@` in what was `typed` attaches a file: one in a long paste was not meant to. */
-  async #runTurn({ text, typed }: Submission, signal: AbortSignal): Promise<void> {
+  async #runTurn(submission: Submission, signal: AbortSignal): Promise<void> {
     const { view, handle } = this;
     await view.transcript.loadMarkdown();
-    const turn = handle.agent.send(text, { signal, attachments: mentionsIn(typed) });
+    const turn = handle.agent.send(submission.text, { signal, attachments: view.editor.attachmentsOf(submission) });
     view.steers = !handle.options.attempts;
     const result = await turn.result;
     view.steers = false;
@@ -132,10 +130,12 @@ export class Conversation {
 
   /** A message that the turn never reads stays waiting, and is sent after it. */
   async #steer(submission: Submission): Promise<void> {
-    const { waiting, transcript } = this.view;
-    waiting.push(submission);
-    if (!(await this.handle.agent.steer(submission.text, mentionsIn(submission.typed)))) return;
-    if (waiting.includes(submission)) waiting.splice(waiting.indexOf(submission), 1);
+    const { waiting, transcript, editor } = this.view;
+    const withdrawal = new AbortController();
+    const message = { ...submission, withdraw: () => withdrawal.abort() };
+    waiting.push(message);
+    if (!(await this.handle.agent.steer(message.text, editor.attachmentsOf(message), withdrawal.signal))) return;
+    if (waiting.includes(message)) waiting.splice(waiting.indexOf(message), 1);
     transcript.prompt(submission.typed);
   }
 

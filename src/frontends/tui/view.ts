@@ -3,16 +3,16 @@ import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
 import type { FileDiff } from "../../kernel/change.ts";
 import type { Choice } from "../../kernel/extension.ts";
 import { messageOf } from "../../util/errors.ts";
-import { oneLine, spelledOut } from "../../util/escape.ts";
+import { oneLine } from "../../util/escape.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
 import type { FrontEndUi } from "../commands/ui.ts";
 import { Dialogs, picker, question, textField } from "./dialogs.ts";
 import type { Editor, Submission } from "./editor/editor.ts";
-import { definitions, dotted, paragraph, shown, wrap } from "./screen/layout.ts";
+import { definitions, dotted, paragraph, shown, visible, wrap } from "./screen/layout.ts";
 import { type Frame, Screen } from "./screen/screen.ts";
 import { bold, dim, PROMPT_MARK, paint, yellow } from "./screen/style.ts";
 import { type Activity, footer } from "./status.ts";
-import { callHeading } from "./transcript/calls.ts";
+import { callHeading, commandLines } from "./transcript/calls.ts";
 import { viewDiff } from "./transcript/output.ts";
 import { Transcript } from "./transcript/transcript.ts";
 
@@ -36,8 +36,8 @@ export class View {
   /** Taken when something changes, so that drawing a frame never counts anything. */
   agentStatus: AgentStatus | undefined;
   activity: Activity | undefined;
-  /** Messages that have been typed and not yet delivered. */
-  readonly waiting: Submission[] = [];
+  /** Messages that have been typed and not yet delivered. `withdraw` keeps one from the running turn. */
+  readonly waiting: (Submission & { withdraw?(): void })[] = [];
   /** A message sent now would reach the running turn. */
   steers = false;
 
@@ -104,7 +104,7 @@ export class View {
     const draftRows = Math.max(1, Math.min(DRAFT_ROWS, Math.floor(height / (dialog ? 8 : 3))));
     const input = dialog?.caret
       ? { rows: dialog.rows, caret: dialog.caret }
-      : this.editor.view(width, draftRows, dialog ? "" : placeholder(this.steers, width));
+      : this.editor.view(width, draftRows, dialog ? "" : this.#placeholder(width));
     const menu = dialog?.caret ? undefined : this.editor.menu?.rows(width, Math.min(MENU_ROWS, height - 5));
     // No rule or box: a row as wide as the screen would fold at every narrowing.
     const last = this.hint ? `  ${this.hint}` : this.agentStatus ? footer(this.agentStatus, width) : "";
@@ -114,11 +114,12 @@ export class View {
       caret: { row: above.length + input.caret.row, column: input.caret.column },
     };
   }
-}
 
-function placeholder(steers: boolean, width: number): string {
-  if (steers) return "Type to steer it";
-  return width < 50 ? "Ask, or /help" : "Ask anything · / commands · @ files · ! shell";
+  #placeholder(width: number): string {
+    if (this.waiting.length > 0) return "↑ takes back the waiting message";
+    if (this.steers) return "Type to steer it";
+    return width < 50 ? "Ask, or /help" : "Ask anything · / commands · @ files · ! shell";
+  }
 }
 
 function fileRows({ path, change, patch }: FileDiff, width: number): string[] {
@@ -127,21 +128,9 @@ function fileRows({ path, change, patch }: FileDiff, width: number): string[] {
 }
 
 function requestRows({ tool, title, reason, preview, always }: ApprovalRequest, width: number): string[] {
-  const mark = yellow("? ");
   const notes = [reason, ...(always ? [`"Always" allows ${always.rules.join(", ")}, ${always.scope}.`] : [])];
   const why = notes.flatMap((note) => paragraph(visible(note), width, dim));
-  if (preview?.type === "command") {
-    // Left for the terminal to wrap: wrapping by words would drop spaces, and they can matter.
-    const lines = visible(preview.command).split("\n");
-    return [...lines.map((line, index) => (index === 0 ? `${mark}${bold("$")} ` : "    ") + line), ...why];
-  }
-  const head = wrap(callHeading(tool, title, visible), width, mark);
+  if (preview?.type === "command") return [...commandLines(preview.command, yellow("?")), ...why];
+  const head = wrap(callHeading(tool, title, visible), width, yellow("? "));
   return [...head, ...(preview?.type === "diff" ? viewDiff(preview.patch, visible).rows : []), ...why];
-}
-
-/** What is approved must hide nothing, so characters with no width are spelled out too. */
-function visible(text: string): string {
-  return spelledOut(text)
-    .replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`)
-    .replaceAll("\t", "    ");
 }

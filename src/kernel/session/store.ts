@@ -7,6 +7,7 @@ import { entriesOf, makePrivateFolder, orNothing, PRIVATE_FILE, writeAtomic } fr
 import type { Paths } from "../../host/paths.ts";
 import { ConfigError } from "../../util/errors.ts";
 import type { SessionInfo } from "../outcome.ts";
+import { readDetails } from "./details.ts";
 import { type Header, parseEntry, parseHeader } from "./format.ts";
 import { isTorn, linesOf } from "./log-file.ts";
 
@@ -62,6 +63,7 @@ const MARK_BYTES = 100;
 export function sessionsIn({ projectDir }: Paths): SessionInfo[] {
   return idsIn(projectDir, "sessions")
     .flatMap((id) => infoOf(id, logPath(projectDir, "sessions", id)) ?? [])
+    .map((info) => ({ ...info, title: readDetails(projectDir, info.id).name ?? info.title }))
     .sort((a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt));
 }
 
@@ -106,7 +108,7 @@ function lastTurnIn(path: string): { turns: number; at: string } | undefined {
   }
 }
 
-/** The id of the session that `wanted` names: `latest`, an id, or the start of one. */
+/** The id of the session that `wanted` names: `latest`, an id, the start of one, or a name. */
 export function findSession(paths: Paths, wanted: string): string {
   const start = wanted.trim().toLowerCase();
   if (start === "") throw new ConfigError("The session id is empty.");
@@ -115,13 +117,20 @@ export function findSession(paths: Paths, wanted: string): string {
     if (!latest) throw new ConfigError(`There is no session in ${paths.workspace} yet. Each folder has its own.`);
     return latest.id;
   }
-  const [id, ...others] = matches(paths.projectDir, start);
+  const { projectDir } = paths;
+  const ids = idsIn(projectDir, "sessions");
+  const named = ids.includes(start)
+    ? []
+    : ids.filter((id) => readDetails(projectDir, id).name?.toLowerCase() === start);
+  const [id, ...others] = named.length > 0 ? named : matches(projectDir, start);
   if (id === undefined) {
     const hint = elsewhere(paths, start) ?? '"zencode sessions" lists them.';
     throw new ConfigError(`There is no session "${wanted}" in ${paths.workspace}. ${hint}`);
   }
   if (others.length > 0) {
-    throw new ConfigError(`"${wanted}" is the start of more than one session: ${[id, ...others].join(", ")}.`);
+    throw new ConfigError(
+      `"${wanted}" is the ${named[0] ? "name" : "start"} of more than one session: ${[id, ...others].join(", ")}.`,
+    );
   }
   return id;
 }

@@ -3,6 +3,12 @@
 import type { Choice, CommandInfo } from "../../../kernel/extension.ts";
 
 const FILES_OFFERED = 30;
+/** What a path's match loses, so that source comes before its tests, and both before the page about it. */
+const HANDICAPS: readonly [RegExp, number][] = [
+  [/(^|\/)docs?\/|\.(mdx?|rst|adoc)$/, 2.5],
+  [/(^|[/._])(tests?|spec)[/._]/, 0.5],
+];
+const SCATTERED = 10;
 
 /** The command or mention that the text ends in, or else nothing. */
 export function unfinishedWord(text: string): string {
@@ -33,16 +39,20 @@ function mentionOf(path: string): string {
 
 /** Best is the start of the file's name, then any part of the name, of the path, and last the letters in order. */
 function mismatch(path: string, wanted: string): number {
-  if (path === wanted || !wanted) return 0;
   if (path.includes(wanted)) {
     const name = path.lastIndexOf("/") + 1;
-    if (path.startsWith(wanted, name)) return 1;
-    return path.includes(wanted, name) ? 2 : 3;
+    if (path === wanted) return 0;
+    if (path.startsWith(wanted, name)) return 1 + handicapOf(path);
+    return (path.includes(wanted, name) ? 2 : 3) + handicapOf(path);
   }
   let at = 0;
   for (let index = 0; index < wanted.length; index++) {
     at = path.indexOf(wanted.charAt(index), at) + 1;
     if (at === 0) return Number.POSITIVE_INFINITY;
   }
-  return 4;
+  return SCATTERED + handicapOf(path);
+}
+
+function handicapOf(path: string): number {
+  return HANDICAPS.find(([kind]) => kind.test(path))?.[1] ?? 0;
 }

@@ -6,7 +6,7 @@ import type { Input } from "../screen/keyboard.ts";
 /** A longer paste is shown as a label, so that the draft stays quick to draw and easy to read. */
 const PASTE_SHOWN = { lines: 10, chars: 1000 };
 const LONGEST_EDITABLE = 20_000;
-const LABEL = /\[Paste \d+: [\w ,]+\]/g;
+const LABEL = /\[(?:Paste|Image) \d+: [\w ,.]+\]/g;
 const UNDO_STEPS = 100;
 /** No word or grapheme that a key moves over is longer than this. */
 const REACH = 200;

@@ -1,5 +1,8 @@
 import type { CommandInfo } from "../../../kernel/extension.ts";
+import type { Attachment } from "../../../kernel/seam.ts";
 import { hideKeys } from "../../../util/key-shapes.ts";
+import { mentionsIn } from "../../../util/mentions.ts";
+import { sizeInWords } from "../../../util/words.ts";
 import { Menu, VERTICAL } from "../menu.ts";
 import { type Input, keyOf } from "../screen/keyboard.ts";
 import type { Frame } from "../screen/screen.ts";
@@ -26,6 +29,8 @@ export class Editor {
   readonly history: History;
   menu: Menu<string> | undefined;
   readonly #sources: Sources;
+  /** By label. They outlast the draft, since a prompt may come back to it. */
+  readonly #images = new Map<string, Attachment>();
   /** What the menu completes. */
   #word = "";
   #files: readonly string[] | undefined;
@@ -90,6 +95,22 @@ export class Editor {
   /** Puts text that was not delivered in front of whatever has been typed since. */
   giveBack(text: string): void {
     this.set([text, this.draft.value].filter(Boolean).join("\n"));
+  }
+
+  addImage(image: Exclude<Attachment, string>): void {
+    const label = `[Image ${this.#images.size + 1}: ${sizeInWords(image.bytes.length)}]`;
+    this.#images.set(label, image);
+    this.draft.insert(`${label} `);
+    this.closeMenu();
+    this.#sources.redraw();
+  }
+
+  /** Only an `@` in what was `typed` attaches a file: one in a long paste was not meant to. */
+  attachmentsOf({ typed }: Submission): Attachment[] {
+    return [
+      ...mentionsIn(typed),
+      ...[...this.#images].flatMap(([label, image]) => (typed.includes(label) ? image : [])),
+    ];
   }
 
   view(width: number, height: number, placeholder: string): Frame {

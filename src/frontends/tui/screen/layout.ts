@@ -1,5 +1,5 @@
 import { sliceByColumn, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui/dist/utils.js";
-import { escapeControls } from "../../../util/escape.ts";
+import { escapeControls, spelledOut } from "../../../util/escape.ts";
 import { dim, plain, type Style } from "./style.ts";
 
 export { visibleWidth as widthOf };
@@ -48,4 +48,11 @@ export function padded(text: string, width: number): string {
 
 export function dotted(parts: readonly (string | false | null | undefined)[]): string {
   return parts.filter(Boolean).join(dim(" · "));
+}
+
+/** What is approved, or has run, must hide nothing, so characters with no width are spelled out too. */
+export function visible(text: string): string {
+  return spelledOut(text)
+    .replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`)
+    .replaceAll("\t", "    ");
 }

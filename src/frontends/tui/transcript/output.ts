@@ -1,12 +1,19 @@
 // A call's output, and diffs, as rows.
 
+import { readFileSync } from "node:fs";
+import { orNothing, statsOf } from "../../../host/files.ts";
 import { splitByFile } from "../../../util/change-report.ts";
 import { plural } from "../../../util/words.ts";
-import { clip, shown } from "../screen/layout.ts";
+import { FAILURE } from "../../describe.ts";
+import { clip, shown, wrap } from "../screen/layout.ts";
 import { dim, green, plain, red } from "../screen/style.ts";
 
 /** The end of a running call's output that is kept, in characters. */
 const KEPT = 256_000;
+const SAVED_BYTES = 1 << 20;
+/** The rows that one line may take: where there is an error, and elsewhere. */
+const LINE_ROWS = { error: 6, other: 2 };
+const FIRST_ERROR_LINES = 4;
 
 type DiffLine = { number: string; sign: string; text: string };
 
@@ -42,11 +49,34 @@ export function firstRows(rows: readonly string[], count: number): string[] {
   return rows.length > count + 1 ? [...rows.slice(0, count), moreRow(rows.length - count)] : [...rows];
 }
 
-/** The last `count` lines of some output, after a row that says how many come before. */
-export function outputEnd(output: string, count: number, width: number): string[] {
-  const total = output.trimEnd().split("\n").length;
-  const hidden = total > count + 1 ? total - count : 0;
-  return [...(hidden > 0 ? [moreRow(hidden)] : []), ...outputRows(lastLines(output, total - hidden), width)];
+/** The last `count` lines of some output, and of a failure its first error too: the end is often only the totals. */
+export function outputEnd(output: string, count: number, width: number, failed = false): string[] {
+  const lines = outputLines(output);
+  const firstError = failed ? lines.findIndex((line) => FAILURE.test(line)) : -1;
+  const tail = Math.max(0, lines.length - count);
+  const from = firstError < 0 ? tail : Math.min(firstError, tail);
+  const to = Math.min(from + FIRST_ERROR_LINES, tail);
+  const rowsOf = (some: readonly string[]): string[] =>
+    some.flatMap((line) => wrapped(line, failed || FAILURE.test(line) ? LINE_ROWS.error : LINE_ROWS.other, width));
+  const skipping = (some: readonly string[]): string[] => (some.length > 1 ? [moreRow(some.length)] : rowsOf(some));
+  return [
+    ...skipping(lines.slice(0, from)),
+    ...rowsOf(lines.slice(from, to)),
+    ...skipping(lines.slice(to, tail)),
+    ...rowsOf(lines.slice(tail)),
+  ];
+}
+
+function wrapped(line: string, most: number, width: number): string[] {
+  const rows = wrap(clip(line, most * (width - 4)), width - 4, "");
+  return rows.map((row) => dim(`  │ ${row}`));
+}
+
+/** An output that was too long for its result. Undefined if it is gone, or would flood the scrollback. */
+export function savedOutput(path: string | undefined): string | undefined {
+  if (!path) return undefined;
+  const stats = statsOf(path);
+  return stats?.isFile() && stats.size <= SAVED_BYTES ? orNothing(() => readFileSync(path, "utf8")) : undefined;
 }
 
 /** A unified diff as numbered, coloured rows. `safe` makes each line fit to draw. `counts` is such as `+3 -1`. */

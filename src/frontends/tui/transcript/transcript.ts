@@ -5,7 +5,7 @@ import { describeCheck, describeEvent } from "../../describe.ts";
 import { clip, paragraph, shown } from "../screen/layout.ts";
 import type { Screen } from "../screen/screen.ts";
 import { bold, dim, italic, PROMPT_MARK, paint, plain, red, yellow } from "../screen/style.ts";
-import { callHeading, type RunningCall, runningRows, viewResult } from "./calls.ts";
+import { callHeading, commandLines, indented, type RunningCall, runningRows, viewResult } from "./calls.ts";
 import type { MarkdownStream } from "./markdown.ts";
 import { appendOutput, firstRows, outputEnd, outputLines } from "./output.ts";
 import { receipt } from "./receipt.ts";
@@ -93,7 +93,8 @@ export class Transcript {
     else if (event.type === "compaction") this.note(describeEvent(event) ?? "");
     else if (event.type === "call_start") {
       const heading = callHeading(event.name, event.title);
-      this.#running.set(event.callId, { heading, start: Date.now(), output: "", steps: 0 });
+      const command = event.preview?.type === "command" ? event.preview.command : undefined;
+      this.#running.set(event.callId, { heading, command, start: Date.now(), output: "", steps: 0 });
     } else if (event.type === "call_output") {
       const call = this.#running.get(event.callId);
       if (call) call.output = appendOutput(call.output, event.text);
@@ -124,15 +125,16 @@ export class Transcript {
     this.#showResult(result, call);
   }
 
-  /** Of a subagent's work, only its edits and warnings stay in the transcript. */
+  /** Of a subagent's work, only its edits, commands and warnings stay in the transcript. */
   #showSubagent(event: AgentEvent, parent: RunningCall | undefined): void {
     if (parent && event.type === "call_start") {
       parent.steps++;
       parent.step = callHeading(event.name, event.title);
     }
     if (event.type === "notice" && event.level === "warning") this.note(event.text, event.level);
-    if (event.type === "message" && event.message.role === "tool" && event.message.display?.type === "diff")
-      this.#showResult(event.message);
+    if (event.type !== "message" || event.message.role !== "tool") return;
+    const { display } = event.message;
+    if (display?.type === "diff" || display?.type === "command") this.#showResult(event.message);
   }
 
   #showResult(result: Result, call?: RunningCall): void {
@@ -147,8 +149,10 @@ export class Transcript {
 
   /** Prints the whole of the latest output. Each further use goes one output back. */
   expand(): void {
-    const running = [...this.#running.values()].findLast(({ output }) => output);
-    const rows = running ? outputLines(running.output) : this.#outputs.at(-++this.#outputsBack)?.();
+    const running = [...this.#running.values()].findLast(({ command, output }) => command || output);
+    const rows = running
+      ? [...(running.command ? commandLines(running.command, " ") : []), ...indented(running.output)]
+      : this.#outputs.at(-++this.#outputsBack)?.();
     if (rows) this.block(rows);
     else {
       this.note(this.#outputs.length > 0 ? "There is no earlier output." : "There is no output to show yet.");
