@@ -90,6 +90,9 @@ export interface UndoOptions extends DiffOptions {
  */
 export type FileDiff = { path: string; change: "created" | "modified" | "deleted"; patch: string };
 
+/** `omitted` says why there are no lines to show. */
+export type ExplainedDiff = FileDiff & { omitted?: string };
+
 /** `turn` is null when there is nothing to show. */
 export type TurnDiff = {
   turn: number | null;

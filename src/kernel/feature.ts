@@ -12,7 +12,7 @@ import type { Flags, Parsed } from "../util/flags.ts";
 import { remembered } from "../util/remembered.ts";
 import type { Approver, Mode } from "./approval.ts";
 import type { Budget } from "./budget.ts";
-import type { ChangeRecord, FileChange, FileDiff, Journal, RecordedUncovered } from "./change.ts";
+import type { ChangeRecord, ExplainedDiff, FileChange, Journal, RecordedUncovered } from "./change.ts";
 import type { AgentEvent, CheckRecord } from "./event.ts";
 import type { Host, Loop, Parts, Ui } from "./extension.ts";
 import type { Call, Reply, Result, UserMessage } from "./message.ts";
@@ -31,7 +31,7 @@ export interface Feature extends SettingsSource {
   /** What `zencode doctor` checks, by topic. */
   doctor?: Readonly<Record<string, (project: Project) => Finding[] | Promise<Finding[]>>>;
   /** Turns logged changes into patches, for a reader of the log that opens no agent. */
-  patches?(paths: Paths): Promise<(changes: readonly FileChange[]) => Promise<FileDiff[]>>;
+  patches?(paths: Paths): Promise<(changes: readonly FileChange[]) => Promise<ExplainedDiff[]>>;
 }
 
 type Opened = FeatureParts | readonly FeatureParts[];

@@ -1,7 +1,7 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { formatTokens } from "../../src/util/figures.ts";
-import { agentWith, isSummaryRequest, linesOf, logOf } from "../sessions/support.ts";
+import { formatElapsed, formatTokens } from "../../src/util/figures.ts";
+import { agentWith, isSummaryRequest, linesOf, logOf, placeOf, refusal } from "../sessions/support.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -22,6 +22,13 @@ async function unfold(pane) {
     }
   });
 }
+
+/** Whether a finger on its middle would touch it. */
+const isOnScreen = (locator) =>
+  locator.evaluate((element) => {
+    const { x, y, width, height } = element.getClientRects()[0];
+    return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  });
 
 describe.skipIf(lacksProgram("chromium"))("the page", () => {
   const open = useChromium();
@@ -88,11 +95,14 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
     expect(code).toBe(0);
     const { path, timeline } = await inspect(work);
     expect(timeline.rows.filter((row) => row.kind === "compaction").map(({ method }) => method)).toContain("summary");
-    const { pane, press, picked } = await open(path);
+    const { page, pane, press, picked } = await open(path);
     const requests = model.requests.filter((request) => !isSummaryRequest(request));
     expect(requests).toHaveLength(6);
     for (const { system, history, body } of requests) {
-      await unfold(pane);
+      await pane.getByRole("button", { name: "Expand all" }).click();
+      const clipped = (all) => all.filter((pre) => getComputedStyle(pre).maxHeight !== "none");
+      expect(await pane.locator(".folds details:not([open])").count()).toBe(0);
+      expect(await pane.locator(".folds pre").evaluateAll(clipped)).toEqual([]);
       const shown = await pane.getByRole("region", { name: "Whole request" }).locator("pre").allTextContents();
       const tools = body.tools.map(
         ({ function: tool }) => `${tool.description}\n\n${JSON.stringify(tool.parameters, null, 2)}`,
@@ -106,6 +116,11 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
       await press("j");
     }
     expect(await pane.getByRole("region", { name: "Answer" }).textContent()).toContain("All read.");
+    await page
+      .getByRole("button", { name: /^Compaction: / })
+      .first()
+      .click();
+    expect(await picked()).toBe("Compaction");
   });
 
   test("keyboard, chart, search, themes and a narrow window", async () => {
@@ -166,8 +181,150 @@ describe.skipIf(lacksProgram("chromium"))("the page", () => {
     expect(await background()).toBe("rgb(16, 18, 22)");
     await page.getByRole("button", { name: "Light theme" }).press("Enter");
     expect(await background()).toBe("rgb(244, 244, 241)");
+    await expect.poll(() => page.url(), { timeout: 60_000 }).toContain("theme=light");
+    await page.reload();
+    expect([await background(), await picked()]).toEqual(["rgb(244, 244, 241)", "Step 2"]);
     await page.setViewportSize({ width: 360, height: 700 });
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  });
+
+  test("a run with denials that failed and was then compacted, wide and on a phone", async () => {
+    const work = project({ "AGENTS.md": "Stop if denied.", "long.txt": `${"hay\n".repeat(900)}needle\n` });
+    const script = [
+      { text: "First\n\nlook. ".repeat(900), ...call("read_file", { path: "long.txt" }), usage: { input: 5000 } },
+      { ...together(bash("git push"), bash("echo later")), usage: { input: 6000, cached: 5000 } },
+      call("write_file", { path: "a.txt", content: "" }),
+      call("task", { prompt: "Look." }),
+      "Report.",
+      "Done.",
+      refusal("No such luck."),
+    ];
+    const { agent, of } = await agentWith(
+      (request) => (isSummaryRequest(request) ? "Notes." : script.shift()),
+      { builtinTools: undefined, mode: "ask", permissions: { deny: ["bash(git push*)"] } },
+      work,
+    );
+    await agent.send("Work.").result;
+    await agent.configure({ model: "openai-compatible/other" });
+    await agent.send("Fails.").result;
+    await agent.compact();
+    const { path, timeline } = await inspect(work);
+    expect(timeline.rows.filter(({ kind, thread }) => kind === "setup" && !thread)).toHaveLength(2);
+
+    const { page, pane, press, picked, row } = await open(path, { viewport: { width: 1440, height: 1400 } });
+    expect(await page.getByRole("button", { name: /^Turn 2 failed: No such luck/ }).count()).toBe(1);
+    expect(await picked()).toBe("Turn 2");
+
+    for (const [text, why] of [
+      ["git push", /^Denied.*deny rule bash\(git push\*\)/],
+      ["bashecho later", /^Not run, because an earlier call was denied/],
+      ["a.txt", /^Denied.*nobody to ask/],
+    ]) {
+      await row(text).click();
+      expect(await pane.locator(".callout").textContent()).toMatch(why);
+      expect([await row(text).locator(".took").textContent(), await row(text).locator("path").count()]).toEqual([
+        "",
+        0,
+      ]);
+    }
+
+    const figure = (name) => pane.locator(".tile", { hasText: name }).locator(".figure").textContent();
+    for (const text of [/^Turn 2/, /^Step 1First/, /^Step 2/, /^task/, /^Turn 1/]) {
+      await row(text).click();
+      expect(await figure("Time"), `${text}`).toBe(await row(text).locator(".took").textContent());
+    }
+    const ended = of("turn_end").at(-1);
+    expect(
+      await row(/^Turn 2/)
+        .locator(".took")
+        .textContent(),
+    ).toBe(formatElapsed(ended.ms));
+    await row(/^Step 1First/).click();
+    expect(await figure("Cached")).toBe("0%");
+
+    await page.getByRole("button", { name: /^Compaction: / }).click();
+    expect(await picked()).toBe("Compaction");
+
+    async function hitsOf(query) {
+      await page.getByRole("searchbox").fill(query);
+      const names = [];
+      const count = Number(/^1 of (\d+)$/.exec(await page.getByRole("status").textContent())?.[1] ?? 0);
+      while (names.length < count) {
+        names.push(await picked());
+        await press("Enter");
+      }
+      return names;
+    }
+    // The summary lists the calls too.
+    expect(await hitsOf("denied")).toEqual(["bash", "bash", "write_file", "Compaction", "Setup"]);
+    expect(await hitsOf("write_file")).toEqual(["Step 3", "write_file", "Compaction", "Setup"]);
+    expect(await hitsOf(" step 4 ")).toEqual(["Step 4"]);
+    expect(await hitsOf("First look.")).toEqual(["Step 1"]);
+    expect(await hitsOf("bash git push denied")).toEqual(["bash"]);
+
+    const phone = await open(path, { viewport: { width: 360, height: 640 }, isMobile: true, hasTouch: true });
+    const banner = phone.page.getByRole("button", { name: /^Turn 2 failed/ });
+    expect(await isOnScreen(banner)).toBe(true);
+    for (const [target, name] of [
+      [banner, "Turn 2"],
+      [phone.page.getByRole("button", { name: /^Compaction: / }), "Compaction"],
+      [phone.page.getByRole("slider"), "Step 3"],
+      [phone.row("a.txt"), "write_file"],
+    ]) {
+      await target.tap();
+      expect([await phone.picked(), await isOnScreen(phone.pane.locator("h2"))]).toEqual([name, true]);
+      await phone.page.getByRole("button", { name: "Back" }).tap();
+      expect(await isOnScreen(phone.page.getByRole("treeitem", { selected: true })), name).toBe(true);
+    }
+    await phone.page.getByRole("searchbox").fill("needle");
+    expect(await isOnScreen(phone.pane.locator("mark"))).toBe(true);
+    expect(await isOnScreen(phone.page.getByRole("button", { name: "Next match" }))).toBe(true);
+  });
+
+  test("the opening screen tells how the run ended", async () => {
+    const { p, agent } = await agentWith(["One.", "Two."]);
+    for (const prompt of ["First.", "Second."]) await agent.send(prompt).result;
+    await agent.close();
+    const log = logOf(p, agent.sessionId);
+    const text = readFileSync(log, "utf8");
+    for (const [statuses, banners] of [
+      [["aborted", "done"], []],
+      [["failed", "done"], ["Turn 1 failed"]],
+      [["done", "aborted"], ["Turn 2 was interrupted"]],
+      [["done", "unverified"], ["Turn 2 ended without a passing check"]],
+      [["failed", "limit"], ["Turn 2 stopped at a limit (1 earlier turn also went wrong)"]],
+      [["done"], ["Turn 2 has not finished"]],
+    ]) {
+      const ending = (line) => (statuses.length ? line.replace('"done"', `"${statuses.shift()}"`) : "");
+      writeFileSync(log, text.replace(/^\{"type":"turn_end".*\n/gm, ending));
+      const { page } = await open((await inspect(p)).path);
+      expect(await page.locator("button.callout").allTextContents()).toEqual(banners);
+    }
+  });
+
+  test("a change with no lines says why", async () => {
+    const work = project({ "run.sh": "echo\n" });
+    const command = "printf '\\0' > binary; echo A=1 > .env.local; chmod +x run.sh; touch empty; mkdir out";
+    await work.turn([bash(command), bash("seq -f %01000g 110 | tee a > b")], ["--mode", "yolo"]);
+    async function reasons() {
+      const { page, pane } = await open((await inspect(work)).path);
+      const found = [];
+      for (const query of ["No diff", "tee a"]) {
+        await page.getByRole("searchbox").fill(query);
+        found.push(...(await pane.locator(".own section:has(> .caption)").allTextContents()));
+      }
+      return found;
+    }
+    expect((await reasons()).toSorted()).toEqual([
+      ".env.localcreatedNo diff: it may hold secrets.",
+      expect.stringMatching(/^[ab]createdNo diff: the diffs above are already too long/),
+      "binarycreatedNo diff: it is binary, or not UTF-8.",
+      "emptycreatedNo diff: it is empty.",
+      "out/createdNo diff: it is a folder.",
+      "run.shmodifiedNo diff: only its permissions changed.",
+    ]);
+    rmSync(`${placeOf(work).projectDir}/undo-1`, { recursive: true });
+    expect(await reasons()).toContainEqual(expect.stringMatching(/^binarycreatedNo diff: its copy has been pruned/));
   });
 
   test("checks and attempts are in place, and the total counts the attempts", async () => {

@@ -122,7 +122,7 @@ test("waiting is not tool time, parallel calls overlap, and subagents, undos and
   const { rows } = timeline;
   const [first, second, task, approved, denied, unanswered] = rows.filter((row) => row.kind === "call");
   expect(second.spans[0].start).toBeLessThan(first.spans[0].end);
-  expect(task.spans.map(({ kind }) => kind)).toEqual(["subagent"]);
+  expect(task.spans.map(({ kind }) => kind)).toEqual(["other"]);
   expect(rows[rows[approved.parent].parent]).toBe(task);
   expect(approved.changes.files[0].patch).toContain("+new");
   expect([approved, denied, unanswered].map(({ spans }) => spans.map(({ kind }) => kind))).toEqual([
@@ -150,9 +150,9 @@ test("calls that ZenCode made for a weak model are under a row of their own, and
   expect([timeline.rows[read.parent].kind, read.status, steps.length]).toEqual(["ownCalls", "ok", 1]);
 });
 
-test("time is counted once, and waiting wins over the model, which wins over tools", () => {
-  const kinds = ["wait", "model", "tool"];
-  const span = fc.tuple(fc.constantFrom(...kinds, "subagent"), fc.nat(30), fc.nat(10));
+test("time is counted once, and waiting wins over the model, which wins over tools and the rest", () => {
+  const kinds = ["wait", "model", "tool", "other"];
+  const span = fc.tuple(fc.constantFrom(...kinds), fc.nat(30), fc.nat(10));
   const property = fc.property(fc.array(span), (drawn) => {
     const spans = drawn.map(([kind, start, ms]) => ({ kind, start, end: start + ms }));
     const owners = Array.from({ length: 40 }, (_, at) =>

@@ -1,6 +1,6 @@
 import { orNothing } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
-import type { FileChange, FileDiff } from "../../kernel/change.ts";
+import type { ExplainedDiff, FileChange } from "../../kernel/change.ts";
 import { type Entry, TURN_TITLE_LENGTH } from "../../kernel/event.ts";
 import {
   AGENT_ORIGIN,
@@ -28,7 +28,7 @@ const SECRET_FILE = /(^|\/)\.env(\.|$)/i;
 /** A title that was cut may end in part of a key, which no mask would match. Any less is just its vendor's prefix. */
 const LONG_LAST_WORD = /(?<![\w-])([\w-]{8,})(?: …)?$/;
 
-type DiffsOf = (changes: readonly FileChange[]) => Promise<FileDiff[]>;
+type DiffsOf = (changes: readonly FileChange[]) => Promise<ExplainedDiff[]>;
 type Shared = { timeline: Timeline; idOf(message: Message): MessageId; paths: Paths; diffsOf: DiffsOf };
 /** A call, with all that the log says of it. */
 type LoggedCall = { part: CallPart; entries: Entry[]; result?: Result };
@@ -39,7 +39,9 @@ export async function buildTimeline(paths: Paths, id: string, patches: DiffsOf |
   const session = { id, workspace: paths.workspace, forkOf: log.header?.forkOf ?? null };
   const timeline: Timeline = { ...session, warnings: [], images: {}, messages: [], histories: [], rows: [] };
   const diffsOf: DiffsOf = async (changes) =>
-    ((await patches?.(changes)) ?? []).map((file) => (SECRET_FILE.test(file.path) ? { ...file, patch: "" } : file));
+    ((await patches?.(changes)) ?? []).map((file) =>
+      SECRET_FILE.test(file.path) ? { ...file, patch: "", omitted: "it may hold secrets" } : file,
+    );
   await addThread({ timeline, idOf: messageStore(timeline, paths), paths, diffsOf }, log);
   explainMisses(timeline);
   return timeline;
@@ -135,6 +137,7 @@ async function addThread(shared: Shared, { entries, damage }: WholeLog, caller?:
         const { status, error, changedFiles, verification, attempts } = entry.result;
         parent = caller;
         if (turn) turn.ending = { status, error, changedFiles, verification, attempts };
+        turn?.spans.push({ kind: "other", start: at - entry.ms, end: at });
         if (turn && error !== undefined) turn.last = nextRequest();
         return;
       }
@@ -225,10 +228,11 @@ function spansOf({ part, entries, result }: LoggedCall): Span[] {
   const has = (type: Entry["type"]): boolean => entries.some((entry) => entry.type === type);
   const answer = entries.findLast((entry) => entry.type === "approval");
   const neverRan = !has("intent") && !has("subagent") && !PLAIN_READS.includes(part.name);
+  if (result.status === "denied" && !has("intent")) return answer ? [{ kind: "wait", start, end }] : [];
   const unanswered = result.status === "aborted" && neverRan;
   if (unanswered || answer?.decision === "deny") return [{ kind: "wait", start, end }];
   const began = answer ? Math.min(Math.max(Date.parse(answer.at), start), end) : start;
-  const work: Span = { kind: has("subagent") ? "subagent" : "tool", start: began, end };
+  const work: Span = { kind: has("subagent") ? "other" : "tool", start: began, end };
   return answer ? [{ kind: "wait", start, end: began }, work] : [work];
 }
 

@@ -1,6 +1,6 @@
 // What the page is given. A message is stored once and named by its position, so the size follows the log's.
 
-import type { FileDiff, Uncovered } from "../../kernel/change.ts";
+import type { ExplainedDiff, Uncovered } from "../../kernel/change.ts";
 import type { CheckRecord, CompactionRecord, ContextRecord } from "../../kernel/event.ts";
 import type { CallStatus, Content, Part, Reply, Usage } from "../../kernel/message.ts";
 import type { ContextUse, TurnResult } from "../../kernel/outcome.ts";
@@ -32,11 +32,11 @@ export const NONE = -1;
 /** `setup` is the row that holds its system prompt and tools. It has the first `length` messages of `history`. */
 export type Request = { setup: number; history: number; length: number };
 
-/** Times are in milliseconds since the epoch. */
-export type Span = { kind: "model" | "tool" | "wait" | "subagent"; start: number; end: number };
+/** In milliseconds since the epoch. `other` is the whole of a turn or a subagent, and counts where nothing else does. */
+export type Span = { kind: "model" | "tool" | "wait" | "other"; start: number; end: number };
 
 export type Spending = { usage: Usage; costUsd: number | null };
-export type Changes = { files: FileDiff[]; gaps: readonly Uncovered[] };
+export type Changes = { files: ExplainedDiff[]; gaps: readonly Uncovered[] };
 
 export type Turn = {
   kind: "turn";

@@ -10,16 +10,20 @@ import type { Store } from "./store/store.ts";
 /** `text` is undefined when the bytes are not UTF-8 text. */
 type Side = { mode: string; text: string | undefined; identity: string };
 
-/** Describes changes for a person. Once `budget` characters of patches are made, the rest have none. */
+/**
+ * Describes changes for a person. Once `budget` characters of patches are made, the rest have none.
+ * `omitted` says, by path, why a file has no lines.
+ */
 export async function describe(
   changes: readonly FileChange[],
   store: Store,
   { slicer, budget }: { slicer: TimeSlicer; budget: number },
-): Promise<{ files: FileDiff[]; pruned: Uncovered[] }> {
+): Promise<{ files: FileDiff[]; pruned: Uncovered[]; omitted: Map<string, string> }> {
   const shown = changes.filter((change) => !isInCache(change.path) && (!isCache(change.path) || touchesFile(change)));
   const implied = new Set(shown.flatMap(({ path }) => ancestorsOf(path)));
   const files: FileDiff[] = [];
   const pruned: Uncovered[] = [];
+  const omitted = new Map<string, string>();
   let spent = 0;
   for (const step of shown) {
     const { path, before, after } = step;
@@ -31,11 +35,21 @@ export async function describe(
     const lost = [before, after].some((state) => state?.kind === "file" && !store.slots.has(state.hash));
     if (lost) pruned.push({ path, reason: PRUNED });
     const patch = spent > budget ? "" : patchOf(path, sideOf(before, store), sideOf(after, store));
+    const skipped = lost || budget < 0 ? PRUNED : spent > budget && "the diffs above are already too long";
+    if (!/^@@/m.test(patch)) omitted.set(path, skipped || whyNoLines(step, patch));
     spent += patch.length;
     files.push({ path, change, patch });
     if (slicer.due) await slicer.rest();
   }
-  return { files, pruned };
+  return { files, pruned, omitted };
+}
+
+function whyNoLines({ before, after }: FileChange, patch: string): string {
+  const unsaved = [before, after].find((state) => state?.kind === "unsaved");
+  if (unsaved) return `there is no copy, since ${unsaved.reason}`;
+  if (before?.kind === "file" && after?.kind === "file" && before.hash === after.hash)
+    return "only its permissions changed";
+  return patch ? "it is empty" : "it is binary, or not UTF-8";
 }
 
 function sideOf(state: FileState, store: Store): Side | undefined {

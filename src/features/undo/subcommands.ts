@@ -3,7 +3,7 @@ import { isatty } from "node:tty";
 import { realOrSame } from "../../host/files.ts";
 import { ancestors } from "../../host/git-layout.ts";
 import { isInside, locate, type Paths } from "../../host/paths.ts";
-import type { DiffOptions, Direction, FileChange, FileDiff, UndoReport } from "../../kernel/change.ts";
+import type { DiffOptions, Direction, ExplainedDiff, FileChange, UndoReport } from "../../kernel/change.ts";
 import type { Program, Subcommand } from "../../kernel/feature.ts";
 import { openSession, readSession, type Session } from "../../kernel/session/session.ts";
 import { sessionsIn } from "../../kernel/session/store.ts";
@@ -166,11 +166,14 @@ function print(lines: readonly string[], stream: NodeJS.WriteStream = process.st
 const PATCH_BUDGET = 100_000;
 
 /** The undo store is read without being held. If it is missing, or pruned meanwhile, files are only named. */
-export async function patches({ projectDir }: Paths): Promise<(changes: readonly FileChange[]) => Promise<FileDiff[]>> {
+export async function patches({
+  projectDir,
+}: Paths): Promise<(changes: readonly FileChange[]) => Promise<ExplainedDiff[]>> {
   const [store, slicer] = [new Store(projectDir), new TimeSlicer()];
   await store.refresh(slicer).catch(() => {});
   return async (changes) => {
     const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { slicer, budget });
-    return (await within(PATCH_BUDGET).catch(() => within(-1))).files;
+    const { files, omitted } = await within(PATCH_BUDGET).catch(() => within(-1));
+    return files.map((file) => ({ ...file, omitted: omitted.get(file.path) }));
   };
 }

@@ -1,8 +1,9 @@
 import type { ContextUse } from "../../../kernel/outcome.ts";
 import { formatTokens } from "../../../util/figures.ts";
 import { type Step, setupOf } from "../timeline.ts";
-import { type Child, drawing, el, fill, swatch } from "./dom.ts";
+import { bringForward, button, type Child, drawing, el, fill, swatch } from "./dom.ts";
 import { type PageModel, type RowNode, USE_OF } from "./model.ts";
+import { viewOf } from "./views.ts";
 
 const USE_KINDS = [
   ["system", "System"],
@@ -11,7 +12,6 @@ const USE_KINDS = [
   ["replies", "Replies"],
   ["results", "Tool output"],
 ] as const;
-const MARKS = ["compaction", "rewind", "miss"] as const;
 
 /** The context at each step. A subagent has a context of its own, which is shown while one of its rows is picked. */
 export function chart(page: PageModel): HTMLElement {
@@ -19,13 +19,19 @@ export function chart(page: PageModel): HTMLElement {
   const section = el("section", { class: "card chart", "aria-label": "Context chart" }, header, plots, legend);
   const slider = el("input", { type: "range", min: 1, "aria-label": "Step" });
   let steps: RowNode<Step>[] = [];
+  let edits: RowNode[] = [];
 
   slider.addEventListener("input", () => page.pick(steps[slider.valueAsNumber - 1]));
+  // Not on input, which would take the chart away in the middle of a drag. A touch on a slider makes no click.
+  slider.addEventListener("pointerup", () => bringForward("details"));
+  plots.addEventListener("click", () => bringForward("details"));
   page.onPick((row) => {
     if (row.thread !== steps[0]?.thread) {
       steps = page.steps.filter(({ thread }) => thread === row.thread);
+      edits = page.rows.filter(({ kind, thread }) => thread === row.thread && ["compaction", "rewind"].includes(kind));
       slider.max = `${steps.length}`;
-      fill(plots, lanes(page, steps), slider).style.setProperty("--steps", slider.max);
+      const markers = edits.map((edit) => marker(page, edit, steps));
+      fill(plots, lanes(page, steps), slider, markers).style.setProperty("--steps", slider.max);
     }
     // A call belongs to the step before it, and anything else leads up to the step after it.
     const own = row.kind === "call" ? (row.parent ?? 0) : row.index;
@@ -38,10 +44,18 @@ export function chart(page: PageModel): HTMLElement {
     [slider.valueAsNumber, slider.ariaValueText] = [step.number, readout];
     fill(header, el("h2", "", row.thread ? "Subagent's context" : "Context"), el("span", "readout", readout));
     const sizes = USE_KINDS.map(([kind, name]) => swatch(kind, name, el("b", "", formatTokens(use[kind]))));
-    const marks = MARKS.filter((mark) => steps.some((one) => hasMark(one, mark)));
-    fill(legend, sizes, ...marks.map((mark) => swatch(mark, mark === "miss" ? "cache miss" : mark)));
+    const marks = [...new Set(edits.map(({ kind }) => kind))].map((kind) => swatch(kind, kind));
+    fill(legend, sizes, marks, steps.some(({ miss }) => miss) && swatch("miss", "cache miss"));
   });
   return section;
+}
+
+/** The line of a compaction or a rewind, after the steps that came before it. It leads to its row. */
+function marker(page: PageModel, row: RowNode, steps: readonly RowNode[]): HTMLElement {
+  const { name, text } = viewOf(page, row);
+  const made = button({ class: `marker ${row.kind}`, title: `${name}: ${text}`, tabindex: -1 }, () => page.pick(row));
+  made.style.setProperty("--at", `${steps.findLastIndex(({ index }) => index < row.index) + 1}`);
+  return made;
 }
 
 /** An estimate, scaled to add up to the provider's figure if it gave one. */
@@ -58,18 +72,11 @@ function sizeOf(use: ContextUse, kinds?: number): number {
   return USE_KINDS.slice(0, kinds).reduce((sum, [kind]) => sum + use[kind], 0);
 }
 
-function hasMark({ edits, miss }: Step, mark: (typeof MARKS)[number]): boolean {
-  return mark === "miss" ? miss !== undefined : edits.includes(mark);
-}
-
 /** Each is a label and a plot, in which a step is one unit wide. */
 function lanes(page: PageModel, steps: readonly Step[]): Child {
   const lane = (name: string, label: string, ...layers: [string, string][]): HTMLElement =>
     el("div", `lane ${name}`, el("span", "tick", label), drawing(steps.length, layers));
-  const line = (mark: (typeof MARKS)[number], offset: number): [string, string] => [
-    mark,
-    steps.map((step, at) => (hasMark(step, mark) ? `M${at + offset} 0V1` : "")).join(""),
-  ];
+  const misses = steps.map(({ miss }, at) => (miss ? `M${at + 0.5} 0V1` : "")).join("");
   const uses = steps.map((step) => useOf(page, step));
   const top = highest(uses.map((use) => sizeOf(use)));
   const stackedTo = (kinds: number): string => bars(uses.map((use) => sizeOf(use, kinds) / top));
@@ -79,9 +86,9 @@ function lanes(page: PageModel, steps: readonly Step[]): Child {
   const costs = steps.map(({ costUsd }) => costUsd ?? 0);
   const dearest = highest(costs);
   return [
-    lane("context", formatTokens(top), ...stacks, line("compaction", 0), line("rewind", 0)),
+    lane("context", formatTokens(top), ...stacks),
     steps.some(({ usage, miss }) => usage.cached > 0 || miss) &&
-      lane("strip", "Cached", ["cached", bars(cached)], line("miss", 0.5)),
+      lane("strip", "Cached", ["cached", bars(cached)], ["miss", misses]),
     dearest > 0 && lane("strip", "Cost", ["cost", bars(costs.map((cost) => cost / dearest))]),
   ];
 }

@@ -2,17 +2,17 @@ import { oneLine } from "../../../util/escape.ts";
 import { formatTokens } from "../../../util/figures.ts";
 import { plural } from "../../../util/words.ts";
 import { type Changes, type MessageId, NONE, type Request, type Step, setupOf } from "../timeline.ts";
-import { type Child, el, fill, remarks } from "./dom.ts";
+import { button, type Child, el, fill, remarks } from "./dom.ts";
 import { type PageModel, type RowNode, USE_OF } from "./model.ts";
 import { summary } from "./summary.ts";
-import { MESSAGE_NAMES, type Sections, setupSections, viewOf } from "./views.ts";
+import { MESSAGE_NAMES, noLines, type Sections, setupSections, uncovered, viewOf } from "./views.ts";
 
 /** Only the last few new messages start open, and not the model's own, so that the answer stays near. */
 const OPEN_MESSAGES = 3;
 const DIFF_STYLES: Readonly<Record<string, string>> = { "+": "added", "-": "removed", "@": "hunk" };
 
 /** All that is known of the picked row. */
-export function detail(page: PageModel): HTMLElement {
+export function detail(page: PageModel, leave: () => void): HTMLElement {
   const pane = el("section", { class: "card detail", tabindex: 0, "aria-label": "Details" });
   page.onPick((row) => {
     const view = viewOf(page, row);
@@ -20,7 +20,7 @@ export function detail(page: PageModel): HTMLElement {
     const where = [above.map((one) => viewOf(page, one).name).join(" › "), new Date(row.at).toLocaleString()];
     const readout = el("span", "readout", where.filter(Boolean).join(" · "));
     const content = [
-      (row.children.length > 0 || "usage" in row) && summary([row]),
+      (row.children.length > 0 || "usage" in row) && summary(page, [row]),
       remarks("callout", view.remarks),
       row.kind === "step" && newMessages(page, row),
       el("div", "own", view.changes && diffs(view.changes), sections(page, view.sections)),
@@ -28,7 +28,14 @@ export function detail(page: PageModel): HTMLElement {
       row.kind === "turn" && row.last && wholeRequest(page, "Request that was due next", row.last),
     ];
     const hadFocus = pane.contains(document.activeElement);
-    const header = el("header", "", el("h2", "", view.name), remarks("badge", view.badges), readout);
+    const header = el(
+      "header",
+      "",
+      button({ class: "back" }, leave, "← Back"),
+      el("h2", "", view.name),
+      remarks("badge", view.badges),
+      readout,
+    );
     fill(pane, header, el("div", "content", content));
     pane.scrollTop = 0;
     if (hadFocus) pane.focus({ preventScroll: true });
@@ -36,7 +43,7 @@ export function detail(page: PageModel): HTMLElement {
   return pane;
 }
 
-function section(title: string, note: string, ...content: Child[]): HTMLElement {
+function section(title: string, note: Child, ...content: Child[]): HTMLElement {
   return el("section", { "aria-label": title }, el("h3", "", title, el("small", "", note)), content);
 }
 
@@ -49,12 +56,14 @@ function sections(page: PageModel, given: Sections = {}): Child {
 }
 
 function diffs({ files, gaps }: Changes): Child {
-  const shown = files.map(({ path, change, patch }) => {
-    const lines = patch.slice(Math.max(0, patch.search(/^@@/m))).split(/(?<=\n)/);
+  const shown = files.map((file) => {
+    const { path, change, patch } = file;
+    if (noLines(file)) return section(path, change, caption(noLines(file)));
+    const lines = patch.slice(patch.search(/^@@/m)).split(/(?<=\n)/);
     const styled = lines.map((line) => el("span", DIFF_STYLES[line.charAt(0)] ?? "", line));
-    return section(path, change, patch ? el("pre", "code diff", styled) : caption("There are no lines to show."));
+    return section(path, change, el("pre", "code diff", styled));
   });
-  return [shown, gaps.map(({ path, reason }) => el("p", "callout warn", `Undo does not cover ${path}: ${reason}`))];
+  return [shown, gaps.map((gap) => el("p", "callout warn", uncovered(gap)))];
 }
 
 function newMessages(page: PageModel, step: RowNode<Step>): HTMLElement {
@@ -73,13 +82,19 @@ function newMessages(page: PageModel, step: RowNode<Step>): HTMLElement {
 
 function wholeRequest(page: PageModel, title: string, request: Request): HTMLElement {
   const setup = setupOf(page.timeline, request);
-  const messages = (): Child => page.history(request).map((id) => messageFold(page, id, false));
-  return section(
-    title,
-    setup ? `to ${setup.model}` : "",
-    setup && fold("system", "System prompt and tools", false, () => sections(page, setupSections(setup))),
-    fold("messages", `${plural(request.length, "message")}, oldest first`, false, messages),
-  );
+  const folds = el("div", "folds");
+  const toggle = button({}, () => show(!folds.classList.contains("expanded")));
+  function show(open: boolean): void {
+    const messages = (): Child => page.history(request).map((id) => messageFold(page, id, open));
+    fill(toggle, open ? "Collapse all" : "Expand all");
+    fill(
+      folds,
+      setup && fold("system", "System prompt and tools", open, () => sections(page, setupSections(setup))),
+      fold("messages", `${plural(request.length, "message")}, oldest first`, open, messages),
+    ).classList.toggle("expanded", open);
+  }
+  show(false);
+  return section(title, [setup && `to ${setup.model}`, toggle], folds);
 }
 
 function messageFold(page: PageModel, id: MessageId, open: boolean): HTMLElement {

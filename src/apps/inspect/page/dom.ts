@@ -46,6 +46,11 @@ export function swatch(kind: string, ...label: Child[]): HTMLElement {
   return el("span", "key", el("i", `swatch ${kind}`), label);
 }
 
+/** A narrow window has room for the overview or the details. A wide one shows both, whatever this is told. */
+export function bringForward(part: "overview" | "details"): void {
+  document.body.dataset.front = part;
+}
+
 /** Has `element` answer to plain presses of these keys. */
 export function onKeys(element: HTMLElement, actions: Readonly<Record<string, (event: KeyboardEvent) => void>>): void {
   element.addEventListener("keydown", (event) => {

@@ -11,11 +11,12 @@ import {
 
 export type RowNode<Kind = RowContent> = Row<Kind> & { index: number; depth: number; children: RowNode[] };
 
-/** When these overlap, the time goes to the first. A subagent's time is that of its own steps and calls. */
+/** When these overlap, the time goes to the first. */
 export const TIME_KINDS = [
   { kind: "wait", name: "waiting" },
   { kind: "model", name: "model" },
   { kind: "tool", name: "tools" },
+  { kind: "other", name: "other" },
 ] as const;
 
 export const USE_OF = { person: "user", agent: "user", model: "replies", tool: "results" } as const;
@@ -82,8 +83,9 @@ export function withDescendants(rows: readonly RowNode[], isOpen: (row: RowNode)
   return rows.flatMap((row) => (isOpen(row) ? [row, ...withDescendants(row.children, isOpen)] : [row]));
 }
 
+/** The time of some rows and all that is under them. Every view takes its times from this, so that they agree. */
 export function spansIn(rows: readonly RowNode[]): Span[] {
-  return withDescendants(rows).flatMap(({ spans }) => spans);
+  return withoutOverlaps(withDescendants(rows).flatMap(({ spans }) => spans));
 }
 
 /** The same time with no overlaps, so that it adds up to no more than the clock did. */
@@ -92,7 +94,7 @@ export function withoutOverlaps(spans: readonly Span[]): Span[] {
     { kind, at: start, change: 1 },
     { kind, at: end, change: -1 },
   ]);
-  const running = { model: 0, tool: 0, wait: 0, subagent: 0 };
+  const running = { model: 0, tool: 0, wait: 0, other: 0 };
   const flat: Span[] = [];
   let start = 0;
   for (const { kind, at, change } of edges.sort((a, b) => a.at - b.at)) {

@@ -2,16 +2,8 @@ import { oneLine } from "../../../util/escape.ts";
 import { formatElapsed } from "../../../util/figures.ts";
 import { remembered } from "../../../util/remembered.ts";
 import type { Span } from "../timeline.ts";
-import { button, drawing, el, fill, onKeys, remarks, swatch } from "./dom.ts";
-import {
-  type PageModel,
-  type RowNode,
-  spansIn,
-  TIME_KINDS,
-  totalOf,
-  withDescendants,
-  withoutOverlaps,
-} from "./model.ts";
+import { bringForward, button, drawing, el, fill, onKeys, remarks, swatch } from "./dom.ts";
+import { type PageModel, type RowNode, spansIn, TIME_KINDS, totalOf, withDescendants } from "./model.ts";
 import { viewOf } from "./views.ts";
 
 /** In pixels, as in the style sheet. */
@@ -38,7 +30,7 @@ export function outline(page: PageModel, enter: () => void): HTMLElement {
     const { name, text, badges } = viewOf(page, row);
     const [turn = row, step = turn] = page.withAncestors(row).reverse();
     const siblings = page.parentOf(row)?.children ?? page.roots;
-    const spans = row.kind === "turn" ? withoutOverlaps(spansIn([row])) : row.spans;
+    const spans = spansOf(row);
     const twist = el("span", { class: "twist", "aria-hidden": true });
     const label = [el("span", "name", oneLine(name, LABEL_LENGTH)), el("span", "words", oneLine(text, LABEL_LENGTH))];
     const item = el(
@@ -55,11 +47,12 @@ export function outline(page: PageModel, enter: () => void): HTMLElement {
       },
       el("span", "label", twist, label, remarks("badge", badges)),
       el("span", "track", track(spans, extentOf(byStep ? step : turn), row.kind === "turn" ? 0 : THINNEST)),
-      el("span", "took", spans.length > 0 && formatElapsed(totalOf(spans))),
+      el("span", "took", spans.length + row.spans.length > 0 && formatElapsed(totalOf(spans))),
     );
     item.style.cssText = `top: ${position * ROW_HEIGHT}px; --depth: ${row.depth}`;
     item.addEventListener("click", ({ target }) => {
-      if (target === twist) toggle(row);
+      if (target === twist && row.children.length > 0) toggle(row);
+      else bringForward("details");
       page.pick(row);
     });
     return item;
@@ -79,12 +72,19 @@ export function outline(page: PageModel, enter: () => void): HTMLElement {
     draw();
   }
 
+  function scrollToPicked(): void {
+    const top = (page.picked ? listed.indexOf(page.picked) : 0) * ROW_HEIGHT;
+    const nearest = Math.min(Math.max(tree.scrollTop, top + ROW_HEIGHT - tree.clientHeight), top);
+    // After a jump, what is on both sides of the row is of interest.
+    const isJump = Math.abs(nearest - tree.scrollTop) > 2 * ROW_HEIGHT;
+    tree.scrollTop = isJump ? top - (tree.clientHeight - ROW_HEIGHT) / 2 : nearest;
+    draw();
+  }
+
   page.onPick((row) => {
     for (const above of page.withAncestors(row).slice(1)) if (closed.has(above)) toggle(above);
-    const top = listed.indexOf(row) * ROW_HEIGHT;
-    tree.scrollTop = Math.min(Math.max(tree.scrollTop, top + ROW_HEIGHT - tree.clientHeight), top);
     tree.setAttribute("aria-activedescendant", `row-${row.index}`);
-    draw();
+    scrollToPicked();
   });
 
   function move(distance: number): void {
@@ -108,7 +108,7 @@ export function outline(page: PageModel, enter: () => void): HTMLElement {
     Enter: enter,
   });
   tree.addEventListener("scroll", draw);
-  new ResizeObserver(draw).observe(tree);
+  new ResizeObserver(scrollToPicked).observe(tree);
 
   const zoom = button({ "aria-pressed": byStep, title: "Draw each step at full width" }, toggleZoom, "Zoom to steps");
   function toggleZoom(): void {
@@ -121,21 +121,23 @@ export function outline(page: PageModel, enter: () => void): HTMLElement {
   return el("section", { class: "card outline", "aria-label": "Timeline" }, header, tree);
 }
 
-const extentOf = remembered((row: RowNode): Extent => {
-  const spans = spansIn([row]);
-  const start = row.kind === "turn" ? row.at : (spans[0]?.start ?? row.at);
-  return { start, end: spans.reduce((latest, { end }) => Math.max(latest, end), start + 1) };
-});
+const spansOf = remembered((row: RowNode): Span[] => spansIn([row]));
+
+function extentOf(row: RowNode): Extent {
+  const spans = spansOf(row);
+  return { start: spans[0]?.start ?? row.at, end: spans.at(-1)?.end ?? row.at + 1 };
+}
 
 function track(spans: readonly Span[], { start, end }: Extent, thinnest: number): SVGElement {
   const bar = (span: Span): string => {
     const width = Math.max((span.end - span.start) / (end - start), thinnest);
     return `M${Math.min((span.start - start) / (end - start), 1 - width)} 0h${width}v1h${-width}z`;
   };
-  const kinds = new Set(spans.map(({ kind }) => kind));
   const barsOf = (kind: Span["kind"]): string => spans.map((span) => (span.kind === kind ? bar(span) : "")).join("");
   return drawing(
     1,
-    [...kinds].map((kind) => [kind, barsOf(kind)]),
+    TIME_KINDS.map(({ kind }): [string, string] => [kind, barsOf(kind)])
+      .filter(([, path]) => path)
+      .reverse(),
   );
 }

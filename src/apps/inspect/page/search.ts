@@ -1,7 +1,7 @@
-import { regExpFor } from "../../../util/escape.ts";
-import { button, el, fill, onKeys } from "./dom.ts";
+import { regExpFor, spelledOut } from "../../../util/escape.ts";
+import { bringForward, button, el, fill, onKeys } from "./dom.ts";
 import type { PageModel, RowNode } from "./model.ts";
-import { viewOf } from "./views.ts";
+import { noLines, setupSections, uncovered, viewOf } from "./views.ts";
 
 const MOST_MARKS = 1000;
 
@@ -25,10 +25,18 @@ export function search(page: PageModel, pane: HTMLElement): Search {
   /** A query that finds nothing leads back to the row where it was begun. */
   let origin: RowNode | undefined;
 
+  function show(hit: RowNode | undefined): void {
+    if (hit) bringForward("details");
+    page.pick(hit ?? origin);
+  }
+
   function go(direction: 1 | -1): void {
+    if (hits.length === 0) return;
     const from = page.picked?.index ?? 0;
-    if (direction > 0) page.pick(hits.find(({ index }) => index > from) ?? hits[0]);
-    else page.pick(hits.findLast(({ index }) => index < from) ?? hits.at(-1));
+    const position = hits.findIndex(({ index }) => index === from);
+    if (position >= 0) show(hits.at((position + direction) % hits.length));
+    else if (direction > 0) show(hits.find(({ index }) => index > from) ?? hits[0]);
+    else show(hits.findLast(({ index }) => index < from) ?? hits.at(-1));
   }
 
   page.onPick((row) => {
@@ -42,9 +50,16 @@ export function search(page: PageModel, pane: HTMLElement): Search {
   });
   input.addEventListener("input", () => {
     texts ??= new Map(page.rows.map((row) => [row, textOf(page, row)]));
-    pattern = input.value ? new RegExp(regExpFor(input.value), "iu") : undefined;
+    // The timeline shows a row on one line, so any white space matches any other.
+    const words = input.value.trim().split(/\s+/).map(regExpFor).join("\\s+");
+    pattern = words ? new RegExp(words, "iu") : undefined;
     hits = page.rows.filter((row) => pattern?.test(texts?.get(row) ?? ""));
-    page.pick(hits[0] ?? origin);
+    // The system prompt and the tools hold most common words, and each setup repeats them. They come once, and last.
+    const setup = page.rows.find(
+      (row) => row.kind === "setup" && pattern?.test(Object.entries(setupSections(row)).flat().join("\n")),
+    );
+    if (setup && !hits.includes(setup)) hits.push(setup);
+    show(hits[0]);
   });
   onKeys(input, { Enter: ({ shiftKey }) => go(shiftKey ? -1 : 1) });
   const element = el(
@@ -61,13 +76,16 @@ export function search(page: PageModel, pane: HTMLElement): Search {
 /** What a row adds to the session, so that a text is found where it arose, and not in each request that carried it. */
 function textOf(page: PageModel, row: RowNode): string {
   const { name, text, badges = [], remarks = [], changes, sections = {} } = viewOf(page, row);
-  const own = Object.values(row.kind === "turn" ? {} : sections); // a turn's are those of its rows
-  return [
+  const own = Object.values(row.kind === "turn" || row.kind === "setup" ? {} : sections); // a turn's are its rows'
+  const lines = [
     `${name} ${text}`,
     ...[...badges, ...remarks].map((remark) => (remark ? remark[1] : "")),
-    ...(changes?.files ?? []).flatMap(({ path, patch }) => [path, patch]),
+    ...(changes?.files ?? []).flatMap((file) => [file.path, file.change, noLines(file) || file.patch]),
+    ...(changes?.gaps ?? []).map(uncovered),
     ...own.map((content) => (typeof content === "string" ? content : page.textOf(content, ["text", "reasoning"]))),
-  ].join("\n");
+    row.kind === "call" ? row.input : "",
+  ];
+  return spelledOut(lines.join("\n").replaceAll("\r\n", "\n"));
 }
 
 /** Marks the matches in a pane, and scrolls to the first in what the row itself added. */

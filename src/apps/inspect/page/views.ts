@@ -1,5 +1,6 @@
 // What each kind of row says. The timeline, the details and the search are all made from this.
 
+import type { ExplainedDiff, Uncovered } from "../../../kernel/change.ts";
 import type { AttemptSummary } from "../../../kernel/outcome.ts";
 import { formatCost, formatElapsed, formatTokens } from "../../../util/figures.ts";
 import { isObject, parseJson } from "../../../util/json.ts";
@@ -9,6 +10,13 @@ import { type PageModel, type RowNode, totalOf } from "./model.ts";
 
 export const MESSAGE_NAMES = { person: "Prompt", agent: "Note", model: "Reply", tool: "Result" } as const;
 const DECISIONS = { once: "Approved once", always: "Approved always", deny: "Denied" } as const;
+export const ENDINGS = {
+  failed: ["bad", "failed"],
+  unverified: ["bad", "ended without a passing check"],
+  limit: ["warn", "stopped at a limit"],
+  aborted: ["warn", "was interrupted"],
+  unfinished: ["warn", "has not finished"],
+} as const;
 
 /** One that is falsy does not apply. */
 export type Remark = readonly [tone: "good" | "bad" | "warn" | "plain", text: string] | false | "" | undefined;
@@ -30,7 +38,7 @@ export function viewOf(page: PageModel, row: RowNode): View {
     case "turn":
       return turnView(page, row);
     case "call":
-      return callView(row);
+      return callView(page, row);
     case "step": {
       const tools = new Set(row.children.flatMap((call) => (call.kind === "call" ? call.name : [])));
       const stop: Remark = row.stop !== "end" && ["bad", row.stop === "length" ? "cut off" : "refused"];
@@ -100,11 +108,10 @@ function turnView(page: PageModel, { number, title, rewound, ending, children }:
   const prompt = children
     .filter((row) => row.kind === "message")
     .find(({ message }) => page.message(message).from === "person");
-  const tone = status === "failed" || status === "unverified" ? "bad" : "warn";
   return {
     name: `Turn ${number}`,
     text: title,
-    badges: [status !== "done" && [tone, status], rewound && ["plain", "rewound"]],
+    badges: [status !== "done" && [ENDINGS[status][0], status], rewound && ["plain", "rewound"]],
     remarks: [
       !ending && ["warn", "It was still running when this page was written, or ZenCode was killed."],
       rewound && ["plain", "Later requests leave this turn out."],
@@ -120,27 +127,36 @@ function turnView(page: PageModel, { number, title, rewound, ending, children }:
   };
 }
 
-function callView(call: RowNode<Call>): View {
+function callView(page: PageModel, call: RowNode<Call>): View {
   const { name, title, status = "no result", exitCode, approvals, changes } = call;
   const outcome = exitCode ? `exit ${exitCode}` : status;
   const waited = totalOf(call.spans, "wait");
+  const input = inputSections(call.input);
+  // Where nobody answered, only the result tells why the call did not run.
+  const isRefused = status === "skipped" || (status === "denied" && approvals.at(-1)?.decision !== "deny");
   // A title such as "read a.ts" would repeat the name beside it.
   const repeatsName = (verb: string): boolean => name !== "bash" && name.split("_").includes(verb);
   return {
     name,
-    text: title?.replace(/^(\w+):? /, (lead, verb) => (repeatsName(verb) ? "" : lead)) ?? call.input,
+    text:
+      title?.replace(/^(\w+):? /, (lead, verb) => (repeatsName(verb) ? "" : lead)) ?? Object.values(input).join(" "),
     badges: [
       call.subagent !== undefined && ["plain", "subagent"],
       approvals.some(({ decision }) => decision !== "deny") && ["warn", "approved"],
       changes.files.length > 0 && ["good", plural(changes.files.length, "file")],
       outcome !== "ok" && ["bad", outcome],
     ],
-    remarks: approvals.map(({ decision, title, reason }) => [
-      decision === "deny" ? "bad" : "warn",
-      `${DECISIONS[decision]} after ${formatElapsed(waited)}: ${title}${reason ? `. “${reason}”` : ""}`,
-    ]),
+    remarks: [
+      ...approvals.map(
+        ({ decision, title, reason }): Remark => [
+          decision === "deny" ? "bad" : "warn",
+          `${DECISIONS[decision]} after ${formatElapsed(waited)}: ${title}${reason ? `. “${reason}”` : ""}`,
+        ],
+      ),
+      isRefused && ["bad", page.textOf(call.result)],
+    ],
     changes,
-    sections: { ...inputSections(call.input), Result: call.result },
+    sections: { ...input, Result: isRefused ? undefined : call.result },
   };
 }
 
@@ -150,6 +166,16 @@ function inputSections(input: string): Sections {
   if (!isObject(fields)) return { Input: input };
   const shown = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
   return Object.fromEntries(Object.entries(fields).map(([name, value]) => [`Input: ${name}`, shown(value)]));
+}
+
+/** What stands in place of a diff that has no lines. Empty if it has some. */
+export function noLines({ path, patch, omitted }: ExplainedDiff): string {
+  if (/^@@/m.test(patch)) return "";
+  return `No diff: ${omitted ?? (path.endsWith("/") ? "it is a folder" : "no line changed")}.`;
+}
+
+export function uncovered({ path, reason }: Uncovered): string {
+  return `Undo does not cover ${path}: ${reason}`;
 }
 
 export function setupSections({ system, tools }: Setup): Sections {
