@@ -32,6 +32,8 @@ export interface Feature extends SettingsSource {
   doctor?: Readonly<Record<string, (project: Project) => Finding[] | Promise<Finding[]>>>;
   /** Turns logged changes into patches, for a reader of the log that opens no agent. */
   patches?(paths: Paths): Promise<(changes: readonly FileChange[]) => Promise<ExplainedDiff[]>>;
+  /** Sessions have been removed, and it drops what only they needed. */
+  prune?(paths: Paths, say: (text: string) => void): Promise<void>;
 }
 
 type Opened = FeatureParts | readonly FeatureParts[];

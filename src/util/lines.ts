@@ -26,3 +26,12 @@ export class Lines {
     return signal.aborted ? undefined : this.unread.splice(skip, 1)[0];
   }
 }
+
+/** Asks at the terminal. Only a yes counts. */
+export async function confirm(question: string): Promise<boolean> {
+  process.stdout.write(`${question} [y/N] `);
+  const answer = await new Lines(process.stdin).take(new AbortController().signal);
+  process.stdin.pause();
+  if (answer === undefined) process.stdout.write("\n");
+  return /^y(es)?$/i.test(answer?.trim() ?? "");
+}

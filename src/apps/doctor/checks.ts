@@ -9,6 +9,7 @@ import type { Paths } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
 import { openShell } from "../../host/shell.ts";
 import type { Progress } from "../../kernel/event.ts";
+import { idsIn } from "../../kernel/session/store.ts";
 import { embeddedOffer } from "../../models/embedded/provide.ts";
 import { openFetch } from "../../models/fetch.ts";
 import { providersOf } from "../../models/providers.ts";
@@ -28,6 +29,9 @@ import {
 import type { Settings } from "../../settings/schema.ts";
 import { whatIsIgnored } from "../../settings/trust.ts";
 import { messageOf } from "../../util/errors.ts";
+import { formatBytes } from "../../util/figures.ts";
+import { plural } from "../../util/words.ts";
+import { everyFolder, sizeOfSessions } from "../sessions/prune.ts";
 
 /** Each file is read by itself, so that one fault does not hide the next. */
 export async function readSettings(
@@ -143,11 +147,26 @@ export function checkStorage({ paths }: Project): Finding[] {
   try {
     if (!statSync(nearest).isDirectory()) throw new Error(`${nearest} is not a folder`);
     accessSync(nearest, constants.W_OK | constants.X_OK);
-    return [{ level: "ok", text: shortPath(paths, paths.dataDir) }];
+    return [{ level: "ok", text: shortPath(paths, paths.dataDir) }, ...sessionSizes(paths)];
   } catch (error) {
     const remedy = "Make it a folder that you can write, or set XDG_DATA_HOME to one.";
     return [{ level: "error", text: `Sessions cannot be saved in ${paths.dataDir}: ${messageOf(error)}.`, remedy }];
   }
+}
+
+function sessionSizes(paths: Paths): Finding[] {
+  const folders = everyFolder(paths).map((folder) => ({
+    isHere: folder.projectDir === paths.projectDir,
+    count: idsIn(folder.projectDir, "sessions").length,
+    bytes: sizeOfSessions(folder),
+  }));
+  function describe(some: typeof folders): string {
+    const total = (field: "count" | "bytes"): number => some.reduce((sum, folder) => sum + folder[field], 0);
+    return `${plural(total("count"), "session")} (${formatBytes(total("bytes"))})`;
+  }
+  if (folders.every(({ count }) => count === 0)) return [];
+  const text = `${describe(folders.filter(({ isHere }) => isHere))} here, and ${describe(folders)} in all folders`;
+  return [{ level: "note", text, remedy: "To remove old ones: zencode sessions --prune 30 --all" }];
 }
 
 export async function checkSandbox({ paths, keys }: Project): Promise<Finding[]> {

@@ -4,11 +4,9 @@ import { join, resolve } from "node:path";
 import type { AgentOptions } from "../../agent/api.ts";
 import { loadFeatures, openProject } from "../../agent/project.ts";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
-import { maskAll } from "../../host/mask.ts";
-import { secretsAtHand, valuesOf } from "../../host/secrets.ts";
 import { findSession } from "../../kernel/session/store.ts";
 import { ConfigError, codeOf, messageOf } from "../../util/errors.ts";
-import { hideKeyShapes } from "../../util/key-shapes.ts";
+import { shareableJson } from "../sessions/shareable.ts";
 import { type PageAssets, pageAssets } from "./assets.ts";
 import { buildTimeline } from "./build-timeline.ts";
 
@@ -24,19 +22,13 @@ export async function writePage(
   out: string | undefined,
 ): Promise<string> {
   // Nothing is run or sent, so the folder's settings can safely name more keys to hide.
-  const { paths, keys, settings } = await openProject({ ...options, trust: true });
-  // Undo's copies are exact, and a command may have written a secret into a file. What was granted then is not known.
-  const ruled = (settings.permissions?.allow ?? []).flatMap((rule) => /^secret\((.+)\)$/.exec(rule)?.[1] ?? []);
-  keys.hide([...secretsAtHand(paths), ...ruled].flatMap((name) => valuesOf(paths, name)));
+  const project = await openProject({ ...options, trust: true });
+  const { paths } = project;
   const id = findSession(paths, session ?? "latest");
   const undo = Object.values(await loadFeatures()).find(({ patches }) => patches);
   const timeline = await buildTimeline(paths, id, await undo?.patches?.(paths));
   for (const warning of timeline.warnings) warn(warning);
-  const secrets = keys.values();
-  // Every string passes through here, so a new field cannot be left unmasked. An image's bytes are not text.
-  const data = JSON.stringify(timeline, (field, value: unknown) =>
-    typeof value === "string" && field !== "dataUrl" ? hideKeyShapes(maskAll(value, secrets)) : value,
-  );
+  const data = shareableJson(project, timeline);
   const folder = join(paths.projectDir, "pages");
   if (out === undefined) makePrivateFolder(folder);
   return save(resolve(out ?? join(folder, `${id}.html`)), documentOf(data, await pageAssets()));

@@ -18,7 +18,7 @@ import {
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS, type Parsed } from "../../util/flags.ts";
-import { Lines } from "../../util/lines.ts";
+import { confirm } from "../../util/lines.ts";
 import { stdoutPaint } from "../../util/paint.ts";
 import { CONSENT_FLAGS, questionFor, TURN_FLAG, titleOf } from "./commands.ts";
 import { TimeSlicer } from "./disk.ts";
@@ -148,14 +148,6 @@ async function reverse(
   else show(report, false);
   if (report.conflicts.length > 0) print([`To try those again: zencode ${direction} --turn ${report.turn}`]);
   return statusOf(report);
-}
-
-async function confirm(question: string): Promise<boolean> {
-  process.stdout.write(`${question} [y/N] `);
-  const answer = await new Lines(process.stdin).take(new AbortController().signal);
-  process.stdin.pause();
-  if (answer === undefined) print([""]);
-  return /^y(es)?$/i.test(answer?.trim() ?? "");
 }
 
 function print(lines: readonly string[], stream: NodeJS.WriteStream = process.stdout): void {

@@ -9,6 +9,10 @@ const HELP_COLUMN = 25;
 /** Each is loaded only when it is run. */
 const OWN: Subcommands = {
   sessions: { summary: "list this folder's sessions", load: async () => (await import("./subcommands.ts")).sessions },
+  export: {
+    summary: "print a session as Markdown or ATIF",
+    load: async () => (await import("../../apps/sessions/export.ts")).exportSession,
+  },
   inspect: {
     summary: "write a session as one web page",
     load: async () => (await import("../../apps/inspect/index.ts")).inspect,

@@ -5,6 +5,7 @@ import { locate } from "../../host/paths.ts";
 import type { Subcommand } from "../../kernel/feature.ts";
 import type { SessionInfo } from "../../kernel/outcome.ts";
 import { sessionsIn } from "../../kernel/session/store.ts";
+import { ConfigError } from "../../util/errors.ts";
 import { oneLine, spelledOut } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
@@ -17,6 +18,9 @@ const MIN_TITLE_WIDTH = 20;
 const SESSIONS_FLAGS = {
   ...FOLDER_FLAGS,
   "output-format": { value: "FORMAT", choices: ["text", "json"], help: "how to list them" },
+  prune: { value: "DAYS", parse: wholeOrZero, help: "remove those with no turn in that many days, after a preview" },
+  all: { help: "with --prune: those of every folder" },
+  yes: { short: "y", help: "with --prune: do not ask" },
 } as const;
 
 export const sessions: Subcommand<typeof SESSIONS_FLAGS> = {
@@ -24,13 +28,24 @@ export const sessions: Subcommand<typeof SESSIONS_FLAGS> = {
     "Lists this folder's sessions, newest first. Go on with one with zencode --resume ID; the start of an id is enough.",
   flags: SESSIONS_FLAGS,
   async run({ values }) {
-    const found = sessionsIn(locate(values.cwd));
-    if (values["output-format"] === "json") process.stdout.write(`${JSON.stringify(found)}\n`);
-    else if (found.length === 0) process.stderr.write("There are no sessions in this folder.\n");
-    else process.stdout.write(found.map(rowOf).join(""));
+    const { prune: days, all, yes } = values;
+    const [paths, json] = [locate(values.cwd), values["output-format"] === "json"];
+    const show = (found: SessionInfo[]): void =>
+      void process.stdout.write(json ? `${JSON.stringify(found)}\n` : found.map(rowOf).join(""));
+    if (days !== undefined)
+      return (await import("../../apps/sessions/prune.ts")).pruneSessions(paths, { days, all, yes, show });
+    if (all || yes) throw new ConfigError(`--${all ? "all" : "yes"} goes only with --prune DAYS.`);
+    const found = sessionsIn(paths);
+    show(found);
+    if (found.length === 0 && !json) process.stderr.write("There are no sessions in this folder.\n");
     return EXIT.done;
   },
 };
+
+function wholeOrZero(flag: string, text: string): number {
+  if (!/^\d{1,6}$/.test(text)) throw new ConfigError(`${flag} must be a whole number of days, not "${text}".`);
+  return Number(text);
+}
 
 function rowOf({ id, updatedAt, turns, title }: SessionInfo): string {
   const time = new Date(updatedAt);

@@ -172,7 +172,7 @@ function choose(store: Store, first: readonly string[], rest: readonly string[])
 }
 
 /** A pack goes only once what is kept of it is safe in a new one, so a crash here loses nothing. */
-async function keepOnly(store: Store, kept: ReadonlySet<string>, slicer: TimeSlicer): Promise<void> {
+export async function keepOnly(store: Store, kept: ReadonlySet<string>, slicer: TimeSlicer): Promise<void> {
   await store.close();
   const keptBytes = new Map<string, number>();
   for (const [hash, { pack, length }] of store.slots) {
