@@ -1,5 +1,6 @@
 import { fstatSync, statSync } from "node:fs";
 import { isatty } from "node:tty";
+import { within } from "../host/within.ts";
 import { type AgentOptions, createAgent } from "../index.ts";
 import type { AgentEvent } from "../kernel/event.ts";
 import type { TurnResult } from "../kernel/outcome.ts";
@@ -16,7 +17,12 @@ const MAX_PIPED_MB = 16;
 const SILENCE_MS = 3000;
 
 /** One turn with nobody to ask. Stdout carries only what the format promises. */
-export async function runHeadless(options: AgentOptions, prompt: string, format: Format): Promise<number> {
+export async function runHeadless(
+  options: AgentOptions,
+  prompt: string,
+  format: Format,
+  keepAlive = false,
+): Promise<number> {
   const piped = await readPiped(prompt !== "");
   const message = [prompt, piped.trimEnd()].filter(Boolean).join("\n\n");
   if (!message)
@@ -39,8 +45,13 @@ export async function runHeadless(options: AgentOptions, prompt: string, format:
   const start = Date.now();
   const agent = await createAgent({ ...options, onEvent });
   const result = await agent.send(message, { signal: stop.signal, attachments }).result;
-  await agent.close();
+  if (!keepAlive) await agent.close();
   report(result, format, Date.now() - start);
+  if (keepAlive) {
+    // No process outlives ZenCode, so for a server to go on, ZenCode must.
+    await within(new Promise(() => {}), Number.POSITIVE_INFINITY, stop.signal);
+    await agent.close();
+  }
   return (result.status === "aborted" ? stop.exitStatus() : undefined) ?? EXIT[result.status];
 }
 

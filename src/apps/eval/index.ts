@@ -9,8 +9,9 @@ import { ConfigError } from "../../util/errors.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
 import { amount, type Parsed, wholeNumber } from "../../util/flags.ts";
 import { plural } from "../../util/words.ts";
+import { writeHarborTasks } from "./harbor.ts";
 import { makeResultFolders, nameOf, type RunKey, type RunRecord, reportText, runsIn, summarise } from "./results.ts";
-import { type Run, runSuite, say, withoutExtras } from "./suite.ts";
+import { CHECK_LIMITS, type Run, runSuite, say, withoutExtras } from "./suite.ts";
 import { answerPaths, type Task, tasksIn } from "./tasks.ts";
 
 const DEFAULTS = { maxSteps: 40, seconds: 600 };
@@ -27,6 +28,7 @@ const FLAGS = {
   "max-cost": { value: "USD", parse: amount, help: "for one run" },
   bare: { help: "the baseline: a one-line prompt, and only read, list and write" },
   out: { value: "DIR", help: "where results and transcripts go; runs already there are not repeated" },
+  harbor: { value: "DIR", help: "run nothing, and write the tasks there in Harbor's form" },
   merge: { help: "report on the results in these folders" },
   "output-format": { value: "FORMAT", choices: ["text", "json"], help: "how to report" },
 } as const;
@@ -34,7 +36,7 @@ const FLAGS = {
 type Values = Parsed<typeof FLAGS>["values"];
 
 export const evaluate: Subcommand<typeof FLAGS> = {
-  takes: ["DIR [-m MODEL]...", "--merge OUT..."],
+  takes: ["DIR [-m MODEL]...", "DIR --harbor OUT", "--merge OUT..."],
   about: `Runs each task in DIR in a fresh sandboxed copy, and reports how many pass.
 A task is a folder with prompt.md, files/ and check/run.sh.`,
   flags: FLAGS,
@@ -55,6 +57,11 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
   const { repeats = 1, timeout: seconds = DEFAULTS.seconds, jobs = 1 } = values;
   if (repeats > MAX.repeats) throw new ConfigError(`--repeats is limited to ${MAX.repeats}.`);
   if (seconds > MAX.seconds) throw new ConfigError(`--timeout is limited to ${MAX.seconds}.`);
+  if (values.harbor !== undefined) {
+    writeHarborTasks(tasks, values.harbor, { agent: seconds, check: CHECK_LIMITS.timeoutMs / 1000 });
+    say(`Wrote ${plural(tasks.length, "task")} to ${values.harbor}. Give that folder to Harbor with --path.`);
+    return EXIT.done;
+  }
   const models = await checkedModels(values.model, agent);
   const runs = shardOf(runsOf(tasks, models, values.bare ? "bare" : "zencode", repeats), values.shard);
 

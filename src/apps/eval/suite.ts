@@ -18,7 +18,7 @@ import { plural } from "../../util/words.ts";
 import { labelOf, type RunKey, recordOf, saveRun, type Trial } from "./results.ts";
 import type { Task } from "./tasks.ts";
 
-const CHECK_LIMITS = { timeoutMs: 300_000, limit: 2000 };
+export const CHECK_LIMITS = { timeoutMs: 300_000, limit: 2000 };
 
 /** The baseline: what is left of an agent without ZenCode's prompt, edits, search and shell. */
 const BARE: AgentOptions = {

@@ -50,6 +50,7 @@ const LIMIT_FLAGS = {
 
 const OUTPUT_FLAGS = {
   print: { short: "p", help: "do one turn and exit; piped input is appended" },
+  "keep-alive": { help: "with -p: after the result, keep its servers running until a signal" },
   plain: { help: "a conversation in plain lines" },
   "output-format": { value: "FORMAT", choices: ["text", "json", "stream-json"], help: "what -p prints" },
   trace: { help: "a line on stderr for each request, reply, call and result" },

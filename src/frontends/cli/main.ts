@@ -61,11 +61,13 @@ async function runAgent(args: readonly string[]): Promise<number> {
 
   if (values.plain && (values.print || format))
     throw new ConfigError("--plain cannot be used with -p or --output-format.");
+  if (values["keep-alive"] && !values.print) throw new ConfigError("--keep-alive goes only with -p.");
   const isHeadless = !values.plain && (values.print || format || !isatty(0));
   const isPlain = values.plain || !isatty(1) || (process.env.TERM ?? "dumb") === "dumb";
   if (picksSession && (isHeadless || isPlain))
     throw new ConfigError("--resume needs a session's id or name here. zencode sessions lists them.");
-  if (isHeadless) return (await import("../headless.ts")).runHeadless(options, prompt, format ?? "text");
+  if (isHeadless)
+    return (await import("../headless.ts")).runHeadless(options, prompt, format ?? "text", values["keep-alive"]);
   if (isPlain) return (await import("../plain.ts")).runPlain(options, prompt);
   if (values.trace && isatty(2))
     throw new ConfigError("--trace would write over this screen. Add 2> trace.log, or use --plain or -p.");
