@@ -7,7 +7,14 @@ import { Budget } from "../kernel/budget.ts";
 import { Kernel } from "../kernel/compose.ts";
 import { fromCustomTool } from "../kernel/custom-tool.ts";
 import type { AgentEvent, Progress } from "../kernel/event.ts";
-import { type Environment, type FeatureParts, type LoopSpec, serviceOf, turnedOff } from "../kernel/feature.ts";
+import {
+  type AskUser,
+  type Environment,
+  type FeatureParts,
+  type LoopSpec,
+  serviceOf,
+  turnedOff,
+} from "../kernel/feature.ts";
 import type { Model } from "../kernel/model.ts";
 import { updateDetails } from "../kernel/session/details.ts";
 import { openSession } from "../kernel/session/session.ts";
@@ -35,6 +42,7 @@ export interface Harness {
   /** The budget of the agent whose workspace this one works in a copy of. */
   copyOf?: Budget;
   interactive?: boolean;
+  askUser?: AskUser;
 }
 
 /** Gathers what an agent needs, and opens its features. It makes no model request. */
@@ -130,6 +138,7 @@ export async function openWithFeatures(
       policy: harness.policy?.(policy) ?? policy,
       budget: new Budget(settings, harness.copyOf),
       approve: options.approve,
+      askUser: harness.askUser,
       interactive: harness.interactive ?? false,
       isCopy: harness.copyOf !== undefined,
       mode,

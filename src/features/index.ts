@@ -13,6 +13,7 @@ export const FEATURES: Readonly<Record<string, () => Promise<{ default: Feature 
   shell: () => import("./shell/index.ts"),
   subagents: () => import("./subagents/index.ts"),
   todo: () => import("./todo/index.ts"),
+  questions: () => import("./questions/index.ts"),
   web: () => import("./web/index.ts"),
   mcp: () => import("./mcp/index.ts"),
   diagnostics: () => import("./diagnostics/index.ts"),

@@ -37,11 +37,10 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
   }
 
   const lines = new Lines(process.stdin);
-  const handle = new AgentHandle({
-    ...options,
-    onEvent,
-    approve: (request, { signal }) => askApproval(lines, request, signal),
-  });
+  const handle = new AgentHandle(
+    { ...options, onEvent, approve: (request, { signal }) => askApproval(lines, request, signal) },
+    { askUser: (question, choices, signal) => askQuestion(lines, question, choices, signal) },
+  );
   await handle.open();
 
   // Ctrl+C stops whatever is being waited for: the turn, or else the prompt.
@@ -93,6 +92,19 @@ async function askApproval(lines: Lines, request: ApprovalRequest, signal: Abort
   const [, yes, forever, why] = await ask(lines, question.filter(Boolean).join("\n"), APPROVAL, signal);
   if (forever && always) return { decision: "always" };
   return yes || forever ? { decision: "once" } : { decision: "deny", reason: why };
+}
+
+async function askQuestion(
+  lines: Lines,
+  question: string,
+  options: readonly string[],
+  signal: AbortSignal,
+): Promise<string> {
+  const rows = [`? ${question}`, ...options.map((option, index) => `  ${index + 1}. ${option}`)];
+  const prompt = `  ${options.length > 0 ? "A number, your own answer" : "Your answer"}, or nothing to skip: `;
+  const indented = rows.map((row) => row.replace(/\r?\n/g, "\n    "));
+  const [answer = ""] = await ask(lines, [...indented, prompt].join("\n"), /.*/s, signal);
+  return options.find((_, index) => answer === String(index + 1)) ?? answer;
 }
 
 async function askChoice(

@@ -82,12 +82,20 @@ export interface Checker {
   work(): Promise<{ changes: FileChange[]; gaps: RecordedUncovered[]; records: ChangeRecord[] }>;
 }
 
+/** Puts the model's question to the user. Resolves to an option or their own words, or to undefined for no answer. */
+export type AskUser = (
+  question: string,
+  options: readonly string[],
+  signal: AbortSignal,
+) => Promise<string | undefined>;
+
 /** All that an agent's loops share. */
 export interface Environment extends Project {
   readonly shell: Shell;
   readonly policy: Policy;
   readonly budget: Budget;
   readonly approve: Approver | undefined;
+  readonly askUser: AskUser | undefined;
   /** A person is at the prompt, and would rather not wait. */
   readonly interactive: boolean;
   /** The workspace is a throw-away copy, whose past is of no interest. */

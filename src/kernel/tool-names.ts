@@ -9,6 +9,7 @@ export const CLAUDE_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
   job: ["BashOutput", "KillShell", "TaskOutput"],
   task: ["Task", "Agent"],
   todo: ["TodoWrite"],
+  ask_user: ["AskUserQuestion"],
   web_fetch: ["WebFetch"],
 };
 
@@ -34,6 +35,7 @@ const OTHER_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
   ],
   job: ["KillBash", "TaskStop"],
   todo: ["update_plan", "write_todos"],
+  ask_user: ["request_user_input", "question", "ask_followup_question"],
   web_fetch: ["fetch"],
 };
 

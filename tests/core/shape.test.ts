@@ -3,6 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { apiSurface } from "../../scripts/declarations.ts";
 import { settingsJsonSchema } from "../../scripts/settings-schema.ts";
+import { startModel } from "../support/model-server.ts";
 import { project, REPO } from "../support/project.ts";
 
 const SRC = join(REPO, "src");
@@ -71,10 +72,13 @@ test("the loops fit on one screen", () => {
   expect(read("src/kernel/loop.ts").split("\n").length).toBeLessThanOrEqual(40);
 });
 
-test("the system prompt and all ten tools stay within 7,500 bytes", async () => {
-  const [{ system, body, toolNames }] = (await project().turn([])).model.requests;
-  expect(toolNames).toHaveLength(10);
-  expect(Buffer.byteLength(system + JSON.stringify(body.tools))).toBeLessThanOrEqual(7500);
+test("the system prompt and all eleven tools stay within 6,000 bytes", async () => {
+  const model = await startModel([]);
+  await project().run(["--plain", ...model.args], { stdin: "Hello.\n" });
+  const [{ system, body, toolNames }] = model.requests;
+  expect(toolNames).toHaveLength(11);
+  expect(toolNames).toContain("ask_user");
+  expect(Buffer.byteLength(system + JSON.stringify(body.tools))).toBeLessThanOrEqual(6000);
 });
 
 test("the SDK's declarations have not changed by accident (npm run generate accepts a change)", () => {

@@ -1,7 +1,7 @@
 import { MODES, type Mode } from "../../kernel/approval.ts";
-import type { Host, Loop } from "../../kernel/extension.ts";
-import type { Feature } from "../../kernel/feature.ts";
+import type { Feature, FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
 import { type Message, type Reply, textOf } from "../../kernel/message.ts";
+import { isSmall } from "../../kernel/model.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
 
 const REMINDERS: Record<Mode, string> = {
@@ -10,6 +10,8 @@ const REMINDERS: Record<Mode, string> = {
   auto: "You are now in auto mode. You may edit the workspace and run sandboxed commands without asking.",
   yolo: "You are now in yolo mode. You may make changes; commands have no sandbox and nothing is asked, so take care.",
 };
+/** By this the terminal tells a plan, which it offers to carry out, from a question. */
+const MARK_PLAN = ' Put a finished plan, and no other reply, under the heading "# Plan".';
 
 /** `unsure` is after a summary that speaks of plan mode, which the model may take to be still on. */
 type Told = Mode | "unsure" | undefined;
@@ -19,7 +21,7 @@ export default {
 } satisfies Feature;
 
 /** Tells the model of the mode in a message, since a change to the system prompt or the tools would spoil the cache. */
-function remindMode({ mode }: Host, loop: Loop): Wrapper<void, Reply> {
+function remindMode({ mode, interactive }: FeatureHost, loop: FeatureLoop): Wrapper<void, Reply> {
   let lastMode: Mode | undefined;
   return (next) => async (_, signal) => {
     // The history says what the model knows, also after a rewind or a compaction.
@@ -27,7 +29,8 @@ function remindMode({ mode }: Host, loop: Loop): Wrapper<void, Reply> {
     const now = mode();
     const known = told ?? (now === "plan" ? undefined : (lastMode ?? now));
     lastMode = now;
-    if (known !== now) loop.tell(REMINDERS[now], { kind: `mode:${now}` });
+    const more = now === "plan" && interactive && !isSmall(loop.model()) ? MARK_PLAN : "";
+    if (known !== now) loop.tell(REMINDERS[now] + more, { kind: `mode:${now}` });
     return next(undefined, signal);
   };
 }

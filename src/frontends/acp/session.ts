@@ -34,11 +34,14 @@ export class EditorSession {
     this.#hasForms = Boolean(capabilities?.elicitation?.form);
     const showsNotices = Boolean(capabilities?.session?.notices);
     this.#narrator = new Narrator((update) => this.#send(update), options.cwd ?? "", showsNotices);
-    this.#handle = new AgentHandle({
-      ...options,
-      onEvent: (event) => this.#narrator.tell(event),
-      approve: (request, { signal }) => this.#askApproval(request, signal),
-    });
+    this.#handle = new AgentHandle(
+      {
+        ...options,
+        onEvent: (event) => this.#narrator.tell(event),
+        approve: (request, { signal }) => this.#askApproval(request, signal),
+      },
+      { askUser: this.#hasForms ? (...question) => this.#askQuestion(...question) : undefined },
+    );
     this.#ui = textUi(
       (text) => this.#narrator.aside(text),
       (title, labels) => this.#askChoice(title, labels),
@@ -147,17 +150,29 @@ export class EditorSession {
       return undefined;
     }
     const oneOf = labels.map((label, index) => ({ const: String(index), title: label }));
-    const requestedSchema: acp.ElicitationSchema = {
-      type: "object",
-      properties: { choice: { type: "string", title, oneOf } },
-      required: ["choice"],
+    const form = { properties: { choice: { type: "string", title, oneOf } }, required: ["choice"] };
+    const { choice } = await this.#askForm(title, form, this.#cancellation.signal);
+    return choice === undefined ? undefined : Number(choice);
+  }
+
+  async #askQuestion(question: string, options: readonly string[], signal: AbortSignal): Promise<string> {
+    const oneOf = options.map((option) => ({ const: option, title: option }));
+    const properties = {
+      ...(options.length > 0 && { choice: { type: "string", title: "Choose one", oneOf } }),
+      answer: { type: "string", title: "Your own answer" },
     };
+    const { choice, answer } = await this.#askForm(question, { properties }, signal);
+    return [choice, answer].filter(Boolean).join("\n");
+  }
+
+  /** The fields that the user filled in: none if they declined. */
+  async #askForm(message: string, form: acp.ElicitationSchema, signal: AbortSignal): Promise<Record<string, unknown>> {
     const answer = await this.#client.request(
       "elicitation/create",
-      { sessionId: this.id, mode: "form", message: title, requestedSchema },
-      { cancellationSignal: this.#cancellation.signal, stopWaitingOnCancel: true },
+      { sessionId: this.id, mode: "form", message, requestedSchema: { type: "object", ...form } },
+      { cancellationSignal: signal, stopWaitingOnCancel: true },
     );
-    return acp.CreateElicitationResponse.isAccept(answer) ? Number(answer.content?.choice) : undefined;
+    return (acp.CreateElicitationResponse.isAccept(answer) && answer.content) || {};
   }
 
   /** The models offered are the one in use and those of each provider that has a key. */

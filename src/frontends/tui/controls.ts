@@ -44,7 +44,7 @@ async function route(conversation: Conversation, input: Input, hint: string | un
   if (key === "ctrl+z") return screen.lend(() => process.kill(0, "SIGTSTP"));
   if (key === "ctrl+l") return screen.scrollAway();
   if (dialogs.handle(input)) return;
-  if (key === "enter" && dialogs.isOpen && isBusy) return keepDraft(view);
+  if (key === "enter" && dialogs.isOpen && isBusy && !conversation.awaitsAnswer) return keepDraft(view);
   if (key === "escape") return onEscape(conversation, hint);
   if (key === "ctrl+c") return onCtrlC(conversation, hint);
   if (key === "ctrl+d" && !editor.draft.text) return front.quit();

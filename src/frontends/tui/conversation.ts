@@ -1,12 +1,14 @@
 import type { AgentOptions } from "../../agent/api.ts";
 import type { Approval, ApprovalRequest, Approver, Mode } from "../../kernel/approval.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
+import type { AskUser } from "../../kernel/feature.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
 import { AgentHandle } from "../agent-handle.ts";
 import { CommandTable, isInvocation } from "../commands/table.ts";
 import type { FrontEnd } from "../commands/ui.ts";
 import { KEYS } from "./controls.ts";
 import type { Submission } from "./editor/editor.ts";
+import { isPlan } from "./plan.ts";
 import { Activity, TICK_MS } from "./status.ts";
 import { readTurns, replay } from "./transcript/replay.ts";
 import type { View } from "./view.ts";
@@ -26,6 +28,8 @@ export class Conversation {
   #work: AbortController | undefined;
   /** Withdraws the question that followed the last turn. */
   #offer = new AbortController();
+  /** While the model's question is open, the next message answers it. */
+  #answer: ((text: string) => void) | undefined;
 
   constructor(view: View, options: AgentOptions, quit: () => void) {
     const onEvent = (event: AgentEvent): void => {
@@ -33,7 +37,8 @@ export class Conversation {
       this.#onEvent(event);
     };
     const approve: Approver = (request, { signal }) => this.#approve(request, signal);
-    const handle = new AgentHandle({ ...options, onEvent, approve }, { interactive: true });
+    const askUser: AskUser = (question, choices, signal) => this.#askUser(question, choices, signal);
+    const handle = new AgentHandle({ ...options, onEvent, approve }, { interactive: true, askUser });
     this.view = view;
     this.handle = handle;
     this.front = {
@@ -51,6 +56,10 @@ export class Conversation {
     return this.#work !== undefined;
   }
 
+  get awaitsAnswer(): boolean {
+    return this.#answer !== undefined;
+  }
+
   submit(text: string, typed = text): void {
     const submission = { text, typed };
     const isPrompt = !isInvocation(text) && !text.startsWith("!");
@@ -58,7 +67,8 @@ export class Conversation {
     if (!this.#work) void this.work((signal) => this.#carryOut(submission, signal));
     else if (this.handle.isOpen && this.commands.runsAnytime(text)) {
       this.#carryOut(submission, new AbortController().signal).then(() => this.#refresh(), this.view.showError);
-    } else if (isPrompt && this.view.steers) void this.#steer(submission);
+    } else if (isPrompt && this.#answer) this.#answer(text);
+    else if (isPrompt && this.view.steers) void this.#steer(submission);
     else this.view.waiting.push(submission);
   }
 
@@ -113,15 +123,16 @@ export class Conversation {
     view.steers = !handle.options.attempts;
     const result = await turn.result;
     view.steers = false;
-    if (view.waiting.length === 0 && result.status === "done") this.#followUp(result).catch(view.showError);
+    if (view.waiting.length === 0 && result.status === "done") this.#followUp(text, result).catch(view.showError);
   }
 
   /** No question here has to be answered: sending anything else withdraws it. */
-  async #followUp(result: TurnResult): Promise<void> {
+  async #followUp(prompt: string, result: TurnResult): Promise<void> {
     this.#offer = new AbortController();
     const { signal } = this.#offer;
     const { agent } = this.handle;
     if (agent.status().mode !== "plan") return agent.offer(result, this.view.ui, signal);
+    if (!isPlan(prompt, result.text)) return;
     const mode = await this.view.ui.confirm("Carry out this plan?", CARRY_OUT, signal);
     if (!mode) return;
     await this.setMode(mode);
@@ -148,6 +159,17 @@ export class Conversation {
     const approval = await this.view.askApproval(request, signal);
     if (!approval && !signal.aborted) this.interrupt();
     return approval ?? { decision: "deny" };
+  }
+
+  async #askUser(question: string, options: readonly string[], signal: AbortSignal): Promise<string | undefined> {
+    /** Its reason is the answer. */
+    const typed = new AbortController();
+    this.#answer = (text) => typed.abort(text);
+    const chosen = await this.view.askQuestion(question, options, AbortSignal.any([signal, typed.signal]));
+    this.#answer = undefined;
+    if (typed.signal.aborted) return String(typed.signal.reason);
+    if (chosen === undefined) this.interrupt();
+    return chosen;
   }
 
   #onEvent(event: AgentEvent): void {

@@ -8,7 +8,7 @@ import { hideKeys } from "../../util/key-shapes.ts";
 import type { FrontEndUi } from "../commands/ui.ts";
 import { Dialogs, picker, question, textField } from "./dialogs.ts";
 import type { Editor, Submission } from "./editor/editor.ts";
-import { definitions, dotted, paragraph, shown, visible, wrap } from "./screen/layout.ts";
+import { definitions, dotted, paragraph, shown, visible, widthOf, wrap } from "./screen/layout.ts";
 import { type Frame, Screen } from "./screen/screen.ts";
 import { bold, dim, PROMPT_MARK, paint, yellow } from "./screen/style.ts";
 import { type Activity, footer } from "./status.ts";
@@ -83,6 +83,18 @@ export class View {
       const reason = await this.dialogs.show("Why not, or what should it do instead?", textField(), signal);
       if (reason !== undefined) return { decision: "deny", reason: reason || undefined };
     }
+  }
+
+  /** Empty if the user leaves it to the model, and undefined if they back out or the question is withdrawn. */
+  askQuestion(text: string, options: readonly string[], signal: AbortSignal): Promise<string | undefined> {
+    const room = this.screen.width - 4;
+    this.ringIfAway();
+    // A menu cuts what is wider than the screen.
+    const isCut = [text, ...options].some((line) => line.includes("\n") || widthOf(line) > room);
+    if (isCut) this.ui.say([text, ...options.map((option) => `- ${option}`)].join("\n"));
+    const choices = options.map((label) => ({ label, value: label }));
+    const skip = { label: "Skip (or type your own answer below)", value: "" };
+    return this.ui.confirm(oneLine(text, 2 * room), [...choices, skip], signal);
   }
 
   readonly showError = (error: unknown): void => this.transcript.note(messageOf(error), "error");
