@@ -12,6 +12,7 @@ import { within } from "./within.ts";
 
 const POLL_MS = 250;
 const DRAIN_MS = 150;
+const PAUSE_MS = 400;
 const NOT_STARTED = 127;
 const PROGRESS_MS = 50;
 const PROGRESS_LENGTH = 8_000;
@@ -20,18 +21,26 @@ const FILES_NAMED = 5;
 /**
  * Node's pipes are sockets, on which `> /dev/stderr` fails, so `cat` puts a real pipe between. Both streams share it,
  * which keeps them in order. `$0` and the exit status follow the output down it, so that the end of the command's own
- * output is known exactly, even while a child holds the pipe open.
+ * output is known exactly, even while a child holds the pipe open. `input` is the start of that pipeline.
  */
-const RELAY = `
+const relay = (input: string): string => `
 trap : TERM
-{ trap : TERM; (exec "$@" 2>&1); status=$?; printf '\\001%s%s;' "$0" "$status"; } </dev/null 2>/dev/null |
+${input} { trap : TERM; (exec "$@" 2>&1); status=$?; printf '\\001%s%s;' "$0" "$status"; } 2>/dev/null |
 { trap '' TERM; PATH=/usr/bin:/bin:$PATH; LC_ALL=C exec cat; }`;
+const NO_INPUT = "exec </dev/null;";
+/** A real pipe here too: on a socket, bash takes itself for a remote shell and runs ~/.bashrc. */
+const PIPED_INPUT = "PATH=/usr/bin:/bin:$PATH cat 2>/dev/null |";
+const [CTRL_C, CTRL_D] = ["\x03", "\x04"];
+
+/** What a job reads what is typed from. */
+export type InputKind = "pipe" | "terminal";
 
 export type JobInfo = { id: number; command: string; running: boolean; exitCode: number | null };
 
 export interface CommandSetup extends Launch, Partial<Pick<Confined, "revert" | "accept" | "release">> {
   command: string;
   sandbox: Confinement | undefined;
+  input: InputKind | undefined;
   /** Keys and secrets, which are masked before the output goes anywhere. */
   keys: readonly string[];
   limit: number;
@@ -60,6 +69,7 @@ export class Command implements JobInfo {
   readonly #setup: CommandSetup;
   readonly #group: ProcessGroup;
   #unread: Capture;
+  #printedAt = 0;
   #listener: TextSink | undefined;
   #reverting: Promise<void> = Promise.resolve();
   #finishing: Promise<void> | undefined;
@@ -70,10 +80,11 @@ export class Command implements JobInfo {
     this.sandbox = setup.sandbox;
     this.#setup = setup;
     this.#unread = new Capture(setup.limit, setup.outputDir);
-    this.#group = guard.spawn("/bin/sh", ["-c", RELAY, id, ...setup.argv], setup);
+    this.#group = guard.spawn("/bin/sh", ["-c", relay(setup.input ? PIPED_INPUT : NO_INPUT), id, ...setup.argv], setup);
     const { child } = this.#group;
     const output = masking(setup.keys, (text) => {
       this.#unread.write(text);
+      this.#printedAt = performance.now();
       this.#listener?.write(text);
     });
 
@@ -82,6 +93,7 @@ export class Command implements JobInfo {
       const exit = (code: number): void => {
         output.flush();
         this.shellStatus ??= code;
+        child.stdin?.end(); // or the `cat` that passes it on would keep the job alive
         resolve();
       };
       const relayed = splitStatus(id, output.write, exit);
@@ -113,7 +125,8 @@ export class Command implements JobInfo {
 
   /** The output since the last read. */
   read(): string {
-    const text = this.#unread.text();
+    const printed = this.#unread.text();
+    const text = this.#setup.input === "terminal" ? printed.replace(/\r+\n/g, "\n") : printed;
     this.#unread = new Capture(this.#setup.limit, this.#setup.outputDir);
     // Masked again, because colour codes can stand in the middle of a key.
     return maskAll(stripVTControlCharacters(text), this.#setup.keys).replace(/\0+/g, "␀");
@@ -134,6 +147,29 @@ export class Command implements JobInfo {
   /** Returns when it has ended, the time is up or the signal fires. */
   async wait(ms: number, signal: AbortSignal, progress?: (text: string) => void): Promise<void> {
     await this.showing(progress, () => within(this.ended, ms, signal));
+  }
+
+  /** The same, but also once it has printed something and then nothing for a moment. */
+  async waitForPause(ms: number, signal: AbortSignal, progress?: (text: string) => void): Promise<void> {
+    const start = performance.now();
+    const hasPaused = (): boolean => this.#printedAt > start && performance.now() - this.#printedAt > PAUSE_MS;
+    await this.showing(progress, async () => {
+      while (this.running && !signal.aborted && !hasPaused() && performance.now() - start < ms) {
+        await within(this.ended, PROGRESS_MS, signal);
+      }
+    });
+  }
+
+  /** Sends keys, as a person would type them. Throws if it cannot take them. */
+  type(text: string): void {
+    const { stdin } = this.#group.child;
+    const { input } = this.#setup;
+    if (!input || !stdin.writable) throw new Error(`Job ${this.id} takes no input. Start it with background: true.`);
+    if (input === "terminal")
+      stdin.write(text.replace(/\r?\n/g, "\r")); // which is what Enter sends
+    else if (text.includes(CTRL_C)) throw new Error("Ctrl+C needs a job with tty: true. Use stop.");
+    else if (text.endsWith(CTRL_D)) stdin.end(text.slice(0, -1));
+    else stdin.write(text);
   }
 
   async stop(): Promise<void> {

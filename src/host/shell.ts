@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import type { Command, JobInfo } from "./command.ts";
+import { shellQuoted } from "../util/escape.ts";
+import type { Command, InputKind, JobInfo } from "./command.ts";
 import { findProgram, realOrSame } from "./files.ts";
 import { MIN_KEY_LENGTH } from "./mask.ts";
 import { outputLimit } from "./output.ts";
@@ -59,6 +60,8 @@ export interface StartOptions {
   env?: Env;
   /** The most characters of output to return. */
   limit?: number;
+  /** For a job that can be typed into. By default its stdin is empty. */
+  input?: InputKind;
 }
 
 export interface RunOptions extends StartOptions {
@@ -140,8 +143,9 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
     const { cwd = paths.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
     bash ??= findProgram(paths, "bash") ?? "/bin/sh";
     // Without `--`, a command that starts with a dash would be taken for an option.
+    const argv = [bash, "-c", "--", command];
     const plain = {
-      argv: [bash, "-c", "--", command],
+      argv: options.input === "terminal" ? inTerminal(paths, argv) : argv,
       cwd,
       env: { ...env(), ...UNATTENDED, PWD: cwd, ...options.env },
     };
@@ -154,6 +158,7 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
       ...(confined ?? plain),
       command,
       sandbox: options.sandbox,
+      input: options.input,
       keys,
       limit,
       outputDir,
@@ -221,6 +226,16 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
       await (await openedSandbox)?.close();
     },
   };
+}
+
+/** `script` makes the terminal, so that it is inside the sandbox, and neither build needs a native module. */
+function inTerminal(paths: Paths, argv: readonly string[]): string[] {
+  const script = findProgram(paths, "script");
+  if (!script) throw new Error("Not run: a terminal needs the program `script`, from util-linux. Leave out tty.");
+  const line = `stty cols 120 rows 40; exec ${argv.map(shellQuoted).join(" ")}`;
+  return process.platform === "darwin"
+    ? [script, "-q", "/dev/null", "/bin/sh", "-c", line]
+    : ["/usr/bin/env", `SHELL=${argv[0]}`, script, "-qefc", line, "/dev/null"];
 }
 
 /** The time that the user takes over a question is not the command's. */

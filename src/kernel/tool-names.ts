@@ -33,7 +33,7 @@ const OTHER_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
     "execute_command",
     "execute_bash",
   ],
-  job: ["KillBash", "TaskStop"],
+  job: ["KillBash", "TaskStop", "write_stdin"],
   todo: ["update_plan", "write_todos"],
   ask_user: ["request_user_input", "question", "ask_followup_question"],
   web_fetch: ["fetch"],

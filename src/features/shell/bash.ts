@@ -13,12 +13,14 @@ import { jobOutput } from "./job.ts";
 const DEFAULT_SECONDS = 120;
 /** Long enough to see a job fail at once, as with a typing mistake or a port in use. */
 const FIRST_OUTPUT_MS = 300;
+/** A program that wants a terminal is waited for until it shows its first prompt. */
+const FIRST_PROMPT_MS = 5000;
 
-type Input = { command: string; timeout_s?: number; background?: boolean; access?: "network" | "full" };
+type Input = { command: string; timeout_s?: number; background?: boolean; tty?: boolean; access?: "network" | "full" };
 
 const WORDING = {
   usual: {
-    tool: "Run a command in a new shell in the workspace, with no stdin.",
+    tool: "Run a command in a new shell in the workspace. Only a job has stdin.",
     access: "Only if the sandbox refused; asks the user. network: all of it. full: no sandbox",
   },
   // A small model's system prompt says nothing of the sandbox, so it gets the simplest way that works.
@@ -35,9 +37,12 @@ export function bashTool(
 ): Tool<Input> {
   const limit = (): number => outputLimit(main.model().contextWindow) - NOTES_LENGTH;
 
-  async function inBackground({ command }: Input, sandbox: Confinement | undefined, live: Live): Promise<Output> {
-    const job = await shell.start(command, { sandbox, limit: limit() });
-    await job.wait(FIRST_OUTPUT_MS, live.signal, live.progress);
+  async function inBackground({ command, tty }: Input, sandbox: Confinement | undefined, live: Live): Promise<Output> {
+    // A small model has no tool to type with.
+    const input = size === "small" ? undefined : tty ? "terminal" : "pipe";
+    const job = await shell.start(command, { sandbox, limit: limit(), input });
+    if (tty) await job.waitForPause(FIRST_PROMPT_MS, live.signal, live.progress);
+    else await job.wait(FIRST_OUTPUT_MS, live.signal, live.progress);
     const content = await jobOutput(job, confiner);
     const display = { type: "command", command, ...(!job.running && { exitCode: job.exitCode }) } as const;
     return { content, status: job.exitCode ? "error" : "ok", display };
@@ -74,6 +79,7 @@ export function bashTool(
         command: { type: "string" },
         timeout_s: { type: "number", description: `Default ${DEFAULT_SECONDS}` },
         background: { type: "boolean", description: "Run as a job, for servers and watchers" },
+        ...(size === "usual" && { tty: { type: "boolean", description: "With background: give it a terminal" } }),
         access: {
           type: "string",
           enum: ["network", "full"],
