@@ -57,7 +57,12 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("script"))("typing into a 
     await agent.configure({ mode: "plan" });
     await agent.send("Plan.").result;
     await agent.close();
-    expect(asked).toEqual(["sh", 'type "touch forbidden\\n" into job 1 (sh)', "cat", 'type "outside\\n" into job 2 (cat)']);
+    expect(asked).toEqual([
+      "sh",
+      'type "touch forbidden\\n" into job 1 (sh)',
+      "cat",
+      'type "outside\\n" into job 2 (cat)',
+    ]);
     expect(["inside", "forbidden", "../home/out", "planned"].filter(p.exists)).toEqual(["inside"]);
     expect(model.requests.at(-1).results.at(-1)).toContain("plan mode changes nothing");
   });
