@@ -2,6 +2,8 @@ import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { takeSnapshot } from "../../src/features/snapshot/snapshot.ts";
+import { locate } from "../../src/host/paths.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { eventually, project, sdk } from "../support/project.ts";
 
@@ -56,6 +58,19 @@ test("the first prompt carries the snapshot, and late news from git runs none of
 
   const resumed = await p.turn([], [...args, "-c"]);
   expect(resumed.model.requests[0].snapshot).toBe(second.snapshot);
+});
+
+// The command's own deadline would make this a timed test.
+test("when git answers in time, the snapshot has the uncommitted files, and nothing comes later", async () => {
+  const p = project();
+  p.sh("git init -q");
+  const paths = locate(p.dir, p.env);
+  const host = { paths, workspace: p.dir, services: {}, policy: { guards: () => false }, mode: () => "auto" };
+  expect((await takeSnapshot(host, Infinity)).text).toMatch(/Top level: empty\n.*\nUncommitted: nothing\n/s);
+  p.sh("touch f{10..39}");
+  const { text, takeLate } = await takeSnapshot(host, Infinity);
+  expect(text).toMatch(/\nUncommitted: \?\? f10, .* f29 and 10 more\n/);
+  expect(takeLate()).toBeUndefined();
 });
 
 test("a git that never answers holds up nothing, and a crowded folder is not listed", async () => {

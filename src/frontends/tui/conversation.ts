@@ -123,7 +123,8 @@ export class Conversation {
     view.steers = !handle.options.attempts;
     const result = await turn.result;
     view.steers = false;
-    if (view.waiting.length === 0 && result.status === "done") this.#followUp(submission.text, result).catch(view.showError);
+    if (view.waiting.length === 0 && result.status === "done")
+      this.#followUp(submission.text, result).catch(view.showError);
   }
 
   /** No question here has to be answered: sending anything else withdraws it. */
