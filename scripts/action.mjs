@@ -100,7 +100,7 @@ function summaryOf({ status, text, error, changedFiles = [], denied = [], verifi
     Error: error,
     Answer: text,
     [`The check ${verification?.passed ? "passed" : "failed"}`]: verification?.command,
-    "Weakened tests": verification?.weakenedTests.join("\n"),
+    "Test changes to review": verification?.weakenedTests.join("\n"),
     "Changed files": changedFiles.join("\n"),
     Denied: denied.map(({ title, allow }) => (allow ? `${title} (to allow it: ${allow})` : title)).join("\n"),
   };

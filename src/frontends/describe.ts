@@ -10,6 +10,12 @@ import { firstFew, plural, table } from "../util/words.ts";
 
 const WIDTH = 160;
 const FILES_NAMED = 6;
+const COMMAND_WIDTH = 60;
+const NEW_TESTS = {
+  fail_before: ["green", "new tests fail without the fix, pass with it"],
+  pass_before: ["yellow", "new tests pass on the old code too, so they prove no fix"],
+  unclear: ["dim", "unclear whether the new tests fail without the fix"],
+} as const;
 const CHECK_LINES = 12;
 /** A line of output that tells of an error. */
 export const FAILURE = /^\s*(not ok|✖|(--- )?FAIL|ERROR)|\b(FAILED|error)\b|^\w*Error\b/;
@@ -87,13 +93,29 @@ export function describeOutcome(result: TurnResult, ms: number): string[] {
 }
 
 /** The files that a turn changed, what the check said, and the time. */
-export function describeWork({ changedFiles, verification }: TurnResult, ms: number, paint: Paint = plain): string[] {
+export function describeWork(result: TurnResult, ms: number, paint: Paint = plain): string[] {
+  const { changedFiles } = result;
   const names = escapeControls(firstFew(changedFiles, FILES_NAMED));
   return [
     ...(names ? [`${plural(changedFiles.length, "file")} changed ${paint("dim", `(${names})`)}`] : []),
-    ...(verification ? [verification.passed ? paint("green", "check passed") : paint("red", "check failed")] : []),
+    ...describeProof(result, paint),
     paint("dim", formatDuration(ms)),
   ];
+}
+
+/** What the check said or, with none, what the model's own last run of the tests did. */
+function describeProof({ verification, evidence, changedFiles }: TurnResult, paint: Paint): string[] {
+  if (verification) {
+    const newTests = verification.newTests && NEW_TESTS[verification.newTests];
+    const verdict = verification.passed ? paint("green", "check passed") : paint("red", "check failed");
+    return newTests ? [verdict, paint(newTests[0], newTests[1])] : [verdict];
+  }
+  if (!evidence) return evidence === null && changedFiles.length > 0 ? [paint("dim", "no test was run")] : [];
+  const { command, passed, changedSince } = evidence;
+  const ran = `\`${oneLine(command, COMMAND_WIDTH)}\` ${passed ? "passed" : "failed"}`;
+  const since =
+    changedSince.length > 0 ? `; ${plural(changedSince.length, "file has", "files have")} changed since` : "";
+  return [paint(passed ? (since ? "yellow" : "green") : "red", ran + since)];
 }
 
 /** Empty if no model was asked. */
@@ -108,7 +130,7 @@ export function describeUsage({ usage, costUsd }: { usage?: Usage; costUsd?: num
 export function warningsOf({ verification, lost = [] }: TurnResult): string[] {
   const named = lost.map((path) => (path === "." ? "what a command changed" : path));
   return [
-    ...(verification?.weakenedTests.length ? [`Weakened tests: ${verification.weakenedTests.join(", ")}`] : []),
+    ...(verification?.weakenedTests.length ? [`Test changes to review: ${verification.weakenedTests.join(", ")}`] : []),
     ...(lost.length > 0 ? [`Undo cannot bring back: ${firstFew(named, FILES_NAMED)}`] : []),
   ];
 }
@@ -131,7 +153,7 @@ export function describeAttempts({ attempts }: TurnResult, width: number): strin
   const lines = aligned.every((line) => line.length <= width) ? aligned : cells.map((row) => row.join(" · "));
   for (const [index, { error, verification }] of attempts.entries()) {
     const weakened = verification?.weakenedTests.join(", ");
-    const note = error ?? (weakened && `weakened ${weakened}`);
+    const note = error ?? (weakened && `test changes to review: ${weakened}`);
     if (note) lines.push(oneLine(`Attempt ${index + 1}: ${note}`, 2 * WIDTH));
   }
   return attempts.some(({ applied }) => applied) ? lines : [...lines, "Nothing was applied."];
@@ -144,7 +166,7 @@ export function describeSpending({ usage, costUsd }: Pick<TurnResult, "usage" | 
 
 function outcomeOf({ status, applied, verification }: AttemptSummary): string {
   if (applied) return "passed, applied";
-  if (status === "done") return verification?.weakenedTests.length ? "weakened tests" : "passed";
+  if (status === "done") return verification?.weakenedTests.length ? "passed, changed tests" : "passed";
   if (status === "unverified" && verification?.passed) return "passed, set aside";
   return { unverified: "check failed", failed: "error", limit: "stopped", aborted: "interrupted" }[status];
 }

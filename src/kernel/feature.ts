@@ -78,6 +78,8 @@ export interface Checker {
   current(): { command?: string };
   /** A command that likely runs the project's tests, where no check is set and none was declined. */
   suggest(): Promise<string | undefined>;
+  /** Whether the last turn removed or skipped tests, or passed only by changing their runner. */
+  cutsTests(): boolean;
   /** What the model did to files in this turn, without what the check wrote. */
   work(): Promise<{ changes: FileChange[]; gaps: RecordedUncovered[]; records: ChangeRecord[] }>;
 }

@@ -3,7 +3,14 @@ import type { Usage } from "./message.ts";
 
 export type TurnStatus = "done" | "failed" | "unverified" | "limit" | "aborted";
 
-export type Verification = { command: string; passed: boolean; rounds: number; weakenedTests: readonly string[] };
+export type Verification = {
+  command: string;
+  passed: boolean;
+  rounds: number;
+  weakenedTests: readonly string[];
+  /** What the added tests do on the code as it was. Null if none was added, and missing only from older logs. */
+  newTests?: "fail_before" | "pass_before" | "unclear" | null;
+};
 
 /** One of several tries at a turn. `changedLines` counts those added and those removed. */
 export type AttemptSummary = Pick<
@@ -29,6 +36,8 @@ export type TurnResult = {
   lost?: readonly string[];
   denied: readonly Denial[];
   verification: Verification | null;
+  /** The last test command that the model ran itself, and the files that have changed since. Missing from older logs. */
+  evidence?: { command: string; passed: boolean; changedSince: readonly string[] } | null;
   /** Only with the `attempts` option. */
   attempts?: readonly AttemptSummary[];
   /** Why, when the status is `failed` or `limit`, or when an attempt that passed was not applied. */

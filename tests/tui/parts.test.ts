@@ -221,7 +221,7 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
     "✗ Check failed: npm test",
     "  │ 1 failing",
     "  It was already failing before this turn.",
-    "! Weakened tests: a.test.ts",
+    "! Test changes to review: a.test.ts",
     "─ Not verified · check failed · 5.0s",
   ]);
 

@@ -34,7 +34,7 @@ test("a turn shows thinking, calls, a diff, a live command, Markdown and a recei
   await ui.enter("fix it");
   await ui.see(/● \$ seq.* · [\d.]+s\n( {2}│ row\d+\n){3} {2}│ row30\n/);
   work.write({ go: "" });
-  await ui.see(/─ Done · 1 file changed \(a\.txt\) · [\d.]+s · \$0\.\d+/);
+  await ui.see(/─ Done · 1 file changed \(a\.txt\) · no test was run · [\d.]+s · \$0\.\d+/);
   expect(ui.text()).toContain("✓ Read a.txt · 2 lines");
   expect(ui.text()).toMatch(/✓ Edit a\.txt · \+1 -1\n +1 {3}one\n +2 - two\n +2 \+ 2\n/);
   expect(ui.text()).toMatch(/✗ \$ seq.* · exit 2 · [\d.]+s\n {2}… 22 more lines \(Ctrl\+O\)/);

@@ -49,6 +49,25 @@ describe.skipIf(lacksProgram("bwrap"))("attempts", () => {
     expect(work.read("add.js")).toBe(BROKEN);
   });
 
+  test("proof counts before size, and a try that only switches tests off cannot win", async () => {
+    const script = byModel({
+      mock: bash("sed -i 's/5)/-1)/' add.test.js"),
+      plain: bash(`${FIX}; seq 3 > notes`),
+      tested: bash(`${FIX}; seq 9 > notes; echo 'test("more", () => assert.equal(add(1, 1), 2));' >> add.test.js`),
+      cut: bash("sed -i '/assert.equal/d' add.test.js"),
+    });
+    async function tried(...args: string[]) {
+      const { result } = await project(nodeProject()).turn(script, [...args, "--verify", "node add.test.js"]);
+      return [result.attempts.findIndex(({ applied }) => applied), result.verification];
+    }
+    expect(await tried(...models("plain"), "--attempts", "2")).toMatchObject([1, { weakenedTests: [] }]);
+    expect(await tried(...models("plain", "tested"), "--attempts", "3")).toMatchObject([
+      2,
+      { newTests: "fail_before" },
+    ]);
+    expect(await tried(...models("cut"), "--attempts", "2")).toMatchObject([0, { weakenedTests: ["add.test.js"] }]);
+  });
+
   test("neither giving up, nor a large binary, nor stashing the user's work is the smallest change", async () => {
     const work = project({ mine: "old\n" });
     work.sh("git init -q; git add .; git commit -qm one; echo new > mine");

@@ -1,22 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { openSession } from "../../src/kernel/session/session.ts";
 import { placeOf, QUIET, sessionsDir } from "../sessions/support.ts";
-import { bash, call, type Script, startModel } from "../support/model-server.ts";
+import { bash, call, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
-import { eventually, project, REPO, sdk, writeFiles } from "../support/project.ts";
+import { eventually, project, REPO, writeFiles } from "../support/project.ts";
 import { session } from "../tui/session.ts";
-import { BROKEN, copiesLeft, FIXED, NODE_CHECK, nodeProject, pythonProject } from "./support.ts";
+import { BROKEN, copiesLeft, FIXED, NODE_CHECK, nodeProject, open, pythonProject, settings } from "./support.ts";
 
-async function open(work: ReturnType<typeof project>, script: Script, options = {}) {
-  const model = await startModel(script);
-  const agent = await (await sdk()).createAgent({ ...model.options, cwd: work.dir, env: work.env, ...options });
-  onTestFinished(() => agent.close());
-  const checks = () => [...agent.entries()].filter((entry) => entry.type === "check");
-  return { agent, model, checks, send: () => agent.send("Do it.").result };
-}
-const settings = (verify: unknown) => ({ ".config/zencode/config.jsonc": JSON.stringify({ verify }) });
 const manyPackages = Object.fromEntries(Array.from({ length: 510 }, (_, n) => [`node_modules/p/lib/${n}.js`, ""]));
 
 describe.skipIf(lacksProgram("bwrap"))("the check", () => {
@@ -40,14 +32,8 @@ describe.skipIf(lacksProgram("bwrap"))("the check", () => {
       ["--verify", command],
     );
     expect(model.requests[1].prompts.at(-1)).toContain("AssertionError: -1 != 5");
-    expect(result.verification).toEqual({ command, passed: true, rounds: 2, weakenedTests: [] });
+    expect(result.verification).toEqual({ command, passed: true, rounds: 2, weakenedTests: [], newTests: null });
     expect([code, result.changedFiles]).toEqual([0, ["calc.py"]]);
-  });
-
-  test("a skipped test is named", async () => {
-    const work = project(nodeProject());
-    const { result } = await work.turn([bash("sed -i 's/^test(/test.skip(/' add.test.js")], NODE_CHECK);
-    expect(result.verification).toMatchObject({ passed: true, weakenedTests: ["add.test.js"] });
   });
 
   test("a check that hangs is ended", async () => {

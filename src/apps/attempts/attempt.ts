@@ -7,7 +7,7 @@ import { copyWorkspace, openScratch, type WorkspaceCopy } from "../../host/works
 import type { Approver } from "../../kernel/approval.ts";
 import { composeTurn } from "../../kernel/compose.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
-import type { FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
+import { type FeatureHost, type FeatureLoop, serviceOf } from "../../kernel/feature.ts";
 import type { Message } from "../../kernel/message.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
 import type { Prompt } from "../../kernel/seam.ts";
@@ -31,6 +31,7 @@ export interface Attempt extends AttemptChanges {
   ms: number;
   /** Whether the prompt got as far as the model. */
   asked: boolean;
+  cutsTests: boolean;
 }
 
 /** Runs the attempts side by side. However it ends, they have all stopped, been paid for and been removed. */
@@ -89,7 +90,8 @@ async function runAttempt(
     if (result.status === "done" && stashOf(dir.copy) !== stash) {
       result = { ...result, status: "unverified", error: "It left uncommitted work in a git stash." };
     }
-    return { number, model, result, ms, asked, ...(await collectChanges(host, dir.copy)) };
+    const cutsTests = serviceOf(host, "checker").cutsTests();
+    return { number, model, result, ms, asked, cutsTests, ...(await collectChanges(host, dir.copy)) };
   } finally {
     await close();
   }

@@ -34,12 +34,12 @@ export async function attempts(host: FeatureHost, options: AgentOptions): Promis
     const tried = await runAttempts(host, specs, signal);
     // A prompt that a hook blocked must not reach a model with a later one.
     if (tried.some(({ asked }) => asked)) session.append({ type: "message", message });
-    const [winner] = tried.filter(canWin).sort(bySize);
+    const [winner] = tried.filter(canWin).sort(byProof);
     let applied = false;
     try {
       signal.throwIfAborted();
       const rounds = winner ? roundsOf(winner) : Math.max(...tried.map(roundsOf));
-      const verification = { command, passed: false, rounds, weakenedTests: [] };
+      const verification = { command, passed: false, rounds, weakenedTests: [], newTests: null };
       outcome = { denied: (winner ?? tried[0])?.result.denied, verification };
       if (!winner) {
         const ending = withNoWinner(host, tried);
@@ -55,7 +55,12 @@ export async function attempts(host: FeatureHost, options: AgentOptions): Promis
       tellApplied(host.main, winner, text);
       // Its pass holds only for the very files that it was tried on.
       const passed = asTried || (await serviceOf(host, "checker").run(command, signal)).passed;
-      outcome.verification = { ...verification, passed, rounds: rounds + (asTried ? 0 : 1) };
+      outcome.verification = {
+        ...verification,
+        ...winner.result.verification,
+        passed,
+        rounds: rounds + (asTried ? 0 : 1),
+      };
       return { status: passed ? "done" : "unverified", text };
     } finally {
       outcome.attempts = tried.map((attempt) => summaryOf(attempt, applied && attempt === winner));
@@ -79,8 +84,8 @@ function checkOf(host: FeatureHost): string {
   throw new ConfigError('Attempts need a check to choose by. Add --verify CMD, or the "verify" setting.');
 }
 
-function canWin({ result: { status, verification } }: Attempt): boolean {
-  return status === "done" && verification?.passed === true && verification.weakenedTests.length === 0;
+function canWin({ result: { status, verification }, cutsTests }: Attempt): boolean {
+  return status === "done" && verification?.passed === true && !cutsTests;
 }
 
 function roundsOf({ result }: Attempt): number {
@@ -88,8 +93,14 @@ function roundsOf({ result }: Attempt): number {
 }
 
 /** Where the check passed from the start, an attempt that gave up would otherwise beat every one that did the work. */
-function bySize(a: Attempt, b: Attempt): number {
-  return Number(a.lines === 0) - Number(b.lines === 0) || a.lines - b.lines;
+function byProof(a: Attempt, b: Attempt): number {
+  const by = (isWorse: (attempt: Attempt) => boolean): number => Number(isWorse(a)) - Number(isWorse(b));
+  return (
+    by(({ lines }) => lines === 0) ||
+    by(({ result }) => Boolean(result.verification?.weakenedTests.length)) ||
+    by(({ result }) => result.verification?.newTests !== "fail_before") ||
+    a.lines - b.lines
+  );
 }
 
 function summaryOf(attempt: Attempt, applied: boolean): AttemptSummary {

@@ -31,7 +31,7 @@ const WORDING = {
 };
 
 export function bashTool(
-  { shell, keys, main }: FeatureHost,
+  { shell, keys, main, paths }: FeatureHost,
   confiner: Confiner,
   size: keyof typeof WORDING = "usual",
 ): Tool<Input> {
@@ -53,7 +53,10 @@ export function bashTool(
     const seconds = secondsOf(input.timeout_s, DEFAULT_SECONDS);
     const { signal, progress } = live;
     const options = { sandbox, signal, progress, limit: limit(), timeoutMs: seconds * 1000, keepChildren: true };
-    const { ending, exitCode, output, outputFile, reverted, job } = await shell.run(command, options);
+    const piped =
+      size === "usual" && command.includes("|") && (await import("../../permissions/commands/test-runs.ts"));
+    const source = piped ? piped.withPipeFailures(command, paths) : command;
+    const { ending, exitCode, output, outputFile, reverted, job } = await shell.run(source, options);
     const failed = exitCode !== 0 || reverted.length > 0;
     const endings = {
       exited: exitText(exitCode),

@@ -1,14 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
+import { utimesSync } from "node:fs";
+import { delimiter, extname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
+import { makePrivateFolder, PRIVATE_FILE, statsOf, writeAtomic } from "../../host/files.ts";
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
 import { outputLimit } from "../../host/output.ts";
 import { placeStates } from "../../host/place-states.ts";
+import { isCredential } from "../../host/protected-paths.ts";
 import type { Confinement } from "../../host/sandbox/sandbox.ts";
 import type { CommandResult, RunOptions } from "../../host/shell.ts";
 import { copyWorkspace, openScratch } from "../../host/workspace-copy.ts";
 import { CHECK_CALL, type FileChange } from "../../kernel/change.ts";
+import { withPipeFailures } from "../../permissions/commands/test-runs.ts";
 import type { CheckContext } from "./index.ts";
 import { touchedSince } from "./project-files.ts";
 import { workOf } from "./turn-work.ts";
@@ -21,9 +24,9 @@ const FRAME_LENGTH = 700;
 /** Signs that a check failed for being in a copy. */
 const OUT_OF_PLACE = /Read-only file system|EROFS|Operation not permitted|command not found|Cannot find package/g;
 
-const FAILURE =
+export const FAILURE =
   /^\s*(not ok|E {2,}|[✖✗×●] )|\b(FAIL(ED|URE)?|ERROR|Traceback|panic(ked)?|AssertionError)\b|\w*(Error|Exception):|\berror(\[\w+\]| TS\d+)?:/;
-const SUCCESS = /^\s*(ok\b|[✔✓√] |PASS\b|--- PASS|# Subtest)|\.\.\. ok$|\bPASSED\b/;
+export const SUCCESS = /^\s*(ok\b|[✔✓√] |PASS\b|--- PASS|# Subtest)|\.\.\. ok$|\bPASSED\b/;
 const LIBRARY_FRAME = /^\s+(at )?.*(node:internal|node:async_hooks|node_modules\/)/;
 const LINES_BEFORE = 2;
 const LINES_AFTER = 24;
@@ -34,6 +37,10 @@ const GAP = "[…]";
 
 /** `output` is the useful part of `whole`, and ends by saying how a failed check ended. */
 export type CheckRun = { passed: boolean; output: string; whole: string; ms: number };
+
+export type CopyRun = { passed: boolean; timedOut: boolean; output: string };
+/** With `text`, the file holds that instead of what its hash names. */
+export type Placed = FileChange & { text?: string };
 
 function runOptions({ state }: CheckContext, signal: AbortSignal): RunOptions {
   const timeoutMs = (state.settings.timeoutSeconds ?? DEFAULT_SECONDS) * 1000;
@@ -61,7 +68,7 @@ export async function runCheck(context: CheckContext, command: string, signal: A
   async function run(): Promise<CommandResult> {
     emit({ type: "activity", text: `Running the check${note}: ${command}` });
     const start = Date.now();
-    const result = await shell.run(command, options);
+    const result = await shell.run(withPipeFailures(command, context.paths, true), options);
     ms = Date.now() - start;
     return result;
   }
@@ -101,7 +108,7 @@ export async function failedBefore(
   failure: CheckRun,
   signal: AbortSignal,
 ): Promise<boolean | undefined> {
-  const { paths, session, journal, shell, mode, emit } = context;
+  const { paths, session, journal, mode, emit } = context;
   const { changes, gaps } = workOf(context);
   const started = Date.parse(session.records().findLast(({ type }) => type === "turn_start")?.at ?? "");
   for (const { path } of gaps.filter(({ path }) => !isBuildOutput(path))) {
@@ -111,34 +118,77 @@ export async function failedBefore(
   if (changes.length === 0) return true;
 
   emit({ type: "activity", text: "Finding out whether it failed before this turn" });
+  const undone = journal
+    .changes(session.turn())
+    .filter(({ path }) => !isCache(path))
+    .map(({ path, before, after }): FileChange => ({ path, before: after, after: before }));
+  const run = await runInCopy(context, command, undone, signal).catch(() => undefined);
+  if (!run || run.passed) return run && false;
+  const misplaced = run.output.match(OUT_OF_PLACE)?.some((sign) => !failure.whole.includes(sign));
+  // The copy is always sandboxed, so a check that was allowed outside may have failed for that alone.
+  const isNarrowed =
+    mode() !== "yolo" && (await context.shell.sandbox()).available && !(await confinementOf(context, command, signal));
+  return run.timedOut || misplaced || isNarrowed ? undefined : true;
+}
+
+/** Runs the check in a throw-away copy of the workspace, in which some files have been given other states. */
+export async function runInCopy(
+  context: CheckContext,
+  command: string,
+  placed: readonly Placed[],
+  signal: AbortSignal,
+): Promise<CopyRun> {
+  const { paths, journal, shell } = context;
   const scratch = openScratch(paths);
   try {
     const confined = (await shell.sandbox()).available;
-    const undone = journal
-      .changes(session.turn())
-      .filter(({ path }) => !isCache(path))
-      .map(({ path, before, after }): FileChange => ({ path, before: after, after: before }));
-    const share = confined && !undone.some(({ path }) => isDependency(path));
+    const share = confined && !placed.some(({ path }) => isDependency(path));
     const copy = await copyWorkspace(paths, scratch.path, share, signal);
-    await placeStates(copy.workspace, undone, (hash) => journal.readImage(hash), copy.toCopy);
+    const texts = new Map(placed.flatMap(({ path, text }) => (text === undefined ? [] : [[path, Buffer.from(text)]])));
+    await placeStates(
+      copy.workspace,
+      placed,
+      async (hash, path) => texts.get(path) ?? journal.readImage(hash),
+      copy.toCopy,
+    );
+    // An old build that has just been written must not look newer than its sources.
+    for (const { path, after } of placed) {
+      const isBuilt = after?.kind === "file" && (isBuildOutput(path) || extname(path) === (after.mode & 0o100 ? "" : ".o"));
+      if (isBuilt) utimesSync(join(copy.workspace, path), 1, 1);
+    }
+    const granted = confined
+      ? ((await confinementOf(context, command, signal)) ?? (await allAccess(context)))
+      : undefined;
     const options = runOptions(context, signal);
-    const granted = await confinementOf(context, command, signal);
-    const { exitCode, output } = await shell.run(copy.toCopy(command), {
+    const { exitCode, output } = await shell.run(withPipeFailures(copy.toCopy(command), paths, true), {
       ...options,
       cwd: copy.workspace,
-      env: { ...copy.env, ...options.env },
-      sandbox: confined ? { ...(granted ?? { network: true }), ...copy.restrictions } : undefined,
+      env: { ...copy.env, ...pythonPath(copy.workspace, copy.env.PYTHONPATH ?? paths.env.PYTHONPATH), ...options.env },
+      sandbox: granted && {
+        ...granted,
+        ...copy.restrictions,
+        hidden: [...(granted.hidden ?? []), ...copy.restrictions.hidden],
+        secrets: granted.secrets?.map(copy.toCopy),
+      },
     });
-    if (exitCode === 0) return false;
-    const misplaced = output.match(OUT_OF_PLACE)?.some((sign) => !failure.whole.includes(sign));
-    // The copy is always sandboxed, so a check that was allowed outside may have failed for that alone.
-    const isNarrowed = confined && !granted && mode() !== "yolo";
-    return exitCode === null || misplaced || isNarrowed ? undefined : true;
-  } catch {
-    return undefined;
+    return { passed: exitCode === 0, timedOut: exitCode === null, output: stripVTControlCharacters(output) };
   } finally {
     scratch.close();
   }
+}
+
+/** The nearest thing to no sandbox that still keeps a command from the real files. */
+async function allAccess({ shell }: CheckContext): Promise<Confinement> {
+  const files = (await shell.secretFiles()).map(({ path }) => path);
+  return { network: true, secrets: [...files, ...Object.keys(shell.env()).filter(isCredential)] };
+}
+
+/** An editable install in an environment outside the project, as Poetry and conda make, leads to the real files. */
+function pythonPath(copy: string, given: string | undefined): { PYTHONPATH?: string } {
+  const has = (name: string): boolean => statsOf(join(copy, name)) !== undefined;
+  if (!["pyproject.toml", "setup.py"].some(has)) return {};
+  const root = has("src") && !has("src/__init__.py") ? join(copy, "src") : copy;
+  return { PYTHONPATH: [given, root].filter(Boolean).join(delimiter) };
 }
 
 /** At most `limit` characters of a check's output: the failures, first to last, and the end. */

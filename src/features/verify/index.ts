@@ -10,7 +10,9 @@ import {
 import type { Verification } from "../../kernel/outcome.ts";
 import type { Planned } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
+import { Evidence, failingCheck } from "./evidence.ts";
 import type { VerifySettings } from "./settings.ts";
+import { ownRecords, workOf } from "./turn-work.ts";
 
 interface VerifyState {
   /** `/verify` changes them. */
@@ -19,6 +21,8 @@ interface VerifyState {
   verification: Verification | null;
   /** Caches that the check wrote. They can be undone, but are not named among the changed files. */
   byproducts: ReadonlySet<string>;
+  /** Whether the last turn made the check test less. */
+  cutsTests?: boolean;
   /** It is never stored: another process has another environment. */
   last?: LastCheck;
 }
@@ -27,6 +31,7 @@ export interface LastCheck {
   /** The command, the mode and which jobs were running. */
   key: string;
   passed: boolean;
+  ms: number;
   turn: number;
   /** These two are from when the check had ended, so that its own writes count as no change. */
   fingerprint: string | undefined;
@@ -48,7 +53,7 @@ export default {
   settings: () => import("./settings.ts"),
 } satisfies Feature;
 
-/** When the model stops, runs the project's check, and sends a failure back to it. With no check, it loads nothing. */
+/** When the model stops, runs the project's check, and sends a failure back to it. */
 function openVerify(host: FeatureHost): FeatureParts {
   const { session } = host.main;
   const state: VerifyState = { settings: host.settings.verify ?? {}, verification: null, byproducts: new Set() };
@@ -56,6 +61,7 @@ function openVerify(host: FeatureHost): FeatureParts {
   const rounds = (): Promise<typeof import("./rounds.ts")> => import("./rounds.ts");
   const likelyCheck = async (): Promise<string | undefined> =>
     (await import("./project-files.ts")).detectCheck(host.workspace);
+  const evidence = new Evidence(host);
   let hasOffered = false;
 
   /** It holds from now on, and is saved with the user's own settings for this folder. */
@@ -86,8 +92,16 @@ function openVerify(host: FeatureHost): FeatureParts {
   return {
     commands: () => [command],
     answer: (next) => async (prompt, signal) => {
-      const { command } = state.settings;
-      return command ? (await rounds()).answerInRounds(context(), command, next, prompt, signal) : next(prompt, signal);
+      const { off, command = off ? undefined : failingCheck(session) } = state.settings;
+      if (command) return (await rounds()).answerInRounds(context(), command, next, prompt, signal);
+      const reply = await next(prompt, signal);
+      const reminder = reply.stop === "end" && !off && (await evidence.reminder(likelyCheck));
+      return reminder ? next(reminder, signal) : reply;
+    },
+    call: () => (next) => async (call, signal) => {
+      const result = await next(call, signal);
+      await evidence.note(result, state.settings.command);
+      return result;
     },
     run: () => (planned, proceed) => {
       if (state.last && outdates(planned, state.last)) state.last = undefined;
@@ -100,6 +114,7 @@ function openVerify(host: FeatureHost): FeatureParts {
         status: status === "done" && verification?.passed === false ? "unverified" : status,
         changedFiles: changedFiles.filter((path) => !byproducts.has(path)),
         verification,
+        evidence: evidence.current(),
       };
     },
     async offer({ changedFiles }, ui, signal) {
@@ -113,11 +128,9 @@ function openVerify(host: FeatureHost): FeatureParts {
       checker: {
         current: () => state.settings,
         suggest,
+        cutsTests: () => state.cutsTests ?? false,
         run: async (check, signal) => (await rounds()).checkOnce(context(), check, signal),
-        async work() {
-          const { workOf, ownRecords } = await import("./turn-work.ts");
-          return { ...workOf(context()), records: ownRecords(session) };
-        },
+        work: async () => ({ ...workOf(context()), records: ownRecords(session) }),
       },
     },
   };

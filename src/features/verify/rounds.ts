@@ -3,9 +3,13 @@ import type { CheckRecord } from "../../kernel/event.ts";
 import { type Reply, type UserMessage, userMessage } from "../../kernel/message.ts";
 import type { Ending, Seam } from "../../kernel/seam.ts";
 import { type CheckRun, failedBefore, runCheck } from "./check.ts";
+import { failingCheck } from "./evidence.ts";
 import type { CheckContext, LastCheck } from "./index.ts";
 import { touchedSince } from "./project-files.ts";
-import { sourcesChangedSince, weakeningsOf, workOf } from "./turn-work.ts";
+import { prove, readEdits, testsAmong } from "./prove.ts";
+import { changesIn, sourcesChangedSince, thisTurn, workOf } from "./turn-work.ts";
+import { unprovenWork } from "./unproven.ts";
+import { switchedOff } from "./weakened.ts";
 
 const DEFAULT_ROUNDS = 3;
 const COMMAND_SHOWN = 200;
@@ -45,35 +49,61 @@ export async function answerInRounds(
 
   try {
     let reply = await answer(prompt, signal);
-    while (reply.stop === "end" && isDue(context)) {
+    while (reply.stop === "end" && (await isDue(context))) {
       const cached = await cachedResult(context, command);
+      // Someone who only asks about a failure should get an answer, and no more work.
+      const isAside = context.interactive && !state.settings.always && !hasWorked(context);
       // Between turns the user may have mended something outside the workspace, so an old failure is tried again.
-      if (cached?.passed || cached?.turn === session.turn()) {
+      if (cached && (cached.passed || cached.turn === session.turn() || isAside)) {
         record(context, command, cached.passed, 0);
         say(`Nothing has changed since the check ${cached.passed ? "passed" : "failed"}, so it was not run again.`);
         break;
       }
       const check = await checkBesideJobs();
       if (check.passed || check.round >= (state.settings.rounds ?? DEFAULT_ROUNDS)) break;
-      if (context.mode() === "plan") break; // nothing could be fixed
+      if (isAside || context.mode() === "plan") break;
       reply = await answer(userMessage("agent", `${describeCheck(check)}\n\n${adviceOn(check)}`), signal);
     }
+    await review(context, command, signal);
     return reply;
   } catch (error) {
-    // Work that was cut short came after that pass.
+    // Work that was cut short came after that pass, or the pass was not yet proven.
     if (state.verification?.passed) state.verification = null;
+    await review(context, command, signal);
     throw error;
-  } finally {
-    const found = await weakeningsOf(context, command);
-    state.verification &&= { ...state.verification, weakenedTests: found.map(({ path }) => path) };
-    for (const { path, reason } of found) context.warn(`${path}: ${reason}.`);
   }
 }
 
-function isDue(context: CheckContext): boolean {
-  if (context.state.settings.always || context.state.verification) return true;
-  const { changes, unsure, gaps } = workOf(context);
-  return changes.length + unsure.length > 0 || gaps.some(({ lost }) => lost);
+/** Names the changes to tests that a person should look at. To run `/verify` is to accept those that were named before. */
+async function review(context: CheckContext, command: string, signal: AbortSignal, accepts = false): Promise<void> {
+  const { state } = context;
+  if (!state.verification && !hasWorked(context)) return;
+  const { changes, named } = await unprovenWork(context);
+  const edits = await readEdits(context, command, changes);
+  const { weakenings, newTests } = state.verification?.passed
+    ? await prove(context, { command, ms: state.last?.ms ?? 0 }, edits, signal)
+    : { weakenings: switchedOff(testsAmong(edits)), newTests: null };
+  const reason = "it is as an earlier turn left it. Commit it, or run /verify, to accept that";
+  const all = [...weakenings, ...(accepts ? [] : named).map((path) => ({ path, reason }))];
+  const weakenedTests = [...new Set(all.map(({ path }) => path))].sort();
+  for (const path of weakenedTests) context.warn(`${path}: ${all.find((each) => each.path === path)?.reason}.`);
+  state.cutsTests = weakenings.some(({ isCut }) => isCut);
+  state.verification &&= { ...state.verification, weakenedTests, newTests };
+}
+
+function hasWorked(context: CheckContext): boolean {
+  return changesIn(thisTurn(context.session)).size > 0 || workOf(context).gaps.some(({ lost }) => lost);
+}
+
+async function isDue(context: CheckContext): Promise<boolean> {
+  const { state, session, journal } = context;
+  if (state.settings.always || state.verification || hasWorked(context)) return true;
+  if (context.mode() === "plan") return false; // a check that writes would fail there
+  // What a killed turn's last call did reaches the log only when the journal is next used.
+  const ends = session.records().filter(({ type }) => type === "turn_start" || type === "turn_end");
+  if (ends.at(-2)?.type === "turn_start") await journal.fingerprint();
+  const { changes, named } = await unprovenWork(context);
+  return changes.length + named.length > 0 || failingCheck(session) !== undefined;
 }
 
 /** Runs the check, and records what it said in the turn's result and in the log. */
@@ -90,7 +120,7 @@ export async function checkOnce(
   const { passed, ms, output } = run;
   const round = record(context, command, passed, 1);
   const [key, time] = [cacheKey(context, command), Date.now() + 1];
-  state.last = { key, passed, turn: session.turn(), time, fingerprint: await journal.fingerprint() };
+  state.last = { key, passed, ms, turn: session.turn(), time, fingerprint: await journal.fingerprint() };
   const check: CheckRecord = { type: "check", command, round, passed, ms, output };
   if (!passed) check.failedBefore = await baseline?.(run);
   session.append(check);
@@ -101,13 +131,14 @@ export async function checkOnce(
 /** For `/verify`: runs it with nothing changed, and shows the model what it said. */
 export async function checkAsTurn(context: CheckContext, command: string, signal: AbortSignal): Promise<Ending> {
   context.tell(describeCheck(await checkOnce(context, command, signal, async () => true)));
+  await review(context, command, signal, true);
   return { status: "done", text: "" };
 }
 
 /** Gives the number of runs in this turn. */
 function record({ state }: CheckContext, command: string, passed: boolean, runs: number): number {
   const rounds = (state.verification?.rounds ?? 0) + runs;
-  state.verification = { command, passed, rounds, weakenedTests: [] };
+  state.verification = { command, passed, rounds, weakenedTests: [], newTests: null };
   return rounds;
 }
 

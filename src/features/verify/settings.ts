@@ -5,6 +5,7 @@ const verify = z.strictObject({
   command: key("The project's check.", text),
   rounds: key("How many times the check may run in one turn. By default 3.", count),
   timeoutSeconds: key("How long it may take. By default 600.", seconds),
+  prove: key("Whether a pass that changed tests is tried again in copies. By default true.", z.boolean()),
 });
 
 /** `always` is set by `--verify`, which runs the check even when no file changed. `off` is `"verify": false`. */

@@ -1,25 +1,13 @@
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
-import {
-  CHECK_CALL,
-  type ChangeRecord,
-  type FileChange,
-  type FileState,
-  type RecordedUncovered,
-} from "../../kernel/change.ts";
-import type { LogRecord } from "../../kernel/event.ts";
+import { CHECK_CALL, type ChangeRecord, type FileChange, type RecordedUncovered } from "../../kernel/change.ts";
+import type { Entry, LogRecord } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { CheckContext } from "./index.ts";
-import { plainText, textIn } from "./project-files.ts";
-import { findWeakenings, type Revision, type Weakening } from "./weakened.ts";
-
-const LARGEST_READ = 2 ** 21;
 
 /** What the current turn did to files, with the model's part told from the check's. */
 export interface TurnWork {
   /** Net changes to the paths that the model touched, without caches. */
   changes: FileChange[];
-  /** What changed beside a background job, between calls. It may be the user's own work. */
-  unsure: FileChange[];
   /** What the model did of which there is no copy. */
   gaps: RecordedUncovered[];
   /** Caches and build output that only the check wrote. */
@@ -32,7 +20,6 @@ export function workOf({ session, journal }: CheckContext): TurnWork {
   const all = journal.changes(session.turn());
   return {
     changes: all.filter(({ path }) => touched.has(path) && !isCache(path)),
-    unsure: own.flatMap(({ unsure = [] }) => unsure).filter(({ path }) => !isCache(path)),
     gaps: own.flatMap(({ gaps }) => gaps).filter(({ path }) => !isCache(path)),
     byproducts: new Set(all.map(({ path }) => path).filter((path) => !touched.has(path) && isGenerated(path))),
   };
@@ -40,10 +27,12 @@ export function workOf({ session, journal }: CheckContext): TurnWork {
 
 /** The current turn's changes, as they were logged, without the check's. */
 export function ownRecords(session: Session): ChangeRecord[] {
+  return changesAmong(thisTurn(session)).filter(({ callId }) => callId !== CHECK_CALL);
+}
+
+export function thisTurn(session: Session): readonly Entry[] {
   const records = session.records();
-  return changesAmong(records.slice(records.findLastIndex(({ type }) => type === "turn_start"))).filter(
-    ({ callId }) => callId !== CHECK_CALL,
-  );
+  return records.slice(records.findLastIndex(({ type }) => type === "turn_start"));
 }
 
 /** Whether files that a check may read have changed since the log had this many records. */
@@ -57,23 +46,30 @@ function changesAmong(records: readonly LogRecord[]): ChangeRecord[] {
   return records.filter((record) => record.type === "change");
 }
 
-function isGenerated(path: string): boolean {
+export function isGenerated(path: string): boolean {
   return isCache(path) || isBuildOutput(path) || isDependency(path);
 }
 
-export async function weakeningsOf(context: CheckContext, command: string): Promise<Weakening[]> {
-  async function textOf(state: FileState): Promise<string | undefined> {
-    const bytes = state?.kind === "file" ? await context.journal.readImage(state.hash) : undefined;
-    return bytes && plainText(Buffer.from(bytes.subarray(0, LARGEST_READ)).toString());
+/** The model's net changes to files in these entries, by path. Undo and the check only carry them on. */
+export function changesIn(entries: readonly Entry[]): Map<string, FileChange> {
+  const net = new Map<string, FileChange & { turn: number }>();
+  for (const entry of entries) {
+    if (entry.type !== "change" && (entry.type !== "undo" || entry.planned)) continue;
+    const isOwn = entry.type === "change" && entry.callId !== CHECK_CALL;
+    const checkedOut = new Set(isOwn ? entry.checkedOut : []);
+    for (const change of [...entry.changes, ...((isOwn && entry.unsure) || [])]) {
+      const last = net.get(change.path);
+      if (isCache(change.path) || (!last && (!isOwn || checkedOut.has(change.path)))) continue;
+      // What the user made of a file between turns is a new start.
+      const goesOn = last && (last.turn === entry.turn || isSame(last.after, change.before));
+      net.set(change.path, { ...change, before: goesOn ? last.before : change.before, turn: entry.turn });
+    }
   }
-  const { changes, unsure } = workOf(context);
-  const net = new Map<string, FileChange>();
-  for (const change of unsure) net.set(change.path, { ...change, before: (net.get(change.path) ?? change).before });
-  for (const change of changes) net.set(change.path, change);
-  const revisions: Revision[] = [];
-  for (const { path, before, after } of net.values()) {
-    if (isDependency(path) || /^(target|build|dist)\//.test(path)) continue;
-    revisions.push({ path: path.toWellFormed(), before: await textOf(before), after: await textOf(after) });
-  }
-  return findWeakenings(revisions, command, (path) => textIn(context.workspace, path));
+  const isFile = ({ before, after }: FileChange): boolean => [before, after].some((is) => is && is.kind !== "folder");
+  return new Map([...net].filter(([, change]) => isFile(change) && !isSame(change.before, change.after)));
+}
+
+function isSame(one: FileChange["before"], other: FileChange["before"]): boolean {
+  const keys = ["kind", "hash", "mode", "target", "stamp"];
+  return JSON.stringify(one, keys) === JSON.stringify(other, keys);
 }

@@ -117,7 +117,7 @@ function turnView(page: PageModel, { number, title, rewound, ending, children }:
       rewound && ["plain", "Later requests leave this turn out."],
       error && ["bad", `It stopped: ${error}`],
       !!check && [check.passed ? "good" : "bad", `The check ${check.passed ? "passed" : "failed"}: ${check.command}`],
-      !!check?.weakenedTests.length && ["warn", `Weakened tests: ${check.weakenedTests.join(", ")}`],
+      !!check?.weakenedTests.length && ["warn", `Test changes to review: ${check.weakenedTests.join(", ")}`],
     ],
     sections: {
       Prompt: prompt?.message ?? title,
