@@ -196,7 +196,9 @@ async function play(kind: Kind, command: string, files = {}, verify = {}) {
   const work = project({ ...PROJECTS[kind][1], ...files });
   work.writeHome(settings({ command: PROJECTS[kind][0], rounds: 1, ...verify }, { sandbox: { writable: [goCache] } }));
   const events: string[] = [];
-  const { send } = await open(work, [bash(command)], { onEvent: (event) => events.push(/activity|notice/.test(event.type) ? event.text : "") });
+  const { send } = await open(work, [bash(command)], {
+    onEvent: (event) => events.push(/activity|notice/.test(event.type) ? event.text : ""),
+  });
   const { verification } = await send();
   expect(copiesLeft(work)).toEqual([]);
   const runs = events.filter((text) => text.startsWith("Running the check in a copy")).length;

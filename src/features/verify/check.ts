@@ -153,7 +153,8 @@ export async function runInCopy(
     );
     // An old build that has just been written must not look newer than its sources.
     for (const { path, after } of placed) {
-      const isBuilt = after?.kind === "file" && (isBuildOutput(path) || extname(path) === (after.mode & 0o100 ? "" : ".o"));
+      const isBuilt =
+        after?.kind === "file" && (isBuildOutput(path) || extname(path) === (after.mode & 0o100 ? "" : ".o"));
       if (isBuilt) utimesSync(join(copy.workspace, path), 1, 1);
     }
     const granted = confined
