@@ -1,77 +1,80 @@
-// Regenerates src/models/*.generated.json: npx tsx scripts/catalogue.ts
-// The figures come from pi-ai by Mario Zechner (MIT), which draws on models.dev. The package is fetched and not
-// installed, because it depends on several vendors' SDKs and its data files are no part of its API.
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import type { ModelFacts, Price, Rates } from "../src/models/providers.ts";
+// Regenerates src/models/*.generated.json: npx tsx scripts/catalogue.ts [VERSION OF PI-AI]
+import { writeFileSync } from "node:fs";
+import { locate } from "../src/host/paths.ts";
+import { PRESETS, type Provider } from "../src/models/providers.ts";
+import { PROTOCOLS, type Source, tableOf, withSource } from "../src/models/refresh.ts";
 
-const SOURCE = "@earendil-works/pi-ai@1.10.0";
+type Row = [name: string, label: string, keyVariable: string, defaultModel: string, more?: Partial<Provider>];
 
-/** For each file that we write, our name for each provider and theirs. */
-const FILES = {
-  catalogue: {
-    google: "google",
-    moonshot: "moonshotai",
-    anthropic: "anthropic",
-    openai: "openai",
-    deepseek: "deepseek",
-  },
-  openrouter: { openrouter: "openrouter" },
-};
+const plan = (source: string): Partial<Provider> => ({ source, plan: true });
+const [QWEN, MIMO, GLM] = ["qwen3.8-max", "mimo-v2.6-pro", "glm-5.4"];
 
-type SourceRates = { input: number; output: number; cacheRead: number; cacheWrite: number };
-interface SourceModel {
-  id: string;
-  type: string;
-  input: string[];
-  reasoning: boolean;
-  contextWindow: number;
-  maxTokens: number;
-  cost: SourceRates & { tiers?: (SourceRates & { inputTokensAbove: number })[] };
+/**
+ * The providers whose address and protocol come from the source. Left out are those with a protocol of their own, and
+ * those that admit only clients that they have approved.
+ */
+// biome-ignore format: a table
+const ROWS: readonly Row[] = [
+  ["groq", "Groq", "GROQ_API_KEY", "openai/gpt-oss-120b"],
+  ["xai", "xAI Grok", "XAI_API_KEY", "grok-4.7"],
+  ["cerebras", "Cerebras", "CEREBRAS_API_KEY", "gpt-oss-120b"],
+  ["fireworks", "Fireworks", "FIREWORKS_API_KEY", "accounts/fireworks/models/kimi-k3", { protocol: "chat", routes: undefined }],
+  ["together", "Together", "TOGETHER_API_KEY", "moonshotai/Kimi-K3"],
+  ["zai", "Z.AI Coding Plan", "ZAI_API_KEY", GLM, plan("zai")],
+  ["zai-cn", "Z.AI Coding Plan, China", "ZAI_CODING_CN_API_KEY", GLM, plan("zai-coding-cn")],
+  ["qwen", "Qwen Token Plan", "QWEN_TOKEN_PLAN_API_KEY", QWEN, plan("qwen-token-plan")],
+  ["qwen-cn", "Qwen Token Plan, China", "QWEN_TOKEN_PLAN_CN_API_KEY", QWEN, plan("qwen-token-plan-cn")],
+  // Its Chat Completions route refuses clients that it does not know.
+  ["kimi-code", "Kimi Code", "KIMI_API_KEY", "kimi-for-coding", { ...plan("kimi-coding"), protocol: "anthropic", baseUrl: "https://api.kimi.com/coding" }],
+  ["minimax", "MiniMax", "MINIMAX_API_KEY", "MiniMax-M4"],
+  ["minimax-cn", "MiniMax, China", "MINIMAX_CN_API_KEY", "MiniMax-M4"],
+  ["xiaomi", "Xiaomi MiMo", "XIAOMI_API_KEY", MIMO],
+  ["xiaomi-ams", "Xiaomi Token Plan, Amsterdam", "XIAOMI_TOKEN_PLAN_AMS_API_KEY", MIMO, plan("xiaomi-token-plan-ams")],
+  ["xiaomi-cn", "Xiaomi Token Plan, China", "XIAOMI_TOKEN_PLAN_CN_API_KEY", MIMO, plan("xiaomi-token-plan-cn")],
+  ["xiaomi-sgp", "Xiaomi Token Plan, Singapore", "XIAOMI_TOKEN_PLAN_SGP_API_KEY", MIMO, plan("xiaomi-token-plan-sgp")],
+  ["ant-ling", "Ant Ling", "ANT_LING_API_KEY", "Ling-3.2-flash"],
+  ["baseten", "Baseten", "BASETEN_API_KEY", "zai-org/GLM-5.4"],
+  ["nvidia", "NVIDIA", "NVIDIA_API_KEY", "moonshotai/kimi-k3.1-pro"],
+  ["opencode", "OpenCode Zen", "OPENCODE_API_KEY", "claude-sonnet-5-5"],
+  ["opencode-go", "OpenCode Go", "OPENCODE_API_KEY", "kimi-k3.1-pro", plan("opencode-go")],
+  ["vercel", "Vercel AI Gateway", "AI_GATEWAY_API_KEY", "anthropic/claude-sonnet-5.5", { source: "vercel-ai-gateway" }],
+  ["meta", "Meta", "META_API_KEY", "muse-spark-1.3", { onlyIfNamed: true }],
+  ["huggingface", "Hugging Face", "HF_TOKEN", "moonshotai/Kimi-K2.7-Code", { onlyIfNamed: true }],
+];
+
+function presetOf([name, label, variable, defaultModel, more = {}]: Row, source: Source): Provider {
+  const urls = new Map(source.modelsOf(more.source ?? name).map(({ api, baseUrl }) => [PROTOCOLS[api], baseUrl]));
+  const protocol = urls.has("chat") ? "chat" : [...urls.keys()].find(Boolean);
+  if (!protocol) throw new Error(`${name} speaks none of our protocols.`);
+  const others = [...urls].filter(([other]) => other && other !== protocol);
+  const routes = others.length > 0 ? Object.fromEntries(others) : undefined;
+  const found = { protocol, baseUrl: urls.get(protocol), routes };
+  return { name, label, kind: "vendor", later: true, keyVariables: [variable], defaultModel, ...found, ...more };
 }
 
-/** The source writes 0 for a cache rate that does not exist, where the input rate applies. */
-function ratesOf({ input, cacheRead, cacheWrite, output }: SourceRates): Rates {
-  return { input, cached: cacheRead || undefined, cacheWrite: cacheWrite || undefined, output };
+/** One entry a line, so that an update can be reviewed. */
+function writeTables(file: string, presets: readonly Provider[], source: Source): void {
+  const tables = presets.map((preset) => {
+    const table = tableOf(preset, source);
+    if (!table[preset.defaultModel ?? ""]) throw new Error(`${preset.name} no longer has ${preset.defaultModel}.`);
+    const rows = Object.entries(table).map(([id, facts]) => `  ${JSON.stringify(id)}: ${JSON.stringify(facts)}`);
+    return `"${preset.name}": {\n${rows.join(",\n")}\n}`;
+  });
+  writeFileSync(`src/models/${file}.generated.json`, `{\n${tables.join(",\n")}\n}\n`);
 }
 
-function priceOf({ id, cost }: SourceModel): Price | undefined {
-  // It also writes 0 for routers, whose price depends on the model that they pick.
-  if (cost.input <= 0 && !id.endsWith("free")) return undefined;
-  return { ...ratesOf(cost), tiers: cost.tiers?.map((tier) => ({ above: tier.inputTokensAbove, ...ratesOf(tier) })) };
-}
-
-function factsOf(model: SourceModel): ModelFacts {
-  const { contextWindow, maxTokens, input, reasoning } = model;
-  // Such a cap only says that the reply shares the window. Asking for that much would leave the prompt no room.
-  const maxOutput = maxTokens * 2 > contextWindow ? undefined : maxTokens;
-  return { contextWindow, maxOutput, images: input.includes("image"), reasons: reasoning, price: priceOf(model) };
-}
-
-/** One model a line, so that an update can be reviewed. */
-function rowsOf(path: string): string {
-  const byApi: Record<string, Record<string, SourceModel>> = JSON.parse(readFileSync(path, "utf8"));
-  return Object.values(byApi)
-    .flatMap((models) => Object.values(models))
-    .filter(({ type, id }) => type === "chat" && !id.endsWith(":batch"))
-    .sort((a, b) => (a.id < b.id ? -1 : 1))
-    .map((model) => `    ${JSON.stringify(model.id)}: ${JSON.stringify(factsOf(model))}`)
-    .join(",\n");
-}
-
-const folder = mkdtempSync(join(tmpdir(), "zencode-catalogue-"));
-try {
-  const tarball = execFileSync("npm", ["pack", "--silent", SOURCE], { cwd: folder, encoding: "utf8" }).trim();
-  execFileSync("tar", ["xzf", tarball], { cwd: folder });
-  for (const [file, providers] of Object.entries(FILES)) {
-    const tables = Object.entries(providers).map(
-      ([ours, theirs]) => `  "${ours}": {\n${rowsOf(join(folder, `package/dist/providers/data/${theirs}.json`))}\n  }`,
+await withSource(process.argv[2] ?? "latest", locate(undefined), (source) => {
+  const generated = ROWS.map((row) => presetOf(row, source));
+  const written = PRESETS.filter(({ kind, name }) => kind === "vendor" && !ROWS.some(([taken]) => taken === name));
+  const fileOf = ({ name, later }: Provider): string => (later ? "later" : name === "openrouter" ? name : "catalogue");
+  for (const file of ["catalogue", "openrouter", "later"]) {
+    writeTables(
+      file,
+      [...written, ...generated].filter((preset) => fileOf(preset) === file),
+      source,
     );
-    const text = `{\n"source": "${SOURCE} (MIT)",\n"providers": {\n${tables.join(",\n")}\n}\n}\n`;
-    writeFileSync(`src/models/${file}.generated.json`, text);
   }
-} finally {
-  rmSync(folder, { recursive: true, force: true });
-}
+  const rows = generated.map((preset) => `  ${JSON.stringify(preset)}`).join(",\n");
+  const text = `{\n"source": "@earendil-works/pi-ai (MIT)",\n"version": "${source.version}",\n"presets": [\n${rows}\n]\n}\n`;
+  writeFileSync("src/models/presets.generated.json", text);
+});

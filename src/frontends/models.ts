@@ -2,23 +2,25 @@
 
 import type { AgentOptions } from "../agent/api.ts";
 import { openProject } from "../agent/project.ts";
-import { checkKey, connectionTo, type KeyCheck } from "../models/connection.ts";
-import { checkSendable, type Key, type Keys, keyFile, loadKeys, storeKey } from "../models/keys.ts";
-import { type ModelFacts, modelsOf, type Provider, providerNamed, providersOf } from "../models/providers.ts";
+import { withoutKeys } from "../host/shell.ts";
+import { openBrowser } from "../host/user-programs.ts";
+import { type ModelFacts, modelsOf } from "../models/catalogue.ts";
+import { baseUrlOf, checkKey, connectionTo, type KeyCheck } from "../models/connection.ts";
+import { checkSendable, type Key, type Keys, keyFile, loadKeys, readStoredKeys, storeKey } from "../models/keys.ts";
+import { loginFile, readLogin } from "../models/login.ts";
+import { type Provider, providerNamed, providersOf } from "../models/providers.ts";
 import { findServers, type LocalServer, usualAddresses } from "../models/resolve.ts";
+import type { Visitor } from "../models/sign-in.ts";
 import { type Project, settingsPath } from "../settings/load.ts";
 import { ConfigError, messageOf } from "../util/errors.ts";
 
 /** `id` is `PROVIDER/ID`. */
 export type ModelInfo = ModelFacts & { id: string };
+/** `overriddenBy` names the source of another key that will still be used in its place. */
+export type Stored = { path: string; overriddenBy: string | undefined };
 
 export async function openModels({ cwd, env, trust }: Pick<AgentOptions, "cwd" | "env" | "trust">): Promise<Models> {
   return new Models(await openProject({ cwd, env, trust }));
-}
-
-/** Those in the catalogue or in settings. Any other id works too. */
-export async function knownModels(provider: Provider): Promise<ModelInfo[]> {
-  return [...(await modelsOf(provider))].map(([id, facts]) => ({ id: `${provider.name}/${id}`, ...facts }));
 }
 
 export class Models {
@@ -33,10 +35,16 @@ export class Models {
     this.keys = project.keys;
   }
 
+  /** Those in the catalogue or in settings. Any other id works too. */
+  async known(provider: Provider): Promise<ModelInfo[]> {
+    const models = await modelsOf(provider, this.project.paths);
+    return [...models].map(([id, facts]) => ({ id: `${provider.name}/${id}`, ...facts }));
+  }
+
   /** The models of each provider that has a key or needs none. */
   async ready(): Promise<ModelInfo[]> {
     const usable = this.providers.filter((provider) => provider.kind === "server" || this.keys.find(provider));
-    return (await Promise.all(usable.map(knownModels))).flat();
+    return (await Promise.all(usable.map((provider) => this.known(provider)))).flat();
   }
 
   isOnServer(model: string): boolean {
@@ -50,17 +58,47 @@ export class Models {
     } catch (error) {
       return { status: "refused", message: messageOf(error) };
     }
-    return checkKey(connectionTo(providerNamed(name, this.providers), { env: this.project.paths.env, key }), signal);
+    const [provider, { env }] = [providerNamed(name, this.providers), this.project.paths];
+    if (!baseUrlOf(provider, env))
+      return { status: "unreachable", message: `${name} has no address yet, so the key could not be checked.` };
+    return checkKey(connectionTo(provider, { env, key }), signal);
   }
 
-  /** Keeps a key for later runs. `overriddenBy` names the source of another key that will still be used in its place. */
-  async storeKey(name: string, text: string): Promise<{ path: string; overriddenBy: string | undefined }> {
+  /** Keeps a key for later runs. */
+  async storeKey(name: string, text: string): Promise<Stored> {
+    await storeKey(this.project.paths, name, pasted(text).value);
+    return this.#reload(name);
+  }
+
+  async signIn(name: string, visitor: Visitor): Promise<Stored> {
+    const { signIn } = await import("../models/sign-in.ts");
+    await signIn(providerNamed(name, this.providers), this.project.paths, visitor);
+    return this.#reload(name);
+  }
+
+  showInBrowser(url: string): void {
+    const { paths } = this.project;
+    openBrowser(url, paths, withoutKeys(paths.env, this.keys.variables, this.keys.values()));
+  }
+
+  /** Removes its sign-in and its stored key. False if it had neither. */
+  async forget(name: string): Promise<boolean> {
+    const { paths } = this.project;
+    const hasLogin = name === "chatgpt" && readLogin(paths)?.tokens !== undefined;
+    const hasKey = readStoredKeys(paths).has(name);
+    if (hasLogin) await (await import("../models/chatgpt.ts")).updateLogin(paths, async () => undefined);
+    if (hasKey) await storeKey(paths, name, undefined);
+    await this.#reload(name);
+    return hasLogin || hasKey;
+  }
+
+  async #reload(name: string): Promise<Stored> {
     const { paths, settings } = this.project;
-    const { value } = pasted(text);
-    await storeKey(paths, name, value);
+    const provider = providerNamed(name, this.providers);
     this.keys = await loadKeys({ paths, settings, warn() {} });
-    const used = this.keys.find(providerNamed(name, this.providers));
-    return { path: keyFile(paths), overriddenBy: used?.value === value ? undefined : used?.source };
+    const path = name === "chatgpt" && provider.loginUrl ? loginFile(paths) : keyFile(paths);
+    const source = this.keys.find(provider)?.source;
+    return { path, overriddenBy: source === path ? undefined : source };
   }
 
   /** Asks each base URL for its models; by default, the usual ports on this machine. */

@@ -57,7 +57,8 @@ function lineFor(event: AgentEvent, numberOf: (callId: string) => string): Line 
       // A download reports itself many times a second.
       return event.total === undefined && ["activity", event.text];
     case "attempts":
-      return ["attempts", describeUsage(event)];
+    case "search":
+      return [event.type, describeUsage(event)];
     case "check":
       return ["check", event.passed ? "passed" : "failed", formatElapsed(event.ms), quoted(event.command)];
     case "undo":

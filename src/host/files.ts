@@ -124,13 +124,15 @@ export function realOrSame(path: string): string {
   return orNothing(() => realPath(sep, path)) ?? path;
 }
 
-/** Skips PATH entries in the workspace and added folders, where a command could have put a program of that name. */
-export function findProgram({ env, workspace, addedDirs, home }: Paths, name: string): string | undefined {
+/** The PATH without the workspace and added folders, where a command could have put a program of any name. */
+export function safePath({ env, workspace, addedDirs, home }: Paths): string[] {
   const writable = [workspace, ...addedDirs].filter((root) => !isInside(root, home));
   const isPlanted = (folder: string): boolean => writable.some((root) => isInside(root, folder));
-  return (env.PATH ?? "/usr/bin:/bin")
-    .split(delimiter)
-    .filter((folder) => isAbsolute(folder) && !isPlanted(folder))
+  return (env.PATH ?? "/usr/bin:/bin").split(delimiter).filter((folder) => isAbsolute(folder) && !isPlanted(folder));
+}
+
+export function findProgram(paths: Paths, name: string): string | undefined {
+  return safePath(paths)
     .map((folder) => join(folder, name))
     .find((path) => statsOf(path) && succeeds(() => accessSync(path, constants.X_OK)));
 }

@@ -65,6 +65,8 @@ export type LogRecord =
   | CheckRecord
   /** What a turn's attempts spent in all. Their own logs are not kept. */
   | { type: "attempts"; usage: Usage; costUsd: number | null }
+  /** What the web search of this call cost. */
+  | { type: "search"; callId: string; usage: Usage; costUsd: number | null }
   /** A subagent for this call keeps its own log under `sessionId`. Written at its start, and again with what it spent. */
   | { type: "subagent"; callId: string; sessionId: string; name: string; usage?: Usage; costUsd?: number | null }
   /** The history goes back to what it was before `target` began. */

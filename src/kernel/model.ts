@@ -33,6 +33,14 @@ export interface ModelStream {
   emit(delta: ModelDelta): void;
 }
 
+export type Found = Pick<Reply, "usage" | "costUsd"> & {
+  answer: string;
+  sources: readonly { url: string; title: string; excerpt?: string }[];
+};
+
+/** `url` is where the query goes. */
+export type WebSearch = { url: string; run(query: string, signal: AbortSignal): Promise<Found> };
+
 export interface Model {
   /** `PROVIDER/ID` */
   readonly id: string;
@@ -41,6 +49,8 @@ export interface Model {
   readonly seesImages: boolean;
   /** Its chat template cannot carry calls and results, so it was not trained to take several steps with tools. */
   readonly callsInText?: boolean;
+  /** Its vendor's hosted web search. */
+  readonly search?: WebSearch;
   /** Slow work that comes before the first request, such as loading weights. It may change the facts above. */
   prepare?(signal: AbortSignal): Promise<void>;
   /** Resolves only after a clean finish signal, and otherwise throws a ModelError or the signal's reason. */

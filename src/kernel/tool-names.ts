@@ -11,6 +11,7 @@ export const CLAUDE_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
   todo: ["TodoWrite"],
   ask_user: ["AskUserQuestion"],
   web_fetch: ["WebFetch"],
+  web_search: ["WebSearch"],
 };
 
 /** What Codex, Gemini CLI, opencode, pi and others call them. */
@@ -37,6 +38,7 @@ const OTHER_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
   todo: ["update_plan", "write_todos"],
   ask_user: ["request_user_input", "question", "ask_followup_question"],
   web_fetch: ["fetch"],
+  web_search: ["google_web_search", "search_web"],
 };
 
 /** A name without its letter case and separators, so that `file_path` and `filePath` are one. */

@@ -4,6 +4,7 @@ import { withoutKeys } from "./errors.ts";
 import { openFetch } from "./fetch.ts";
 import { checkSendable, type Key } from "./keys.ts";
 import { BEARER_VARIABLE, type Provider, VARIABLE_REFERENCE } from "./providers.ts";
+import { isVertex } from "./wire.ts";
 
 const OLLAMA_PORT = "11434";
 const KEY_CHECK_MS = 25_000;
@@ -13,7 +14,7 @@ export interface Connection {
   provider: Provider;
   baseUrl: string;
   key: Key | undefined;
-  /** For every request, the key among them. The names are in lower case. */
+  /** For every request, with the key unless `fetch` adds a fresh one. The names are in lower case. */
   headers: Readonly<Record<string, string>>;
   fetch: typeof fetch;
 }
@@ -31,6 +32,8 @@ export function connectionTo(provider: Provider, options: ConnectionOptions): Co
   const { env, key, fetch: send = openFetch(env) } = options;
   const { name, twinUrl } = provider;
   const baseUrl = baseUrlOf(provider, env, options.baseUrl);
+  if (!baseUrl && provider.cloud)
+    throw new ConfigError(`${name} has no address. Set ${provider.cloud.needs} in the environment.`);
   if (!baseUrl) {
     throw new ConfigError(
       `${name} has no address. Give one, as in --base-url http://localhost:8080/v1, or set providers.${name}.baseUrl in settings.`,
@@ -39,21 +42,36 @@ export function connectionTo(provider: Provider, options: ConnectionOptions): Co
   if (key) checkSendable(key);
   const pinned = options.baseUrl || env[provider.urlVariable ?? ""]?.trim();
   const fetch = twinUrl && !pinned ? eitherHost(send, baseUrl, twinUrl) : send;
-  return { provider, baseUrl, key, headers: headersOf(provider, key, env), fetch };
+  const keyHeader = (value: string): Record<string, string> => {
+    if (isVertex(baseUrl) || key?.variable === BEARER_VARIABLE) return { authorization: `Bearer ${value}` };
+    if (provider.protocol === "gemini") return { "x-goog-api-key": value };
+    return provider.protocol === "anthropic" ? { "x-api-key": value } : { authorization: `Bearer ${value}` };
+  };
+  const headers = { ...(key && !key.renew && keyHeader(key.value)), ...headersOf(provider, env) };
+  return { provider, baseUrl, key, headers, fetch: key?.renew ? renewing(fetch, key.renew, keyHeader) : fetch };
 }
 
-/** The key where the protocol wants it, and then the headers from settings, with each `${VAR}` filled in. */
-function headersOf(
-  { name, protocol, headers: given }: Provider,
-  key: Key | undefined,
-  env: Env,
-): Connection["headers"] {
+/** Gives each request a key that has not expired. If the server thinks otherwise, it gets one newer key. */
+function renewing(
+  send: typeof fetch,
+  renew: NonNullable<Key["renew"]>,
+  keyHeader: (value: string) => Record<string, string>,
+): typeof fetch {
+  return async (input, init = {}) => {
+    const sendWith = (value: string): Promise<Response> =>
+      send(input, { ...init, headers: { ...keyHeader(value), ...init.headers } });
+    const first = await renew(undefined, init.signal);
+    const response = await sendWith(first);
+    if (response.status !== 401) return response;
+    await response.body?.cancel();
+    return sendWith(await renew(first, init.signal));
+  };
+}
+
+/** The protocol's own, and then those from settings, with each `${VAR}` filled in. */
+function headersOf({ name, protocol, headers: given }: Provider, env: Env): Connection["headers"] {
   const headers: Record<string, string> = { "user-agent": "zencode" };
   if (protocol === "anthropic") headers["anthropic-version"] = "2023-06-01";
-  if (key && protocol === "gemini") headers["x-goog-api-key"] = key.value;
-  else if (key && protocol === "anthropic" && key.variable !== BEARER_VARIABLE) headers["x-api-key"] = key.value;
-  else if (key) headers.authorization = `Bearer ${key.value}`;
-
   for (const [header, text] of Object.entries(given ?? {})) {
     const setting = `providers.${name}.headers.${header}`;
     const value = text.trim().replace(VARIABLE_REFERENCE, (_, variable: string) => {
@@ -72,7 +90,7 @@ function headersOf(
 export function baseUrlOf(provider: Provider, env: Env, given?: string): string | undefined {
   const { name, urlVariable = "", protocol } = provider;
   const fromEnv = env[urlVariable]?.trim();
-  const text = given?.trim() || fromEnv || provider.baseUrl;
+  const text = given?.trim() || fromEnv || provider.baseUrl || provider.cloud?.baseUrl(env);
   if (!text) return undefined;
   const source = given ? "The base URL" : fromEnv ? urlVariable : `The base URL of ${name}`;
   if (name === "ollama") return ollamaUrl(text, source);
@@ -145,6 +163,16 @@ export async function checkKey(connection: Connection, signal?: AbortSignal): Pr
     const response = await fetch(baseUrl + freePage(provider), { headers, signal: either });
     const { ok, status } = response;
     const body = await response.text();
+    if (
+      ok &&
+      provider.later &&
+      (await fetch(baseUrl + freePage(provider), { signal: either, headers: { "user-agent": "zencode" } })).ok
+    ) {
+      return {
+        status: "unreachable",
+        message: `${provider.label} lists its models for anyone, so the key could not be checked.`,
+      };
+    }
     // An empty balance or a rate limit belongs to an account, so the key was recognised.
     if (ok || status === 402 || status === 429)
       return { status: "accepted", message: `${provider.label} accepted the key.` };

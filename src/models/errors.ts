@@ -56,7 +56,8 @@ export function classify(body: unknown, response?: Pick<Response, "status" | "he
   const kind = obeyRetryHeader(kindOf(refusal), response?.headers.get("x-should-retry"));
   const said = refusal.message.replace(/\s+/g, " ").trim().slice(0, MESSAGE_CHARS).toWellFormed();
   const message = `${said || "The server gave no reason."}${response ? ` (HTTP ${response.status})` : ""}`;
-  if (kind !== "overflow") return new ModelError(kind, message, { retryAfterMs: waitOf(refusal, response?.headers) });
+  if (kind !== "overflow")
+    return new ModelError(kind, message, { retryAfterMs: waitOf(refusal, error, response?.headers) });
   const window = error.n_ctx ?? WINDOW_NAMED.map((pattern) => pattern.exec(refusal.message)?.[1]).find(Boolean);
   return new ModelError(kind, message, { contextWindow: Number(window) || undefined });
 }
@@ -80,10 +81,14 @@ function refusalOf(error: JsonObject, status: number | undefined): Refusal {
 
 /** Fields come first: Gemini's per-minute limit and OpenAI's empty balance are both a 429 with the same words. */
 function kindOf({ status, message, tags }: Refusal): ModelFault {
-  if (status === 402 || /insufficient_quota|current_quota|credit_balance|(spend|usage)_limit|PerDay/.test(tags)) {
+  // 1308 is Z.AI's code for a plan that is used up.
+  if (
+    status === 402 ||
+    /insufficient_quota|current_quota|credit_balance|(spend|usage)_limit|PerDay|\b1308\b/.test(tags)
+  ) {
     return "quota";
   }
-  if (/overloaded/.test(tags)) return "transient";
+  if (/overloaded|subscription_sharing_\w+_unavailable/.test(tags)) return "transient";
   if (status === 429 || /rate_limit|slow_down|RESOURCE_EXHAUSTED/.test(tags)) {
     return /\blimit: 0\b(?!\.\d)|\bTPD\b/.test(message) ? "quota" : "rate_limit";
   }
@@ -106,10 +111,12 @@ function obeyRetryHeader(kind: ModelFault, shouldRetry: string | null | undefine
   return kind;
 }
 
-function waitOf({ message, details }: Refusal, headers: Headers | undefined): number | undefined {
+function waitOf({ message, details }: Refusal, error: JsonObject, headers: Headers | undefined): number | undefined {
   const after = headers?.get("retry-after") || undefined;
   const said = /(?:retry|try again) (?:in|after) ([\d.]+) ?(ms|s)/i.exec(message);
   const hints = [
+    Number(error.resets_at ?? undefined) * 1000 - Date.now(),
+    Number(error.resets_in_seconds ?? undefined) * 1000,
     Number(headers?.get("retry-after-ms") || undefined),
     Number(after) * 1000,
     Date.parse(after ?? "") - Date.now(),
@@ -131,28 +138,38 @@ export function withoutKeys(text: string, keys: readonly string[]): string {
 export function explained(error: unknown, connection: Connection, model: string, keys: readonly string[]): ModelError {
   const fault = error instanceof ModelError ? error : new ModelError("invalid", messageOf(error));
   const said = withoutKeys(fault.message, keys).trimEnd();
-  const remedy = fault instanceof ReachError ? undefined : remedyFor(fault.kind, connection, model);
+  const remedy = fault instanceof ReachError ? undefined : remedyFor(fault, connection, model);
   return new ModelError(fault.kind, remedy ? `${sentence(said)} ${remedy}` : said, fault.details);
 }
 
-function remedyFor(kind: ModelFault, connection: Connection, model: string): string | undefined {
+function remedyFor({ kind, details }: ModelError, connection: Connection, model: string): string | undefined {
   if (kind === "auth") return keyRemedy(connection);
   if (kind === "unknown_model") return modelRemedy(connection, model);
   if (kind === "invalid") return pathRemedy(connection);
   if (kind !== "quota") return undefined;
+  if (connection.provider.plan) return planRemedy(connection, details.retryAfterMs);
   return `Add credit to your ${connection.provider.name} account or wait for its quota to renew, or choose another provider with --model.`;
 }
 
+function planRemedy({ provider: { name, label } }: Connection, waitMs: number | undefined): string {
+  const time =
+    waitMs && new Date(Date.now() + waitMs).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  const page = name === "chatgpt" ? "https://chatgpt.com/settings/usage" : "your account's page";
+  const when = time ? `It resets on ${time}.` : `See ${page} for when it resets.`;
+  return `Your ${label} allowance is used up. ${when} Until then, choose another provider with --model.`;
+}
+
 function keyRemedy({ provider, key, baseUrl }: Connection): string {
-  const { name, keyVariables, keyPage, twinUrl } = provider;
+  const { name, keyVariables, keyPage, twinUrl, loginUrl } = provider;
   const [variable] = keyVariables;
+  if (loginUrl && !variable) return `Sign in again with zencode login ${name}.`;
   if (!key)
     return `No key was sent. ${variable ? `Set ${variable}.` : `Name its variable in providers.${name}.apiKeyEnv.`}`;
   const host = twinUrl
     ? ` A ${name} key works at only one of its .cn and .ai hosts, so check any base URL that you set.`
     : "";
   const replace = keyPage ? `, or get a new one at ${keyPage}` : ` against ${baseUrl}`;
-  return `${host} Check the key in ${key.source}${replace}`.trimStart();
+  return `${host} Check the key ${key.renew ? "from" : "in"} ${key.source}${replace}`.trimStart();
 }
 
 function modelRemedy(connection: Connection, model: string): string {

@@ -16,8 +16,9 @@ interface Route {
 const RETRIES_IF_NEVER_REACHED = 2;
 
 /** Node's codes and Bun's. */
+const REFUSED = /ECONNREFUSED|ConnectionRefused/;
 const CAUSES: readonly (readonly [RegExp, string])[] = [
-  [/ECONNREFUSED|ConnectionRefused/, "the connection was refused"],
+  [REFUSED, "the connection was refused"],
   [/ENOTFOUND|EAI_AGAIN/, "no such host was found"],
   [/ETIME|TIMEOUT/i, "it did not answer"],
   [/UNREACH/, "there is no route to it"],
@@ -94,8 +95,12 @@ function unreachable(error: unknown, route: Route, reachedBefore: boolean): Reac
     return lasting(`the proxy wants a login. Set ${proxy.variable} to http://USER:PASSWORD@HOST:PORT.`);
   }
   const cause = CAUSES.find(([code]) => code.test(codes))?.[1] ?? detail;
-  const retries = reachedBefore ? undefined : RETRIES_IF_NEVER_REACHED;
-  return new ReachError("transient", `${failed}: ${cause}. ${remedyFor(route)}`, { retries });
+  const advice = `${cause}. ${remedyFor(route)}`;
+  // On this machine nothing stands between us and the server, so it is simply not running.
+  if (!reachedBefore && !proxy && isLoopback(url.href) && REFUSED.test(codes)) return lasting(advice);
+  return new ReachError("transient", `${failed}: ${advice}`, {
+    retries: reachedBefore ? undefined : RETRIES_IF_NEVER_REACHED,
+  });
 }
 
 function remedyFor({ url, proxy, setting }: Route): string {

@@ -4,13 +4,15 @@ import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../
 import { withLock } from "../host/lock.ts";
 import type { Env, Paths } from "../host/paths.ts";
 import type { Settings } from "../settings/schema.ts";
-import { ConfigError, messageOf } from "../util/errors.ts";
+import { ConfigError, ModelError, messageOf } from "../util/errors.ts";
 import { isObject, objectOf, parseJson } from "../util/json.ts";
+import { loginFile, readLogin, type Tokens } from "./login.ts";
 import { PRESETS, type Provider, providersOf, VARIABLE_REFERENCE } from "./providers.ts";
 
 const MAX_DOTENV_MB = 1;
 /** Of the file of stored keys. */
 const FORMAT = 1;
+const COMMAND_KEY_MS = 300_000;
 const SECRET_HEADER = /auth|key|token|secret|cookie/i;
 
 export interface Key {
@@ -18,6 +20,8 @@ export interface Key {
   /** Where it was found, in words for a message. */
   source: string;
   variable?: string;
+  /** For a key that expires, in place of `value`: gives one that is good now, and is not the one that was refused. */
+  renew?(refused?: string, signal?: AbortSignal | null): Promise<string>;
 }
 
 export interface Keys {
@@ -28,9 +32,9 @@ export interface Keys {
   /** The keys alone, which are kept from the programs that ZenCode starts. */
   own(): readonly string[];
   hide(values: readonly string[]): void;
-  /** From the environment, else a `.env`, else the stored keys. */
+  /** From its command, else the environment, else a `.env`, else what is stored. */
   find(provider: Provider): Key | undefined;
-  /** Takes note of a key that an SDK user passed in. */
+  /** Takes note of a key that an SDK user passed in, or that is now in use. */
   given(value: string): Key;
   /** The `.env` that sets this variable, if one does. */
   fileThatSets(variable: string): string | undefined;
@@ -51,7 +55,7 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
     .flatMap(([header, text]) => (SECRET_HEADER.test(header) ? text.replace(/^(Bearer|Basic) /i, "") : []));
   const referenced = [...inHeaders.join(" ").matchAll(VARIABLE_REFERENCE)].flatMap(([, variable]) => variable ?? []);
   // Those of the presets stay secret even when settings name another variable in their place.
-  const named = [...PRESETS, ...providers].flatMap(({ keyVariables }) => keyVariables);
+  const named = [...PRESETS, ...providers].flatMap(({ keyVariables, later }) => (later ? [] : keyVariables));
   const variables = [...new Set([...named, ...referenced])];
   const files: { path: string; env: Env }[] = [];
   let stored = new Map<string, string>();
@@ -78,7 +82,12 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
     );
   const writtenOut = inHeaders.filter((text) => !text.includes("${"));
   const secrets = new Set([...keysIn(variables).map(({ value }) => value), ...stored.values(), ...writtenOut]);
-  const hidden = new Set<string>();
+  // Until it is used here, such a key as HF_TOKEN is the project's, whose programs may be given it.
+  const hidden = new Set(
+    keysIn(providers.flatMap(({ keyVariables, later }) => (later ? keyVariables : []))).map(({ value }) => value),
+  );
+  const keep = (value: string): void => void secrets.add(value);
+  const login = loginKey(paths, keep);
   if (apiKey) secrets.add(apiKey.trim());
 
   return {
@@ -88,9 +97,13 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
     hide(values) {
       for (const value of values) hidden.add(value);
     },
-    find({ name, keyVariables }) {
+    find({ name, keyVariables, apiKeyCommand, cloud, loginUrl }) {
+      if (apiKeyCommand) return commandKey(apiKeyCommand, `providers.${name}.apiKeyCommand`, paths, keep);
+      if (name === "chatgpt" && loginUrl) return login;
       const value = stored.get(name);
-      return keysIn(keyVariables)[0] ?? (value ? { value, source: keyFile(paths) } : undefined);
+      const key = keysIn(keyVariables)[0] ?? (value ? { value, source: keyFile(paths) } : undefined);
+      if (key || !cloud?.keyCommand || !cloud.baseUrl(paths.env)) return key;
+      return commandKey(cloud.keyCommand, `"${cloud.keyCommand}"`, paths, keep);
     },
     given(value) {
       secrets.add(value.trim());
@@ -98,6 +111,35 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
     },
     fileThatSets: (variable) => files.find(({ env }) => env[variable])?.path,
   };
+}
+
+/** `keep` is given each token, so that it is masked. */
+function loginKey(paths: Paths, keep: (secret: string) => void): Key | undefined {
+  function use({ access, refresh }: Tokens): string {
+    [access, refresh].forEach(keep);
+    return access;
+  }
+  const tokens = readLogin(paths)?.tokens;
+  const renew: Key["renew"] = async (refused) => use(await (await import("./chatgpt.ts")).freshTokens(paths, refused));
+  return tokens && { value: use(tokens), source: loginFile(paths), renew };
+}
+
+/** The command is not run until a request needs its key. */
+function commandKey(command: string, source: string, paths: Paths, keep: (secret: string) => void): Key {
+  let last = { value: "", until: 0 };
+  async function renew(refused?: string, signal?: AbortSignal | null): Promise<string> {
+    if (last.value !== refused && last.until > Date.now()) return last.value;
+    try {
+      const value = (await (await import("../host/command-output.ts")).outputOf(command, paths, { signal })).trim();
+      if (!/^[\x21-\x7e]+$/.test(value)) throw new Error("it must print a key and nothing else.");
+      keep(value);
+      last = { value, until: Date.now() + COMMAND_KEY_MS };
+      return value;
+    } catch (error) {
+      throw new ModelError("invalid", `No key came from ${source}: ${messageOf(error)}`);
+    }
+  }
+  return { value: "", source, renew };
 }
 
 async function readDotenv(path: string): Promise<Env> {
@@ -136,10 +178,11 @@ export function readStoredKeys(paths: Paths): Map<string, string> {
   return new Map(Object.entries(keys as Record<string, string>));
 }
 
-export async function storeKey(paths: Paths, provider: string, key: string): Promise<void> {
+/** With no key, it removes the one that was there. */
+export async function storeKey(paths: Paths, provider: string, key: string | undefined): Promise<void> {
   makePrivateFolder(paths.dataDir);
   return withLock(join(paths.dataDir, "keys.lock"), () => {
-    const keys = Object.fromEntries(readStoredKeys(paths).set(provider, key));
+    const keys = { ...Object.fromEntries(readStoredKeys(paths)), [provider]: key };
     writeAtomic(keyFile(paths), `${JSON.stringify({ format: FORMAT, keys }, null, 2)}\n`, PRIVATE_FILE);
   });
 }

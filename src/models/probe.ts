@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../kernel/message.ts";
 import { listOf, objectOf } from "../util/json.ts";
+import type { Reasoning } from "./catalogue.ts";
 import type { Connection } from "./connection.ts";
 
 const PROBE_MS = 1500;
@@ -19,6 +20,7 @@ export interface ServerFacts {
   /** The window in force, which is often far below what the model was trained for. */
   contextWindow?: number;
   images?: boolean;
+  reasoning?: Reasoning;
   /** The chat template cannot carry calls. */
   callsInText?: boolean;
 }
@@ -74,8 +76,14 @@ export async function probeServer(connection: Connection, model: string): Promis
     const names = [model, `${model}:latest`].map((name) => name.toLowerCase());
     const loaded = entriesIn(ollama.models).find((one) => names.includes(String(one.name ?? one.model).toLowerCase()));
     const { capabilities } = await getJson(connection, `${root}/api/show`, PROBE_MS, { model });
-    const callsInText = Array.isArray(capabilities) && !capabilities.includes("tools");
-    return { runner: "Ollama", contextWindow: windowOf(loaded?.context_length), callsInText };
+    const lacks = (capability: string): boolean => Array.isArray(capabilities) && !capabilities.includes(capability);
+    const reasoning = lacks("thinking") ? { efforts: [] } : undefined;
+    return {
+      runner: "Ollama",
+      contextWindow: windowOf(loaded?.context_length),
+      callsInText: lacks("tools"),
+      reasoning,
+    };
   }
   if (Array.isArray(studio?.models)) {
     const [loaded] = entriesIn(studio.models).flatMap(({ key, loaded_instances }) =>

@@ -1,7 +1,8 @@
-// The providers, and what is known of their models without asking them.
-import type { Usage } from "../kernel/message.ts";
+import type { Env } from "../host/paths.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
+import type { Table } from "./catalogue.ts";
+import generated from "./presets.generated.json";
 import type { Protocol } from "./wire.ts";
 
 export interface Provider {
@@ -16,47 +17,38 @@ export interface Provider {
   baseUrl?: string;
   /** A second address, for a vendor whose keys each work at only one of the two. */
   twinUrl?: string;
+  /** The address of each further protocol that some of its models speak. Null for the same address. */
+  routes?: Readonly<Partial<Record<Protocol, string | null>>>;
+  /** For a cloud, whose address depends on the account. `needs` names the variable that it cannot do without. */
+  cloud?: { needs: string; baseUrl(env: Env): string | undefined; keyCommand?: string };
   defaultModel?: string;
   /** How its own models' ids start, so that a bare id finds it. */
   family?: RegExp;
   /** Where a person gets a key. */
   keyPage?: string;
   headers?: Readonly<Record<string, string>>;
-  models?: Readonly<Record<string, ModelFacts>>;
+  models?: Table;
+  apiKeyCommand?: string;
+  /** Where a browser signs in to it. */
+  loginUrl?: string;
+  /** It is paid for by the month, so its tokens cost nothing, and its allowance resets. */
+  plan?: boolean;
+  /** US dollars for each search, if it has a hosted one. */
+  searchFee?: number;
+  /** Its name in pi-ai's catalogue, if that is another. */
+  source?: string;
+  /** Its variable is often set for other purposes, so it is never the default. */
+  onlyIfNamed?: boolean;
+  /** It came after the first release, when its name and variable were free for users to give meanings of their own. */
+  later?: boolean;
 }
-
-/** US dollars for a million tokens. A cache rate that is absent equals `input`. */
-export interface Rates {
-  input: number;
-  cached?: number;
-  cacheWrite?: number;
-  output: number;
-}
-
-export interface Price extends Rates {
-  /** In rising order. A prompt of more than `above` tokens puts the whole request at that tier's rates. */
-  tiers?: readonly (Rates & { above: number })[];
-}
-
-export const FREE: Price = { input: 0, output: 0 };
-
-export interface ModelFacts {
-  contextWindow?: number;
-  maxOutput?: number;
-  images?: boolean;
-  reasons?: boolean;
-  price?: Price;
-}
-
-type Tables = Readonly<Record<string, Readonly<Record<string, ModelFacts>>>>;
 
 /** Its value goes in an `Authorization` header, where Anthropic's API keys go in `x-api-key`. */
 export const BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN";
 /** How a header in settings names an environment variable. */
 export const VARIABLE_REFERENCE = /\$\{(?:env:)?([A-Za-z_]\w*)\}/g;
 
-/** In the order tried. */
-export const PRESETS: readonly Provider[] = [
+const FIRST: readonly Provider[] = [
   {
     name: "google",
     label: "Google Gemini",
@@ -67,6 +59,7 @@ export const PRESETS: readonly Provider[] = [
     baseUrl: "https://generativelanguage.googleapis.com",
     defaultModel: "gemini-3.1-flash-lite",
     family: /^gemini-/,
+    searchFee: 0.014,
     keyPage: "https://aistudio.google.com/apikey",
   },
   {
@@ -79,6 +72,7 @@ export const PRESETS: readonly Provider[] = [
     baseUrl: "https://api.moonshot.cn/v1",
     twinUrl: "https://api.moonshot.ai/v1",
     defaultModel: "kimi-k2.7-code",
+    source: "moonshotai",
     family: /^(kimi|moonshot)-/,
     keyPage: "https://platform.kimi.ai/console/api-keys",
   },
@@ -92,6 +86,7 @@ export const PRESETS: readonly Provider[] = [
     baseUrl: "https://api.anthropic.com",
     defaultModel: "claude-sonnet-5-5",
     family: /^claude-/,
+    searchFee: 0.01,
     keyPage: "https://platform.claude.com/settings/keys",
   },
   {
@@ -104,6 +99,7 @@ export const PRESETS: readonly Provider[] = [
     baseUrl: "https://api.openai.com/v1",
     defaultModel: "gpt-6.1-terra",
     family: /^(gpt-(?!oss)|o\d)/,
+    searchFee: 0.01,
     keyPage: "https://platform.openai.com/api-keys",
   },
   {
@@ -126,6 +122,7 @@ export const PRESETS: readonly Provider[] = [
     baseUrl: "https://openrouter.ai/api/v1",
     defaultModel: "moonshotai/kimi-k2.7-code",
     keyPage: "https://openrouter.ai/keys",
+    loginUrl: "https://openrouter.ai",
   },
   {
     name: "ollama",
@@ -145,46 +142,96 @@ export const PRESETS: readonly Provider[] = [
   },
 ];
 
-/** The presets, with what settings change in them, and then the user's own. */
+const ACCOUNTS: readonly Omit<Provider, "kind">[] = [
+  {
+    name: "chatgpt",
+    label: "ChatGPT",
+    protocol: "responses",
+    keyVariables: [],
+    baseUrl: "https://api.openai.com/v1",
+    loginUrl: "https://auth.openai.com",
+    defaultModel: "gpt-6.1-terra",
+    plan: true,
+    source: "openai-codex",
+  },
+  {
+    name: "bedrock",
+    label: "Amazon Bedrock",
+    protocol: "anthropic",
+    keyVariables: ["AWS_BEARER_TOKEN_BEDROCK"],
+    cloud: {
+      needs: "AWS_REGION",
+      baseUrl: (env) =>
+        `https://bedrock-mantle.${env.AWS_REGION || env.AWS_DEFAULT_REGION || "us-east-1"}.api.aws/anthropic`,
+    },
+    defaultModel: "anthropic.claude-sonnet-5-5",
+    source: "amazon-bedrock",
+  },
+  {
+    name: "azure",
+    label: "Azure OpenAI",
+    protocol: "responses",
+    routes: { chat: null },
+    keyVariables: ["AZURE_OPENAI_API_KEY"],
+    urlVariable: "AZURE_OPENAI_BASE_URL",
+    cloud: {
+      needs: "AZURE_OPENAI_ENDPOINT",
+      baseUrl: ({ AZURE_OPENAI_ENDPOINT: url }) =>
+        url && `${url.trim().replace(/(\/openai(\/v1)?)?\/*$/, "")}/openai/v1`,
+    },
+    defaultModel: "gpt-6.1-terra",
+  },
+  {
+    name: "vertex",
+    label: "Google Vertex AI",
+    protocol: "gemini",
+    routes: { anthropic: null },
+    keyVariables: [],
+    cloud: {
+      needs: "GOOGLE_CLOUD_PROJECT",
+      baseUrl({ GOOGLE_CLOUD_PROJECT: project, GOOGLE_CLOUD_LOCATION: given }) {
+        const location = given || "global";
+        const region = location.includes("-") ? `${location}-aiplatform` : `aiplatform.${location}.rep`;
+        const host = `${location === "global" ? "aiplatform" : region}.googleapis.com`;
+        return project && `https://${host}/v1/projects/${project}/locations/${location}`;
+      },
+      keyCommand: "gcloud auth print-access-token",
+    },
+    defaultModel: "gemini-3.1-flash-lite",
+    source: "google-vertex",
+    onlyIfNamed: true,
+  },
+];
+
+/** In the order tried. */
+export const PRESETS: readonly Provider[] = [
+  ...FIRST,
+  ...ACCOUNTS.map((account) => ({ ...account, kind: "vendor" as const, later: true })),
+  ...(generated.presets as Provider[]),
+];
+
+/** The first presets, the user's own providers and the later presets, with what settings change in them. */
 export function providersOf(settings: Settings): Provider[] {
-  const providers = new Map(PRESETS.map((preset) => [preset.name, preset]));
+  const providers = new Map(FIRST.map((preset) => [preset.name, preset]));
   for (const [name, { apiKeyEnv, ...given }] of Object.entries(settings.providers ?? {})) {
-    const base = providers.get(name) ?? {
-      ...({ name, label: name, kind: "server", protocol: "chat", keyVariables: [] } as const),
-      defaultModel: Object.keys(given.models ?? {})[0],
-    };
+    const preset = PRESETS.find((one) => one.name === name);
+    const own = {
+      name,
+      label: name,
+      kind: "server",
+      protocol: "chat",
+      keyVariables: preset?.keyVariables ?? [],
+    } as const;
+    const isOwn = !preset || (preset.later && given.baseUrl);
+    const base = isOwn ? { ...own, defaultModel: Object.keys(given.models ?? {})[0] } : preset;
     const keyVariables = apiKeyEnv ? [apiKeyEnv.replace(/^\$\{?|\}$/g, "")] : base.keyVariables;
     providers.set(name, { ...base, ...given, keyVariables, ...(given.baseUrl && { twinUrl: undefined }) });
   }
-  return [...providers.values()];
+  return [...providers.values(), ...PRESETS.filter(({ name }) => !providers.has(name))];
 }
 
 export function providerNamed(name: string, providers: readonly Provider[]): Provider {
   const found = providers.find((provider) => provider.name === name);
   if (!found) throw new ConfigError(`There is no provider named "${name}".`);
   return found;
-}
-
-/** What is known of a provider's models, by id. Settings win over the catalogue, field by field. */
-export async function modelsOf(provider: Provider): Promise<Map<string, ModelFacts>> {
-  const models = new Map(Object.entries((await tablesFor(provider))[provider.name] ?? {}));
-  for (const [id, facts] of Object.entries(provider.models ?? {})) models.set(id, { ...models.get(id), ...facts });
-  return models;
-}
-
-/** scripts/catalogue.ts writes these. OpenRouter's is apart because it is four times the size of the rest. */
-async function tablesFor({ name, kind }: Provider): Promise<Tables> {
-  if (kind !== "vendor") return {};
-  const file = name === "openrouter" ? import("./openrouter.generated.json") : import("./catalogue.generated.json");
-  return (await file).default.providers;
-}
-
-/** Null when the price is unknown, or when the server did not say how many tokens it charged for. */
-export function costOf(usage: Usage, price: Price | undefined): number | null {
-  if (!price) return null;
-  const rates = price.tiers?.findLast(({ above }) => usage.input > above) ?? price;
-  const { input, cached = input, cacheWrite = input, output } = rates;
-  if (usage.input + usage.output === 0 && input + output > 0) return null;
-  const fresh = Math.max(0, usage.input - usage.cached - usage.cacheWrite);
-  return (fresh * input + usage.cached * cached + usage.cacheWrite * cacheWrite + usage.output * output) / 1e6;
 }

@@ -3,12 +3,12 @@ import type { Reply } from "../kernel/message.ts";
 import type { Model, ModelRequest, ModelStream, Thinking } from "../kernel/model.ts";
 import { messageOf } from "../util/errors.ts";
 import { loadAdapter } from "./adapters.ts";
+import { costOf, FREE, type ModelFacts, reasoningOfNamesake } from "./catalogue.ts";
 import type { Connection } from "./connection.ts";
 import { explained, withoutKeys } from "./errors.ts";
 import { survivingRefusedImages, watchForCuts, withinLimits } from "./guards.ts";
 import type { Keys } from "./keys.ts";
 import { probeServer, type ServerFacts } from "./probe.ts";
-import { costOf, FREE, modelsOf } from "./providers.ts";
 import type { Adapter, Endpoint } from "./wire.ts";
 
 const ASSUMED_WINDOW = 128_000;
@@ -16,8 +16,11 @@ const ASSUMED_WINDOW = 128_000;
 const STALL_SECONDS = { remote: 300, loopback: 900 };
 /** Ollama's words, and those of a llama-server that was started without `--jinja`. */
 const REFUSES_TOOLS = /does not support tools|tools param requires --jinja/;
+const REFUSES_LEVEL =
+  /does not support (thinking|reasoning)|reasoning[._]effort|reasoning is mandatory|thinking.?(level|budget)/i;
 
 export interface RemoteOptions {
+  facts: ModelFacts;
   contextWindow: number | undefined;
   thinking: Thinking | undefined;
   stallSeconds: number | undefined;
@@ -28,7 +31,7 @@ export interface RemoteOptions {
 /** A model behind an HTTP API: its adapter, with a price, a window, a stall timer and errors that say what to do. */
 export async function remoteModel(connection: Connection, id: string, options: RemoteOptions): Promise<Model> {
   const { provider, baseUrl, headers, fetch } = connection;
-  const facts = (await modelsOf(provider)).get(id) ?? {};
+  const { facts } = options;
   const stated = options.contextWindow ?? facts.contextWindow;
   const isServer = provider.kind === "server";
   // A company's gateway, whose models are described in settings, has none of the pages that are asked for.
@@ -49,7 +52,8 @@ export async function remoteModel(connection: Connection, id: string, options: R
     headers,
     thinking: options.thinking,
     maxOutput: facts.maxOutput,
-    reasons: facts.reasons,
+    reasoning: facts.reasoning ?? server.reasoning,
+    listed: facts.reasoning !== undefined,
     seesImages: facts.images ?? server.images ?? true,
     fetch,
   };
@@ -63,10 +67,25 @@ export async function remoteModel(connection: Connection, id: string, options: R
 
   let callsInText = server.callsInText ?? false;
 
+  async function load(): Promise<Adapter> {
+    // A runner has its own ways, whatever the model. Chat Completions says nothing of thinking unless it is asked for.
+    if (!runner && (endpoint.thinking || provider.protocol !== "chat"))
+      endpoint.reasoning ??= await reasoningOfNamesake(id);
+    return survivingRefusedImages(await loadAdapter(endpoint), warn);
+  }
+
   async function send(request: ModelRequest, stream: ModelStream): Promise<Reply> {
-    adapter ??= loadAdapter(endpoint).then((loaded) => survivingRefusedImages(loaded, warn));
+    const { thinking } = endpoint;
+    adapter ??= load();
     const ask = await adapter;
-    const reply = await withinLimits({ stallSeconds, contextWindow }, stream, (wire) => ask(request, wire));
+    const reply = await withinLimits({ stallSeconds, contextWindow }, stream, (wire) => ask(request, wire)).catch(
+      (error: unknown) => {
+        if (!thinking || !REFUSES_LEVEL.test(messageOf(error))) throw error;
+        warn(`${id} refused the thinking level ${thinking}, so it goes on with its own: ${messageOf(error)}`);
+        [endpoint.thinking, adapter] = [undefined, undefined];
+        return send(request, stream);
+      },
+    );
     checkForCut?.(request, reply.usage.input);
     return reply;
   }
@@ -92,6 +111,14 @@ export async function remoteModel(connection: Connection, id: string, options: R
     get callsInText() {
       return callsInText;
     },
+    search:
+      provider.searchFee && price
+        ? {
+            url: baseUrl,
+            run: async (query, signal) =>
+              (await import("./search.ts")).hostedSearch(connection, id, price, query, signal),
+          }
+        : undefined,
     async reply(request, stream) {
       const reply = await sendWithTools(request, stream).catch((error: unknown) => {
         stream.signal.throwIfAborted();

@@ -6,6 +6,7 @@ import type { Model, Thinking } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import { firstFew } from "../util/words.ts";
+import { modelsOf } from "./catalogue.ts";
 import { baseUrlOf, type Connection, checkedUrl, connectionTo } from "./connection.ts";
 import type { Keys } from "./keys.ts";
 import { servedModels } from "./probe.ts";
@@ -14,6 +15,7 @@ import { remoteModel } from "./remote-model.ts";
 
 const LIST_MS = 5000;
 const MODELS_SHOWN = 12;
+const PROVIDERS_SHOWN = 12;
 /** Of llama.cpp, vLLM and LM Studio. Ollama's is in its preset. */
 const USUAL_PORTS = [8080, 8000, 1234];
 
@@ -61,24 +63,37 @@ export async function resolveModel(options: ModelOptions): Promise<Model> {
   if (given && !model && !baseUrl) throw new ConfigError("apiKey needs model too, to say which provider it is for.");
   const connect = (provider: Provider): Connection =>
     connectionTo(provider, { env: paths.env, key: given ?? keys.find(provider), baseUrl, fetch });
-  const choices = { providers: providersOf(settings), keys, baseUrl, connect };
+  // At a server of the user's, `qwen/qwen3-8b` is a model's whole id.
+  const providers = providersOf(settings).filter((one) => !baseUrl || !one.later || keys.find(one));
+  const choices = { providers, keys, baseUrl, connect };
   const { provider, id: typed } = model ? splitName(model, choices) : { provider: await defaultProvider(choices) };
   const id = typed || provider.defaultModel || (await onlyModel(provider, choices));
-  const connection = connect(provider);
+  const facts = (await modelsOf(provider, paths)).get(id) ?? {};
+  const { protocol = provider.protocol } = facts;
+  const connection = connect({ ...provider, protocol, baseUrl: provider.routes?.[protocol] ?? provider.baseUrl });
   if (!connection.key && needsKey(connection)) throw noKey(provider);
+  if (connection.key) keys.given(connection.key.value);
 
   const warn = (text: string): void => options.emit({ type: "notice", level: "warning", text });
   const { urlVariable = "" } = provider;
   const ignored = !baseUrl && !paths.env[urlVariable] && keys.fileThatSets(urlVariable);
   if (ignored)
     warn(`${urlVariable} in ${ignored} is ignored, as a .env supplies only keys. Export it, or give --base-url.`);
-  return remoteModel(connection, id, { contextWindow, thinking, stallSeconds: settings.stallSeconds, keys, warn });
+  return remoteModel(connection, id, {
+    facts,
+    contextWindow,
+    thinking,
+    stallSeconds: settings.stallSeconds,
+    keys,
+    warn,
+  });
 }
 
 /** A gateway at another address, or a header from settings, may stand in for a vendor's key. */
 function needsKey({ provider, baseUrl }: Connection): boolean {
   const preset = PRESETS.find(({ name }) => name === provider.name);
-  return provider.kind === "vendor" && !provider.headers && [preset?.baseUrl, preset?.twinUrl].includes(baseUrl);
+  const isVendors = provider.later || [preset?.baseUrl, preset?.twinUrl].includes(baseUrl);
+  return provider.kind === "vendor" && !provider.headers && isVendors;
 }
 
 function splitName(model: string, { providers, baseUrl }: Choices): { provider: Provider; id: string } {
@@ -95,12 +110,15 @@ function splitName(model: string, { providers, baseUrl }: Choices): { provider: 
   if (owner) return { provider: owner, id: model };
   throw new ConfigError(
     `"${model}" names no provider. Write PROVIDER/ID, as in ${rest.length > 0 ? "openrouter" : "ollama"}/${model}. ` +
-      `The providers are ${providers.map(({ name }) => name).join(", ")} and local; zencode models lists their models.`,
+      `The providers are ${firstFew(
+        providers.map(({ name }) => name),
+        PROVIDERS_SHOWN,
+      )}; zencode models lists them all.`,
   );
 }
 
 function firstWithKey({ providers, keys }: Choices): Provider | undefined {
-  return providers.find((provider) => provider.defaultModel && keys.find(provider));
+  return providers.find((provider) => provider.defaultModel && !provider.onlyIfNamed && keys.find(provider));
 }
 
 async function defaultProvider(choices: Choices): Promise<Provider> {
@@ -143,12 +161,15 @@ async function onlyModel(provider: Provider, choices: Choices): Promise<string> 
 }
 
 function noModel(providers: readonly Provider[]): NoModelError {
-  const variables = providers.flatMap(({ kind, keyVariables }) => (kind === "vendor" ? keyVariables.slice(0, 1) : []));
+  const variables = providers.flatMap(({ kind, later, keyVariables }) =>
+    kind === "vendor" && !later ? keyVariables.slice(0, 1) : [],
+  );
   return new NoModelError(
     [
       "No model to use. Any one of these gives you one:",
       "  - Set a key, in the environment or in a .env file:",
-      `      ${variables.slice(0, 3).join(", ")},\n      ${variables.slice(3).join(", ")}`,
+      `      ${variables.slice(0, 3).join(", ")},\n      ${variables.slice(3).join(", ")}, or another that zencode models names`,
+      "  - Sign in: zencode login chatgpt, or zencode login openrouter",
       "  - Run zencode in a terminal, and paste a key there.",
       "  - Use your own server: --model ollama/ID, or --base-url http://localhost:8080/v1",
       "  - Run a small model on this machine, with no key: --model local",
@@ -157,6 +178,7 @@ function noModel(providers: readonly Provider[]): NoModelError {
 }
 
 function noKey({ name, keyVariables, keyPage }: Provider): NoKeyError {
+  if (!keyVariables[0]) return new NoKeyError(`You are not signed in to ${name}. Run zencode login ${name}.`);
   const where = keyPage ? ` Get one at ${keyPage}` : "";
   return new NoKeyError(
     `There is no key for ${name}. Set ${keyVariables[0]} in the environment or in a .env file.${where}`,

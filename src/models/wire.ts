@@ -1,5 +1,6 @@
 import type { Reply } from "../kernel/message.ts";
 import type { ModelRequest, ModelStream, Thinking } from "../kernel/model.ts";
+import type { Reasoning } from "./catalogue.ts";
 
 export type Protocol = "chat" | "gemini" | "anthropic" | "responses";
 
@@ -15,7 +16,9 @@ export interface Endpoint {
   thinking: Thinking | undefined;
   /** From the catalogue; undefined for a model that it does not list. */
   maxOutput: number | undefined;
-  reasons: boolean | undefined;
+  reasoning: Reasoning | undefined;
+  /** The catalogue lists it under this very provider. */
+  listed: boolean;
   seesImages: boolean;
   fetch: typeof fetch;
 }
@@ -33,6 +36,11 @@ export type Adapter = (request: ModelRequest, stream: WireStream) => Promise<Rep
 
 /** Who writes a reply, which is all that a model with no address shares with an endpoint. */
 export type Speaker = Pick<Endpoint, "provider" | "model" | "seesImages"> & { protocol: Protocol | "embedded" };
+
+/** Vertex AI has its own paths for Gemini and Claude, and takes a bearer token for both. */
+export function isVertex(baseUrl: string): boolean {
+  return /\/projects\/[^/]+\/locations\/[^/]+$/.test(baseUrl);
+}
 
 export function originOf({ protocol, provider, model }: Speaker): string {
   return `${protocol}:${provider}/${model}`;

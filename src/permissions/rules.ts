@@ -37,6 +37,7 @@ export function parseRule(written: string): Rule {
   const text = written.trim().replace(/^mcp__([^(]+?)(?:__([^(]+))?$/i, (_, server, tool) => {
     return `mcp(${server}/${tool ?? "*"})`;
   });
+  if (/^web_?search$/i.test(text)) return { ...parseRule("tool(web_search)"), text };
   if (text.length > MAX_LENGTH) throw new Error(`it is longer than ${MAX_LENGTH} characters`);
   const [, name, reach, inside] = SHAPE.exec(text) ?? [];
   if (name === undefined) throw new Error("a rule is one line, such as bash(git commit *) or write(src/**)");

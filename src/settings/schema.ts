@@ -32,6 +32,7 @@ const provider = z.strictObject({
   protocol: key("The API that it speaks. By default chat.", z.enum(["chat", "gemini", "anthropic", "responses"])),
   baseUrl: key("Its address.", text),
   apiKeyEnv: key("The environment variable that holds its key.", text),
+  apiKeyCommand: key("A shell command that prints its key. It is run again when the key expires.", text),
   headers: key("Sent with every request.", table),
   models: key("Facts about its models, by id.", z.record(z.string(), model)),
 });

@@ -11,7 +11,7 @@ const MARK = { type: "ephemeral" };
 test.each([
   ["gemini-3.1-flash-lite", "off", gemini, thinkingConfig({ thinkingLevel: "MINIMAL" })],
   ["gemini-3.8-flash", "minimal", gemini, thinkingConfig({ thinkingLevel: "LOW" })],
-  ["gemini-4-neon", "max", gemini, thinkingConfig({ thinkingLevel: "HIGH", includeThoughts: true })],
+  ["gemini-4-neon", "max", gemini, thinkingConfig({ thinkingLevel: "XHIGH", includeThoughts: true })],
   ["gemini-2.5-flash", "off", gemini, thinkingConfig({ thinkingBudget: 0 })],
   ["kimi-k3", "medium", moonshot, { reasoning_effort: "high", thinking: undefined, prompt_cache_key: "session-1" }],
   ["kimi-k2.7-code", "off", moonshot, { reasoning_effort: undefined, thinking: undefined }],
@@ -36,6 +36,17 @@ test.each([
   ["claude-sonnet-4-5-20250929", "low", anthropic, { thinking: { type: "enabled", budget_tokens: 2048 } }],
   ["claude-sonnet-4-20250514", undefined, anthropic, { thinking: undefined }],
   ["gpt-6.1-terra", "high", responses, { reasoning: { effort: "high" }, store: false, prompt_cache_key: "session-1" }],
+  ["gpt-5.5-pro", "low", responses, { reasoning: { effort: "medium" } }],
+  ["gpt-6-luna", "off", responses, { reasoning: { effort: "none" } }],
+  ["gemma-4-31b-it", "low", gemini, thinkingConfig({ thinkingLevel: "HIGH" })],
+  ["gemini-2.5-pro", "off", gemini, thinkingConfig({ thinkingBudget: 512 })],
+  ["moonshotai/kimi-k2.7-code", "off", openrouter, { reasoning: { effort: "low" } }],
+  ["corp.claude-opus-5.5-v2", "off", anthropic, { output_config: { effort: "low" } }],
+  ["claude-new-5", "high", anthropic, { thinking: { type: "adaptive" }, output_config: { effort: "high" } }],
+  ["claude-sonnet-5-5", undefined, anthropic, { tools: TOOLS.map(() => ({ eager_input_streaming: true })) }],
+  ["glm-5.4", "medium", { ...LOCAL, provider: "zai" }, { thinking: { type: "enabled" }, tool_stream: true }],
+  ["qwen3.6-plus", "off", { ...LOCAL, provider: "qwen" }, { enable_thinking: false, reasoning_effort: undefined }],
+  ["openai/gpt-oss-120b", "off", { ...LOCAL, provider: "groq" }, { reasoning_effort: "low" }],
   ["gpt-4o", "high", responses, { reasoning: undefined, include: undefined }],
 ])("%s with thinking %s", async (model, thinking, target, fields) => {
   const { ask, last } = await connect({ ...target, model, thinking });

@@ -1,7 +1,9 @@
 import type { ServerResponse } from "node:http";
 import { NO_USAGE, resultOf, userMessage } from "../../src/kernel/message.ts";
 import { loadAdapter } from "../../src/models/adapters.ts";
+import { modelsOf, reasoningOfNamesake } from "../../src/models/catalogue.ts";
 import { connectionTo } from "../../src/models/connection.ts";
+import { PRESETS } from "../../src/models/providers.ts";
 import { MADE_UP_KEY, type Script, startModel } from "../support/model-server.ts";
 
 export const TARGETS = {
@@ -43,7 +45,10 @@ export async function adapterAt(url: string, target) {
     { name: provider, protocol, headers },
     { env: {}, key: apiKey && { value: apiKey }, baseUrl: `${url}/v1` },
   );
-  const adapter = await loadAdapter({ ...connection, seesImages: true, ...given });
+  const preset = PRESETS.find(({ name }) => name === provider);
+  const listed = preset && (await modelsOf(preset)).get(given.model)?.reasoning;
+  const reasoning = listed ?? (await reasoningOfNamesake(given.model));
+  const adapter = await loadAdapter({ ...connection, reasoning, listed: Boolean(listed), seesImages: true, ...given });
   const seen = { deltas: [], alive: 0 };
   function ask(messages = [user("Hi.")], { signal = new AbortController().signal, ...more } = {}) {
     Object.assign(seen, { deltas: [], alive: 0 });

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { modelsOf } from "../../src/models/catalogue.ts";
 import { baseUrlOf } from "../../src/models/connection.ts";
-import { modelsOf, providerNamed, providersOf } from "../../src/models/providers.ts";
+import { providerNamed, providersOf } from "../../src/models/providers.ts";
 import { NoModelError } from "../../src/models/resolve.ts";
 import { project } from "../support/project.ts";
 import { chatReply, failureOf, refusal, resolved } from "./support.ts";

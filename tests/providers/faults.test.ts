@@ -117,14 +117,14 @@ describe("retries", () => {
     expect([(await send()).status, model.requests.length]).toEqual(["failed", 1]);
   });
 
-  test("are few for a server that was never there", async () => {
+  test("are not made for a server on this machine that is not running", async () => {
     const { url, close } = await listen(() => {});
     close();
     const { retries, send } = await start([], { baseUrl: url });
     expect((await send()).error).toContain(
       `${url}: the connection was refused. Start the server, or correct --base-url.`,
     );
-    expect(retries()).toHaveLength(2);
+    expect(retries()).toHaveLength(0);
   });
 });
 

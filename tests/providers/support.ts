@@ -62,10 +62,12 @@ type Setup = {
   baseUrl?: string;
   contextWindow?: number;
   apiKey?: string;
+  thinking?: string;
+  folder?: ReturnType<typeof project>;
 };
 
 export async function resolved({ env, files, settings = {}, answer = () => refusal(404, {}), ...choice }: Setup) {
-  const folder = project(files);
+  const { folder = project(files) } = choice;
   const paths = { ...locate(folder.dir, { ...folder.env, ...env }), startDir: folder.dir };
   const notices: string[] = [];
   const sent: { url: string; headers: Record<string, string> }[] = [];

@@ -144,7 +144,7 @@ test("the first run says a download's size first, can use a server and remembers
   const address = await startProvider();
   const declined = launch(work);
   await declined.see("needs a model");
-  declined.type(KEY.down.repeat(3), KEY.enter);
+  declined.type(KEY.down.repeat(5), KEY.enter);
   await declined.see(IS_BINARY ? /npm/ : /will download[\s\S]*GB[\s\S]*Go ahead/);
   if (!IS_BINARY) declined.type(KEY.escape);
   await declined.gone("will download");
@@ -156,7 +156,7 @@ test("the first run says a download's size first, can use a server and remembers
 
   const ui = launch(work);
   await ui.see("needs a model");
-  ui.type(KEY.down, KEY.down, KEY.enter);
+  ui.type("address", KEY.enter);
   await ui.see("The server's address");
   await ui.enter(new URL(address).host);
   await ui.see("Which model?");
@@ -203,7 +203,7 @@ test.skipIf(lacksProgram("bwrap"))("the first run finds a server on a usual port
   ];
   const ui = launch(project(), { under: [...alone, process.execPath, "-e", serveThenRun] });
   await ui.see("needs a model");
-  ui.type(KEY.down, KEY.enter);
+  ui.type("local server", KEY.enter);
   await ui.see("· found");
   expect(ui.screen()).toContain("›");
 });

@@ -13,15 +13,21 @@ import { FOLDER_FLAGS } from "../../util/flags.ts";
 import { type Paint, stdoutPaint } from "../../util/paint.ts";
 import { plural } from "../../util/words.ts";
 import { checkKeys, checkModel, checkRipgrep, checkSandbox, checkStorage, checkTrust, readSettings } from "./checks.ts";
+import { checkLive } from "./live.ts";
 import { checkOtherAgents } from "./other-agents.ts";
 
-const FLAGS = { ...FOLDER_FLAGS, model: AGENT_FLAGS.model, "base-url": AGENT_FLAGS["base-url"] } as const;
+const FLAGS = {
+  ...FOLDER_FLAGS,
+  model: AGENT_FLAGS.model,
+  "base-url": AGENT_FLAGS["base-url"],
+  live: { help: "have the model make one small tool call, which costs a little" },
+} as const;
 const MARKS = { ok: ["green", "✓"], note: ["dim", "·"], warning: ["yellow", "!"], error: ["red", "✗"] } as const;
 const TOPIC_WIDTH = 18;
 
 export const doctor: Subcommand<typeof FLAGS> = {
-  about: `Checks what ZenCode would use in this folder, and says how to mend each problem. It shows no key, sends nothing to a
-model's vendor and starts nothing untrusted. The exit status is 1 if something stops ZenCode from working.`,
+  about: `Checks what ZenCode would use in this folder, and says how to mend each problem. It shows no key and starts nothing
+untrusted. Only --live sends anything to a model's vendor. The exit status is 1 if something stops ZenCode from working.`,
   flags: FLAGS,
   async run({ values }) {
     const paint = stdoutPaint();
@@ -35,6 +41,7 @@ model's vendor and starts nothing untrusted. The exit status is 1 if something s
       Trust: checkTrust,
       Keys: checkKeys,
       Model: checkModel,
+      ...(values.live && { "Live call": checkLive }),
       Storage: checkStorage,
       Sandbox: checkSandbox,
       ripgrep: checkRipgrep,

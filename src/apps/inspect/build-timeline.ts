@@ -204,8 +204,10 @@ async function callRow({ idOf, diffsOf }: Shared, { part, entries, result }: Log
     if (same) Object.assign(same, { path: display.path, patch: display.patch });
     else files.push({ path: display.path, change: "modified", patch: display.patch });
   }
+  const search = entries.find((entry) => entry.type === "search");
   return {
     kind: "call",
+    ...(search && { usage: search.usage, costUsd: search.costUsd }),
     name: part.name,
     input: part.input,
     title: result?.title && callTitle(result.title, part.input),

@@ -66,7 +66,7 @@ export type Step = Spending & {
   miss?: string;
 };
 
-export type Call = {
+export type Call = Partial<Spending> & {
   kind: "call";
   name: string;
   input: string;

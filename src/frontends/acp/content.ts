@@ -18,6 +18,7 @@ export const KINDS = new Map<string, acp.ToolKind>([
   ["bash", "execute"],
   ["job", "execute"],
   ["web_fetch", "fetch"],
+  ["web_search", "fetch"],
   ["task", "think"],
   ["todo", "think"],
 ]);

@@ -11,6 +11,7 @@ import { NoModelError } from "../../models/resolve.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
+import { openModels } from "../models.ts";
 import { invalid } from "./prompt.ts";
 import { EditorSession } from "./session.ts";
 
@@ -32,6 +33,8 @@ const INTRODUCTION: acp.InitializeResponse = {
       name: "Use an API key",
       description: "Run zencode in a terminal and paste a key there, then choose this.",
     },
+    { id: "chatgpt", name: "Sign in with ChatGPT", description: "Opens a browser, and uses your plan." },
+    { id: "openrouter", name: "Sign in with OpenRouter", description: "Opens a browser." },
   ],
 };
 
@@ -67,8 +70,8 @@ export async function serve(options: AgentOptions): Promise<number> {
     capabilities = params.clientCapabilities;
     return INTRODUCTION;
   });
-  // There is nothing to sign in to: this only looks again for a key.
-  answer("authenticate", async () => {
+  answer("authenticate", async ({ params: { methodId }, signal }) => {
+    if (methodId === "chatgpt" || methodId === "openrouter") await signIn(options, methodId, signal);
     await (await openAgent(options)).close();
     return {};
   });
@@ -110,6 +113,17 @@ export async function serve(options: AgentOptions): Promise<number> {
   await Promise.allSettled([...sessions.values()].map((session) => session.close()));
   if (connection.signal.reason instanceof acp.MessageTooLargeError) throw connection.signal.reason;
   return stop.exitStatus() ?? EXIT.done;
+}
+
+/** The user was asked because there was no model to use, so the account's own becomes the default. */
+async function signIn(options: AgentOptions, name: string, signal: AbortSignal): Promise<void> {
+  const models = await openModels(options);
+  function visit(url: string): void {
+    process.stderr.write(`Sign in at ${url}\n`);
+    models.showInBrowser(url);
+  }
+  await models.signIn(name, { visit, signal });
+  if (models.project.settings.model?.split("/")[0] !== name) await models.remember({ model: name });
 }
 
 type Handlers = acp.AgentRequestHandlersByMethod;

@@ -18,6 +18,8 @@ const OWN: Subcommands = {
     load: async () => (await import("../../apps/inspect/index.ts")).inspect,
   },
   models: { summary: "list models, and which have a key", load: async () => (await import("./models.ts")).models },
+  login: { summary: "sign in, or store a key", load: async () => (await import("./login.ts")).login },
+  logout: { summary: "remove a sign-in or a key", load: async () => (await import("./login.ts")).logout },
   eval: {
     summary: "measure models on a folder of tasks",
     load: async () => (await import("../../apps/eval/index.ts")).evaluate,

@@ -5,7 +5,7 @@ import { EXIT } from "../../util/exit.ts";
 import { formatTokens } from "../../util/figures.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
 import { holdsWords, table } from "../../util/words.ts";
-import { knownModels, type ModelInfo, openModels } from "../models.ts";
+import { type ModelInfo, type Models, openModels } from "../models.ts";
 
 /** A provider with more models than this shows only its default until a filter asks for them. */
 const LONGEST_LIST = { withKey: 60, withoutKey: 8 };
@@ -16,17 +16,32 @@ const HOW_TO_USE: Readonly<Record<string, string>> = {
 };
 const LOCAL = "local: needs no key\n  --model local runs a small model inside ZenCode";
 
-export const models: Subcommand<typeof FOLDER_FLAGS> = {
-  takes: ["[FILTER]"],
-  about: `Lists the providers in the order tried, which of them have a key, and their known models. It sends nothing.
+const FLAGS = { ...FOLDER_FLAGS, refresh: { help: "fetch the newest catalogue first, with npm" } } as const;
+
+export const models: Subcommand<typeof FLAGS> = {
+  takes: ["[FILTER]", "--refresh"],
+  about: `Lists the providers in the order tried, which of them have a key, and their known models. It sends them nothing.
 With FILTER, only the models whose PROVIDER/ID holds each of its words.`,
-  flags: FOLDER_FLAGS,
+  flags: FLAGS,
   async run({ values, positionals }) {
-    const { project, providers, keys } = await openModels(values);
+    const opened = await openModels(values);
+    const { project, providers, keys } = opened;
     for (const warning of project.warnings) process.stderr.write(`zencode: ${escapeControls(warning)}\n`);
     const filter = positionals.join(" ").trim();
-    const sections = await Promise.all(providers.map((each) => sectionOf(each, keys.find(each)?.source, filter)));
-    const listed = [...sections, holdsWords("local", filter) && LOCAL].filter(Boolean).join("\n\n");
+    if (values.refresh) {
+      const { version, count } = await (await import("../../models/refresh.ts")).refreshCatalogue(project.paths);
+      const news = count > 0 ? `now has the ${count} models of` : "is as new as";
+      process.stdout.write(`${escapeControls(`The catalogue ${news} pi-ai ${version}.`)}\n`);
+      if (!filter) return EXIT.done;
+    }
+    const unused = filter ? [] : providers.filter((each) => each.later && !keys.find(each));
+    const others =
+      unused.length > 0 &&
+      `Also, with no key yet (zencode models NAME says more):\n${table(unused.map(({ name, label }) => [`  ${name}`, label]))}`;
+    const sections = await Promise.all(
+      providers.filter((each) => !unused.includes(each)).map((each) => sectionOf(opened, each, filter)),
+    );
+    const listed = [...sections, holdsWords("local", filter) && LOCAL, others].filter(Boolean).join("\n\n");
     const text = listed
       ? `${listed}\n\n* marks a provider's default. Prices are US dollars for a million tokens in / out.\nChoose with --model PROVIDER/ID. Ids that are not listed work too.`
       : `No listed model matches "${filter}". Any id still works, as --model PROVIDER/ID.`;
@@ -35,10 +50,11 @@ With FILTER, only the models whose PROVIDER/ID holds each of its words.`,
   },
 };
 
-async function sectionOf(provider: Provider, keySource: string | undefined, filter: string): Promise<string> {
+async function sectionOf(opened: Models, provider: Provider, filter: string): Promise<string> {
+  const keySource = opened.keys.find(provider)?.source;
   const { name, defaultModel } = provider;
   const isDefault = ({ id }: ModelInfo): boolean => id === `${name}/${defaultModel}`;
-  const matching = (await knownModels(provider)).filter(({ id }) => holdsWords(id, filter));
+  const matching = (await opened.known(provider)).filter(({ id }) => holdsWords(id, filter));
   if (matching.length === 0 && !holdsWords(name, filter)) return "";
   const folded = !filter && matching.length > LONGEST_LIST[keySource ? "withKey" : "withoutKey"];
   const shown = folded ? matching.filter(isDefault) : matching;
@@ -50,7 +66,9 @@ async function sectionOf(provider: Provider, keySource: string | undefined, filt
   ].join("\n");
 }
 
-function describeMissingKey({ kind, keyVariables: [variable] }: Provider): string {
+function describeMissingKey({ name, kind, loginUrl, cloud, keyVariables: [variable] }: Provider): string {
+  if (cloud) return `no key (set ${[variable, cloud.needs].filter(Boolean).join(" and ")})`;
+  if (loginUrl) return `no key (${variable ? `set ${variable}, or ` : ""}run zencode login ${name})`;
   return variable ? `no key (set ${variable}${kind === "server" ? " if it needs one" : ""})` : "needs no key";
 }
 

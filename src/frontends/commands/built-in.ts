@@ -38,9 +38,15 @@ export function builtInCommands(front: FrontEnd): ActionCommand[] {
   const everywhere: ActionCommand[] = [
     {
       name: "model",
-      takes: "[provider/id]",
-      summary: "Choose a model, or add a key",
+      takes: "[name]",
+      summary: "Choose a model, sign in, or add a key",
       run: async (id, _, signal) => (await import("./model.ts")).switchModel(front, id, signal),
+    },
+    {
+      name: "thinking",
+      takes: "[level]",
+      summary: "Choose how hard the model thinks",
+      run: async (level) => (await import("./model.ts")).switchThinking(front, level),
     },
     {
       name: "mode",

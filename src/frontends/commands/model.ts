@@ -1,11 +1,16 @@
-// `/model`, and the first run, which offers the same ways to get a model.
+// `/model`, `/thinking`, and the first run, which offers the same ways to get a model.
 
 import type { Choice } from "../../kernel/extension.ts";
-import type { Provider } from "../../models/providers.ts";
+import { THINKING_LEVELS } from "../../kernel/model.ts";
+import { nearestEffort } from "../../models/catalogue.ts";
+import { checkedUrl } from "../../models/connection.ts";
+import { type Provider, providerNamed } from "../../models/providers.ts";
 import { type LocalServer, NoKeyError, NoModelError } from "../../models/resolve.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { formatBytes, formatTokens } from "../../util/figures.ts";
-import { type ModelInfo, type Models, openModels } from "../models.ts";
+import { oneOf } from "../../util/flags.ts";
+import { holdsWords } from "../../util/words.ts";
+import { type ModelInfo, type Models, openModels, type Stored } from "../models.ts";
 import type { FrontEnd } from "./ui.ts";
 
 type Chosen = { model: string; baseUrl?: string; addedKey?: boolean };
@@ -14,7 +19,9 @@ type Context = FrontEnd & { models: Models; signal: AbortSignal };
 type Source = (context: Context) => Promise<Chosen | undefined>;
 
 const SOURCES: readonly Choice<Source>[] = [
-  { label: "Paste an API key", detail: "Gemini, Kimi, Claude, OpenAI and more", value: fromKey },
+  { label: "Paste an API key", detail: "Gemini, Kimi, Claude, OpenAI and 30 more", value: fromKey },
+  { label: "Sign in with ChatGPT", detail: "uses your plan", value: fromAccount("chatgpt") },
+  { label: "Sign in with OpenRouter", detail: "hundreds of models, paid by use", value: fromAccount("openrouter") },
   { label: "Find a local server", detail: "Ollama, llama.cpp, vLLM, LM Studio", value: fromLocalServer },
   { label: "Enter a server's address", detail: "any Chat Completions server", value: fromAddress },
   { label: "Run a model on this machine", detail: "no key; downloads it first", value: fromEmbedded },
@@ -23,7 +30,8 @@ const SOURCES: readonly Choice<Source>[] = [
 export async function switchModel(front: FrontEnd, id: string, signal: AbortSignal): Promise<void> {
   const { handle, ui } = front;
   const models = await openModels(handle.options);
-  const chosen: Chosen | undefined = id ? { model: id } : await pickModel({ ...front, models, signal });
+  const context = { ...front, models, signal };
+  const chosen = await (id ? findModel(context, id) : pickModel(context));
   if (!chosen) return;
   const { addedKey, ...changes } = chosen;
   // An agent reads its keys, and learns to hide them from the model, only as it opens.
@@ -35,6 +43,25 @@ export async function switchModel(front: FrontEnd, id: string, signal: AbortSign
   ui.say(`Using ${model}, now and by default.`);
 }
 
+export async function switchThinking({ handle, ui }: FrontEnd, typed: string): Promise<void> {
+  const models = await openModels(handle.options);
+  const { model } = handle.agent.status();
+  const efforts = (await models.ready()).find(({ id }) => id === model)?.reasoning?.efforts;
+  if (efforts?.length === 0) return ui.say(`${model} does not think, so it has no level to set.`);
+  const choices = THINKING_LEVELS.map((value) => {
+    const nearest = (efforts && nearestEffort(value, efforts)) ?? value;
+    return { label: value, detail: nearest === value ? undefined : `on this model, ${nearest}`, value };
+  });
+  const selected = handle.options.thinking ?? models.project.settings.thinking;
+  const thinking = typed
+    ? oneOf("The level", typed, THINKING_LEVELS)
+    : await ui.pick("Thinking", choices, { selected });
+  if (!thinking) return;
+  await handle.configure({ thinking });
+  const detail = choices.find(({ value }) => value === thinking)?.detail;
+  ui.say(`Thinking: ${thinking}${detail ? ` (${detail})` : ""}.`);
+}
+
 /** Opens the agent after `failure`, if all that it lacked was a model. Otherwise, or on backing out, throws that. */
 export async function firstRun(front: FrontEnd, failure: unknown, signal: AbortSignal): Promise<void> {
   if (!(failure instanceof NoModelError)) throw failure;
@@ -42,8 +69,15 @@ export async function firstRun(front: FrontEnd, failure: unknown, signal: AbortS
   const models = await openModels(handle.options);
   // With no model named, the chooser says all that the error would.
   if (failure instanceof NoKeyError) ui.say(failure.message, "warning");
+  function other(model: string): Choice<Source> | undefined {
+    const provider = models.providers.find(({ name, family }) => name === model.split("/")[0] || family?.test(model));
+    if (!provider || /\s/.test(model)) return undefined;
+    const lacksKey = provider.kind === "vendor" && !models.keys.find(provider);
+    const value: Source = async (context) => (!lacksKey || (await addKey(context, provider)) ? { model } : undefined);
+    return { label: model, detail: "as typed", value };
+  }
   while (!handle.isOpen) {
-    const source = await ui.pick("ZenCode needs a model. How do you want to start?", SOURCES);
+    const source = await ui.pick("ZenCode needs a model. How do you want to start?", SOURCES, { search: true, other });
     if (!source) throw failure;
     const chosen = await source({ ...front, models, signal }).catch((error) => {
       throw signal.aborted ? failure : error;
@@ -57,6 +91,25 @@ export async function firstRun(front: FrontEnd, failure: unknown, signal: AbortS
     });
   }
   ui.say(`Using ${handle.agent.status().model}, now and by default. /model changes it.`);
+}
+
+/** Of versions of one model, such as those that `sonnet` finds, it takes the newest. Otherwise the user chooses. */
+async function findModel({ handle, ui, models }: Context, typed: string): Promise<Chosen | undefined> {
+  const [prefix = "", ...rest] = typed.toLowerCase().split("/");
+  const isProvider = prefix === "local" || models.providers.some(({ name }) => name.toLowerCase() === prefix);
+  if (isProvider || rest.length > 0) return { model: typed };
+  const all = (await models.ready()).filter(({ id }) => holdsWords(id, typed));
+  const narrowed = (among: ModelInfo[], test: (id: string) => boolean): ModelInfo[] =>
+    among.some(({ id }) => test(id)) ? among.filter(({ id }) => test(id)) : among;
+  const [current] = handle.agent.status().model.split("/");
+  const exact = narrowed(all, (id) => id.toLowerCase().endsWith(`/${prefix}`));
+  const own = narrowed(exact, (id) => id.startsWith(`${current}/`));
+  const ending = narrowed(own, (id) => id.toLowerCase().endsWith(prefix));
+  const found = narrowed(ending, (id) => !id.endsWith("-latest"));
+  found.sort((a, b) => b.id.localeCompare(a.id, "en", { numeric: true }));
+  if (new Set(found.map(({ id }) => id.replace(/[\d.-]/g, ""))).size <= 1) return { model: found[0]?.id ?? typed };
+  const choices = found.map((info) => ({ label: info.id, detail: factsOf(info), value: { model: info.id } }));
+  return ui.pick("Which model?", choices, { search: true });
 }
 
 async function pickModel(context: Context): Promise<Chosen | undefined> {
@@ -81,16 +134,48 @@ function factsOf({ contextWindow, price }: ModelInfo): string {
 }
 
 async function fromKey(context: Context): Promise<Chosen | undefined> {
-  const { ui, models } = context;
-  const vendors = models.providers.filter(({ kind }) => kind === "vendor");
+  const vendors = context.models.providers.filter(({ kind, keyVariables }) => kind === "vendor" && keyVariables[0]);
   const choices = vendors.map((value) => ({ label: value.label, detail: value.keyPage, value }));
-  const provider = await ui.pick("Whose key?", choices);
-  const key = provider && (await workingKey(context, provider));
-  if (!provider || !key) return undefined;
-  const { path, overriddenBy } = await models.storeKey(provider.name, key);
-  ui.say(`The key is stored in ${path}, which only you can read.`);
-  if (overriddenBy) ui.say(`The key from ${overriddenBy} comes first, so that one is used.`, "warning");
+  const provider = await context.ui.pick("Whose key?", choices, { search: true });
+  return provider && addKey(context, provider, false);
+}
+
+function fromAccount(name: string): Source {
+  return (context) => addKey(context, providerNamed(name, context.models.providers));
+}
+
+async function addKey(
+  context: Context,
+  provider: Provider,
+  signsIn = Boolean(provider.loginUrl),
+): Promise<Chosen | undefined> {
+  const { ui, models } = context;
+  const key = signsIn ? undefined : await workingKey(context, provider);
+  const stored = signsIn ? await signIn(context, provider) : key && (await models.storeKey(provider.name, key));
+  if (!stored) return undefined;
+  ui.say(`The ${signsIn ? "sign-in" : "key"} is stored in ${stored.path}, which only you can read.`);
+  if (stored.overriddenBy) ui.say(`The key from ${stored.overriddenBy} comes first, so that one is used.`, "warning");
   return { model: [provider.name, provider.defaultModel].filter(Boolean).join("/"), addedKey: true };
+}
+
+async function signIn({ ui, models, signal }: Context, { name, label }: Provider): Promise<Stored | undefined> {
+  function visit(url: string): void {
+    ui.say(
+      `Sign in to ${label} in your browser. If none opens, use this address, or run zencode login ${name}:\n${url}`,
+    );
+    models.showInBrowser(url);
+  }
+  async function paste(withdrawn: AbortSignal): Promise<string> {
+    const question = "Waiting for the browser. If it is on another machine, paste the address that it ends at";
+    const address = await ui.ask?.(question, { secret: true, signal: withdrawn });
+    if (address === undefined) throw new Error("You did not sign in.");
+    return address || paste(withdrawn);
+  }
+  return models.signIn(name, { visit, paste, signal }).catch((error: unknown) => {
+    signal.throwIfAborted();
+    ui.say(messageOf(error), "warning");
+    return undefined;
+  });
 }
 
 async function workingKey({ ui, models, signal }: Context, provider: Provider): Promise<string | undefined> {
@@ -140,7 +225,10 @@ async function fromAddress(context: Context): Promise<Chosen | undefined> {
     const servers = await context.models.localServers(
       new URL(address).pathname === "/" ? [new URL("/v1", address).href, address] : [address],
     );
-    return await pickServed(context, servers.slice(0, 1), `${address} gave no list of models.`);
+    const chosen = await pickServed(context, servers.slice(0, 1), `${address} gave no list of models.`);
+    if (servers[0]?.models.length) return chosen;
+    const id = await context.ui.ask?.("The model's id, if that address is right");
+    return id ? { model: `openai-compatible/${id}`, baseUrl: checkedUrl(address, "That") } : undefined;
   } catch (error) {
     context.ui.say(messageOf(error), "warning");
     return undefined;

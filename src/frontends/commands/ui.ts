@@ -28,7 +28,7 @@ export interface FrontEndUi extends Ui {
   list(definitions: Definitions): void;
   pick<T>(title: string, choices: readonly Choice<T>[], options?: PickOptions<T>): Promise<T | undefined>;
   /** Only where what is typed can be hidden. */
-  ask?(title: string, options?: { secret?: boolean }): Promise<string | undefined>;
+  ask?(title: string, options?: { secret?: boolean; signal?: AbortSignal }): Promise<string | undefined>;
 }
 
 export interface PickOptions<T> {

@@ -87,12 +87,17 @@ export function picker<T>(choices: readonly Choice<T>[], { search, other, select
   const query = new Draft();
   let menu = new Menu(choices, selected);
 
-  function narrow(input: Input): void {
-    query.handle(input);
-    const typed = query.value.trim();
+  function found(typed: string): Choice<T>[] {
     const matching = choices.filter(({ label, detail = "" }) => holdsWords(`${label} ${detail}`, typed));
     const added = choices.some(({ label }) => label === typed) ? undefined : other?.(typed);
-    menu = new Menu(added ? [...matching, added] : matching);
+    return added ? [...matching, added] : matching;
+  }
+
+  function narrow(input: Input): void {
+    // A paste that finds nothing may be a key that came one question early, and must not be shown.
+    if (input.type === "paste" && found((query.value + input.text).trim()).length === 0) return;
+    query.handle(input);
+    menu = new Menu(found(query.value.trim()));
   }
 
   return {

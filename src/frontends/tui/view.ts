@@ -58,7 +58,7 @@ export class View {
       },
       pick: (title, choices, options = {}) => dialogs.show(title, picker(choices, options)),
       confirm: (title, choices, signal) => dialogs.show(title, question(choices, draftNeeds), signal),
-      ask: (title, options) => dialogs.show(title, textField(options?.secret)),
+      ask: (title, options) => dialogs.show(title, textField(options?.secret), options?.signal),
     };
   }
 

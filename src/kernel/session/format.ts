@@ -35,6 +35,7 @@ const SHAPES: Readonly<Record<LogRecord["type"], (entry: Fields) => boolean>> = 
   approval: () => true,
   check: () => true,
   attempts: () => true,
+  search: () => true,
   partial: () => true,
   subagent: () => true,
 };

@@ -2,7 +2,8 @@ import type { Anthropic } from "@anthropic-ai/sdk";
 import type { Part, Reply, Text } from "../../kernel/message.ts";
 import { ModelError } from "../../util/errors.ts";
 import { objectOf, stringOf } from "../../util/json.ts";
-import type { Endpoint } from "../wire.ts";
+import { nearestEffort, type Reasoning } from "../catalogue.ts";
+import { type Endpoint, isVertex } from "../wire.ts";
 import { type Draft, type DraftStream, malformedCall, type WireFormat } from "./draft.ts";
 import { type Entry, type Piece, type SentPart, type SentResult, withoutTrailingReasoning } from "./history.ts";
 
@@ -11,70 +12,96 @@ type Block = Anthropic.Beta.BetaContentBlockParam;
 
 const CACHE_MARK = { type: "ephemeral" } as const;
 const BINDING_BETA = "thinking-binding-controls-2026-08-01";
-const REFUSES_EDIT = /bound to a different conversation/;
-const EFFORTS = { off: "low", minimal: "low", low: "low", medium: "medium", high: "high", max: "max" } as const;
-const BUDGETS = { minimal: 1024, low: 2048, medium: 8192, high: 16_384, max: 32_000 };
+const BUDGETS = { minimal: 1024, low: 2048, medium: 8192, high: 16_384, xhigh: 32_000, max: 32_000, on: 8192 };
 
-export function anthropicFormat(endpoint: Endpoint, bound = bindsThinking(endpoint.model)): WireFormat {
+/** `bare` is for a server that imitates this API, and refuses the fields that it does not know. */
+type Ways = Reasoning & { bare?: boolean };
+
+const UNLISTED: Ways = { efforts: ["off", "minimal", "low", "medium", "high", "max"], control: "budget" };
+/** An alias hides which model it is, until that model refuses something. */
+const LESSONS: readonly (readonly [RegExp, Partial<Ways>])[] = [
+  [/bound to a different conversation/, { binds: true, control: undefined, efforts: ["low", "medium", "high", "max"] }],
+  [/thinking\.type\.enabled/, { control: undefined, efforts: ["off", "low", "medium", "high", "max"] }],
+  [
+    /(eager_input_streaming|cache_control).*(not permitted|not supported)|(extra|unknown|unexpected).*(eager_input_streaming|cache_control)/i,
+    { bare: true },
+  ],
+];
+
+export function anthropicFormat(
+  endpoint: Endpoint,
+  ways: Ways = endpoint.reasoning ?? UNLISTED,
+  lessons = LESSONS,
+): WireFormat {
+  const { model, baseUrl } = endpoint;
   const maxTokens = Math.min(endpoint.maxOutput ?? 32_000, 64_000);
   const betas = [BINDING_BETA, endpoint.headers["anthropic-beta"]].filter(Boolean).join(", ");
+  const onVertex = isVertex(baseUrl);
+  // Without this, a long call sends nothing but pings until it is whole, and is taken for a stall.
+  const eager = !ways.bare && { eager_input_streaming: true };
   return {
-    path: "/v1/messages",
-    headers: bound ? { "anthropic-beta": betas } : {},
+    path: onVertex ? `/publishers/anthropic/models/${model}:streamRawPredict` : "/v1/messages",
+    headers: ways.binds ? { "anthropic-beta": betas } : {},
     schemas: "plain",
     historyField: "messages",
-    body: ({ system }, tools): Omit<Body, "messages"> => ({
-      model: endpoint.model,
+    body: ({ system }, tools): Omit<Body, "messages" | "model"> => ({
+      ...(onVertex ? { anthropic_version: "vertex-2023-10-16" } : { model }),
       stream: true,
       max_tokens: maxTokens,
-      ...thinkingFields(endpoint, maxTokens, bound),
+      ...thinkingFields(endpoint, ways, maxTokens),
       // This mark follows the end of the history without changing a message. The system prompt's outlives compaction.
-      cache_control: CACHE_MARK,
+      ...(!ways.bare && { cache_control: CACHE_MARK }),
       ...(system && { system: [{ type: "text", text: system, cache_control: CACHE_MARK }] }),
       ...(tools.length > 0 && {
-        tools: tools.map(({ parameters, ...named }) => ({ ...named, input_schema: { ...parameters, type: "object" } })),
+        tools: tools.map(({ parameters, ...named }) => ({
+          ...named,
+          input_schema: { ...parameters, type: "object" },
+          ...eager,
+        })),
       }),
     }),
-    items: toMessage,
+    items: (entry) => toMessage(entry, ways),
     read: readEvents,
-    // An alias hides which model it is, until that model refuses an edited history.
-    variantFor: (message) => (!bound && REFUSES_EDIT.test(message) ? anthropicFormat(endpoint, true) : undefined),
+    variantFor(message) {
+      const lesson = lessons.find(([refusal]) => refusal.test(message));
+      return (
+        lesson &&
+        anthropicFormat(
+          endpoint,
+          { ...ways, ...lesson[1] },
+          lessons.filter((other) => other !== lesson),
+        )
+      );
+    },
   };
 }
 
-/** 4.5 for `claude-sonnet-4-5-20250929`, and 0 for an id that has no version of Claude in it. */
-function versionOf(model: string): number {
-  const [, major = 0, minor = 0] = /claude-(?:[a-z]+-)?(\d+)(?:[-.](\d)(?!\d))?/.exec(model) ?? [];
-  return Number(`${major}.${minor}`);
-}
-
-/** Whether the model ties a thinking block to all that came before it, which compaction or a new tool changes. */
-function bindsThinking(model: string): boolean {
-  return versionOf(model) > 5 && !model.includes("haiku");
-}
-
 function thinkingFields(
-  { model, thinking: level, reasons }: Endpoint,
+  endpoint: Endpoint,
+  { efforts, control, binds }: Reasoning,
   maxTokens: number,
-  bound: boolean,
 ): Pick<Body, "thinking" | "output_config"> {
-  if (!bound && reasons === false) return {};
-  // A bound model keeps thinking, at the lowest effort: only then can it be told to drop the blocks that no longer fit.
-  if (!bound && level === "off") return { thinking: { type: "disabled" } };
-  if (bound || versionOf(model) >= 4.6) {
-    const binding = bound && { block_binding: { prefix_mismatch_behavior: "drop_block" as const } };
-    const thinking = { type: "adaptive", display: "summarized", ...binding } as const;
-    return { thinking, ...(level && { output_config: { effort: EFFORTS[level] } }) };
+  if (efforts.length === 0) return {};
+  const effort = nearestEffort(endpoint.thinking, efforts);
+  if (effort === "off") return { thinking: { type: "disabled" } };
+  if (control === "budget") {
+    if (!effort) return {};
+    return { thinking: { type: "enabled", budget_tokens: Math.min(BUDGETS[effort], Math.floor(maxTokens * 0.75)) } };
   }
-  if (!level || level === "off") return {};
-  return { thinking: { type: "enabled", budget_tokens: Math.min(BUDGETS[level], Math.floor(maxTokens * 0.75)) } };
+  const binding = binds && { block_binding: { prefix_mismatch_behavior: "drop_block" as const } };
+  const thinking = { type: "adaptive", display: "summarized", ...binding } as const;
+  if (!effort || effort === "on") return { thinking };
+  return { thinking, output_config: { effort: effort === "minimal" ? "low" : effort } };
 }
 
 /** User messages in a row stay apart: the server joins them, and joining them here would change one already sent. */
-function toMessage(entry: Entry): Anthropic.Beta.BetaMessageParam {
+function toMessage(entry: Entry, { echoes }: Reasoning): Anthropic.Beta.BetaMessageParam {
   if (entry.role === "user") return { role: "user", content: entry.content.map(pieceBlock) };
   if (entry.role === "results") return { role: "user", content: entry.results.map(resultBlock) };
-  return { role: "assistant", content: withoutTrailingReasoning(entry.parts).flatMap(partBlocks) };
+  return {
+    role: "assistant",
+    content: withoutTrailingReasoning(entry.parts).flatMap((part) => partBlocks(part, echoes)),
+  };
 }
 
 function pieceBlock(piece: Piece): Text | Anthropic.Beta.BetaImageBlockParam {
@@ -91,12 +118,12 @@ function resultBlock({ call, failed, content }: SentResult): Block {
   };
 }
 
-function partBlocks(part: SentPart): Block[] {
+function partBlocks(part: SentPart, echoes = false): Block[] {
   if (part.type === "call") return [{ type: "tool_use", id: part.id, name: part.name, input: part.args }];
   if (part.type === "text") return /\S/.test(part.text) ? [{ type: "text", text: part.text }] : [];
   const { data, signature } = objectOf(part.state);
   if (part.type === "opaque") return [{ type: "redacted_thinking", data: stringOf(data) }];
-  return signature ? [{ type: "thinking", thinking: part.text, signature: stringOf(signature) }] : [];
+  return signature || echoes ? [{ type: "thinking", thinking: part.text, signature: stringOf(signature) }] : [];
 }
 
 async function readEvents(events: AsyncIterable<Anthropic.RawMessageStreamEvent>, stream: DraftStream): Promise<Draft> {

@@ -1,7 +1,8 @@
 import type OpenAI from "openai";
 import type { Call, Json, JsonObject, Part, Reply, Usage } from "../../kernel/message.ts";
-import type { ModelRequest, Thinking } from "../../kernel/model.ts";
+import type { ModelRequest } from "../../kernel/model.ts";
 import { isObject, listOf, objectOf, parseJson, stringOf } from "../../util/json.ts";
+import { nearestEffort } from "../catalogue.ts";
 import { classify } from "../errors.ts";
 import type { Endpoint } from "../wire.ts";
 import { type Draft, type DraftStream, givenUp, malformedCall, type WireFormat } from "./draft.ts";
@@ -38,7 +39,6 @@ const HOSTS = {
   openai: /(^|\.)openai\.com$/,
 };
 
-const THREE_EFFORTS = { off: "low", minimal: "low", low: "low", medium: "high", high: "high", max: "max" };
 const GOOGLE_PLACEHOLDER = { extra_content: { google: { thought_signature: PLACEHOLDER_SIGNATURE } } };
 const ACKNOWLEDGEMENT: WireMessage = { role: "assistant", content: "Understood." };
 /** Mistral's API and some chat templates refuse a note, or a prompt after a failed turn, that follows no reply. */
@@ -73,47 +73,57 @@ export function chatFormat(endpoint: Endpoint, alternates = false): WireFormat {
 }
 
 function dialectOf(endpoint: Endpoint): Dialect {
-  const { provider, model, maxOutput } = endpoint;
-  const thinking = endpoint.reasons === false ? undefined : endpoint.thinking;
+  const { provider, model, maxOutput, listed, reasoning } = endpoint;
   const host = URL.canParse(endpoint.baseUrl) ? new URL(endpoint.baseUrl).hostname : "";
   const vendor = Object.entries(HOSTS).find(([name, hosts]) => name === provider || hosts.test(host))?.[0];
   // Behind a gateway only the id tells. Instruct and distilled builds run on other hosts, some of which refuse the echo.
-  const byName = vendor || provider === "ollama" || /instruct|distill/i.test(model) ? "" : model;
+  const byName = vendor || listed || provider === "ollama" || /instruct|distill/i.test(model) ? "" : model;
+  const thinking = thinkingFields(endpoint, vendor);
   const cap = (most: number): number | undefined => maxOutput && Math.min(maxOutput, most);
 
   if (vendor === "moonshot" || /(^|\/)kimi/i.test(byName)) {
     // Moonshot counts the cap against the window, so it is well below the most that is allowed.
-    const fields = { max_completion_tokens: cap(32_768), ...kimiThinking(model, thinking) };
+    const fields = { max_completion_tokens: cap(32_768), ...thinking };
     return { schemas: "moonshot", takesCacheKey: vendor === "moonshot", fields, reasoningFiller: " " };
   }
   if (vendor === "deepseek" || /(^|\/)deepseek/i.test(byName)) {
-    const fields = { max_tokens: cap(65_536), ...deepseekThinking(thinking) };
+    const fields = { max_tokens: cap(65_536), ...thinking };
     return { schemas: "plain", takesCacheKey: false, fields, reasoningFiller: "" };
   }
   const schemas = /gemini/i.test(model) ? "gemini" : /kimi/i.test(model) ? "moonshot" : "plain";
   const signs = /gemini-(?![12]\b)/i.test(model);
-  const effort = thinking === "off" ? "none" : thinking === "max" ? "high" : thinking;
   if (vendor === "openrouter") {
     const cache_control = model.includes("anthropic/") ? { type: "ephemeral" } : undefined;
-    const reasoning = effort && { effort: thinking === "max" ? "xhigh" : effort };
     const signatures = signs ? "reasoning_details" : undefined;
-    return { schemas, takesCacheKey: false, fields: { reasoning, cache_control }, signatures };
+    return { schemas, takesCacheKey: false, fields: { ...thinking, cache_control }, signatures };
   }
-  const reasoning_effort = effort === "minimal" ? "low" : effort;
   const signatures = signs ? "extra_content" : undefined;
-  return { schemas, takesCacheKey: vendor === "openai", fields: { reasoning_effort }, signatures };
+  const reasoningFiller = listed && reasoning?.echoes ? "" : undefined;
+  return { schemas, takesCacheKey: vendor === "openai", fields: thinking, signatures, reasoningFiller };
 }
 
-/** K2.6 can stop thinking, K2.7 has no setting, and K3 and later have only an effort. */
-function kimiThinking(model: string, level: Thinking | undefined): JsonObject {
-  if (/k2[.-]6/i.test(model))
-    return { thinking: level === "off" ? { type: "disabled" } : { type: "enabled", keep: "all" } };
-  return level && /k[3-9]/i.test(model) ? { reasoning_effort: THREE_EFFORTS[level] } : {};
-}
-
-function deepseekThinking(level: Thinking | undefined): JsonObject {
-  if (level === "off") return { thinking: { type: "disabled" } };
-  return level ? { thinking: { type: "enabled" }, reasoning_effort: THREE_EFFORTS[level] } : {};
+function thinkingFields({ thinking, reasoning, provider }: Endpoint, vendor: string | undefined): JsonObject {
+  const effort = nearestEffort(thinking, reasoning?.efforts ?? ["off", "low", "medium", "high"]);
+  const level = effort === "off" ? "none" : effort === "on" ? undefined : effort;
+  if (vendor === "openrouter") return { reasoning: level && { effort: level } };
+  const isOn = effort !== "off";
+  const type = isOn ? "enabled" : "disabled";
+  const reasoning_effort = isOn ? level : undefined;
+  switch (reasoning?.control ?? (provider === "deepseek" ? provider : undefined)) {
+    case "moonshot":
+      return reasoning?.efforts.includes("off") ? { thinking: { type, keep: isOn ? "all" : undefined } } : {};
+    case "zai":
+      // Without `tool_stream`, a long call sends nothing until it is whole.
+      return { thinking: { type, clear_thinking: isOn ? false : undefined }, reasoning_effort, tool_stream: true };
+    case "deepseek":
+      return effort ? { thinking: { type }, reasoning_effort } : {};
+    case "qwen":
+      return effort ? { enable_thinking: isOn, reasoning_effort } : {};
+    case "together":
+      return effort ? { reasoning: { enabled: isOn }, reasoning_effort } : {};
+    default:
+      return { reasoning_effort: level };
+  }
 }
 
 /** `filler` goes before each user message that follows no reply. */
@@ -209,8 +219,13 @@ async function readChunks(chunks: AsyncIterable<JsonObject>, stream: DraftStream
   const opaque: Part[] = details.length > 0 ? [{ type: "opaque", state: { reasoning_details: details } }] : [];
   const calls = open.map(({ call }) => call).filter(({ name, input }) => name || input);
   const parts = [reasoning, ...opaque, content, ...calls];
-  const costUsd = typeof counts?.cost === "number" ? counts.cost : undefined;
-  return { parts, stop, stopReason, usage: usageOf(counts ?? {}), costUsd };
+  return { parts, stop, stopReason, usage: usageOf(counts ?? {}), costUsd: costIn(counts ?? {}) };
+}
+
+/** With the user's own key for the upstream vendor, OpenRouter's `cost` is only its fee. */
+function costIn({ cost, is_byok, cost_details }: JsonObject): number | undefined {
+  const upstream = is_byok ? objectOf(cost_details).upstream_inference_cost : 0;
+  return typeof cost === "number" && typeof upstream === "number" ? cost + upstream : undefined;
 }
 
 /** Whether there are calls is told by their presence, since some servers say `stop` after them. */

@@ -1,7 +1,8 @@
 import type * as Google from "@google/genai/web";
 import { NO_USAGE, type Part, type Reply } from "../../kernel/message.ts";
 import { objectOf, stringOf } from "../../util/json.ts";
-import type { Endpoint } from "../wire.ts";
+import { type Effort, nearestEffort } from "../catalogue.ts";
+import { type Endpoint, isVertex } from "../wire.ts";
 import { type Draft, type DraftStream, givenUp, malformedCall, type WireFormat } from "./draft.ts";
 import {
   type Entry,
@@ -14,7 +15,14 @@ import {
   textIn,
 } from "./history.ts";
 
-const BUDGETS = { off: 0, minimal: 512, low: 2048, medium: 8192, high: 16_384, max: 24_576 };
+const BUDGETS: Partial<Record<Effort, number>> = {
+  off: 0,
+  minimal: 512,
+  low: 2048,
+  medium: 8192,
+  high: 16_384,
+  max: 24_576,
+};
 const BLOCKED =
   /^(SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED_CONTENT|SPII|ESCALATION|PUP_LIMITED_DISABLED|IMAGE_)/;
 
@@ -30,8 +38,9 @@ export function geminiFormat(endpoint: Endpoint): WireFormat {
   // An alias, such as `gemini-flash-latest`, stands for a recent model.
   const version = Number(/gemini-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? Number.POSITIVE_INFINITY);
   const name = /^(models|tunedModels)\//.test(model) ? model : `models/${model}`;
+  const root = isVertex(endpoint.baseUrl) ? "/publishers/google" : "/v1beta";
   return {
-    path: `/v1beta/${name.split("/").map(encodeURIComponent).join("/")}:streamGenerateContent?alt=sse`,
+    path: `${root}/${name.split("/").map(encodeURIComponent).join("/")}:streamGenerateContent?alt=sse`,
     schemas: "gemini",
     historyField: "contents",
     body({ system }, tools): Body {
@@ -39,7 +48,7 @@ export function geminiFormat(endpoint: Endpoint): WireFormat {
       return {
         ...(system && { systemInstruction: { role: "user", parts: [{ text: system }] } }),
         ...(tools.length > 0 && { tools: [{ functionDeclarations: declared }] }),
-        generationConfig: { thinkingConfig: thinkingOf(endpoint, version) },
+        generationConfig: { thinkingConfig: thinkingOf(endpoint) },
       };
     },
     items: (entry) => toContents(entry, version),
@@ -47,21 +56,13 @@ export function geminiFormat(endpoint: Endpoint): WireFormat {
   };
 }
 
-/** From Gemini 3 on, thinking cannot be turned off, so `off` is the lowest level that the model has. */
-function thinkingOf({ model, thinking, reasons }: Endpoint, version: number): Google.ThinkingConfig | undefined {
-  if (!(reasons ?? (model.includes("gemini") && version >= 2.5))) return undefined;
-  if (!thinking) return { includeThoughts: true };
-  const pro = model.includes("pro");
-  if (version < 3) {
-    const thinkingBudget = Math.max(BUDGETS[thinking], pro ? 128 : 0);
-    return { includeThoughts: thinkingBudget > 0, thinkingBudget };
+function thinkingOf({ thinking, reasoning }: Endpoint): Google.ThinkingConfig | undefined {
+  const effort = nearestEffort(thinking, reasoning?.efforts ?? ["low", "medium", "high"]);
+  if (!effort) return reasoning?.efforts.length ? { includeThoughts: true } : undefined;
+  if (reasoning?.control === "budget" || effort === "off") {
+    return { includeThoughts: effort !== "off", thinkingBudget: BUDGETS[effort] };
   }
-  const lowest = version < 3.7 && !pro ? "MINIMAL" : "LOW";
-  const levels = { off: lowest, minimal: lowest, low: "LOW", medium: "MEDIUM", high: "HIGH", max: "HIGH" } as const;
-  return {
-    includeThoughts: true,
-    thinkingLevel: levels[thinking] satisfies `${Google.ThinkingLevel}` as Google.ThinkingLevel,
-  };
+  return { includeThoughts: true, thinkingLevel: effort.toUpperCase() as Google.ThinkingLevel };
 }
 
 function toContents(entry: Entry, version: number): Google.Content[] {

@@ -1,6 +1,7 @@
 import type OpenAI from "openai";
 import type { Part, Reply, Usage } from "../../kernel/message.ts";
 import { listOf, objectOf, stringOf } from "../../util/json.ts";
+import { nearestEffort } from "../catalogue.ts";
 import { classify } from "../errors.ts";
 import type { Endpoint } from "../wire.ts";
 import { type Draft, type DraftStream, givenUp, type WireFormat } from "./draft.ts";
@@ -38,15 +39,10 @@ export function responsesFormat(endpoint: Endpoint): WireFormat {
   };
 }
 
-/** A level that not every model has becomes the nearest that it is known to have. */
-function reasoningOf({ model, thinking, reasons }: Endpoint): OpenAI.Reasoning | undefined {
-  const version = Number(/gpt-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? 0);
-  if (!(reasons ?? (version >= 5 || /^o\d/.test(model) || (!version && thinking)))) return undefined;
-  const lowest = version === 5 ? "minimal" : "low";
-  const off = version > 5 && version < 6 && !/codex|pro/.test(model) ? "none" : lowest;
-  const max = version >= 5.2 ? "xhigh" : "high";
-  const efforts = { off, minimal: lowest, low: "low", medium: "medium", high: "high", max } as const;
-  return { effort: thinking && efforts[thinking], summary: "auto" };
+function reasoningOf({ thinking, reasoning }: Endpoint): OpenAI.Reasoning | undefined {
+  const effort = nearestEffort(thinking, reasoning?.efforts ?? ["low", "medium", "high"]);
+  if (!effort && !reasoning?.efforts.length) return undefined;
+  return { effort: effort === "off" ? "none" : effort === "on" ? undefined : effort, summary: "auto" };
 }
 
 function toItems(entry: Entry): Item[] {

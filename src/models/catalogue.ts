@@ -1,0 +1,108 @@
+// What is known of a model without asking it: its window, its price, and how it is told to think.
+import { join } from "node:path";
+import { smallText } from "../host/files.ts";
+import type { Paths } from "../host/paths.ts";
+import type { Usage } from "../kernel/message.ts";
+import type { Thinking } from "../kernel/model.ts";
+import { objectOf, parseJson, stringOf } from "../util/json.ts";
+import presets from "./presets.generated.json";
+import type { Provider } from "./providers.ts";
+import type { Protocol } from "./wire.ts";
+
+/** Of the files that a refresh writes. */
+export const CATALOGUE_FORMAT = 1;
+
+/** US dollars for a million tokens. A cache rate that is absent equals `input`. */
+export interface Rates {
+  input: number;
+  cached?: number;
+  cacheWrite?: number;
+  output: number;
+}
+
+export interface Price extends Rates {
+  /** In rising order. A prompt of more than `above` tokens puts the whole request at that tier's rates. */
+  tiers?: readonly (Rates & { above: number })[];
+}
+
+export const FREE: Price = { input: 0, output: 0 };
+
+/** In rising order. `on` is the one level of a model that thinks as it sees fit. */
+export const EFFORTS = ["off", "minimal", "low", "medium", "high", "xhigh", "max", "on"] as const;
+export type Effort = (typeof EFFORTS)[number];
+
+export interface Reasoning {
+  /** The levels that it takes, in rising order. Empty if it cannot think. */
+  efforts: readonly Effort[];
+  /** How it is given a level, where that is not its protocol's effort alone: as tokens, or with one vendor's switch. */
+  control?: "budget" | "deepseek" | "moonshot" | "zai" | "qwen" | "together";
+  /** It ties a thinking block to all that came before it, which compaction or a new tool changes. */
+  binds?: boolean;
+  /** Each earlier reply must come back with its reasoning, even an empty or unsigned one. */
+  echoes?: boolean;
+}
+
+export interface ModelFacts {
+  contextWindow?: number;
+  maxOutput?: number;
+  images?: boolean;
+  price?: Price;
+  reasoning?: Reasoning;
+  /** Where it is not its provider's usual one. */
+  protocol?: Protocol;
+}
+
+export type Table = Readonly<Record<string, ModelFacts>>;
+
+/** By id. A refresh wins over what came with this release, and settings over both, field by field. */
+export async function modelsOf(provider: Provider, paths?: Paths): Promise<Map<string, ModelFacts>> {
+  const bundled = provider.kind === "vendor" && (await bundledTables(provider))[provider.name];
+  const models = new Map(Object.entries({ ...bundled, ...(bundled && paths && refreshedTable(provider, paths)) }));
+  for (const [id, facts] of Object.entries(provider.models ?? {})) models.set(id, { ...models.get(id), ...facts });
+  return models;
+}
+
+/** scripts/catalogue.ts writes these. They are apart so that the usual providers need not load the large ones. */
+async function bundledTables({ name, later }: Partial<Provider>): Promise<Readonly<Record<string, Table>>> {
+  if (later) return (await import("./later.generated.json")).default as Record<string, Table>;
+  const file = name === "openrouter" ? import("./openrouter.generated.json") : import("./catalogue.generated.json");
+  return (await file).default as Record<string, Table>;
+}
+
+export function refreshedFile({ dataDir }: Paths, provider: string): string {
+  return join(dataDir, "catalogue", `${provider}.json`);
+}
+
+function refreshedTable({ name }: Provider, paths: Paths): Table {
+  const text = smallText(refreshedFile(paths, name));
+  const { format, version, models } = objectOf(text && parseJson(text));
+  return format === CATALOGUE_FORMAT && isNewer(stringOf(version)) ? (objectOf(models) as Table) : {};
+}
+
+/** Than the catalogue that came with this release. */
+export function isNewer(version: string): boolean {
+  return version.localeCompare(presets.version, "en", { numeric: true }) > 0;
+}
+
+/** A gateway, a deployment or a dated snapshot has a maker's model under a longer id, which thinks as that one does. */
+export async function reasoningOfNamesake(id: string): Promise<Reasoning | undefined> {
+  const plain = (text: string): string => `-${text.toLowerCase().replace(/[^a-z\d]+/g, "-")}-`;
+  const known = Object.values(await bundledTables({})).flatMap((table) => Object.entries(table));
+  const [longest] = known.filter(([name]) => plain(id).includes(plain(name))).sort(([a], [b]) => b.length - a.length);
+  return longest?.[1].reasoning;
+}
+
+/** The lowest of the model's levels that is at least the one asked for, or else its highest. */
+export function nearestEffort(wanted: Thinking | undefined, efforts: readonly Effort[]): Effort | undefined {
+  return wanted && (efforts.find((effort) => EFFORTS.indexOf(effort) >= EFFORTS.indexOf(wanted)) ?? efforts.at(-1));
+}
+
+/** Null when the price is unknown, or when the server did not say how many tokens it charged for. */
+export function costOf(usage: Usage, price: Price | undefined): number | null {
+  if (!price) return null;
+  const rates = price.tiers?.findLast(({ above }) => usage.input > above) ?? price;
+  const { input, cached = input, cacheWrite = input, output } = rates;
+  if (usage.input + usage.output === 0 && input + output > 0) return null;
+  const fresh = Math.max(0, usage.input - usage.cached - usage.cacheWrite);
+  return (fresh * input + usage.cached * cached + usage.cacheWrite * cacheWrite + usage.output * output) / 1e6;
+}
