@@ -13,11 +13,11 @@ import { remembered } from "../util/remembered.ts";
 import type { Approver, Mode } from "./approval.ts";
 import type { Budget } from "./budget.ts";
 import type { ChangeRecord, ExplainedDiff, FileChange, Journal, RecordedUncovered } from "./change.ts";
-import type { AgentEvent, CheckRecord } from "./event.ts";
+import type { AgentEvent } from "./event.ts";
 import type { Host, Loop, Parts, Ui } from "./extension.ts";
 import type { Call, Reply, Result, UserMessage } from "./message.ts";
 import type { Model } from "./model.ts";
-import type { TurnResult } from "./outcome.ts";
+import type { TurnResult, Verification } from "./outcome.ts";
 import type { Ending, Prompt, Seam, Wrapper } from "./seam.ts";
 import type { Session } from "./session/session.ts";
 import type { Action, Planned, Tool } from "./tool.ts";
@@ -72,8 +72,10 @@ export interface CommandAccess {
 
 /** The project's check, for a turn that decides by itself when to run it. */
 export interface Checker {
-  /** Runs it, and records what it said in the log and the turn's result. */
-  run(command: string, signal: AbortSignal): Promise<CheckRecord>;
+  /** Runs it, proves a pass, and records that in the log and the turn's result. */
+  run(command: string, signal: AbortSignal): Promise<Verification | null>;
+  /** Whether earlier turns left work unchecked, or tests to review. */
+  hasUnproven(): Promise<boolean>;
   /** The check's settings as they are now, for an agent that works in a copy. */
   current(): { command?: string };
   /** A command that likely runs the project's tests, where no check is set and none was declined. */

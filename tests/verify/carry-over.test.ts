@@ -65,6 +65,13 @@ describe.skipIf(lacking)("proof carries over", () => {
     expect((await send()).verification).toBeNull();
   });
 
+  test("a named test, into a turn of attempts", async () => {
+    const work = checked();
+    await work.turn([bash(FAKE)]);
+    const { result } = await work.turn([bash("touch a")], ["-c", "--attempts", "1"]);
+    expect(result.verification).toMatchObject({ passed: true, weakenedTests: ["test_calc.py"] });
+  });
+
   test("another branch or worktree is no edit", async () => {
     const work = checked();
     work.sh(`git init -qb main; git add .; git commit -qm one; git switch -qc other

@@ -14,6 +14,7 @@ import { applyChanges } from "./changes.ts";
 export async function attempts(host: FeatureHost, options: AgentOptions): Promise<FeatureParts> {
   const { session, model } = host.main;
   const journal = serviceOf(host, "journal");
+  const checker = serviceOf(host, "checker");
   const listed = modelsIn(options);
   checkOf(host);
   // So that a model which cannot be used is a usage error, before anything is spent.
@@ -47,21 +48,16 @@ export async function attempts(host: FeatureHost, options: AgentOptions): Promis
         return ending;
       }
 
-      const asTried = !winner.partial && start === (await journal.fingerprint());
+      const asTried = !winner.partial && start === (await journal.fingerprint()) && !(await checker.hasUnproven());
       const obstacle = await applyChanges(host, winner, signal);
       if (obstacle) return notApplied(host.main, winner, obstacle);
       applied = true;
       const text = winner.copy.toOriginal(winner.result.text);
       tellApplied(host.main, winner, text);
-      // Its pass holds only for the very files that it was tried on.
-      const passed = asTried || (await serviceOf(host, "checker").run(command, signal)).passed;
-      outcome.verification = {
-        ...verification,
-        ...winner.result.verification,
-        passed,
-        rounds: rounds + (asTried ? 0 : 1),
-      };
-      return { status: passed ? "done" : "unverified", text };
+      // Its pass holds only for the very files that it was tried on, and proves nothing of earlier turns' work.
+      const proven = asTried ? winner.result.verification : await checker.run(command, signal);
+      outcome.verification = { ...verification, ...proven, rounds: rounds + (asTried ? 0 : 1) };
+      return { status: proven?.passed ? "done" : "unverified", text };
     } finally {
       outcome.attempts = tried.map((attempt) => summaryOf(attempt, applied && attempt === winner));
       session.append({ type: "attempts", usage: host.budget.usage, costUsd: host.budget.costUsd });

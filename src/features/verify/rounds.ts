@@ -1,6 +1,7 @@
 import { checkoutOf } from "../../host/git-layout.ts";
 import type { CheckRecord } from "../../kernel/event.ts";
 import { type Reply, type UserMessage, userMessage } from "../../kernel/message.ts";
+import type { Verification } from "../../kernel/outcome.ts";
 import type { Ending, Seam } from "../../kernel/seam.ts";
 import { type CheckRun, failedBefore, runCheck } from "./check.ts";
 import { failingCheck } from "./evidence.ts";
@@ -96,18 +97,23 @@ function hasWorked(context: CheckContext): boolean {
 }
 
 async function isDue(context: CheckContext): Promise<boolean> {
-  const { state, session, journal } = context;
+  const { state, session } = context;
   if (state.settings.always || state.verification || hasWorked(context)) return true;
   if (context.mode() === "plan") return false; // a check that writes would fail there
+  return (await hasUnproven(context)) || failingCheck(session) !== undefined;
+}
+
+export async function hasUnproven(context: CheckContext): Promise<boolean> {
+  const { session, journal } = context;
   // What a killed turn's last call did reaches the log only when the journal is next used.
   const ends = session.records().filter(({ type }) => type === "turn_start" || type === "turn_end");
   if (ends.at(-2)?.type === "turn_start") await journal.fingerprint();
   const { changes, named } = await unprovenWork(context);
-  return changes.length + named.length > 0 || failingCheck(session) !== undefined;
+  return changes.length + named.length > 0;
 }
 
 /** Runs the check, and records what it said in the turn's result and in the log. */
-export async function checkOnce(
+async function checkOnce(
   context: CheckContext,
   command: string,
   signal: AbortSignal,
@@ -126,6 +132,16 @@ export async function checkOnce(
   session.append(check);
   signal.throwIfAborted();
   return check;
+}
+
+export async function checkAndReview(
+  context: CheckContext,
+  command: string,
+  signal: AbortSignal,
+): Promise<Verification | null> {
+  await checkOnce(context, command, signal);
+  await review(context, command, signal);
+  return context.state.verification;
 }
 
 /** For `/verify`: runs it with nothing changed, and shows the model what it said. */
