@@ -11,6 +11,8 @@ import { endsOf, modulePath, modules, newStage } from "./support/stage.ts";
 const TURNS = 2000;
 const KEYSTROKES = 41;
 const IDLE_MS = 5000;
+/** The runtime collects once more, some seconds after its last work. */
+const SETTLE_MS = 12_000;
 
 async function measure(when: string, { terminal, meter }: Sitting): Promise<Figures> {
   const latencies: number[] = [];
@@ -47,4 +49,26 @@ const turns: Case = () => (agent) => {
   });
 };
 
-await runCases({ turns });
+/** A server that the model starts as a job, or that a command leaves behind with its output sent elsewhere. */
+const job: Case = () => async (agent) => {
+  const server = `node -e "require('http').createServer().listen(0, '127.0.0.1')"`;
+  const figures: Figures = {};
+  for (const [name, mode, command] of [
+    ["a job in the sandbox", "auto", `${server} &`],
+    ["a silent job outside it", "yolo", `${server} >/dev/null 2>&1 &`],
+  ] as const) {
+    const script: Script = (body) => (newsIn(body).includes("is job 1") ? "It runs." : agent.shell(command));
+    await sit(agent, newStage(modules(1, 100)), { script, args: [`--mode=${mode}`] }, async ({ terminal, meter }) => {
+      await terminal.see("% context");
+      await terminal.enter("Serve it");
+      await terminal.see(/─ Done[\s\S]*1 job/);
+      await pause(SETTLE_MS);
+      const before = meter.cpuMs();
+      await pause(2 * IDLE_MS);
+      figures[`With ${name}: CPU ms in ${(2 * IDLE_MS) / 1000} idle seconds`] = meter.cpuMs() - before;
+    });
+  }
+  return figures;
+};
+
+await runCases({ turns, job });

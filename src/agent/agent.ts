@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { SandboxStatus } from "../host/sandbox/sandbox.ts";
+import type { LendTerminal, Shell } from "../host/shell.ts";
 import type { Mode } from "../kernel/approval.ts";
 import type { Journal, UndoReport } from "../kernel/change.ts";
 import { composeTurn } from "../kernel/compose.ts";
@@ -15,7 +15,7 @@ import { contextUse } from "../kernel/tokens.ts";
 import { commandsOf } from "../kernel/turn.ts";
 import type { Agent, AgentOptions } from "./api.ts";
 import { Inbox } from "./inbox.ts";
-import { type Harness, openWithFeatures } from "./open.ts";
+import { type Harness, type Inheritance, openWithFeatures } from "./open.ts";
 import { checkAgentOptions, checkSendOptions } from "./options.ts";
 
 export interface AgentStatus {
@@ -47,13 +47,15 @@ export interface FullAgent extends Agent {
   /** The report is null when only the conversation goes back. */
   rewind(options: RewindOptions): Promise<UndoReport | null>;
   /** Runs a command that the user typed, as a turn of its own that can be undone, and shows the model its output. */
-  runCommand(command: string, signal?: AbortSignal): Promise<Result>;
+  runCommand(command: string, signal?: AbortSignal, lend?: LendTerminal): Promise<Result>;
   /** The features' slash commands. One that is not `anytime` waits for its place in line when it is run. */
   commands(): Promise<Command[]>;
   /** Lets the features put their questions after a turn. `signal` withdraws them. */
   offer(result: TurnResult, ui: Ui, signal: AbortSignal): Promise<void>;
   files(signal: AbortSignal): Promise<string[]>;
-  sandbox(): Promise<SandboxStatus>;
+  readonly shell: Pick<Shell, "sandbox" | "jobs" | "sendToBackground">;
+  /** Keeps `close` from ending the running jobs, if there are any, so that the next agent can have them. */
+  handOver(): Inheritance | undefined;
 }
 
 export async function openAgent(options: AgentOptions, harness: Harness = {}): Promise<FullAgent> {
@@ -65,7 +67,9 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
     (async () => options.onEvent?.(event))().catch(() => {});
   }
 
-  const { kernel, configure, close } = await openWithFeatures(options, harness, emit, () => inbox.takeSteering());
+  const { kernel, configure, handOver, close } = await openWithFeatures(options, harness, emit, () =>
+    inbox.takeSteering(),
+  );
   const { host, parts, stragglers } = kernel;
   const { session, model } = host.main;
   if (options.attempts) {
@@ -123,12 +127,14 @@ export async function openAgent(options: AgentOptions, harness: Harness = {}): P
     messages: () => session.messages(),
     turns: () => turnsOf(session),
     rewind: (rewindOptions) => whenStill(() => rewind(host, rewindOptions)),
-    runCommand: (command, signal) => inbox.queue((own) => serviceOf(host, "runCommand")(command, own), signal),
+    runCommand: (command, signal, lend) =>
+      inbox.queue((own) => serviceOf(host, "runCommand")(command, own, lend), signal),
     commands: async () => (await commandsOf(kernel)).map(queued),
     async offer(result, ui, signal) {
       for (const part of parts) await part.offer?.(result, ui, signal);
     },
-    sandbox: host.shell.sandbox,
+    shell: host.shell,
+    handOver,
     async files(signal) {
       const { filesUnder } = await import("../host/walk.ts");
       return (await filesUnder(host.paths, host.workspace, signal)).files;

@@ -29,8 +29,12 @@ import { enabledOf, loadFeatures, openProject } from "./project.ts";
 interface OpenedKernel {
   kernel: Kernel;
   configure(changes: Reconfiguration): Promise<void>;
+  handOver(): Inheritance | undefined;
   close(): Promise<void>;
 }
+
+/** What running jobs need in order to outlive their session. */
+export type Inheritance = { shell: Shell; paths: Paths };
 
 /** For an agent that ZenCode itself starts. Each function gets a part as it would be, and returns the one to use. */
 export interface Harness {
@@ -42,6 +46,7 @@ export interface Harness {
   /** The budget of the agent whose workspace this one works in a copy of. */
   copyOf?: Budget;
   interactive?: boolean;
+  inherited?: Inheritance;
   askUser?: AskUser;
 }
 
@@ -54,7 +59,8 @@ export async function openWithFeatures(
 ): Promise<OpenedKernel> {
   const project = await openProject(options);
   const { keys } = project;
-  const paths = harness.paths?.(project.paths) ?? project.paths;
+  const { inherited } = harness;
+  const paths = inherited?.paths ?? harness.paths?.(project.paths) ?? project.paths;
   const settings = harness.settings?.(project.settings) ?? project.settings;
   const emit = (event: AgentEvent): void => onEvent(maskRecord(event, keys.values()));
   const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
@@ -82,14 +88,23 @@ export async function openWithFeatures(
   }
   const secrets = { secretVariables: keys.variables, secretValues: keys.own, maskedValues: keys.values };
   const writable = settings.sandbox?.writable ?? [];
-  const plainShell = openShell({ paths, ...secrets, writable, sessionDir: session.sharedDir, warn });
+  inherited?.shell.passTo({ ...secrets, warn });
+  const plainShell =
+    inherited?.shell ?? openShell({ paths, ...secrets, writable, sessionDir: session.sharedDir, warn });
   const shell = harness.shell?.(plainShell) ?? plainShell;
   let parts: readonly FeatureParts[] = [];
+  /** If this session cannot be opened, the jobs go back to the one that had them. */
+  let ownsShell = !inherited;
+
+  function handOver(): Inheritance | undefined {
+    ownsShell = !shell.jobs().some((job) => job.running);
+    return ownsShell ? undefined : { shell: plainShell, paths };
+  }
 
   async function close(): Promise<void> {
     // First the features, so that a server of theirs can end in its own way before the shell ends every process.
     await Promise.allSettled(parts.map(async (part) => part.close?.()));
-    await Promise.allSettled([shell.close(), model().close?.()]);
+    await Promise.allSettled([ownsShell && shell.close(), model().close?.()]);
     session.close();
   }
 
@@ -152,7 +167,8 @@ export async function openWithFeatures(
       kernel.add(...[await feature.open(kernel.host)].flat());
     }
     checkWanted(kernel, options);
-    return { kernel, configure, close };
+    ownsShell = true;
+    return { kernel, configure, handOver, close };
   } catch (error) {
     await close();
     throw error;

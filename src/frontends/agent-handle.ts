@@ -1,6 +1,7 @@
 import type { AgentStatus, FullAgent } from "../agent/agent.ts";
 import type { AgentOptions, Reconfiguration } from "../agent/api.ts";
-import type { Harness } from "../agent/open.ts";
+import type { Harness, Inheritance } from "../agent/open.ts";
+import type { Job } from "../host/shell.ts";
 
 /** A front end's open agent. A change of session replaces it, and the user's choices carry over to the next. */
 export class AgentHandle {
@@ -23,19 +24,24 @@ export class AgentHandle {
     return this.#agent;
   }
 
-  async open(session = this.options.session): Promise<void> {
-    const { openAgent } = await import("../agent/agent.ts");
-    this.#agent = await openAgent({ ...this.options, session }, this.#harness);
+  get runningJobs(): Job[] {
+    return this.#agent?.shell.jobs().filter((job) => job.running) ?? [];
   }
 
-  /** If the other session cannot be opened, this one goes on. */
+  async open(session = this.options.session, inherited?: Inheritance): Promise<void> {
+    const { openAgent } = await import("../agent/agent.ts");
+    this.#agent = await openAgent({ ...this.options, session }, { ...this.#harness, inherited });
+  }
+
+  /** Jobs go on. If the other session cannot be opened, this one goes on. */
   async switchTo(session: NonNullable<AgentOptions["session"]>): Promise<void> {
     const resume = this.resumableId();
+    const inherited = this.#agent?.handOver();
     await this.close();
     try {
-      await this.open(session);
+      await this.open(session, inherited);
     } catch (error) {
-      await this.open({ resume });
+      await this.open({ resume }, inherited);
       throw error;
     }
   }

@@ -16,6 +16,7 @@ const PAUSE_MS = 400;
 const NOT_STARTED = 127;
 const PROGRESS_MS = 50;
 const PROGRESS_LENGTH = 8_000;
+const RECENT_LENGTH = 32_000;
 const FILES_NAMED = 5;
 
 /**
@@ -54,6 +55,7 @@ export class Command implements JobInfo {
   id = 0;
   /** Whether a result has said that the job has ended. */
   reported = false;
+  stopped = false;
   /** Whether the shell, or anything that it started, still runs. */
   running = true;
   /** Null while the shell runs. A signal counts as 128 plus its number. */
@@ -69,6 +71,7 @@ export class Command implements JobInfo {
   readonly #setup: CommandSetup;
   readonly #group: ProcessGroup;
   #unread: Capture;
+  #recent = "";
   #printedAt = 0;
   #listener: TextSink | undefined;
   #reverting: Promise<void> = Promise.resolve();
@@ -84,6 +87,7 @@ export class Command implements JobInfo {
     const { child } = this.#group;
     const output = masking(setup.keys, (text) => {
       this.#unread.write(text);
+      this.#recent = (this.#recent + text).slice(-RECENT_LENGTH);
       this.#printedAt = performance.now();
       this.#listener?.write(text);
     });
@@ -128,6 +132,15 @@ export class Command implements JobInfo {
     const printed = this.#unread.text();
     const text = this.#setup.input === "terminal" ? printed.replace(/\r+\n/g, "\n") : printed;
     this.#unread = new Capture(this.#setup.limit, this.#setup.outputDir);
+    return this.#readable(text);
+  }
+
+  /** The end of its output, for the user. The next read still gives it. */
+  recent(): string {
+    return this.#readable(this.#recent);
+  }
+
+  #readable(text: string): string {
     // Masked again, because colour codes can stand in the middle of a key.
     return maskAll(stripVTControlCharacters(text), this.#setup.keys).replace(/\0+/g, "␀");
   }
@@ -173,6 +186,7 @@ export class Command implements JobInfo {
   }
 
   async stop(): Promise<void> {
+    this.stopped = true;
     await this.#group.stop();
     if (!(await within(this.gone, DRAIN_MS))) {
       // A process that could not be found or killed still holds the pipe.

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { shellQuoted } from "../util/escape.ts";
 import type { Command, InputKind, JobInfo } from "./command.ts";
 import { findProgram, realOrSame } from "./files.ts";
-import { MIN_KEY_LENGTH } from "./mask.ts";
-import { outputLimit } from "./output.ts";
+import { MIN_KEY_LENGTH, maskAll } from "./mask.ts";
+import { outputLimit, shorten } from "./output.ts";
 import type { Env, Paths } from "./paths.ts";
 import type { ProcessGroup, ProcessGuard, SpawnOptions } from "./processes.ts";
 import type { Confinement, Sandbox, SandboxStatus } from "./sandbox/sandbox.ts";
@@ -36,19 +36,22 @@ const UNATTENDED: Env = {
   PYTHONUNBUFFERED: "1",
 };
 
-export interface ShellOptions {
-  paths: Paths;
+interface SessionOptions {
   /** Variables that commands must not see. */
   secretVariables: readonly string[];
   /** Provider keys, which no variable may hold. */
   secretValues(): readonly string[];
   /** What is masked in all output. By default the provider keys. */
   maskedValues?(): readonly string[];
+  warn(text: string): void;
+}
+
+export interface ShellOptions extends SessionOptions {
+  paths: Paths;
   /** Paths beside the workspace that sandboxed commands may write. */
   writable: readonly string[];
   /** The session's private folder. */
   sessionDir: string;
-  warn(text: string): void;
 }
 
 export interface StartOptions {
@@ -70,7 +73,12 @@ export interface RunOptions extends StartOptions {
   progress?(text: string): void;
   /** Keeps as a job what the shell leaves running, instead of stopping it. */
   keepChildren?: boolean;
+  /** For the user's own command, which then runs on their terminal, with no sandbox or time limit. */
+  lendTerminal?: LendTerminal;
 }
+
+/** Lets another program have the terminal until `use` ends. */
+export type LendTerminal = <T>(use: () => Promise<T>) => Promise<T>;
 
 export interface ProgramOptions extends Partial<SpawnOptions> {
   /** Always read-only, since nothing is taken back after a program. */
@@ -78,7 +86,7 @@ export interface ProgramOptions extends Partial<SpawnOptions> {
 }
 
 export interface CommandResult {
-  ending: "exited" | "timeout" | "aborted";
+  ending: "exited" | "timeout" | "aborted" | "backgrounded";
   /** Null unless it exited by itself. */
   exitCode: number | null;
   /** Stdout and stderr in order, with keys masked, and cut to the limit. */
@@ -108,14 +116,27 @@ export interface Shell extends Pick<Sandbox, "secretFiles" | "refresh"> {
   /** Whether commands can be sandboxed here. The first call finds out by trying. */
   sandbox(): Promise<SandboxStatus>;
   jobs(): readonly Job[];
+  /** Makes a job of each command that is being waited for and may keep its children. */
+  sendToBackground(): void;
+  /** Makes it serve another session, with the same jobs, sandbox and folders. */
+  passTo(session: SessionOptions): void;
   close(): Promise<void>;
 }
 
 /** The code that runs processes is loaded with the first of them. */
-export function openShell({ paths, secretVariables, secretValues, writable, warn, ...given }: ShellOptions): Shell {
+export function openShell({ paths, writable, ...given }: ShellOptions): Shell {
+  let session: SessionOptions = given;
   const sessionDir = realOrSame(given.sessionDir);
   const [tempDir, outputDir] = [join(sessionDir, "tmp"), join(sessionDir, "output")];
-  const env = (): Env => withoutKeys(paths.env, secretVariables, secretValues());
+  const env = (): Env => withoutKeys(paths.env, session.secretVariables, session.secretValues());
+  const masked = (): readonly string[] => (session.maskedValues ?? session.secretValues)();
+  const bashFor = (command: string): string[] => {
+    bash ??= findProgram(paths, "bash") ?? "/bin/sh";
+    // Without `--`, a command that starts with a dash would be taken for an option.
+    return [bash, "-c", "--", command];
+  };
+  /** Each sends its command to the background. */
+  const waiting = new Set<AbortController>();
   const jobs: Job[] = [];
   const running = (): Job[] => jobs.filter((job) => job.running);
   const hasRoom = (): boolean => running().length < MAX_RUNNING_JOBS;
@@ -141,11 +162,9 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
       throw new Error("Not run: the command is 128 KB or longer. Write it to a file, and run that.");
     }
     const { cwd = paths.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
-    bash ??= findProgram(paths, "bash") ?? "/bin/sh";
-    // Without `--`, a command that starts with a dash would be taken for an option.
-    const argv = [bash, "-c", "--", command];
+    const argv = bashFor(command);
     const plain = {
-      argv: options.input === "terminal" ? inTerminal(paths, argv) : argv,
+      argv: options.input === "terminal" ? inTerminal(paths, argv, "stty cols 120 rows 40;") : argv,
       cwd,
       env: { ...env(), ...UNATTENDED, PWD: cwd, ...options.env },
     };
@@ -153,16 +172,15 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
     const confined = options.sandbox && (await (await sandbox()).confine(plain, options.sandbox));
     if (options.signal?.aborted) await confined?.release();
     options.signal?.throwIfAborted();
-    const keys = (given.maskedValues ?? secretValues)();
     return new Command(processes, {
       ...(confined ?? plain),
       command,
       sandbox: options.sandbox,
       input: options.input,
-      keys,
+      keys: masked(),
       limit,
       outputDir,
-      warn,
+      warn: (text) => session.warn(text),
     });
   }
 
@@ -175,34 +193,54 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
     return command;
   }
 
+  async function runPiped(text: string, options: RunOptions): Promise<CommandResult> {
+    const { signal, progress, keepChildren } = options;
+    const command = await launch(text, options);
+    const background = new AbortController();
+    if (keepChildren) waiting.add(background);
+    const ending = await command.showing(progress, async (): Promise<CommandResult["ending"]> => {
+      const either = AbortSignal.any([background.signal, ...(signal ? [signal] : [])]);
+      const inTime = await exitsInTime(command, { ...options, signal: either });
+      waiting.delete(background);
+      const goesOn = inTime || background.signal.aborted;
+      if (inTime && (await within(command.gone, LINGER_MS))) await command.ended;
+      else if (goesOn && keepChildren && hasRoom()) await command.revert();
+      else await command.stop();
+      return inTime ? "exited" : goesOn ? "backgrounded" : signal?.aborted ? "aborted" : "timeout";
+    });
+    return {
+      ending,
+      exitCode: ending === "exited" ? command.shellStatus : null,
+      outputFile: command.outputFile,
+      output: command.read(),
+      reverted: command.reverted.splice(0),
+      job: command.running || ending === "backgrounded" ? keep(command) : undefined,
+    };
+  }
+
+  async function runAttended(text: string, { signal, limit }: RunOptions): Promise<CommandResult> {
+    const { runOnTerminal } = await import("./user-programs.ts");
+    const place = { cwd: paths.workspace, env: { ...env(), PWD: paths.workspace } };
+    const { exitCode, printed } = await runOnTerminal(inTerminal(paths, bashFor(text)), place, signal);
+    const output = shorten(maskAll(printed, masked()), limit ?? outputLimit(Number.POSITIVE_INFINITY), outputDir);
+    return { ending: exitCode === null ? "aborted" : "exited", exitCode, output, reverted: [] };
+  }
+
   return {
     tempDir,
     outputDir,
     env,
     async run(text, options = {}) {
-      const { signal, progress, keepChildren } = options;
       for (const job of running()) await job.revert();
-      const command = await launch(text, options);
-      const exited = await command.showing(progress, async () => {
-        const inTime = await exitsInTime(command, options);
-        if (inTime && (await within(command.gone, LINGER_MS))) await command.ended;
-        else if (inTime && keepChildren && hasRoom()) await command.revert();
-        else await command.stop();
-        return inTime;
-      });
+      const { lendTerminal } = options;
+      const hasTerminal = lendTerminal && findProgram(paths, "script");
+      const result = await (hasTerminal ? lendTerminal(() => runAttended(text, options)) : runPiped(text, options));
       if (!options.sandbox) {
         // What an unconfined command did was approved, and must not be blamed on a job that ran beside it.
         for (const job of running()) job.accept();
         refresh();
       }
-      return {
-        ending: exited ? "exited" : signal?.aborted ? "aborted" : "timeout",
-        exitCode: exited ? command.shellStatus : null,
-        outputFile: command.outputFile,
-        output: command.read(),
-        reverted: command.reverted.splice(0),
-        job: command.running ? keep(command) : undefined,
-      };
+      return result;
     },
     async start(text, options = {}) {
       if (!hasRoom()) throw new Error(`Not run: ${MAX_RUNNING_JOBS} jobs are running already. Stop one first.`);
@@ -220,6 +258,12 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
     secretFiles: async () => (await sandbox()).secretFiles(),
     refresh,
     jobs: () => jobs,
+    sendToBackground() {
+      if (hasRoom()) for (const background of waiting) background.abort();
+    },
+    passTo(next) {
+      session = next;
+    },
     async close() {
       await Promise.all(running().map((job) => job.stop()));
       await (await openedGuard)?.close();
@@ -229,10 +273,10 @@ export function openShell({ paths, secretVariables, secretValues, writable, warn
 }
 
 /** `script` makes the terminal, so that it is inside the sandbox, and neither build needs a native module. */
-function inTerminal(paths: Paths, argv: readonly string[]): string[] {
+function inTerminal(paths: Paths, argv: readonly string[], setup = ""): string[] {
   const script = findProgram(paths, "script");
   if (!script) throw new Error("Not run: a terminal needs the program `script`, from util-linux. Leave out tty.");
-  const line = `stty cols 120 rows 40; exec ${argv.map(shellQuoted).join(" ")}`;
+  const line = `${setup} exec ${argv.map(shellQuoted).join(" ")}`;
   return process.platform === "darwin"
     ? [script, "-q", "/dev/null", "/bin/sh", "-c", line]
     : ["/usr/bin/env", `SHELL=${argv[0]}`, script, "-qefc", line, "/dev/null"];

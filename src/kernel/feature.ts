@@ -2,7 +2,7 @@
 
 import type { Paths } from "../host/paths.ts";
 import type { Confinement } from "../host/sandbox/sandbox.ts";
-import type { Shell } from "../host/shell.ts";
+import type { LendTerminal, Shell } from "../host/shell.ts";
 import type { Policy } from "../permissions/policy.ts";
 import type { Finding } from "../settings/findings.ts";
 import type { OpenProject, Project } from "../settings/load.ts";
@@ -58,7 +58,7 @@ export interface Services {
   checker?: Checker;
   compact?(focus: string | undefined, signal: AbortSignal): Promise<void>;
   /** Runs a command that the user typed, as a turn of its own, and shows the model its output. */
-  runCommand?(command: string, signal: AbortSignal): Promise<Result>;
+  runCommand?(command: string, signal: AbortSignal, lend?: LendTerminal): Promise<Result>;
   commandAccess?: CommandAccess;
 }
 

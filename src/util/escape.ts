@@ -17,6 +17,14 @@ export function spelledOut(text: string): string {
   return text.replace(CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
+/** Of each line that was redrawn, as a progress bar is, only its last state. */
+export function withoutRedrawn(output: string): string {
+  return output
+    .split(/\r*\n/)
+    .map((line) => line.slice(line.lastIndexOf("\r") + 1))
+    .join("\n");
+}
+
 export function oneLine(text: string, width: number): string {
   // Only the start can show, and the text may be megabytes long.
   const start = text.trimStart().slice(0, width * 8);

@@ -51,7 +51,7 @@ test("/diff, /undo, /redo and the three kinds of /rewind", async () => {
   expect(files()).not.toContain("a.txt");
 });
 
-test("/jobs, /model, /compact, /fork, /new, /resume, and the command that resumes", async () => {
+test("/model, /compact, /fork, /new, /resume, and the command that resumes", async () => {
   const ui = await session(
     [
       together(bash("sleep 600", { background: true }), call("job", { id: 1 })),
@@ -66,8 +66,6 @@ test("/jobs, /model, /compact, /fork, /new, /resume, and the command that resume
   const last = () => ui.model.requests.at(-1);
   await ui.turn("about apples");
   expect(ui.text()).toMatch(/│ \[Job 1 is running\]\n[\s\S]*✓ Read job 1 \(sleep 600\)/);
-  await ui.enter("/jobs");
-  await ui.see(/1 +running +sleep 600/);
   await ui.enter("/model");
   await ui.see("in use");
   ui.type("openai-compatible/other", KEY.enter);

@@ -19,7 +19,7 @@ test("the transcript has the whole command and the first error, and Ctrl+O has a
   expect(ui.text()).toMatch(/last-word\n {2}exit 0/);
   expect(ui.text()).toContain(`✗ $ ${script.replaceAll("\n", "\n    ")}\n  exit 1`);
   expect(ui.text()).toMatch(
-    /… 21 more lines.*\n {2}│ TypeError.*\n {2}│ .*at the very end\n( {2}│ after\d\n){3} {2}… 3989 more.*\n( {2}│ after\d+\n){8}\n/,
+    /… 21 more lines.*\n {2}│ TypeError.*\n {2}│ .*at the very end\n( {2}│ after\d\n){7} {2}… 3989 more.*\n( {2}│ after\d+\n){4}\n/,
   );
   ui.type(KEY.ctrl("o"));
   const all = Array.from({ length: 4000 }, (_, n) => `  after${n + 1}\n`).join("");

@@ -105,7 +105,7 @@ test("@ completes and attaches, / completes, and ! runs a command", async () => 
   await ui.see("There is no command /nonsense");
 
   await ui.enter("!echo sum $((20 + 22)); exit 3");
-  await ui.see(/exit 3 · [\d.]+s\n {2}│ sum 42\n\n/);
+  await ui.see(/\nsum 42\n\n✗ .* exit 3 · [\d.]+s\n\n/);
   await ui.turn("/usr/bin/env is a prompt");
   expect(ui.model.requests).toHaveLength(2);
   expect(ui.model.requests[1].raw).toContain("sum 42");

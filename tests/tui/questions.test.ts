@@ -1,3 +1,4 @@
+import { setTimeout as pause } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { bash, call, startModel } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
@@ -41,6 +42,36 @@ test("typing never answers a question, before or after it opens, and the draft i
   expect(ui.work.read("a.txt")).toBe("new\n");
   expect(ui.screen()).toContain("› yes and 1 y a 2\n  always\n  y\n  1\n  @x2.md @\n");
   expect(count(ui.text(), "+ new")).toBe(1);
+});
+
+test("one key answers after a pause, but not as a sentence's start or end, and a stray one is dropped", async () => {
+  const early = held(write("a.txt"));
+  const ui = await session([early.reply, write("b.txt"), write("c.txt")], { args: ["--mode", "ask"] });
+  const afterPause = (...keys: string[]) => pause(1000).then(() => ui.type(...keys));
+  await ui.enter("go");
+  ui.type("y");
+  await ui.draftIs("› y");
+  early.release();
+  await ui.see("Make this change?");
+  ui.type(KEY.up, KEY.enter);
+  await ui.see(/Write b\.txt[\s\S]*Make this change\?/);
+  await ui.draftIs("›");
+
+  await afterPause("y", KEY.ctrl("e"), "ou say ");
+  await ui.draftIs("› you say");
+  await afterPause("1");
+  await ui.draftIs("› you say 1");
+  await afterPause(KEY.ctrl("u"), "y");
+  await ui.draftIs("› y");
+  await pause(1000);
+  expect(ui.model.requests).toHaveLength(2);
+  ui.type("y");
+  await ui.see(/Write c\.txt[\s\S]*4\. No\n/);
+  await afterPause("4", KEY.enter);
+  await ui.see("─ Done");
+  expect(["a.txt", "b.txt", "c.txt"].map(ui.work.exists)).toEqual([false, true, false]);
+  await ui.turn("next");
+  expect(ui.lastPrompt()).toBe("next");
 });
 
 test("a question shows the whole command, and takes always, no with a reason, or Esc", async () => {

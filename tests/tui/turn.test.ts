@@ -147,7 +147,7 @@ test("to-dos, a subagent, new errors, a fetch and a failed check are shown, also
   await ui.turn("/verify sh check.sh");
   expect(ui.text()).toMatch(/✗ Check failed: sh check\.sh\n {2}│ TypeError: the cause\n[\s\S]*…\n {2}│ \[exit 1\]/);
   await ui.enter("!echo sum $((20 + 22))");
-  await ui.see("│ sum 42");
+  await ui.see(/\nsum 42\n\n✓/);
   await ui.enter("/compact");
   await ui.see("Compacted");
   await ui.enter("/inspect");

@@ -57,16 +57,18 @@ export function bashTool(
       size === "usual" && command.includes("|") && (await import("../../permissions/commands/test-runs.ts"));
     const source = piped ? piped.withPipeFailures(command, paths) : command;
     const { ending, exitCode, output, outputFile, reverted, job } = await shell.run(source, options);
-    const failed = exitCode !== 0 || reverted.length > 0;
+    const isBackgrounded = ending === "backgrounded";
+    const failed = (exitCode !== 0 && !isBackgrounded) || reverted.length > 0;
     const endings = {
       exited: exitText(exitCode),
       timeout: `timed out after ${seconds} s and was stopped. Raise timeout_s, or use background: true`,
       aborted: "interrupted",
+      backgrounded: `The user sent it to the background, where it goes on as job ${job?.id}.`,
     };
     const content = withNotes(output, [
       endings[ending],
       ...reverted,
-      job && `What it left running is job ${job.id}.`,
+      job && !isBackgrounded && `What it left running is job ${job.id}.`,
       ...(await confiner.notes(command, sandbox, output, failed)),
     ]);
     const status = ending === "aborted" ? "aborted" : failed ? "error" : "ok";

@@ -1,16 +1,29 @@
 import { addFolder } from "../../host/paths.ts";
+import type { Job } from "../../host/shell.ts";
 import type { ActionCommand, Ui } from "../../kernel/extension.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import { checkRules } from "../../permissions/rule-set.ts";
-import { oneLine } from "../../util/escape.ts";
+import { escapeControls, oneLine, withoutRedrawn } from "../../util/escape.ts";
 import { listOf } from "../../util/json.ts";
+import { titleOf } from "./command-text.ts";
 import type { Grants } from "./grants.ts";
 
+const JOB_LINES = 200;
+const STOP_CHOICES = [
+  { label: "No, leave it running", value: false },
+  { label: "Yes", value: true },
+];
 const SCOPES = { folder: "this project", user: "all projects", project: "the project's own file" } as const;
 
 export function shellCommands(host: FeatureHost, grants: Grants): ActionCommand[] {
   return [
-    { name: "jobs", summary: "List background commands", anytime: true, run: (_, ui) => listJobs(host, ui) },
+    {
+      name: "jobs",
+      summary: "Read or stop a background command",
+      takes: "[stop] [ID]",
+      anytime: true,
+      run: (argument, ui) => manageJobs(host, argument, ui),
+    },
     {
       name: "permissions",
       summary: "List, add and remove allow rules",
@@ -32,12 +45,35 @@ export function shellCommands(host: FeatureHost, grants: Grants): ActionCommand[
   ];
 }
 
-function listJobs({ shell }: FeatureHost, ui: Ui): void {
-  const lines = shell.jobs().map(({ id, command, running, exitCode }) => {
-    const state = running ? "running" : exitCode === null ? "stopped" : `exit ${exitCode}`;
-    return `${id}  ${state}  ${oneLine(command, 200)}`;
-  });
-  ui.say(lines.join("\n") || "There are no background jobs.");
+async function manageJobs({ shell }: FeatureHost, argument: string, ui: Ui): Promise<void> {
+  const [isValid, stops, id] = /^(stop\b)?\s*(\d*)$/i.exec(argument) ?? [];
+  if (isValid === undefined) throw new Error("Write /jobs, /jobs ID or /jobs stop ID.");
+  const jobs = shell.jobs().filter((job) => id || !stops || job.running);
+  if (jobs.length === 0) return ui.say("There are no background jobs.");
+  const choices = jobs
+    .toSorted((a, b) => Number(b.running) - Number(a.running) || b.id - a.id)
+    .map((job) => ({ label: `${job.id}  ${stateOf(job)}  ${oneLine(job.command, 200)}`, value: job }));
+  const title = stops ? "Stop which job?" : "Read which job?";
+  const job = id ? jobs.find((one) => one.id === Number(id)) : await ui.pick(title, choices);
+  if (id && !job) throw new Error(`There is no job ${id}. /jobs lists them.`);
+  if (!job) return;
+  if (!stops) showJob(job, ui);
+  if (!job.running && stops) ui.say(`Job ${job.id} has ended already.`);
+  if (!job.running || !(stops || (!id && (await ui.pick(`Stop job ${job.id}?`, STOP_CHOICES))))) return;
+  await job.stop();
+  ui.say(`Stopped job ${job.id}: ${titleOf(job.command)}`);
+}
+
+function showJob(job: Job, ui: Ui): void {
+  const lines = escapeControls(withoutRedrawn(job.recent().trimEnd())).split("\n").slice(-JOB_LINES);
+  ui.print((paint) => [
+    `${paint("bold", `Job ${job.id}`)} · ${stateOf(job)} · ${oneLine(job.command, 200)}`,
+    ...(lines.join("") ? lines.map((line) => `│ ${line}`) : [paint("dim", "It has printed nothing.")]),
+  ]);
+}
+
+function stateOf({ running, stopped, exitCode }: Job): string {
+  return running ? "running" : stopped ? "stopped" : `exit ${exitCode}`;
 }
 
 async function permissions(host: FeatureHost, grants: Grants, argument: string, ui: Ui): Promise<void> {

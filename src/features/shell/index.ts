@@ -1,6 +1,6 @@
 import { findProgram } from "../../host/files.ts";
 import { maskRecord } from "../../host/mask.ts";
-import type { Shell } from "../../host/shell.ts";
+import type { LendTerminal, Shell } from "../../host/shell.ts";
 import { runAction } from "../../kernel/act.ts";
 import type { Loop } from "../../kernel/extension.ts";
 import type { Feature, FeatureHost } from "../../kernel/feature.ts";
@@ -35,8 +35,8 @@ export default {
         await confiner.maskSecrets();
         return confiner.grants.duringTurn(() => next(prompt, signal), signal);
       },
-      ask: (loop) => reportJobs(host.shell, loop),
-      services: { runCommand: (command, signal) => runUserCommand(host, command, signal), commandAccess: confiner },
+      ask: (loop) => reportJobs(host.shell, loop, loop === host.main),
+      services: { runCommand: (...given) => runUserCommand(host, ...given), commandAccess: confiner },
     };
   },
 } satisfies Feature;
@@ -58,23 +58,37 @@ function sandboxSection({ paths, policy, main, mode }: FeatureHost): string[] {
 }
 
 /** Tells the model, once, of each job that has ended since it last looked. */
-function reportJobs(shell: Shell, loop: Loop): Wrapper<void, Reply> {
+function reportJobs(shell: Shell, loop: Loop, isMain: boolean): Wrapper<void, Reply> {
   // A subagent shares the shell. It hears only of jobs started in its time, and does not use up the parent's news.
-  const told = new Set(shell.jobs());
+  const earlier = isMain ? shell.jobs().filter((job) => job.running) : [];
+  const told = new Set(shell.jobs().filter((job) => !earlier.includes(job)));
   return (next) => (_, signal) => {
+    const running = earlier.splice(0).map((job) => `Job ${job.id} was started earlier: ${titleOf(job.command)}`);
+    if (running.length > 0) loop.tell(running.join("\n"));
     const ended = shell.jobs().filter((job) => !job.running && !job.reported && !told.has(job));
     for (const job of ended) told.add(job);
-    const lines = ended.map((job) => `Job ${job.id} ${jobState(job)}: ${titleOf(job.command)}`);
+    const lines = ended.map(
+      (job) => `Job ${job.id} ${job.stopped ? "was stopped by the user" : jobState(job)}: ${titleOf(job.command)}`,
+    );
     if (lines.length > 0) loop.tell([...lines, "The job tool can read any output that is left."].join("\n"));
     return next(undefined, signal);
   };
 }
 
 /** The user typed it, so no rule or sandbox applies. It is a turn of its own, which makes it one step of undo. */
-async function runUserCommand(host: FeatureHost, command: string, signal: AbortSignal): Promise<Result> {
+async function runUserCommand(
+  host: FeatureHost,
+  command: string,
+  signal: AbortSignal,
+  lend?: LendTerminal,
+): Promise<Result> {
   const { session, tell } = host.main;
   const call: Call = { type: "call", id: `typed_${session.turn() + 1}`, name: "bash", input: "{}" };
-  const bash = bashTool(host, new Confiner({ ...host, mode: () => "yolo" }));
+  // A command that ends in & is meant to go on as a job, and a terminal would hang up on it.
+  const background = /[^&\\]&$/.test(command);
+  const run: Shell["run"] = (text, options) =>
+    host.shell.run(text, { ...options, lendTerminal: background ? undefined : lend });
+  const bash = bashTool({ ...host, shell: { ...host.shell, run } }, new Confiner({ ...host, mode: () => "yolo" }));
   let result: Result | undefined;
 
   async function work(own: AbortSignal): Promise<Ending> {

@@ -92,7 +92,7 @@ async function showStatus({ handle: { agent, options }, ui }: FrontEnd): Promise
   const status = agent.status();
   const { workspace, model, mode, contextWindow, costUsd } = status;
   const { name } = readDetails(locate(options.cwd, options.env).projectDir, agent.sessionId);
-  const sandbox = await agent.sandbox();
+  const sandbox = await agent.shell.sandbox();
   const confinement = sandbox.available ? sandbox.name : `none. ${sandbox.reason} ${sandbox.fix}`;
   const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(" · ");
   ui.list([

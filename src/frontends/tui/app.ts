@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import type { AgentOptions } from "../../agent/api.ts";
-import { escapeControls, shellWord, spelledOut } from "../../util/escape.ts";
+import { escapeControls, oneLine, shellWord, spelledOut } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
+import { plural } from "../../util/words.ts";
 import type { AgentHandle } from "../agent-handle.ts";
 import { pickSession } from "../commands/built-in.ts";
 import type { FrontEnd } from "../commands/ui.ts";
@@ -50,7 +51,9 @@ export async function runApp(options: AgentOptions, firstPrompt: string, picksSe
     await once(leaving.signal, "abort");
     if (typeof leaving.signal.reason !== "number") throw leaving.signal.reason;
     const resume = resumeCommand(handle);
+    const jobs = handle.runningJobs.map(({ command }) => oneLine(command, 40));
     await handle.close();
+    if (jobs.length > 0) view.ui.say(`Stopped ${plural(jobs.length, "job")}: ${jobs.join(", ")}`);
     if (resume) view.transcript.block([`  ${dim("To go on:")} ${resume}`]);
     return stop.exitStatus() ?? leaving.signal.reason;
   } finally {

@@ -14,6 +14,7 @@ export const KEYS: Definitions = [
   ["Esc", "Stop the turn; twice when idle, rewind"],
   ["Shift+Tab", "Next mode"],
   ["Up, Ctrl+R", "A waiting message, or earlier prompts; search them"],
+  ["Ctrl+B", "Send the running command to the background"],
   ["Ctrl+V", "Paste an image"],
   ["Ctrl+O", "All of the last call; again for the one before"],
   ["Ctrl+G", "Edit the draft in $EDITOR"],
@@ -30,8 +31,8 @@ export function handleInput(conversation: Conversation, input: Input): void {
   const { view } = conversation;
   const { hint } = view;
   view.hint = undefined;
-  view.lastInputAt = Date.now();
   route(conversation, input, hint).catch(view.showError);
+  view.lastInputAt = Date.now();
   view.screen.refresh();
 }
 
@@ -50,6 +51,7 @@ async function route(conversation: Conversation, input: Input, hint: string | un
   if (key === "ctrl+d" && !editor.draft.text) return front.quit();
   if (key === "ctrl+o") return view.transcript.expand();
   if (key === "ctrl+g") return editOutside(view);
+  if (key === "ctrl+b" && !editor.draft.caret && handle.isOpen) return handle.agent.shell.sendToBackground();
   if (key === "ctrl+v") return attachImage(view, handle.options);
   if (key === "up" && !editor.draft.text && view.waiting.length > 0) return takeBack(view);
   if (key === "ctrl+r" && !dialogs.isOpen) return searchHistory(view);

@@ -1,8 +1,10 @@
 import type { AgentOptions } from "../../agent/api.ts";
+import type { Job } from "../../host/shell.ts";
 import type { Approval, ApprovalRequest, Approver, Mode } from "../../kernel/approval.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import type { AskUser } from "../../kernel/feature.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
+import { oneLine } from "../../util/escape.ts";
 import { AgentHandle } from "../agent-handle.ts";
 import { CommandTable, isInvocation } from "../commands/table.ts";
 import type { FrontEnd } from "../commands/ui.ts";
@@ -153,7 +155,7 @@ export class Conversation {
 
   async #runShell(command: string, signal: AbortSignal): Promise<void> {
     if (!command) throw new Error("Give a command after !, as in !git status.");
-    await this.view.transcript.userCommand(() => this.handle.agent.runCommand(command, signal));
+    await this.view.transcript.userCommand((lend) => this.handle.agent.runCommand(command, signal, lend));
   }
 
   async #approve(request: ApprovalRequest, signal: AbortSignal): Promise<Approval> {
@@ -182,6 +184,18 @@ export class Conversation {
 
   #refresh(): void {
     if (this.handle.isOpen) this.view.agentStatus = this.handle.agent.status();
+    for (const job of this.handle.runningJobs) if (!this.view.runningJobs.has(job)) void this.#watch(job);
     this.view.screen.refresh();
+  }
+
+  async #watch(job: Job): Promise<void> {
+    const { runningJobs, ui, screen } = this.view;
+    runningJobs.add(job);
+    await job.ended;
+    runningJobs.delete(job);
+    screen.refresh();
+    if (job.stopped) return;
+    const news = `Job ${job.id} (${oneLine(job.command, 40)}) ended with exit status ${job.exitCode}.`;
+    ui.say(`${news} /jobs ${job.id} shows its output.`, job.exitCode ? "warning" : "info");
   }
 }

@@ -14,11 +14,14 @@ import { bold, cyan, dim, yellow } from "./screen/style.ts";
 type DialogFrame = Pick<Frame, "rows"> & Partial<Frame>;
 
 /** What stands under a dialog's title. */
-interface Form<T> {
+export interface Form<T> {
   /** What Enter would answer now. */
   chosen(): { value: T } | undefined;
   /** Gets every input but the Enter that answers and the keys that back out. False if it is for the draft. */
-  handle(input: Input): boolean;
+  handle(input: Input, answer: () => void): boolean;
+  closed?(): void;
+  /** How to answer, while nothing is chosen. */
+  hint?(): string;
   /** Whether the key is the draft's, even if it would back out. */
   passes?(key: string): boolean;
   view(width: number, height: number): DialogFrame;
@@ -51,6 +54,7 @@ export class Dialogs {
       const close = (answered: boolean): void => {
         signal?.removeEventListener("abort", withdraw);
         this.#open.delete(dialog);
+        form.closed?.();
         this.#changed();
         resolve(answered ? form.chosen()?.value : undefined);
       };
@@ -68,7 +72,7 @@ export class Dialogs {
     if (!dialog || dialog.form.passes?.(key)) return false;
     if (key === "escape" || key === "ctrl+c") dialog.close(false);
     else if (key === "enter" && dialog.form.chosen()) dialog.close(true);
-    else return dialog.form.handle(input);
+    else return dialog.form.handle(input, () => dialog.close(true));
     return true;
   }
 
@@ -77,7 +81,7 @@ export class Dialogs {
     if (!dialog) return undefined;
     const { rows, caret } = dialog.form.view(width, Math.max(2, height - 3));
     const head = paragraph(dialog.title, width, bold, (caret ? cyan : yellow)("? "));
-    const keys = `  ${dialog.form.chosen() ? "Enter confirms" : "↓ to choose, then Enter"} · Esc cancels`;
+    const keys = `  ${dialog.form.chosen() ? "Enter confirms" : (dialog.form.hint?.() ?? "Type to search")} · Esc cancels`;
     return { rows: [...head, ...rows, dim(keys)], caret: caret && { ...caret, row: head.length + caret.row } };
   }
 }
@@ -114,28 +118,6 @@ export function picker<T>(choices: readonly Choice<T>[], { search, other, select
       const { rows, caret } = viewDraft(hideKeys(query.text), query.caret, "  ", width, 1);
       return { rows: [...(query.text ? rows : [dim("  Type to search")]), ...list], caret };
     },
-  };
-}
-
-/**
- * A question that may open while the user is typing. It starts with nothing selected, only an arrow selects, and any
- * other input drops the selection and goes to the draft. So no sentence, typed or pasted, can answer it.
- * Nor can moving about in the draft or its menu: a key that `draftNeeds` starts no selection.
- * Put the refusal last: that is where Up, pressed out of habit, lands.
- */
-export function question<T>(choices: readonly Choice<T>[], draftNeeds: (key: string) => boolean): Form<T> {
-  const menu = new Menu(choices);
-  menu.index = undefined;
-  return {
-    chosen: () => menu.selected,
-    passes: (key) => !menu.selected && draftNeeds(key),
-    handle(input) {
-      const key = keyOf(input);
-      if (key === "up" || key === "down") menu.move(key === "up" ? -1 : 1);
-      else menu.index = undefined;
-      return menu.index !== undefined;
-    },
-    view: (width, height) => ({ rows: menu.rows(width, height) }),
   };
 }
 

@@ -3,6 +3,7 @@ import type { Mode } from "../../kernel/approval.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import { oneLine } from "../../util/escape.ts";
 import { formatBytes, formatCost } from "../../util/figures.ts";
+import { plural } from "../../util/words.ts";
 import { tokensInUse } from "../agent-handle.ts";
 import { describeActivity } from "../describe.ts";
 import { clip, dotted, paragraph, widthOf } from "./screen/layout.ts";
@@ -39,13 +40,17 @@ export class Activity {
     }
   }
 
-  rows(width: number): string[] {
+  rows(width: number, runsCommand = false): string[] {
     const now = Date.now();
     if (now - this.#start < QUIET_MS) return [];
     const spinner = cyan(SPINNER.charAt(Math.floor(now / TICK_MS) % SPINNER.length));
     const retry = this.#retry && this.#retry.at > now ? this.#retry : undefined;
     const label = retry ? `Retry ${retry.attempt} in ${Math.ceil((retry.at - now) / 1000)}s` : this.#doing;
-    const facts = dotted([!retry && dim(elapsedSince(this.#start)), dim("Esc stops")]);
+    const facts = dotted([
+      !retry && dim(elapsedSince(this.#start)),
+      dim("Esc stops"),
+      runsCommand && width >= 60 && dim("Ctrl+B backgrounds"),
+    ]);
     return [
       "",
       ...this.#attempts.flatMap((text) => `${cyan("●")} ${text}`),
@@ -67,14 +72,15 @@ function doing(event: AgentEvent): string {
   return event.type === "reasoning_delta" ? "Thinking" : "Working";
 }
 
-/** Mode, model, context used and cost. On a narrow screen the model's name gives way to the figures. */
-export function footer(status: AgentStatus, width: number): string {
+/** Mode, model, context used, cost and running jobs. On a narrow screen the model's name gives way to the figures. */
+export function footer(status: AgentStatus, jobs: number, width: number): string {
   const { mode, model, usage, costUsd } = status;
   const percent = Math.round((100 * tokensInUse(status)) / status.contextWindow);
   const figures = dotted([
     (percent >= NEARLY_FULL ? bold : dim)(`${percent}% context`),
     // Whether the model has a price shows only once it has been used.
     costUsd !== null && usage.input > 0 && dim(formatCost(costUsd)),
+    jobs > 0 && cyan(plural(jobs, "job")),
   ]);
   const name = oneLine(model.slice(model.lastIndexOf("/") + 1), Math.max(2, width - widthOf(mode + figures) - 8));
   return `  ${dotted([MODE_STYLES[mode](mode), dim(name), figures])}`;

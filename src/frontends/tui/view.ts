@@ -1,4 +1,5 @@
 import type { AgentStatus } from "../../agent/agent.ts";
+import type { JobInfo } from "../../host/shell.ts";
 import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
 import type { FileDiff } from "../../kernel/change.ts";
 import type { Choice } from "../../kernel/extension.ts";
@@ -6,8 +7,9 @@ import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
 import type { FrontEndUi } from "../commands/ui.ts";
-import { Dialogs, picker, question, textField } from "./dialogs.ts";
+import { Dialogs, picker, textField } from "./dialogs.ts";
 import type { Editor, Submission } from "./editor/editor.ts";
+import { question } from "./question.ts";
 import { definitions, dotted, paragraph, shown, visible, widthOf, wrap } from "./screen/layout.ts";
 import { type Frame, Screen } from "./screen/screen.ts";
 import { bold, dim, PROMPT_MARK, paint, yellow } from "./screen/style.ts";
@@ -35,6 +37,7 @@ export class View {
   lastInputAt = Date.now();
   /** Taken when something changes, so that drawing a frame never counts anything. */
   agentStatus: AgentStatus | undefined;
+  readonly runningJobs = new Set<JobInfo>();
   activity: Activity | undefined;
   /** Messages that have been typed and not yet delivered. `withdraw` keeps one from the running turn. */
   readonly waiting: (Submission & { withdraw?(): void })[] = [];
@@ -48,7 +51,6 @@ export class View {
     this.dialogs = new Dialogs(() => this.screen.refresh());
     this.editor = editor;
     const { screen, transcript, dialogs } = this;
-    const draftNeeds = (key: string): boolean => editor.needs(key, screen.width);
     this.ui = {
       say: (text, level) => transcript.note(text, level),
       print: (lines) => transcript.block(lines(paint).flatMap((line) => wrap(line, screen.width))),
@@ -57,8 +59,8 @@ export class View {
         for (const file of files) transcript.block(fileRows(file, screen.width));
       },
       pick: (title, choices, options = {}) => dialogs.show(title, picker(choices, options)),
-      confirm: (title, choices, signal) => dialogs.show(title, question(choices, draftNeeds), signal),
       ask: (title, options) => dialogs.show(title, textField(options?.secret), options?.signal),
+      confirm: (title, choices, signal) => dialogs.show(title, question(choices, this), signal),
     };
   }
 
@@ -108,7 +110,7 @@ export class View {
     const dialog = this.dialogs.view(width, height - 7);
     const above = [
       ...this.transcript.liveRows(width),
-      ...((!dialog && this.activity?.rows(width)) || []),
+      ...((!dialog && this.activity?.rows(width, this.transcript.runsCommand)) || []),
       ...this.waiting.slice(-WAITING_ROWS).map(({ typed }) => dim(`  ↳ ${oneLine(hideKeys(typed), width)}`)),
       "",
     ];
@@ -119,7 +121,11 @@ export class View {
       : this.editor.view(width, draftRows, dialog ? "" : this.#placeholder(width));
     const menu = dialog?.caret ? undefined : this.editor.menu?.rows(width, Math.min(MENU_ROWS, height - 5));
     // No rule or box: a row as wide as the screen would fold at every narrowing.
-    const last = this.hint ? `  ${this.hint}` : this.agentStatus ? footer(this.agentStatus, width) : "";
+    const last = this.hint
+      ? `  ${this.hint}`
+      : this.agentStatus
+        ? footer(this.agentStatus, this.runningJobs.size, width)
+        : "";
     const below = ["", ...(menu ?? [last])];
     return {
       rows: [...above, ...input.rows, ...below],

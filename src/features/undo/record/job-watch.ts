@@ -13,11 +13,12 @@ export class JobWatch {
   #watched: JobInfo[] = [];
   /** What file tools have written since then, which the scan has yet to see. */
   readonly #written = new Map<string, FileState>();
-  #seen = 0;
+  #seen: number;
   #turn = 0;
 
   constructor(jobs: () => readonly JobInfo[]) {
     this.#jobs = jobs;
+    this.#seen = jobs().length; // those of an earlier session are the user's by now
   }
 
   gaps(): RecordedUncovered[] {

@@ -23,7 +23,7 @@ export interface RunningCall {
 interface CallFacts extends Partial<RunningCall> {
   /** A diff or command that a question has just shown, and that need not be shown again. */
   seen?: Display;
-  /** The user ran it, so they want to see more of it. */
+  /** The user ran it, so they want to see more of it, or have seen it all. */
   rows?: number;
 }
 
@@ -75,7 +75,8 @@ export function viewResult(result: Result, facts: CallFacts, width: number): Cal
   const { name, title, status, timing, display } = result;
   const heading = callHeading(name, title);
   const mark = status === "ok" ? green("✓") : status === "error" ? red("✗") : yellow("–");
-  const ms = timing ? timing.start + timing.ms - (facts.start ?? timing.start) : 0;
+  const end = timing ? timing.start + timing.ms : Date.now();
+  const ms = end - (facts.start ?? timing?.start ?? end);
   const ending = ENDINGS[status];
   const isTimed = display?.type === "command" || (ms >= 1000 && !ending && display?.type !== "diff");
   const { summary, rows, whole } = bodyOf(result, facts, width);
@@ -115,7 +116,10 @@ function bodyOf(result: Result, facts: CallFacts, width: number): CallView & { s
     const printed = summary || ENDINGS[status] ? (savedOutput(outputFile) ?? withoutNotes(text)) : text;
     return {
       summary,
-      rows: outputEnd(printed, facts.rows ?? ROWS[status === "ok" ? "ok" : "failed"], width, status === "error"),
+      rows:
+        facts.rows === 0
+          ? []
+          : outputEnd(printed, facts.rows ?? ROWS[status === "ok" ? "ok" : "failed"], width, status === "error"),
       whole: () => indented(savedOutput(outputFile) ?? text),
     };
   }

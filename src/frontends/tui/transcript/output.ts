@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { orNothing, statsOf } from "../../../host/files.ts";
 import { splitByFile } from "../../../util/change-report.ts";
+import { withoutRedrawn } from "../../../util/escape.ts";
 import { plural } from "../../../util/words.ts";
 import { FAILURE } from "../../describe.ts";
 import { clip, shown, wrap } from "../screen/layout.ts";
@@ -10,10 +11,10 @@ import { dim, green, plain, red } from "../screen/style.ts";
 
 /** The end of a running call's output that is kept, in characters. */
 const KEPT = 256_000;
+const TOTALS_LINES = 4;
 const SAVED_BYTES = 1 << 20;
 /** The rows that one line may take: where there is an error, and elsewhere. */
 const LINE_ROWS = { error: 6, other: 2 };
-const FIRST_ERROR_LINES = 4;
 
 type DiffLine = { number: string; sign: string; text: string };
 
@@ -26,10 +27,10 @@ export function appendOutput(output: string, more: string): string {
   return all.length > 2 * KEPT ? `[earlier output is not kept]\n${all.slice(-KEPT)}` : all;
 }
 
-/** Output as safe lines. Of a line that was redrawn, as a progress bar is, only its last state. */
+/** Output as safe lines. */
 export function outputLines(output: string): string[] {
   const text = output.trimEnd();
-  return text ? text.split(/\r*\n/).map((line) => shown(line.slice(line.lastIndexOf("\r") + 1))) : [];
+  return text ? shown(withoutRedrawn(text)).split("\n") : [];
 }
 
 export function lastLines(output: string, count: number): string[] {
@@ -49,13 +50,13 @@ export function firstRows(rows: readonly string[], count: number): string[] {
   return rows.length > count + 1 ? [...rows.slice(0, count), moreRow(rows.length - count)] : [...rows];
 }
 
-/** The last `count` lines of some output, and of a failure its first error too: the end is often only the totals. */
+/** The last `count` lines that say something. Of a failure they start at its first error, and the totals follow. */
 export function outputEnd(output: string, count: number, width: number, failed = false): string[] {
-  const lines = outputLines(output);
+  const lines = outputLines(output).filter((line) => line.trim());
   const firstError = failed ? lines.findIndex((line) => FAILURE.test(line)) : -1;
-  const tail = Math.max(0, lines.length - count);
-  const from = firstError < 0 ? tail : Math.min(firstError, tail);
-  const to = Math.min(from + FIRST_ERROR_LINES, tail);
+  const from = Math.max(0, Math.min(lines.length - count, firstError < 0 ? lines.length : firstError));
+  const to = from + count;
+  const tail = Math.max(to, lines.length - TOTALS_LINES);
   const rowsOf = (some: readonly string[]): string[] =>
     some.flatMap((line) => wrapped(line, failed || FAILURE.test(line) ? LINE_ROWS.error : LINE_ROWS.other, width));
   const skipping = (some: readonly string[]): string[] => (some.length > 1 ? [moreRow(some.length)] : rowsOf(some));

@@ -24,7 +24,12 @@ export async function replay(agent: FullAgent, transcript: Transcript): Promise<
       else if (message?.role === "assistant") transcript.reply(textOf(message));
       else if (message?.role === "tool") transcript.result(message);
       else if (message?.source === "person") transcript.prompt(wordsOf(message));
-      else if (message?.kind === "command") transcript.output(textOf(message));
+      else if (message?.kind === "command")
+        transcript.output(
+          textOf(message)
+            .split(`${prompt.slice(1).trim()}\n\n`)
+            .at(-1) ?? "",
+        );
       else transcript.show(entry);
     }
   }

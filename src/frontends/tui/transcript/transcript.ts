@@ -1,3 +1,4 @@
+import type { LendTerminal } from "../../../host/shell.ts";
 import type { AgentEvent } from "../../../kernel/event.ts";
 import type { Display, Result } from "../../../kernel/message.ts";
 import { hideKeys } from "../../../util/key-shapes.ts";
@@ -68,11 +69,21 @@ export class Transcript {
     this.block([...paragraph(words, this.#screen.width, style, mark), ...(address ? [`  ${shown(address)}`] : [])]);
   }
 
-  /** Shows a command of the user's own: more of its output, and no receipt. */
-  async userCommand(run: () => Promise<Result>): Promise<void> {
+  get runsCommand(): boolean {
+    return [...this.#running.values()].some(({ command }) => command);
+  }
+
+  /** Shows a command of the user's own: more of its output, unless it had the terminal, and no receipt. */
+  async userCommand(run: (lend: LendTerminal) => Promise<Result>): Promise<void> {
+    let rows = USER_COMMAND_ROWS;
+    const lend: LendTerminal = (use) => {
+      rows = 0;
+      return this.#screen.lend(use);
+    };
     this.#userCommand = true;
     try {
-      this.result(await run());
+      const result = await run(lend);
+      this.result(result, rows);
     } finally {
       this.#userCommand = false;
     }
@@ -119,10 +130,10 @@ export class Transcript {
     }
   }
 
-  result(result: Result): void {
+  result(result: Result, outputRows?: number): void {
     const call = this.#running.get(result.callId);
     this.#running.delete(result.callId);
-    this.#showResult(result, call);
+    this.#showResult(result, call, outputRows);
   }
 
   /** Of a subagent's work, only its edits, commands and warnings stay in the transcript. */
@@ -137,8 +148,8 @@ export class Transcript {
     if (display?.type === "diff" || display?.type === "command") this.#showResult(event.message);
   }
 
-  #showResult(result: Result, call?: RunningCall): void {
-    const facts = { ...call, seen: this.asked, rows: this.#userCommand ? USER_COMMAND_ROWS : undefined };
+  #showResult(result: Result, call?: RunningCall, outputRows?: number): void {
+    const facts = { ...call, seen: this.asked, rows: outputRows };
     const { rows, whole } = viewResult(result, facts, this.#screen.width);
     if (this.#afterShortCall && rows.length === 1) this.#screen.print(rows);
     else this.block(rows);
