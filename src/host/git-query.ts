@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
-import { findProgram } from "./files.ts";
+import { constants, setPriority } from "node:os";
+import { findProgram, orNothing } from "./files.ts";
 import type { Paths } from "./paths.ts";
 
 const QUICK = { timeout: 10_000, maxBuffer: 16 * 1024 * 1024 };
@@ -13,6 +14,8 @@ export interface GitQuery {
   input?: Uint8Array;
   /** For work that grows with the repository, and cannot be done without. */
   patient?: boolean;
+  /** It gets only the processor time that the agent leaves. */
+  background?: boolean;
   signal?: AbortSignal;
 }
 
@@ -45,6 +48,8 @@ export function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "faile
       else if (error?.killed || output.length >= options.maxBuffer) resolve("slow");
       else resolve(error ? "failed" : output);
     });
+    const { pid } = child;
+    if (query.background && pid) orNothing(() => setPriority(pid, constants.priority.PRIORITY_LOW));
     child.stdin?.on("error", () => {}).end(query.input);
   });
 }

@@ -101,11 +101,13 @@ async function changesIn(
   checkout: string | undefined,
   signal: AbortSignal,
 ): Promise<string[] | undefined> {
-  const disabled = checkout && (await filtersOf(paths, workspace, signal));
-  if (!checkout || !disabled) return undefined;
+  const filters = checkout && (await filtersOf(paths, workspace, signal));
+  if (!checkout || !filters) return undefined;
+  // With its twenty threads, git would take a small machine from the first request.
+  const disabled = [...filters, "core.preloadIndex"];
   // A submodule has a config of its own, whose filters are not disabled.
   const args = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "-unormal", "--", "."];
-  const output = await queryGit(paths, { folder: workspace, args, disabled, signal });
+  const output = await queryGit(paths, { folder: workspace, args, disabled, background: true, signal });
   if (typeof output === "string") return undefined;
   const rows = String(output).split("\0").slice(0, -1);
   return rows.flatMap((row, at) => {
