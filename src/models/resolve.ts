@@ -130,7 +130,7 @@ async function defaultProvider(choices: Choices): Promise<Provider> {
   }
   const owner = providerAt(baseUrl, providers);
   const server = providerNamed("openai-compatible", providers);
-  if (owner || !keyed) return owner ?? server;
+  if (owner || !keyed || keyed.later) return owner ?? server;
   // A key does not leave this machine on a guess, and is of no use to a program that runs models itself.
   const isGateway = isLoopback(baseUrl) && !(await servedModels(connect(server)))?.runner;
   return isGateway ? keyed : server;

@@ -110,6 +110,10 @@ test("a later preset takes no name, default or variable that users already had",
     false,
   ]);
 
+  const answer = () => Response.json({ data: [{ id: "m" }] });
+  const guessed = await resolved({ baseUrl: "http://127.0.0.1:1/v1", env: { GROQ_API_KEY: KEY }, answer });
+  expect(guessed.model.id).toBe("openai-compatible/m");
+
   const xai = { baseUrl: "https://corp.test/v1", apiKeyEnv: "MINE", models: { own: { contextWindow: 9000 } } };
   const own = await resolved({ settings: { providers: { xai } }, env: { MINE: KEY, GROQ_API_KEY: KEY } });
   await failureOf(own.ask());

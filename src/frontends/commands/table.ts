@@ -11,6 +11,7 @@ const TYPABLE = /^[^\s\p{C}]+$/u;
 const ALIASES = new Map([
   ["clear", "new"],
   ["exit", "quit"],
+  ["login", "model"],
   ["rename", "name"],
 ]);
 const SUMMARY_LENGTH = 60;
