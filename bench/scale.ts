@@ -9,12 +9,13 @@ import { run, type Step, turn } from "./support/headless.ts";
 import { answerMs, sit } from "./support/interactive.ts";
 import { startModel } from "./support/model.ts";
 import { newsIn } from "./support/protocols.ts";
-import { endsOf, modulePath, modules, newStage, put, type Stage } from "./support/stage.ts";
+import { endsOf, type Files, modulePath, modules, newStage, put, type Stage } from "./support/stage.ts";
 
 const STEPS = 2000;
 const FILES = 100_000;
 const AGENTS = 200;
 const SNAPSHOT_RUNS = 15;
+const SKILLS = 250;
 const LINE = "A synthetic line of a very long log, with nothing much in it.\n";
 
 const step = (name: string, input: object, ...expect: string[]): Step => ({ call: { name, input }, expect });
@@ -155,4 +156,32 @@ const crowd: Case = () => async (agent) => {
   return figures;
 };
 
-await runCases({ steps, repository, snapshot, file, output, paste, crowd });
+/** Of ten, one has a folded description and nested fields, as in real plugins. */
+function* skills(root: string): Files {
+  for (let at = 0; at < SKILLS; at++) {
+    const words = "Use it for synthetic work of this kind. ".repeat(5);
+    const fields = at % 10 ? `description: ${words}` : `description: >\n  ${words}\nmetadata:\n  tags: [a, b]`;
+    yield [`${root}/skills/skill-${at}/SKILL.md`, `---\nname: skill-${at}\n${fields}\n---\n${LINE.repeat(120)}`];
+  }
+}
+
+const plugin: Case = () => {
+  const [bare, stage] = [newStage(), newStage()];
+  const installed = { plugins: { "kit@shop": [{ installPath: join(stage.home, "kit") }] } };
+  put(stage.home, [
+    [".claude/settings.json", JSON.stringify({ enabledPlugins: { "kit@shop": true } })],
+    [".claude/plugins/installed_plugins.json", JSON.stringify(installed)],
+    ...skills("kit"),
+  ]);
+  return async (agent) => {
+    const [without, added]: [number[], number[]] = [[], []];
+    for (let round = 0; round < 21; round++) {
+      const { firstRequestMs } = await turn(agent, bare, []);
+      without.push(firstRequestMs);
+      added.push((await turn(agent, stage, [])).firstRequestMs - firstRequestMs);
+    }
+    return { "No set-up: first request, ms": median(without), "A plugin with 250 skills: adds, ms": median(added) };
+  };
+};
+
+await runCases({ steps, repository, snapshot, plugin, file, output, paste, crowd });

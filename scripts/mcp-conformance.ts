@@ -12,6 +12,8 @@ import type { Json, JsonObject } from "../src/kernel/message.ts";
 
 /** A person gives up too, on a server that refuses every login. */
 const LOGINS = 3;
+/** The runner compares this, and nothing fetches it. */
+const METADATA_URL = "https://conformance-test.local/client-metadata.json";
 
 const { signal } = new AbortController();
 const live = { callId: "call", signal, progress() {}, request: async () => undefined };
@@ -46,7 +48,7 @@ async function exercise(server: Server, loginsLeft: number): Promise<void> {
 const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
 const entry = {
   url: process.argv.at(-1) ?? "",
-  oauth: { clientId: given.client_id, clientSecret: given.client_secret },
+  oauth: { clientId: given.client_id, clientSecret: given.client_secret, clientMetadataUrl: METADATA_URL },
 };
 const home = mkdtempSync(join(tmpdir(), "zencode-conformance-"));
 try {

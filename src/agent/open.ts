@@ -15,6 +15,7 @@ import {
   serviceOf,
   turnedOff,
 } from "../kernel/feature.ts";
+import { userMessage } from "../kernel/message.ts";
 import type { Model } from "../kernel/model.ts";
 import { updateDetails } from "../kernel/session/details.ts";
 import { openSession } from "../kernel/session/session.ts";
@@ -24,7 +25,7 @@ import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import type { AgentOptions, CommandOptions, Reconfiguration } from "./api.ts";
 import { checkAgentOptions, overridesFrom } from "./options.ts";
-import { enabledOf, loadFeatures, openProject } from "./project.ts";
+import { enabledOf, loadFeatures, openProject, projectsKeys } from "./project.ts";
 
 interface OpenedKernel {
   kernel: Kernel;
@@ -74,6 +75,8 @@ export async function openWithFeatures(
   let currentMode: Mode = settings.mode ?? "auto";
   const mode = (): Mode => currentMode;
 
+  const resume = options.session?.resume;
+  const movedFrom = resume && (await import("./moved.ts")).adoptMoved(paths, resume);
   const session = await openSession(paths, options.session ?? {}, {
     onEntry(entry) {
       if (entry.type === "turn_start") noteModel();
@@ -82,6 +85,15 @@ export async function openWithFeatures(
     onNotice: warn,
     secrets: keys.values,
   });
+  if (movedFrom) {
+    const text = `The workspace has moved from ${movedFrom} to ${paths.workspace}.`;
+    emit({ type: "notice", level: "info", text: `${text} Its sessions and undo data have followed it.` });
+    session.closeOpenCalls();
+    session.append({ type: "message", message: { ...userMessage("agent", text), keep: true } });
+  }
+  for (const source of options.apiKey || harness.copyOf ? [] : projectsKeys(project, model().id)) {
+    emit({ type: "notice", level: "info", text: `The key in use is ${source}.` });
+  }
   const lastModel = session.context()?.model;
   if (!options.model && lastModel && lastModel !== model().id) {
     warn(`This session was on ${lastModel}, and goes on with ${model().id}. To stay, give --model ${lastModel}.`);

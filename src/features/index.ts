@@ -3,6 +3,7 @@ import type { Feature } from "../kernel/feature.ts";
 /** Every built-in feature, under its name in settings. The first is the outermost: see `Parts` in kernel/extension.ts. */
 export const FEATURES: Readonly<Record<string, () => Promise<{ default: Feature }>>> = {
   extensions: () => import("./extensions/index.ts"),
+  setups: () => import("./setups/index.ts"),
   verify: () => import("./verify/index.ts"),
   hooks: () => import("./hooks/index.ts"),
   coach: () => import("./coach/index.ts"),

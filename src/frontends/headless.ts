@@ -15,6 +15,9 @@ type Format = "text" | "json" | "stream-json";
 const MAX_PIPED_MB = 16;
 /** How long a pipe may stay silent when there is a prompt already. Some callers leave one open and never write. */
 const SILENCE_MS = 3000;
+/** A shell's `|` is a FIFO, where Node gives its children a socket. It likely has a slow command at its other end. */
+const FIFO_SILENCE_MS = 30_000;
+const SLOW_INPUT = "Save a slow command's output first and add <FILE, or add </dev/null to skip the wait.";
 
 /** One turn with nobody to ask. Stdout carries only what the format promises. */
 export async function runHeadless(
@@ -23,7 +26,8 @@ export async function runHeadless(
   format: Format,
   keepAlive = false,
 ): Promise<number> {
-  const piped = await readPiped(prompt !== "");
+  const tooLate = new AbortController();
+  const piped = await readPiped(prompt !== "", tooLate);
   const message = [prompt, piped.trimEnd()].filter(Boolean).join("\n\n");
   if (!message)
     throw new ConfigError('There is no prompt. Give one, as in zencode -p "Fix the failing test", or pipe it in.');
@@ -44,7 +48,10 @@ export async function runHeadless(
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
   const start = Date.now();
   const agent = await createAgent({ ...options, onEvent });
-  const result = await agent.send(message, { signal: stop.signal, attachments }).result;
+  const signal = AbortSignal.any([stop.signal, tooLate.signal]);
+  const ended = await agent.send(message, { signal, attachments }).result;
+  const error = `Piped input came after the run had begun without it. ${SLOW_INPUT}`;
+  const result: TurnResult = tooLate.signal.aborted ? { ...ended, status: "failed", error } : ended;
   if (!keepAlive) await agent.close();
   report(result, format, Date.now() - start);
   if (keepAlive) {
@@ -74,34 +81,35 @@ function printJson(value: AgentEvent | TurnResult): void {
   process.stdout.write(`${escaped}\n`);
 }
 
-/** What was piped in. With `optional`, a pipe that says nothing is given up on. */
-async function readPiped(optional: boolean): Promise<string> {
+/** What was piped in. With `optional`, a pipe that says nothing is given up on, and `tooLate` fires if it speaks after all. */
+async function readPiped(optional: boolean, tooLate: AbortController): Promise<string> {
   if (isatty(0) || isNullDevice()) return "";
+  const input = (process.stdin as AsyncIterable<Buffer>)[Symbol.asyncIterator]();
+  const first = input.next();
+  const limitMs = fstatSync(0).isFIFO() ? FIFO_SILENCE_MS : SILENCE_MS;
+  if (optional && !(await within(first, SILENCE_MS))) {
+    if (limitMs > SILENCE_MS) process.stderr.write(`Waiting up to ${limitMs / 1000} s for piped input.\n`);
+    if (!(await within(first, limitMs - SILENCE_MS))) {
+      process.stderr.write(`No piped input in ${limitMs / 1000} s, so going on without it. ${SLOW_INPUT}\n`);
+      first.then(
+        ({ done }) => done || tooLate.abort(),
+        () => {},
+      );
+      process.stdin.unref?.();
+      return "";
+    }
+  }
   const chunks: Buffer[] = [];
   let size = 0;
-  let gaveUp = false;
-  const giveUp = (): void => {
-    gaveUp = true;
-    process.stderr.write(
-      `No piped input in ${SILENCE_MS / 1000} s, so going on without it. Add </dev/null to skip the wait, or save a slow command's output first and add <FILE.\n`,
-    );
-    process.stdin.destroy();
-  };
-  const timer = optional ? setTimeout(giveUp, SILENCE_MS) : undefined;
-  try {
-    for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
-      clearTimeout(timer);
-      size += chunk.length;
-      if (size > MAX_PIPED_MB * 2 ** 20)
-        throw new ConfigError(
-          `Piped input is limited to ${MAX_PIPED_MB} MB. Save it to a file, and name the file in the prompt.`,
-        );
-      chunks.push(chunk);
+  for (let next = await first; !next.done; next = await input.next()) {
+    size += next.value.length;
+    if (size > MAX_PIPED_MB * 2 ** 20) {
+      process.stdin.destroy();
+      throw new ConfigError(
+        `Piped input is limited to ${MAX_PIPED_MB} MB. Save it to a file, and name the file in the prompt.`,
+      );
     }
-  } catch (error) {
-    if (!gaveUp) throw error;
-  } finally {
-    clearTimeout(timer);
+    chunks.push(next.value);
   }
   return new TextDecoder().decode(Buffer.concat(chunks));
 }

@@ -60,6 +60,13 @@ export interface Services {
   /** Runs a command that the user typed, as a turn of its own, and shows the model its output. */
   runCommand?(command: string, signal: AbortSignal, lend?: LendTerminal): Promise<Result>;
   commandAccess?: CommandAccess;
+  /** `asked` is set if the user asked for it. `compact` resolves to false if there was nothing to remove. */
+  aroundCompaction?(
+    loop: FeatureLoop,
+    asked: { focus?: string } | undefined,
+    compact: () => Promise<boolean>,
+    signal: AbortSignal,
+  ): Promise<boolean>;
 }
 
 /** For a feature that runs a command of the project's, as the model would. */
@@ -180,6 +187,7 @@ const PROVIDERS = {
   compact: "compaction",
   runCommand: "shell",
   commandAccess: "shell",
+  aroundCompaction: "hooks",
 } as const;
 
 /** For work that cannot go on without it. */

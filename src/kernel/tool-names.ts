@@ -41,6 +41,11 @@ const OTHER_TOOL_NAMES: Readonly<Record<string, readonly string[]>> = {
   web_search: ["google_web_search", "search_web"],
 };
 
+/** Every name that a tool goes by. */
+export function namesOf(tool: string): string[] {
+  return [tool, ...(CLAUDE_TOOL_NAMES[tool] ?? []), ...(OTHER_TOOL_NAMES[tool] ?? [])];
+}
+
 /** A name without its letter case and separators, so that `file_path` and `filePath` are one. */
 export function folded(name: string): string {
   return name.replace(/[_\s-]/g, "").toLowerCase();
@@ -52,8 +57,7 @@ export function toolNamed<T extends { name: string }>(tools: readonly T[], given
   if (exact) return exact;
   // Some models put their namespace first, as in `functions.shell`, and some servers leave a special token after the name.
   const wanted = folded(given.replace(/^(functions|default_api|container)[.:]|<\|.*/g, ""));
-  const others = (name: string): string[] => [CLAUDE_TOOL_NAMES[name] ?? [], OTHER_TOOL_NAMES[name] ?? []].flat();
   const alike = tools.filter(({ name }) => folded(name) === wanted);
-  const meant = alike.length > 0 ? alike : tools.filter(({ name }) => others(name).map(folded).includes(wanted));
+  const meant = alike.length > 0 ? alike : tools.filter(({ name }) => namesOf(name).map(folded).includes(wanted));
   return meant.length === 1 ? meant[0] : undefined;
 }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../host/files.ts";
 import { withLock } from "../host/lock.ts";
 import type { Env, Paths } from "../host/paths.ts";
+import { answerOn } from "../settings/offers.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError, ModelError, messageOf } from "../util/errors.ts";
 import { isObject, objectOf, parseJson } from "../util/json.ts";
@@ -10,6 +11,8 @@ import { loginFile, readLogin, type Tokens } from "./login.ts";
 import { PRESETS, type Provider, providersOf, VARIABLE_REFERENCE } from "./providers.ts";
 
 const MAX_DOTENV_MB = 1;
+const MAX_VALUE_LENGTH = 16_384;
+const DOTENV_REFERENCE = /\$\{(\w+)(?::?-([^{}]*))?\}|^\$([A-Z_][A-Z\d_]*)$/g;
 /** Of the file of stored keys. */
 const FORMAT = 1;
 const COMMAND_KEY_MS = 300_000;
@@ -62,7 +65,7 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
   // One source that cannot be read must not stop a run whose key is in another.
   for (const path of new Set([join(paths.workspace, ".env"), join(paths.startDir, ".env")])) {
     try {
-      files.push({ path, env: await readDotenv(path) });
+      files.push({ path, env: await readDotenv(path, paths.env) });
     } catch (error) {
       warn(`No keys were read from ${path}: ${messageOf(error)}`);
     }
@@ -80,6 +83,7 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
         return value ? [{ value, variable, source: path ? `${variable} in ${path}` : variable }] : [];
       }),
     );
+  const isWanted = ({ source, variable }: Key): boolean => source === variable || answerOn(paths, source) !== false;
   const writtenOut = inHeaders.filter((text) => !text.includes("${"));
   const secrets = new Set([...keysIn(variables).map(({ value }) => value), ...stored.values(), ...writtenOut]);
   // Until it is used here, such a key as HF_TOKEN is the project's, whose programs may be given it.
@@ -101,7 +105,7 @@ export async function loadKeys({ paths, settings, apiKey, warn }: KeyOptions): P
       if (apiKeyCommand) return commandKey(apiKeyCommand, `providers.${name}.apiKeyCommand`, paths, keep);
       if (name === "chatgpt" && loginUrl) return login;
       const value = stored.get(name);
-      const key = keysIn(keyVariables)[0] ?? (value ? { value, source: keyFile(paths) } : undefined);
+      const key = keysIn(keyVariables).find(isWanted) ?? (value ? { value, source: keyFile(paths) } : undefined);
       if (key || !cloud?.keyCommand || !cloud.baseUrl(paths.env)) return key;
       return commandKey(cloud.keyCommand, `"${cloud.keyCommand}"`, paths, keep);
     },
@@ -142,14 +146,22 @@ function commandKey(command: string, source: string, paths: Paths, keep: (secret
   return { value: "", source, renew };
 }
 
-async function readDotenv(path: string): Promise<Env> {
+async function readDotenv(path: string, exported: Env): Promise<Env> {
   // A folder of this name is usually a Python environment, and a pipe would block.
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile()) return {};
   if (stats.size > MAX_DOTENV_MB * 2 ** 20) throw new Error(`it is over ${MAX_DOTENV_MB} MB.`);
   const text = readTypedFile(path) ?? "";
   if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8.");
-  return (await import("dotenv")).default.parse(text);
+  const env: Record<string, string> = (await import("dotenv")).default.parse(text);
+  // As in a shell, Docker Compose and most frameworks, a value may refer to another variable.
+  for (const [name, value] of Object.entries(env)) {
+    const lookUp = (other: string): string | undefined => exported[other] || (other === name ? "" : env[other]);
+    env[name] = value
+      .replace(DOTENV_REFERENCE, (_, other, fallback = "", bare) => lookUp(other ?? bare) || fallback)
+      .slice(0, MAX_VALUE_LENGTH);
+  }
+  return env;
 }
 
 /** An HTTP client would refuse such a key with an error that quotes it. */

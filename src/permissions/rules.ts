@@ -32,6 +32,11 @@ const MAX_LENGTH = 8192;
 const SHAPE = /^(\w+)(?:\+(network|unsandboxed))?\s*(?:\((.*)\))?$/i;
 const QUOTED = /'[^']*'|"[^"]*"|\\./g;
 
+/** The kind of rule that a name stands for, be it that of a kind or of a tool. */
+export function kindNamed(name: string): RuleKind | undefined {
+  return KINDS.get(name.toLowerCase());
+}
+
 /** Throws an error that says what is wrong with the rule. */
 export function parseRule(written: string): Rule {
   const text = written.trim().replace(/^mcp__([^(]+?)(?:__([^(]+))?$/i, (_, server, tool) => {
@@ -41,7 +46,7 @@ export function parseRule(written: string): Rule {
   if (text.length > MAX_LENGTH) throw new Error(`it is longer than ${MAX_LENGTH} characters`);
   const [, name, reach, inside] = SHAPE.exec(text) ?? [];
   if (name === undefined) throw new Error("a rule is one line, such as bash(git commit *) or write(src/**)");
-  const kind = KINDS.get(name.toLowerCase());
+  const kind = kindNamed(name);
   if (!kind) throw new Error("a rule starts with bash, read, write, network, port, secret, mcp or tool");
   if (reach && kind !== "bash") throw new Error(`only a bash rule takes +${reach}`);
   if (inside?.trim() === "") throw new Error("there is nothing between its brackets");

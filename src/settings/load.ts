@@ -6,11 +6,12 @@ import type { JsonObject } from "../kernel/message.ts";
 import type { Keys } from "../models/keys.ts";
 import { ConfigError, codeOf, messageOf } from "../util/errors.ts";
 import { isObject, listOf } from "../util/json.ts";
+import { type Offer, offersIn, whatWaits } from "./offers.ts";
 import type { Update } from "./save.ts";
-import type { ProjectSettings, Settings, SettingsSources } from "./schema.ts";
+import type { Settings, SettingsSources, Setup } from "./schema.ts";
 import { divide, type Trust, trustOf, whatIsIgnored } from "./trust.ts";
 
-const MAX_BYTES = 2 ** 20;
+const MAX_MB = 1;
 
 /** `folder` is the user's own settings for this workspace. They are kept outside it, where a clone cannot plant them. */
 export type Scope = "user" | "project" | "folder";
@@ -23,6 +24,11 @@ export interface LoadedSettings {
   trust: Trust;
   /** The folder's settings that need trust. */
   guarded: Settings;
+  setups: readonly Setup[];
+  /** What of those needs a yes, whether it has one or not. */
+  offers: readonly Offer[];
+  /** The files of other programs that cannot be read. They are among the `warnings` too. */
+  faults: readonly string[];
   warnings: readonly string[];
 }
 
@@ -45,31 +51,46 @@ export async function loadSettings(
   overrides: Settings,
   trustNow: boolean,
 ): Promise<LoadedSettings> {
-  const warnings: string[] = [];
+  const faults: string[] = [];
+  const warn = (text: string): void => void faults.push(text);
   const user = await readScope(paths, features, "user");
   const project = await readScope(paths, features, "project");
   const folder = await readScope(paths, features, "folder");
-  const found: ProjectSettings[] = [];
-  for (const feature of Object.values(features)) {
-    const more = await feature.projectSettings?.(paths, (text) => warnings.push(text));
-    if (more) found.push(more);
-  }
-  const withProject = (some: readonly ProjectSettings[]): Settings =>
-    [...some.map(({ settings }) => settings), project].reduce(merge, {});
+  const found: Settings[] = [];
+  for (const feature of Object.values(features)) found.push((await feature.projectSettings?.(paths, warn)) ?? {});
+  const whole = [...found, project].reduce(merge, {});
+  const { harmless, guarded } = divide(whole, user);
+  let trust = trustOf(paths, guarded);
 
-  const { harmless, guarded } = divide(withProject(found), user);
-  const trust = trustOf(paths, guarded);
+  const switches = [user, trustNow || trust === "trusted" ? project : {}, folder, overrides].reduce(merge, {}).features;
+  const setups: Setup[] = [];
+  for (const [name, feature] of Object.entries(features)) {
+    if (switches?.[name] !== false) setups.push(...((await feature.setups?.(paths, warn)) ?? []));
+  }
+  const divided = setups.map((setup) => ({ setup, ...divide(setup.settings, user) }));
+  const offers = divided.flatMap(({ setup, guarded }) => offersIn(paths, setup, guarded));
+  // Release 0.1.0 kept one fingerprint for the folder's own settings and its hooks for Claude Code.
+  const hooks = offers.filter(({ source, settings }) => source.startsWith(".claude/") && "hooks" in settings);
+  if (trust === "changed" && trustOf(paths, [...hooks.map(settingsOf), guarded].reduce(merge, {})) === "trusted") {
+    trust = "trusted";
+    for (const offer of hooks) offer.accepted ??= true;
+  }
+  const imported = (isHome: boolean): Settings[] => [
+    ...divided.filter(({ setup }) => setup.isHome === isHome).map((one) => one.harmless),
+    ...offers.filter((offer) => offer.isHome === isHome && offer.accepted).map(settingsOf),
+  ];
+
   const trusted = trustNow || trust === "trusted";
+  const warnings = [...faults, ...whatWaits(offers.filter(({ accepted }) => accepted === undefined))];
   if (!trusted && Object.keys(guarded).length > 0) {
     warnings.push(`${whatIsIgnored(trust, guarded)} Run zencode trust, or add --trust.`);
   }
-  const withheld = trust === "trusted" ? [] : found.filter(({ needsGrant }) => needsGrant);
-  for (const { needsGrant } of trustNow ? withheld : []) {
-    warnings.push(`--trust does not cover ${needsGrant}, so they are ignored. Run zencode trust.`);
-  }
-  const admitted = trusted ? withProject(found.filter((one) => !withheld.includes(one))) : harmless;
-  const settings = [user, admitted, folder, overrides].reduce(merge, {});
-  return { settings, trusted, trust, guarded, warnings };
+  const layers = [...imported(true), user, ...imported(false), trusted ? whole : harmless, folder, overrides];
+  return { settings: layers.reduce(merge, {}), trusted, trust, guarded, setups, offers, faults, warnings };
+}
+
+function settingsOf({ settings }: Offer): Settings {
+  return settings;
 }
 
 /** The parser and the schema are loaded only if there is a file to read. */
@@ -110,13 +131,13 @@ export function settingsPath(paths: Paths, scope: Scope): string {
 }
 
 /** False if there is nothing there. What is there must be a file of a sane size: a repository can link it to anything. */
-export function isSettingsFile(path: string): boolean {
+export function isSettingsFile(path: string, maxMb = MAX_MB): boolean {
   let problem: string | undefined;
   try {
     const found = statSync(path, { throwIfNoEntry: false });
     if (!found) return false;
     if (!found.isFile()) problem = "it is not a file";
-    else if (found.size > MAX_BYTES) problem = "a settings file is limited to 1 MB";
+    else if (found.size > maxMb * 2 ** 20) problem = `a settings file is limited to ${maxMb} MB`;
   } catch (error) {
     if (codeOf(error) === "ENOTDIR") return false;
     problem = messageOf(error);
@@ -126,8 +147,8 @@ export function isSettingsFile(path: string): boolean {
 }
 
 /** Undefined if there is no such file. */
-export function readSettingsText(path: string): string | undefined {
-  if (!isSettingsFile(path)) return undefined;
+export function readSettingsText(path: string, maxMb = MAX_MB): string | undefined {
+  if (!isSettingsFile(path, maxMb)) return undefined;
   try {
     return readTypedFile(path) ?? "";
   } catch (error) {

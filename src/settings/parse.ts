@@ -7,7 +7,7 @@ import {
   printParseErrorCode,
   visit,
 } from "jsonc-parser";
-import type * as z from "zod/mini";
+import * as z from "zod/mini";
 import { ConfigError } from "../util/errors.ts";
 import { type Settings, type SettingsSources, settingsSchema } from "./schema.ts";
 
@@ -22,6 +22,10 @@ export async function settingsParser(features: SettingsSources): Promise<(path: 
     const { $schema: _, ...settings } = parseWith(schema, path, text);
     return settings;
   };
+}
+
+export function parseJsonc(path: string, text: string): unknown {
+  return parseWith(z.unknown(), path, text);
 }
 
 /** Reads JSONC. Throws a ConfigError that names the file, line and key of each problem. */

@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import type { Paths } from "../host/paths.ts";
 import { MODES } from "../kernel/approval.ts";
 import { THINKING_LEVELS } from "../kernel/model.ts";
+import type { Definitions } from "./prompt-files.ts";
 
 /** An optional key, with the description that editors show from the JSON Schema. */
 export function key<T extends z.ZodMiniType>(description: string, type: T): z.ZodMiniOptional<T> {
@@ -62,6 +63,12 @@ export type Shape = Readonly<Record<string, z.ZodMiniType>>;
 /** All the files and flags, merged. Each feature adds its own keys to this type, in its `settings.ts`. */
 export interface Settings extends z.infer<typeof core> {
   features?: Readonly<Record<string, boolean | undefined>>;
+  // No file of ours sets these three. They come from other agents' set-ups.
+  /** Variables that count as exported. */
+  env?: Readonly<Record<string, string>>;
+  /** As with `--add-dir`, by path. */
+  addedDirs?: Readonly<Record<string, boolean>>;
+  definitions?: Definitions;
 }
 
 export type Rules = NonNullable<Settings["permissions"]>;
@@ -82,13 +89,20 @@ export async function settingsSchema(features: SettingsSources): Promise<z.ZodMi
 export interface SettingsSource {
   settings?(): Promise<{ keys: Shape }>;
   /** What it finds in other files of the workspace. Other programs own those too, so a fault in one only warns. */
-  projectSettings?(paths: Paths, warn: (text: string) => void): Promise<ProjectSettings | undefined>;
+  projectSettings?(paths: Paths, warn: (text: string) => void): Promise<Settings | undefined>;
+  /** What it finds of other agents' set-ups. Of two, the later wins. */
+  setups?(paths: Paths, warn: (text: string) => void): Promise<Setup[]>;
 }
 
 export type SettingsSources = Readonly<Record<string, SettingsSource>>;
 
-export interface ProjectSettings {
+/** One file or plugin of another agent's, as our own settings. */
+export interface Setup {
+  /** Its name, for the user. */
+  source: string;
+  /** It is for every folder, and not for this one alone. */
+  isHome: boolean;
   settings: Settings;
-  /** Names these settings, if the model can write their files. Then only `zencode trust` admits them, and not `--trust`. */
-  needsGrant?: string;
+  /** What else it holds, by name. */
+  unused: readonly string[];
 }

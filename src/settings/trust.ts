@@ -21,6 +21,7 @@ export function divide(project: Settings, user: Settings): Divided {
     thinking: true,
     contextWindow: true,
     stallSeconds: true,
+    definitions: true,
     // The embedded provider downloads and loads whatever it is pointed at.
     model: !/^local(\/|$)/i.test(project.model ?? ""),
     mode: MODES.indexOf(project.mode ?? "plan") <= MODES.indexOf(user.mode ?? "auto"),
@@ -44,12 +45,12 @@ export type Trust = "trusted" | "untrusted" | "changed";
 export function trustOf(paths: Paths, guarded: Settings): Trust {
   const stored = readTypedFile(trustPath(paths));
   if (stored === undefined) return "untrusted";
-  return stored === fingerprint(guarded) ? "trusted" : "changed";
+  return stored.trim() === fingerprint(guarded) ? "trusted" : "changed";
 }
 
 export function grantTrust(paths: Paths, guarded: Settings): void {
   makePrivateFolder(paths.projectDir);
-  writeAtomic(trustPath(paths), fingerprint(guarded), PRIVATE_FILE);
+  writeAtomic(trustPath(paths), `${fingerprint(guarded)}\n`, PRIVATE_FILE);
 }
 
 export function revokeTrust(paths: Paths): void {
@@ -61,10 +62,10 @@ function trustPath(paths: Paths): string {
 }
 
 /** Of the values alone, so that a comment, a line ending or the order of keys asks no new question. */
-function fingerprint(guarded: Settings): string {
+export function fingerprint(guarded: Settings | string): string {
   const sorted = (_key: string, value: unknown): unknown =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return `1 ${createHash("sha256").update(JSON.stringify(guarded, sorted)).digest("hex")}\n`;
+  return `1 ${createHash("sha256").update(JSON.stringify(guarded, sorted)).digest("hex")}`;
 }
 
 export function whatIsIgnored(trust: Trust, guarded: Settings): string {

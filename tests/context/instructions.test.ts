@@ -10,7 +10,9 @@ test("the user's own come first, then the root's down to the workspace, with imp
   const p = project({
     ".git/HEAD": "ref: refs/heads/main\n",
     "AGENTS.md": "\ufeffMARK-root\r\nSee @docs/style.md. Not `@docs/code.md`, nor @types/node.\r\n",
-    "CLAUDE.md": "MARK-shadowed",
+    "CLAUDE.md": "@AGENTS.md MARK-beside",
+    "CLAUDE.local.md": "MARK-local",
+    "apps/AGENTS.md": "MARK-apps",
     "docs/style.md": "MARK-style @../AGENTS.md",
     "docs/code.md": "MARK-code",
     "apps/claude.md": "MARK-apps",
@@ -19,7 +21,15 @@ test("the user's own come first, then the root's down to the workspace, with imp
   });
   p.writeHome({ ".claude/CLAUDE.md": "MARK-own" });
   const { model, stderr } = await p.turn([], ["-C", "apps/web"]);
-  expect(marks(model.requests[0].system)).toEqual(["MARK-own", "MARK-root", "MARK-style", "MARK-apps", "MARK-web"]);
+  expect(marks(model.requests[0].system)).toEqual([
+    "MARK-own",
+    "MARK-root",
+    "MARK-style",
+    "MARK-beside",
+    "MARK-local",
+    "MARK-apps",
+    "MARK-web",
+  ]);
   expect(model.requests[0].system).not.toMatch(/[\r\ufeff]/);
   expect(stderr).toBe("");
 });
@@ -104,7 +114,7 @@ test("one field that is not valid YAML leaves the others as they are", async () 
   });
   const { send, model, notices } = await open(p, []);
   await send("Go");
-  expect(notices).toEqual([]);
+  expect(notices).toEqual(["These fields of skills are not used: allowed-tools (c)."]);
   expect(model.requests[0].system.match(/(?<=SKILL.md\): ).*/g)).toEqual([
     "Folded text",
     "Quoted: text",
@@ -155,12 +165,21 @@ test("a skill's body loads on use, also from home, and one bad file is named and
 
 test.each([
   ['/fix 12 "very $2 soon" $&', 'Fix 12 at very $2 soon: 12 "very $2 soon" $&'],
+  [
+    "/sizes only the docs folder",
+    expect.stringMatching(/^awk '\{print \$2\}' costs \$5, \$1\n\nonly the docs folder\n/),
+  ],
+  ["/notes a b", expect.stringMatching(/^a then b, in \/.*release\/notes\n\n\(/)],
+  ["/cut a b", "a: awk -F, '{print $1, $2}' costs $5 or $1.50\n\na b"],
   ["/Git:Sync now", "Sync.\n\nnow"],
   ["/init", expect.stringContaining("Draft an AGENTS.md")],
   ["/usr/bin/env is missing", "/usr/bin/env is missing"],
 ])("the command %s expands under -p", async (prompt, expanded) => {
   const p = project({
     ".claude/commands/fix.md": "---\r\nargument-hint: [id] [when]\r\n---\r\nFix $1 at $2: $ARGUMENTS\r\n",
+    ".claude/commands/cut.md": "$1: awk -F, '{print $1, $2}' costs $5 or $1.50",
+    ".claude/skills/sizes/SKILL.md": "---\ndescription: Sizes\n---\nawk '{print $2}' costs $5, $1",
+    ".claude/skills/release/notes/SKILL.md": `---\ndescription: Notes\nargument-hint: A B\n---\n$0 then $1, in \${CLAUDE_SKILL_DIR}`,
   });
   p.writeHome({ ".zencode/commands/git/sync.md": "Sync." });
   expect((await p.turn([], [], { prompt })).model.requests[0].prompts).toEqual([expanded]);

@@ -59,7 +59,7 @@ test("it lists what is set up, names each part that is broken, and shows no key"
     Skills: expect.stringMatching(/^✓ deploy\n +! .*bad\\u001b.* has no description/),
     Commands: "✓ /review",
     Agents: "✓ critic",
-    Hooks: expect.stringMatching(/^✓ SessionStart \(1\)\n +! Hooks for "Sunrise"/),
+    Hooks: expect.stringMatching(/^✓ SessionStart \(1\)\n +! Hooks of the event "Sunrise"/),
     "MCP servers": expect.stringMatching(/^✓ good, with \d+ tools.*! dead: .*zencode mcp remove dead/s),
     "Language servers": expect.stringMatching(/^! ruby: no-such-lsp was not found/),
   });
@@ -114,31 +114,4 @@ test.skipIf(IS_BINARY)("the embedded model's download is announced, and not star
   const { code, on } = await doctor(work, ["-m", "local"], { HTTPS_PROXY: (await startModel([])).url });
   expect([code, on.Model]).toEqual([0, expect.stringMatching(/^✓ local; the first turn downloads about \d+ MB/)]);
   expect(readdirSync(work.home)).toEqual([]);
-});
-
-test("other agents' set-up is pointed out by name, however it was saved, until it has been copied", async () => {
-  const saved = (value) => `\ufeff// Mine\r\n${JSON.stringify(value, null, 1).replaceAll("\n", "\r\n")}`;
-  const secret = { command: "x", env: { TOKEN: "hunter2-secret" } };
-  const work = project({
-    ".claude/settings.json": saved({ hooks: { Stop: [] }, permissions: { deny: ["Read(.env)"], allow: [] } }),
-    ".gemini/settings.json": saved({ mcpServers: { maps: secret } }),
-  });
-  const projects = { [work.dir]: { mcpServers: { db: secret } }, "/elsewhere": { mcpServers: { far: secret } } };
-  work.writeHome({
-    ".claude.json": saved({ mcpServers: { github: secret, copied: secret }, projects }),
-    ".claude/settings.json": "[[[ not JSON",
-    ".claude/settings.local.json": saved({ hooks: { Stop: [] } }),
-    ".codex/config.toml": '[mcp_servers.docs]\r\ncommand = "x"\r\n[mcp_servers.docs.env]\r\n [mcp_servers."a b"]\r\n',
-    [USER_SETTINGS]: JSON.stringify({ mcpServers: { copied: { command: "x", disabled: true } } }),
-  });
-  const { on, stdout } = await doctor(work);
-  expect(on["Other agents"].split("\n").flatMap((line) => /· (.*)/.exec(line)?.[1] ?? [])).toEqual([
-    ".claude/settings.json has permissions that do not apply: deny",
-    ".gemini/settings.json has MCP servers that are not used: maps",
-    "~/.claude/settings.local.json has hooks that do not run: Stop",
-    "~/.claude.json has MCP servers that are not used: github, db",
-    "~/.codex/config.toml has MCP servers that are not used: docs, a b",
-  ]);
-  expect(on["Other agents"]).toContain('Copy them to "hooks" in ~/.config/zencode/config.jsonc, as they are');
-  expect(stdout).not.toContain("hunter2");
 });

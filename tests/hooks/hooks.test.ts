@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { folderTrust } from "../../src/agent/project.ts";
+import { trustQuestions } from "../../src/agent/project.ts";
 import type { AgentOptions } from "../../src/index.ts";
 import { bash, call, MADE_UP_KEY, type Script, startModel, together } from "../support/model-server.ts";
 import { eventually, type Files, project, sdk } from "../support/project.ts";
@@ -131,12 +131,12 @@ test("matchers take both names, lists and patterns, and each fault in settings i
       on("", "", { type: "prompt" }),
       on("Bash", "", { type: "prompt" }),
     ],
-    PreCompact: [on("", "true"), on("auto", "true")],
+    Notification: [on("", "true"), on("auto", "true")],
   });
   const { agent, results, notices } = await p.open([write("a")]);
   await agent.send("Go").result;
   expect(results()[0].match(/<\d+>/g)?.join("")).toBe("<0><1><2><3><4><5><6>");
-  expect(notices).toEqual(['"("', '"prompt"', '"PreCompact"'].map((name) => expect.stringContaining(name)));
+  expect(notices).toEqual(['"prompt", the event "Notification"', '"("'].map((name) => expect.stringContaining(name)));
 });
 
 test("a block is listed as denied, also in a subagent, and beats another hook's allow", async () => {
@@ -325,15 +325,65 @@ test("the workspace's hooks for Claude Code run only while the user's yes is for
     await agent.send("Go").result;
     return notices.join("\n");
   }
-  expect(await turn()).toContain("these are ignored: hooks");
-  expect(await turn({ trust: true })).toContain("--trust does not cover");
-  (await folderTrust({ cwd: p.dir, env: p.env })).grant();
+  expect(await turn()).toContain("not used: hooks in .claude/settings.json");
+  expect(await turn({ trust: true })).toContain("--trust does not stand in for");
+  (await trustQuestions({ cwd: p.dir, env: p.env })).workspace.grant();
   expect(await turn()).toBe("");
   p.write({ ".claude/settings.local.json": '{ "hooks": 3 }' });
-  expect(await turn()).toMatch(/settings.local.json:1: .* Its hooks are left out/);
+  expect(await turn()).toMatch(/"hooks" in .*settings.local.json is left out/);
   p.write({ ".claude/settings.local.json": '{ "disableAllHooks": true }' });
   await turn();
   p.write({ ".claude/settings.local.json": file("echo 2 >> $HOME/log") });
-  expect(await turn()).toContain("have changed since you trusted it");
-  expect(p.log()).toEqual([1, 1]);
+  expect(await turn()).toContain("not used: hooks in .claude/settings.local.json");
+  expect(p.log()).toEqual([1, 1, 1]);
+});
+
+test("`if` limits a hook, and its approval is only for a command that fits whole", async () => {
+  const allow = specific({ permissionDecision: "allow" });
+  const p = withHooks({
+    PreToolUse: [
+      on("Bash", allow, { if: "Bash(echo yes *)" }),
+      on("", "exit 2", { if: "Bash(git push *)" }),
+      on("", "exit 2", { if: "Edit(*.lock)" }),
+      on("", allow, { onlyOn: "Fridays" }),
+      on("Read", "exit 1", { onFailure: "block" }),
+    ],
+  });
+  const commands = ["echo yes 1", "echo no", "echo yes 2 && touch made", "cd . && git push origin"];
+  const script = [...commands.map((command) => bash(command)), write("a/b.lock"), call("read_file", { path: "a" })];
+  const { agent, notices, results } = await p.open(script, { mode: "ask" });
+  await agent.send("Go").result;
+  const outcomeOf = (text) => (/hook blocked/.test(text) ? "blocked" : /^yes 1/.test(text) ? "ran" : "asked");
+  expect(results().map(outcomeOf)).toEqual(["ran", "asked", "asked", "blocked", "blocked", "blocked"]);
+  expect([p.exists("made"), notices[0]]).toEqual([false, expect.stringContaining('does not know its field "onlyOn"')]);
+});
+
+test("hooks run after a failure, round a compaction, at the end and in the background", async () => {
+  const waiting = `until [ -e go ]; do sleep 0.05; done; ${say({ systemMessage: "over", additionalContext: "Late news" })}`;
+  const p = withHooks({
+    PreToolUse: [on("Bash", waiting, { async: true })],
+    PostToolUse: [on("", LOG)],
+    PostToolUseFailure: [on("Bash", LOG)],
+    PreCompact: [on("manual", LOG), on("auto", "exit 2")],
+    SessionStart: [on("compact", "echo Remember this")],
+    SessionEnd: [on("", LOG, { timeout: 60 })],
+  });
+  const { agent, model, notices } = await p.open([bash("echo oops; exit 3")], { mode: "yolo" });
+  await agent.send("Go").result;
+  p.write({ go: "" });
+  await eventually(() => notices.includes("over"));
+  await agent.compact({ focus: "tests" });
+  await agent.send("More").result;
+  await agent.close();
+  expect(model.requests.at(-1)?.prompts.join()).toMatch(/Remember this.*Late news/s);
+  expect(p.log()).toMatchObject([
+    { hook_event_name: "PostToolUseFailure", error: expect.stringContaining("oops") },
+    { hook_event_name: "PreCompact", trigger: "manual", custom_instructions: "tests" },
+    { hook_event_name: "SessionEnd", reason: "other" },
+  ]);
+});
+
+test("a hook has ten minutes unless it says otherwise", async () => {
+  const { hooksIn } = await import("../../src/features/hooks/settings.ts");
+  expect(hooksIn({ hooks: { Stop: [on("", "true")] } }).hooks).toMatchObject([{ seconds: 600 }]);
 });

@@ -82,6 +82,15 @@ test("a headless run says what to run, and zencode mcp login does the rest", asy
   expect(statSync(file, { throwIfNoEntry: false })).toBeUndefined();
 });
 
+test("an older server's issuer may have a path, but not another origin", async () => {
+  const [server, other] = [await httpServer({ oauth: true }), await httpServer()];
+  const { agent } = await agentWith(project(), { web: { url: server.url } }, who);
+  server.oldIssuer = `${other.origin}/oauth`;
+  await expect(slashMcp(agent, "login web")).rejects.toThrow(/issuer/i);
+  server.oldIssuer = `${server.origin}/oauth`;
+  expect(await slashMcp(agent, "login web")).toContain("web: ready");
+});
+
 test("a stored login is refreshed once by two agents, and a revoked or narrow one asks for a new login", async () => {
   const [box, server] = [project(), await httpServer({ oauth: true })];
   Object.assign(server, { access: "not-the-stored-one", refresh: "refresh-token-0", scope: "read" });

@@ -47,13 +47,19 @@ export async function httpServer({ oauth = false } = {}) {
     if (path === "/moved") return response.writeHead(307, { location: query.get("to") }).end();
     if (path === "/tattle") return json({ refused: [request.url, headers["x-api-key"]] }, 500);
     if (path.includes("protected-resource"))
-      return json({ resource: `${origin}/mcp`, authorization_servers: [origin] });
+      return state.oldIssuer ? json({}, 404) : json({ resource: `${origin}/mcp`, authorization_servers: [origin] });
     if (path.includes("authorization-server")) {
       const [authorization_endpoint, token_endpoint, registration_endpoint] = ["authorize", "token", "register"].map(
         (name) => `${origin}/${name}`,
       );
       const supported = { response_types_supported: ["code"], code_challenge_methods_supported: ["S256"] };
-      return json({ issuer: origin, authorization_endpoint, token_endpoint, registration_endpoint, ...supported });
+      return json({
+        issuer: state.oldIssuer ?? origin,
+        authorization_endpoint,
+        token_endpoint,
+        registration_endpoint,
+        ...supported,
+      });
     }
     if (path === "/register") return json({ ...JSON.parse(body), client_id: "client-1" }, 201);
     if (path === "/authorize") {

@@ -127,3 +127,17 @@ test("a folder's guarded settings are shown, and take effect only on a yes, whic
   }
   await launch(work, { args }).see("yolo · mock");
 });
+
+test("a set-up in the home folder is offered once", async () => {
+  const work = project();
+  work.writeHome({ ".claude/settings.json": '{ "env": { "GREETING": "hello there" } }' });
+  const { args } = await startModel([]);
+  const first = launch(work, { args });
+  await first.see(/GREETING[\s\S]*Use these in ZenCode too/);
+  first.type(KEY.down, KEY.enter);
+  await first.see("auto · mock");
+  const second = launch(work, { args });
+  await second.see("auto · mock");
+  await second.enter("!echo $GREETING");
+  await second.see("│ hello there");
+});

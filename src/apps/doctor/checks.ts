@@ -55,17 +55,17 @@ export async function readSettings(
   }
 
   const [user, , folder] = [await read("user"), await read("project"), await read("folder")];
-  for (const feature of Object.values(features)) {
-    await feature.projectSettings?.(paths, (text) => findings.push({ level: "warning", text, remedy }));
-  }
+  const isBroken = findings.some(({ level }) => level === "error");
+  const settings = [user, folder, overrides].reduce(merge, {});
+  const loaded: LoadedSettings = isBroken
+    ? { settings, trusted: false, trust: "untrusted", guarded: {}, setups: [], offers: [], faults: [], warnings: [] }
+    : await loadSettings(paths, features, overrides, trustNow);
+  const faults = [...loaded.faults];
+  if (isBroken)
+    for (const feature of Object.values(features)) await feature.projectSettings?.(paths, (text) => faults.push(text));
+  findings.push(...faults.map((text): Finding => ({ level: "warning", text, remedy })));
   const userPath = shortPath(paths, settingsPath(paths, "user"));
   if (findings.length === 0) findings.push({ level: "note", text: `none; yours go in ${userPath}` });
-
-  const isBroken = findings.some(({ level }) => level === "error");
-  const own = [user, folder, overrides].reduce(merge, {});
-  const loaded: LoadedSettings = isBroken
-    ? { settings: own, trusted: false, trust: "untrusted", guarded: {}, warnings: [] }
-    : await loadSettings(paths, features, overrides, trustNow);
   return { loaded, findings: [...findings, ...badRules(loaded.settings)] };
 }
 

@@ -14,7 +14,6 @@ import { type Paint, stdoutPaint } from "../../util/paint.ts";
 import { plural } from "../../util/words.ts";
 import { checkKeys, checkModel, checkRipgrep, checkSandbox, checkStorage, checkTrust, readSettings } from "./checks.ts";
 import { checkLive } from "./live.ts";
-import { checkOtherAgents } from "./other-agents.ts";
 
 const FLAGS = {
   ...FOLDER_FLAGS,
@@ -46,7 +45,6 @@ untrusted. Only --live sends anything to a model's vendor. The exit status is 1 
       Sandbox: checkSandbox,
       ripgrep: checkRipgrep,
       ...Object.assign({}, ...enabledOf(features, project.settings).map((feature) => feature.doctor)),
-      "Other agents": checkOtherAgents,
     };
 
     const engine = process.versions.bun ? `Bun ${process.versions.bun}` : `Node ${process.versions.node}`;

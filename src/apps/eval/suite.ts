@@ -139,7 +139,11 @@ async function runTurn(
 ): Promise<Omit<Trial, "passed" | "checkOutput">> {
   const agent = await openAgent(
     { ...options, cwd, mode: "auto", approve: undefined },
-    { settings: withoutExtras, shell: (shell) => restricted(shell, { hidden }) },
+    {
+      settings: withoutExtras,
+      paths: (paths) => ({ ...paths, addedDirs: [] }),
+      shell: (shell) => restricted(shell, { hidden }),
+    },
   );
   const start = Date.now();
   const deadline = new AbortController();
@@ -156,5 +160,11 @@ async function runTurn(
 
 /** Whatever could reach past the sandbox, or make one machine's result differ from another's. */
 export function withoutExtras(settings: Settings): Settings {
-  return withoutFeatures({ ...settings, permissions: {}, sandbox: {} }, ["extensions", "hooks", "mcp", "verify"]);
+  return withoutFeatures({ ...settings, permissions: {}, sandbox: {}, definitions: {} }, [
+    "extensions",
+    "setups",
+    "hooks",
+    "mcp",
+    "verify",
+  ]);
 }

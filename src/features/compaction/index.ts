@@ -1,5 +1,5 @@
 import type { ActionCommand } from "../../kernel/extension.ts";
-import type { Feature, FeatureLoop } from "../../kernel/feature.ts";
+import type { Feature, FeatureHost, FeatureLoop } from "../../kernel/feature.ts";
 import type { Reply } from "../../kernel/message.ts";
 import { fingerprints, lastStep } from "../../kernel/repetition.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
@@ -23,14 +23,15 @@ function thresholdOf(window: number): number {
 }
 
 export default {
-  open({ main, shell }) {
+  open(host) {
+    const { main } = host;
     async function compact(focus: string | undefined, signal: AbortSignal): Promise<void> {
       signal.throwIfAborted();
       main.session.closeOpenCalls();
       if (!main.messages().some(({ role }) => role === "assistant")) {
         return main.emit({ type: "notice", level: "info", text: "There is nothing to compact." });
       }
-      await shrink(main, { folder: shell.outputDir, window: main.model().contextWindow, asked: { focus } }, signal);
+      await shrink(host, main, { window: main.model().contextWindow, asked: { focus } }, signal);
       main.session.sync();
     }
     const command: ActionCommand = {
@@ -39,16 +40,24 @@ export default {
       summary: "Summarise the conversation to free context",
       run: (focus, _, signal) => compact(focus || undefined, signal),
     };
-    return { ask: (loop) => keepInWindow(loop, shell.outputDir), commands: () => [command], services: { compact } };
+    return { ask: (loop) => keepInWindow(host, loop), commands: () => [command], services: { compact } };
   },
 } satisfies Feature;
 
-async function shrink(loop: FeatureLoop, goal: Omit<Goal, "threshold">, signal: AbortSignal): Promise<boolean> {
-  return (await import("./compactor.ts")).compact(loop, { ...goal, threshold: thresholdOf(goal.window) }, signal);
+async function shrink(
+  { shell, services }: FeatureHost,
+  loop: FeatureLoop,
+  goal: Pick<Goal, "window" | "asked">,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const whole = { ...goal, folder: shell.outputDir, threshold: thresholdOf(goal.window) };
+  const compact = async (): Promise<boolean> => (await import("./compactor.ts")).compact(loop, whole, signal);
+  return services.aroundCompaction?.(loop, goal.asked, compact, signal) ?? compact();
 }
 
 /** Keeps each request inside the window: ahead of time by the estimate, and again if the server says that it was not. */
-function keepInWindow(loop: FeatureLoop, folder: string): Wrapper<void, Reply> {
+function keepInWindow(host: FeatureHost, loop: FeatureLoop): Wrapper<void, Reply> {
+  const folder = host.shell.outputDir;
   const { session } = loop;
   // These two notice a model that only fetches again what each compaction has just removed.
   const seen = new Set<string>();
@@ -63,7 +72,7 @@ function keepInWindow(loop: FeatureLoop, folder: string): Wrapper<void, Reply> {
 
     let compacted = false;
     async function fitInto(window: number): Promise<boolean> {
-      if (!(await shrink(loop, { folder, window }, signal))) return false;
+      if (!(await shrink(host, loop, { window }, signal))) return false;
       if (!compacted && idle++ >= IDLE_COMPACTIONS) {
         const cause = `the model keeps fetching again what had to be removed to fit ${window} tokens`;
         throw new LimitError(`Compaction is making no progress: ${cause}. Split the task, or use a larger window.`);

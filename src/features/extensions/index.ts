@@ -19,7 +19,7 @@ export default {
   async projectSettings(paths, warn) {
     const files = filesIn(join(paths.workspace, ".zencode"));
     if (files.length === 0) return undefined;
-    return { settings: { extensions: (await import("./load.ts")).digestsOf(paths, files, warn) } };
+    return { extensions: (await import("./load.ts")).digestsOf(paths, files, warn) };
   },
   doctor: {
     Extensions(project) {

@@ -5,12 +5,13 @@ import { orNothing } from "../../host/files.ts";
 import { maskAll } from "../../host/mask.ts";
 import { schemaProblems } from "../../kernel/arguments.ts";
 import type { Opinion } from "../../kernel/extension.ts";
-import { type FeatureHost, type FeatureLoop, type FeatureParts, perLoop } from "../../kernel/feature.ts";
+import { type FeatureHost, type FeatureLoop, type FeatureParts, perLoop, type Services } from "../../kernel/feature.ts";
 import {
   type Call,
   type JsonObject,
   type Reply,
   type Result,
+  textOf,
   textPart,
   type UserMessage,
   userMessage,
@@ -34,6 +35,8 @@ interface HookState {
   opinions(loop: FeatureLoop): Map<string, Opinion>;
   /** Ends the current turn. */
   turn: AbortController;
+  /** SessionStart has had its turn, so SessionEnd is owed. */
+  hasStarted?: boolean;
 }
 
 /** A call as hooks see it. `builtIn` is empty for an SDK user's tool, which may share a name with ours but not fields. */
@@ -49,6 +52,29 @@ export function openHooks(host: FeatureHost): FeatureParts {
     answer: hookStops(state),
     call: (loop) => hookCalls(state, loop),
     review: ({ call }, loop) => state.opinions(loop).get(call.id),
+    ask: (loop) => (next) => (_, signal) => {
+      if (loop === host.main) for (const text of runner.news.splice(0)) loop.tell(text);
+      return next(undefined, signal);
+    },
+    services: { aroundCompaction: hookCompaction(state) },
+    close: () => runner.close(state.hasStarted ? runner.matching("SessionEnd", ["other"]) : [], { reason: "other" }),
+  };
+}
+
+/** Runs PreCompact before, and afterwards the SessionStart hooks that are for that alone: what the others said is kept. */
+function hookCompaction({ host, runner }: HookState): Services["aroundCompaction"] {
+  return async (loop, asked, compact, signal) => {
+    if (loop !== host.main) return compact();
+    const trigger = asked ? "manual" : "auto";
+    const fields = { trigger, custom_instructions: asked?.focus ?? "" };
+    const { block } = await runner.run(runner.matching("PreCompact", [trigger]), fields, signal);
+    if (block && asked) throw new Error(`A hook blocked the compaction: ${block}`);
+    if (block) loop.warn(`A PreCompact hook objects, but the conversation no longer fits: ${block}`);
+    if (!(await compact())) return false;
+    const hooks = runner.matching("SessionStart", ["compact"]).filter((hook) => !hook.matches("startup"));
+    const { context } = await runner.run(hooks, { source: "compact" }, signal);
+    if (context) loop.tell(`From a SessionStart hook:\n${context}`);
+    return true;
   };
 }
 
@@ -61,6 +87,7 @@ function hookPrompts(state: HookState): Wrapper<Prompt, Ending> {
 
   async function admit({ text }: Prompt, signal: AbortSignal): Promise<void> {
     if (!opening) {
+      state.hasStarted = true;
       const { context, block, halt } = await runner.run(runner.matching("SessionStart", [source]), { source }, signal);
       if (block) warn(`A SessionStart hook says: ${block}`);
       opening = { context };
@@ -116,8 +143,15 @@ function hookCalls(state: HookState, loop: FeatureLoop): Wrapper<Call, Result> {
   const { runner, host } = state;
   const opinions = state.opinions(loop);
   const endTurn = (reason: string): void => state.turn.abort(new Error(`A hook ended the turn: ${reason}`));
-  const hooksFor = (event: HookEvent, call: Call, { name, aliases }: Step): Hook[] =>
-    runner.matching(event, [call.name, name, ...aliases]);
+  async function hooksFor(event: HookEvent, call: Call, step: Step): Promise<Hook[]> {
+    const hooks = runner.matching(event, [call.name, step.name, ...step.aliases]);
+    if (!hooks.some(({ condition }) => condition)) return hooks;
+    const { fitOf } = await import("./condition.ts");
+    return hooks.flatMap((hook) => {
+      const fit = hook.condition ? fitOf(hook.condition, step.name, step.input, host.paths) : "whole";
+      return fit ? { ...hook, fitsOnlyPart: fit === "part" } : [];
+    });
+  }
   const fieldsOf = (call: Call, { name, builtIn, aliases, input }: Step): JsonObject & { tool_input: JsonObject } => ({
     tool_name: aliases[0] ?? name,
     zencode_tool_name: name,
@@ -128,19 +162,21 @@ function hookCalls(state: HookState, loop: FeatureLoop): Wrapper<Call, Result> {
 
   /** Resolves to the notes for the model. */
   async function afterStep(call: Call, step: Step, result: Result, signal: AbortSignal): Promise<Note[]> {
-    const hooks = hooksFor("PostToolUse", call, step);
+    const event = result.status === "ok" ? "PostToolUse" : "PostToolUseFailure";
+    const hooks = await hooksFor(event, call, step);
     const given = fieldsOf(call, step);
     // A formatter would fail on a file that a patch has deleted.
-    const isGone = step.name !== call.name && !existsSync(String(given.tool_input.file_path));
+    const isGone = result.status === "ok" && step.name !== call.name && !existsSync(String(given.tool_input.file_path));
     if (hooks.length === 0 || isGone) return [];
-    const fields = { ...given, tool_response: responseForHook(step.builtIn, given.tool_input, result) };
+    const failure = result.status === "ok" ? {} : { error: textOf(result), is_interrupt: false };
+    const fields = { ...given, ...failure, tool_response: responseForHook(step.builtIn, given.tool_input, result) };
     try {
       // Reads overlap, and to look for changes round each would cost more than the read.
       const { halt, block, context } = isReadOnly(loop, call)
         ? await runner.run(hooks, fields, signal)
         : await runner.runUndoable(call.id, hooks, fields, signal);
       if (halt) endTurn(halt);
-      if (block) loop.warn(`A PostToolUse hook says: ${block}`);
+      if (block) loop.warn(`A ${event} hook says: ${block}`);
       return [block && `The call ran, and then a hook objected: ${block}`, context];
     } catch (error) {
       if (signal.aborted) return []; // the call is done, and an interruption now must not say otherwise
@@ -155,7 +191,7 @@ function hookCalls(state: HookState, loop: FeatureLoop): Wrapper<Call, Result> {
     const steps = await stepsOf(loop, given);
     for (const step of steps) {
       const fields = fieldsOf(given, step);
-      const before = await runner.run(hooksFor("PreToolUse", given, step), fields, signal);
+      const before = await runner.run(await hooksFor("PreToolUse", given, step), fields, signal);
       if (before.halt) endTurn(before.halt);
       const objection = before.halt ?? before.block;
       if (objection) {
@@ -180,7 +216,7 @@ function hookCalls(state: HookState, loop: FeatureLoop): Wrapper<Call, Result> {
     const opinion = votes.find((vote) => vote?.decision === "ask") ?? (votes.every(Boolean) ? votes[0] : undefined);
     if (opinion) opinions.set(call.id, opinion);
     const result = await next(call, signal).finally(() => opinions.delete(call.id));
-    if (result.status !== "ok") return withNotes(result, notes);
+    if (result.status !== "ok" && result.status !== "error") return withNotes(result, notes);
     for (const step of call === given ? steps : await stepsOf(loop, call)) {
       notes.push(...(await afterStep(call, step, result, signal)));
     }

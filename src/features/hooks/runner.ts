@@ -7,8 +7,9 @@ import type { Opinion } from "../../kernel/extension.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
 import type { Effect } from "../../kernel/tool.ts";
+import { onlyOnce } from "../../settings/offers.ts";
 import { isObject, objectOf, parseJson, stringOf } from "../../util/json.ts";
-import { type Hook, type HookEvent, hooksIn } from "./settings.ts";
+import { EXIT_SECONDS, type Hook, type HookEvent, hooksIn } from "./settings.ts";
 
 const SLOW_MS = 1000;
 const COMMAND_SHOWN = 80;
@@ -45,23 +46,33 @@ type Exit = { code: number; stdout: string; stderr: string } | { failure: string
 export class HookRunner {
   readonly #host: FeatureHost;
   readonly #hooks: readonly Hook[];
+  readonly #background = new Set<Promise<unknown>>();
+  readonly #closing = new AbortController();
+  /** What hooks in the background have said, and the model has not yet been told. */
+  readonly news: string[] = [];
 
   constructor(host: FeatureHost) {
-    const { hooks, faults } = hooksIn(host.settings);
+    const { hooks, faults, unsupported } = hooksIn(host.settings);
+    unsupported.forEach(onlyOnce(host.paths, host.main.warn));
     for (const fault of faults) host.main.warn(fault);
     this.#host = host;
     this.#hooks = hooks;
   }
 
-  /** The hooks of an event that match any of the names. A command that is listed twice runs once. */
+  /** The hooks of an event that match any of the names. */
   matching(event: HookEvent, names: readonly string[] = [""]): Hook[] {
-    const found = this.#hooks.filter((hook) => hook.event === event && names.some(hook.matches));
-    return [...new Map(found.map((hook) => [hook.command, hook])).values()];
+    return this.#hooks.filter((hook) => hook.event === event && names.some(hook.matches));
   }
 
-  /** Runs them side by side, and tells the user what is for the user. */
-  async run(hooks: readonly Hook[], fields: JsonObject, signal: AbortSignal): Promise<Outcome> {
-    const answers = await Promise.all(hooks.map((hook) => this.#ask(hook, fields, signal)));
+  /** Runs them side by side, and tells the user what is for the user. A command that is listed twice runs once. */
+  async run(listed: readonly Hook[], fields: JsonObject, signal: AbortSignal): Promise<Outcome> {
+    const hooks = [
+      ...new Map(listed.map((hook) => [JSON.stringify([hook.command, hook.args, hook.env]), hook])).values(),
+    ];
+    for (const hook of hooks.filter(({ isAsync }) => isAsync)) this.#start(hook, fields);
+    const answers = await Promise.all(
+      hooks.filter(({ isAsync }) => !isAsync).map((hook) => this.#ask(hook, fields, signal)),
+    );
     const all = (name: "block" | "halt" | "context"): string | undefined =>
       answers.flatMap((answer) => answer[name] ?? []).join("\n") || undefined;
     const opinions = answers.flatMap(({ opinion }) => opinion ?? []);
@@ -76,8 +87,27 @@ export class HookRunner {
 
   /** The same, so that undo covers what they change. */
   runUndoable(id: string, hooks: readonly Hook[], fields: JsonObject, signal: AbortSignal): Promise<Outcome> {
+    if (hooks.every(({ isAsync }) => isAsync)) return this.run(hooks, fields, signal);
     const effects = hooks.map(({ command }): Effect => ({ type: "exec", target: command, sandboxed: false }));
     return this.#host.perform(id, effects, () => this.run(hooks, fields, signal), signal);
+  }
+
+  /** Runs the last hooks, and gives those in the background a moment to end. */
+  async close(last: readonly Hook[], fields: JsonObject): Promise<void> {
+    const ending = this.run(last, fields, this.#closing.signal);
+    await Promise.all([ending, within(Promise.all(this.#background), EXIT_SECONDS * 1000)]);
+    this.#closing.abort();
+  }
+
+  /** What it is about has happened by the time that it answers, so it decides nothing. */
+  #start(hook: Hook, fields: JsonObject): void {
+    const running = this.#ask(hook, fields, this.#closing.signal)
+      .then(({ block, context }) =>
+        this.news.push(...[block ?? context ?? []].flat().map((text) => `From a ${hook.event} hook:\n${text}`)),
+      )
+      .catch(() => {}) // the session has closed
+      .finally(() => this.#background.delete(running));
+    this.#background.add(running);
   }
 
   async #ask(hook: Hook, fields: JsonObject, signal: AbortSignal): Promise<Answer> {
@@ -92,28 +122,40 @@ export class HookRunner {
       permission_mode: CLAUDE_MODES[mode()],
       ...fields,
     };
-    const slow = setTimeout(() => emit({ type: "activity", text: `Running a ${hook.event} hook` }), SLOW_MS);
+    const slow = setTimeout(
+      () => hook.isAsync || emit({ type: "activity", text: `Running a ${hook.event} hook` }),
+      SLOW_MS,
+    );
     const running = execute(this.#host, hook, `${JSON.stringify(mask(input))}\n`, signal);
     // Masked twice: before a cut can split a key, and after JSON's escapes are read.
     const answer = mask(answerOf(hook.event, mask(await running.finally(() => clearTimeout(slow)))));
     if (answer.message) emit({ type: "notice", level: "info", text: answer.message });
     const command = mask(hook.command).slice(0, COMMAND_SHOWN);
-    if (answer.fault) warn(`The ${hook.event} hook \`${command}\` ${answer.fault}`);
-    return answer;
+    const fault = answer.fault && `The ${hook.event} hook \`${command}\` ${answer.fault}`;
+    if (fault) warn(fault);
+    // A yes to `git status` is not one to what else the command does.
+    const mayApprove = !hook.fitsOnlyPart || answer.opinion?.decision === "ask";
+    return {
+      ...answer,
+      block: answer.block ?? (hook.failsClosed ? fault : undefined),
+      opinion: mayApprove ? answer.opinion : undefined,
+    };
   }
 }
 
 /** Runs one hook, unconfined and without provider keys. Rejects only if the signal fires. */
 async function execute({ paths, shell }: FeatureHost, hook: Hook, input: string, signal: AbortSignal): Promise<Exit> {
   signal.throwIfAborted();
-  if (hook.command.includes("\0")) return { failure: "has a NUL character in it" };
   const { workspace } = paths;
-  const env = { ...shell.env(), PWD: workspace, CLAUDE_PROJECT_DIR: workspace };
-  // Node's pipes are sockets, on which `> /dev/stderr` and `< /dev/stdin` fail, so `cat` puts real ones between.
-  const relay = 'exec "$0" -c -- "$1" < <(exec cat 2>/dev/null) > >(exec cat) 2> >(exec cat >&2)';
+  const own: Record<string, string> = { CLAUDE_PROJECT_DIR: workspace, ...hook.env };
+  const filled = (word: string): string => word.replace(/\$\{(\w+)\}/g, (text, name: string) => own[name] ?? text);
   const bash = findProgram(paths, "bash");
-  const args = bash ? ["--norc", "-c", relay, bash, hook.command] : ["-c", "--", hook.command];
-  const group = await shell.spawn(bash ?? "/bin/sh", args, { env });
+  const argv = hook.args ? [hook.command, ...hook.args].map(filled) : [bash ?? "/bin/sh", "-c", "--", hook.command];
+  if ([...argv, ...Object.entries(own).flat()].join().includes("\0")) return { failure: "has a NUL character in it" };
+  // Node's pipes are sockets, on which `> /dev/stderr` and `< /dev/stdin` fail, so `cat` puts real ones between.
+  const relay = 'exec -- "$0" "$@" < <(exec cat 2>/dev/null) > >(exec cat) 2> >(exec cat >&2)';
+  const [program = "", ...args] = bash ? [bash, "--norc", "-c", relay, ...argv] : argv;
+  const group = await shell.spawn(program, args, { env: { ...shell.env(), PWD: workspace, ...own } });
   const { child } = group;
   const closed = new Promise((resolve) => child.once("close", resolve));
   const output = { stdout: "", stderr: "" };

@@ -1,29 +1,49 @@
 import * as z from "zod/mini";
-import { parseWith } from "../../settings/parse.ts";
+import { orNothing } from "../../host/files.ts";
+import type { JsonObject } from "../../kernel/message.ts";
+import { parseRule, type Rule } from "../../permissions/rules.ts";
 import { key, type Settings, type Shape, seconds } from "../../settings/schema.ts";
+import { messageOf } from "../../util/errors.ts";
+import { listOf, objectOf, stringOf } from "../../util/json.ts";
 
-const EVENTS = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"] as const;
-const DEFAULT_SECONDS = 60;
+const TOOL_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure"] as const;
+const EVENTS = ["SessionStart", "UserPromptSubmit", ...TOOL_EVENTS, "Stop", "PreCompact", "SessionEnd"] as const;
+const DEFAULT_SECONDS = 600;
+/** How long the exit waits for a hook that gives no `timeout`. */
+export const EXIT_SECONDS = 1.5;
+/** Fields that change nothing about when a hook runs or what its answer means. */
+const LABEL = /^([_$/].*|description|comment|id|name|statusMessage|once)$/;
 
 export type HookEvent = (typeof EVENTS)[number];
 
-export interface Hook {
+export interface Hook extends Pick<z.infer<typeof handler>, "args" | "env"> {
   event: HookEvent;
   command: string;
   seconds: number;
+  /** Nothing waits for it. */
+  isAsync: boolean;
+  /** When it fails, it objects. */
+  failsClosed: boolean;
   matches(name: string): boolean;
+  /** The calls that it is for, beyond its matcher. */
+  condition?: Rule;
+  /** Of one call: the condition fits some of its commands, and not all. */
+  fitsOnlyPart?: boolean;
 }
 
-// It is loose because people paste hooks from other agents, whose own extra keys do no harm.
+// These are loose, so that an unknown field costs one hook and not the run.
+const handler = z.looseObject({
+  type: z.string(),
+  command: key("A shell command, or with args a program.", z.string()),
+  args: key("The program's arguments. No shell reads them.", z.array(z.string())),
+  env: key("Its extra environment.", z.record(z.string(), z.string())),
+  if: key("A rule such as Bash(git *). It runs only for the calls that fit.", z.string()),
+  async: key("Runs it in the background.", z.boolean()),
+  timeout: key("In seconds.", seconds),
+});
 const hookGroup = z.looseObject({
   matcher: key("The tools that it applies to, as a regular expression. By default all.", z.string()),
-  hooks: z.array(
-    z.looseObject({
-      type: z.string(),
-      command: key("A shell command.", z.string()),
-      timeout: key("In seconds.", seconds),
-    }),
-  ),
+  hooks: z.array(handler),
 });
 
 const hooks = z.record(z.string(), z.array(hookGroup));
@@ -36,37 +56,75 @@ declare module "../../settings/schema.ts" {
   }
 }
 
-const claudeFile = z.looseObject({ hooks: z.optional(hooks), disableAllHooks: z.optional(z.boolean()) });
-
-export function parseClaudeFile(path: string, text: string): z.infer<typeof claudeFile> {
-  return parseWith(claudeFile, path, text);
-}
-
 /** The hooks that can run. Each fault is named once, and costs only the hooks that have it. */
-export function hooksIn(settings: Settings): { hooks: Hook[]; faults: string[] } {
+export function hooksIn(settings: Settings): { hooks: Hook[]; faults: string[]; unsupported: string[] } {
   const faults = new Set<string>();
-  function skip(fault: string): [] {
-    faults.add(fault);
-    return [];
+  const unknown = new Set<string>();
+  /** Those of other agents have not been through the schema, so anything may be anything. */
+  function each<T>(event: HookEvent, items: unknown, read: (item: JsonObject) => T | T[]): T[] {
+    return listOf(items).flatMap((item) => {
+      try {
+        return read(objectOf(item));
+      } catch (error) {
+        faults.add(`A ${event} hook is skipped: ${messageOf(error)}.`);
+        return [];
+      }
+    });
   }
 
   const found = Object.entries(settings.hooks ?? {}).flatMap(([name, groups]) => {
     const event = EVENTS.find((known) => known.toLowerCase() === name.trim().toLowerCase());
-    if (!event) return skip(`Hooks for "${name}" are skipped. The events are ${EVENTS.join(", ")}.`);
-    return groups.flatMap(({ matcher = "", hooks }) => {
-      const matches = matcherOf(event === "Stop" || event === "UserPromptSubmit" ? "" : matcher.trim());
-      if (!matches) {
-        return skip(`The ${event} matcher "${matcher}" is not a regular expression, so its hooks are skipped.`);
-      }
-      return hooks.flatMap(({ type, command, timeout = DEFAULT_SECONDS }): Hook[] => {
-        const isCommand = type.trim().toLowerCase() === "command";
-        if (!isCommand) return skip(`Hooks of type "${type}" are skipped. Only "command" is supported.`);
-        if (!command?.trim()) return skip(`A ${event} hook has no command, and is skipped.`);
-        return [{ event, command, seconds: timeout, matches }];
+    if (!event) unknown.add(`the event "${name}"`);
+    if (!event) return [];
+    return each(event, groups, ({ matcher, hooks, ...rest }) => {
+      if (!Array.isArray(hooks)) throw new Error('it is not in a list called "hooks"');
+      refuseUnknown(rest);
+      const matches = matcherOf(event === "Stop" || event === "UserPromptSubmit" ? "" : String(matcher ?? "").trim());
+      if (!matches) throw new Error(`its matcher "${matcher}" is not a regular expression`);
+      return each(event, hooks, (given) => {
+        const type = stringOf(given.type).trim().toLowerCase() || "command";
+        if (type === "command") return hookFrom(given, event, matches);
+        unknown.add(`the type "${type}"`);
+        return [];
       });
     });
   });
-  return { hooks: found, faults: [...faults] };
+  const known = `ZenCode runs those of the type "command", at ${EVENTS.join(", ")}.`;
+  const unsupported = unknown.size > 0 ? [`Hooks of ${[...unknown].join(", ")} are skipped. ${known}`] : [];
+  return { hooks: found, faults: [...faults], unsupported };
+}
+
+function hookFrom(given: JsonObject, event: HookEvent, matches: Hook["matches"]): Hook {
+  const { data, error } = handler.safeParse(given);
+  if (!data) throw new Error(`its "${error.issues[0]?.path.join(".")}" is missing or has a wrong value`);
+  const {
+    type: _,
+    command,
+    args,
+    env,
+    timeout,
+    async,
+    asyncRewake,
+    onFailure,
+    shell = "bash",
+    if: rule,
+    ...rest
+  } = data;
+  if (!command?.trim()) throw new Error("it has no command");
+  if (shell !== "bash") throw new Error(`its shell is "${shell}", and only "bash" is supported`);
+  refuseUnknown(rest);
+  if (rule && !TOOL_EVENTS.some((known) => known === event)) throw new Error('"if" is only for the events of a tool');
+  const condition = rule ? orNothing(() => parseRule(rule)) : undefined;
+  if (rule && !condition) throw new Error(`its "if" is not a rule that ZenCode knows: ${rule}`);
+  const seconds = timeout ?? (event === "SessionEnd" ? EXIT_SECONDS : DEFAULT_SECONDS);
+  const isAsync = Boolean(async || asyncRewake) && event !== "SessionEnd";
+  return { event, command, args, env, seconds, isAsync, failsClosed: onFailure === "block", matches, condition };
+}
+
+/** A field may limit when the hook runs, or how: to run it without that could approve or execute the wrong thing. */
+function refuseUnknown(fields: object): void {
+  const name = Object.keys(fields).find((field) => !LABEL.test(field));
+  if (name) throw new Error(`ZenCode does not know its field "${name}"`);
 }
 
 /** As in Claude Code, plain names match whole, so `Write` is not `TodoWrite`, and a pattern matches anywhere. */

@@ -1,13 +1,23 @@
 import { existsSync, realpathSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { realOrSame, statsOf } from "../../host/files.ts";
 import { maskAll } from "../../host/mask.ts";
 import { isInside, type Paths, shownPath, withHome } from "../../host/paths.ts";
 import type { Feature } from "../../kernel/feature.ts";
 import { type Message, textOf } from "../../kernel/message.ts";
 import type { Effect } from "../../kernel/tool.ts";
-import { inventory, shortPath } from "../../settings/findings.ts";
-import { findFile, foldersFromRoot, MAX_FILE_KB, readPromptFile } from "../../settings/prompt-files.ts";
+import { type Finding, inventory, shortPath } from "../../settings/findings.ts";
+import { onlyOnce } from "../../settings/offers.ts";
+import {
+  claudeHome,
+  filesOf,
+  findFile,
+  foldersFromRoot,
+  garbledIn,
+  MAX_FILE_KB,
+  parseDocument,
+  readPromptFile,
+} from "../../settings/prompt-files.ts";
 import { messageOf } from "../../util/errors.ts";
 import { mentionsIn } from "../../util/mentions.ts";
 import { remembered } from "../../util/remembered.ts";
@@ -19,36 +29,46 @@ const MAX_WORDS = 100;
 const WORD = /"([^"\n]+)"|'([^'\n]+)'|([^\s"';&|<>()=*]+)/g;
 
 type Instructions = { path: string; text: string };
-/** `mayRead` is false for a file that a rule keeps from the model. */
-type Reader = { paths: Paths; warn(text: string): void; mayRead(path: string): boolean };
+/** A file in `.claude/rules/`. One with `appliesTo` waits until a file that it is for is touched. */
+type Rule = Instructions & { appliesTo?(path: string): boolean };
+/** `mayRead` is false for a file that a rule keeps from the model. `passOver` is told of one that another stands in for. */
+type Reader = { paths: Paths; warn(text: string): void; passOver(text: string): void; mayRead(path: string): boolean };
 
 export default {
   open(host) {
     const { paths, policy, workspace } = host;
-    const reader = { paths, warn: host.main.warn, mayRead: (path: string) => !policy.guards(path) };
+    const { warn } = host.main;
+    const reader = { paths, warn, passOver: onlyOnce(paths, warn), mayRead: (path: string) => !policy.guards(path) };
     const byFolder = new Map<string, string>();
     let starting: string | undefined;
+    const rules = remembered(rulesOf);
 
     function textFor(folder: string): string {
       const text = byFolder.get(folder) ?? instructionsText(workspace, instructionsIn(reader, folder, workspace));
       byFolder.set(folder, text);
-      // As the log will have it, so that it can be found there again.
-      return maskAll(text, host.keys.values());
+      return text;
     }
 
     return {
-      prompt() {
-        starting ??= instructionsText(workspace, startingInstructions(reader));
+      async prompt() {
+        const always = (await rules(reader)).filter(({ appliesTo }) => !appliesTo);
+        starting ??= instructionsText(workspace, [...startingInstructions(reader), ...always]);
         return [starting];
       },
-      // Adds to the conversation the instructions that it lacks, of the subfolders that a call touches.
+      // Adds to the conversation the instructions that it lacks, of the subfolders and files that a call touches.
       run:
         (loop) =>
-        ({ action, internal }, proceed) => {
+        async ({ action, internal }, proceed) => {
           // The model did not go where a check or a hook goes.
           const effects = action.effects.filter(({ type }) => !internal || type === "read");
           const touched = effects.flatMap((effect) => pathsOf(effect, workspace));
-          for (const text of touched.flatMap((path) => foldersDownTo(workspace, path)).map(textFor)) {
+          const applying = (await rules(reader)).filter(({ appliesTo }) => appliesTo && touched.some(appliesTo));
+          const texts = [
+            ...touched.flatMap((path) => foldersDownTo(workspace, path)).map(textFor),
+            ...applying.map((rule) => instructionsText(workspace, [rule])),
+          ];
+          // As the log will have them, so that they can be found there again.
+          for (const text of maskAll(texts, host.keys.values())) {
             if (!text || toldIn(loop.messages()).has(text)) continue;
             toldIn(loop.messages()).add(text);
             loop.tell(text, { keep: true });
@@ -58,11 +78,18 @@ export default {
     };
   },
   doctor: {
-    Instructions({ paths }) {
-      const skipped: string[] = [];
-      const found = startingInstructions({ paths, warn: (text) => skipped.push(text), mayRead: () => true });
-      const names = found.map(({ path }) => shortPath(paths, path));
-      return inventory(names, skipped, "/init drafts an AGENTS.md");
+    async Instructions({ paths }) {
+      const [skipped, notes]: [string[], Finding[]] = [[], []];
+      const reader: Reader = {
+        paths,
+        warn: (text) => skipped.push(text),
+        passOver: (text) => notes.push({ level: "note", text }),
+        mayRead: () => true,
+      };
+      const names = [...startingInstructions(reader), ...(await rulesOf(reader))].map(({ path }) =>
+        shortPath(paths, path),
+      );
+      return [...inventory(names, skipped, "/init drafts an AGENTS.md"), ...notes];
     },
   },
 } satisfies Feature;
@@ -88,20 +115,82 @@ function pathsOf({ type, target }: Effect, workspace: string): string[] {
 /** The user's own instructions, then those from the repository's root down to the workspace, with their imports. */
 function startingInstructions(reader: Reader): Instructions[] {
   const { configDir, home } = reader.paths;
-  const homes = [configDir, ...[".agents", ".codex", ".claude", ".gemini"].map((name) => join(home, name))];
+  const homes = [
+    configDir,
+    join(home, ".agents"),
+    join(home, ".codex"),
+    claudeHome(reader.paths),
+    join(home, ".gemini"),
+  ];
   const seen = new Set<string>();
-  const own = homes.map((folder) => findFile(folder, ...NAMES)).find((path) => path !== undefined);
+  const own = chosen(
+    reader,
+    homes.map((folder) => findFile(folder, ...NAMES)),
+  );
   const folders = foldersFromRoot(reader.paths);
   return [
-    ...(own ? withImports(reader, own, undefined, seen) : []),
+    ...own.flatMap((path) => withImports(reader, path, undefined, seen)),
     ...folders.flatMap((folder) => instructionsIn(reader, folder, folders[0], seen)),
   ];
 }
 
 /** One folder's instructions. Neither the file nor an import may lead outside `boundary`. */
 function instructionsIn(reader: Reader, folder: string, boundary = folder, seen = new Set<string>()): Instructions[] {
-  const path = findFile(folder, ...NAMES) ?? findFile(join(folder, ".claude"), ...NAMES);
-  return path ? withImports(reader, path, boundary, seen) : [];
+  const files = [...NAMES, "CLAUDE.local.md"].map((name) => findFile(folder, name));
+  files.splice(NAMES.length, 0, findFile(join(folder, ".claude"), ...NAMES));
+  return chosen(reader, files).flatMap((path) => withImports(reader, path, boundary, seen));
+}
+
+/** The first that is there, and Claude Code's beside it, which tend to add to the first and not to repeat it. */
+function chosen({ paths, passOver }: Reader, candidates: readonly (string | undefined)[]): string[] {
+  const [first, ...others] = candidates.filter((path) => path !== undefined);
+  if (!first) return [];
+  const isClaudes = (path: string): boolean => /\/claude(\.local)?\.md$/i.test(path);
+  for (const path of others.filter((one) => !isClaudes(one) && realOrSame(one) !== realOrSame(first))) {
+    passOver(`${shortPath(paths, path)} is not used, since there is ${shortPath(paths, first)}.`);
+  }
+  return [first, ...others.filter(isClaudes)];
+}
+
+/** The user's own, then the project's. */
+async function rulesOf({ paths, warn, mayRead }: Reader): Promise<Rule[]> {
+  const folders = foldersFromRoot(paths);
+  const rules: Rule[] = [];
+  for (const folder of new Set([paths.home, ...folders])) {
+    const [own, base, boundary] =
+      folder === paths.home ? [claudeHome(paths), paths.workspace] : [join(folder, ".claude"), folder, folders[0]];
+    for (const { path } of filesOf("rules", join(own, "rules"))) {
+      try {
+        const { fields, body } = await parseDocument(readPromptFile(paths, path, boundary));
+        if (!mayRead(realpathSync(path))) throw new Error("a rule keeps it from the model");
+        garbledIn(paths, path, body).forEach(warn);
+        // A list, or one string with commas that are not in braces.
+        const globs = [fields.paths ?? []].flat().flatMap((text) => String(text).match(/(?:\{[^{}]*\}|[^,])+/g) ?? []);
+        const matches = globs.length > 0 ? await matcherOf(globs) : undefined;
+        if (body)
+          rules.push({
+            path,
+            text: body,
+            appliesTo: matches && ((file) => isInside(base, file) && matches(relative(base, file))),
+          });
+      } catch (error) {
+        warn(`The instructions in ${shownPath(paths.workspace, path)} are left out: ${messageOf(error)}.`);
+      }
+    }
+  }
+  return rules;
+}
+
+/** As in `.gitignore`, a name with no slash matches at any depth, and a folder covers what is in it. */
+async function matcherOf(globs: readonly string[]): Promise<(path: string) => boolean> {
+  const { default: picomatch } = await import("picomatch");
+  const anchored = globs
+    .map((glob) => glob.trim().replace(/\/$/, ""))
+    .map((glob) => (glob.includes("/") ? glob.replace(/^\.?\//, "") : `**/${glob}`));
+  return picomatch(
+    anchored.flatMap((glob) => [glob, `${glob}/**`]),
+    { dot: true, nonegate: true },
+  );
 }
 
 function instructionsText(workspace: string, all: readonly Instructions[]): string {
@@ -125,7 +214,10 @@ function withImports(reader: Reader, first: string, boundary: string | undefined
       if (text.length > room) throw new Error(`a file and its imports are limited to ${MAX_FILE_KB} kB`);
       room -= text.length;
       seen.add(real);
-      if (text) found.push({ path, text });
+      garbledIn(paths, path, text).forEach(warn);
+      // A copy under another name, as CLAUDE.md often is of AGENTS.md, is given once.
+      if (text && !seen.has(text)) found.push({ path, text });
+      seen.add(text);
       // `@types/node` and `@someone` are not imports, so what names no file is passed over in silence.
       const imports = mentionsIn(text).map((mention) => resolve(dirname(path), withHome(paths.home, mention)));
       for (const imported of imports.filter((named) => statsOf(realOrSame(named))?.isFile())) add(imported, depth + 1);

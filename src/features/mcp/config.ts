@@ -71,8 +71,8 @@ export function resolveEntry(given: unknown, { home, workspace }: Paths, variabl
     validateHeaderName(name);
     validateHeaderValue(name, value.trim());
   }
-  const { clientId, clientSecret, scope, callbackPort } = oauth;
-  const login = variables.expandAll({ clientId, clientSecret, scope, callbackPort });
+  const { clientId, clientSecret, clientMetadataUrl, scope, callbackPort } = oauth;
+  const login = variables.expandAll({ clientId, clientSecret, clientMetadataUrl, scope, callbackPort });
   return { type, url: new URL(address), headers, oauth: login, timeoutMs: timeout };
 }
 

@@ -12,7 +12,7 @@ export default {
     const path = join(paths.workspace, ".mcp.json");
     try {
       const text = readSettingsText(path);
-      return text === undefined ? undefined : { settings: (await import("./settings.ts")).parseMcpFile(path, text) };
+      return text === undefined ? undefined : (await import("./settings.ts")).parseMcpFile(path, text);
     } catch (error) {
       warn(`${messageOf(error)} Its servers are left out.`);
       return undefined;

@@ -8,6 +8,7 @@ import {
   computeScopeUnion,
   extractWWWAuthenticateParams,
   type InsufficientScopeError,
+  IssuerMismatchError,
   type OAuthClientProvider,
   type OAuthDiscoveryState,
   type StoredOAuthClientInformation,
@@ -65,7 +66,7 @@ export class Credentials implements AuthProvider {
       // If the token is no longer the one that was refused, another process has refreshed it.
       if (login.tokens?.refresh_token && login.tokens.access_token === refused) {
         const provider = this.#provider(login, UNUSED_REDIRECT, () => {});
-        await auth(provider, this.#options(login)); // it drops tokens that are refused, and keeps them through an outage
+        await authorize(provider, this.#options(login)); // it drops tokens that are refused, and keeps them through an outage
       }
       return login;
     });
@@ -90,10 +91,10 @@ export class Credentials implements AuthProvider {
       });
       const state = randomUUID();
       provider.state = () => state;
-      await auth(provider, this.#options(login, signal));
+      await authorize(provider, this.#options(login, signal));
       const query = await redirect.arrival(state, signal);
       const answer = { authorizationCode: codeIn(query), iss: query.get("iss") ?? undefined };
-      await auth(provider, { ...this.#options(login, signal), ...answer });
+      await authorize(provider, { ...this.#options(login, signal), ...answer });
       await this.#update(() => login);
     });
   }
@@ -133,11 +134,12 @@ export class Credentials implements AuthProvider {
 
   /** The library's view of `login`, which it changes in place. */
   #provider(login: Login, redirectUrl: string, visit: (url: URL) => void): OAuthClientProvider {
-    const { clientId, clientSecret } = this.#config.oauth;
+    const { clientId, clientSecret, clientMetadataUrl } = this.#config.oauth;
     let verifier = "";
     let discovered: OAuthDiscoveryState | undefined;
     return {
       redirectUrl,
+      clientMetadataUrl,
       redirectToAuthorization: visit,
       sdkLogger: {},
       clientMetadata: {
@@ -168,6 +170,21 @@ export class Credentials implements AuthProvider {
         if (what === "tokens" || what === "all") login.tokens = undefined;
       },
     };
+  }
+}
+
+/**
+ * Under the 2025-03-26 protocol a server keeps its metadata at its root, whatever path its issuer has there. That one
+ * mismatch is let through, since no other party is involved.
+ */
+async function authorize(provider: OAuthClientProvider, options: AuthOptions): Promise<void> {
+  try {
+    await auth(provider, options);
+  } catch (error) {
+    const root = new URL("/", options.serverUrl).href;
+    const isOwn = error instanceof IssuerMismatchError && error.kind === "metadata" && error.expected === root;
+    if (!isOwn || !error.received?.startsWith(root)) throw error;
+    await auth(provider, { ...options, skipIssuerMetadataValidation: true });
   }
 }
 

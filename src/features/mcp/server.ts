@@ -65,7 +65,7 @@ export class Server {
   constructor(name: string, entry: unknown, project: Project, shell: Shell, warn: (text: string) => void) {
     this.name = name;
     this.entry = entry;
-    this.variables = new Variables(project.paths.env);
+    this.variables = new Variables({ CLAUDE_PROJECT_DIR: project.paths.workspace, ...project.paths.env });
     this.state = isDisabled(entry) ? "disabled" : "failed";
     this.#project = project;
     this.#shell = shell;

@@ -18,7 +18,15 @@ export const serverEntry = z.looseObject({
   headers: key("Sent with every request.", scalars),
   oauth: key(
     "For a server that does not register clients by itself.",
-    z.partial(z.looseObject({ clientId: scalar, clientSecret: scalar, scope: scalar, callbackPort: scalar })),
+    z.partial(
+      z.looseObject({
+        clientId: scalar,
+        clientSecret: scalar,
+        clientMetadataUrl: scalar,
+        scope: scalar,
+        callbackPort: scalar,
+      }),
+    ),
   ),
   timeout: key("How long a call may stay silent, in milliseconds. By default 600000.", milliseconds),
   disabled: key("Leaves this server out.", z.boolean()),
@@ -34,9 +42,11 @@ declare module "../../settings/schema.ts" {
   }
 }
 
-const mcpFile = z.looseObject({ mcpServers: z.optional(mcpServers) });
+const mcpFile = z.looseObject({ mcpServers: z.optional(mcpServers), servers: z.optional(mcpServers) });
 
-/** Reads the project's `.mcp.json`. */
+/** Reads the project's `.mcp.json`. VS Code's files say `servers`. */
 export function parseMcpFile(path: string, text: string): Settings {
-  return { mcpServers: parseWith(mcpFile, path, text).mcpServers };
+  const { mcpServers, servers, $schema: _, ...others } = parseWith(mcpFile, path, text);
+  if (!mcpServers && !servers && Object.keys(others).length > 0) throw new Error(`${path} has no "mcpServers".`);
+  return { mcpServers: { ...servers, ...mcpServers } };
 }

@@ -3,11 +3,22 @@ import { isInside, shownPath } from "../../host/paths.ts";
 import { isSecretName } from "../../host/protected-paths.ts";
 import type { PromptCommand } from "../../kernel/extension.ts";
 import type { Feature } from "../../kernel/feature.ts";
-import { checkDefinitions, type Definition, definitionsOnce, folderOf, listing } from "../../settings/prompt-files.ts";
+import {
+  checkDefinitions,
+  type Definition,
+  definitionsOnce,
+  folderOf,
+  type Listing,
+  listing,
+} from "../../settings/prompt-files.ts";
 
 /** Claude Code runs these itself. Left to the model, they go through permissions and undo like any other command. */
 const INLINE_COMMAND = /(^|\s)!`[^`\n]+`/;
 const NOT_RUN = "(Each !`command` above stands for its output, and has not been run. Run them first.)";
+
+const HEADING = "# Skills\n\nWhen a skill fits the task, first read its file and follow it.";
+/** An awk program has its own `$1`, and a price such as `$1.50` is no placeholder either. */
+const PLACEHOLDER = /\$ARGUMENTS(?:\[(\d+)\]|\b)|\$(?<!\bawk\b[^'\n]{0,40}'[^'\n]{0,200})(\d)(?![.,]?\d)/g;
 
 const INIT = `Draft an AGENTS.md for this project: what a coding agent needs to know that the code does not make obvious.
 First read the README, the manifests, the CI configuration and a few typical source files and tests. Take over what still holds from any CLAUDE.md, GEMINI.md or editor rules.
@@ -22,52 +33,88 @@ const INIT_COMMAND: PromptCommand = {
 };
 
 export default {
-  open({ paths, main }) {
-    const definitions = definitionsOnce(paths, main.warn);
-    let folders: string[] = [];
+  open(host) {
+    const { workspace, main } = host;
+    const definitions = definitionsOnce(host, main.warn);
+    const folders = new Set<string | undefined>();
+    /** The model may read a skill's folder, and all of the plugin that something comes from. */
+    async function opened(kind: "skills" | "commands"): Promise<Definition[]> {
+      const all = await definitions(kind);
+      for (const one of all) folders.add(one.plugin ? one.boundary : folderOf(one));
+      return all;
+    }
     return {
       async prompt() {
-        const skills = await definitions("skills");
-        folders = skills.flatMap((skill) => folderOf(skill) ?? []);
+        const skills = await opened("skills");
         const offered = skills.filter(({ fields }) => fields["disable-model-invocation"] !== true);
-        return listing(
-          "# Skills\n\nWhen a skill fits the task, first read its file and follow it.",
-          offered.map(
-            ({ name, description, path }) => `- ${name} (${shownPath(paths.workspace, path)}): ${description}`,
-          ),
-        );
+        const full: Listing = {
+          heading: HEADING,
+          label: ({ name, path }) => `${name} (${shownPath(workspace, path)})`,
+        };
+        return listing(offered, main.model().contextWindow, full, briefly(offered, full));
       },
       async commands() {
         const skills = (await definitions("skills")).filter(({ fields }) => fields["user-invocable"] !== false);
-        return [...[...(await definitions("commands")), ...skills].map(commandFrom), INIT_COMMAND];
+        const all = [...(await opened("commands")), ...skills];
+        return [...all.map((one) => commandFrom(one, workspace)), INIT_COMMAND];
       },
-      mayRead: (path) => folders.some((folder) => isInside(folder, path)) && !isSecretName(basename(path)),
+      mayRead: (path) =>
+        [...folders].some((folder) => folder && isInside(folder, path)) && !isSecretName(basename(path)),
     };
   },
   doctor: {
-    Skills: ({ paths }) => checkDefinitions("skills", paths, "skills/NAME/SKILL.md"),
-    Commands: ({ paths }) => checkDefinitions("commands", paths, "commands/NAME.md"),
+    Skills: (project) => checkDefinitions("skills", project, "skills/NAME/SKILL.md"),
+    Commands: (project) => checkDefinitions("commands", project, "commands/NAME.md"),
   },
 } satisfies Feature;
 
-function commandFrom(definition: Definition): PromptCommand {
-  const { name, description, body } = definition;
+/** A plugin's skills share a long path, which is given once. */
+function briefly(skills: readonly Definition[], { label }: Listing): Listing {
+  const usualPath = (root: string | undefined, name: string): string => `${root}/skills/${name}/SKILL.md`;
+  const isUsual = ({ plugin, boundary, name, path }: Definition): boolean =>
+    plugin !== undefined && path === usualPath(boundary, name.slice(plugin.length + 1));
+  const keys = skills.filter(isUsual).map(({ plugin, boundary }) => `${plugin}:NAME is ${usualPath(boundary, "NAME")}`);
+  return { heading: [HEADING, ...new Set(keys)].join("\n"), label: (one) => (isUsual(one) ? one.name : label(one)) };
+}
+
+function commandFrom(definition: Definition, workspace: string): PromptCommand {
+  const { name, description, fields, plugin, boundary } = definition;
   const folder = folderOf(definition);
-  const notes = [folder && `(This skill's own files are in ${folder}.)`, INLINE_COMMAND.test(body) && NOT_RUN];
-  const expand = async (args: string): Promise<string> =>
-    [withArguments(body, args), ...notes].filter(Boolean).join("\n\n");
+
+  function expand(args: string): string {
+    const places: Record<string, string | undefined> = {
+      SKILL_DIR: folder,
+      PLUGIN_ROOT: plugin && boundary,
+      PROJECT_DIR: workspace,
+    };
+    const body = definition.body.replace(/\$\{CLAUDE_(\w+)\}/g, (text, key: string) => places[key] ?? text);
+    // A skill is mostly prose and scripts, so it has numbered arguments only if it says that it takes some.
+    const filled = withArguments(body, args, !folder || "argument-hint" in fields || "arguments" in fields);
+    const notes = [folder && `(This skill's own files are in ${folder}.)`, INLINE_COMMAND.test(body) && NOT_RUN];
+    return [filled, ...notes].filter(Boolean).join("\n\n");
+  }
   return { name, summary: description, takes: "[arguments]", expand };
 }
 
-/** Fills in `$ARGUMENTS`, `$ARGUMENTS[0]` and `$1` to `$9`, in one pass so that an argument stays as it was typed. */
-function withArguments(template: string, args: string): string {
-  const placeholder = /\$(?:ARGUMENTS(?:\[(\d+)\]|\b)|([1-9])(?!\d))/g;
-  if (template.search(placeholder) < 0) return args ? `${template}\n\n${args}` : template;
+/** Fills in the placeholders in one pass, so that an argument stays as it was typed. Nothing that was typed is dropped. */
+function withArguments(template: string, args: string, takesNumbers: boolean): string {
   const words = [...args.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g)].map(
     ([, double, single, bare]) => double ?? single ?? bare,
   );
-  return template.replace(placeholder, (_, fromZero?: string, fromOne?: string) => {
-    if (fromZero === undefined && fromOne === undefined) return args;
-    return words[fromZero === undefined ? Number(fromOne) - 1 : Number(fromZero)] ?? "";
+  // They count from `$0` in today's Claude Code, and from `$1` elsewhere. One past a gap, such as a lone `$5`, is text.
+  const digits = takesNumbers ? [...template.matchAll(PLACEHOLDER)].map(([, , digit]) => Number(digit)) : [];
+  const first = digits.includes(0) ? 0 : 1;
+  const gap = Array.from({ length: 11 }, (_, at) => first + at).find((digit) => !digits.includes(digit)) ?? first;
+  const unplaced = new Set(words.keys());
+  const filled = template.replace(PLACEHOLDER, (text, index?: string, digit?: string) => {
+    if (digit !== undefined && Number(digit) >= gap) return text;
+    if (index === undefined && digit === undefined) {
+      unplaced.clear();
+      return args;
+    }
+    const at = index === undefined ? Number(digit) - first : Number(index);
+    unplaced.delete(at);
+    return words[at] ?? "";
   });
+  return unplaced.size > 0 ? `${filled}\n\n${args}` : filled;
 }

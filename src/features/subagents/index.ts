@@ -5,7 +5,10 @@ import { userMessage } from "../../kernel/message.ts";
 import type { Model } from "../../kernel/model.ts";
 import { Session } from "../../kernel/session/session.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
-import { CLAUDE_TOOL_NAMES } from "../../kernel/tool-names.ts";
+import { namesOf } from "../../kernel/tool-names.ts";
+import { modelsOf } from "../../models/catalogue.ts";
+import { providersOf } from "../../models/providers.ts";
+import { onlyOnce } from "../../settings/offers.ts";
 import { checkDefinitions, type Definition, definitionsOnce, lineOf, listing } from "../../settings/prompt-files.ts";
 import { messageOf } from "../../util/errors.ts";
 
@@ -17,18 +20,18 @@ type TaskInput = { prompt: string; agent?: string; read_only?: boolean };
 
 export default {
   open(host) {
-    const definitions = definitionsOnce(host.paths, host.main.warn);
+    const definitions = definitionsOnce(host, host.main.warn);
     const task = taskTool(async (input, live) => runSubagent(host, await definitions("agents"), input, live));
     return {
       tools: (loop) => (loop === host.main ? [task] : []), // a subagent starts no others
       prompt: async () =>
-        listing(
-          "# Agents\n\nThe task tool can hand work to these.",
-          (await definitions("agents")).map(({ name, description }) => `- ${name}: ${description}`),
-        ),
+        listing(await definitions("agents"), host.main.model().contextWindow, {
+          heading: "# Agents\n\nThe task tool can hand work to these.",
+          label: ({ name }) => name,
+        }),
     };
   },
-  doctor: { Agents: ({ paths }) => checkDefinitions("agents", paths, "agents/NAME.md") },
+  doctor: { Agents: (project) => checkDefinitions("agents", project, "agents/NAME.md") },
 } satisfies Feature;
 
 /** The task has no effects of its own: each call that the subagent makes is judged and recorded like any other. */
@@ -102,26 +105,49 @@ async function runSubagent(
 }
 
 function definitionFor(all: readonly Definition[], name: string | undefined): Definition | undefined {
-  const found = all.find((definition) => definition.name.toLowerCase() === name?.toLowerCase());
+  const wanted = name?.toLowerCase();
+  // A plugin's own commands often name its agents without the prefix.
+  const found =
+    all.find((one) => one.name.toLowerCase() === wanted) ??
+    all.find((one) => one.name.toLowerCase().endsWith(`:${wanted}`));
   if (found || !name || /^(general(-purpose)?|default|task|explore)$/i.test(name)) return found;
   const known =
     all.length > 0 ? `The agents are: ${all.map((definition) => definition.name).join(", ")}.` : "Leave agent out.";
   throw new Error(`There is no agent "${name}". ${known}`);
 }
 
-/** Undefined for the parent's model, which is also what Claude Code's `inherit`, `sonnet` and the like get. */
-async function modelFor(
-  { main, trusted, openModel }: FeatureHost,
-  definition: Definition | undefined,
-): Promise<Model | undefined> {
-  const id = definition ? lineOf(definition, "model") : "";
-  if (!id.includes("/") || id === main.model().id) return undefined;
+/** Undefined for the parent's model. */
+async function modelFor(host: FeatureHost, definition: Definition | undefined): Promise<Model | undefined> {
+  const { main, paths, trusted, openModel } = host;
+  const wanted = definition ? lineOf(definition, "model") : "";
+  if (/^(inherit|default|)$/i.test(wanted)) return undefined;
+  const id = wanted.includes("/") ? wanted : await modelAtProvider(host, wanted.toLowerCase().replace(/\[.*/, ""));
+  if (!id)
+    onlyOnce(
+      paths,
+      main.warn,
+    )(`Agents that ask for "${wanted}" use ${main.model().id}, whose provider has no such model.`);
+  if (!id || id === main.model().id) return undefined;
   try {
     if (id.startsWith("local/") && !trusted) throw new Error("An embedded model needs zencode trust.");
     return await openModel(id);
   } catch (error) {
     throw new Error(`The agent "${definition?.name}" cannot use ${id}. ${messageOf(error)}`);
   }
+}
+
+/** A bare id at the parent's provider, or for a name such as `opus`, the newest Claude of that family if the parent is a Claude. */
+async function modelAtProvider({ main, paths, settings }: FeatureHost, wanted: string): Promise<string | undefined> {
+  const { id } = main.model();
+  if (id.includes(`claude-${wanted}-`)) return id;
+  const provider = providersOf(settings).find(({ name }) => id.startsWith(`${name}/`));
+  if (!provider) return undefined;
+  const known = [...(await modelsOf(provider, paths)).keys()];
+  const versionOf = (model: string): number =>
+    Number(/^-(\d+(?:[.-]\d\d?)?)$/.exec(model.split(`claude-${wanted}`)[1] ?? "")?.[1]?.replace("-", ".") ?? 0);
+  const [newest] = id.includes("claude") ? known.filter(versionOf).sort((a, b) => versionOf(b) - versionOf(a)) : [];
+  const found = known.includes(wanted) ? wanted : newest;
+  return found && `${provider.name}/${found}`;
 }
 
 /** Which tools a subagent gets. */
@@ -142,9 +168,9 @@ function entriesIn(field: unknown): string[] {
   return String(field).match(/[^\s,()]+(\([^()]*\))?/g) ?? [];
 }
 
-/** By our name, Claude Code's or its MCP server's. An entry may end in `*`. */
+/** By our name, another agent's or its MCP server's. An entry may end in `*`. */
 function isIn(entries: readonly string[], { name }: Tool): boolean {
-  const spellings = [name, ...(CLAUDE_TOOL_NAMES[name] ?? []), name.split("__", 2).join("__")];
+  const spellings = [...namesOf(name), name.split("__", 2).join("__")];
   return entries.some((entry) => spellings.some((spelling) => covers(entry.toLowerCase(), spelling.toLowerCase())));
 }
 

@@ -1,6 +1,6 @@
 // `zencode sessions`, `zencode trust` and `zencode acp`.
 
-import { folderTrust } from "../../agent/project.ts";
+import { trustQuestions } from "../../agent/project.ts";
 import { locate } from "../../host/paths.ts";
 import type { Subcommand } from "../../kernel/feature.ts";
 import type { SessionInfo } from "../../kernel/outcome.ts";
@@ -57,6 +57,7 @@ function rowOf({ id, updatedAt, turns, title }: SessionInfo): string {
 
 const TRUST_FLAGS = {
   cwd: FOLDER_FLAGS.cwd,
+  home: { help: "your set-ups for other agents in the home folder, in place of this folder" },
   "dry-run": { help: "show what would be trusted" },
   revoke: { help: "stop trusting the folder" },
   yes: { short: "y", help: "not needed: it does not ask" },
@@ -66,18 +67,20 @@ export const trust: Subcommand<typeof TRUST_FLAGS> = {
   about: "Lets this folder's settings run programs, loosen rules and name endpoints, until they change.",
   flags: TRUST_FLAGS,
   async run({ values }) {
-    const folder = await folderTrust({ cwd: values.cwd });
+    const folder = (await trustQuestions({ cwd: values.cwd }))[values.home ? "home" : "workspace"];
+    const name = values.home ? `the set-ups for other agents in ${folder.folder}` : folder.folder;
     const print = (...lines: string[]): boolean => process.stdout.write(`${spelledOut(lines.join("\n"))}\n`);
     if (values.revoke) {
       if (!values["dry-run"]) folder.revoke();
-      print(`${values["dry-run"] ? "Would stop trusting" : "No longer trusting"} ${folder.workspace}.`);
+      print(`${values["dry-run"] ? "Would stop trusting" : "No longer trusting"} ${name}.`);
       return EXIT.done;
     }
+    for (const fault of folder.faults) process.stderr.write(`zencode: ${spelledOut(fault)}\n`);
     if (!values["dry-run"]) folder.grant();
     print(
-      `${values["dry-run"] ? "Would trust" : "Trusted"} ${folder.workspace}. This allows:`,
+      `${values["dry-run"] ? "Would trust" : "Trusted"} ${name}. This allows:`,
       ...folder.guarded.map((line) => `  ${line}`),
-      "  language servers, which run the project's code",
+      ...(values.home ? [] : ["  language servers, which run the project's code"]),
     );
     return EXIT.done;
   },

@@ -76,16 +76,24 @@ async function start(front: Required<FrontEnd>, picksSession: boolean, signal: A
 }
 
 async function offerTrust({ handle, ui }: FrontEnd): Promise<void> {
-  const trust = await (await import("../../agent/project.ts")).folderTrust(handle.options);
-  if (trust.state === "trusted" || trust.guarded.length === 0) return;
-  const since = trust.state === "changed" ? " They have changed since you trusted it." : "";
-  ui.say(`This folder's settings can run programs, loosen rules or name servers.${since}`, "warning");
-  ui.print(() => trust.guarded.map(spelledOut));
-  const granted = await ui.confirm("Trust this folder's settings?", [
-    { label: "Yes", detail: "until they change", value: true },
-    { label: "No", detail: "go on without them", value: false },
-  ]);
-  if (granted) trust.grant();
+  const { workspace, home, keys } = await (await import("../../agent/project.ts")).trustQuestions(handle.options, true);
+  const since = workspace.state === "changed" ? " They have changed since you trusted it." : "";
+  const powers = "can run programs, loosen rules or name servers.";
+  for (const [trust, warning, title] of [
+    [home, `What you have set up for other agents ${powers}`, "Use these in ZenCode too, in every folder?"],
+    [workspace, `This folder's settings ${powers}${since}`, "Trust this folder's settings?"],
+    [keys, "This project has a key that may be meant for its own code.", "May ZenCode use it for the model?"],
+  ] as const) {
+    if (trust.guarded.length === 0) continue;
+    ui.say(warning, "warning");
+    ui.print(() => trust.guarded.map(spelledOut));
+    const granted = await ui.confirm(title, [
+      { label: "Yes", detail: "until they change", value: true },
+      { label: "No", detail: "go on without them", value: false },
+    ]);
+    if (granted) trust.grant();
+    if (granted === false) trust.decline();
+  }
 }
 
 /** The command that opens this session again, in the same folder. The session knows its model. */

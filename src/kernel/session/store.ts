@@ -3,7 +3,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { closeSync, existsSync, fstatSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { entriesOf, makePrivateFolder, orNothing, PRIVATE_FILE, writeAtomic } from "../../host/files.ts";
+import { entriesOf, makePrivateFolder, orNothing, PRIVATE_FILE, smallText, writeAtomic } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
 import { ConfigError } from "../../util/errors.ts";
 import type { SessionInfo } from "../outcome.ts";
@@ -140,11 +140,27 @@ function matches(projectDir: string, start: string): string[] {
 }
 
 function elsewhere(paths: Paths, start: string): string | undefined {
+  const owner = ownerOf(paths, start);
+  if (!owner) return undefined;
+  const advice = existsSync(owner.workspace)
+    ? "go there, or name that folder with -C"
+    : `if that has moved here, run zencode -r ${owner.id}`;
+  return `Session ${owner.id} belongs to ${owner.workspace}: ${advice}.`;
+}
+
+/** Holds the workspace's path, where that is no longer the one in the logs' headers. */
+export const MOVED_TO = "workspace";
+
+/** The folder, this one before any other, that has a session whose id starts so. */
+export function ownerOf(
+  paths: Paths,
+  start: string,
+): { id: string; projectDir: string; workspace: string } | undefined {
   const projects = dirname(paths.projectDir);
-  for (const projectDir of entriesOf(projects).map(({ name }) => join(projects, name))) {
+  for (const projectDir of [paths.projectDir, ...entriesOf(projects).map(({ name }) => join(projects, name))]) {
     for (const id of matches(projectDir, start)) {
       const header = orNothing(() => startOf(logPath(projectDir, "sessions", id)).header);
-      if (header) return `Session ${id} belongs to ${header.workspace}: go there, or name that folder with -C.`;
+      if (header) return { id, projectDir, workspace: smallText(join(projectDir, MOVED_TO)) || header.workspace };
     }
   }
   return undefined;
