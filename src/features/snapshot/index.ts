@@ -4,7 +4,7 @@ import { isSmall } from "../../kernel/model.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** How long git is waited for. It leaves some of the promised 30 ms for a timer that fires late. */
-const WAIT_MS = 20;
+const WAIT_MS = 15;
 
 export default { open: openSnapshot } satisfies Feature;
 
