@@ -5,7 +5,7 @@ import { cpus, release, tmpdir, totalmem } from "node:os";
 import { join, resolve } from "node:path";
 import { buildSync } from "esbuild";
 
-const NAMES = ["compare", "scale", "limits", "sandbox", "undo", "resume", "terminal"];
+const NAMES = ["compare", "scale", "limits", "sandbox", "undo", "review", "resume", "terminal"];
 const ROOT = resolve(import.meta.dirname, "..");
 /** As the first process of its namespace, a benchmark inherits every orphan, and none outlives it. */
 const ISOLATED = [

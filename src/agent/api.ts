@@ -63,6 +63,8 @@ export interface CommandOptions extends AgentOptions {
   extensions?: readonly string[];
   /** The absolute paths of `--add-dir`. */
   addedDirs?: readonly string[];
+  /** What `--worktree` and `-C` said, when `cwd` is a worktree that may be removed on leaving. */
+  worktree?: { name: string; from?: string };
 }
 
 export interface SendOptions {

@@ -10,6 +10,7 @@ export const FEATURES: Readonly<Record<string, () => Promise<{ default: Feature 
   limits: () => import("./limits/index.ts"),
   instructions: () => import("./instructions/index.ts"),
   skills: () => import("./skills/index.ts"),
+  review: () => import("./review/index.ts"),
   files: () => import("./files/index.ts"),
   shell: () => import("./shell/index.ts"),
   subagents: () => import("./subagents/index.ts"),

@@ -48,6 +48,19 @@ export function patchOf(
   return { patch: `--- ${name("a", before)}\n+++ ${name("b", after)}\n${shown}${note}`, added, removed };
 }
 
+/** Each `@@` section of one file's patch. */
+export function hunksOf(patch: string): string[] {
+  return patch.split(/(?<=\n)(?=@@ )/).slice(1);
+}
+
+/** The text with one hunk of the patch that led to it taken back. */
+export function withoutHunk(before: string, after: string, hunk: string): string {
+  const [from = 0, count = 0, newFrom = 0, newCount = 0] = hunk.match(/\d+/g)?.map(Number) ?? [];
+  const [start, newStart] = [count > 0 ? from - 1 : from, newCount > 0 ? newFrom - 1 : newFrom];
+  const restored = linesOf(before).slice(start, start + count);
+  return linesOf(after).toSpliced(newStart, newCount, restored.join("")).join("");
+}
+
 /** Widens each run by its context, and joins those that then touch. */
 function withContext(runs: readonly Run[], oldLength: number): (Run & { inside: Run[] })[] {
   const hunks: (Run & { inside: Run[] })[] = [];

@@ -1,7 +1,9 @@
 import { execFile } from "node:child_process";
 import { constants, setPriority } from "node:os";
+import { ConfigError } from "../util/errors.ts";
 import { findProgram, orNothing } from "./files.ts";
-import type { Paths } from "./paths.ts";
+import { checkoutOf } from "./git-layout.ts";
+import type { Env, Paths } from "./paths.ts";
 
 const QUICK = { timeout: 10_000, maxBuffer: 16 * 1024 * 1024 };
 const PATIENT = { timeout: 120_000, maxBuffer: 256 * 1024 * 1024 };
@@ -61,5 +63,36 @@ export async function filtersOf(paths: Paths, folder: string, signal?: AbortSign
     args: ["config", "-z", "--name-only", "--get-regexp", "^filter\\."],
     signal,
   });
-  return output === "slow" ? undefined : output === "failed" ? [] : String(output).split("\0").filter(Boolean);
+  return output === "slow" ? undefined : output === "failed" ? [] : entriesIn(output);
+}
+
+/** The top of the workspace's checkout, for a command that cannot do without one. */
+export function checkoutFor(command: string, paths: Paths): string {
+  if (!findProgram(paths, "git")) throw new ConfigError(`${command} needs git. Install it, and try again.`);
+  const checkout = checkoutOf(paths.workspace);
+  if (checkout) return checkout;
+  throw new ConfigError(
+    `${command} needs a git repository, and ${paths.workspace} is not in one. Go to one, or start one here with git init.`,
+  );
+}
+
+export type Git = (args: readonly string[], options?: { input?: Uint8Array | string; env?: Env }) => Promise<Buffer>;
+
+/** Git as the user would run it, with their hooks and filters, so only for what they ask. It rejects with git's words. */
+export function usersGit(paths: Paths, folder: string, signal?: AbortSignal): Git {
+  return (args, { input, env } = {}) =>
+    new Promise((resolve, reject) => {
+      const options = { cwd: folder, env: { ...paths.env, ...env }, signal, encoding: "buffer" } as const;
+      const git = findProgram(paths, "git") ?? "git";
+      const child = execFile(git, args, { ...options, maxBuffer: PATIENT.maxBuffer }, (error, output, errors) => {
+        if (error) reject(new Error(`git ${args[0]} failed. ${`${output}${errors}`.trim() || error.message}`));
+        else resolve(output);
+      });
+      child.stdin?.on("error", () => {}).end(input);
+    });
+}
+
+/** The entries of what git prints with `-z`. */
+export function entriesIn(output: Buffer): string[] {
+  return String(output).split("\0").filter(Boolean);
 }

@@ -6,11 +6,15 @@ type Hunk = { start: number; end: number; lines: string[] };
 /**
  * Makes in `current` the change that leads from `base` to `wanted`, or says why it cannot.
  * Each byte is treated as a character, so that line endings and any encoding pass through untouched.
+ * With `overrides`, a wanted change replaces any other that lies wholly within its lines.
  */
-export function mergeBytes(current: Buffer, base: Buffer, wanted: Buffer): Buffer | string {
+export function mergeBytes(current: Buffer, base: Buffer, wanted: Buffer, overrides = false): Buffer | string {
   if ([current, base, wanted].some((bytes) => bytes.includes(0))) return "changed since, and it is not text";
   const baseLines = linesOf(base.toString("latin1"));
-  const hunks = [current, wanted].flatMap((bytes) => hunksFrom(baseLines, bytes));
+  const made = hunksFrom(baseLines, wanted);
+  const stays = (hunk: Hunk): boolean =>
+    !overrides || !made.some(({ start, end }) => start <= hunk.start && hunk.end <= end);
+  const hunks = [...hunksFrom(baseLines, current).filter(stays), ...made];
   const overlap = "changed since, in the same lines";
 
   // Unlike in git, changes to lines that are merely next to each other do not conflict.

@@ -64,6 +64,8 @@ export interface Paths {
   readonly dataDir: string;
   /** The part of `dataDir` that belongs to this workspace. */
   readonly projectDir: string;
+  /** Holds its trust and the user's settings for it. A worktree of ZenCode's has those of the project that it came from. */
+  readonly grantsDir: string;
 }
 
 export function locate(cwd = ".", env: Env = process.env): Paths {
@@ -78,6 +80,8 @@ export function locate(cwd = ".", env: Env = process.env): Paths {
   const xdg = (value: string | undefined, fallback: string): string =>
     join(value && isAbsolute(value) ? value : join(home, fallback), "zencode");
   const dataDir = xdg(env.XDG_DATA_HOME, ".local/share");
+  const worktrees = realPath(sep, worktreesDir(dataDir));
+  const [origin] = isInside(worktrees, workspace) ? relative(worktrees, workspace).split(sep) : [];
   return {
     workspace,
     addedDirs: [],
@@ -87,7 +91,13 @@ export function locate(cwd = ".", env: Env = process.env): Paths {
     configDir: xdg(env.XDG_CONFIG_HOME, ".config"),
     dataDir,
     projectDir: join(dataDir, "projects", projectName(workspace)),
+    grantsDir: join(dataDir, "projects", origin || projectName(workspace)),
   };
+}
+
+/** Beside ZenCode's data and not in it, since no command may read that. It has a folder for each project. */
+export function worktreesDir(dataDir: string): string {
+  return `${dataDir}-worktrees`;
 }
 
 function projectName(workspace: string): string {

@@ -22,6 +22,7 @@ import { type Env, isInside, type Paths } from "./paths.ts";
 
 const MOST_ENTRIES = 500_000;
 const MOST_GB = 8;
+const MOST_BYTES = MOST_GB * 2 ** 30;
 const SLICE_MS = 20;
 /** What a git folder shares with other checkouts, or says of where they are. */
 const NOT_COPIED_FROM_GIT = /^(objects|lfs|worktrees|modules|commondir|gitdir|locked|config\.worktree|.*\.lock)$/;
@@ -70,6 +71,31 @@ export async function copyWorkspace(
   };
 }
 
+/**
+ * Copies some entries of one checkout into another, and gives those that it left out for their size.
+ * Installed packages may be as large as any copy, and anything else `mostBytes`.
+ */
+export async function copyEntries(
+  { from, to, leftOut }: { from: string; to: string; leftOut: readonly string[] },
+  names: readonly string[],
+  mostBytes: number,
+): Promise<string[]> {
+  const tooLarge: string[] = [];
+  for (const name of names) {
+    const isInstalled = isDependency(name) || statsOf(join(from, name, "pyvenv.cfg"));
+    mkdirSync(dirname(join(to, name)), { recursive: true });
+    const copier = new Copier(from, to, false, leftOut, { name, mostBytes: isInstalled ? MOST_BYTES : mostBytes });
+    await copier.run(new AbortController().signal).catch((error: unknown) => {
+      removeTree(join(to, name));
+      if (!(error instanceof TooLarge)) throw error;
+      tooLarge.push(name);
+    });
+  }
+  return tooLarge;
+}
+
+class TooLarge extends Error {}
+
 function mover(from: string, to: string): (text: string) => string {
   // `to` is matched as well, since it may lie inside `from`.
   const either = [to, from].sort((a, b) => b.length - a.length).map(regExpFor);
@@ -85,14 +111,22 @@ class Copier {
   readonly #share: boolean;
   readonly #leftOut: readonly string[];
   readonly #queue: [from: string, to: string][];
+  readonly #mostBytes: number;
   #bytes = 0;
 
-  constructor(from: string, to: string, share: boolean, leftOut: readonly string[]) {
+  constructor(
+    from: string,
+    to: string,
+    share: boolean,
+    leftOut: readonly string[],
+    only = { name: "", mostBytes: MOST_BYTES },
+  ) {
     this.toCopy = mover(from, to);
     this.#root = from;
     this.#share = share;
     this.#leftOut = leftOut;
-    this.#queue = [[from, to]];
+    this.#queue = [[join(from, only.name), join(to, only.name)]];
+    this.#mostBytes = only.mostBytes;
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -117,8 +151,8 @@ class Copier {
     const name = basename(from);
     if (!stats || this.#leftOut.includes(from) || SCRATCH_NAME.test(name)) return;
     this.#bytes += stats.isFile() ? stats.size : 0;
-    if (this.#queue.length > MOST_ENTRIES || this.#bytes > MOST_GB * 2 ** 30) {
-      throw new Error(`${this.#root} is too large to copy: the limits are ${MOST_ENTRIES} files and ${MOST_GB} GB.`);
+    if (this.#queue.length > MOST_ENTRIES || this.#bytes > this.#mostBytes) {
+      throw new TooLarge(`${this.#root} is too large to copy: the limits are ${MOST_ENTRIES} files and ${MOST_GB} GB.`);
     }
     if (name === ".git") this.#copyGit(dirname(from), to);
     else if (stats.isSymbolicLink()) this.#copyLink(from, to);

@@ -33,6 +33,9 @@ export type GitHeads = Readonly<Record<string, { text: string; commit?: string }
 /** The `callId` of the changes that were made while the check ran. */
 export const CHECK_CALL = "zencode_check";
 
+/** How the `callId` of a command that the user typed starts. */
+export const TYPED_CALL = "typed_";
+
 export type ChangeRecord = {
   type: "change";
   callId: string;
@@ -67,6 +70,8 @@ export type UndoRecord = {
   reported?: readonly number[];
   /** No path was named, so the changes that may be somebody else's are still there. */
   spared?: boolean;
+  /** Only a part of the turn's change to each of these paths went back. */
+  partial?: boolean;
   /** A repository with no changes here was left as it was. */
   git?: readonly GitChanges[];
   head?: string;

@@ -112,6 +112,14 @@ export interface Ui {
   /** A report in lines. `paint` colours a piece where there is colour, and `write` must escape what it did not write. */
   print(write: (paint: Paint) => readonly string[]): void;
   showDiff(files: readonly FileDiff[]): void;
+  /** Only on a screen. `takeBack` gets a file and one of its hunks, if it has several, and throws if it cannot. */
+  browseDiff?(
+    files: readonly FileDiff[],
+    takeBack: (file: FileDiff, hunk: string | undefined) => Promise<void>,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /** Only where what is typed can be hidden. */
+  ask?(title: string, options?: { secret?: boolean; signal?: AbortSignal }): Promise<string | undefined>;
   pick<T>(title: string, choices: readonly Choice<T>[]): Promise<T | undefined>;
   /** For a question that the user did not expect, or whose answer must be deliberate. */
   confirm<T>(title: string, choices: readonly Choice<T>[], signal?: AbortSignal): Promise<T | undefined>;

@@ -78,8 +78,8 @@ export function onlyOnce({ dataDir }: Paths, warn: (text: string) => void): (tex
   };
 }
 
-function answersPath({ dataDir, projectDir }: Paths, isHome: boolean): string {
-  return join(isHome ? dataDir : projectDir, "answers");
+function answersPath({ dataDir, grantsDir }: Paths, isHome: boolean): string {
+  return join(isHome ? dataDir : grantsDir, "answers");
 }
 
 /** Each line is a fingerprint, which starts with its version, and `yes` or `no`. The last one counts. */

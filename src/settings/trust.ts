@@ -49,7 +49,7 @@ export function trustOf(paths: Paths, guarded: Settings): Trust {
 }
 
 export function grantTrust(paths: Paths, guarded: Settings): void {
-  makePrivateFolder(paths.projectDir);
+  makePrivateFolder(paths.grantsDir);
   writeAtomic(trustPath(paths), `${fingerprint(guarded)}\n`, PRIVATE_FILE);
 }
 
@@ -58,7 +58,7 @@ export function revokeTrust(paths: Paths): void {
 }
 
 function trustPath(paths: Paths): string {
-  return join(paths.projectDir, "trust");
+  return join(paths.grantsDir, "trust");
 }
 
 /** Of the values alone, so that a comment, a line ending or the order of keys asks no new question. */

@@ -2,6 +2,7 @@ import { findProgram } from "../../host/files.ts";
 import { maskRecord } from "../../host/mask.ts";
 import type { LendTerminal, Shell } from "../../host/shell.ts";
 import { runAction } from "../../kernel/act.ts";
+import { TYPED_CALL } from "../../kernel/change.ts";
 import type { Loop } from "../../kernel/extension.ts";
 import type { Feature, FeatureHost } from "../../kernel/feature.ts";
 import { type Call, type Reply, type Result, resultOf, textOf } from "../../kernel/message.ts";
@@ -83,7 +84,7 @@ async function runUserCommand(
   lend?: LendTerminal,
 ): Promise<Result> {
   const { session, tell } = host.main;
-  const call: Call = { type: "call", id: `typed_${session.turn() + 1}`, name: "bash", input: "{}" };
+  const call: Call = { type: "call", id: `${TYPED_CALL}${session.turn() + 1}`, name: "bash", input: "{}" };
   // A command that ends in & is meant to go on as a job, and a terminal would hang up on it.
   const background = /[^&\\]&$/.test(command);
   const run: Shell["run"] = (text, options) =>

@@ -183,8 +183,9 @@ export class ChangeIndex {
     const { direction, target, changes, settled = [], left = [], reported = [], git = [] } = record;
     const inTurn = this.#open(target);
     const [from, to] = [inTurn[direction], inTurn[opposite(direction)]];
-    for (const path of left) from.left.add(path);
-    for (const path of [...settled, ...changes.map((change) => change.path)]) {
+    for (const change of record.partial ? changes : []) extend(from.histories, change);
+    for (const path of record.partial ? [] : left) from.left.add(path);
+    for (const path of record.partial ? [] : [...settled, ...changes.map((change) => change.path)]) {
       from.histories.delete(path);
       from.left.delete(path);
       const doubts = record.spared ? inTurn.doubts.get(path) : undefined;
@@ -220,9 +221,16 @@ export class ChangeIndex {
   #open(turn: number): TurnChanges {
     const pending = (): Pending => ({ histories: new Map(), git: new Map(), left: new Set(), order: 0, time: 0 });
     const inTurn = this.#turns.get(turn) ?? {
-      ...{ turn, made: new Map(), unsure: new Map(), gaps: new Map(), reported: false },
-      ...{ edits: new Map(), checkedOut: new Set<string>(), doubts: new Map() },
-      ...{ undo: pending(), redo: pending() },
+      turn,
+      made: new Map(),
+      unsure: new Map(),
+      gaps: new Map(),
+      reported: false,
+      edits: new Map(),
+      checkedOut: new Set<string>(),
+      doubts: new Map(),
+      undo: pending(),
+      redo: pending(),
     };
     this.#turns.set(turn, inTurn);
     return inTurn;

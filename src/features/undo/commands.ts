@@ -1,11 +1,13 @@
-import type { Direction, UndoReport } from "../../kernel/change.ts";
+import type { Direction, FileDiff, UndoReport } from "../../kernel/change.ts";
 import type { ActionCommand } from "../../kernel/extension.ts";
+import type { FeatureHost } from "../../kernel/feature.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import { describeGaps, describeGit, describeReport } from "../../util/change-report.ts";
 import { type Flags, type Parsed, parseFlags, wholeNumber } from "../../util/flags.ts";
 import type { UndoJournal } from "./journal.ts";
 
 const TAKES = "[path...] [--turn N]";
+const DIFF_TAKES = "[path...] [--turn N|--all]";
 const YES_OR_NO = [
   { label: "No", value: false },
   { label: "Yes", value: true },
@@ -13,12 +15,15 @@ const YES_OR_NO = [
 
 export const TURN_FLAG = { turn: { value: "N", parse: wholeNumber, help: "that turn" } } as const;
 
+export const ALL_FLAG = { all: { help: "all of the session's changes that are still in the files" } } as const;
+
 export const CONSENT_FLAGS = {
   "dry-run": { help: "show what would happen, and change nothing" },
   yes: { short: "y", help: "do not ask; needed without a terminal" },
 } as const;
 
-export function commandsFor(journal: UndoJournal, session: Session): ActionCommand[] {
+export function commandsFor(journal: UndoJournal, host: FeatureHost): ActionCommand[] {
+  const { session } = host.main;
   const reversal = (direction: Direction, summary: string): ActionCommand => ({
     name: direction,
     summary,
@@ -42,13 +47,18 @@ export function commandsFor(journal: UndoJournal, session: Session): ActionComma
   });
   const diff: ActionCommand = {
     name: "diff",
-    summary: "Show what the last turn changed",
-    takes: TAKES,
-    async run(argument, ui) {
-      const { values, positionals: paths } = parse(argument, TURN_FLAG);
-      const { files, git, notCovered } = await journal.diff({ turn: values.turn, paths });
+    summary: "Step through the changes, and take back a hunk",
+    takes: DIFF_TAKES,
+    async run(argument, ui, signal) {
+      const { values, positionals: paths } = parse(argument, { ...TURN_FLAG, ...ALL_FLAG }, DIFF_TAKES);
+      const { turn, files, git, notCovered, changes } = await journal.show({ ...values, paths });
+      async function takeBack({ path }: FileDiff, hunk: string | undefined): Promise<void> {
+        const change = changes.find((one) => one.path === path.replace(/\/$/, ""));
+        if (change) await journal.takeBack(change, hunk, values.all ? undefined : (turn ?? undefined));
+      }
       if (files.length === 0 && !git) ui.say(argument ? "No changes to show." : "No turn has changed any file.");
-      ui.showDiff(files);
+      if (ui.browseDiff && files.length > 0) await ui.browseDiff(files, takeBack, signal);
+      else ui.showDiff(files);
       ui.print((paint) => [...describeGit(git, paint), ...describeGaps(notCovered, paint)]);
     },
   };
@@ -56,13 +66,20 @@ export function commandsFor(journal: UndoJournal, session: Session): ActionComma
     diff,
     reversal("undo", "Take back the last turn's changes"),
     reversal("redo", "Make the undone changes again"),
+    {
+      name: "commit",
+      summary: "Commit the agent's lines, and none of yours",
+      takes: "[message]",
+      run: async (message, ui, signal) =>
+        (await import("./authors/commit.ts")).commit(host, journal, message, ui, signal),
+    },
   ];
 }
 
 /** A path with spaces is put in quotes. */
-function parse<F extends Flags>(argument: string, flags: F): Parsed<F> {
+function parse<F extends Flags>(argument: string, flags: F, takes = TAKES): Parsed<F> {
   const words = [...argument.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g)].map((match) => match.slice(1).join(""));
-  return parseFlags(words, flags, `It takes ${TAKES}.`);
+  return parseFlags(words, flags, `It takes ${takes}.`);
 }
 
 export function questionFor({ files, git }: UndoReport): string {

@@ -20,14 +20,21 @@ export default {
           journal.track(call.id, action.effects, proceed, signal, action),
       ask: (loop) => scanBetweenCalls(host, loop, journal),
       report: () => ({ changedFiles: journal.changedFiles(session.turn()), lost: journal.lost(session.turn()) }),
-      commands: async () => (await import("./commands.ts")).commandsFor(journal, session),
+      commands: async () => (await import("./commands.ts")).commandsFor(journal, host),
       services: { journal },
       close: journal.close,
     };
   },
   settings: () => import("./settings.ts"),
   subcommands: {
-    diff: { summary: "show what the last turn changed", load: async () => (await import("./subcommands.ts")).diff },
+    diff: {
+      summary: "show what the last turn, or all of them, changed",
+      load: async () => (await import("./subcommands.ts")).diff,
+    },
+    blame: {
+      summary: "say which turn wrote each line of a file",
+      load: async () => (await import("./authors/blame.ts")).blame,
+    },
     undo: { summary: "take back the last turn's changes", load: async () => (await import("./subcommands.ts")).undo },
     redo: { summary: "bring back what was undone", load: async () => (await import("./subcommands.ts")).redo },
   },

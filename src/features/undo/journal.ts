@@ -6,8 +6,10 @@ import type { Session } from "../../kernel/session/session.ts";
 import type { Action, Effect } from "../../kernel/tool.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { ChangeIndex, lossesIn, netChanges, touchesFile } from "./change-index.ts";
+import type { TimeSlicer } from "./disk.ts";
 import type { Reach, Recorder } from "./record/recorder.ts";
 import type { Reverter } from "./restore/reverter.ts";
+import type { Store } from "./store/store.ts";
 
 /** A model that answers sooner than this, and runs no command, costs no scan at all. */
 const SCAN_AHEAD_DELAY_MS = 400;
@@ -31,6 +33,10 @@ export interface UndoJournal extends Journal {
   changedFiles(turn: number): string[];
   /** The paths that this turn changed and undo cannot bring back. */
   lost(turn: number): string[];
+  /** `diff` with more to it than the SDK gets. */
+  show: Reverter["diff"];
+  takeBack: Reverter["takeBack"];
+  withStore<T>(work: (store: Store, slicer: TimeSlicer) => Promise<T>): Promise<T>;
   /** Stops any scan at its next pause. */
   close(): Promise<void>;
 }
@@ -74,6 +80,11 @@ export function openJournal(context: JournalContext): UndoJournal {
       ({ Recorder }) => new Recorder(context, changeIndex, closing.signal),
     );
     return opened;
+  }
+
+  async function withStore<T>(work: (store: Store, slicer: TimeSlicer) => Promise<T>): Promise<T> {
+    const { storeSession } = await recorder();
+    return storeSession.use((slicer) => work(storeSession.store, slicer));
   }
 
   async function revert<T>(work: (reverter: Reverter) => Promise<T>): Promise<T> {
@@ -121,15 +132,18 @@ export function openJournal(context: JournalContext): UndoJournal {
       return [...new Set(lost.map(({ path }) => path.toWellFormed()))].sort();
     },
     fingerprint: async () => (await (await recorder()).scan().catch(() => undefined))?.fingerprint(),
-    async readImage(hash) {
-      const { storeSession } = await recorder();
-      return storeSession.use(async () => storeSession.store.read(hash));
-    },
+    readImage: (hash) => withStore(async (store) => store.read(hash)),
     async skippedFolders() {
       const nodes = (await (await recorder()).scan())?.nodes() ?? [];
       return nodes.filter(({ skipped }) => skipped === "generated" || skipped === "other").map(({ path }) => path);
     },
-    diff: (options) => revert((reverter) => reverter.diff(options)),
+    async diff({ turn, paths }) {
+      const { changes: _, ...diff } = await revert((reverter) => reverter.diff({ turn, paths }));
+      return diff;
+    },
+    show: (options) => revert((reverter) => reverter.diff(options)),
+    takeBack: (change, hunk, turn) => revert((reverter) => reverter.takeBack(change, hunk, turn)),
+    withStore,
     undo: (options) => revert((reverter) => reverter.reverse("undo", options)),
     redo: (options) => revert((reverter) => reverter.reverse("redo", options)),
     undoSince: (turn, { dryRun }) => revert((reverter) => reverter.undoSince(turn, dryRun)),

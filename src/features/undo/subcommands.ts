@@ -20,20 +20,23 @@ import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS, type Parsed } from "../../util/flags.ts";
 import { confirm } from "../../util/lines.ts";
 import { stdoutPaint } from "../../util/paint.ts";
-import { CONSENT_FLAGS, questionFor, TURN_FLAG, titleOf } from "./commands.ts";
+import { ALL_FLAG, CONSENT_FLAGS, questionFor, TURN_FLAG, titleOf } from "./commands.ts";
 import { TimeSlicer } from "./disk.ts";
 import { openJournal, type UndoJournal } from "./journal.ts";
 import { describe } from "./patch.ts";
+import type { ShowOptions } from "./restore/reverter.ts";
 import { Store } from "./store/store.ts";
 
-const DIFF_FLAGS = {
+const SESSION_FLAGS = {
   ...FOLDER_FLAGS,
   ...TURN_FLAG,
   session: { value: "ID", help: "that session, in place of this folder's latest" },
 } as const;
 
-const FLAGS = { ...DIFF_FLAGS, ...CONSENT_FLAGS } as const;
+const DIFF_FLAGS = { ...SESSION_FLAGS, ...ALL_FLAG } as const;
+const FLAGS = { ...SESSION_FLAGS, ...CONSENT_FLAGS } as const;
 
+const NO_CHANGES = "No changes to show";
 const OLDER_SESSIONS = "That is in the latest session. For an earlier one, see zencode sessions and add --session ID.";
 
 /** `hasOlder` says that the session was taken for being the latest of several. */
@@ -43,7 +46,10 @@ export const diff: Subcommand<typeof DIFF_FLAGS> = {
   takes: ["[PATH...]"],
   about: "Shows the changes that the next undo would take back. Piped, it is a patch for git apply.",
   flags: DIFF_FLAGS,
-  run: (parsed, program) => withChanges(program, parsed, true, "No changes to show", showDiff),
+  run: (parsed, program) =>
+    withChanges(program, parsed, true, NO_CHANGES, (opened, options) =>
+      showDiff(opened, { ...options, all: parsed.values.all }),
+    ),
 };
 
 export const undo = reversal(
@@ -88,12 +94,15 @@ async function withChanges(
   const [latest, older] = values.session === undefined ? sessionsIn(paths) : [];
   const id = values.session ?? latest?.id;
   if (id === undefined) {
-    print([`${nothing}: there is no session in this folder.`], work === showDiff ? process.stderr : process.stdout);
+    print(
+      [`${nothing}: there is no session in this folder.`],
+      nothing === NO_CHANGES ? process.stderr : process.stdout,
+    );
     return EXIT.done;
   }
   // Reading works while the session is open elsewhere.
   const session = readOnly
-    ? readSession(paths, id)
+    ? readSession(paths, id, { withMessages: false })
     : await openSession(paths, { resume: id }, { onEntry() {}, onNotice });
   const journal = openJournal({ paths, settings, session, readOnly });
   return work({ journal, session, hasOlder: older !== undefined }, { turn: values.turn, paths: named })
@@ -101,9 +110,9 @@ async function withChanges(
     .finally(() => session.close());
 }
 
-async function showDiff({ journal }: Opened, options: DiffOptions): Promise<number> {
-  const { turn, files, git, notCovered } = await journal.diff(options);
-  if (turn === null) print(["No changes to show."], process.stderr);
+async function showDiff({ journal }: Opened, options: ShowOptions): Promise<number> {
+  const { turn, files, git, notCovered } = await journal.show(options);
+  if (turn === null) print([`${NO_CHANGES}.`], process.stderr);
   else if (isatty(1)) {
     for (const file of files) print(describePatch(file, stdoutPaint()));
     print([...describeGit(git, stdoutPaint()), ...describeGaps(notCovered, stdoutPaint())]);

@@ -17,6 +17,7 @@ const OWN: Subcommands = {
     summary: "write a session as one web page",
     load: async () => (await import("../../apps/inspect/index.ts")).inspect,
   },
+  review: { summary: "have a model review your changes", load: async () => (await import("./review.ts")).review },
   models: { summary: "list models, and which have a key", load: async () => (await import("./models.ts")).models },
   login: { summary: "sign in, or store a key", load: async () => (await import("./login.ts")).login },
   logout: { summary: "remove a sign-in or a key", load: async () => (await import("./login.ts")).logout },

@@ -35,6 +35,7 @@ const SESSION_FLAGS = {
   continue: { short: "c", help: "go on with this folder's latest session" },
   resume: { short: "r", value: "ID", help: "go on with that session, by id or name; alone, pick one" },
   fork: { help: "go on in a copy of it" },
+  worktree: { short: "w", value: "NAME", help: "work in a git worktree of that name, made if need be" },
 } as const satisfies Flags;
 
 const LIMIT_FLAGS = {
@@ -77,11 +78,15 @@ export function firstWordOf(args: readonly string[]): { value: string; index: nu
   return first?.kind === "positional" ? first : undefined;
 }
 
-export function agentOptionsFrom(values: Parsed<typeof AGENT_FLAGS & typeof SESSION_FLAGS>["values"]): CommandOptions {
+export function agentOptionsFrom(
+  values: Parsed<typeof AGENT_FLAGS & typeof SESSION_FLAGS>["values"],
+  workspace?: string,
+): CommandOptions {
   if (values.continue && values.resume !== undefined) throw new ConfigError("Give --continue or --resume, not both.");
   const resume = values.resume ?? (values.continue || values.fork ? "latest" : undefined);
   return {
-    cwd: values.cwd,
+    cwd: workspace ?? values.cwd,
+    worktree: values.worktree ? { name: values.worktree, from: values.cwd } : undefined,
     trust: values.trust,
     model: values.attempts ? values.model?.join(",") : values.model?.at(-1),
     baseUrl: values["base-url"],

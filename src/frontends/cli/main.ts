@@ -45,14 +45,20 @@ function refuseTypo(word: string, commands: readonly string[]): undefined {
   );
 }
 
-async function runAgent(args: readonly string[]): Promise<number> {
+/** `workspace` is that of the worktree, once it has been made. */
+async function runAgent(args: readonly string[], workspace?: string): Promise<number> {
   // Alone, these two words are far more often meant as commands than as prompts that cost money.
   const meant = args.length === 1 && /^(help|version)$/.test(args[0] ?? "") ? [`--${args[0]}`] : args;
   const { rest, picksSession } = withoutBareResume(withPromptsLast(meant));
   const { values, positionals } = parseFlags(rest, MAIN_FLAGS, "See zencode --help.");
   if (values.version) return print(version);
   if (values.help) return print(helpFor((await openProgram()).commands));
-  let options = agentOptionsFrom(values);
+  if (values.worktree && !workspace) {
+    const say = (text: string): boolean => process.stderr.write(`${escapeControls(text)}\n`);
+    const worktree = await (await import("../../host/worktree.ts")).enterWorktree(values.cwd, values.worktree, say);
+    return runAgent(args, worktree.workspace).finally(worktree.leave);
+  }
+  let options = agentOptionsFrom(values, workspace);
   if (options.session?.resume && !picksSession)
     options = await (await import("../session-model.ts")).withSessionModel(options);
   if (values.trace) options.onEvent = (await import("../trace.ts")).tracer((line) => process.stderr.write(line));

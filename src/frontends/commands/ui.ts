@@ -27,8 +27,6 @@ export type Definitions = readonly (readonly [term: string, meaning: string])[];
 export interface FrontEndUi extends Ui {
   list(definitions: Definitions): void;
   pick<T>(title: string, choices: readonly Choice<T>[], options?: PickOptions<T>): Promise<T | undefined>;
-  /** Only where what is typed can be hidden. */
-  ask?(title: string, options?: { secret?: boolean; signal?: AbortSignal }): Promise<string | undefined>;
 }
 
 export interface PickOptions<T> {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { AgentOptions } from "../../agent/api.ts";
+import type { AgentOptions, CommandOptions } from "../../agent/api.ts";
 import { escapeControls, oneLine, shellWord, spelledOut } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
 import { plural } from "../../util/words.ts";
@@ -100,6 +100,8 @@ async function offerTrust({ handle, ui }: FrontEnd): Promise<void> {
 function resumeCommand(handle: AgentHandle): string | undefined {
   const id = handle.resumableId();
   if (!id) return undefined;
-  const { cwd } = handle.options;
-  return escapeControls(`zencode --resume ${id}${cwd ? ` -C ${shellWord(cwd)}` : ""}`);
+  const { cwd, worktree }: CommandOptions = handle.options;
+  const folder = worktree ? worktree.from : cwd;
+  const where = [...(folder ? ["-C", folder] : []), ...(worktree ? ["-w", worktree.name] : [])];
+  return escapeControls(["zencode", "--resume", id, ...where].map(shellWord).join(" "));
 }

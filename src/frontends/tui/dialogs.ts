@@ -15,6 +15,8 @@ type DialogFrame = Pick<Frame, "rows"> & Partial<Frame>;
 
 /** What stands under a dialog's title. */
 export interface Form<T> {
+  /** Takes the place of the line that says what Enter and Esc do. */
+  keys?: string;
   /** What Enter would answer now. */
   chosen(): { value: T } | undefined;
   /** Gets every input but the Enter that answers and the keys that back out. False if it is for the draft. */
@@ -82,7 +84,10 @@ export class Dialogs {
     const { rows, caret } = dialog.form.view(width, Math.max(2, height - 3));
     const head = paragraph(dialog.title, width, bold, (caret ? cyan : yellow)("? "));
     const keys = `  ${dialog.form.chosen() ? "Enter confirms" : (dialog.form.hint?.() ?? "Type to search")} · Esc cancels`;
-    return { rows: [...head, ...rows, dim(keys)], caret: caret && { ...caret, row: head.length + caret.row } };
+    return {
+      rows: [...head, ...rows, dim(dialog.form.keys ?? keys)],
+      caret: caret && { ...caret, row: head.length + caret.row },
+    };
   }
 }
 

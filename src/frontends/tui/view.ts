@@ -58,6 +58,7 @@ export class View {
       showDiff(files) {
         for (const file of files) transcript.block(fileRows(file, screen.width));
       },
+      browseDiff: async (...args) => (await import("./diff-viewer.ts")).browseDiff(this, ...args),
       pick: (title, choices, options = {}) => dialogs.show(title, picker(choices, options)),
       ask: (title, options) => dialogs.show(title, textField(options?.secret), options?.signal),
       confirm: (title, choices, signal) => dialogs.show(title, question(choices, this), signal),

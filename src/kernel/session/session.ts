@@ -137,11 +137,11 @@ function fork({ projectDir, workspace }: Paths, forkOf: string, listener: Sessio
 }
 
 /** A session as it is on disk now, for reading only: it takes no lock and mends nothing. A subagent's id works too. */
-export function readSession(paths: Paths, wanted = "latest"): Session {
+export function readSession(paths: Paths, wanted = "latest", options?: { withMessages: boolean }): Session {
   const isChild = idsIn(paths.projectDir, "subagents").includes(wanted);
   const id = isChild ? wanted : findSession(paths, wanted);
   const session = new Session(paths, isChild ? "subagents" : "sessions", { onEntry() {}, onNotice() {} }, id);
-  const { damage } = session.load();
+  const { damage } = session.load(options);
   if (damage) throw new Error(damage);
   session.close();
   return session;

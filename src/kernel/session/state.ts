@@ -57,10 +57,11 @@ export class LogState {
   /** The text of the last reply, with its start if that was cut off and went on in another reply. */
   answer = (): string => this.#answer.text;
 
-  /** Applies the log, and changes nothing on disk. */
-  load(): Loaded {
+  /** Applies the log, and changes nothing on disk. Without its messages, only `records` and `turn` are whole. */
+  load({ withMessages = true } = {}): Loaded {
     let last: Line | undefined;
     for (const line of linesOf(this.path)) {
+      if (!withMessages && line.text.startsWith('{"type":"message"')) continue;
       try {
         if (line.number === 1) this.header = parseHeader(line.text);
         const entry = entryIn(line);

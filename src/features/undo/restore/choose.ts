@@ -16,6 +16,8 @@ export interface Reversal {
   turns: readonly TurnChanges[];
   /** The plan, cut short by a crash, that this one finishes or takes back. */
   resumes?: UndoRecord;
+  /** `work` is only a part of what the turn did to its paths. */
+  partial?: boolean;
 }
 
 export interface Request {
@@ -77,6 +79,7 @@ export function resumeReversal(plan: UndoRecord, { direction, turn, selection }:
     work: new Map(changes.map((change) => [change.path, [change]])),
     turns: [],
     resumes: plan,
+    partial: plan.partial,
   };
 }
 

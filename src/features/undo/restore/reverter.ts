@@ -1,3 +1,4 @@
+import { changedRuns, withoutHunk } from "../../../host/diff.ts";
 import { orNothing } from "../../../host/files.ts";
 import type {
   DiffOptions,
@@ -11,7 +12,18 @@ import type {
 import { type UserMessage, userMessage } from "../../../kernel/message.ts";
 import { ConfigError, messageOf } from "../../../util/errors.ts";
 import { firstFew } from "../../../util/words.ts";
-import { type ChangeIndex, extend, gapKey, type Histories, netChanges, type Pending } from "../change-index.ts";
+import { linesIn } from "../authors/edits.ts";
+import { sharesOf } from "../authors/share.ts";
+import { agentSteps } from "../authors/steps.ts";
+import {
+  type ChangeIndex,
+  extend,
+  gapKey,
+  type Histories,
+  netChanges,
+  type Pending,
+  type TurnChanges,
+} from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";
 import { headOf } from "../git/repository.ts";
 import { GitRestorer, gitSentences } from "../git/restore.ts";
@@ -25,11 +37,16 @@ import type { StoreSession } from "../store/store-session.ts";
 import { Restorer, removeDrafts } from "./apply.ts";
 import { chooseReversal, type Reversal, resumeReversal, Selection } from "./choose.ts";
 import { type Plan, planReversal, View } from "./plan.ts";
-import { restorePath } from "./restore-path.ts";
+import { PRUNED, restorePath } from "./restore-path.ts";
 
 /** A report on an undo of thousands of files need not hold them all. */
 const REPORT_PATCH_CHARACTERS = 4_000_000;
 const MOST_NAMED = 30;
+
+/** `all` is for the whole session's changes, as far as they are still in the files. */
+export type ShowOptions = DiffOptions & { all?: boolean };
+/** `changes` are what the patches were made from. */
+export type Shown = TurnDiff & { changes: readonly FileChange[] };
 
 type GitOutcome = { sentences: string[]; conflicts: Uncovered[] };
 
@@ -52,7 +69,9 @@ export class Reverter {
   }
 
   /** Without a turn, it shows what the next undo would take back. */
-  async diff({ turn, paths }: DiffOptions): Promise<TurnDiff> {
+  async diff({ turn, paths, all }: ShowOptions): Promise<Shown> {
+    if (all && turn !== undefined) throw new ConfigError("Give --all or --turn, not both.");
+    if (all) return this.#diffAll(this.#select(paths));
     const reversal = await chooseReversal(this.#changeIndex, {
       ...this.#request("undo", turn, paths),
       trial: async () => false,
@@ -60,12 +79,13 @@ export class Reverter {
     const selection = this.#select(paths);
     const inTurn = turn === undefined ? undefined : this.#changeIndex.of(turn);
     const work = inTurn ? new Map([...selection.of(inTurn.made), ...(reversal?.work ?? [])]) : reversal?.work;
-    if (!work) return { turn: null, files: [], notCovered: [] };
+    if (!work) return { turn: null, files: [], notCovered: [], changes: [] };
     // Where the user edited a file between two calls, their edit is no part of the turn.
-    const changes = netChanges(work).map((net) => {
+    const changes = netChanges(work).flatMap((net) => {
       const history = work.get(net.path) ?? [];
       const restored = history.length > 1 ? restorePath(this.#store, history, net.after) : undefined;
-      return restored && !restored.conflict && !restored.gap ? { ...net, before: restored.state } : net;
+      const change = restored && !restored.conflict && !restored.gap ? { ...net, before: restored.state } : net;
+      return sameState(change.before, change.after) ? [] : [change];
     });
     const { files, pruned } = await describe(changes, this.#store, { slicer: this.#slicer, budget: Infinity });
     const notCovered = distinct([
@@ -82,7 +102,55 @@ export class Reverter {
       files,
       notCovered,
       ...(git.length > 0 && { git }),
+      changes,
     };
+  }
+
+  async #diffAll(selection: Selection): Promise<Shown> {
+    const { session } = this.#context;
+    const steps = agentSteps(session.records()).filter(({ path }) => selection.has(path));
+    const changes = await sharesOf(steps, this.#view(), this.#store, this.#slicer);
+    const { files, pruned } = await describe(changes, this.#store, { slicer: this.#slicer, budget: Infinity });
+    const notCovered = distinct([...this.#changeIndex.turns().flatMap((inTurn) => selection.gaps(inTurn)), ...pruned]);
+    return { turn: files.length + notCovered.length > 0 ? session.turn() : null, files, notCovered, changes };
+  }
+
+  /** Takes back one hunk of a change that `diff` showed, or all of it. Redo brings it back. */
+  async takeBack(shown: FileChange, hunk: string | undefined, turn: number | undefined): Promise<void> {
+    if (this.#changeIndex.unfinished()) throw new Error("The last undo was cut short. Run /undo to finish it first.");
+    const { path, before, after } = shown;
+    let change = shown;
+    if (hunk && before?.kind === "file" && after?.kind === "file") {
+      const [old, fresh] = [before, after].map(({ hash }) => this.#store.read(hash)?.toString());
+      if (old === undefined || fresh === undefined) throw new Error(`${path} stays as it is: ${PRUNED}.`);
+      change = { path, after, before: { ...after, hash: this.#store.put(Buffer.from(withoutHunk(old, fresh, hunk))) } };
+    }
+    const reversal = {
+      turn: turn ?? this.#turnOf(change),
+      work: new Map([[path, [change]]]),
+      turns: [],
+      partial: true,
+    };
+    const { conflicts, notCovered } = await this.#run("undo", [reversal], this.#select([path]));
+    const [obstacle] = [...conflicts, ...notCovered];
+    if (obstacle) throw new Error(`${path} stays as it is: ${obstacle.reason}.`);
+  }
+
+  /** The latest turn that wrote or removed one of the same lines. Undoing another must not bring the hunk back. */
+  #turnOf(change: FileChange): number {
+    const changedLines = ({ before, after }: FileChange): string[] => {
+      const [old = [], fresh = []] = [before, after].map((state) => linesIn(state, this.#store));
+      const runs = changedRuns(old, fresh);
+      return runs.flatMap((run) => [...old.slice(run.from, run.to), ...fresh.slice(run.newFrom, run.newTo)]);
+    };
+    const lines = new Set(changedLines(change).filter((line) => /\w/.test(line)));
+    const turns = this.#changeIndex.turns().filter(({ edits }) => edits.has(change.path));
+    const wrote = ({ edits }: TurnChanges): boolean | undefined =>
+      edits
+        .get(change.path)
+        ?.flatMap(changedLines)
+        .some((line) => lines.has(line));
+    return (turns.find(wrote) ?? turns[0])?.turn ?? this.#context.session.turn();
   }
 
   async reverse(direction: Direction, { turn, paths, dryRun }: UndoOptions): Promise<UndoReport> {
@@ -145,7 +213,7 @@ export class Reverter {
 
     const report = withGit(await this.#report(reversals, plans, selection, view), git, caution);
     if (!dryRun && (report.files.length > 0 || report.git || reversals[0]?.resumes)) {
-      session.append({ type: "message", message: noteForModel(direction, report) });
+      session.append({ type: "message", message: noteForModel(direction, report, reversals[0]?.partial) });
     }
     if (!dryRun && reversals.length > 0) session.sync();
     return report;
@@ -226,8 +294,8 @@ export class Reverter {
     const goesOn = resumes?.direction === direction ? resumes : undefined;
     if (resumes) removeDrafts(paths.workspace, resumes.changes);
     if (resumes && !goesOn) {
-      const { target, changes, settled, left, reported } = resumes;
-      session.append({ type: "undo", direction: resumes.direction, target, changes, settled, left, reported });
+      const { target, changes, settled, left, reported, partial } = resumes;
+      session.append({ type: "undo", direction: resumes.direction, target, changes, settled, left, reported, partial });
     }
 
     // What is logged for a resumed plan covers the part that was done before the crash as well.
@@ -246,6 +314,7 @@ export class Reverter {
         target: reversal.turn,
         planned,
         spared: selection.isAll,
+        partial: reversal.partial,
         head: headOf(paths.workspace),
         changes: [...already, ...plan.steps.map(whole)].sort(byPath),
         settled: [...(goesOn?.settled ?? []), ...plan.settled.filter((path) => !open.has(path))],
@@ -332,7 +401,7 @@ function distinct(gaps: readonly Uncovered[]): Uncovered[] {
 }
 
 /** Without this, the model would go on as if its changes were still there. */
-function noteForModel(direction: Direction, report: UndoReport): UserMessage {
+function noteForModel(direction: Direction, report: UndoReport, partial = false): UserMessage {
   const named = (change: string): string[] =>
     report.files.filter((file) => file.change === change).map(({ path }) => JSON.stringify(path));
   const explained = ({ path, reason }: Uncovered): string => `${JSON.stringify(path)} (${reason})`;
@@ -340,7 +409,7 @@ function noteForModel(direction: Direction, report: UndoReport): UserMessage {
     direction === "undo"
       ? "The user undid file changes that you made earlier. Do not make them again unless asked."
       : "The user brought back file changes of yours that had been undone.",
-    listed(direction === "undo" ? "Reverted" : "Changed again", named("modified")),
+    listed(direction === "redo" ? "Changed again" : partial ? "Reverted in part" : "Reverted", named("modified")),
     listed("Brought back", named("created")),
     listed("Removed", named("deleted")),
     listed("In git", report.git ?? []),

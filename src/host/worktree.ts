@@ -1,0 +1,122 @@
+// `--worktree`: a second checkout of the project, on a branch of its own.
+
+import { existsSync, mkdirSync } from "node:fs";
+import { basename, join, relative } from "node:path";
+import { ConfigError, messageOf } from "../util/errors.ts";
+import { shellWord } from "../util/escape.ts";
+import { firstFew, plural } from "../util/words.ts";
+import { makePrivateFolder, realOrSame, statsOf } from "./files.ts";
+import { isCache, isDependency } from "./generated.ts";
+import { gitFolderOf } from "./git-layout.ts";
+import { checkoutFor, entriesIn, type Git, usersGit } from "./git-query.ts";
+import { holdersOf, shareLock } from "./lock.ts";
+import { isInside, locate, worktreesDir } from "./paths.ts";
+import { SETTINGS_NAMES } from "./protected-paths.ts";
+import { copyEntries } from "./workspace-copy.ts";
+
+/** For each ignored file or folder, other than installed packages. */
+const MOST_COPIED_MB = 100;
+
+export interface Worktree {
+  readonly workspace: string;
+  /** Removes it if nothing would be lost, and says what became of it. */
+  leave(): Promise<void>;
+}
+
+export async function enterWorktree(
+  cwd: string | undefined,
+  name: string,
+  say: (text: string) => void,
+): Promise<Worktree> {
+  const paths = locate(cwd);
+  const origin = checkoutFor("--worktree", paths);
+  const git = usersGit(paths, origin);
+  const succeeds = (...args: string[]): Promise<boolean> => git(args).then(Boolean, () => false);
+  const branch = `refs/heads/${name}`;
+  if (/^(-|(HEAD|@)$)/.test(name) || !(await succeeds("check-ref-format", branch))) {
+    throw new ConfigError(
+      `Git refuses "${name}" as a branch's name. Use letters, digits and dashes, as in --worktree fix-login.`,
+    );
+  }
+  if (!(await succeeds("rev-parse", "--verify", "HEAD"))) {
+    throw new ConfigError("A worktree starts from a commit, and this repository has none. Make one first.");
+  }
+  const listed = await worktreesOf(git);
+  const found = listed.find((worktree) => worktree.branch === branch)?.folder;
+  if (found === origin)
+    throw new ConfigError(`This folder is on ${name} already. Leave out --worktree, or give another name.`);
+  const ours = realOrSame(worktreesDir(paths.dataDir));
+  const folder = found ?? join(ours, basename(paths.grantsDir), name.replaceAll("/", "+"));
+  const isNewBranch = !(await succeeds("rev-parse", "--verify", branch));
+
+  if (!existsSync(join(folder, ".git"))) {
+    makePrivateFolder(ours);
+    // With --force, git takes over the record of a worktree whose folder was deleted by hand.
+    await git(["worktree", "add", "--quiet", "--force", folder, ...(isNewBranch ? ["-b", name] : [name])]).catch(
+      (error) => {
+        throw new ConfigError(`${messageOf(error)}\nPut that right, or give --worktree another name.`);
+      },
+    );
+    const leftOut = [ours, realOrSame(paths.dataDir), ...listed.map((worktree) => worktree.folder)];
+    const needed = (await neededIn(git, origin)).filter((entry) => !statsOf(join(folder, entry)));
+    const tooLarge = await copyEntries({ from: origin, to: folder, leftOut }, needed, MOST_COPIED_MB * 2 ** 20);
+    if (tooLarge.length > 0) say(`Too large to copy into the worktree: ${firstFew(tooLarge, 10)}.`);
+    if (existsSync(join(folder, ".gitmodules"))) say("For its submodules, run git submodule update --init there.");
+  }
+  const workspace = join(folder, relative(origin, paths.workspace));
+  mkdirSync(workspace, { recursive: true });
+  const lock = join(gitFolderOf(folder), "zencode-users");
+  const release = shareLock(lock);
+
+  async function leave(): Promise<string> {
+    release();
+    if (!isInside(ours, folder) || holdersOf(lock).length > 0) return `The worktree ${name} stays in ${folder}.`;
+    const work = await workIn(usersGit(paths, folder), name, folder, origin);
+    if (work) {
+      return `The worktree ${name} has ${work}, and stays in ${folder}.
+Go on with zencode -w ${shellWord(name)} -c. Once it is committed there, git merge ${shellWord(name)} brings it here.`;
+    }
+    await git(["worktree", "remove", "--force", folder]);
+    if (isNewBranch) await succeeds("branch", "--delete", name);
+    return `The worktree ${name} had no changes, and has been removed.`;
+  }
+  const failed = (error: unknown): string => `The worktree ${name} stays in ${folder}. ${messageOf(error)}`;
+  return { workspace, leave: () => leave().catch(failed).then(say) };
+}
+
+async function worktreesOf(git: Git): Promise<{ folder: string; branch: string | undefined }[]> {
+  const records = String(await git(["worktree", "list", "--porcelain"]))
+    .trim()
+    .split("\n\n");
+  return records.map((record) => ({
+    folder: realOrSame(/^worktree (.*)/.exec(record)?.[1] ?? "/"),
+    branch: /^branch (.*)/m.exec(record)?.[1],
+  }));
+}
+
+/** What a checkout lacks to run: ignored files, such as `.env` and `node_modules`, and settings that are not committed. */
+async function neededIn(git: Git, origin: string): Promise<string[]> {
+  const status = entriesIn(
+    await git(["status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal"]),
+  );
+  const ignored = status.filter((entry) => entry.startsWith("!!")).map((entry) => entry.slice(3).replace(/\/$/, ""));
+  return [...ignored.filter((path) => !isCache(path)), ...SETTINGS_NAMES.filter((name) => statsOf(join(origin, name)))];
+}
+
+/** What removing it would lose, in words. A file that git does not track counts too, unless it is still only a copy. */
+async function workIn(git: Git, name: string, folder: string, origin: string): Promise<string> {
+  function isCopy(path: string): boolean {
+    const [own, original] = [statsOf(join(folder, path)), statsOf(join(origin, path))];
+    if (!own || !original) return false;
+    return own.isSymbolicLink()
+      ? original.isSymbolicLink()
+      : own.isFile() && Math.abs(own.mtimeMs - original.mtimeMs) < 2;
+  }
+  const edited = entriesIn(await git(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"]));
+  const others = entriesIn(await git(["ls-files", "--others", "-z", "--exclude=node_modules"]));
+  const files = edited.length + others.filter((path) => !isCache(path) && !isDependency(path) && !isCopy(path)).length;
+  const commits = Number(await git(["rev-list", "--count", "HEAD", "--not", `--exclude=${name}`, "--branches"]));
+  return [files > 0 && plural(files, "changed file"), commits > 0 && plural(commits, "new commit")]
+    .filter(Boolean)
+    .join(" and ");
+}
