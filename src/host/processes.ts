@@ -66,10 +66,13 @@ export class ProcessGuard {
     const { pid } = child;
     if (pid === undefined) return { child, alive: () => false, stop: async () => {} };
 
+    let member: number | undefined;
     const alive = (): boolean => {
       if (!this.#groups.has(group)) return false;
       const hasExited = child.exitCode !== null || child.signalCode !== null;
-      if (!hasExited || hasMembers(pid)) return true;
+      if (!hasExited) return true;
+      member = memberOf(pid, member);
+      if (member) return true;
       // The number may now be given to a stranger, so it is never signalled again.
       this.#groups.delete(group);
       watchdog.write(`- ${pid}\n`);
@@ -143,10 +146,11 @@ function signal(target: number, name: NodeJS.Signals | 0): boolean {
   }
 }
 
-/** Zombies do not count: in a container, nothing may ever collect them. */
-function hasMembers(group: number): boolean {
-  if (!signal(-group, 0)) return false;
-  return process.platform !== "linux" || processIds().some((pid) => groupOf(pid) === group);
+/** Zombies do not count: in a container, nothing may ever collect them. `likely` saves a look at every process. */
+function memberOf(group: number, likely: number | undefined): number | undefined {
+  if (!signal(-group, 0)) return undefined;
+  if (process.platform !== "linux") return group;
+  return likely && groupOf(likely) === group ? likely : processIds().find((pid) => groupOf(pid) === group);
 }
 
 /** The processes outside `group` whose environment has this text. Only Linux tells. */

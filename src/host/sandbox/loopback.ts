@@ -126,7 +126,6 @@ export class SandboxLoopback implements Loopback {
 /** In a namespace's folder in /proc. */
 export const SOCKET_FILES = ["net/tcp", "net/tcp6", "net/sockstat", "net/sockstat6"] as const;
 
-const MAX_AGE_MS = 2000;
 const LISTENING = "0A";
 const ROW = /^ *\d+: (\w+):(\w+) \S+ (\w+)/gm;
 /** As Linux prints them, the addresses at which a server can be reached as localhost. */
@@ -148,10 +147,10 @@ export class Listeners {
   }
 
   /** A table takes the kernel milliseconds, and a count of sockets nothing, so the count says when to look again. */
-  async now(): Promise<Endpoint[]> {
+  async now(maxAgeMs: number): Promise<Endpoint[]> {
     const [v4, v6, ...totals] = this.#files;
     const counts = totals.map((file) => file !== undefined && /^TCP6?: inuse \d+/m.exec(startOf(file))).join();
-    if (this.#last?.counts !== counts || Date.now() - this.#last.at > MAX_AGE_MS) {
+    if (this.#last?.counts !== counts || Date.now() - this.#last.at > maxAgeMs) {
       const found = await Promise.all([v4, v6].map((file) => (file === undefined ? [] : listenersIn(file))));
       this.#last = { counts, at: Date.now(), found: found.flat() };
     }

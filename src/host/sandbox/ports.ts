@@ -3,7 +3,12 @@ import { codeOf } from "../../util/errors.ts";
 import { type Endpoint, type Listeners, type Loopback, splice } from "./loopback.ts";
 import type { Gate } from "./sandbox.ts";
 
-const POLL_MS = 250;
+/**
+ * Soon after a command starts or ends, and once none has for a while. The age limit is for a server that takes
+ * another's place between two looks, which leaves the count of sockets as it was.
+ */
+const PACE = { busy: { pollMs: 250, maxAgeMs: 2000 }, quiet: { pollMs: 1000, maxAgeMs: 30_000 } };
+const QUIET_AFTER_MS = 10_000;
 /** From here up the system picks the number, and nobody opens such a port in a browser. */
 const FIRST_EPHEMERAL = 32_768;
 
@@ -22,6 +27,7 @@ export class PortBridge {
   readonly #sockets = new Set<Socket>();
   #rules: { gate: Gate; apart: boolean } | undefined;
   #users = 0;
+  #changedAt = 0;
   #timer: NodeJS.Timeout | undefined;
   #syncing: Promise<void> = Promise.resolve();
 
@@ -33,19 +39,33 @@ export class PortBridge {
   /** Keeps the two in step from now until `release`. */
   hold(gate: Gate, apart: boolean): Promise<void> {
     this.#rules = { gate, apart };
-    if (++this.#users === 1) this.#timer = setInterval(() => this.#sync(false), POLL_MS).unref();
-    return this.#sync(this.#users === 1);
+    this.#changedAt = Date.now();
+    this.#poll();
+    return this.#sync(++this.#users === 1);
+  }
+
+  get #pace(): typeof PACE.busy {
+    return Date.now() - this.#changedAt < QUIET_AFTER_MS ? PACE.busy : PACE.quiet;
+  }
+
+  #poll(): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => {
+      this.#poll();
+      void this.#sync(false);
+    }, this.#pace.pollMs).unref();
   }
 
   async release(): Promise<void> {
-    if (--this.#users === 0) clearInterval(this.#timer);
+    if (--this.#users === 0) clearTimeout(this.#timer);
     await this.#syncing;
+    this.#changedAt = Date.now();
     // A server that has ended must not keep its port from the user.
     if (this.#host.relays.size > 0) await this.#sync(this.#users === 0);
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#timer);
+    clearTimeout(this.#timer);
     this.#rules = undefined;
     await this.#syncing;
     for (const { relays } of [this.#host, this.#sandbox]) for (const server of relays.values()) server?.close();
@@ -61,8 +81,12 @@ export class PortBridge {
     if (!this.#rules) return;
     const { gate, apart } = this.#rules;
     const [host, sandbox] = [this.#host, this.#sandbox];
+    const { maxAgeMs } = this.#pace;
     // Before the only command starts, and after it ends, there is no server inside to look for.
-    const [outer, inner] = await Promise.all([serversOn(host), apart || isEmpty ? [] : serversOn(sandbox)]);
+    const [outer, inner] = await Promise.all([
+      serversOn(host, maxAgeMs),
+      apart || isEmpty ? [] : serversOn(sandbox, maxAgeMs),
+    ]);
     const granted = await Promise.all(outer.map(({ port }) => !apart || gate.isGranted(port)));
     const shown = outer.filter((_, index) => granted[index]);
     const served = inner.filter(({ port }) => port !== this.proxyPort);
@@ -118,8 +142,8 @@ export class PortBridge {
   }
 }
 
-async function serversOn({ listeners, relays }: Side): Promise<Endpoint[]> {
-  return (await listeners.now()).filter((at) => !relays.get(keyOf(at)));
+async function serversOn({ listeners, relays }: Side, maxAgeMs: number): Promise<Endpoint[]> {
+  return (await listeners.now(maxAgeMs)).filter((at) => !relays.get(keyOf(at)));
 }
 
 function keyOf({ host, port }: Endpoint): string {
