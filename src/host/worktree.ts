@@ -58,7 +58,7 @@ export async function enterWorktree(
       },
     );
     const leftOut = [ours, realOrSame(paths.dataDir), ...listed.map((worktree) => worktree.folder)];
-    const needed = (await neededIn(git, origin)).filter((entry) => !statsOf(join(folder, entry)));
+    const needed = (await neededIn(git, origin, paths.workspace)).filter((entry) => !statsOf(join(folder, entry)));
     const tooLarge = await copyEntries({ from: origin, to: folder, leftOut }, needed, MOST_COPIED_MB * 2 ** 20);
     if (tooLarge.length > 0) say(`Too large to copy into the worktree: ${firstFew(tooLarge, 10)}.`);
     if (existsSync(join(folder, ".gitmodules"))) say("For its submodules, run git submodule update --init there.");
@@ -74,7 +74,8 @@ export async function enterWorktree(
     const work = await workIn(usersGit(paths, folder), name, folder, origin);
     if (work) {
       return `The worktree ${name} has ${work}, and stays in ${folder}.
-Go on with zencode -w ${shellWord(name)} -c. Once it is committed there, git merge ${shellWord(name)} brings it here.`;
+Go on with zencode -w ${shellWord(name)} -c
+Bring its commits here with git merge ${shellWord(name)}`;
     }
     await git(["worktree", "remove", "--force", folder]);
     if (isNewBranch) await succeeds("branch", "--delete", name);
@@ -95,12 +96,13 @@ async function worktreesOf(git: Git): Promise<{ folder: string; branch: string |
 }
 
 /** What a checkout lacks to run: ignored files, such as `.env` and `node_modules`, and settings that are not committed. */
-async function neededIn(git: Git, origin: string): Promise<string[]> {
+async function neededIn(git: Git, origin: string, workspace: string): Promise<string[]> {
   const status = entriesIn(
     await git(["status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal"]),
   );
   const ignored = status.filter((entry) => entry.startsWith("!!")).map((entry) => entry.slice(3).replace(/\/$/, ""));
-  return [...ignored.filter((path) => !isCache(path)), ...SETTINGS_NAMES.filter((name) => statsOf(join(origin, name)))];
+  const settings = SETTINGS_NAMES.map((name) => relative(origin, join(workspace, name)));
+  return [...new Set([...ignored.filter((path) => !isCache(path)), ...settings])];
 }
 
 /** What removing it would lose, in words. A file that git does not track counts too, unless it is still only a copy. */

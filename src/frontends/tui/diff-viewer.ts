@@ -11,6 +11,8 @@ import type { Frame, Screen } from "./screen/screen.ts";
 import { bold, dim, red, yellow } from "./screen/style.ts";
 import { viewDiff } from "./transcript/output.ts";
 
+const GUTTER = " ".repeat(10);
+
 type TakeBack = Parameters<NonNullable<Ui["browseDiff"]>>[1];
 /** `text` is empty for a change with no lines. `of` is how many hunks its file has. */
 type Hunk = { file: FileDiff; text: string; number: number; of: number; isTakenBack?: boolean };
@@ -30,6 +32,11 @@ export async function browseDiff(
   const gone = viewer.hunks.filter(({ isTakenBack }) => isTakenBack);
   const names = [...new Set(gone.map(({ file }) => file.path))].join(", ");
   if (gone.length > 0) ui.say(`Took back ${plural(gone.length, "hunk")} in ${names}. /redo reverses that.`);
+}
+
+/** What does not fit goes on to the right of the line numbers. */
+function folded(row: string, width: number): string[] {
+  return wrap(row, width - GUTTER.length, "").map((part, at) => (at === 0 ? part : GUTTER + part));
 }
 
 class DiffViewer implements Form<true> {
@@ -84,7 +91,7 @@ class DiffViewer implements Form<true> {
     if (!hunk) return { rows: [], caret: { row: 0, column: 0 } };
     if (this.#page.hunk !== hunk || this.#page.width !== width) {
       const { rows, counts } = viewDiff(hunk.text, shown);
-      const wrapped = rows.flatMap((row) => (widthOf(row) > width ? wrap(row.slice(2), width) : row));
+      const wrapped = rows.flatMap((row) => (widthOf(row) > width ? folded(row, width) : row));
       this.#page = { hunk, width, counts, room: 1, rows: hunk.text ? wrapped : [dim("  No lines to show")] };
     }
     const { file, number, of, isTakenBack } = hunk;
