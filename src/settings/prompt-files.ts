@@ -8,9 +8,11 @@ import { isSecret } from "../host/protected-paths.ts";
 import { messageOf } from "../util/errors.ts";
 import { parseJson } from "../util/json.ts";
 import { firstFew } from "../util/words.ts";
+import { cachedIn } from "./file-cache.ts";
 import { type Finding, inventory, someOf } from "./findings.ts";
 import type { Project } from "./load.ts";
 import { onlyOnce } from "./offers.ts";
+import { fingerprint } from "./trust.ts";
 
 export const MAX_FILE_KB = 256;
 const OWNERS = [".zencode", ".agents", ".claude"];
@@ -94,7 +96,7 @@ export interface Place {
   plugin?: string;
 }
 
-/** A skill, a custom command or a subagent. Its `path` is real. */
+/** A skill, a custom command or a subagent. Its `path` is real. For its text, use `bodyOf`. */
 export interface Definition extends Document, Place {
   name: string;
   description: string;
@@ -123,29 +125,59 @@ function placesOf(kind: Kind, { paths, settings }: Context): (Place | Definition
 
 /** Every definition of a kind. The first of a name wins, and a bad file is named and skipped. */
 async function definitionsOf(kind: Kind, context: Context, warn: (text: string) => void): Promise<Definition[]> {
-  const { paths } = context;
-  const files = placesOf(kind, context).flatMap((place): (Definition | (Place & Found))[] =>
-    "body" in place ? [place] : filesOf(kind, place.path).map((file) => ({ ...place, ...file })),
-  );
-  if (files.length > MAX_FILES) warn(`Only the first ${MAX_FILES} of ${files.length} ${kind} are loaded.`);
-
-  async function read({ name, path, boundary, plugin }: Place & Found): Promise<Definition> {
-    const text = readPromptFile(paths, path, boundary);
-    garbledIn(paths, path, text).forEach(warn);
-    const own = define(kind, name, realpathSync.native(path), await parseDocument(text));
-    return { ...own, boundary, plugin, name: plugin ? `${plugin}:${own.name}` : own.name };
-  }
-
   const found = new Map<string, Definition>();
-  for (const file of files.slice(0, MAX_FILES)) {
-    try {
-      const definition = "body" in file ? file : await read(file);
-      if (!found.has(definition.name.toLowerCase())) found.set(definition.name.toLowerCase(), definition);
-    } catch (error) {
-      warn(`${shownPath(paths.workspace, file.path)} is skipped: ${messageOf(error)}.`);
-    }
+  for (const place of placesOf(kind, context)) {
+    const read = place.plugin ? readPlugins : readPlace;
+    const { definitions, faults } =
+      "body" in place ? { definitions: [place], faults: [] } : await read(kind, place, context.paths);
+    for (const fault of faults) warn(fault);
+    for (const one of definitions) if (!found.has(one.name.toLowerCase())) found.set(one.name.toLowerCase(), one);
   }
   return [...found.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+type Contents = { definitions: Definition[]; faults: string[] };
+
+async function readPlace(kind: Kind, { path: base, boundary, plugin }: Place, paths: Paths): Promise<Contents> {
+  const { definitions, faults }: Contents = { definitions: [], faults: [] };
+  const files = filesOf(kind, base);
+  if (files.length > MAX_FILES)
+    faults.push(`Only the first ${MAX_FILES} of ${files.length} ${kind} in ${base} are loaded.`);
+  for (const { name, path } of files.slice(0, MAX_FILES)) {
+    try {
+      const text = readPromptFile(paths, path, boundary);
+      faults.push(...garbledIn(paths, path, text));
+      const own = define(kind, name, realpathSync.native(path), await parseDocument(text));
+      definitions.push(plugin ? { ...own, boundary, plugin, name: `${plugin}:${own.name}`, body: "" } : own);
+    } catch (error) {
+      faults.push(`${shownPath(paths.workspace, path)} is skipped: ${messageOf(error)}.`);
+    }
+  }
+  return { definitions, faults };
+}
+
+/** A plugin may have hundreds of files, which seldom change, so they are not read at each start. */
+function readPlugins(kind: Kind, place: Place, paths: Paths): Promise<Contents> {
+  function sources(): string[] {
+    const files = filesOf(kind, place.path).map(({ path }) => path);
+    const skills = new Set(kind === "skills" ? files.map(dirname) : []);
+    const folders = entriesOf(place.path).map(({ name }) => join(place.path, name));
+    // The folders in which a new file would count.
+    return [
+      place.path,
+      ...files,
+      ...[...folders, ...files.map((path) => dirname(kind === "skills" ? dirname(path) : path))].filter(
+        (path) => !skills.has(path),
+      ),
+    ];
+  }
+  const file = join(paths.dataDir, "plugins", `${fingerprint(JSON.stringify([kind, place])).slice(-16)}.json`);
+  return cachedIn(file, sources, () => readPlace(kind, place, paths));
+}
+
+/** That of a plugin's is read only when it is used. */
+export async function bodyOf(paths: Paths, { path, boundary, plugin, body }: Definition): Promise<string> {
+  return plugin ? (await parseDocument(readPromptFile(paths, path, boundary))).body : body;
 }
 
 /** Each kind is read once, when it is first needed. */

@@ -188,6 +188,20 @@ test("250 skills stay within the budget, and each can still be found", async () 
   }
 });
 
+test("a plugin's files are read again when they change", async () => {
+  const p = project();
+  const root = withPlugin(p, { "skills/a/SKILL.md": md("description: MARK-a"), "skills/more/notes.txt": "" });
+  const seen = [];
+  for (const [folder, mark] of [[], [], ["a", "new"], ["b", "b"], ["more/c", "c"]]) {
+    if (folder) writeFiles(root, { [`skills/${folder}/SKILL.md`]: md(`description: MARK-${mark}`) });
+    const { send, model } = await open(p, []);
+    await send("/kit:a");
+    expect(model.requests[0].prompts.join()).toContain("Body.");
+    seen.push(marks(model.requests[0].system).join().replaceAll("MARK-", ""));
+  }
+  expect(seen).toEqual(["a", "a", "new", "new,b", "new,b,c"]);
+});
+
 test("the quick reading of front matter agrees with YAML's", async () => {
   const pieces = fc.constantFrom(
     "Use",

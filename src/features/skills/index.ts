@@ -1,9 +1,10 @@
 import { basename } from "node:path";
-import { isInside, shownPath } from "../../host/paths.ts";
+import { isInside, type Paths, shownPath } from "../../host/paths.ts";
 import { isSecretName } from "../../host/protected-paths.ts";
 import type { PromptCommand } from "../../kernel/extension.ts";
 import type { Feature } from "../../kernel/feature.ts";
 import {
+  bodyOf,
   checkDefinitions,
   type Definition,
   definitionsOnce,
@@ -56,7 +57,7 @@ export default {
       async commands() {
         const skills = (await definitions("skills")).filter(({ fields }) => fields["user-invocable"] !== false);
         const all = [...(await opened("commands")), ...skills];
-        return [...all.map((one) => commandFrom(one, workspace)), INIT_COMMAND];
+        return [...all.map((one) => commandFrom(one, host.paths)), INIT_COMMAND];
       },
       mayRead: (path) =>
         [...folders].some((folder) => folder && isInside(folder, path)) && !isSecretName(basename(path)),
@@ -77,17 +78,20 @@ function briefly(skills: readonly Definition[], { label }: Listing): Listing {
   return { heading: [HEADING, ...new Set(keys)].join("\n"), label: (one) => (isUsual(one) ? one.name : label(one)) };
 }
 
-function commandFrom(definition: Definition, workspace: string): PromptCommand {
+function commandFrom(definition: Definition, paths: Paths): PromptCommand {
   const { name, description, fields, plugin, boundary } = definition;
   const folder = folderOf(definition);
 
-  function expand(args: string): string {
+  async function expand(args: string): Promise<string> {
     const places: Record<string, string | undefined> = {
       SKILL_DIR: folder,
       PLUGIN_ROOT: plugin && boundary,
-      PROJECT_DIR: workspace,
+      PROJECT_DIR: paths.workspace,
     };
-    const body = definition.body.replace(/\$\{CLAUDE_(\w+)\}/g, (text, key: string) => places[key] ?? text);
+    const body = (await bodyOf(paths, definition)).replace(
+      /\$\{CLAUDE_(\w+)\}/g,
+      (text, key: string) => places[key] ?? text,
+    );
     // A skill is mostly prose and scripts, so it has numbered arguments only if it says that it takes some.
     const filled = withArguments(body, args, !folder || "argument-hint" in fields || "arguments" in fields);
     const notes = [folder && `(This skill's own files are in ${folder}.)`, INLINE_COMMAND.test(body) && NOT_RUN];

@@ -9,7 +9,14 @@ import { namesOf } from "../../kernel/tool-names.ts";
 import { modelsOf } from "../../models/catalogue.ts";
 import { providersOf } from "../../models/providers.ts";
 import { onlyOnce } from "../../settings/offers.ts";
-import { checkDefinitions, type Definition, definitionsOnce, lineOf, listing } from "../../settings/prompt-files.ts";
+import {
+  bodyOf,
+  checkDefinitions,
+  type Definition,
+  definitionsOnce,
+  lineOf,
+  listing,
+} from "../../settings/prompt-files.ts";
 import { messageOf } from "../../util/errors.ts";
 
 const TITLE_LENGTH = 120;
@@ -69,6 +76,7 @@ async function runSubagent(
 ): Promise<Output> {
   const { main: parent } = host;
   const definition = definitionFor(definitions, task.agent);
+  const role = definition ? await bodyOf(host.paths, definition) : "";
   const ownModel = await modelFor(host, definition);
   const emit = (event: AgentEvent): void => parent.emit({ ...event, agent: callId });
   const session = new Session(host.paths, "subagents", {
@@ -81,7 +89,7 @@ async function runSubagent(
     emit,
     model: () => ownModel ?? parent.model(),
     offers: toolFilter(parent, definition, task.read_only ?? false),
-    sections: [ROLE, definition?.body ?? ""],
+    sections: [ROLE, role],
   });
 
   const record = { type: "subagent", callId, sessionId: session.id, name: definition?.name ?? "task" } as const;
