@@ -49,7 +49,7 @@ test("slash commands work as in the terminal, and none reaches the model or drop
   const { code, stdout } = await p.run(["--plain", ...model.args], { stdin: script.flat().join("\n") });
   expect([code, p.exists("a.txt"), p.exists("b.txt")]).toEqual([0, true, false]);
   const expected = [
-    /\/model \[provider\/id\] +Choose.*\/greet.*\/undo/,
+    /\/model \[name\] +Choose.*\/greet.*\/undo/,
     /\+\+\+ b\/b\.txt.*\+new.*Undid turn 2/,
     /Error: \/cost takes nothing after it.*Error: There is no command \/udno/,
     /1\. plan.*from 1 to 4.*In plan mode/,

@@ -139,5 +139,5 @@ test("a set-up in the home folder is offered once", async () => {
   const second = launch(work, { args });
   await second.see("auto · mock");
   await second.enter("!echo $GREETING");
-  await second.see("│ hello there");
+  await second.see("hello there\n");
 });
