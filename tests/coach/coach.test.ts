@@ -44,6 +44,15 @@ describe("a server whose template cannot carry calls", () => {
     expect(requests[2].prompts.at(-1)).toContain("old.txt:1:needle");
   });
 
+  test.each([
+    ["Write a sorter in src/sort.py, with no I/O.", false],
+    ["Write a sorter in `/tmp/sort.py`.", true],
+  ])("may start a file's path with a slash only if the user did: %s", async (prompt, may) => {
+    const { requests } = await turn(project(), prompt, [block("a.py", "pass\n"), "Answer: Done."]);
+    expect(/^path-start ::= .*\/]$/m.test(requests[0].body.grammar)).toBe(!may);
+    expect(requests[1].prompts.at(-1)).toContain("That is saved.");
+  });
+
   test("is also known by its refusal, and half a file is never written", async () => {
     const p = project();
     const error = { message: "registry.ollama.ai/library/gemma3:1b does not support tools" };

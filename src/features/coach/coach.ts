@@ -35,6 +35,7 @@ const ASKS_FOR_CHANGE =
 
 const ACT = "Make the change now.";
 const PASSED = "The tests pass. Go on, if I asked for more.";
+const SAVED = "That is saved. If I asked for more, go on. If not, say in one sentence what you changed.";
 const FINISHED = "The work is done. Say in one sentence what you changed.";
 const UNCHANGED = "That is the same as before, so nothing has changed. Make the change that I asked for.";
 /** Tests that the prompt does not name may have been failing all along. */
@@ -126,6 +127,7 @@ export class Coach {
       return reads;
     }
     const command = named ?? (await this.#host.services.checker?.suggest());
+    if (!command) this.#loop.tell(SAVED);
     return [...reads, ...(command ? [this.#make("bash", { command })] : [])];
   }
 

@@ -8,10 +8,10 @@ import { ANSWER, CALL, FILE, PLAN, takesFileBlocks } from "./prompt.ts";
  * has bare fences of its own, which would end a block of three backticks, so it takes four.
  */
 const FILE_RULES = `
-file ::= "${FILE}" (not-markdown "\\n" block | [^\\n~ ] [^\\n~]* long-block)
+file ::= "${FILE}" path-start (not-markdown "\\n" block | [^\\n~]* long-block)
 any-block ::= "\\n" block | long-block
 long-block ::= "\\n~~~~" info (line | "~~~" info)* "~~~~"
-not-markdown ::= ([^\\n~ ] [^\\n~]*)? ([^\\n~dD ] | [^\\n~mM] [dD])
+not-markdown ::= [^\\n~]* ([^\\n~dD ] | [^\\n~mM] [dD])
 block ::= "~~~" info (line | "~~~" [a-z] info line* "~~~\\n")* "~~~"
 info ::= [^\\n~]* "\\n"
 line ::= "~"? "~"? ([^\\n~] [^\\n]*)? "\\n"`.replaceAll("~", "`");
@@ -32,6 +32,8 @@ export interface Situation {
   mayAnswer: boolean;
   /** Then a reply changes one file. Left to go on, a small model rewrites others that it has not seen. */
   hasRead: boolean;
+  /** Whether the user gave an absolute path. If not, a small model that writes one has made it up. */
+  mayBeAbsolute: boolean;
   /**
    * Another try writes one of these files, and one made afresh starts with a line of plan. Left free, a small model
    * rewrites the tests, or writes the same code again.
@@ -43,7 +45,8 @@ export interface Situation {
  * A GBNF grammar for a reply: files, one call that fits its tool's schema, or an answer.
  * The library's own grammars would have the model write every optional argument.
  */
-export function replyGrammar(tools: readonly ToolSpec[], { mayAnswer, hasRead, retry }: Situation): string {
+export function replyGrammar(tools: readonly ToolSpec[], situation: Situation): string {
+  const { mayAnswer, hasRead, mayBeAbsolute, retry } = situation;
   const rules: string[] = [];
   const named = (body: string): string => `r${rules.push(`r${rules.length + 1} ::= ${body}`)}`;
 
@@ -82,7 +85,8 @@ export function replyGrammar(tools: readonly ToolSpec[], { mayAnswer, hasRead, r
       : `${literal(CALL.open + tool.name + CALL.middle)} ${ruleFor(tool.parameters)} ${literal(CALL.close)}`,
   );
   const root = [...forms, ...(mayAnswer ? [`"${ANSWER}" ${tools.length > 0 ? ".+" : "[^\\n]+"}`] : [])].join(" | ");
-  return [`root ::= ${root}`, ...rules, FILE_RULES, JSON_RULES, ""].join("\n");
+  const pathStart = `path-start ::= [^\\n\` ${mayBeAbsolute ? "" : "/"}]`;
+  return [`root ::= ${root}`, pathStart, ...rules, FILE_RULES, JSON_RULES, ""].join("\n");
 }
 
 function literal(text: string): string {

@@ -18,6 +18,7 @@ import { isStuck } from "./stuck.ts";
 
 /** With no randomness, a model that has failed twice goes on writing the same. */
 const RETRY_TEMPERATURE = 0.6;
+const ABSOLUTE_PATH = /(?<![\w./:<*)])\/[\w.]/;
 
 /**
  * The text protocol: one request with tools, put to a model that takes and gives only text. A grammar holds the reply
@@ -39,6 +40,7 @@ export async function askInText(
   const situation: Situation = {
     mayAnswer: told !== "act" && !isRetry,
     hasRead: calls.some(({ name }) => name === "read_file"),
+    mayBeAbsolute: messages.some((one) => isFromPerson(one) && ABSOLUTE_PATH.test(textOf(one))),
     retry: isRetry ? { afresh: told === "redo", paths: calls.filter(isOnFile).map(pathOf) } : undefined,
   };
   const sampling = {
@@ -77,6 +79,10 @@ export async function askInText(
   const reply = finish(speaker, { stop: "length", usage: NO_USAGE, ...raw, costUsd: raw?.costUsd ?? undefined, parts });
   show(textOf(reply));
   return reply;
+}
+
+function isFromPerson(message: Message): boolean {
+  return message.role === "user" && message.source === "person";
 }
 
 function isOwnReply(message: Message): boolean {
