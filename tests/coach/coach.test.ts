@@ -194,9 +194,9 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("python3"))("a model that 
   });
 });
 
-test("a model that carries calls is sent only the prompt", async () => {
+test("a model that carries calls gets no coaching", async () => {
   const { requests } = await turn(project(CALC), FIX, ["Here:\n```\nx * 2\n```"], { carries: true });
-  expect(requests.map(({ history }) => history.slice(1))).toEqual([[{ role: "user", content: FIX }]]);
+  expect(requests.map(({ history, prompts }) => [history.length, prompts])).toEqual([[2, [FIX]]]);
   expect(requests[0].body.grammar).toBeUndefined();
 });
 
