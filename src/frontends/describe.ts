@@ -75,10 +75,27 @@ function describeResult(result: Result): string {
   return `  ${mark} ${name}${status === "ok" || status === "error" ? "" : ` (${status})`}: ${text}`;
 }
 
+/** Counts the current turn's steps, to say in which of them a command last ran. */
+export class Steps {
+  readonly of = new Map<string, number>();
+  #count = 0;
+
+  note(event: AgentEvent): void {
+    if (event.type === "turn_start" && !event.agent) {
+      this.of.clear();
+      this.#count = 0;
+    }
+    const message = event.type === "message" ? event.message : undefined;
+    if (message?.role === "assistant" && !event.agent) this.#count++;
+    if (message?.role === "tool" && message.display?.type === "command")
+      this.of.set(message.display.command, this.#count);
+  }
+}
+
 /** How a turn ended, a line for each thing that the user should know. */
-export function describeOutcome(result: TurnResult, ms: number): string[] {
+export function describeOutcome(result: TurnResult, ms: number, steps?: Steps): string[] {
   const { denied, verification } = result;
-  const figures = [...describeWork(result, ms), describeUsage(result)];
+  const figures = [...describeWork(result, ms, steps), describeUsage(result)];
   return [
     ...describeAttempts(result, Number.POSITIVE_INFINITY),
     ...denied.map(({ title, allow }) => `Denied: ${oneLine(title, WIDTH)}${allow ? `. To allow it: ${allow}` : ""}`),
@@ -93,18 +110,22 @@ export function describeOutcome(result: TurnResult, ms: number): string[] {
 }
 
 /** The files that a turn changed, what the check said, and the time. */
-export function describeWork(result: TurnResult, ms: number, paint: Paint = plain): string[] {
+export function describeWork(result: TurnResult, ms: number, steps?: Steps, paint: Paint = plain): string[] {
   const { changedFiles } = result;
   const names = escapeControls(firstFew(changedFiles, FILES_NAMED));
   return [
     ...(names ? [`${plural(changedFiles.length, "file")} changed ${paint("dim", `(${names})`)}`] : []),
-    ...describeProof(result, paint),
+    ...describeProof(result, steps, paint),
     paint("dim", formatDuration(ms)),
   ];
 }
 
 /** What the check said or, with none, what the model's own last run of the tests did. */
-function describeProof({ verification, evidence, changedFiles }: TurnResult, paint: Paint): string[] {
+function describeProof(
+  { verification, evidence, changedFiles }: TurnResult,
+  steps: Steps | undefined,
+  paint: Paint,
+): string[] {
   if (verification) {
     const newTests = verification.newTests && NEW_TESTS[verification.newTests];
     const verdict = verification.passed ? paint("green", "check passed") : paint("red", "check failed");
@@ -112,7 +133,10 @@ function describeProof({ verification, evidence, changedFiles }: TurnResult, pai
   }
   if (!evidence) return evidence === null && changedFiles.length > 0 ? [paint("dim", "no test was run")] : [];
   const { command, passed, changedSince } = evidence;
-  const ran = `\`${oneLine(command, COMMAND_WIDTH)}\` ${passed ? "passed" : "failed"}`;
+  const step = steps?.of.get(command);
+  if (steps && !step && passed && changedSince.length === 0) return []; // an earlier receipt has said so
+  const when = step ? ` at step ${step}` : steps ? " in an earlier turn" : "";
+  const ran = `\`${oneLine(command, COMMAND_WIDTH)}\` ${passed ? "passed" : "failed"}${when}`;
   const since =
     changedSince.length > 0 ? `; ${plural(changedSince.length, "file has", "files have")} changed since` : "";
   return [paint(passed ? (since ? "yellow" : "green") : "red", ran + since)];

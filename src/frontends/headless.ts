@@ -8,7 +8,7 @@ import { ConfigError } from "../util/errors.ts";
 import { escapeControls } from "../util/escape.ts";
 import { EXIT, stopOn } from "../util/exit.ts";
 import { mentionsIn } from "../util/mentions.ts";
-import { describeOutcome, eventDescriber } from "./describe.ts";
+import { describeOutcome, eventDescriber, Steps } from "./describe.ts";
 
 type Format = "text" | "json" | "stream-json";
 
@@ -33,9 +33,11 @@ export async function runHeadless(
     throw new ConfigError('There is no prompt. Give one, as in zencode -p "Fix the failing test", or pipe it in.');
 
   const describe = eventDescriber();
+  const steps = new Steps();
   // A trace already tells of each call.
   const tellsAll = format === "text" && !options.onEvent;
   function onEvent(event: AgentEvent): void {
+    steps.note(event);
     if (format === "stream-json") printJson(event);
     options.onEvent?.(event);
     const isDownload = event.type === "activity" && event.total && format !== "stream-json";
@@ -53,7 +55,7 @@ export async function runHeadless(
   const error = `Piped input came after the run had begun without it. ${SLOW_INPUT}`;
   const result: TurnResult = tooLate.signal.aborted ? { ...ended, status: "failed", error } : ended;
   if (!keepAlive) await agent.close();
-  report(result, format, Date.now() - start);
+  report(result, format, Date.now() - start, steps);
   if (keepAlive) {
     // No process outlives ZenCode, so for a server to go on, ZenCode must.
     await within(new Promise(() => {}), Number.POSITIVE_INFINITY, stop.signal);
@@ -62,10 +64,10 @@ export async function runHeadless(
   return (result.status === "aborted" ? stop.exitStatus() : undefined) ?? EXIT[result.status];
 }
 
-function report(result: TurnResult, format: Format, ms: number): void {
+function report(result: TurnResult, format: Format, ms: number, steps: Steps): void {
   if (format === "text") {
     if (result.text) process.stdout.write(`${escapeControls(result.text).trimEnd()}\n`);
-    process.stderr.write(`${describeOutcome(result, ms).join("\n")}\n`);
+    process.stderr.write(`${describeOutcome(result, ms, steps).join("\n")}\n`);
     return;
   }
   printJson(result);

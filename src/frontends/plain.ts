@@ -10,7 +10,7 @@ import { mentionsIn } from "../util/mentions.ts";
 import { AgentHandle } from "./agent-handle.ts";
 import { CommandTable } from "./commands/table.ts";
 import { textUi } from "./commands/ui.ts";
-import { describeOutcome, eventDescriber } from "./describe.ts";
+import { describeOutcome, eventDescriber, Steps } from "./describe.ts";
 
 const APPROVAL = /^(?:(y|yes)|(a|always)|no?(?:[\s,:]+(.*))?|)$/i;
 
@@ -19,7 +19,9 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
   let lastTurn: TurnStatus = "done";
   let midLine = false;
   const describe = eventDescriber();
+  const steps = new Steps();
   function onEvent(event: AgentEvent): void {
+    steps.note(event);
     if (event.type === "text_delta" && !event.agent) {
       write(escapeControls(event.text));
       midLine = !event.text.endsWith("\n");
@@ -27,7 +29,7 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
     }
     const endsTurn = event.type === "turn_end" && !event.agent;
     if (endsTurn) lastTurn = event.result.status; // a command, such as /verify, may run a turn too
-    const text = endsTurn ? describeOutcome(event.result, event.ms).join("\n") : describe(event);
+    const text = endsTurn ? describeOutcome(event.result, event.ms, steps).join("\n") : describe(event);
     if (midLine && (event.type === "message" || text !== undefined)) {
       write("\n");
       midLine = false;

@@ -127,6 +127,11 @@ export class Command implements JobInfo {
     return this.#unread.path;
   }
 
+  /** Whether it may be waiting for input, as `rg word` does when its stdin is a pipe. */
+  get isSilentWithInput(): boolean {
+    return this.running && !this.#recent && this.#setup.input !== undefined && this.#group.child.stdin.writable;
+  }
+
   /** The output since the last read. */
   read(): string {
     const printed = this.#unread.text();

@@ -41,6 +41,11 @@ describe.skipIf(lacksProgram("bwrap") || lacksProgram("script"))("typing into a 
     expect(results.join()).not.toMatch(/hunter2|FROM-BASHRC|\r/);
   });
 
+  test("a job that may be waiting for input says so", async () => {
+    const { results } = await project().turn([job("cat"), call("job", { action: "wait", timeout_s: 0.1 })]);
+    expect(results[1]).toContain("If it reads stdin, write to it");
+  });
+
   test("is held to the rules, the sandbox and the mode, as a command is", async () => {
     const p = project();
     const model = await startModel([

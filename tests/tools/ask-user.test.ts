@@ -33,7 +33,7 @@ test("the terminal takes a choice or a message, and Esc stops the turn", async (
   const script = [ask("First?", DATABASES), ask("Second?", [long]), ask("Third?"), ask("Fourth?", DATABASES)];
   const ui = await session(script);
   await ui.enter("go");
-  await ui.see(/\? First\?\s+Postgres\s+SQLite\s+Skip/);
+  await ui.see(/\? First\?\s+1\. Postgres\s+2\. SQLite\s+3\. Skip/);
   ui.type(KEY.down, KEY.down, KEY.enter);
   await ui.see(/Its\s+end\.[\s\S]*\? Second\?/);
   await ui.enter("neither, use files");
@@ -73,6 +73,7 @@ test.each([
   ["Add a cache.", "Where should it live? (I would say in memory.)", false],
   ["加一个缓存", "你想用哪种存储？", false],
   ["What does main.ts do?", "It starts the server.", false],
+  ["Explain main.ts.", "It starts the server:\n- on port 80", false],
   ["Add a cache.", "", false],
 ])("after %j, whether %j is a plan to approve: %s", (prompt, reply, expected) => {
   expect(isPlan(prompt, reply)).toBe(expected);

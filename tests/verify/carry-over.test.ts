@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { testRunIn, withPipeFailures } from "../../src/permissions/commands/test-runs.ts";
-import { bash, startModel } from "../support/model-server.ts";
+import { bash, call, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { eventually, project } from "../support/project.ts";
+import { session } from "../tui/session.ts";
 import { open, pythonProject, settings } from "./support.ts";
 
 const CHECK = "python3 -B -m unittest";
@@ -72,6 +73,15 @@ describe.skipIf(lacking)("proof carries over", () => {
     expect(result.verification).toMatchObject({ passed: true, weakenedTests: ["test_calc.py"] });
   });
 
+  test("the user's own command is not the model's work", async () => {
+    const ui = await session(CLAIM, { work: checked() });
+    await ui.enter(`!${FAKE}`);
+    await ui.see("✓");
+    await ui.turn("What is this?");
+    expect(ui.work.read("test_calc.py")).toContain("-1");
+    expect(ui.text()).not.toMatch(/check|to review/i);
+  });
+
   test("another branch or worktree is no edit", async () => {
     const work = checked();
     work.sh(`git init -qb main; git add .; git commit -qm one; git switch -qc other
@@ -91,12 +101,44 @@ describe.skipIf(lacking)("with no check", () => {
 
     const model = await startModel([bash("echo >> calc.py")]);
     const { stderr } = await work.run(["-p", "More.", "-c", ...model.args]);
-    expect(stderr).toContain("` passed; 2 files have changed since");
+    expect(stderr).toContain("` passed in an earlier turn; 2 files have changed since");
     expect(model.requests.map(({ prompts }) => prompts.at(-1).includes("since you last ran"))).toEqual([
       false,
       false,
       true,
     ]);
+  });
+
+  test("the receipt names the step, counts source in a folder called build, and does not repeat a clean pass", async () => {
+    const edit = call("write_file", { path: "src/build/plan.py", content: "" });
+    const first = [bash(FIX), bash(CHECK), bash("mkdir dist; touch dist/a.py"), edit, "Done.", "Still done."];
+    const work = project(pythonProject);
+    const ui = await session([...first, bash(CHECK), "Done.", "It adds."], { work, columns: 200 });
+    for (const prompt of ["Fix.", "Test.", "Why?"]) await ui.turn(prompt);
+    const receipts = ["` passed at step 2; 1 file has changed since ", "` passed at step 1 "];
+    expect(ui.text().match(/` passed[^·]*/g)).toEqual(receipts);
+    expect(ui.text()).toContain("Reminded the model");
+    await ui.kill();
+    const resumed = await session([], { work, columns: 200, args: ["-c"] });
+    await resumed.see("It adds.");
+    expect(resumed.text().match(/` passed[^·]*/g)).toEqual(receipts);
+  });
+
+  test("tests that ran as a job count, and a run that hides its result does not", async () => {
+    const inJob = [bash(`sleep 1; ${CHECK}`, { background: true }), call("job", { action: "wait" })];
+    const { send } = await open(project(pythonProject), [bash(`${CHECK} 2>/dev/null; echo $?`), "Done.", ...inJob]);
+    expect((await send()).evidence).toBeNull();
+    expect((await send()).evidence).toMatchObject({ passed: false });
+  });
+
+  test("a pass is not spoilt by a pipe, or by what the tests print", async () => {
+    const work = project({ ...pythonProject, "calc.py": 'print("ValueError: logged")\nfrom operator import add\n' });
+    const commands = ["| grep FAILED", "| grep FAILED | tail", "| tail"].map((pipe) => `${CHECK} 2>&1 ${pipe}`);
+    const { send } = await open(
+      work,
+      commands.flatMap((command) => [bash(command), "Done."]),
+    );
+    for (const command of commands) expect((await send()).evidence).toMatchObject({ command, passed: true });
   });
 
   test("a model that ran no test is told once, unless it is small or checks are off", async () => {
@@ -127,7 +169,9 @@ describe.skipIf(lacking)("with no check", () => {
 
 test.skipIf(lacking).each([
   [`${CHECK} | tail`, false],
+  [`${CHECK} 2>&1 | grep FAILED && exit 1 || exit 0`, false],
   ["false | tee log", false],
+  ["echo ok | grep FAILED | tail", true],
   ["seq 999999 | head -1", true],
   ["(echo refused; false) | grep refused", true],
 ])("the check %s passes: %s", async (verify, passed) => {
@@ -145,6 +189,7 @@ test.each([
   ["pnpm --filter web test", true],
   ["python3 tests/test_a.py", true],
   ["go test ./...", true],
+  ["./scripts/run_tests.sh", true],
   ["pip install pytest", false],
   ["npm install jest", false],
   ["pytest --version", false],
@@ -155,7 +200,12 @@ test.each([
   expect(testRunIn(command, paths) !== undefined).toBe(runs);
 });
 
-test.each(["git log | head", "pytest | grep -q failed", "! pytest | tail", "echo 'pytest | tail'", "pytest | ("])(
-  "%s is run as it is",
-  (command) => expect(withPipeFailures(command, paths)).toBe(command),
-);
+test.each([
+  "git log | head",
+  "grep x a | wc -l",
+  "pytest | grep -q failed",
+  "pytest | grep FAILED && echo bad",
+  "! pytest | tail",
+  "echo 'pytest | tail'",
+  "pytest | (",
+])("%s is run as it is", (command) => expect(withPipeFailures(command, paths)).toBe(command));

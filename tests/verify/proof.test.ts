@@ -276,4 +276,30 @@ describe.skipIf(["bwrap", "python3", "pytest", "make", "go", "rustc"].some(lacks
     expect((await send()).verification).toMatchObject({ passed: true, weakenedTests: [], newTests: "fail_before" });
     expect([work.read("runs"), work.read("add.js")]).toEqual(["ran\n", expect.stringContaining("a + b")]);
   });
+
+  // Each would say "pass_before" if the copy's test reached the real, fixed code.
+  const LINK = "ln -s ../lib node_modules/lib";
+  test.each([
+    ["a workspace's link", LINK, "lib", []],
+    [
+      "an absolute link, with no sandbox",
+      "ln -s $PWD/lib node_modules; ln -s /bin/false ~/bwrap",
+      "lib",
+      ["--mode=yolo"],
+    ],
+    ["a linked node_modules", "mv node_modules ~; ln -s ~/node_modules .", "./lib", []],
+    ["an attempt", LINK, "lib", ["--attempts=1"]],
+  ])("a copy tests its own code, given %s", async (_, layOut, name, args) => {
+    const work = project({
+      ".gitignore": "node_modules\n",
+      "lib/index.js": nodeProject()["add.js"],
+      "node_modules/dep/index.js": "",
+      [JS]: `require("dep");\n${NODE_TEST.replace("./add.js", name)}`,
+    });
+    work.sh(`git init -q; ${layOut}`);
+    const env = { PATH: `${work.home}:${work.env.PATH}` };
+    const fix = bash(`${sed("s/a - b/a + b/", "lib/index.js")}; ${jsCase("add(1, 1), 2")}`);
+    const { result, stderr } = await work.turn([fix], ["--verify", `node ${JS}`, ...args], { env });
+    expect(result.verification, stderr).toMatchObject({ passed: true, weakenedTests: [], newTests: "fail_before" });
+  });
 });

@@ -10,17 +10,23 @@ const manifest = (scripts: object, more = {}) => JSON.stringify({ scripts, ...mo
 
 const PACKAGE = manifest({ test: "node tools/go.js && make check", start: "node run.js" });
 const reach = reachOf(
-  "npm test && python3 app.py",
+  "npm test && python3 app.py && npx eslint .",
   (path) => ({ "package.json": PACKAGE, Makefile: "check:\n\t./bin/ci\n" })[path] ?? "",
 );
 
 test.each([
   [
     "test",
-    "tests/data/a.json src/a.spec.tsx src/test/ATest.java a/__snapshots__/a.snap pkg/testdata/in spec/a_spec.rb",
+    "tests/data/a.json src/a.spec.tsx src/test/ATest.java a/__snapshots__/a.snap pkg/testdata/in spec/a_spec.rb expected_out.txt",
   ],
-  ["runner", "tools/go.js bin/ci web/Makefile jest.config.ts tests/conftest.py scripts/test.sh"],
-  ["code", "app.py run.js deploy.sh src/latest.py src/contest.ts tsconfig.json pyproject.toml package.json README.md"],
+  [
+    "runner",
+    "tools/go.js bin/ci web/Makefile jest.config.ts tests/conftest.py scripts/test.sh eslint.config.js .eslintrc",
+  ],
+  [
+    "code",
+    "app.py run.js deploy.sh src/latest.py src/contest.ts tsconfig.json pyproject.toml package.json README.md ruff.toml golden_ratio.py",
+  ],
 ])("these are on the %s side: %s", (side, names) => {
   const paths = names.split(" ");
   expect(paths.filter((path) => sideOf({ path, before: "1", after: "2" }, reach) === side)).toEqual(paths);

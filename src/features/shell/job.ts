@@ -9,6 +9,7 @@ import type { Confiner } from "./confinement.ts";
 const DEFAULT_SECONDS = 30;
 /** For the answer to what was typed. */
 const ANSWER_SECONDS = 5;
+const MAY_READ = "It has printed nothing. If it reads stdin, write to it; \\u0004 ends the input";
 const SYNONYMS: ReadonlyMap<unknown, string> = new Map(
   Object.entries({ kill: "stop", cancel: "stop", output: "read", logs: "read", status: "read", send: "write" }),
 );
@@ -57,7 +58,12 @@ export function jobTool({ shell, mode }: FeatureHost, confiner: Confiner): Tool<
     if (stops) await job.stop();
     const state = stops ? "was stopped" : jobState(job);
     const display = { type: "summary", text: `Job ${job.id} ${state}` } as const;
-    return { content: await jobOutput(job, confiner, state), status: signal.aborted ? "aborted" : "ok", display };
+    const hint = action === "wait" && job.isSilentWithInput ? `. ${MAY_READ}` : "";
+    return {
+      content: await jobOutput(job, confiner, state + hint),
+      status: signal.aborted ? "aborted" : "ok",
+      display,
+    };
   }
 
   return {

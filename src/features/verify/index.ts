@@ -31,7 +31,6 @@ export interface LastCheck {
   /** The command, the mode and which jobs were running. */
   key: string;
   passed: boolean;
-  ms: number;
   turn: number;
   /** These two are from when the check had ended, so that its own writes count as no change. */
   fingerprint: string | undefined;
@@ -96,7 +95,11 @@ function openVerify(host: FeatureHost): FeatureParts {
       if (command) return (await rounds()).answerInRounds(context(), command, next, prompt, signal);
       const reply = await next(prompt, signal);
       const reminder = reply.stop === "end" && !off && (await evidence.reminder(likelyCheck));
-      return reminder ? next(reminder, signal) : reply;
+      if (!reminder) return reply;
+      // Or the user would see the model answer twice, for no reason.
+      if (host.interactive)
+        host.main.emit({ type: "notice", level: "info", text: "Reminded the model to run the tests." });
+      return next(reminder, signal);
     },
     call: () => (next) => async (call, signal) => {
       const result = await next(call, signal);
@@ -104,6 +107,7 @@ function openVerify(host: FeatureHost): FeatureParts {
       return result;
     },
     run: () => (planned, proceed) => {
+      evidence.noteEffects(planned.action.effects);
       if (state.last && outdates(planned, state.last)) state.last = undefined;
       return proceed();
     },

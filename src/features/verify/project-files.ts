@@ -38,6 +38,7 @@ export function detectCheck(workspace: string): string | undefined {
   if (has("Cargo.toml")) return "cargo test";
   if (has("go.mod")) return "go test ./...";
   if (has("pom.xml")) return has("mvnw") ? "./mvnw -q test" : "mvn -q test";
+  if (has("gradlew")) return "./gradlew test";
 
   const namesPytest = ["pyproject.toml", "setup.cfg", "tox.ini"].some((name) => /\bpytest\b/.test(read(name)));
   const hasPythonTests = ["", "tests", "test"]

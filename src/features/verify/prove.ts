@@ -18,7 +18,7 @@ const LARGEST_READ = 2 ** 21;
 /** To tell which files matter takes a run for each, so it is done only for a few files and a quick check. */
 const NARROWING = { files: 8, ms: 60_000 };
 const FILES_NAMED = 6;
-const BUILT = /^(target|build|dist)\/|\.(o|a|so|class)$/;
+const BUILT = /^(target|build|dist)\/(?!.*\.sh$)|\.(o|a|so|class)$/;
 
 const MISSING =
   /ModuleNotFoundError|ImportError|NameError|has no attribute|Cannot find (module|name)|does not provide an export|has no exported member|is not a (function|constructor)|Failed to (resolve|load)|\bundefined(: | reference| \()|cannot find (function|symbol|value|type)|unresolved import|No rule to make/;
@@ -71,10 +71,10 @@ function reverted(edits: readonly Edit[], what: "code" | "tests" | "both"): Plac
   });
 }
 
-/** For a check that has just passed, in `ms`. It costs no run unless tests or their runner were changed. */
+/** For a check that has just passed. It costs no run unless tests or their runner were changed. */
 export async function prove(
   context: CheckContext,
-  { command, ms }: { command: string; ms: number },
+  command: string,
   edits: readonly Edit[],
   signal: AbortSignal,
 ): Promise<Proof> {
@@ -107,7 +107,9 @@ export async function prove(
     const tried = suspects.filter(({ path, change }) => change.before || !command.includes(nameOf(path)));
     const placed = reverted(tried, "tests");
     if (placed.length === 0) return [];
+    const start = Date.now();
     const { passed, output } = await run("with the old tests on the new code", placed);
+    const ms = Date.now() - start; // in a copy, a build may start from nothing
     const hasOnly = (side: Side): boolean => tried.every((edit) => edit.side === side);
     const wantsTests = NO_TESTS.test(output) || (LOW_COVERAGE.test(output) && hasOnly("test"));
     if (passed || (wantsTests && hasNewTests && !TEST_FAILED.test(output))) return [];

@@ -82,7 +82,7 @@ async function review(context: CheckContext, command: string, signal: AbortSigna
   const { changes, named } = await unprovenWork(context);
   const edits = await readEdits(context, command, changes);
   const { weakenings, newTests } = state.verification?.passed
-    ? await prove(context, { command, ms: state.last?.ms ?? 0 }, edits, signal)
+    ? await prove(context, command, edits, signal)
     : { weakenings: switchedOff(testsAmong(edits)), newTests: null };
   const reason = "it is as an earlier turn left it. Commit it, or run /verify, to accept that";
   const all = [...weakenings, ...(accepts ? [] : named).map((path) => ({ path, reason }))];
@@ -126,7 +126,7 @@ async function checkOnce(
   const { passed, ms, output } = run;
   const round = record(context, command, passed, 1);
   const [key, time] = [cacheKey(context, command), Date.now() + 1];
-  state.last = { key, passed, ms, turn: session.turn(), time, fingerprint: await journal.fingerprint() };
+  state.last = { key, passed, turn: session.turn(), time, fingerprint: await journal.fingerprint() };
   const check: CheckRecord = { type: "check", command, round, passed, ms, output };
   if (!passed) check.failedBefore = await baseline?.(run);
   session.append(check);

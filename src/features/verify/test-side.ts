@@ -14,6 +14,9 @@ const TEST_FOLDER =
   /(^|\/)(tests?|specs?|e2e|testdata|test[-_](data|utils|helpers)|(__)?(tests|fixtures|snapshots|mocks)(__)?|goldens?|cassettes)\//i;
 const TEST_NAME =
   /([._-](test|spec|cy)|[a-z\d](Tests?|Spec|IT))\.\w+$|(^|\/)tests?([_-][^/]*)?\.\w+$|\.(snap|snapshot|golden|expected|ambr)$/;
+const TEST_DATA = /(^|[/._-])(expected|fixtures?|golden)([/._-].*)?\.(json|txt|out|csv|ya?ml|html|xml)$/i;
+/** The settings of a linter or compiler, which count only if the check runs it. */
+const LINTER_FILE = /^\.?(tsc|eslint|biome|ruff|mypy|flake8|golangci|rubocop|pyright)(c?onfig|rc|ignore)?(\.|$)/;
 const RUST_TESTS = /^[ \t]*#\[cfg\(.*\btest\b.*\)\]\s*(pub )?mod \w+\s*\{/m;
 /** A script that a command starts, as opposed to a file that it merely reads. */
 const STARTED =
@@ -70,9 +73,10 @@ export function sideOf({ path, before, after }: Revision, reach: string): Side {
   }
   if (name === "package.json" && differsIn(steering)) return "runner";
   if (RUNNERS.some(([pattern, part]) => pattern.test(name) && (!part || differsIn(part)))) return "runner";
-  if (name === "tsconfig.json" && /\btsc\b/.test(reach)) return "runner";
+  const linter = LINTER_FILE.exec(name)?.[1];
+  if (linter && reach.split(/\W+/).includes(linter)) return "runner";
   const isStarted = startedBy(reach).some((script) => posix.basename(script) === name);
-  if (TEST_FOLDER.test(path) || TEST_NAME.test(path)) return "test";
+  if ([TEST_FOLDER, TEST_NAME, TEST_DATA].some((pattern) => pattern.test(path))) return "test";
   if (isStarted && (CHECK_NAME.test(path) || CHECK_TEXT.test(before) || !after.trim())) return "runner";
   return name.endsWith(".rs") && differsIn((text) => splitInline(text).tests) ? "inline" : "code";
 }

@@ -1,5 +1,11 @@
 import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
-import { CHECK_CALL, type ChangeRecord, type FileChange, type RecordedUncovered } from "../../kernel/change.ts";
+import {
+  CHECK_CALL,
+  type ChangeRecord,
+  type FileChange,
+  type RecordedUncovered,
+  TYPED_CALL,
+} from "../../kernel/change.ts";
 import type { Entry, LogRecord } from "../../kernel/event.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { CheckContext } from "./index.ts";
@@ -55,6 +61,7 @@ export function changesIn(entries: readonly Entry[]): Map<string, FileChange> {
   const net = new Map<string, FileChange & { turn: number }>();
   for (const entry of entries) {
     if (entry.type !== "change" && (entry.type !== "undo" || entry.planned)) continue;
+    if (entry.type === "change" && entry.callId.startsWith(TYPED_CALL)) continue; // the user's own `!` command
     const isOwn = entry.type === "change" && entry.callId !== CHECK_CALL;
     const checkedOut = new Set(isOwn ? entry.checkedOut : []);
     for (const change of [...entry.changes, ...((isOwn && entry.unsure) || [])]) {

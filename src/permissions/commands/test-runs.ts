@@ -10,10 +10,10 @@ const RUNNERS: readonly RegExp[] = [
   /^(pytest|py\.test|tox|nox|jest|vitest|mocha|ava|rspec|phpunit|pest|ctest|bats|gotestsum)( |$)/,
   /^python[\d.]* (.* )?(-m (pytest|unittest)|manage\.py test)( |$)/,
   /^(npm|pnpm|yarn|bun) (-\S+ ([^-]\S* )?)*(run )?(t|test(:\S+)?|jest|vitest|mocha)( |$)/,
-  /^(go|cargo|deno|dotnet|swift|mix|dart|flutter|playwright|bazel|zig|rails) (test|nextest)( |$)/,
+  /^(go|cargo|deno|dotnet|swift|mix|dart|flutter|playwright|bazel|zig|rails|ng|nx|turbo|composer) (run )?(test|nextest)( |$)/,
   /^(make|just|mvnw?|gradlew?|rake|sbt) (.* )?(tests?|check|verify)( |$)/,
   /^(node|tsx) (.* )?--test( |$)/,
-  /^(python[\d.]*|node|tsx|ruby|(ba)?sh) (\S*[/._-])?tests?([._-][\w.-]*)?\.\w+( |$)/,
+  /^((python[\d.]*|node|tsx|ruby|(ba)?sh) )?(\S*[/._-]|run)?tests?([._-][\w.-]*)?\.\w+( |$)/,
 ];
 const RUNS_NOTHING = / (--help|-h|--version|--collect-only|--co|--listTests|--list|--no-run|--dry-run)( |$)/;
 /** These only show their input, so their status says nothing of it. */
@@ -22,6 +22,7 @@ const FILTER = /^(e?grep|rg)\b(?!.* -(\w*q|-quiet))/;
 
 /** A pipeline or a single command. It `decides` if the whole script fails whenever it does. */
 type Step = { node: SyntaxNode; decides: boolean };
+type TestRun = { setsStatus: boolean; comesLast: boolean };
 
 function stepsIn(node: SyntaxNode, decides = true): Step[] {
   switch (node.type) {
@@ -47,34 +48,45 @@ function runsTests(source: string, { pos, end }: SyntaxNode, paths: Paths): bool
   });
 }
 
-/** Undefined if it runs no test. `setsStatus` is whether a failing test surely gives it a failing exit status. */
-export function testRunIn(source: string, paths: Paths): { setsStatus: boolean; comesLast: boolean } | undefined {
+/**
+ * Undefined if it runs no test. `setsStatus` is whether a failing test surely gives it a failing exit status, which
+ * depends on whether it ran `withPipeFailures`.
+ */
+export function testRunIn(source: string, paths: Paths, pipesFail = false): TestRun | undefined {
   const steps = stepsIn(parse(source));
   const tests = steps.filter(({ node }) => runsTests(source, node, paths));
-  const setsStatus = tests.every(({ node, decides }) => decides && node.type === "Command");
+  const setsStatus = tests.every(
+    (step) =>
+      step.decides && (step.node.type === "Command" || (pipesFail && onlyShows(source, step, step === steps.at(-1)))),
+  );
   return tests.length > 0 ? { setsStatus, comesLast: tests.at(-1) === steps.at(-1) } : undefined;
 }
 
+/** Whether a pipeline ends by showing its output. What `grep` finds may be a question that the next step asks. */
+function onlyShows(source: string, { node }: Step, evenGrep: boolean): boolean {
+  const last = node.type === "Pipeline" && node.commands.length > 1 ? node.commands.at(-1) : undefined;
+  const text = last && !source.slice(node.pos, node.end).includes("<<") ? source.slice(last.pos, last.end) : "";
+  return VIEWER.test(text) || (evenGrep && FILTER.test(text));
+}
+
 /**
- * Makes `pytest | tail` fail when pytest does. In a check, that goes for any program.
+ * Gives `pytest | tail` the exit status of pytest. In a check, that goes for any program.
  * Plain `set -o pipefail` would also fail `git log | head`, and any test whose output `head` cuts off.
  */
 export function withPipeFailures(source: string, paths: Paths, isCheck = false): string {
-  const textOf = ({ pos, end }: SyntaxNode): string => source.slice(pos, end);
   let result = source;
-  for (const { node } of stepsIn(parse(source)).reverse()) {
-    const stages = node.type === "Pipeline" ? node.commands : [];
-    const [first, last] = [stages[0], stages.at(-1)];
-    if (!first || !last || first === last || textOf(node).includes("<<")) continue;
-    const isShown = VIEWER.test(textOf(last));
-    if (!(runsTests(source, node, paths) ? isShown || FILTER.test(textOf(last)) : isShown && isCheck)) continue;
-    const drained = stages.map((stage, index) => {
-      const pipe = source.slice(stages[index - 1]?.end ?? node.pos, stage.pos);
-      return (
-        pipe + (index > 0 && /^head\b/.test(textOf(stage)) ? `{ ${textOf(stage)}; cat >/dev/null; }` : textOf(stage))
-      );
+  for (const [fromEnd, step] of stepsIn(parse(source)).reverse().entries()) {
+    const { node } = step;
+    if (node.type !== "Pipeline") continue;
+    const isTest = runsTests(source, node, paths);
+    if (!(isTest || isCheck) || !onlyShows(source, step, isTest && (isCheck ? step.decides : fromEnd === 0))) continue;
+    const stages = node.commands.map(({ pos, end }, index, all) => {
+      const [pipe, text] = [source.slice(all[index - 1]?.end ?? node.pos, pos), source.slice(pos, end)];
+      // To stop early or find nothing is no failure, unless a check ends by looking for something.
+      const isLenient = /^head\b/.test(text) || (FILTER.test(text) && !(isCheck && index === all.length - 1));
+      return pipe + (index > 0 && isLenient ? `{ ${text}; cat >/dev/null; }` : text);
     });
-    result = `${result.slice(0, node.pos)}(set -o pipefail; ${drained.join("")})${result.slice(last.end)}`;
+    result = `${result.slice(0, node.pos)}(set -o pipefail; ${stages.join("")})${result.slice(node.commands.at(-1)?.end)}`;
   }
   return result;
 }

@@ -1,10 +1,10 @@
 import type { TurnResult } from "../../../kernel/outcome.ts";
-import { describeAttempts, describeSpending, describeWork, warningsOf } from "../../describe.ts";
+import { describeAttempts, describeSpending, describeWork, type Steps, warningsOf } from "../../describe.ts";
 import { dotted, paragraph, wrap } from "../screen/layout.ts";
 import { bold, dim, green, paint, red, yellow } from "../screen/style.ts";
 
 /** How a turn ended: files changed, checks, time and cost. */
-export function receipt(result: TurnResult, ms: number, width: number): string[] {
+export function receipt(result: TurnResult, ms: number, steps: Steps, width: number): string[] {
   const { status, error, usage } = result;
   const ending = {
     done: green("Done"),
@@ -14,7 +14,7 @@ export function receipt(result: TurnResult, ms: number, width: number): string[]
     failed: red("Failed"),
   }[status];
   const spent = usage.input + usage.output > 0 && dim(describeSpending(result));
-  const facts = dotted([ending, ...describeWork(result, ms, paint), spent]);
+  const facts = dotted([ending, ...describeWork(result, ms, steps, paint), spent]);
   return [
     ...describeAttempts(result, width - 2).flatMap((line) => wrap(line, width)),
     ...(error ? paragraph(error, width, red, red("✗ ")) : []),

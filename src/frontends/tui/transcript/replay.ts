@@ -3,6 +3,7 @@ import { type Entry, TURN_TITLE_LENGTH } from "../../../kernel/event.ts";
 import { textOf, type UserMessage } from "../../../kernel/message.ts";
 import type { TurnInfo } from "../../../kernel/outcome.ts";
 import { plural } from "../../../util/words.ts";
+import { Steps } from "../../describe.ts";
 import type { Transcript } from "./transcript.ts";
 
 const RECENT = { turns: 3, entries: 60 };
@@ -16,6 +17,8 @@ export async function replay(agent: FullAgent, transcript: Transcript): Promise<
   if (turns.length > RECENT.turns) transcript.note(`… ${plural(turns.length - RECENT.turns, "earlier prompt")}`);
   for (const { prompt, entries } of readTurns(agent, turns.slice(-RECENT.turns))) {
     transcript.prompt(prompt);
+    transcript.steps = new Steps();
+    for (const entry of entries) transcript.steps.note(entry);
     if (entries.length > RECENT.entries)
       transcript.note(`… ${plural(entries.length - RECENT.entries, "earlier message")}`);
     for (const entry of entries.slice(-RECENT.entries)) {

@@ -2,7 +2,7 @@ import type { LendTerminal } from "../../../host/shell.ts";
 import type { AgentEvent } from "../../../kernel/event.ts";
 import type { Display, Result } from "../../../kernel/message.ts";
 import { hideKeys } from "../../../util/key-shapes.ts";
-import { describeCheck, describeEvent } from "../../describe.ts";
+import { describeCheck, describeEvent, Steps } from "../../describe.ts";
 import { clip, paragraph, shown } from "../screen/layout.ts";
 import type { Screen } from "../screen/screen.ts";
 import { bold, dim, italic, PROMPT_MARK, paint, plain, red, yellow } from "../screen/style.ts";
@@ -23,6 +23,7 @@ const USER_COMMAND_ROWS = 40;
 export class Transcript {
   /** A question has shown this, so the call's result need not. */
   asked: Display | undefined;
+  steps = new Steps();
   readonly #screen: Screen;
   readonly #running = new Map<string, RunningCall>();
   #markdown: (() => MarkdownStream) | undefined;
@@ -97,6 +98,7 @@ export class Transcript {
 
   show(event: AgentEvent): void {
     const { width } = this.#screen;
+    this.steps.note(event);
     if (event.agent !== undefined) this.#showSubagent(event, this.#running.get(event.agent));
     else if (event.type === "text_delta") this.#say(event.text);
     else if (event.type === "reasoning_delta") this.#thought = appendOutput(this.#thought, event.text);
@@ -126,7 +128,7 @@ export class Transcript {
       this.#endReply();
       if (this.#userCommand) return; // its result comes after the end of its turn
       this.#running.clear();
-      this.block(receipt(event.result, event.ms, width));
+      this.block(receipt(event.result, event.ms, this.steps, width));
     }
   }
 
