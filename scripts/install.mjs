@@ -35,6 +35,9 @@ function needsInstall() {
   );
 }
 
+if (process.platform === "win32")
+  fail("ZenCode does not run on Windows itself. Run it inside WSL 2: https://learn.microsoft.com/windows/wsl/install");
+
 if (needsInstall()) {
   process.stderr.write("Installing ZenCode's dependencies. This is done once.\n");
   npm(["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);

@@ -3,6 +3,7 @@ import { readlinkSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { ConfigError, codeOf } from "../util/errors.ts";
+import { refuseWindows } from "./platform.ts";
 
 const MAX_LINKS = 40;
 const UNREACHABLE: readonly unknown[] = ["ENOENT", "ENOTDIR", "EACCES"];
@@ -69,6 +70,7 @@ export interface Paths {
 }
 
 export function locate(cwd = ".", env: Env = process.env): Paths {
+  refuseWindows();
   const folder = resolve(cwd);
   const found = statSync(folder, { throwIfNoEntry: false });
   if (!found?.isDirectory()) {

@@ -1,5 +1,6 @@
 import { isatty } from "node:tty";
 import { version } from "../../../package.json";
+import { refuseWindows } from "../../host/platform.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
@@ -11,6 +12,7 @@ import { agentOptionsFrom, firstWordOf, MAIN_FLAGS } from "./flags.ts";
 /** Picks a front end, loads only that one, and resolves to the exit status. */
 export async function main(args: readonly string[]): Promise<number> {
   try {
+    refuseWindows();
     return (await runCommand(args)) ?? (await runAgent(args));
   } catch (error) {
     process.stderr.write(`zencode: ${escapeControls(messageOf(error))}\n`);
