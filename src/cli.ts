@@ -1,12 +1,20 @@
+import { resolve } from "node:path";
 import { main } from "./frontends/cli/main.ts";
 import { codeOf, messageOf } from "./util/errors.ts";
 import { EXIT } from "./util/exit.ts";
 
 type Written = (error?: Error | null) => void;
 
-const [stdout, stderr] = [watch(process.stdout), watch(process.stderr)];
+const [, , script = ""] = process.argv;
+// When a library forks a script, as the embedded model's runtime does, the binary is started in Node's place.
+if (process.versions.bun && /\.[cm]?[jt]s$/.test(script) && process.send) {
+  process.argv.splice(1, 1);
+  void import(resolve(script));
+} else void run();
 
-main(process.argv.slice(2)).then(async (status) => {
+async function run(): Promise<void> {
+  const [stdout, stderr] = [watch(process.stdout), watch(process.stderr)];
+  const status = await main(process.argv.slice(2));
   const failure = await stdout();
   // A reader that leaves early, such as `head`, is no failure. Having no room for the output is.
   const isLost = /^(ENOSPC|EDQUOT|EFBIG)$/.test(codeOf(failure) ?? "");
@@ -14,7 +22,7 @@ main(process.argv.slice(2)).then(async (status) => {
   await stderr();
   // An idle connection or an open stdin would otherwise keep the process alive.
   process.exit(isLost ? EXIT.failed : status);
-});
+}
 
 /**
  * Gives a function that waits until all output has left the process, and resolves to the error if there was one.
@@ -42,8 +50,8 @@ function watch(stream: NodeJS.WriteStream): () => Promise<unknown> {
     return write(...args, written);
   };
   return () =>
-    new Promise((resolve) => {
-      wake = () => resolve(failure);
+    new Promise((done) => {
+      wake = () => done(failure);
       note(undefined);
     });
 }

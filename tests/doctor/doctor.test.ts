@@ -109,9 +109,9 @@ test("a server on this machine must answer, and one elsewhere is asked nothing",
   expect(local.on.Model).toMatch(/^✗ ollama\/qwen: nothing answers.*Start the server/s);
 });
 
-test.skipIf(IS_BINARY)("the embedded model's download is announced, and not started", async () => {
+test("the embedded model's download is announced, and not started", async () => {
   const work = project();
   const { code, on } = await doctor(work, ["-m", "local"], { HTTPS_PROXY: (await startModel([])).url });
   expect([code, on.Model]).toEqual([0, expect.stringMatching(/^✓ local; the first turn downloads about \d+ MB/)]);
-  expect(readdirSync(work.home)).toEqual([]);
+  expect(work.sh('find "$HOME" -name models')).toBe("");
 });

@@ -5,9 +5,9 @@ import { describe, expect, test } from "vitest";
 import { locate } from "../../src/host/paths.ts";
 import { defaultModel, sourceOf } from "../../src/models/embedded/choice.ts";
 import { embeddedOffer, provide } from "../../src/models/embedded/provide.ts";
-import { IS_BINARY } from "../support/needs.ts";
 import { eventually, project, REPO } from "../support/project.ts";
 import { serve, startHub } from "./hub.ts";
+import { withRuntime } from "./runtime.ts";
 import { answering, tinyModel } from "./tiny-model.ts";
 
 const WEIGHTS = tinyModel(answering("Hello."));
@@ -24,8 +24,8 @@ function fetcher(env) {
 }
 
 describe("the weights", () => {
-  test.skipIf(IS_BINARY)("--model local says the size, fetches, answers, and then works offline", async () => {
-    const [p, hub] = [project(), await startHub(FILES)];
+  test("--model local says the size, fetches, answers, and then works offline", async () => {
+    const [p, hub] = [withRuntime(project()), await startHub(FILES)];
     const options = { env: { ...p.env, ...hub.env } };
     expect(embeddedOffer(options)).toMatchObject({ weightsBytes: defaultModel().bytes, runtimeBytes: 0 });
     const first = await p.run(["-m", "local", "-p", "Hi"], options);
@@ -98,14 +98,14 @@ describe("the weights", () => {
     await expect(get()).rejects.toThrow(/Could not reach .* correct HF_ENDPOINT.* then works offline.*\nOther ways/);
   });
 
-  test.skipIf(IS_BINARY).each([
+  test.each([
     [403, "your network blocks it"],
     [404, "no such model"],
     [429, "too many requests"],
     [503, "Try again later"],
   ])("a download that gets %d names the cause, and the other ways to get a model", async (status, cause) => {
     const hub = await serve((_request, response) => response.writeHead(status).end());
-    const { code, stdout, stderr } = await project().run(["-m", "local", "-p", "Hi"], {
+    const { code, stdout, stderr } = await withRuntime(project()).run(["-m", "local", "-p", "Hi"], {
       env: { HF_ENDPOINT: hub.url },
     });
     expect([code, stdout]).toEqual([1, ""]);

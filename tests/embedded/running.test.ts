@@ -6,8 +6,8 @@ import { locate } from "../../src/host/paths.ts";
 import { type Message, resultOf, textOf, userMessage } from "../../src/kernel/message.ts";
 import { embeddedModel } from "../../src/models/embedded/model.ts";
 import { startModel } from "../support/model-server.ts";
-import { IS_BINARY } from "../support/needs.ts";
 import { project, sdk } from "../support/project.ts";
+import { withRuntime } from "./runtime.ts";
 import { answering, TEMPLATE_WITH_TOOLS, tinyModel } from "./tiny-model.ts";
 
 const TOOLS = fileTools(undefined as never).map(({ name, description, parameters }) => ({
@@ -32,28 +32,25 @@ function open(p, tools = TOOLS.slice(0, 1)) {
   return { model, ask };
 }
 const withModel = (...args: Parameters<typeof tinyModel>) =>
-  project({ "m.gguf": tinyModel(...args), "a.txt": "one\ntwo\n" });
+  withRuntime(project({ "m.gguf": tinyModel(...args), "a.txt": "one\ntwo\n" }));
 
 describe("a model with no tool format", () => {
-  test.skipIf(IS_BINARY)(
-    "the command runs its call, with the small tool set, and the runtime prints nothing",
-    async () => {
-      const p = withModel(["File: new.txt\n", "```\n", "café\n", "```"]);
-      const run = await p.run(["-m", "local/m.gguf", "-p", "Hi", "--max-steps", "1", "--output-format", "stream-json"]);
-      const events = run.stdout
-        .trim()
-        .split("\n")
-        .map((line) => JSON.parse(line));
-      expect(p.read("new.txt")).toBe("café\n");
-      expect(events.at(-1)).toMatchObject({ status: "limit", costUsd: 0 });
-      const context = events.find(({ type }) => type === "context");
-      expect([context.model, context.contextWindow]).toEqual([`local/${p.path("m.gguf")}`, 8192]);
-      expect(context.tools.map(({ name }) => name).join(" ")).toBe(
-        "bash edit_file list_files read_file search write_file",
-      );
-      expect(run.stderr).toMatch(/^zencode: The limit of 1 step.*\n$/);
-    },
-  );
+  test("the command runs its call, with the small tool set, and the runtime prints nothing", async () => {
+    const p = withModel(["File: new.txt\n", "```\n", "café\n", "```"]);
+    const run = await p.run(["-m", "local/m.gguf", "-p", "Hi", "--max-steps", "1", "--output-format", "stream-json"]);
+    const events = run.stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    expect(p.read("new.txt")).toBe("café\n");
+    expect(events.at(-1)).toMatchObject({ status: "limit", costUsd: 0 });
+    const context = events.find(({ type }) => type === "context");
+    expect([context.model, context.contextWindow]).toEqual([`local/${p.path("m.gguf")}`, 8192]);
+    expect(context.tools.map(({ name }) => name).join(" ")).toBe(
+      "bash edit_file list_files read_file search write_file",
+    );
+    expect(run.stderr).toMatch(/^zencode: The limit of 1 step.*\n$/);
+  });
 
   test("a malformed call cannot be written", async () => {
     const { ask } = open(withModel(['<tool_call>\n{"name": "read_file", "arguments": ', "{'file': 3"]));

@@ -3,9 +3,10 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { tasksIn } from "../../src/apps/eval/tasks.ts";
 import { startHub } from "../embedded/hub.ts";
+import { withRuntime } from "../embedded/runtime.ts";
 import { answering, tinyModel } from "../embedded/tiny-model.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
-import { IS_BINARY, lacksProgram } from "../support/needs.ts";
+import { lacksProgram } from "../support/needs.ts";
 import { eventually, project, REPO } from "../support/project.ts";
 
 const task = (name) => ({
@@ -90,8 +91,8 @@ describe.skipIf(lacksProgram("bwrap"))("zencode eval", () => {
     expect(model.requests.at(-1).raw).not.toContain("HIDDEN-ANSWER");
   });
 
-  test.skipIf(IS_BINARY)("a local model is fetched before any run's clock starts", async () => {
-    const [p, hub] = [suite("a"), await startHub({ "tiny-Q4_K_M.gguf": tinyModel(answering("Hello.")) })];
+  test("a local model is fetched before any run's clock starts", async () => {
+    const [p, hub] = [withRuntime(suite("a")), await startHub({ "tiny-Q4_K_M.gguf": tinyModel(answering("Hello.")) })];
     const args = ["eval", "tasks", "-m", "local", "--timeout", "0.001", ...JSON_OUT];
     Object.assign(hub.faults, { at: 5000, how: "drop" });
     const run = await p.run(args, { env: { ...p.env, ...hub.env } });

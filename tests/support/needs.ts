@@ -22,5 +22,5 @@ export function lacksShared() {
   return lacks("the recorded API traffic", existsSync(resolve(SHARED, "recorded")));
 }
 
-/** The command under test is the single binary, which runs no embedded model and takes no preloaded script. */
+/** The command under test is the single binary, which takes no preloaded script. */
 export const IS_BINARY = Boolean(process.env.ZENCODE_BIN);

@@ -196,11 +196,7 @@ async function workingKey({ ui, models, signal }: Context, provider: Provider): 
 
 async function fromEmbedded({ handle, ui }: Context): Promise<Chosen | undefined> {
   const { embeddedOffer } = await import("../../models/embedded/provide.ts");
-  const { name, weightsBytes, runtimeBytes, unavailable } = embeddedOffer(handle.options);
-  if (unavailable) {
-    ui.say(unavailable, "warning");
-    return undefined;
-  }
+  const { name, weightsBytes, runtimeBytes } = embeddedOffer(handle.options);
   const downloads = [
     weightsBytes > 0 && `${name} (about ${formatBytes(weightsBytes)})`,
     runtimeBytes > 0 && `the runtime (about ${formatBytes(runtimeBytes)})`,

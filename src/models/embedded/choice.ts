@@ -11,13 +11,6 @@ export const RUNTIME_VERSION = "3.21.1";
 /** Unless more is asked for. A longer window takes memory, and a laptop reads it too slowly to be of use. */
 export const MOST_WINDOW = 32_768;
 
-export const NOT_IN_BINARY = [
-  "The single-file build cannot load the embedded model's runtime. Either:",
-  "  - In a clone of ZenCode, with Node: npm install && node dist/cli.js --model local",
-  "  - With llama.cpp: llama-server --jinja -hf unsloth/Qwen3.5-4B-GGUF:Q4_K_M",
-  "    and then: zencode --base-url http://localhost:8080/v1",
-].join("\n");
-
 const GIB = 2 ** 30;
 
 export interface DefaultModel {

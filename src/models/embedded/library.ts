@@ -3,8 +3,8 @@ import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { findProgram, makePrivateFolder } from "../../host/files.ts";
-import type { Paths } from "../../host/paths.ts";
+import { findProgram, makePrivateFolder, orNothing } from "../../host/files.ts";
+import type { Env, Paths } from "../../host/paths.ts";
 import { withoutKeys } from "../../host/shell.ts";
 import type { EmbeddedOptions } from "./choice.ts";
 import { RUNTIME_VERSION } from "./choice.ts";
@@ -33,12 +33,9 @@ export function runtimePackages(): { names: string[]; bytes: number } {
 
 /** The runtime's entry file: beside this package, or where it was installed before. Never in the workspace. */
 export function findRuntime(paths: Paths): string | undefined {
-  try {
-    return createRequire(import.meta.url).resolve(NAME);
-  } catch {
-    const entry = join(folderOf(paths), "node_modules", NAME, "dist/index.js");
-    return existsSync(entry) ? entry : undefined;
-  }
+  // The binary has no folder of its own, and would look in the current one.
+  const beside = process.versions.bun ? undefined : orNothing(() => createRequire(import.meta.url).resolve(NAME));
+  return beside ?? [join(folderOf(paths), "node_modules", NAME, "dist/index.js")].find(existsSync);
 }
 
 export function importRuntime(entry: string): Promise<Library> {
@@ -47,21 +44,17 @@ export function importRuntime(entry: string): Promise<Library> {
 
 /** Installs it whole or not at all, and runs no script of any package, so nothing is ever compiled. */
 export async function installRuntime({ paths, keys }: EmbeddedOptions, signal: AbortSignal): Promise<void> {
-  const npm = findProgram(paths, "npm");
-  if (!npm) throw new Error(`The model's runtime, ${NAME}, is installed with npm, which is not on the PATH.`);
   const draft = `${folderOf(paths)}.partial`;
+  const installer = installerFor(paths, draft);
   rmSync(draft, { recursive: true, force: true });
   makePrivateFolder(draft);
   const dependencies = Object.fromEntries(runtimePackages().names.map((name) => [name, RUNTIME_VERSION]));
   writeFileSync(join(draft, "package.json"), JSON.stringify({ private: true, dependencies }));
 
   const guard = new (await import("../../host/processes.ts")).ProcessGuard();
-  const flags = ["--ignore-scripts", "--omit=optional", "--no-audit", "--no-fund", "--no-update-notifier"];
-  const env = withoutKeys(paths.env, keys.variables, keys.values());
-  const { child } = guard.spawn(npm, ["install", "--prefix", draft, "--loglevel=error", ...RETRIES, ...flags], {
-    cwd: draft,
-    env,
-  });
+  const args = ["install", "--ignore-scripts", "--omit=optional", ...installer.flags];
+  const env = { ...withoutKeys(paths.env, keys.variables, keys.values()), ...installer.env };
+  const { child } = guard.spawn(installer.program, args, { cwd: draft, env });
   let complaint = "";
   child.stdout.resume();
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
@@ -72,11 +65,23 @@ export async function installRuntime({ paths, keys }: EmbeddedOptions, signal: A
     rmSync(draft, { recursive: true, force: true });
     const cause = complaint.trim().split("\n").slice(0, ERROR_LINES).join("\n");
     throw new Error(
-      `npm could not install ${NAME}. Check your connection and npm's settings, and run this again.\n${cause}`,
+      `${NAME} could not be installed. Check your connection and your ~/.npmrc, and run this again.\n${cause}`,
     );
   }
-  rmSync(folderOf(paths), { recursive: true, force: true });
+  for (const stale of [join(draft, "cache"), folderOf(paths)]) rmSync(stale, { recursive: true, force: true });
   renameSync(draft, folderOf(paths));
+}
+
+/** The binary holds Bun's package manager, so its users need neither Node nor npm. */
+function installerFor(paths: Paths, folder: string): { program: string; flags: string[]; env?: Env } {
+  if (process.versions.bun) {
+    const env = { BUN_BE_BUN: "1", BUN_INSTALL_CACHE_DIR: join(folder, "cache") };
+    return { program: process.execPath, flags: ["--no-progress"], env };
+  }
+  const program = findProgram(paths, "npm");
+  if (!program) throw new Error(`The model's runtime, ${NAME}, is installed with npm, which is not on the PATH.`);
+  const quiet = ["--loglevel=error", "--no-audit", "--no-fund", "--no-update-notifier"];
+  return { program, flags: ["--prefix", folder, ...quiet, ...RETRIES] };
 }
 
 function folderOf({ dataDir }: Paths): string {

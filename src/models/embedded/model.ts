@@ -1,12 +1,11 @@
 import type { Reply } from "../../kernel/message.ts";
 import type { Model, ModelRequest, ModelStream } from "../../kernel/model.ts";
-import { ConfigError } from "../../util/errors.ts";
 import { finish } from "../protocol/draft.ts";
 import { historyReader } from "../protocol/history.ts";
 import { askInText } from "../text/index.ts";
 import type { Speaker } from "../wire.ts";
 import type { EmbeddedOptions } from "./choice.ts";
-import { MOST_WINDOW, NOT_IN_BINARY, sourceOf } from "./choice.ts";
+import { MOST_WINDOW, sourceOf } from "./choice.ts";
 import { type Engine, openEngine } from "./engine.ts";
 import { generate } from "./generate.ts";
 import { importRuntime } from "./library.ts";
@@ -14,7 +13,6 @@ import { provide } from "./provide.ts";
 
 /** A model that runs inside this process. Nothing is fetched or loaded until a turn needs it. */
 export function embeddedModel(model: string, options: EmbeddedOptions): Model {
-  if (process.versions.bun) throw new ConfigError(NOT_IN_BINARY);
   const source = sourceOf(model, options.paths);
   const speaker: Speaker = { protocol: "embedded", provider: "local", model: source.name, seesImages: false };
   const entriesOf = historyReader(speaker);

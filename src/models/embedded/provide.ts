@@ -8,7 +8,7 @@ import type { Progress } from "../../kernel/event.ts";
 import type { Project } from "../../settings/load.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import type { EmbeddedOptions, Source } from "./choice.ts";
-import { defaultModel, NOT_IN_BINARY, sourceOf } from "./choice.ts";
+import { defaultModel, sourceOf } from "./choice.ts";
 import { openHub } from "./hub.ts";
 import { findRuntime, installRuntime, runtimePackages } from "./library.ts";
 import { bytesHeld, fetchFile, findWeights, folderOf } from "./weights.ts";
@@ -130,8 +130,6 @@ export interface EmbeddedOffer {
   name: string;
   weightsBytes: number;
   runtimeBytes: number;
-  /** Why this build cannot run it, and what to run instead. */
-  unavailable?: string;
 }
 
 /** Looks only at the disk. The download starts with the first turn. */
@@ -143,7 +141,6 @@ export function embeddedOffer({ cwd, env }: { cwd?: string; env?: Env } = {}): E
     name,
     weightsBytes: source.kind === "hub" && findWeights(paths, source) ? 0 : bytes,
     runtimeBytes: findRuntime(paths) ? 0 : runtimePackages().bytes,
-    unavailable: process.versions.bun ? NOT_IN_BINARY : undefined,
   };
 }
 

@@ -1,0 +1,53 @@
+// Runs on Bun.
+import type { Metafile } from "esbuild";
+import { dependencies } from "../package.json";
+import { inlinePage } from "./inline-page.ts";
+
+interface PluginBuilder {
+  onLoad(match: { filter: RegExp }, load: () => { contents: string; loader: "ts" }): void;
+}
+declare const Bun: { build(options: Record<string, unknown>): Promise<{ metafile: Metafile }> };
+
+/** `ripgrep` is the program to put inside. Without `target` and that platform's Bun, it is for this machine. */
+interface Binary {
+  outfile: string;
+  ripgrep: string;
+  target?: string;
+  executablePath?: string;
+}
+
+export async function compile({ ripgrep, ...output }: Binary): Promise<Metafile> {
+  const contents = `
+    import embedded from ${JSON.stringify(ripgrep)} with { type: "file" };
+    import { unpackRipgrep } from "./ripgrep-unpack.ts";
+    export const ripgrepPath = async (place) => unpackRipgrep(place, embedded, "${dependencies["@vscode/ripgrep"]}");`;
+  const { metafile } = await Bun.build({
+    entrypoints: ["src/cli.ts"],
+    target: "bun",
+    format: "esm",
+    splitting: true,
+    minify: true,
+    bytecode: true,
+    metafile: true,
+    compile: {
+      ...output,
+      // Otherwise the binary would run the current folder's bunfig.toml preload, and load all of its .env.
+      autoloadBunfig: false,
+      autoloadDotenv: false,
+      // The embedded model's runtime and the packages of extensions are loaded from disk, by their `exports`.
+      autoloadPackageJson: true,
+      // Most of an agent's code runs once a step, and never repays being optimised. Hot loops still are.
+      jitPolicy: 10,
+    },
+    plugins: [
+      inlinePage,
+      {
+        name: "embed ripgrep",
+        setup(build: PluginBuilder): void {
+          build.onLoad({ filter: /host\/ripgrep-path\.ts$/ }, () => ({ contents, loader: "ts" }));
+        },
+      },
+    ],
+  });
+  return metafile;
+}
