@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Metafile } from "esbuild";
 
 /** The licence of each package whose code is in the bundle. */
-export function licenceNotices({ inputs }: Metafile): string {
+export function licenceNotices({ inputs }: Pick<Metafile, "inputs">): string {
   const folders = Object.keys(inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
   return [...new Set(folders)]
     .sort()

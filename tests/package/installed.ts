@@ -22,13 +22,17 @@ export function npm(cwd, ...args) {
   return exec("npm", args, { cwd, env, maxBuffer: 2 ** 26 });
 }
 
-/** A project's extension in TypeScript, which imports a file and one of Node's modules, beside one that is broken. */
+/** A project's extension in TypeScript, which imports a file, a package and one of Node's modules, beside one that is broken. */
 export async function loadsAnExtension(program) {
   const p = project({
     ".zencode/extensions/notes.ts": readFileSync(join(REPO, "examples/extensions/notes.ts")),
     ".zencode/extensions/say.ts": 'import { Word } from "../word";\nexport default () => ({ prompt: () => [Word.A] });',
     ".zencode/extensions/wrong.ts": "export default (( => {",
     ".zencode/word.ts": 'export enum Word { A = "from-an-enum" }',
+    ".zencode/extensions/uses.ts": 'import outer from "outer";\nexport default () => ({ prompt: () => [outer] });',
+    "node_modules/outer/index.js": 'module.exports = require("inner");',
+    "node_modules/inner/package.json": '{"exports": "./lib.js"}',
+    "node_modules/inner/lib.js": 'module.exports = "from-a-package";',
   });
   const model = await startModel([call("note", { text: "Uses tabs." })]);
   await exec(program, ["trust"], { cwd: p.dir, env: p.env });
@@ -36,6 +40,7 @@ export async function loadsAnExtension(program) {
   running.child.stdin.end();
   expect((await running).stderr).toMatch(/wrong\.ts failed.*Unexpected/);
   expect(model.requests[1]).toMatchObject({ system: expect.stringContaining("from-an-enum"), results: ["Noted."] });
+  expect(model.requests[1].system).toContain("from-a-package");
 }
 
 /** A task that needs the bundled SDK, ripgrep, a legacy encoding, the YAML and settings parsers, a command and undo. */

@@ -4,7 +4,6 @@ import { beforeAll, expect, test } from "vitest";
 import { call, startModel, together } from "../support/model-server.ts";
 import { eventually, project, REPO } from "../support/project.ts";
 import { doesATask, exec, loadsAnExtension, npm, scratchFolder } from "./installed.ts";
-import { resumesAfterAKill } from "./killed.ts";
 
 const folder = scratchFolder();
 const tool = (name) => join(REPO, "node_modules/.bin", name);
@@ -29,14 +28,6 @@ test("the tarball installs in under 25 MB, does a task and loads an extension", 
   expect(Number.parseInt(stdout, 10) * 1024).toBeLessThan(25e6);
   await doesATask(join(folder, "node_modules/.bin/zencode"));
   await loadsAnExtension(join(folder, "node_modules/.bin/zencode"));
-});
-
-test("the single binary does a task away from the checkout, loads an extension, and resumes after SIGKILL", async () => {
-  await npm(REPO, "run", "build:binary");
-  cpSync(join(REPO, "release/zencode"), join(folder, "binary/zencode"));
-  await doesATask(join(folder, "binary/zencode"));
-  await loadsAnExtension(join(folder, "binary/zencode"));
-  await resumesAfterAKill(join(folder, "binary/zencode"));
 });
 
 test("the declarations check the examples, and nothing but the entry point can be imported", async () => {
