@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { editsBetween, withEdits } from "../../src/features/undo/authors/edits.ts";
 import { hunksOf, linesOf } from "../../src/host/diff.ts";
 import { bash, call, startModel } from "../support/model-server.ts";
-import { project } from "../support/project.ts";
+import { eventually, project } from "../support/project.ts";
 import { journalIn, YOLO } from "../undo/support.ts";
 
 const lines = (words: string) => (words ? `${words.replaceAll(" ", "\n")}\n` : "");
@@ -15,16 +15,22 @@ const NUMBERS = Array.from({ length: 30 }, (_, at) => `n${at + 1}`).join(" ");
 
 test("the edits between any two texts lead from the lines of one to those of the other", () => {
   const text = fc.string({ unit: fc.constantFrom("a", "b", "\n"), maxLength: 10 });
-  const property = fc.property(text, text, text, text, fc.constantFrom([], [""]), (head, one, other, tail, end) => {
-    const [old, fresh] = [head + one + tail, head + other + tail];
-    const before = [...linesOf(old), ...end];
-    const edits = editsBetween(
-      before.map((text) => ({ text })),
-      Buffer.from(old),
-      Buffer.from(fresh),
-    );
-    expect(withEdits(before, edits, ({ texts }) => texts)).toEqual([...linesOf(fresh), ...end]);
-  });
+  const texts = fc.tuple(text, text, text, text);
+  const property = fc.property(
+    texts,
+    fc.nat(100),
+    fc.constantFrom([], [""]),
+    ([head, one, other, tail], times, end) => {
+      const [old, fresh] = [one, other].map((middle) => head.repeat(times) + middle + tail.repeat(times));
+      const before = [...linesOf(old), ...end];
+      const edits = editsBetween(
+        before.map((text) => ({ text })),
+        Buffer.from(old),
+        Buffer.from(fresh),
+      );
+      expect(withEdits(before, edits, ({ texts }) => texts)).toEqual([...linesOf(fresh), ...end]);
+    },
+  );
   fc.assert(property, { seed: 20, numRuns: 2000 });
 });
 
@@ -142,6 +148,47 @@ test("/commit in a subfolder: twice, beside staged and unstaged lines, past a ho
   expect(diff("")).toBe("-n3 +mine +u ");
   expect(p.sh("git ls-tree HEAD 'app/n w' app/link app/a.log | cut -c-6")).toBe("120000\n100755\n");
   expect(model.requests[2].prompts[0]).toMatch(/Start.*One.*\+two/s);
+});
+
+test("/commit knows what is committed, after a restart and after the user's own commit, and keeps git's modes", async () => {
+  const p = project({ f: lines(NUMBERS), g: "a\nb\n" });
+  p.sh("git init -q; git add .; git commit -qm Start; git config core.fileMode false; chmod +x f g; echo mine >> f");
+  const session = async (command: string, ...flags: string[]) => {
+    const model = await startModel([bash(command), "Done."]);
+    await p.run(["--plain", ...flags, ...YOLO, ...model.args], { stdin: "Go\n/commit Work\n1" });
+    return changed(
+      p.sh("git show --format= -U0 | grep -v '^[-+][-+]'; git show --format= --summary | sed 's/^/+/'"),
+    ).join(" ");
+  };
+  expect(await session("sed -i '2a X' f")).toBe("+X");
+  expect(p.sh("cat ~/.local/share/zencode/projects/*/sessions/*/committed-1.json")).toMatch(
+    /^\{"[0-9a-f]{64} f":"[\d-]+T[\d:.]+Z"\}$/,
+  );
+  await p.turn([bash("echo Y >> g"), "Done."], [...YOLO, "-c"]);
+  p.sh("git commit -qm Mine g; sed -i '1i mine' g");
+  expect(await session("sed -i '/[XY]/d' f g", "-c")).toBe("-X -Y");
+  expect(changed(p.sh("git diff | grep -v '^[-+][-+]'"))).toEqual(["+mine", "+mine"]);
+});
+
+test("/commit replaces nothing that is only in the index, nor what is staged while it asks", async () => {
+  const p = project({ gone: "a\n", mixed: "a\n", plain: lines(NUMBERS) });
+  p.sh(
+    "git init -q; git add .; git commit -qm Start; echo staged | tee gone mixed; git add .; echo a | tee gone mixed",
+  );
+  const model = await startModel([bash("rm gone; seq 2 >> mixed; sed -i s/^n1$/one/ plain; git add plain"), "Done."]);
+  const run = p.start(["--plain", ...YOLO, ...model.args, "Go"], { stdin: "open" });
+  const type = async (after: RegExp, text: string, meanwhile = "true") => {
+    await eventually(() => after.test(run.output.stdout));
+    p.sh(meanwhile);
+    run.child.stdin.write(`${text}\n`);
+  };
+  await type(/Done\./, "/commit Work", "sed -i s/2/mine/ mixed");
+  await type(/staged: gone, mixed\..*to cancel/s, "1", "echo late >> plain; git add plain; sed -i '$d' plain");
+  await type(/Run \/commit again/, "/commit Work\n1");
+  await type(/Committed/, "/quit");
+  expect(p.sh("git show :gone :mixed; git show :plain | tail -1; git show --format= --name-only")).toBe(
+    "staged\nstaged\nlate\nplain\n",
+  );
 });
 
 test("/commit says what to do outside a repository and in a merge, and makes a first commit", async () => {

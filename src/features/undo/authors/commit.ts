@@ -1,17 +1,18 @@
 import { join, relative } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { linesOf } from "../../../host/diff.ts";
-import { statsOf } from "../../../host/files.ts";
+import { makePrivateFolder, PRIVATE_FILE, smallText, statsOf, writeAtomic } from "../../../host/files.ts";
 import { gitFolderOf } from "../../../host/git-layout.ts";
 import { checkoutFor, entriesIn, type Git, usersGit } from "../../../host/git-query.ts";
 import { mergeBytes } from "../../../host/merge.ts";
 import { openScratch } from "../../../host/workspace-copy.ts";
 import type { FileChange, FileDiff, FileState } from "../../../kernel/change.ts";
-import type { Ui } from "../../../kernel/extension.ts";
+import type { Choice, Ui } from "../../../kernel/extension.ts";
 import type { FeatureHost } from "../../../kernel/feature.ts";
 import { textOf } from "../../../kernel/message.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { escapeControls, oneLine } from "../../../util/escape.ts";
-import { remembered } from "../../../util/remembered.ts";
+import { objectOf, parseJson } from "../../../util/json.ts";
 import { firstFew, plural } from "../../../util/words.ts";
 import { touchesFile } from "../change-index.ts";
 import type { TimeSlicer } from "../disk.ts";
@@ -22,22 +23,28 @@ import { sameState } from "../state.ts";
 import { hashOf, type Store } from "../store/store.ts";
 import { linesIn } from "./edits.ts";
 import { type Share, sharesOf } from "./share.ts";
-import { agentSteps } from "./steps.ts";
+import { agentSteps, type Step } from "./steps.ts";
 
 const FILES_NAMED = 12;
 const MOST_PATCH_CHARACTERS = 40_000;
 const RECENT = 8;
-const UNFINISHED = { MERGE_HEAD: "merge", CHERRY_PICK_HEAD: "cherry-pick", REVERT_HEAD: "revert" };
+const UNFINISHED = {
+  MERGE_HEAD: "merge",
+  CHERRY_PICK_HEAD: "cherry-pick",
+  REVERT_HEAD: "revert",
+  "rebase-merge": "rebase",
+};
 const WRITER = `Write the git commit message for this change: a subject of at most 72 characters, in the style of the recent ones, then a blank line and a short body only if the reason is not obvious. Answer with the message alone.`;
+
+/** In the session's folder, with its format's version in its name. */
+const COMMITTED = "committed-1.json";
 
 /**
  * One file's part in the commit, from HEAD's version. Without `own`, the agent's lines cannot be had apart from the
- * user's. `index` is what the index should hold afterwards, where the user has staged something of their own.
+ * user's. `index` is what the index should hold afterwards, where the user has staged something of their own. It is
+ * `blocked` if that could not be kept. `until` is the time of the agent's last step.
  */
-type Part = { path: string; own?: FileChange; index?: FileState; steps: number };
-
-/** How many of the agent's steps are in each version that `/commit` made. It may never have been in the file as such. */
-const committed = remembered((_: FeatureHost) => new Map<string, number>());
+type Part = { path: string; own?: FileChange; index?: FileState; blocked?: boolean; until: string };
 
 /** Commits the agent's lines alone. The files, and what the user has staged, stay as they are. */
 export async function commit(
@@ -47,103 +54,114 @@ export async function commit(
   ui: Ui,
   signal: AbortSignal,
 ): Promise<void> {
-  const gitFolder = gitFolderOf(checkoutFor("/commit", host.paths));
-  for (const [name, what] of Object.entries(UNFINISHED)) {
-    if (statsOf(join(gitFolder, name)))
-      throw new Error(`A ${what} is under way. Finish it with git ${what} --continue first.`);
-  }
   const git = usersGit({ ...host.paths, env: host.shell.env() }, host.workspace, signal);
-  const { parts, files } = await journal.withStore(async (store, slicer) => {
-    const parts = await partsOf(host, git, store, slicer);
-    const own = parts.flatMap((part) => part.own ?? []);
-    return { parts, ...(await describe(own, store, { slicer, budget: MOST_PATCH_CHARACTERS })) };
-  });
-  if (parts.length === 0) return ui.say("Nothing to commit: git already has, or ignores, all that the agent changed.");
-
-  const mixed = parts.filter(({ own }) => !own).map(({ path }) => path);
-  let message = given || (await propose(host, git, files, signal));
-  if (files.length > 0)
-    ui.say(
-      `The agent's lines in ${firstFew(
-        files.map(({ path }) => path),
-        FILES_NAMED,
-      )}`,
-    );
-  if (mixed.length > 0) {
-    ui.say(`In ${firstFew(mixed, FILES_NAMED)}, your edits and the agent's cannot be told apart.`, "warning");
+  const look = (): Promise<Part[]> => journal.withStore((store, slicer) => partsOf(host, git, store, slicer));
+  const found = await look();
+  if (found.length === 0) return ui.say("Nothing to commit: git already has, or ignores, all that the agent changed.");
+  const [blocked, parts] = [found.filter(({ blocked }) => blocked), found.filter(({ blocked }) => !blocked)];
+  if (blocked.length > 0) {
+    const advice = "Commit or unstage that first.";
+    ui.say(`Left out, because it would replace what you have staged: ${namesOf(blocked)}. ${advice}`, "warning");
   }
-  const choices = [
-    ...(files.length > 0 ? [{ label: `Yes, commit ${plural(files.length, "file")}`, value: "own" }] : []),
-    ...(mixed.length > 0
-      ? [
-          {
-            label: `Commit ${plural(parts.length, "file")}`,
-            detail: `with your edits in ${firstFew(mixed, 3)}`,
-            value: "all",
-          },
-        ]
-      : []),
-    ...(ui.ask ? [{ label: "Write another message", value: "reword" }] : []),
-    { label: "No", value: undefined },
-  ];
+  if (parts.length === 0) return;
+
+  const [own, mixed] = [parts.flatMap((part) => part.own ?? []), parts.filter((part) => !part.own)];
+  const { files } = await journal.withStore((store, slicer) =>
+    describe(own, store, { slicer, budget: MOST_PATCH_CHARACTERS }),
+  );
+  let message = given || (await propose(host, git, files, signal));
+  const choices: Choice<"own" | "all" | "reword" | undefined>[] = [];
+  if (own.length > 0) {
+    ui.say(`The agent's lines in ${namesOf(own)}`);
+    choices.push({ label: `Yes, commit ${plural(own.length, "file")}`, value: "own" });
+  }
+  if (mixed.length > 0) {
+    ui.say(`In ${namesOf(mixed)}, your edits and the agent's cannot be told apart.`, "warning");
+    const detail = `with your edits in ${namesOf(mixed)}`;
+    choices.push({ label: `Commit ${plural(parts.length, "file")}`, detail, value: "all" });
+  }
+  if (ui.ask) choices.push({ label: "Write another message", value: "reword" });
+  choices.push({ label: "No", value: undefined });
   let choice: string | undefined = "reword";
   while (choice === "reword") {
-    ui.print((paint) =>
-      escapeControls(message)
-        .split("\n")
-        .map((line) => paint("bold", line)),
-    );
+    const lines = escapeControls(message).split("\n");
+    ui.print((paint) => lines.map((line) => paint("bold", line)));
     choice = await ui.confirm("Commit with this message?", choices, signal);
     if (choice === "reword") message = (await ui.ask?.("The commit message", { signal })) || message;
   }
   if (!choice) return ui.say("Nothing was committed.");
-  await write(
-    host,
-    journal,
-    git,
-    parts.filter(({ own }) => own || choice === "all"),
-    message,
-  );
+  // The user may have staged or committed something while the question was open.
+  if (!isDeepStrictEqual(await look(), found))
+    throw new Error("Nothing was committed, because these files have changed in git meanwhile. Run /commit again.");
+  await write(host, journal, git, choice === "all" ? parts : parts.filter((part) => part.own), message);
   const made = String(await git(["log", "-1", "--no-show-signature", "--format=%h %s"])).trim();
   ui.say(`Committed ${made}`);
   host.main.tell(`The user committed your changes: ${made}`);
 }
 
+function namesOf(files: readonly { path: string }[]): string {
+  const paths = files.map(({ path }) => path);
+  return firstFew(paths, FILES_NAMED);
+}
+
+/**
+ * By hash and path, the time of the last step in each version that `/commit` made. Such a version lacks the user's
+ * lines, so it may never have been in the file.
+ */
+function committed({ main }: FeatureHost): Record<string, unknown> {
+  return objectOf(parseJson(smallText(join(main.session.sharedDir, COMMITTED))));
+}
+
 async function partsOf(host: FeatureHost, git: Git, store: Store, slicer: TimeSlicer): Promise<Part[]> {
   const { workspace, paths, main } = host;
+  const checkout = checkoutFor("/commit", paths);
+  for (const [name, what] of Object.entries(UNFINISHED)) {
+    if (statsOf(join(gitFolderOf(checkout), name)))
+      throw new Error(`A ${what} is under way. Finish it with git ${what} --continue first.`);
+  }
   // Git's own list has no ignored file, and none of another repository.
   const listed = entriesIn(await git(["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "."]));
-  const checkout = checkoutFor("/commit", paths);
   const status = new Map(listed.map((entry) => [relative(workspace, join(checkout, entry.slice(3))), entry.charAt(0)]));
-  const byPath = new Map<string, FileChange[]>();
+  const byPath = new Map<string, Step[]>();
   for (const step of agentSteps(main.session.records()).filter(touchesFile)) {
     if (status.has(step.path)) byPath.get(step.path)?.push(step) ?? byPath.set(step.path, [step]);
   }
-  const view = new View(workspace, store);
+  const [view, times] = [new View(workspace, store), committed(host)];
   const parts: Part[] = [];
   for (const [path, steps] of byPath) {
     const stored = (where: string): Promise<Buffer | null> =>
       git(["cat-file", "--filters", `${where}:./${path}`]).catch(() => null);
     const head = /[?A]/.test(status.get(path) ?? "") ? null : await stored("HEAD");
-    // What came before HEAD's version has been committed already.
     const hash = head && hashOf(head);
-    const first = steps.findLastIndex(({ before }) => before?.kind === "file" && before.hash === hash);
-    const [share] = await sharesOf(
-      steps.slice(Math.max(first, committed(host).get(`${hash} ${path}`) ?? 0)),
-      view,
-      store,
-      slicer,
+    // What led to HEAD's version has been committed already.
+    const last = steps.findLastIndex(
+      ({ before, after, at }, index) =>
+        at === times[`${hash} ${path}`] ||
+        hasHash(steps[index + 1]?.before, hash) ||
+        (hasHash(after, hash) && !hasHash(before, hash)),
     );
+    const [share] = await sharesOf(steps.slice(last + 1), view, store, slicer);
     if (!share) continue;
     const own = applied(share, head, store);
     if (own && sameState(own.before, own.after)) continue;
-    const isStaged = own && /[^ ?]/.test(status.get(path) ?? "");
-    const index = isStaged ? applied(share, await stored(""), store) : undefined;
+    const part = { path, until: steps.at(-1)?.at ?? "" };
+    const isStaged = /[^ ?]/.test(status.get(path) ?? "");
+    const staged = isStaged ? await stored("") : null;
     // What the user has staged may exist nowhere else.
-    const isApart = own && (!isStaged || index);
-    parts.push({ path, steps: steps.length, ...(isApart && { own: { path, ...own }, index: index?.after }) });
+    const stagedHash = staged && hashOf(staged);
+    const isOnlyCopy =
+      staged && ![view.at(path), ...steps.map(({ after }) => after)].some((one) => hasHash(one, stagedHash));
+    const index = own && isStaged ? applied(share, staged, store)?.after : undefined;
+    const keepsStaged =
+      index !== undefined && (!isOnlyCopy || [share.before, index].every((one) => one?.kind === "file"));
+    if (own && (!isStaged || keepsStaged)) parts.push({ ...part, own: { path, ...own }, index });
+    else parts.push({ ...part, blocked: Boolean(isOnlyCopy) });
   }
   return parts;
+}
+
+function hasHash(state: FileState | undefined, hash: string | null): boolean {
+  return state?.kind === "file" && state.hash === hash;
 }
 
 /** The agent's share, as a change to the version that git has. Undefined if it does not come apart from the user's. */
@@ -203,11 +221,15 @@ async function write(
     const input = await journal.readImage(state.hash);
     if (!input) throw new Error(`The copy of ${path} has just been pruned. Try again.`);
     const blob = String(await git(["hash-object", "-w", "--stdin", `--path=${path}`], { input })).trim();
-    const entry = `${state.mode & 0o100 ? "100755" : "100644"},${blob},${prefix}${path}`;
+    const inGit = trustsModes ? "" : String(await git(["ls-files", "--stage", "--", `:(literal)${path}`], { env }));
+    const isProgram = trustsModes ? state.mode & 0o100 : inGit.startsWith("100755");
+    const entry = `${isProgram ? "100755" : "100644"},${blob},${prefix}${path}`;
     return git(["update-index", "--add", "--replace", "--cacheinfo", entry], { env });
   }
 
   const prefix = String(await git(["rev-parse", "--show-prefix"])).replace(/\n$/, "");
+  // On some disks, such as Windows' under WSL, every file looks like a program.
+  const trustsModes = String(await git(["config", "--type=bool", "--default=true", "core.fileMode"])) === "true\n";
   const scratch = openScratch(host.paths);
   const env = { GIT_INDEX_FILE: join(scratch.path, "index") };
   try {
@@ -218,10 +240,11 @@ async function write(
   } finally {
     scratch.close();
   }
-  for (const { path, own, steps } of parts) {
-    if (own?.after?.kind === "file") committed(host).set(`${own.after.hash} ${path}`, steps);
-  }
   const input = parts.map(({ path }) => `:(literal)${path}`).join("\0");
   await git(["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"], { input });
   for (const { path, index } of parts) if (index !== undefined) await stage(path, index);
+  const times = committed(host);
+  for (const { path, own, until } of parts) if (own?.after?.kind === "file") times[`${own.after.hash} ${path}`] = until;
+  makePrivateFolder(host.main.session.sharedDir);
+  writeAtomic(join(host.main.session.sharedDir, COMMITTED), JSON.stringify(times), PRIVATE_FILE);
 }
