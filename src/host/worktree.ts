@@ -16,6 +16,7 @@ import { copyEntries } from "./workspace-copy.ts";
 
 /** For each ignored file or folder, other than installed packages. */
 const MOST_COPIED_MB = 100;
+const FILES_NAMED = 3;
 
 export interface Worktree {
   readonly workspace: string;
@@ -75,7 +76,8 @@ export async function enterWorktree(
     if (work) {
       return `The worktree ${name} has ${work}, and stays in ${folder}.
 Go on with zencode -w ${shellWord(name)} -c
-Bring its commits here with git merge ${shellWord(name)}`;
+Bring its commits here with git merge ${shellWord(name)}
+Throw it away with git worktree remove --force ${shellWord(folder)}`;
     }
     await git(["worktree", "remove", "--force", folder]);
     if (isNewBranch) await succeeds("branch", "--delete", name);
@@ -114,11 +116,19 @@ async function workIn(git: Git, name: string, folder: string, origin: string): P
       ? original.isSymbolicLink()
       : own.isFile() && Math.abs(own.mtimeMs - original.mtimeMs) < 2;
   }
-  const edited = entriesIn(await git(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"]));
-  const others = entriesIn(await git(["ls-files", "--others", "-z", "--exclude=node_modules"]));
-  const files = edited.length + others.filter((path) => !isCache(path) && !isDependency(path) && !isCopy(path)).length;
+  const status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
+  const unsaved = entriesIn(await git(status)).flatMap((entry) =>
+    entry.startsWith("??") && (isCache(entry.slice(3)) || isCopy(entry.slice(3))) ? [] : entry.slice(3),
+  );
+  const ignored = entriesIn(await git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]));
+  const files = [...unsaved, ...ignored.filter((path) => !isCache(path) && !isDependency(path) && !isCopy(path))];
   const commits = Number(await git(["rev-list", "--count", "HEAD", "--not", `--exclude=${name}`, "--branches"]));
-  return [files > 0 && plural(files, "changed file"), commits > 0 && plural(commits, "new commit")]
+  return [
+    files.length > 0 && `changes to ${firstFew(files, FILES_NAMED)}`,
+    commits > 0 && plural(commits, "new commit"),
+    // Their branches and stashes are kept with the worktree, and would go with it.
+    existsSync(join(gitFolderOf(folder), "modules")) && "submodules of its own",
+  ]
     .filter(Boolean)
     .join(" and ");
 }

@@ -66,11 +66,16 @@ test.skipIf(lacksProgram("bwrap"))(
     expect(p.sh("git worktree list | wc -l; git branch")).toBe("1\n* main\n");
 
     const ignored = await side(bash("echo result > r.out"));
-    const folder = /has 1 changed file, and stays in (.*)\.\n/.exec(ignored.stderr)[1];
+    const folder = /has changes to r\.out, and stays in (.*)\.\n/.exec(ignored.stderr)[1];
     expect((await side(bash("rm r.out; echo b > b.txt; git add b.txt; git commit -qm B"))).stderr).toContain(
       "has 1 new commit,",
     );
     p.sh("git merge -q fix/it");
+    p.sh(`cd ${folder}; mkdir -p fixtures/site-packages; echo > fixtures/site-packages/mine.py`);
+    expect((await side()).stderr).toContain("has changes to fixtures/site-packages/mine.py,");
+    p.sh(`cd ${folder}; rm -r fixtures; mkdir $(git rev-parse --git-dir)/modules`);
+    expect((await side()).stderr).toContain("has submodules of its own,");
+    p.sh(`cd ${folder}; rmdir $(git rev-parse --git-dir)/modules`);
     await side();
     expect([existsSync(folder), p.read("b.txt")]).toEqual([false, "b\n"]);
   },
