@@ -103,7 +103,7 @@ export function changedRuns(before: readonly string[], after: readonly string[])
   const [to, newTo] = [before.length - tail, after.length - tail];
   if (from === to && from === newTo) return [];
   const whole = { from, to, newFrom: from, newTo };
-  if (from === to || from === newTo) return [whole];
+  if (from === to || from === newTo || (to === from + 1 && newTo === to)) return [whole];
   const [old, fresh] = [before.slice(from, to), after.slice(from, newTo)];
   return (fewestRuns(old, fresh) ?? quickRuns(old, fresh)).map((run) => ({
     from: from + run.from,

@@ -1,4 +1,4 @@
-import type { Direction, FileDiff, Uncovered, UndoReport } from "../kernel/change.ts";
+import type { Direction, ExplainedDiff, FileDiff, Uncovered, UndoReport } from "../kernel/change.ts";
 import { oneLine, spelledOut } from "./escape.ts";
 import { type Paint, plain, type Style } from "./paint.ts";
 import { plural } from "./words.ts";
@@ -95,8 +95,8 @@ function fileLine({ path, change }: FileDiff, merged: boolean, paint: Paint): st
 }
 
 /** A line for a change that has no patch. */
-export function describeUnpatched({ path, change }: FileDiff): string {
-  return `${shown(path)}: ${change}${path.endsWith("/") ? "" : ", with no text to show"}`;
+export function describeUnpatched({ path, change, omitted }: ExplainedDiff): string {
+  return `${shown(path)}: ${change}${omitted ? `, with no diff: ${shown(omitted)}` : ""}`;
 }
 
 /** A file's patch as inert lines, for a terminal. */

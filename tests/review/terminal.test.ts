@@ -24,7 +24,7 @@ test("/diff steps through files and hunks, x takes one back, and typing goes to 
   await ui.see(/\+ two.*file 1 of 3 · hunk 1 of 2/s);
   await press(KEY.right, /b\.txt · created.*\+ 101.*more rows/s);
   await press(KEY.down.repeat(2), /\+ 130/);
-  await press(KEY.right, /c\.bin.*No lines to show/s);
+  await press(KEY.right, /c\.bin.*No diff: it is binary/s);
   await press("x", /file 3 of 3.*taken back/);
   await press(KEY.left.repeat(2) + KEY.down, /\+ fifty.*hunk 2 of 2/s);
   await press("x", /hunk 2 of 2 · taken back/);
@@ -74,6 +74,6 @@ test("/review shows findings, which the next prompt can name, and --worktree nam
   expect(ui.model.requests.at(-1).prompts.join()).toContain("It says oops.");
   ui.type(KEY.ctrl("d"));
   expect(await ui.exited).toBe(0);
-  expect(ui.text()).toMatch(/--resume \w+ -w side.*The worktree side has 1 changed file, and stays in \S+side\./s);
+  expect(ui.text()).toMatch(/--resume \w+ -w side.*The worktree side has changes to new\.txt, and stays in \S+side\./s);
   expect(ui.work.exists("new.txt")).toBe(false);
 });

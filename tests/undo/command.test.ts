@@ -97,7 +97,7 @@ test.skipIf(lacksProgram("git"))("a piped diff is a patch that git applies", asy
     "mkdir d; printf new > d/new; : > d/void; ln -s crlf swap; printf '\\0' > binary",
   );
   const { stdout, stderr } = await p.run(["diff"]);
-  expect(stderr).toBe("binary: created, with no text to show\n");
+  expect(stderr).toBe("binary: created, with no diff: it is binary, or not UTF-8\n");
   writeFileSync(join(p.root, "patch"), stdout);
   p.sh("rm binary; cd ../copy; git apply ../patch");
   expect(snapshot(join(p.root, "copy"))).toEqual(snapshot(p.dir));

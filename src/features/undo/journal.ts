@@ -10,6 +10,7 @@ import type { TimeSlicer } from "./disk.ts";
 import type { Reach, Recorder } from "./record/recorder.ts";
 import type { Reverter } from "./restore/reverter.ts";
 import type { Store } from "./store/store.ts";
+import type { StoreSession } from "./store/store-session.ts";
 
 /** A model that answers sooner than this, and runs no command, costs no scan at all. */
 const SCAN_AHEAD_DELAY_MS = 400;
@@ -71,25 +72,34 @@ export function openJournal(context: JournalContext): UndoJournal {
   const { session } = context;
   const changeIndex = new ChangeIndex(() => session.records());
   const closing = new AbortController();
+  let stored: Promise<StoreSession> | undefined;
   let opened: Promise<Recorder> | undefined;
   let scannedTurn: number | undefined;
   let timer: NodeJS.Timeout | undefined;
 
+  function storeSession(): Promise<StoreSession> {
+    stored ??= import("./store/store-session.ts").then(
+      ({ StoreSession }) => new StoreSession(context, changeIndex, closing.signal),
+    );
+    return stored;
+  }
+
+  /** It brings in the shell's parser, which a diff or an undo can do without. */
   function recorder(): Promise<Recorder> {
-    opened ??= import("./record/recorder.ts").then(
-      ({ Recorder }) => new Recorder(context, changeIndex, closing.signal),
+    opened ??= Promise.all([import("./record/recorder.ts"), storeSession()]).then(
+      ([{ Recorder }, open]) => new Recorder(context, changeIndex, open),
     );
     return opened;
   }
 
   async function withStore<T>(work: (store: Store, slicer: TimeSlicer) => Promise<T>): Promise<T> {
-    const { storeSession } = await recorder();
-    return storeSession.use((slicer) => work(storeSession.store, slicer));
+    const open = await storeSession();
+    return open.use((slicer) => work(open.store, slicer));
   }
 
   async function revert<T>(work: (reverter: Reverter) => Promise<T>): Promise<T> {
-    const [{ Reverter }, { storeSession }] = await Promise.all([import("./restore/reverter.ts"), recorder()]);
-    return storeSession.use((slicer) => work(new Reverter(context, changeIndex, storeSession, slicer)));
+    const [{ Reverter }, open] = await Promise.all([import("./restore/reverter.ts"), storeSession()]);
+    return open.use((slicer) => work(new Reverter(context, changeIndex, open, slicer)));
   }
 
   const changes = (turn: number): FileChange[] => netChanges(changeIndex.of(turn)?.edits ?? new Map());
@@ -139,7 +149,7 @@ export function openJournal(context: JournalContext): UndoJournal {
     },
     async diff({ turn, paths }) {
       const { changes: _, ...diff } = await revert((reverter) => reverter.diff({ turn, paths }));
-      return diff;
+      return { ...diff, files: diff.files.map(({ omitted: _, ...file }) => file) };
     },
     show: (options) => revert((reverter) => reverter.diff(options)),
     takeBack: (change, hunk, turn) => revert((reverter) => reverter.takeBack(change, hunk, turn)),
@@ -150,7 +160,8 @@ export function openJournal(context: JournalContext): UndoJournal {
     async close() {
       clearTimeout(timer);
       closing.abort();
-      await (await opened)?.storeSession.close();
+      await opened;
+      await (await stored)?.close();
     },
   };
 }

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { unifiedHunks } from "../../host/diff.ts";
-import type { FileChange, FileDiff, FileState, Uncovered } from "../../kernel/change.ts";
+import type { ExplainedDiff, FileChange, FileState, Uncovered } from "../../kernel/change.ts";
 import { touchesFile } from "./change-index.ts";
 import { type TimeSlicer, toDisk } from "./disk.ts";
 import { PRUNED } from "./restore/restore-path.ts";
@@ -10,20 +10,16 @@ import type { Store } from "./store/store.ts";
 /** `text` is undefined when the bytes are not UTF-8 text. */
 type Side = { mode: string; text: string | undefined; identity: string };
 
-/**
- * Describes changes for a person. Once `budget` characters of patches are made, the rest have none.
- * `omitted` says, by path, why a file has no lines.
- */
+/** Describes changes for a person. Once `budget` characters of patches are made, the rest have none. */
 export async function describe(
   changes: readonly FileChange[],
   store: Store,
   { slicer, budget }: { slicer: TimeSlicer; budget: number },
-): Promise<{ files: FileDiff[]; pruned: Uncovered[]; omitted: Map<string, string> }> {
+): Promise<{ files: ExplainedDiff[]; pruned: Uncovered[] }> {
   const shown = changes.filter((change) => !isInCache(change.path) && (!isCache(change.path) || touchesFile(change)));
   const implied = new Set(shown.flatMap(({ path }) => ancestorsOf(path)));
-  const files: FileDiff[] = [];
+  const files: ExplainedDiff[] = [];
   const pruned: Uncovered[] = [];
-  const omitted = new Map<string, string>();
   let spent = 0;
   for (const step of shown) {
     const { path, before, after } = step;
@@ -36,12 +32,12 @@ export async function describe(
     if (lost) pruned.push({ path, reason: PRUNED });
     const patch = spent > budget ? "" : patchOf(path, sideOf(before, store), sideOf(after, store));
     const skipped = lost || budget < 0 ? PRUNED : spent > budget && "the diffs above are already too long";
-    if (!/^@@/m.test(patch)) omitted.set(path, skipped || whyNoLines(step, patch));
+    const omitted = /^@@/m.test(patch) ? undefined : skipped || whyNoLines(step, patch);
     spent += patch.length;
-    files.push({ path, change, patch });
+    files.push({ path, change, patch, omitted });
     if (slicer.due) await slicer.rest();
   }
-  return { files, pruned, omitted };
+  return { files, pruned };
 }
 
 function whyNoLines({ before, after }: FileChange, patch: string): string {

@@ -174,7 +174,6 @@ export async function patches({
   await store.refresh(slicer).catch(() => {});
   return async (changes) => {
     const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { slicer, budget });
-    const { files, omitted } = await within(PATCH_BUDGET).catch(() => within(-1));
-    return files.map((file) => ({ ...file, omitted: omitted.get(file.path) }));
+    return (await within(PATCH_BUDGET).catch(() => within(-1))).files;
   };
 }

@@ -1,12 +1,12 @@
 import { hunksOf } from "../../host/diff.ts";
-import type { FileDiff } from "../../kernel/change.ts";
+import type { ExplainedDiff, FileDiff } from "../../kernel/change.ts";
 import type { Ui } from "../../kernel/extension.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { plural } from "../../util/words.ts";
 import type { Dialogs, Form } from "./dialogs.ts";
 import { type Input, keyOf } from "./screen/keyboard.ts";
-import { dotted, shown, widthOf, wrap } from "./screen/layout.ts";
+import { dotted, paragraph, shown, widthOf, wrap } from "./screen/layout.ts";
 import type { Frame, Screen } from "./screen/screen.ts";
 import { bold, dim, red, yellow } from "./screen/style.ts";
 import { viewDiff } from "./transcript/output.ts";
@@ -15,7 +15,7 @@ const GUTTER = " ".repeat(10);
 
 type TakeBack = Parameters<NonNullable<Ui["browseDiff"]>>[1];
 /** `text` is empty for a change with no lines. `of` is how many hunks its file has. */
-type Hunk = { file: FileDiff; text: string; number: number; of: number; isTakenBack?: boolean };
+type Hunk = { file: ExplainedDiff; text: string; number: number; of: number; isTakenBack?: boolean };
 
 /** Steps through a diff a hunk at a time. It resolves once it is closed, and what was taken back has been written. */
 export async function browseDiff(
@@ -92,7 +92,8 @@ class DiffViewer implements Form<true> {
     if (this.#page.hunk !== hunk || this.#page.width !== width) {
       const { rows, counts } = viewDiff(hunk.text, shown);
       const wrapped = rows.flatMap((row) => (widthOf(row) > width ? folded(row, width) : row));
-      this.#page = { hunk, width, counts, room: 1, rows: hunk.text ? wrapped : [dim("  No lines to show")] };
+      const why = paragraph(`No diff: ${hunk.file.omitted ?? "it is a folder"}.`, width, dim);
+      this.#page = { hunk, width, counts, room: 1, rows: hunk.text ? wrapped : why };
     }
     const { file, number, of, isTakenBack } = hunk;
     const { rows, counts } = this.#page;

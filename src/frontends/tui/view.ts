@@ -1,7 +1,7 @@
 import type { AgentStatus } from "../../agent/agent.ts";
 import type { JobInfo } from "../../host/shell.ts";
 import type { Approval, ApprovalRequest } from "../../kernel/approval.ts";
-import type { FileDiff } from "../../kernel/change.ts";
+import type { ExplainedDiff } from "../../kernel/change.ts";
 import type { Choice } from "../../kernel/extension.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
@@ -141,9 +141,12 @@ export class View {
   }
 }
 
-function fileRows({ path, change, patch }: FileDiff, width: number): string[] {
+function fileRows({ path, change, patch, omitted }: ExplainedDiff, width: number): string[] {
   const { counts, rows } = viewDiff(patch, shown);
-  return [...wrap(dotted([bold(oneLine(path, 1000)), dim(change), counts]), width), ...rows];
+  return [
+    ...wrap(dotted([bold(oneLine(path, 1000)), dim(change), omitted ? dim(shown(omitted)) : counts]), width),
+    ...rows,
+  ];
 }
 
 function requestRows({ tool, title, reason, preview, always }: ApprovalRequest, width: number): string[] {

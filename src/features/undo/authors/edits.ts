@@ -7,6 +7,9 @@ import type { Store } from "../store/store.ts";
 /** The lines from `from` up to `to` give way to `texts`. */
 export type Edit = { from: number; to: number; texts: string[] };
 
+/** In bytes. Closer than this, comparing lines is quicker. */
+const NEAR_ENOUGH = 128;
+
 export const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** Undefined for what is not text, or has been pruned. */
@@ -22,16 +25,19 @@ export function linesIn(state: FileState, store: Store): string[] {
 /** `lines` are those of `old`. Most versions differ in one place, so only the bytes between their shared ends are split. */
 export function editsBetween(lines: readonly { text: string }[], old: Buffer, fresh: Buffer): Edit[] {
   const most = Math.min(old.length, fresh.length);
-  const head = longest(most, (size) => old.compare(fresh, 0, size, 0, size) === 0);
-  let [from, to, start, end] = [0, lines.length, 0, 0];
-  const sizeAt = (index: number): number => lines[index]?.text.length ?? old.length;
-  // With one more shared byte beyond it, a line is sure to be a whole line in both.
-  while (start + sizeAt(from) < head) start += sizeAt(from++);
-  const tail = longest(most - start, (size) => old.subarray(-size).equals(fresh.subarray(-size)));
-  while (to > from && end + sizeAt(to - 1) < Math.max(tail, 1)) end += sizeAt(--to);
-  const [before = [], after = []] = [old, fresh].map((bytes) =>
-    linesOf(bytes.toString("latin1", start, bytes.length - end)),
+  const head = shared(most, (from, to) => old.compare(fresh, from, to, from, to));
+  const tail = shared(most - head - NEAR_ENOUGH, (from, to) =>
+    old.compare(fresh, fresh.length - to, fresh.length - from, old.length - to, old.length - from),
   );
+  const { from, start } = lineAt(lines, head);
+  const before: string[] = [];
+  let end = start;
+  // With one more shared byte before it, a line is sure to be a whole line in both.
+  for (let text = lines[from]?.text; text && end <= old.length - tail; text = lines[from + before.length]?.text) {
+    before.push(text);
+    end += text.length;
+  }
+  const after = linesOf(fresh.toString("latin1", start, end + fresh.length - old.length));
   return changedRuns(before, after).map((run) => ({
     from: from + run.from,
     to: from + run.to,
@@ -39,13 +45,22 @@ export function editsBetween(lines: readonly { text: string }[], old: Buffer, fr
   }));
 }
 
-/** The largest size that `holds`, by bisection. */
-function longest(most: number, holds: (size: number) => boolean): number {
-  let [low, high] = [0, most];
-  while (low < high) {
-    const size = Math.ceil((low + high) / 2);
-    if (holds(size)) low = size;
-    else high = size - 1;
+/** The first line that reaches this offset, and where it starts. */
+function lineAt(lines: readonly { text: string }[], offset: number): { from: number; start: number } {
+  let from = 0;
+  let start = 0;
+  for (let line = lines[0]; line && start + line.text.length < offset; line = lines[++from]) start += line.text.length;
+  return { from, start };
+}
+
+/** How many bytes two versions share, or a few less, by bisection. */
+function shared(most: number, compare: (from: number, to: number) => number): number {
+  let low = 0;
+  let high = most;
+  while (high - low > NEAR_ENOUGH) {
+    const middle = (low + high) >>> 1;
+    if (compare(low, middle) === 0) low = middle;
+    else high = middle;
   }
   return low;
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Stats } from "node:fs";
 import { join } from "node:path";
 import type { Paths } from "../../../host/paths.ts";
-import { type Destroyed, destroyedBy } from "../../../permissions/commands/destroyed.ts";
+import type { Destroyed } from "../../../permissions/commands/destroyed.ts";
 import { formatBytes } from "../../../util/figures.ts";
 import { firstFew } from "../../../util/words.ts";
 import { diskPath, namesIn, statAt, type TimeSlicer, toDisk } from "../disk.ts";
@@ -22,13 +22,11 @@ const MOST_NAMED = 3;
 /** `identity` tells a folder from a new one in its place. */
 export type Held = { path: string; id: string; identity?: string; mtime?: number };
 
-export function namedBy(commands: readonly string[], paths: Paths): Destroyed[] {
-  return commands
-    .flatMap((command) => destroyedBy(command, paths))
-    .flatMap(({ path: real, fate }) => {
-      const path = coveredPath(paths, real);
-      return path === undefined || path.split("/").some(isGitName) || isCache(path) ? [] : { path, fate };
-    });
+export function coveredAmong(destroyed: readonly Destroyed[], paths: Paths): Destroyed[] {
+  return destroyed.flatMap(({ path: real, fate }) => {
+    const path = coveredPath(paths, real);
+    return path === undefined || path.split("/").some(isGitName) || isCache(path) ? [] : { path, fate };
+  });
 }
 
 function isInGenerated(workspace: string, path: string): boolean {
@@ -48,9 +46,9 @@ function roomFor({ path, fate }: Destroyed, workspace: string, trash: Trash): nu
   return bytesIn(join(workspace, path), trash.maxBytes, isFree);
 }
 
-/** Says so if these commands name more than the trash can take. */
-export function tooLargeToHold(commands: readonly string[], paths: Paths, trash: Trash): string | undefined {
-  const named = new Map(namedBy(commands, paths).flatMap((one) => (one.fate === "moved" ? [] : [[one.path, one]])));
+/** Says so if this is more than the trash can take. */
+export function tooLargeToHold(destroyed: readonly Destroyed[], paths: Paths, trash: Trash): string | undefined {
+  const named = new Map(destroyed.flatMap((one) => (one.fate === "moved" ? [] : [[one.path, one]])));
   let room = trash.maxBytes;
   for (const one of named.values()) if (room >= 0) room -= roomFor(one, paths.workspace, trash);
   if (room >= 0) return undefined;

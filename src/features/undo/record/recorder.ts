@@ -2,6 +2,7 @@ import { orNothing } from "../../../host/files.ts";
 import { within } from "../../../host/within.ts";
 import { CHECK_CALL, type RecordedUncovered, type Uncovered } from "../../../kernel/change.ts";
 import type { Action } from "../../../kernel/tool.ts";
+import { type Destroyed, destroyedBy } from "../../../permissions/commands/destroyed.ts";
 import { messageOf } from "../../../util/errors.ts";
 import { type ChangeIndex, gapKey, lossesIn } from "../change-index.ts";
 import { diskPath, statAt, type TimeSlicer } from "../disk.ts";
@@ -12,10 +13,10 @@ import type { Tree } from "../scan/tree.ts";
 import type { Snapshot } from "../scan/workspace-index.ts";
 import { idOf } from "../state.ts";
 import { hashOf } from "../store/store.ts";
-import { StoreSession } from "../store/store-session.ts";
+import type { StoreSession } from "../store/store-session.ts";
 import { type CallNote, openCall } from "./call-note.ts";
 import { type Outcome, statesBefore, watchUncovered } from "./findings.ts";
-import { type Held, hold, namedBy, tooLargeToHold } from "./held.ts";
+import { coveredAmong, type Held, hold, tooLargeToHold } from "./held.ts";
 import { JobWatch } from "./job-watch.ts";
 import { outcomeOf, withoutOthers, withoutUsers } from "./outcome.ts";
 
@@ -39,7 +40,7 @@ type Ending = (ran: boolean) => Promise<void>;
 
 /** Looks at the workspace before and after each call, and logs the difference. */
 export class Recorder {
-  readonly storeSession: StoreSession;
+  readonly #storeSession: StoreSession;
   readonly #context: JournalContext;
   readonly #changeIndex: ChangeIndex;
   readonly #warned = new Set<string>();
@@ -54,29 +55,35 @@ export class Recorder {
   /** Why the last call could not be covered. */
   #trouble: string | undefined;
 
-  constructor(context: JournalContext, changeIndex: ChangeIndex, closing: AbortSignal) {
-    this.storeSession = new StoreSession(context, changeIndex, closing);
+  constructor(context: JournalContext, changeIndex: ChangeIndex, storeSession: StoreSession) {
+    this.#storeSession = storeSession;
     this.#context = context;
     this.#changeIndex = changeIndex;
     this.#jobs = new JobWatch(() => context.shell?.jobs() ?? []);
   }
 
+  #namedBy(commands: readonly string[]): Destroyed[] {
+    const { paths } = this.#context;
+    const destroyed = commands.flatMap((command) => destroyedBy(command, paths));
+    return coveredAmong(destroyed, paths);
+  }
+
   /** Undefined if this workspace is never scanned. */
   async scan(): Promise<Tree | undefined> {
-    const { index } = this.storeSession;
+    const { index } = this.#storeSession;
     if (index.unscannable) return undefined;
-    return this.storeSession.use(async (slicer) => {
+    return this.#storeSession.use(async (slicer) => {
       await this.#catchUp(slicer);
       const tree = await index.tree(slicer);
       // Git too, so that the first command need not wait for the copy of its objects.
-      if (this.#running.size === 0) await this.storeSession.git.snapshot(tree, slicer);
+      if (this.#running.size === 0) await this.#storeSession.git.snapshot(tree, slicer);
       return tree;
     });
   }
 
   async trackJobs(): Promise<void> {
     if (this.#jobs.isWatching(this.#context.session.turn()))
-      await this.storeSession.use((slicer) => this.#account(slicer));
+      await this.#storeSession.use((slicer) => this.#account(slicer));
   }
 
   /** Why the user should be asked first. If there is no reason, the call will fail sooner than run uncovered. */
@@ -84,7 +91,8 @@ export class Recorder {
     const trouble = this.#trouble && `Undo may not cover this, since it could not save its copies: ${this.#trouble}.`;
     // It is asked once, so that a run with nobody to ask goes on when there is room again.
     this.#trouble = undefined;
-    const reason = trouble ?? tooLargeToHold(sources, this.#context.paths, this.storeSession.store.trash);
+    const reason =
+      trouble ?? tooLargeToHold(this.#namedBy(sources), this.#context.paths, this.#storeSession.store.trash);
     if (!reason) this.#promised.add(callId);
     return reason;
   }
@@ -94,7 +102,7 @@ export class Recorder {
     const owner = this.#ownerNow(callId);
     const isPromised = this.#promised.delete(callId);
     const slow = setTimeout(() => this.#context.emit?.({ type: "activity", text: "Saving files for undo" }), SLOW_MS);
-    const ready = this.storeSession.use((slicer) => this.#begin(owner, reach, signal, slicer));
+    const ready = this.#storeSession.use((slicer) => this.#begin(owner, reach, signal, slicer));
     await within(
       ready.catch(() => {}),
       Number.POSITIVE_INFINITY,
@@ -119,14 +127,14 @@ export class Recorder {
     } finally {
       await end(true).catch((error) => {
         const text = `What that call changed is not recorded yet: ${messageOf(error)}. Undo will find it later.`;
-        if (!this.storeSession.closing.aborted) this.#context.emit?.({ type: "notice", level: "warning", text });
+        if (!this.#storeSession.closing.aborted) this.#context.emit?.({ type: "notice", level: "warning", text });
       });
     }
   }
 
   /** Saves all that the call could destroy. */
   async #begin(owner: Owner, reach: Reach, signal: AbortSignal, slicer: TimeSlicer): Promise<Ending> {
-    const { storeSession } = this;
+    const storeSession = this.#storeSession;
     const { store, closing } = storeSession;
     const started = Date.now();
     const { note, snapshot } = await this.#prepare(owner, reach, slicer);
@@ -162,8 +170,8 @@ export class Recorder {
 
   async #prepare(owner: Owner, reach: Reach, slicer: TimeSlicer): Promise<{ note: CallNote; snapshot?: Snapshot }> {
     const { paths } = this.#context;
-    const { store, index, git } = this.storeSession;
-    await this.storeSession.tidy(owner.turn, slicer);
+    const { store, index, git } = this.#storeSession;
+    await this.#storeSession.tidy(owner.turn, slicer);
     const start = Date.now();
     // New ignore rules must find the folders already walked, or those would never be.
     const needsScan = reach.commands.length > 0 || reach.targets.some((target) => target.endsWith("/.gitignore"));
@@ -172,7 +180,7 @@ export class Recorder {
     const written = statesBefore(paths, store, reach.targets);
     const large = written.filter(({ state }) => state?.kind === "unsaved");
     const named = [
-      ...namedBy(reach.sources, paths),
+      ...this.#namedBy(reach.sources),
       ...large.map(({ path }) => ({ path, fate: "overwritten" as const })),
     ];
     const held = await hold(named, tree, index, (path) => this.#knownId(path), slicer);
@@ -198,7 +206,7 @@ export class Recorder {
     slicer: TimeSlicer,
   ): Promise<void> {
     const { workspace } = this.#context.paths;
-    const { index, activity, closing } = this.storeSession;
+    const { index, activity, closing } = this.#storeSession;
     closing.throwIfAborted();
     const gaps = [...known, ...this.#jobs.gaps()];
     if (reach.commands.length > 0 && index.unscannable) {
@@ -216,12 +224,12 @@ export class Recorder {
   /** What has changed since the note was made. Only one with a snapshot of git calls for a scan. */
   async #compare(note: CallNote, slicer: TimeSlicer): Promise<Outcome> {
     const { workspace } = this.#context.paths;
-    const { store, index } = this.storeSession;
+    const { store, index } = this.#storeSession;
     const tree = note.git && (await index.tree(slicer));
     const hasNewJob = tree && this.#jobs.beforeScan(note.turn);
     const { findings = [], unreadable = [] } = tree ? await index.compare(slicer) : {};
     const gone = tree && (await this.#listings.update(tree, slicer));
-    const git = await this.storeSession.git.compare(note.git ?? {}, tree, findings);
+    const git = await this.#storeSession.git.compare(note.git ?? {}, tree, findings);
     for (const text of git.notices) this.#context.emit?.({ type: "notice", level: "info", text });
 
     const forJobs = tree ? this.#heldForJobs.splice(0) : [];
@@ -237,7 +245,7 @@ export class Recorder {
   }
 
   #release(held: readonly Held[]): void {
-    for (const { id } of held) orNothing(() => this.storeSession.store.trash.remove(id));
+    for (const { id } of held) orNothing(() => this.#storeSession.store.trash.remove(id));
   }
 
   #knownId(path: string): string | undefined {
@@ -249,7 +257,7 @@ export class Recorder {
   }
 
   async #catchUp(slicer: TimeSlicer): Promise<Snapshot> {
-    const { index } = this.storeSession;
+    const { index } = this.#storeSession;
     // A second scan would take what the call or job has written since the first for the user's.
     const isFresh = (await this.#account(slicer)) && index.hasEveryBlob;
     if (!isFresh) await index.update(slicer, Boolean(this.#changeIndex.of(this.#context.session.turn())?.made.size));
@@ -281,7 +289,7 @@ export class Recorder {
     if (changes.length + gaps.length + unsure.length + git.length === 0) return;
     const filled = Object.fromEntries(Object.entries(outcome).filter(([, list]) => list?.length));
     const head = headOf(this.#context.paths.workspace);
-    this.storeSession.log({ type: "change", callId, target: turn, ...filled, changes, gaps, head });
+    this.#storeSession.log({ type: "change", callId, target: turn, ...filled, changes, gaps, head });
 
     const inTurn = this.#changeIndex.of(turn);
     if (inTurn) this.#warnOf(lossesIn(inTurn));

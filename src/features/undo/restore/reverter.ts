@@ -3,6 +3,7 @@ import { orNothing } from "../../../host/files.ts";
 import type {
   DiffOptions,
   Direction,
+  ExplainedDiff,
   FileChange,
   TurnDiff,
   Uncovered,
@@ -46,7 +47,7 @@ const MOST_NAMED = 30;
 /** `all` is for the whole session's changes, as far as they are still in the files. */
 export type ShowOptions = DiffOptions & { all?: boolean };
 /** `changes` are what the patches were made from. */
-export type Shown = TurnDiff & { changes: readonly FileChange[] };
+export type Shown = Omit<TurnDiff, "files"> & { files: readonly ExplainedDiff[]; changes: readonly FileChange[] };
 
 type GitOutcome = { sentences: string[]; conflicts: Uncovered[] };
 
@@ -232,7 +233,7 @@ export class Reverter {
     const explained = new Set([...conflicts, ...gaps, ...kept].flatMap(({ path }) => ancestorsOf(path)));
     return {
       turn: reversals.at(-1)?.turn ?? null,
-      files,
+      files: files.map(({ omitted: _, ...file }) => file),
       merged: [...new Set(plans.flatMap((plan) => plan.merged))],
       conflicts,
       notCovered: distinct([...gaps, ...kept.filter(({ path }) => !explained.has(path))]),
