@@ -3,7 +3,7 @@
 import type { AgentEvent, CheckRecord } from "../kernel/event.ts";
 import { type Result, textOf, type Usage } from "../kernel/message.ts";
 import type { AttemptSummary, TurnResult } from "../kernel/outcome.ts";
-import { escapeControls, oneLine } from "../util/escape.ts";
+import { escapeControls, oneLine, spelledOut } from "../util/escape.ts";
 import { formatBytes, formatCost, formatDuration, formatShare, formatTokens, progressBar } from "../util/figures.ts";
 import { type Paint, plain } from "../util/paint.ts";
 import { firstFew, plural, table } from "../util/words.ts";
@@ -24,7 +24,7 @@ export const FAILURE = /^\s*(not ok|✖|(--- )?FAIL|ERROR)|\b(FAILED|error)\b|^\
 export function describeEvent(event: AgentEvent): string | undefined {
   switch (event.type) {
     case "call_start":
-      return `→ ${oneLine(event.title, WIDTH)}`;
+      return `→ ${event.preview?.type === "command" ? wholeCommand(event.preview.command) : oneLine(event.title, WIDTH)}`;
     case "message":
       return event.message.role === "tool" ? describeResult(event.message) : undefined;
     case "retry":
@@ -40,6 +40,11 @@ export function describeEvent(event: AgentEvent): string | undefined {
     default:
       return undefined;
   }
+}
+
+/** Indenting keeps its lines from passing for ours. */
+export function wholeCommand(command: string): string {
+  return spelledOut(command.trim()).replaceAll("\n", "\n    ");
 }
 
 export function describeActivity({ text, done = 0, total }: Extract<AgentEvent, { type: "activity" }>): string {
@@ -134,7 +139,7 @@ function describeProof(
   if (!evidence) return evidence === null && changedFiles.length > 0 ? [paint("dim", "no test was run")] : [];
   const { command, passed, changedSince } = evidence;
   const step = steps?.of.get(command);
-  if (steps && !step && passed && changedSince.length === 0) return []; // an earlier receipt has said so
+  if (steps && !step && changedFiles.length === 0) return []; // an earlier receipt has said so
   const when = step ? ` at step ${step}` : steps ? " in an earlier turn" : "";
   const ran = `\`${oneLine(command, COMMAND_WIDTH)}\` ${passed ? "passed" : "failed"}${when}`;
   const since =
@@ -202,6 +207,6 @@ export function eventDescriber(): typeof describeEvent {
     const last = told;
     told = event.type === "activity" && event.total ? progressBar((event.done ?? 0) / event.total) : undefined;
     const line = told && told === last ? undefined : describeEvent(event);
-    return line && event.agent ? `    ${line}` : line;
+    return event.agent ? line?.replace(/^/gm, "    ") : line;
   };
 }

@@ -10,7 +10,7 @@ import { mentionsIn } from "../util/mentions.ts";
 import { AgentHandle } from "./agent-handle.ts";
 import { CommandTable } from "./commands/table.ts";
 import { textUi } from "./commands/ui.ts";
-import { describeOutcome, eventDescriber, Steps } from "./describe.ts";
+import { describeOutcome, eventDescriber, Steps, wholeCommand } from "./describe.ts";
 
 const APPROVAL = /^(?:(y|yes)|(a|always)|no?(?:[\s,:]+(.*))?|)$/i;
 
@@ -84,8 +84,7 @@ export async function runPlain(options: AgentOptions, firstPrompt: string): Prom
 async function askApproval(lines: Lines, request: ApprovalRequest, signal: AbortSignal): Promise<Approval> {
   const { title, reason, preview, always } = request;
   const question = [
-    // A command's title may be only its start. Indenting keeps its lines from passing for ours.
-    `? ${preview?.type === "command" ? preview.command.trimEnd().replaceAll("\n", "\n    ") : title}`,
+    `? ${preview?.type === "command" ? wholeCommand(preview.command) : title}`,
     preview?.type === "diff" && preview.patch.replaceAll("\r\n", "\n").trimEnd(),
     `  ${reason}`,
     always && `  Always would allow ${always.rules.join(" and ")} ${always.scope}.`,

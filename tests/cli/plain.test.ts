@@ -2,12 +2,18 @@ import { expect, test } from "vitest";
 import { bash, call, startModel } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
 
-test("a conversation remembers, and shows each call and result in a line", async () => {
+test("a conversation remembers, and shows each call and result, and all of a command", async () => {
   const p = project({ "a.txt": "one\ntwo\n" });
-  const model = await startModel([call("read_file", { path: "a.txt" }), "First.", "Second."]);
-  const run = await p.run(["--plain", ...model.args], { stdin: "One.\r\n\r\nTwo." });
+  const model = await startModel([
+    call("read_file", { path: "a.txt" }),
+    "First.",
+    bash("echo a\necho \x1b[2J"),
+    "Second.",
+  ]);
+  const run = await p.run(["--plain", ...model.args, "--mode", "yolo"], { stdin: "One.\r\n\r\nTwo." });
   expect(run.code).toBe(0);
   expect(run.stdout).toMatch(/^› \n→ read a.txt\n {2}✓ read_file: 2 lines\nFirst\.\n.*Second\.\n/s);
+  expect(run.stdout).toContain("→ echo a\n    echo \\u001b[2J\n");
   expect(run.stdout).not.toContain("\u001b");
   expect(model.requests[2].prompts).toEqual(["One.", "Two."]);
 });

@@ -162,6 +162,8 @@ test("the first run signs in for a typed id; /model finds a model by a word, and
   await ui.see("Using openrouter/qwen/qwen3-coder");
   await ui.enter("/model sonnet");
   await ui.see("Using openrouter/anthropic/claude-sonnet-5.6,");
+  await ui.enter("/model nonesuch");
+  await ui.see('No model that you have a key for matches "nonesuch"');
   await ui.enter("/thinking off");
   await ui.see("Thinking: off (on this model, low)");
   await ui.enter("hello");

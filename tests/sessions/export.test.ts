@@ -38,7 +38,9 @@ test("a session is exported whole, with its secrets masked and its text kept as 
 
   const { stdout: page } = await p.run(["export"]);
   for (const text of [atif.stdout, page]) expect(text).not.toMatch(/made-up|[\x1b\x9b\r]/);
-  expect(page).toContain("## User\n\n> Change it, with [key hidden] and [key hidden].");
+  expect(page).toContain(
+    "## User\n\n> Change it, with [key hidden] and [key hidden].\n\n<details><summary>Sent with it",
+  );
   expect(page.match(/^## User/gm)).toHaveLength(1);
   expect(page).toMatch(/```diff\n.*^-one\n\+two\n```/ms);
   expect(page).toMatch(/<summary>22 lines<\/summary>\n\n````\n```\n1\n.*exit status 7\]\n````/s);

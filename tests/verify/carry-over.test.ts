@@ -102,6 +102,8 @@ describe.skipIf(lacking)("with no check", () => {
     const model = await startModel([bash("echo >> calc.py")]);
     const { stderr } = await work.run(["-p", "More.", "-c", ...model.args]);
     expect(stderr).toContain("` passed in an earlier turn; 2 files have changed since");
+    const question = await startModel(["It adds."]);
+    expect((await work.run(["-p", "What does it do?", "-c", ...question.args])).stderr).not.toContain("passed");
     expect(model.requests.map(({ prompts }) => prompts.at(-1).includes("since you last ran"))).toEqual([
       false,
       false,

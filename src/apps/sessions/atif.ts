@@ -32,8 +32,11 @@ export interface Step {
   metrics?: Record<string, number | undefined>;
   tool_calls?: ToolCall[];
   observation?: { results: Observed[] };
-  /** `notes` tell what happened after the step, such as a check or an undo. The model was not sent them. */
-  extra?: { notes?: string[]; system_prompt?: true; context_management?: object };
+  /**
+   * `notes` tell what happened after the step, such as a check or an undo. The model was not sent them.
+   * `typed` is the start of a prompt that had more sent with it, such as a file.
+   */
+  extra?: { notes?: string[]; typed?: string; system_prompt?: true; context_management?: object };
 }
 
 export type ToolCall = { tool_call_id: string; function_name: string; arguments: object; extra?: { input: string } };
@@ -81,7 +84,9 @@ export function trajectoryOf(paths: Paths, folder: LogFolder, id: string, warn: 
     if (entry.type !== "message") continue;
     const { message } = entry;
     if (message.role === "user") {
-      add({ source: message.source === "person" ? "user" : "system", message: asText(message.content) });
+      const { source, content } = message;
+      const extra = source === "person" && content.length > 1 ? { typed: asText(content.slice(0, 1)) } : undefined;
+      add({ source: source === "person" ? "user" : "system", message: asText(content), extra });
     } else if (message.role === "assistant") {
       delegated.clear();
       add({ source: "agent", message: textOf(message), ...replyFields(message) });

@@ -19,7 +19,9 @@ function blocksOf({ steps, subagent_trajectories }: Trajectory): string[] {
     if (extra?.system_prompt) return notes;
     const heading = source === speaker && source !== "user" ? [] : [`## ${SPEAKERS[source]}`];
     speaker = source;
-    const text = message.trim() ? [source === "system" ? folded(message) : quoted(message)] : [];
+    const words = extra?.typed ?? message;
+    const text = words.trim() ? [source === "system" ? folded(words) : quoted(words)] : [];
+    if (words !== message) text.push(details("Sent with it", fenced(message.slice(words.length).trim())));
     const calls = tool_calls.flatMap((call, index) =>
       callBlocks(call, observation?.results[index], subagent_trajectories),
     );

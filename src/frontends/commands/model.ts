@@ -99,6 +99,8 @@ async function findModel({ handle, ui, models }: Context, typed: string): Promis
   const isProvider = prefix === "local" || models.providers.some(({ name }) => name.toLowerCase() === prefix);
   if (isProvider || rest.length > 0) return { model: typed };
   const all = (await models.ready()).filter(({ id }) => holdsWords(id, typed));
+  if (all.length === 0 && !models.providers.some(({ family }) => family?.test(typed)))
+    throw new ConfigError(`No model that you have a key for matches "${typed}". /model lists them, and adds a key.`);
   const narrowed = (among: ModelInfo[], test: (id: string) => boolean): ModelInfo[] =>
     among.some(({ id }) => test(id)) ? among.filter(({ id }) => test(id)) : among;
   const [current] = handle.agent.status().model.split("/");

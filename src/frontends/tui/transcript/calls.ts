@@ -41,7 +41,7 @@ const CALLS_SHOWN = 4;
 
 /** Such as `Read src/a.ts` or `$ npm test`. Every title but a command starts with what the call does. */
 export function callHeading(name: string, title = "", safe = (text: string): string => oneLine(text, 400)): string {
-  if (name === "bash") return `${bold("$")} ${safe(title)}`.trimEnd();
+  if (name === "bash") return title ? `${bold("$")} ${safe(title)}` : bold("Command");
   return safe(title || name).replace(/^\S+/, (word) => bold(/^[a-z]+:?$/.test(word) ? capitalised(word) : word));
 }
 
