@@ -1,5 +1,6 @@
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { build, type Metafile, type Plugin } from "esbuild";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
+import { type BuildOptions, build, type Metafile, type Plugin, transform } from "esbuild";
 import { inlinePage } from "./inline-page.ts";
 
 /** Bundled CommonJS libraries call `require` for Node's own modules. */
@@ -22,31 +23,70 @@ const eagerFeatures: Plugin = {
   },
 };
 
+const SHARED: BuildOptions = {
+  bundle: true,
+  splitting: true,
+  minify: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  mainFields: ["module", "main"],
+  external: ["@vscode/ripgrep", "node-llama-cpp"],
+  plugins: [inlinePage, eagerFeatures],
+  legalComments: "none",
+  logLevel: "warning",
+};
+
 /**
  * Writes the command and the SDK to `dist`. Whatever is behind an `import()` gets its own file, read on first use.
  * A CommonJS package that is imported that way has only its `default`.
  */
 export async function bundle(): Promise<Metafile> {
   rmSync("dist", { recursive: true, force: true });
-  const { metafile } = await build({
-    entryPoints: { cli: "src/cli.ts", index: "src/index.ts", experimental: "src/experimental.ts" },
-    outdir: "dist",
-    chunkNames: "chunks/[name]-[hash]",
-    bundle: true,
-    splitting: true,
-    minify: true,
-    format: "esm",
-    platform: "node",
-    target: "node20",
-    mainFields: ["module", "main"],
-    external: ["@vscode/ripgrep", "node-llama-cpp"],
-    banner: { js: REQUIRE },
-    plugins: [inlinePage, eagerFeatures],
-    legalComments: "none",
+  const [metafile] = await Promise.all([
+    bundleCommand(),
+    build({
+      ...SHARED,
+      entryPoints: ["src/index.ts", "src/experimental.ts"],
+      outdir: "dist",
+      chunkNames: "chunks/[name]-[hash]",
+      banner: { js: REQUIRE },
+    }),
+  ]);
+  return metafile;
+}
+
+/** Each chunk is made a function, for scripts/launcher.cjs to call. */
+async function bundleCommand(): Promise<Metafile> {
+  const outdir = "dist/command";
+  const names = { entryNames: "[name]-[hash]", chunkNames: "[name]-[hash]" };
+  const entryPoints = ["src/cli.ts"];
+  const { outputFiles, metafile } = await build({
+    ...SHARED,
+    ...names,
+    entryPoints,
+    outdir,
     metafile: true,
-    logLevel: "warning",
+    write: false,
   });
-  writeFileSync("dist/cli.js", `#!/usr/bin/env node\n${readFileSync("dist/cli.js", "utf8")}`);
-  chmodSync("dist/cli.js", 0o755);
+  mkdirSync(outdir, { recursive: true });
+  await Promise.all(
+    outputFiles.map(async ({ path, text }) => {
+      const { code } = await transform(text, {
+        format: "cjs",
+        platform: "node",
+        minify: true,
+        supported: { "dynamic-import": false },
+        define: { "import.meta": "__meta" },
+      });
+      writeFileSync(path, `(function(module,require,__meta){"use strict";${code}})`);
+    }),
+  );
+  const [entry = ""] =
+    Object.entries(metafile.outputs).find(([, { entryPoint }]) => entryPoint === entryPoints[0]) ?? [];
+  const launcher = readFileSync("scripts/launcher.cjs", "utf8").replace("ENTRY", basename(entry));
+  writeFileSync("dist/cli.cjs", launcher, { mode: 0o755 });
+  // The package's `bin` is the other, which spares Node its ES module loader.
+  writeFileSync("dist/cli.js", '#!/usr/bin/env node\nimport "./cli.cjs";\n', { mode: 0o755 });
   return metafile;
 }

@@ -1,0 +1,73 @@
+#!/usr/bin/env node
+// The npm build's command. Node's own loaders take longer to find, link and compile the chunks of a start than all the
+// rest of it takes, so this reads them itself, and keeps V8's compiled code beside them for the next start.
+const { readFileSync, renameSync, rmSync, writeFileSync } = require("node:fs");
+const { isBuiltin } = require("node:module");
+const { pathToFileURL } = require("node:url");
+const { Script } = require("node:vm");
+
+const FOLDER = `${__dirname}/command`;
+/** Whoever can write this can write the chunks too. Each chunk's name holds a hash of its source. */
+const CACHE = `${FOLDER}/${process.versions.v8}-${process.arch}.cache`;
+const CHUNK = /^\.\/[\w.-]+-[A-Z\d]{8}\.js$/;
+const meta = { url: pathToFileURL(__filename).href };
+
+const cached = readCache();
+/** @type {Map<string, { script: Script, module: { exports: object } }>} */
+const loaded = new Map();
+
+/** A line of JSON with each chunk's name and length, and then their code. @returns {Map<string, Buffer>} */
+function readCache() {
+  try {
+    const bytes = readFileSync(CACHE);
+    let end = bytes.indexOf("\n") + 1;
+    const found = new Map();
+    for (const [name, length] of JSON.parse(bytes.toString("latin1", 0, end))) {
+      found.set(name, bytes.subarray(end, end + length));
+      end += length;
+    }
+    return end === bytes.length ? found : new Map();
+  } catch {
+    return new Map();
+  }
+}
+
+/** At the end of a run, when the code has the functions that were called too. @returns {void} */
+function writeCache() {
+  if ([...loaded.values()].every(({ script }) => script.cachedDataRejected === false)) return;
+  const draft = `${CACHE}.${process.pid}`;
+  try {
+    writeFileSync(draft, ""); // fails early where only an administrator may write
+    for (const [name, { script }] of loaded) cached.set(name, script.createCachedData());
+    const lengths = JSON.stringify([...cached].map(([name, code]) => [name, code.length]));
+    // V8 does not look for damage, so the file must be whole even after a power cut.
+    writeFileSync(draft, Buffer.concat([Buffer.from(`${lengths}\n`), ...cached.values()]), { flush: true });
+    renameSync(draft, CACHE);
+  } catch {
+    try {
+      rmSync(draft);
+    } catch {}
+  }
+}
+
+/** What a chunk has for `require`. @param {string} name @returns {unknown} */
+function load(name) {
+  if (isBuiltin(name)) return require(name);
+  // Anything else was an `import()`, as of an extension, which the build has made a promise of what this returns.
+  if (!CHUNK.test(name)) {
+    const imported = import(name);
+    // biome-ignore lint/suspicious/noThenProperty: the build copies own properties only, so a promise would not survive
+    return { then: imported.then.bind(imported) };
+  }
+  if (!loaded.has(name)) {
+    const filename = FOLDER + name.slice(1);
+    const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData: cached.get(name) });
+    const module = { exports: {} };
+    script.runInThisContext()(module, load, meta);
+    loaded.set(name, { script, module });
+  }
+  return loaded.get(name)?.module.exports;
+}
+
+process.on("exit", writeCache);
+load("./ENTRY");
