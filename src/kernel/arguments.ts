@@ -29,7 +29,8 @@ export function readArguments(tool: Tool, raw: string, calledAs = tool.name): Ar
   }) as JsonObject;
 
   // To run without `dry_run: true` or `append: true` would do what was not asked for.
-  const weighty = [...strays].flatMap(([name, value]) => (value === false || tool.readOnly ? [] : [name]));
+  const isLenient = tool.readOnly && !spellings?.strict;
+  const weighty = [...strays].flatMap(([name, value]) => (value === false || isLenient ? [] : [name]));
   if (weighty.length > 0) throw new Error(badArguments(tool, [`- ${tool.name} cannot use ${weighty.join(", ")}.`]));
   return { input, unused: [...strays.keys()] };
 }

@@ -48,6 +48,8 @@ export interface Action {
   content?: readonly (Uint8Array | undefined)[];
   /** The running command that it waits for. Undo takes what changes meanwhile for this call's work. */
   awaits?: string;
+  /** Its command is sure to change no file, so undo need not look. */
+  onlyReads?: boolean;
   run(live: Live): Promise<Output>;
 }
 
@@ -61,6 +63,8 @@ export interface Spellings {
   harmless?: string;
   /** Its one required argument may come alone, as text that is not JSON. */
   bareText?: true;
+  /** Any other argument is refused, although some calls only read. */
+  strict?: true;
 }
 
 export interface Tool<Input = never> extends ToolSpec {

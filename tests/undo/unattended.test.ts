@@ -45,7 +45,7 @@ test("a large folder that a job names comes back, though it goes after the call 
     return "Done.";
   };
   const job = bash(`${until("go")}; rm -r data; touch ../done`, { background: true });
-  await p.turn([job, bash("true"), meanwhile], YOLO);
+  await p.turn([job, bash("sleep 0"), meanwhile], YOLO);
   expect(p.exists("data")).toBe(false);
   await p.run(["undo", "data", "--yes"]);
   expect(snapshot(p.dir)).toEqual(before);

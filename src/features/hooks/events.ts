@@ -171,8 +171,10 @@ function hookCalls(state: HookState, loop: FeatureLoop): Wrapper<Call, Result> {
     const failure = result.status === "ok" ? {} : { error: textOf(result), is_interrupt: false };
     const fields = { ...given, ...failure, tool_response: responseForHook(step.builtIn, given.tool_input, result) };
     try {
-      // Reads overlap, and to look for changes round each would cost more than the read.
-      const { halt, block, context } = isReadOnly(loop, call)
+      // Reads overlap, and to look for changes round each would cost more than the read. A hook for
+      // commands, such as a formatter, expects a change, and may well make one.
+      const isRead = call.name !== "bash" && isReadOnly(loop, call);
+      const { halt, block, context } = isRead
         ? await runner.run(hooks, fields, signal)
         : await runner.runUndoable(call.id, hooks, fields, signal);
       if (halt) endTurn(halt);

@@ -1,9 +1,10 @@
 import { MASK } from "../../host/mask.ts";
 import { outputLimit } from "../../host/output.ts";
 import type { Confinement } from "../../host/sandbox/sandbox.ts";
+import type { CommandResult } from "../../host/shell.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
-import type { Live, Output, Spellings, Tool } from "../../kernel/tool.ts";
+import type { Effect, Live, Output, Spellings, Tool } from "../../kernel/tool.ts";
 import { shellQuoted, shellWord } from "../../util/escape.ts";
 import { parseJson } from "../../util/json.ts";
 import { exitText, NOTES_LENGTH, repairTimeout, secondsOf, TIMEOUT_NAMES, titleOf, withNotes } from "./command-text.ts";
@@ -15,6 +16,10 @@ const DEFAULT_SECONDS = 120;
 const FIRST_OUTPUT_MS = 300;
 /** A program that wants a terminal is waited for until it shows its first prompt. */
 const FIRST_PROMPT_MS = 5000;
+
+const REFUSED_WRITE = /read-only file system|EROFS/i;
+/** Git's status for a fatal error, whatever the language of its message. */
+const FATAL = 128;
 
 type Input = { command: string; timeout_s?: number; background?: boolean; tty?: boolean; access?: "network" | "full" };
 
@@ -31,7 +36,7 @@ const WORDING = {
 };
 
 export function bashTool(
-  { shell, keys, main, paths }: FeatureHost,
+  { shell, keys, main, paths, mode, perform }: FeatureHost,
   confiner: Confiner,
   size: keyof typeof WORDING = "usual",
 ): Tool<Input> {
@@ -48,7 +53,13 @@ export function bashTool(
     return { content, status: job.exitCode ? "error" : "ok", display };
   }
 
-  async function inForeground(input: Input, sandbox: Confinement | undefined, live: Live): Promise<Output> {
+  /** With `asRead`, its effects for the case that it turns out to write. */
+  async function inForeground(
+    input: Input,
+    sandbox: Confinement | undefined,
+    live: Live,
+    asRead?: readonly Effect[],
+  ): Promise<Output> {
     const { command } = input;
     const seconds = secondsOf(input.timeout_s, DEFAULT_SECONDS);
     const { signal, progress } = live;
@@ -56,7 +67,14 @@ export function bashTool(
     const piped =
       size === "usual" && command.includes("|") && (await import("../../permissions/commands/test-runs.ts"));
     const source = piped ? piped.withPipeFailures(command, paths) : command;
-    const { ending, exitCode, output, outputFile, reverted, job } = await shell.run(source, options);
+    async function run(): Promise<CommandResult> {
+      if (!asRead || !sandbox || sandbox.readOnlyWorkspace) return shell.run(source, options);
+      const tried = await shell.run(source, { ...options, sandbox: { ...sandbox, readOnlyWorkspace: true } });
+      const mayWrite = tried.ending === "exited" && (tried.exitCode === FATAL || REFUSED_WRITE.test(tried.output));
+      // It has changed nothing, so it can run again, as any other command does.
+      return mayWrite ? perform(live.callId, asRead, () => shell.run(source, options), signal) : tried;
+    }
+    const { ending, exitCode, output, outputFile, reverted, job } = await run();
     const isBackgrounded = ending === "backgrounded";
     const failed = (exitCode !== 0 && !isBackgrounded) || reverted.length > 0;
     const endings = {
@@ -94,6 +112,8 @@ export function bashTool(
       required: ["command"],
     },
     essential: true,
+    // In ask mode each command is a question, and a no must stop those that follow.
+    readOnly: (input) => mode() !== "ask" && confiner.onlyReads(input, mode() !== "yolo"),
     spellings: SPELLINGS,
     repair,
     async plan(input, signal) {
@@ -105,11 +125,18 @@ export function bashTool(
         );
       }
       const { effects, start } = await confiner.plan(input, signal);
+      const isSandboxed = effects.some((effect) => effect.type === "exec" && effect.sandboxed);
+      const onlyReads = confiner.onlyReads(input, isSandboxed);
       return {
         title: titleOf(command),
         effects,
+        onlyReads,
         preview: { type: "command", command },
-        run: async (live) => (input.background ? inBackground : inForeground)(input, await start(live.callId), live),
+        async run(live) {
+          const sandbox = await start(live.callId);
+          if (input.background) return inBackground(input, sandbox, live);
+          return inForeground(input, sandbox, live, onlyReads ? effects : undefined);
+        },
       };
     },
   };
@@ -124,6 +151,7 @@ const SPELLINGS: Spellings = {
     escalate: "sandbox_permissions with_escalated_permissions dangerously_disable_sandbox",
   },
   harmless: "yield_time_ms max_output_tokens login tty shell prefix_rule",
+  strict: true,
 };
 
 function repair(given: JsonObject): JsonObject {

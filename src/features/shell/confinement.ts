@@ -43,11 +43,22 @@ export class Confiner implements CommandAccess {
   /** Those that a command has complained of, which the next one asks for. */
   #missed: readonly string[] = [];
   #hasWarned = false;
+  #reads: typeof import("../../permissions/commands/reads.ts") | undefined;
   #secretNeeds: Promise<SecretNeeds> | undefined;
 
   constructor(host: FeatureHost) {
     this.#host = host;
     this.grants = new Grants(host);
+  }
+
+  /** Calls are scheduled without a pause, so the parser that `onlyReads` needs must be there by then. */
+  async loadParser(): Promise<void> {
+    this.#reads ??= await import("../../permissions/commands/reads.ts");
+  }
+
+  onlyReads({ command, access, background }: Partial<Record<keyof Asked, unknown>>, isSandboxed: boolean): boolean {
+    if (typeof command !== "string" || access || background) return false;
+    return this.#reads?.onlyReads(command, this.#host.paths, isSandboxed) ?? false;
   }
 
   async plan(asked: Asked, signal: AbortSignal): Promise<CommandPlan> {

@@ -36,7 +36,15 @@ export default {
         await confiner.maskSecrets();
         return confiner.grants.duringTurn(() => next(prompt, signal), signal);
       },
-      ask: (loop) => reportJobs(host.shell, loop, loop === host.main),
+      ask(loop) {
+        const reporting = reportJobs(host.shell, loop, loop === host.main);
+        return (next) =>
+          reporting(async (_, signal) => {
+            const reply = await next(undefined, signal);
+            if (reply.parts.some((part) => part.type === "call" && part.name === "bash")) await confiner.loadParser();
+            return reply;
+          });
+      },
       services: { runCommand: (...given) => runUserCommand(host, ...given), commandAccess: confiner },
     };
   },

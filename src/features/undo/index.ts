@@ -10,14 +10,14 @@ export default {
     const journal = openJournal({ ...host, session, emit });
     return {
       async review({ call, action }) {
-        if (host.isCopy || host.mode() === "plan" || host.mode() === "yolo") return undefined;
+        if (action.onlyReads || host.isCopy || host.mode() === "plan" || host.mode() === "yolo") return undefined;
         const reason = await journal.review(call.id, action.effects);
         return reason === undefined ? undefined : { decision: "ask", reason };
       },
       run:
         () =>
         ({ call, action }, proceed, signal) =>
-          journal.track(call.id, action.effects, proceed, signal, action),
+          action.onlyReads ? proceed() : journal.track(call.id, action.effects, proceed, signal, action),
       ask: (loop) => scanBetweenCalls(host, loop, journal),
       report: () => ({ changedFiles: journal.changedFiles(session.turn()), lost: journal.lost(session.turn()) }),
       commands: async () => (await import("./commands.ts")).commandsFor(journal, host),

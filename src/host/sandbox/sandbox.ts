@@ -174,6 +174,9 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
         visible: [...access.visible, ...shown.visible],
       };
       const wrapped = await backend.wrap({ ...launch, env }, widened, confinement, shown.files);
+      if (confinement.readOnlyWorkspace) {
+        return { ...wrapped, revert: async () => ({ takenBack: [], checkedOut: [] }), accept() {} };
+      }
 
       let revert = prepareRevert({ found, access, look, versions, keptIn });
       function accept(replaced: readonly string[] = []): void {
