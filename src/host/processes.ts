@@ -11,6 +11,8 @@ const TERM_GRACE_MS = 500;
 const KILL_GRACE_MS = 300;
 const POLL_MS = 20;
 const PROBE_MS = 20_000;
+/** Process ids cannot go all the way round in this time. */
+const YOUNG_MS = 1000;
 export const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
 
 /**
@@ -66,12 +68,13 @@ export class ProcessGuard {
     const { pid } = child;
     if (pid === undefined) return { child, alive: () => false, stop: async () => {} };
 
+    const startedAt = Date.now();
     let member: number | undefined;
     const alive = (): boolean => {
       if (!this.#groups.has(group)) return false;
       const hasExited = child.exitCode !== null || child.signalCode !== null;
       if (!hasExited) return true;
-      member = memberOf(pid, member);
+      member = memberOf(pid, member, Date.now() - startedAt < YOUNG_MS);
       if (member) return true;
       // The number may now be given to a stranger, so it is never signalled again.
       this.#groups.delete(group);
@@ -147,10 +150,14 @@ function signal(target: number, name: NodeJS.Signals | 0): boolean {
 }
 
 /** Zombies do not count: in a container, nothing may ever collect them. `likely` saves a look at every process. */
-function memberOf(group: number, likely: number | undefined): number | undefined {
+function memberOf(group: number, likely: number | undefined, isYoung: boolean): number | undefined {
   if (!signal(-group, 0)) return undefined;
   if (process.platform !== "linux") return group;
-  return likely && groupOf(likely) === group ? likely : processIds().find((pid) => groupOf(pid) === group);
+  if (likely && groupOf(likely) === group) return likely;
+  const ids = processIds();
+  // Every sandboxed command leaves a zombie for a moment, so this is a part of each one's time.
+  const least = isYoung && Number(procFile("sys/kernel", "ns_last_pid")) >= group ? group : 0;
+  return ids.find((pid) => pid >= least && groupOf(pid) === group);
 }
 
 /** The processes outside `group` whose environment has this text. Only Linux tells. */
@@ -170,9 +177,9 @@ function processIds(): number[] {
   return readdirSync("/proc").map(Number).filter(Number.isInteger);
 }
 
-function procFile(pid: number, name: string): string {
+function procFile(folder: number | string, name: string): string {
   try {
-    return readFileSync(`/proc/${pid}/${name}`, "latin1");
+    return readFileSync(`/proc/${folder}/${name}`, "latin1");
   } catch {
     return "";
   }
