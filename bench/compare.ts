@@ -1,4 +1,5 @@
-// ZenCode's builds beside whichever other agents are installed. Options: --rounds N, and --only with names to keep.
+// ZenCode's builds beside whichever other agents are installed. Options: --rounds N, --only with names to keep, and
+// --headless to leave out the terminal.
 import { execFileSync } from "node:child_process";
 import { parseArgs } from "node:util";
 import { type Agent, among, launchOf, ourBuilds, peers } from "./support/agents.ts";
@@ -6,35 +7,39 @@ import { type Figures, median, printTable, shown } from "./support/figures.ts";
 import { run } from "./support/headless.ts";
 import { modules, newStage, type Stage } from "./support/stage.ts";
 import {
-  commands,
   FILE_BYTES,
   FILES,
   idle,
   oneReply,
   prompt,
   ROWS,
+  readingCommands,
   reads,
   type Sample,
   type Workload,
+  writingCommands,
 } from "./workloads.ts";
 
 type Row = keyof typeof ROWS;
 type Entrant = { agent: Agent; stage: Stage; samples: Sample[] };
 
-/** The most that the binary may cost, as a share of the best other agent's figure. The npm build must beat pi. */
-const TARGETS: Sample = {
-  firstRequest: 0.33,
-  replyMb: 0.5,
-  readsCpu: 0.33,
-  readsMb: 0.6,
-  shellStep: 0.75,
-  prompt: 0.33,
-  idleMb: 0.5,
+/** The most that each build may cost, as a share of the best other agent's figure. */
+const TARGETS: Partial<Record<Row, [binary: number, npm: number]>> = {
+  firstRequest: [0.2, 0.7],
+  replyMb: [0.26, 0.45],
+  readsCpu: [0.14, 0.3],
+  readsMb: [0.4, 0.65],
+  shellRead: [0.5, 0.7],
+  shellWrite: [0.9, 1.1],
+  prompt: [0.33, 1],
+  idleMb: [0.5, 1],
 };
 const MOST_PROMPT_BYTES = 7500;
 const MOST_INSTALLED_MB = 25;
 
-const { values } = parseArgs({ options: { rounds: { type: "string", default: "3" }, only: { type: "string" } } });
+const { values } = parseArgs({
+  options: { rounds: { type: "string", default: "3" }, only: { type: "string" }, headless: { type: "boolean" } },
+});
 const rounds = Number(values.rounds);
 
 function enter(agents: Agent[]): Entrant[] {
@@ -73,10 +78,9 @@ function verdict(value: number, most: number): string {
 
 function verdictsFor(entrant: Entrant): Figures {
   const isBinary = entrant.agent.name === "binary";
-  const rivals = others.filter(({ agent }) => isBinary || agent.name === "pi");
-  const ratios = (Object.entries(TARGETS) as [Row, number][]).map(([row, share]) => {
-    const best = Math.min(...rivals.map((rival) => figure(rival, row)));
-    return [ROWS[row], Number.isFinite(best) ? verdict(figure(entrant, row) / best, isBinary ? share : 1) : ""];
+  const ratios = (Object.entries(TARGETS) as [Row, [number, number]][]).map(([row, [binary, npm]]) => {
+    const best = Math.min(...others.map((rival) => figure(rival, row)));
+    return [ROWS[row], Number.isFinite(best) ? verdict(figure(entrant, row) / best, isBinary ? binary : npm) : ""];
   });
   // npm installs these beside the files of the package.
   const paths = ["dist", "config.schema.json", "node_modules/@vscode"];
@@ -112,17 +116,17 @@ async function printColumns(
 }
 
 // The first runs set up each home and fill the caches, so they do not count.
-await measure(
-  "Warming up",
-  async (agent, stage) => ({ ...(await oneReply(agent, stage)), ...(await prompt(agent, stage)) }),
-  1,
-);
+await measure("Warming up", oneReply, 1);
+if (!values.headless) await measure("Warming up the prompt", prompt, 1);
 for (const { samples } of all) samples.length = 0;
 await measure("One reply", oneReply, rounds * 3);
-await measure("Prompt", prompt, rounds * 2);
-await measure("Idle", idle, 1);
-await measure("Commands", commands, rounds);
+if (!values.headless) {
+  await measure("Prompt", prompt, rounds * 2);
+  await measure("Idle", idle, 1);
+}
+await measure("Commands that read", readingCommands, rounds);
+await measure("Commands that write", writingCommands, rounds);
 // Last, since its requests swell this process, which then takes longer to start another.
 await measure("Reads", reads, rounds);
 await printColumns("Median", all, figuresOf);
-await printColumns("Target: binary ÷ best, npm ÷ pi", ours, verdictsFor);
+await printColumns("Target: ours ÷ the best other", ours, verdictsFor);

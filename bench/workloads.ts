@@ -19,7 +19,8 @@ export const ROWS = {
   readStep: "One read step, ms",
   readsCpu: "200 reads, CPU ms",
   readsMb: "200 reads, peak MB",
-  shellStep: "One shell step, ms",
+  shellRead: "A shell step that only reads, ms",
+  shellWrite: "A shell step that writes, ms",
   prompt: "Prompt visible, ms",
   typing: "Typing shown, ms",
   idleMb: "Idle, MB",
@@ -63,15 +64,20 @@ export const reads: Workload = async (agent, stage) => {
   return { readStep: median(stepMs), readsCpu: cpuMs, readsMb: peakMb, breaks, otherLoad };
 };
 
-export const commands: Workload = async (agent, stage) => {
-  // Only a shell that ran the command can have joined the two words.
-  const steps = Array.from({ length: COMMANDS }, (_, at) => ({
-    call: agent.shell(`printf %s- step ${at}`),
-    expect: [`step-${at}-`],
-  }));
-  const { stepMs, breaks, otherLoad } = await withBreaks(agent, stage, steps);
-  return { shellStep: median(stepMs), breaks, otherLoad };
-};
+function commands(row: "shellRead" | "shellWrite", ending: string): Workload {
+  return async (agent, stage) => {
+    // Only a shell that ran the command can have joined the two words.
+    const steps = Array.from({ length: COMMANDS }, (_, at) => ({
+      call: agent.shell(`printf %s- step ${at}${ending}`),
+      expect: [`step-${at}-`],
+    }));
+    const { stepMs, breaks, otherLoad } = await withBreaks(agent, stage, steps);
+    return { [row]: median(stepMs), breaks, otherLoad };
+  };
+}
+
+export const readingCommands = commands("shellRead", "");
+export const writingCommands = commands("shellWrite", " | tee step.txt");
 
 function opening(settleMs: number): Workload {
   return (agent, stage) =>

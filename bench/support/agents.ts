@@ -109,7 +109,7 @@ const NODE = installed("node") ?? process.execPath;
 export function ourBuilds(): Agent[] {
   const onNode = [...new Set([NODE, process.execPath].map((path) => realpathSync(path)))].map((node) => ({
     name: `npm on Node ${execFileSync(node, ["-p", "parseInt(process.versions.node)"], { env: {} })}`.trim(),
-    command: [node, resolve(ROOT, "dist/cli.js")],
+    command: [node, resolve(ROOT, "dist/cli.cjs")],
   }));
   const builds = [{ name: "binary", command: [resolve(ROOT, "release/zencode")] }, ...onNode];
   return builds.map((build) => ({ ...build, ...zencode }));
