@@ -16,6 +16,19 @@ export interface HttpRequest extends RequestInit {
   addresses?: readonly LookupAddress[];
 }
 
+type Body = AsyncIterable<Uint8Array> & { cancel(): Promise<void> };
+
+/**
+ * What we use of a `Response`. On Node, the first real one loads a whole HTTP client, which is a quarter of a start.
+ * Header names are in lower case.
+ */
+export interface Answer extends Pick<Response, "ok" | "status" | "statusText" | "text" | "json"> {
+  headers: Iterable<[string, string]> & { get(name: string): string | null | undefined };
+  body: Body | null;
+}
+
+export type Fetch = (url: RequestInfo | URL, init?: RequestInit) => Promise<Answer>;
+
 export function isLoopback(url: string): boolean {
   return /^(localhost|.*\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/.test(new URL(url).hostname);
 }
@@ -24,7 +37,7 @@ export function isLoopback(url: string): boolean {
  * How every HTTP request is made. It follows no redirect, and waits as long as the server takes. Both runtimes read
  * NODE_EXTRA_CA_CERTS themselves.
  */
-export function openTransport(): (url: URL, request: HttpRequest) => Promise<Response> {
+export function openTransport(): (url: URL, request: HttpRequest) => Promise<Answer> {
   const dispatchers = new Map<string, Dispatcher>();
   return async (url, { proxy, addresses, ...init }) => {
     const manual = { ...init, redirect: "manual" } as const;
@@ -43,7 +56,7 @@ export function openTransport(): (url: URL, request: HttpRequest) => Promise<Res
     const headers = [...new Headers(init.headers)];
     const options = { ...manual, headers, dispatcher } as Parameters<typeof undici.fetch>[1];
     try {
-      return (await undici.fetch(url, options)) as unknown as Response;
+      return (await undici.fetch(url, options)) as unknown as Answer;
     } finally {
       // It closes once the body has been read.
       if (!isKept) dispatcher.close().catch(() => {});
@@ -55,14 +68,14 @@ export function openTransport(): (url: URL, request: HttpRequest) => Promise<Res
  * Node's own `fetch` takes longer to make its first request, and gives up on a server that is silent for 300 s, as a
  * slow local model can be. The default agent keeps connections alive.
  */
-async function direct(url: URL, init: RequestInit, addresses: HttpRequest["addresses"]): Promise<Response> {
-  const { method, headers, body, signal, keepalive = true } = init;
+async function direct(url: URL, init: RequestInit, addresses: HttpRequest["addresses"]): Promise<Answer> {
+  const { method, headers = {}, body, signal, keepalive = true } = init;
   const { request } = url.protocol === "https:" ? await import("node:https") : await import("node:http");
   const isPlain = body == null || typeof body === "string" || body instanceof Uint8Array;
   const payload = isPlain ? body : Buffer.from(await new Response(body).arrayBuffer());
   const options = {
     method,
-    headers: Object.fromEntries(new Headers(headers)),
+    headers: Symbol.iterator in headers ? Object.fromEntries(headers) : headers,
     agent: keepalive && !addresses ? undefined : false,
     ...(addresses && { lookup: lookupOf(addresses) }),
     timeout: CONNECT_MS,
@@ -83,12 +96,46 @@ async function direct(url: URL, init: RequestInit, addresses: HttpRequest["addre
     });
     outgoing.end(payload);
   });
-  const { statusCode: status = 0, statusMessage: statusText } = incoming;
+  const { statusCode: status = 0, statusMessage: statusText = "" } = incoming;
   const received = Object.entries(incoming.headers).map(([name, value]): [string, string] => [name, String(value)]);
   if (BODYLESS.includes(status)) incoming.resume();
   const stream = BODYLESS.includes(status) ? null : bodyOf(await unpacked(incoming));
-  // Some sites refuse with 999, which a Response cannot hold.
-  return new Response(stream, { status: Math.min(status, 599), statusText, headers: received });
+  async function text(): Promise<string> {
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of stream ?? []) chunks.push(chunk);
+    return new TextDecoder().decode(Buffer.concat(chunks));
+  }
+  return {
+    ok: status >= 200 && status < 300,
+    status: Math.min(status, 599), // some sites refuse with 999, which a Response cannot hold
+    statusText,
+    headers: new Map(received),
+    body: stream,
+    text,
+    json: async () => JSON.parse(await text()),
+  };
+}
+
+/** For a library, which wants a real `Response`. */
+export function asStandardFetch(send: Fetch): typeof fetch {
+  return async (url, init) => {
+    const answer = await send(url, init);
+    if (answer instanceof Response) return answer;
+    const { status, statusText, headers, body } = answer;
+    const chunks = body?.[Symbol.asyncIterator]();
+    // Not `Readable.toWeb`, which on Node 20 can throw an uncaught error when it is cancelled.
+    const stream =
+      chunks &&
+      new ReadableStream({
+        async pull(controller) {
+          const { done, value } = await chunks.next();
+          if (done) controller.close();
+          else controller.enqueue(value);
+        },
+        cancel: () => void chunks.return?.().catch(() => {}),
+      });
+    return new Response(stream, { status, statusText, headers: [...headers] });
+  };
 }
 
 export function lookupOf(addresses: readonly LookupAddress[]): LookupFunction {
@@ -104,24 +151,27 @@ async function unpacked(incoming: IncomingMessage): Promise<Readable> {
   return pipeline(incoming, encoding === "br" ? zlib.createBrotliDecompress() : zlib.createUnzip(), () => {});
 }
 
-/** Not `Readable.toWeb`, which on Node 20 can throw an uncaught error when it is cancelled. */
-function bodyOf(incoming: Readable): ReadableStream<Uint8Array> {
+function bodyOf(incoming: Readable): Body {
   const chunks = incoming[Symbol.asyncIterator]();
-  const drain = async (): Promise<void> => {
-    while (!(await chunks.next()).done);
-  };
-  return new ReadableStream({
-    async pull(controller) {
-      const { done, value } = await chunks.next();
-      if (done) controller.close();
-      else controller.enqueue(value);
-    },
-    cancel() {
-      // A reader stops reading at the last event. The response's end is just behind it, and frees the connection.
-      const timer = setTimeout(() => incoming.destroy(), DRAIN_MS).unref();
-      void drain()
-        .catch(() => {})
-        .finally(() => clearTimeout(timer));
-    },
-  });
+  // One chunk ahead, since a stream that breaks drops what it holds.
+  let ahead = chunks.next();
+  ahead.catch(() => {});
+  function next(): Promise<IteratorResult<Uint8Array>> {
+    const current = ahead;
+    ahead = chunks.next();
+    ahead.catch(() => {});
+    return current;
+  }
+  async function drain(): Promise<void> {
+    while (!(await next()).done);
+  }
+  async function cancel(): Promise<void> {
+    // A reader stops reading at the last event. The response's end is just behind it, and frees the connection.
+    const timer = setTimeout(() => incoming.destroy(), DRAIN_MS).unref();
+    void drain()
+      .catch(() => {})
+      .finally(() => clearTimeout(timer));
+  }
+  const leave = (): Promise<IteratorResult<Uint8Array>> => cancel().then(() => ({ done: true, value: undefined }));
+  return { cancel, [Symbol.asyncIterator]: () => ({ next, return: leave }) };
 }

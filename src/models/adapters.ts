@@ -1,5 +1,7 @@
 // What all protocols share: a request goes out as JSON, and its reply comes back as server-sent events.
+
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import type { Answer } from "../host/http.ts";
 import type { Part } from "../kernel/message.ts";
 import type { ModelRequest } from "../kernel/model.ts";
 import { ModelError, messageOf } from "../util/errors.ts";
@@ -34,6 +36,8 @@ export async function loadAdapter(endpoint: Endpoint): Promise<Adapter> {
   const writerFor = remembered(bodyWriter);
   let current = await FORMATS[endpoint.protocol](endpoint);
   let startsInThought = false;
+  /** A new buffer for each request would leave a copy of the whole history as garbage at every step. */
+  let spare: Body | undefined;
 
   return async function ask(request, stream): ReturnType<Adapter> {
     const format = current;
@@ -52,8 +56,10 @@ export async function loadAdapter(endpoint: Endpoint): Promise<Adapter> {
       }
     }
     try {
-      const body = writerFor(format)(request, historyOf(request));
+      const body = joined(writerFor(format)(request, historyOf(request)), spare);
+      spare = undefined;
       const draft = await format.read(post(endpoint, format, body, signal), { alive, extend });
+      spare = body; // only a reply shows that all of it has been sent
       const reply = finish(endpoint, draft.stop ? { ...draft, parts: content.end(draft.parts) } : draft);
       startsInThought = content.lackedOpeningTag;
       return reply;
@@ -67,7 +73,7 @@ export async function loadAdapter(endpoint: Endpoint): Promise<Adapter> {
 }
 
 /** Gives a request's JSON as bytes. Nearly all of it is the history, so each entry is written only once. */
-function bodyWriter(format: WireFormat): (request: ModelRequest, history: readonly Entry[]) => Body {
+function bodyWriter(format: WireFormat): (request: ModelRequest, history: readonly Entry[]) => Uint8Array[] {
   const toolsOf = remembered((tools: ModelRequest["tools"]) => adaptTools(tools, format.schemas));
   const afterComma = remembered((entry: Entry, previous: Entry | undefined) => {
     const items = JSON.stringify([format.items(entry, previous)].flat()).slice(1, -1);
@@ -78,8 +84,21 @@ function bodyWriter(format: WireFormat): (request: ModelRequest, history: readon
     const start = JSON.stringify({ ...others, [format.historyField]: listOf(given) }).slice(0, -BODY_END.length);
     const parts = history.map((entry, at) => afterComma(entry, history[at - 1]));
     if (parts[0] && start.endsWith("[")) parts[0] = parts[0].subarray(1);
-    return Buffer.concat([Buffer.from(mendEscapes(start)), ...parts, Buffer.from(BODY_END)]);
+    return [Buffer.from(mendEscapes(start)), ...parts, Buffer.from(BODY_END)];
   };
+}
+
+/** In the memory of `spare` if it has room, and otherwise with room to grow. */
+function joined(parts: readonly Uint8Array[], spare: Body | undefined): Body {
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  const memory = spare && spare.buffer.byteLength >= length ? spare.buffer : new ArrayBuffer(length * 2);
+  const body = new Uint8Array(memory, 0, length);
+  let end = 0;
+  for (const part of parts) {
+    body.set(part, end);
+    end += part.length;
+  }
+  return body;
 }
 
 /** One streamed request, as its events' JSON. */
@@ -99,13 +118,13 @@ async function* post(endpoint: Endpoint, format: WireFormat, body: Body, signal:
   signal.throwIfAborted();
 }
 
-async function* textOf(response: Response): AsyncGenerator<string> {
+async function* textOf(response: Answer): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   for await (const bytes of response.body ?? []) yield decoder.decode(bytes, { stream: true });
   yield "\n\n"; // some servers leave their last event open
 }
 
-async function refusalOf(response: Response): Promise<ModelError> {
+async function refusalOf(response: Answer): Promise<ModelError> {
   let text = "";
   for await (const piece of textOf(response)) {
     text += piece;
@@ -115,7 +134,7 @@ async function refusalOf(response: Response): Promise<ModelError> {
 }
 
 /** The body is not judged by its `content-type`, which can be wrong. */
-async function* eventsOf(response: Response): AsyncGenerator<unknown> {
+async function* eventsOf(response: Answer): AsyncGenerator<unknown> {
   const waiting: EventSourceMessage[] = [];
   // Lines that belong to no event: a reply that was not streamed, a web page, or an error that Gemini adds at the end.
   let plain = "";

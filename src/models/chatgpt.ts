@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import * as oauth from "oauth4webapi";
 import { makePrivateFolder, PRIVATE_FILE, writeAtomic } from "../host/files.ts";
-import { isLoopback } from "../host/http.ts";
+import { asStandardFetch, isLoopback } from "../host/http.ts";
 import { withLock } from "../host/lock.ts";
 import type { Paths } from "../host/paths.ts";
 import { ModelError, messageOf } from "../util/errors.ts";
@@ -60,7 +60,7 @@ export async function requestTokens(
     .genericTokenEndpointRequest(issuer, client, oauth.None(), grant, fields, {
       headers: { "user-agent": "zencode" },
       signal: AbortSignal.timeout(TOKEN_MS),
-      [oauth.customFetch]: openFetch(env),
+      [oauth.customFetch]: asStandardFetch(openFetch(env)),
       [oauth.allowInsecureRequests]: isLoopback(server),
     })
     .catch((error: unknown) => {

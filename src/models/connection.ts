@@ -1,3 +1,4 @@
+import type { Answer, Fetch } from "../host/http.ts";
 import type { Env } from "../host/paths.ts";
 import { ConfigError, messageOf } from "../util/errors.ts";
 import { withoutKeys } from "./errors.ts";
@@ -16,7 +17,7 @@ export interface Connection {
   key: Key | undefined;
   /** For every request, with the key unless `fetch` adds a fresh one. The names are in lower case. */
   headers: Readonly<Record<string, string>>;
-  fetch: typeof fetch;
+  fetch: Fetch;
 }
 
 interface ConnectionOptions {
@@ -24,7 +25,7 @@ interface ConnectionOptions {
   key: Key | undefined;
   baseUrl?: string;
   /** In place of the network. */
-  fetch?: typeof fetch;
+  fetch?: Fetch;
 }
 
 /** Checks the address and the key. It sends nothing. */
@@ -53,12 +54,12 @@ export function connectionTo(provider: Provider, options: ConnectionOptions): Co
 
 /** Gives each request a key that has not expired. If the server thinks otherwise, it gets one newer key. */
 function renewing(
-  send: typeof fetch,
+  send: Fetch,
   renew: NonNullable<Key["renew"]>,
   keyHeader: (value: string) => Record<string, string>,
-): typeof fetch {
+): Fetch {
   return async (input, init = {}) => {
-    const sendWith = (value: string): Promise<Response> =>
+    const sendWith = (value: string): Promise<Answer> =>
       send(input, { ...init, headers: { ...keyHeader(value), ...init.headers } });
     const first = await renew(undefined, init.signal);
     const response = await sendWith(first);
@@ -125,11 +126,11 @@ function ollamaUrl(text: string, source: string): string {
 }
 
 /** Sends to `first` until it turns out that only `second` takes the key. Whichever accepts it is kept. */
-function eitherHost(send: typeof fetch, first: string, second: string): typeof fetch {
+function eitherHost(send: Fetch, first: string, second: string): Fetch {
   let accepted: string | undefined;
   return async (input, init) => {
     let failure: unknown;
-    let refusal: Response | undefined;
+    let refusal: Answer | undefined;
     for (const base of accepted ? [accepted] : [first, second]) {
       try {
         await refusal?.body?.cancel();

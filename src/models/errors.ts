@@ -1,4 +1,5 @@
 // What kind of error a server sent, and what the user can do about it.
+import type { Answer } from "../host/http.ts";
 import type { JsonObject } from "../kernel/message.ts";
 import { ModelError, type ModelFault, messageOf } from "../util/errors.ts";
 import { isObject, listOf, objectOf, parseJson, stringOf } from "../util/json.ts";
@@ -48,7 +49,7 @@ interface Refusal {
 }
 
 /** Types an error body, from a response or (with no `response`) from an event in a stream. */
-export function classify(body: unknown, response?: Pick<Response, "status" | "headers">): ModelError {
+export function classify(body: unknown, response?: Pick<Answer, "status" | "headers">): ModelError {
   const outer: unknown = Array.isArray(body) ? body[0] : body;
   const inner = isObject(outer) ? (outer.error ?? outer) : outer;
   const error = isObject(inner) ? inner : { message: stringOf(inner) };
@@ -111,7 +112,11 @@ function obeyRetryHeader(kind: ModelFault, shouldRetry: string | null | undefine
   return kind;
 }
 
-function waitOf({ message, details }: Refusal, error: JsonObject, headers: Headers | undefined): number | undefined {
+function waitOf(
+  { message, details }: Refusal,
+  error: JsonObject,
+  headers: Answer["headers"] | undefined,
+): number | undefined {
   const after = headers?.get("retry-after") || undefined;
   const said = /(?:retry|try again) (?:in|after) ([\d.]+) ?(ms|s)/i.exec(message);
   const hints = [

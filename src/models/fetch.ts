@@ -1,4 +1,4 @@
-import { isLoopback, openTransport } from "../host/http.ts";
+import { type Fetch, isLoopback, openTransport } from "../host/http.ts";
 import type { Env } from "../host/paths.ts";
 import { type ProxyChoice, proxyFor } from "../host/proxy.ts";
 import { codeOf, ModelError, messageOf } from "../util/errors.ts";
@@ -36,7 +36,7 @@ interface FetchOptions {
  * A `fetch` that honours the proxy variables in `env`, and follows no redirect, since a key would go with it. It
  * rejects with a ModelError that says what to do.
  */
-export function openFetch(env: Env, options: FetchOptions = {}): typeof fetch {
+export function openFetch(env: Env, options: FetchOptions = {}): Fetch {
   const { returnsRedirects = false, keepalive = true, setting = "--base-url" } = options;
   const send = openTransport();
   const reached = new Set<string>();

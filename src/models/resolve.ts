@@ -1,4 +1,5 @@
 // From what the user typed, or left out, to a model.
+import type { Fetch } from "../host/http.ts";
 import { isLoopback } from "../host/http.ts";
 import type { Env, Paths } from "../host/paths.ts";
 import type { Progress } from "../kernel/event.ts";
@@ -42,7 +43,7 @@ export interface ModelOptions extends ModelChoice {
   apiKey: string | undefined;
   emit(progress: Progress): void;
   /** In place of the network. */
-  fetch?: typeof fetch;
+  fetch?: Fetch;
 }
 
 interface Choices {

@@ -1,3 +1,4 @@
+import type { Fetch } from "../host/http.ts";
 import type { Reply } from "../kernel/message.ts";
 import type { ModelRequest, ModelStream, Thinking } from "../kernel/model.ts";
 import type { Reasoning } from "./catalogue.ts";
@@ -20,7 +21,7 @@ export interface Endpoint {
   /** The catalogue lists it under this very provider. */
   listed: boolean;
   seesImages: boolean;
-  fetch: typeof fetch;
+  fetch: Fetch;
 }
 
 export interface WireStream extends ModelStream {

@@ -4,7 +4,7 @@ import { accessSync, constants, existsSync, mkdtempSync, rmSync, statSync } from
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Features } from "../../agent/project.ts";
-import { isLoopback } from "../../host/http.ts";
+import { type Answer, isLoopback } from "../../host/http.ts";
 import type { Paths } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
 import { openShell } from "../../host/shell.ts";
@@ -106,7 +106,7 @@ export async function checkModel(project: Project): Promise<Finding[]> {
   };
   const send = openFetch(paths.env);
   const asked: { local?: string; remote?: string; answered?: boolean } = {};
-  async function fetchLocally(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
+  async function fetchLocally(input: RequestInfo | URL, init?: RequestInit): Promise<Answer> {
     const { origin } = new URL(input instanceof Request ? input.url : input);
     asked[isLoopback(origin) ? "local" : "remote"] = origin;
     if (!isLoopback(origin)) throw new Error("Not on this machine.");
@@ -116,7 +116,7 @@ export async function checkModel(project: Project): Promise<Finding[]> {
   }
 
   try {
-    const needs = { ...settings, paths, settings, keys, apiKey: undefined, emit, fetch: fetchLocally as typeof fetch };
+    const needs = { ...settings, paths, settings, keys, apiKey: undefined, emit, fetch: fetchLocally };
     const { id, contextWindow, hasPrice } = await resolveModel(needs);
     if (id.split("/")[0] === "local") return [embedded(id, project)];
     if (asked.local && !asked.answered) {

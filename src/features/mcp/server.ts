@@ -12,6 +12,7 @@ import {
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
 import { version } from "../../../package.json";
+import { asStandardFetch } from "../../host/http.ts";
 import { maskAll } from "../../host/mask.ts";
 import type { Shell } from "../../host/shell.ts";
 import { within } from "../../host/within.ts";
@@ -71,7 +72,8 @@ export class Server {
     this.#shell = shell;
     this.#warn = warn;
     // A server may close a kept connection just as a call goes out on it, and a tool call is not safe to send again.
-    this.#fetch = openFetch(project.paths.env, { returnsRedirects: true, keepalive: false, setting: 'its "url"' });
+    const options = { returnsRedirects: true, keepalive: false, setting: 'its "url"' };
+    this.#fetch = asStandardFetch(openFetch(project.paths.env, options));
   }
 
   /** Starts it, or starts it again. Never rejects: a failure is a state. */

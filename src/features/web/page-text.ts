@@ -1,11 +1,12 @@
 import { runInNewContext } from "node:vm";
+import type { Answer } from "../../host/http.ts";
 
 const MAX_MB = 2;
 const CONVERT_SECONDS = 5;
 const TEXT_TYPE = /^text\/|[/+](json|xml|javascript|yaml|toml)\b|^$/;
 
 /** The body as text, and HTML as Markdown whose links are absolute. */
-export async function pageText(answer: Response, url: URL): Promise<string> {
+export async function pageText(answer: Answer, url: URL): Promise<string> {
   const type = answer.headers.get("content-type")?.toLowerCase() ?? "";
   if (!TEXT_TYPE.test(type)) throw new Error(`It is ${type.split(";")[0]}, not text.`);
   const chunks: Uint8Array[] = [];

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import type { Answer } from "../../host/http.ts";
 import type { Env } from "../../host/paths.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { openFetch } from "../fetch.ts";
@@ -24,7 +25,7 @@ export interface Hub {
   /** The model's file, or all its parts in order. */
   filesOf(source: HubSource, signal: AbortSignal): Promise<HubFile[]>;
   /** The file from byte `start`, or all of it if the status is 200. */
-  read(source: HubSource, file: HubFile, start: number, signal: AbortSignal): Promise<Response>;
+  read(source: HubSource, file: HubFile, start: number, signal: AbortSignal): Promise<Answer>;
 }
 
 /** Hugging Face, or the mirror in HF_ENDPOINT. The runtime has a downloader too, but it ignores proxies and prints. */
@@ -34,7 +35,7 @@ export function openHub(env: Env): Hub {
     throw new ConfigError("HF_ENDPOINT must start with https:// or http://.");
   const send = openFetch(env, { returnsRedirects: true, setting: "HF_ENDPOINT" });
 
-  async function get(path: string, headers: Record<string, string>, signal: AbortSignal): Promise<Response> {
+  async function get(path: string, headers: Record<string, string>, signal: AbortSignal): Promise<Answer> {
     let url = new URL(`${base}/${path}`);
     for (let count = 0; count <= REDIRECTS; count++) {
       // Files come from other hosts, which must not see the token.
