@@ -1,4 +1,5 @@
 // Runs on Bun.
+import { execFileSync } from "node:child_process";
 import type { Metafile } from "esbuild";
 import { dependencies } from "../package.json";
 import { inlinePage } from "./inline-page.ts";
@@ -49,5 +50,8 @@ export async function compile({ ripgrep, ...output }: Binary): Promise<Metafile>
       },
     ],
   });
+  // For an Intel Mac, Bun leaves its own signature in place, which no longer matches the file.
+  if (process.platform === "darwin" && !output.target?.includes("linux"))
+    execFileSync("codesign", ["--force", "--sign", "-", output.outfile]);
   return metafile;
 }

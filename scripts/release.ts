@@ -1,4 +1,5 @@
-// Writes an archive for each platform, and their checksums, to release/archives. Any one machine can build them all.
+// Writes an archive for each platform, and their checksums, to release/archives.
+// Any one machine can build them all, but only a Mac can sign the one for Intel Macs.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -40,7 +41,10 @@ async function archive(platform: string): Promise<string> {
   });
   copyFileSync("LICENSE", join(folder, "LICENSE"));
   writeFileSync(join(folder, "THIRD-PARTY-LICENSES.txt"), `${BUN_NOTICE}\n\n${licenceNotices(metafile)}\n`);
-  execFileSync("tar", ["-czf", join(ARCHIVES, name), "-C", folder, "zencode", "LICENSE", "THIRD-PARTY-LICENSES.txt"]);
+  const files = ["zencode", "LICENSE", "THIRD-PARTY-LICENSES.txt"];
+  // The tar of macOS would add each file's extended attributes, and a `._` file beside it.
+  const env = { ...process.env, COPYFILE_DISABLE: "1" };
+  execFileSync("tar", ["--no-xattrs", "-czf", join(ARCHIVES, name), "-C", folder, ...files], { env });
   return `${digest("sha256", join(ARCHIVES, name), "hex")}  ${name}\n`;
 }
 

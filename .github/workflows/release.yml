@@ -10,8 +10,9 @@ permissions:
   contents: read
 
 jobs:
+  # On a Mac, for codesign.
   build:
-    runs-on: ubuntu-latest
+    runs-on: macos-latest
     timeout-minutes: 15
     steps:
       - uses: actions/checkout@v5
