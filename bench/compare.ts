@@ -97,7 +97,8 @@ function verdictsFor(entrant: Entrant): Figures {
 async function figuresOf(entrant: Entrant): Promise<Figures> {
   const { agent, stage } = entrant;
   const { output } = await run({ ...launchOf(agent, stage, "", []), command: [...agent.command, "--version"] });
-  const rows = (Object.keys(ROWS) as Row[]).map((row) => [ROWS[row], figure(entrant, row)]);
+  const measured = (Object.keys(ROWS) as Row[]).filter((row) => entrant.samples.some((sample) => row in sample));
+  const rows = measured.map((row) => [ROWS[row], figure(entrant, row)]);
   return { Version: output.match(/\d+\.\d+\.\d+/)?.[0] ?? "", ...Object.fromEntries(rows) };
 }
 
