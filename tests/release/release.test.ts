@@ -32,12 +32,15 @@ function fieldsOf(value, path = []) {
 
 /** Every old event comes again, in order and with all its fields. New events and fields may come between. */
 function expectAllOf(old, events) {
-  // A subagent's events fall anywhere among its parent's, and deltas are merged when they wait.
-  const steady = (all, isChild) =>
-    all.filter(({ type, agent }) => Boolean(agent) === isChild && !/delta|call_output|activity|notice/.test(type));
-  for (const isChild of [false, true]) {
-    let rest = steady(events, isChild).map((event) => fieldsOf(event));
-    for (const wanted of steady(old, isChild).map((event) => fieldsOf(event))) {
+  // A subagent's events fall anywhere among its parent's, as do those of a read that runs beside it.
+  const laneOf = ({ agent, name, message }) =>
+    agent ? "child" : (name ?? message?.name) === "read_file" ? "read" : "main";
+  // Deltas are merged when they wait.
+  const steady = (all, lane) =>
+    all.filter((event) => laneOf(event) === lane && !/delta|call_output|activity|notice/.test(event.type));
+  for (const lane of ["main", "child", "read"]) {
+    let rest = steady(events, lane).map((event) => fieldsOf(event));
+    for (const wanted of steady(old, lane).map((event) => fieldsOf(event))) {
       const at = rest.findIndex((fields) => wanted.every((field) => fields.includes(field)));
       expect(rest[Math.max(at, 0)]).toEqual(expect.arrayContaining(wanted));
       rest = rest.slice(at + 1);
