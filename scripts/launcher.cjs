@@ -10,6 +10,7 @@ const FOLDER = `${__dirname}/command`;
 /** Whoever can write this can write the chunks too. Each chunk's name holds a hash of its source. */
 const CACHE = `${FOLDER}/${process.versions.v8}-${process.arch}.cache`;
 const CHUNK = /^\.\/[\w.-]+-[A-Z\d]{8}\.js$/;
+const STARTED_MS = 2000;
 const meta = { url: pathToFileURL(__filename).href };
 
 const cached = readCache();
@@ -69,5 +70,14 @@ function load(name) {
   return loaded.get(name)?.module.exports;
 }
 
+/** Node 24 lets the space for new objects grow to 128 MB in a long session, nearly all of it garbage. @returns {void} */
+function stopGrowth() {
+  // V8 refuses code that was compiled under other flags, so this comes after the start, and ends the caching.
+  process.off("exit", writeCache);
+  writeCache();
+  require("node:v8").setFlagsFromString("--semi-space-growth-factor=1");
+}
+
 process.on("exit", writeCache);
+if (process.versions.node.startsWith("24.")) setTimeout(stopGrowth, STARTED_MS).unref();
 load("./ENTRY");
