@@ -25,6 +25,11 @@ const CREDENTIAL_VARIABLE =
   /^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)|(GH|GITHUB|GITLAB|HF|VAULT)_TOKEN|\w+_(API_KEY|API_TOKEN|ACCESS_TOKEN|AUTH_TOKEN|CLIENT_SECRET))$/;
 /** Settings that can make ZenCode run a program. */
 export const SETTINGS_NAMES: readonly string[] = [".zencode", ".mcp.json"];
+/** Other agents' settings. Their deny rules count here, and would be gone at the next start. */
+const OTHERS_SETTINGS = [
+  ...[".claude/settings.json", ".claude/settings.local.json"],
+  ...[".codex/config.toml", ".gemini/settings.json"],
+];
 
 function hostKey(kind: string): string {
   return `/etc/ssh/ssh_host_${kind}_key`;
@@ -68,10 +73,16 @@ export function usersSecrets({ home, env, configDir, dataDir }: Paths): string[]
   ];
 }
 
+/** The workspace's own. Another agent's count only once they exist, since it may save its first during a command. */
+export function settingsIn(workspace: string): string[] {
+  const inside = (name: string): string => join(workspace, name);
+  return [...SETTINGS_NAMES.map(inside), ...OTHERS_SETTINGS.map(inside).filter(existsSync)];
+}
+
 /** The real paths of the settings that must not be written, other than a repository's own. They need not exist. */
 export function protectedPaths({ home, configDir, dataDir, workspace }: Paths): string[] {
   return realPaths([
-    ...SETTINGS_NAMES.map((name) => join(workspace, name)),
+    ...settingsIn(workspace),
     join(workspace, ".zencode/config.jsonc"),
     ...[join(home, ".gitconfig"), join(home, ".config/git"), join(dirname(configDir), "git")],
     ...hookFolders(workspace),

@@ -11,7 +11,7 @@ import {
   ownedGitFolder,
 } from "../git-layout.ts";
 import { absolutePath, isInside, type Paths } from "../paths.ts";
-import { isSecretName, protectedPaths, SETTINGS_NAMES, secretPaths, usersSecrets } from "../protected-paths.ts";
+import { isSecretName, protectedPaths, secretPaths, settingsIn, usersSecrets } from "../protected-paths.ts";
 import { GIT_CONFIGS } from "./git-config.ts";
 import type { Confinement, SandboxOptions } from "./sandbox.ts";
 import type { Findings } from "./scan.ts";
@@ -54,7 +54,7 @@ export function accessFor(
   const notWorkspace = (path: string): boolean => path !== workspace;
   const gitFolders = gitFoldersOf(checkouts);
   const controls = gitFolders.flatMap((folder) => GIT_CONTROLS.map((name) => realOrSame(join(folder, name))));
-  const settings = [...found.settings, ...SETTINGS_NAMES.map((name) => join(workspace, name))].map(realOrSame);
+  const settings = [...found.settings, ...settingsIn(workspace)].map(realOrSame);
   const hooks = checkouts.flatMap(hookFolders).filter(notWorkspace);
   const isInWorkTree = (path: string): boolean =>
     project.some((folder) => isInside(folder, path)) && !gitFolders.some((folder) => isInside(folder, path));

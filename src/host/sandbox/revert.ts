@@ -5,7 +5,7 @@ import { messageOf } from "../../util/errors.ts";
 import { entriesOf, isFolder, makePrivateFolder, realOrSame, smallText, statsOf, writeAtomic } from "../files.ts";
 import { ancestors, GIT_CONTROLS } from "../git-layout.ts";
 import { isInside, shownPath } from "../paths.ts";
-import { SETTINGS_NAMES } from "../protected-paths.ts";
+import { settingsIn } from "../protected-paths.ts";
 import { type Access, gitFoldersOf } from "./access.ts";
 import { type ConfigHistory, GIT_CONFIGS, harmlessConfig } from "./git-config.ts";
 import { CLOCK_TICK_MS, type Findings } from "./scan.ts";
@@ -51,7 +51,7 @@ export function prepareRevert({ found, access, look, versions, keptIn }: RevertO
   const listed = uncovered(
     [
       ...access.readOnly.filter((path) => !isInGit(path)),
-      ...SETTINGS_NAMES.map((name) => join(workspace, name)),
+      ...settingsIn(workspace),
       ...checkouts.map((checkout) => join(checkout, ".git")),
     ].filter(
       (path) => isWritable(path) && !isMountedOver(path) && ![...trees.keys()].some((top) => isInside(top, path)),
