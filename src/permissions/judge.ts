@@ -133,21 +133,23 @@ export function hostRule({ rules }: PolicyContext, list: List, host: string, pro
   });
 }
 
+/** `tool` is set if that tool always connects to this host, so that to allow the tool is enough. */
 export function judgeHost(
   context: PolicyContext,
   effect: Extract<Effect, { type: "network" }>,
+  tool?: string,
 ): (Objection | undefined)[] {
   const host = canonicalHost(effect.target);
   const what = host === "*" ? "the network" : host;
   const find = (list: List): Rule | undefined => hostRule(context, list, host, effect.proxied);
   const ruled = ruleObjection(context, what, find);
-  const rule = [`network(${host})`];
+  const rule = [tool ? `tool(${tool})` : `network(${host})`];
   if (effect.private) {
     const named = context.rules.of("allow", "network").some(({ pattern }) => pattern === host);
     const reason = `${host} is a private address, which needs an allow rule that names it.`;
     return [ruled, named ? undefined : refusal(reason, allowFlags(rule))];
   }
-  if (context.mode === "yolo" || find("allow")) return [ruled];
+  if (context.mode === "yolo" || find("allow") || (tool && toolRule(context, "allow", "tool", tool))) return [ruled];
   return [ruled, question(`It connects to ${what}.`, rule, host === "*" ? undefined : rule)];
 }
 
@@ -173,13 +175,16 @@ export function judgeGrant(
   return [...ruled, question(reason, rule, rule[0]?.includes("*") ? undefined : rule)];
 }
 
+function toolRule({ rules }: PolicyContext, list: List, kind: "mcp" | "tool", name: string): Rule | undefined {
+  return rules.of(list, kind).find(({ pattern = "*" }) => nameMatches(pattern, name));
+}
+
 export function judgeTool(
   context: PolicyContext,
   { type, target, readOnly }: Extract<Effect, { type: "mcp" | "external" }>,
 ): (Objection | undefined)[] {
   const kind = type === "mcp" ? "mcp" : "tool";
-  const find = (list: List): Rule | undefined =>
-    context.rules.of(list, kind).find(({ pattern = "*" }) => nameMatches(pattern, target));
+  const find = (list: List): Rule | undefined => toolRule(context, list, kind, target);
   const ruled = ruleObjection(context, target, find);
   // An SDK user vouches for their own tool. A server's word that its tool only reads is not enough.
   if (context.mode === "yolo" || (type === "external" && readOnly) || find("allow")) return [ruled];

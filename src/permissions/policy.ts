@@ -127,7 +127,8 @@ async function objectionsTo(
     }
     case "network":
       // A command's network is judged with the command, so that a rule can give it to that command alone.
-      return isOpenNetwork(effect) && all.some(({ type }) => type === "exec") ? [] : judgeHost(context, effect);
+      if (isOpenNetwork(effect) && all.some(({ type }) => type === "exec")) return [];
+      return judgeHost(context, effect, all.find(({ type }) => type === "external")?.target);
     case "port":
     case "secret":
       return judgeGrant(context, effect);

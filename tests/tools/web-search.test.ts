@@ -52,15 +52,16 @@ test("a hosted search needs the network, and counts toward the cost limit", asyn
   const { args, env } = model.as("anthropic");
   const run = async (...more) =>
     JSON.parse((await project().run(["-p", "Look.", "--output-format", "json", ...args, ...more], { env })).stdout);
-  expect((await run("--max-steps", "1")).denied).toMatchObject([{ tool: "web_search" }]);
+  expect((await run("--max-steps", "1")).denied).toMatchObject([{ allow: "--allow 'tool(web_search)'" }]);
   expect((await run("--max-steps", "1", ...ALLOW, "--deny", "WebSearch")).denied).toHaveLength(1);
-  expect(model.requests).toHaveLength(2);
+  expect((await run("--max-steps", "1", "--allow", "WebSearch", "--deny", "network")).denied).toHaveLength(1);
+  expect(model.requests).toHaveLength(3);
 
-  const result = await run(...ALLOW, "--max-cost", "0.04");
+  const result = await run("--allow", "WebSearch", "--max-cost", "0.04");
   expect(result.error).toContain("cost limit");
   expect(result.costUsd).toBeGreaterThan(0.046);
-  expect(model.requests[3].body.tools).toMatchObject([{ type: "web_search_20250305" }]);
-  expect(model.requests[4].results).toEqual([`Found.\n\nSources:\n- A page: ${SOURCE.url}`]);
+  expect(model.requests[4].body.tools).toMatchObject([{ type: "web_search_20250305" }]);
+  expect(model.requests[5].results).toEqual([`Found.\n\nSources:\n- A page: ${SOURCE.url}`]);
 });
 
 test.each([

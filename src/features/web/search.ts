@@ -24,7 +24,7 @@ export function plan(host: FeatureHost, loop: FeatureLoop, hosted: WebSearch | u
     effects: [
       // The user chose this address, and the model cannot change it, so it may be a private one.
       { type: "network", target: hostOf(new URL(search.url)) },
-      // For a rule against searching, wherever the search goes.
+      // For a rule about searching, wherever the search goes.
       { type: "external", target: "web_search", readOnly: true },
     ],
     async run({ callId, signal }) {
