@@ -7,6 +7,7 @@ import { PROTOCOLS, type Source, tableOf, withSource } from "../src/models/refre
 type Row = [name: string, label: string, keyVariable: string, defaultModel: string, more?: Partial<Provider>];
 
 const plan = (source: string): Partial<Provider> => ({ source, plan: true });
+const NAMED = { onlyIfNamed: true };
 const [QWEN, MIMO, GLM] = ["qwen3.8-max", "mimo-v2.6-pro", "glm-5.4"];
 
 /**
@@ -28,18 +29,18 @@ const ROWS: readonly Row[] = [
   ["kimi-code", "Kimi Code", "KIMI_API_KEY", "kimi-for-coding", { ...plan("kimi-coding"), protocol: "anthropic", baseUrl: "https://api.kimi.com/coding" }],
   ["minimax", "MiniMax", "MINIMAX_API_KEY", "MiniMax-M4"],
   ["minimax-cn", "MiniMax, China", "MINIMAX_CN_API_KEY", "MiniMax-M4"],
-  ["xiaomi", "Xiaomi MiMo", "XIAOMI_API_KEY", MIMO],
+  ["xiaomi", "Xiaomi MiMo", "XIAOMI_API_KEY", MIMO, NAMED],
   ["xiaomi-ams", "Xiaomi Token Plan, Amsterdam", "XIAOMI_TOKEN_PLAN_AMS_API_KEY", MIMO, plan("xiaomi-token-plan-ams")],
   ["xiaomi-cn", "Xiaomi Token Plan, China", "XIAOMI_TOKEN_PLAN_CN_API_KEY", MIMO, plan("xiaomi-token-plan-cn")],
   ["xiaomi-sgp", "Xiaomi Token Plan, Singapore", "XIAOMI_TOKEN_PLAN_SGP_API_KEY", MIMO, plan("xiaomi-token-plan-sgp")],
   ["ant-ling", "Ant Ling", "ANT_LING_API_KEY", "Ling-3.2-flash"],
-  ["baseten", "Baseten", "BASETEN_API_KEY", "zai-org/GLM-5.4"],
-  ["nvidia", "NVIDIA", "NVIDIA_API_KEY", "moonshotai/kimi-k3.1-pro"],
+  ["baseten", "Baseten", "BASETEN_API_KEY", "zai-org/GLM-5.4", NAMED],
+  ["nvidia", "NVIDIA", "NVIDIA_API_KEY", "moonshotai/kimi-k3.1-pro", NAMED],
   ["opencode", "OpenCode Zen", "OPENCODE_API_KEY", "claude-sonnet-5-5"],
   ["opencode-go", "OpenCode Go", "OPENCODE_API_KEY", "kimi-k3.1-pro", plan("opencode-go")],
-  ["vercel", "Vercel AI Gateway", "AI_GATEWAY_API_KEY", "anthropic/claude-sonnet-5.5", { source: "vercel-ai-gateway" }],
-  ["meta", "Meta", "META_API_KEY", "muse-spark-1.3", { onlyIfNamed: true }],
-  ["huggingface", "Hugging Face", "HF_TOKEN", "moonshotai/Kimi-K2.7-Code", { onlyIfNamed: true }],
+  ["vercel", "Vercel AI Gateway", "AI_GATEWAY_API_KEY", "anthropic/claude-sonnet-5.5", { ...NAMED, source: "vercel-ai-gateway" }],
+  ["meta", "Meta", "META_API_KEY", "muse-spark-1.3", NAMED],
+  ["huggingface", "Hugging Face", "HF_TOKEN", "moonshotai/Kimi-K2.7-Code", NAMED],
 ];
 
 function presetOf([name, label, variable, defaultModel, more = {}]: Row, source: Source): Provider {

@@ -7,7 +7,7 @@ import type { Thinking } from "../kernel/model.ts";
 import { objectOf, parseJson, stringOf } from "../util/json.ts";
 import presets from "./presets.generated.json";
 import type { Provider } from "./providers.ts";
-import type { Protocol } from "./wire.ts";
+import type { Endpoint, Protocol } from "./wire.ts";
 
 /** Of the files that a refresh writes. */
 export const CATALOGUE_FORMAT = 1;
@@ -42,12 +42,23 @@ export interface Reasoning {
   echoes?: boolean;
 }
 
+/** Whose rules for schemas and signatures a model has. Those of `gemini-2` have no signatures, and no images in results. */
+export type Family = "gemini" | "gemini-2" | "kimi" | "deepseek";
+
+const FAMILY_NAMES: readonly (readonly [Family, RegExp])[] = [
+  ["gemini-2", /gemini-[12]\b/i],
+  ["gemini", /gemini/i],
+  ["kimi", /kimi/i],
+  ["deepseek", /(^|\/)deepseek/i],
+];
+
 export interface ModelFacts {
   contextWindow?: number;
   maxOutput?: number;
   images?: boolean;
   price?: Price;
   reasoning?: Reasoning;
+  family?: Family;
   /** Where it is not its provider's usual one. */
   protocol?: Protocol;
 }
@@ -90,6 +101,11 @@ export async function reasoningOfNamesake(id: string): Promise<Reasoning | undef
   const known = Object.values(await bundledTables({})).flatMap((table) => Object.entries(table));
   const [longest] = known.filter(([name]) => plain(id).includes(plain(name))).sort(([a], [b]) => b.length - a.length);
   return longest?.[1].reasoning;
+}
+
+/** The catalogue's source says this only of Google's own models. Behind a gateway, nothing but the id tells. */
+export function familyOf({ model, family }: Endpoint): Family | undefined {
+  return family ?? FAMILY_NAMES.find(([, name]) => name.test(model))?.[0];
 }
 
 /** The lowest of the model's levels that is at least the one asked for, or else its highest. */

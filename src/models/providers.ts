@@ -180,6 +180,7 @@ const ACCOUNTS: readonly Omit<Provider, "kind">[] = [
         url && `${url.trim().replace(/(\/openai(\/v1)?)?\/*$/, "")}/openai/v1`,
     },
     defaultModel: "gpt-6.1-terra",
+    onlyIfNamed: true,
   },
   {
     name: "vertex",

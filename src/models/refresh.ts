@@ -111,7 +111,7 @@ function sourceModels({ name, source = name }: Provider, { modelsOf }: Source): 
 }
 
 function factsOf(model: SourceModel, preset: Provider): ModelFacts {
-  const { contextWindow, maxTokens, input, api } = model;
+  const { contextWindow, maxTokens, input, api, compat: { requiresToolCallId } = {} } = model;
   const route = PROTOCOLS[api];
   const protocol = route && preset.routes && route in preset.routes ? route : undefined;
   return {
@@ -121,6 +121,8 @@ function factsOf(model: SourceModel, preset: Provider): ModelFacts {
     images: input.includes("image"),
     price: preset.plan ? FREE : priceOf(model),
     reasoning: model.reasoning ? reasoningOf(model, protocol ?? preset.protocol, preset.name) : { efforts: [] },
+    // Gemini 3 brought call ids and signatures together.
+    family: requiresToolCallId === undefined ? undefined : requiresToolCallId ? "gemini" : "gemini-2",
     protocol,
   };
 }

@@ -53,6 +53,7 @@ export async function remoteModel(connection: Connection, id: string, options: R
     thinking: options.thinking,
     maxOutput: facts.maxOutput,
     reasoning: facts.reasoning ?? server.reasoning,
+    family: facts.family,
     listed: facts.reasoning !== undefined,
     seesImages: facts.images ?? server.images ?? true,
     fetch,

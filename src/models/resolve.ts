@@ -127,7 +127,7 @@ async function defaultProvider(choices: Choices): Promise<Provider> {
   const keyed = firstWithKey(choices);
   if (!baseUrl) {
     if (keyed) return keyed;
-    throw noModel(providers);
+    throw noModel(choices);
   }
   const owner = providerAt(baseUrl, providers);
   const server = providerNamed("openai-compatible", providers);
@@ -161,13 +161,15 @@ async function onlyModel(provider: Provider, choices: Choices): Promise<string> 
   throw new ConfigError(`${baseUrl} has ${firstFew(models, MODELS_SHOWN)}. Choose one, as in ${example}.`);
 }
 
-function noModel(providers: readonly Provider[]): NoModelError {
+function noModel({ providers, keys }: Choices): NoModelError {
+  const unnamed = providers.filter((provider) => provider.onlyIfNamed && keys.find(provider));
   const variables = providers.flatMap(({ kind, later, keyVariables }) =>
     kind === "vendor" && !later ? keyVariables.slice(0, 1) : [],
   );
   return new NoModelError(
     [
       "No model to use. Any one of these gives you one:",
+      ...unnamed.map(({ name, label }) => `  - Use the ${label} account that is set up here: --model ${name}`),
       "  - Set a key, in the environment or in a .env file:",
       `      ${variables.slice(0, 3).join(", ")},\n      ${variables.slice(3).join(", ")}, or another that zencode models names`,
       "  - Sign in: zencode login chatgpt, or zencode login openrouter",

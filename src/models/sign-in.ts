@@ -1,6 +1,7 @@
 // Signing in through a browser, with the vendors that let any client do so.
 import { randomUUID } from "node:crypto";
 import * as oauth from "oauth4webapi";
+import { isLoopback } from "../host/http.ts";
 import type { Paths } from "../host/paths.ts";
 import { codeIn, type Redirect, withRedirect } from "../host/redirect.ts";
 import { codeOf } from "../util/errors.ts";
@@ -41,7 +42,8 @@ type Flow = { paths: Paths; server: string; verifier: string; authorize: Authori
 
 async function toChatGpt({ paths, server, verifier, authorize }: Flow): Promise<void> {
   const { installation } = await updateLogin(paths, async ({ tokens }) => tokens);
-  await withRedirect(CHATGPT_PORT, "/auth/callback", async (redirect) => {
+  // A test's own server takes any port.
+  await withRedirect(isLoopback(server) ? 0 : CHATGPT_PORT, "/auth/callback", async (redirect) => {
     const answer = await authorize(redirect, "/api/accounts/authorize", {
       client_id: "dynamic_agent_client",
       agent_name_hint: "ZenCode",

@@ -1,7 +1,7 @@
 import type { Fetch } from "../host/http.ts";
 import type { Reply } from "../kernel/message.ts";
 import type { ModelRequest, ModelStream, Thinking } from "../kernel/model.ts";
-import type { Reasoning } from "./catalogue.ts";
+import type { Family, Reasoning } from "./catalogue.ts";
 
 export type Protocol = "chat" | "gemini" | "anthropic" | "responses";
 
@@ -18,6 +18,7 @@ export interface Endpoint {
   /** From the catalogue; undefined for a model that it does not list. */
   maxOutput: number | undefined;
   reasoning: Reasoning | undefined;
+  family?: Family;
   /** The catalogue lists it under this very provider. */
   listed: boolean;
   seesImages: boolean;

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { editor } from "../acp/editor.ts";
 import { startModel } from "../support/model-server.ts";
 import { eventually, project } from "../support/project.ts";
@@ -71,7 +72,11 @@ test("ChatGPT: sign in, use, expire in two processes at once, be refused, and si
   const query = Object.fromEntries(new URL(login.address).searchParams);
   expect(query).toMatchObject({
     ...{ client_id: "dynamic_agent_client", agent_name_hint: "ZenCode", response_type: "code" },
-    ...{ redirect_uri: "http://127.0.0.1:1455/auth/callback", resource: RESOURCE, scope: SCOPE },
+    ...{
+      redirect_uri: expect.stringMatching(/^http:..127.0.0.1:\d+.auth.callback$/),
+      resource: RESOURCE,
+      scope: SCOPE,
+    },
     ext_agent_host_id: expect.stringMatching(/^urn:uuid:[\da-f-]{36}$/),
   });
   expect((await fetch(`${query.redirect_uri}?code=stray&state=other`)).status).toBe(400);
@@ -116,6 +121,15 @@ test.each([
   await fetch(login.address);
   expect(await login.done).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
   expect(work.sh('grep -rlE "made-up-|chatgpt/" "$HOME" || true')).toBe("");
+});
+
+test("OpenAI's own server needs port 1455, and a busy one is named", async () => {
+  const holder = createServer();
+  // It is just as busy if another program has it.
+  await new Promise((resolve) => holder.once("error", resolve).listen(1455, "127.0.0.1", resolve));
+  onTestFinished(() => void holder.close());
+  const run = await project().run(["login", "chatgpt", "--no-browser"]);
+  expect(run).toMatchObject({ code: 1, stderr: expect.stringContaining("Port 1455 is in use") });
 });
 
 test("OpenRouter, from another machine's browser, and a key from stdin", async () => {

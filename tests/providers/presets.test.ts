@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PRESETS } from "../../src/models/providers.ts";
+import { answered, foreign, user } from "../protocols/support.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { project, REPO } from "../support/project.ts";
 import { chatReply, failureOf, failWith, listen, refusal, resolved } from "./support.ts";
@@ -97,8 +98,21 @@ test.each([
   [{ model: "bedrock" }, "Set AWS_BEARER_TOKEN_BEDROCK"],
   [{ model: "chatgpt" }, "zencode login chatgpt"],
   [{ env: { HF_TOKEN: KEY, GOOGLE_CLOUD_PROJECT: "my-project" } }, "No model to use"],
+  [{ env: { NVIDIA_API_KEY: KEY, AZURE_OPENAI_API_KEY: KEY, AI_GATEWAY_API_KEY: KEY } }, "here: --model nvidia"],
 ])("%j says %s", async (setup, advice) => {
   expect((await failureOf(resolved(setup))).message).toContain(advice);
+});
+
+test.each([
+  ["gemini-flash-latest", true],
+  ["gemini-2.5-flash", false],
+  ["gemma-4-31b-it", false],
+  ["not-listed", true],
+])("whether %s gets a signature for another model's call is %s", async (id, signs) => {
+  const { ask, sent } = await resolved({ model: `google/${id}`, env: { GEMINI_API_KEY: KEY } });
+  const messages = [user("Hi."), ...answered(foreign([{ type: "call", id: "a", name: "read", input: "{}" }]))];
+  await failureOf(ask(messages));
+  expect(sent[0].body.includes("thoughtSignature")).toBe(signs);
 });
 
 test("a later preset takes no name, default or variable that users already had", async () => {

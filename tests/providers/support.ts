@@ -70,10 +70,10 @@ export async function resolved({ env, files, settings = {}, answer = () => refus
   const { folder = project(files) } = choice;
   const paths = { ...locate(folder.dir, { ...folder.env, ...env }), startDir: folder.dir };
   const notices: string[] = [];
-  const sent: { url: string; headers: Record<string, string> }[] = [];
+  const sent: { url: string; headers: Record<string, string>; body: string }[] = [];
   const keys = await loadKeys({ paths, settings, warn: (text) => notices.push(text) });
   const fake = async (url, init) => {
-    sent.push({ url: String(url), headers: Object.fromEntries(new Headers(init.headers)) });
+    sent.push({ url: String(url), headers: Object.fromEntries(new Headers(init.headers)), body: String(init.body) });
     return (answer as (url: string) => Response)(String(url));
   };
   const model = await resolveModel({

@@ -109,7 +109,9 @@ async function findModel({ handle, ui, models }: Context, typed: string): Promis
   const ending = narrowed(own, (id) => id.toLowerCase().endsWith(prefix));
   const found = narrowed(ending, (id) => !id.endsWith("-latest"));
   found.sort((a, b) => b.id.localeCompare(a.id, "en", { numeric: true }));
-  if (new Set(found.map(({ id }) => id.replace(/[\d.-]/g, ""))).size <= 1) return { model: found[0]?.id ?? typed };
+  const isOneKind = new Set(found.map(({ id }) => id.replace(/[\d.-]/g, ""))).size <= 1;
+  const newest = models.providers.find(({ name }) => found[0]?.id.startsWith(`${name}/`));
+  if (isOneKind && (!newest?.onlyIfNamed || newest.name === current)) return { model: found[0]?.id ?? typed };
   const choices = found.map((info) => ({ label: info.id, detail: factsOf(info), value: { model: info.id } }));
   return ui.pick("Which model?", choices, { search: true });
 }

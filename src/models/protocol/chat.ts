@@ -2,7 +2,7 @@ import type OpenAI from "openai";
 import type { Call, Json, JsonObject, Part, Reply, Usage } from "../../kernel/message.ts";
 import type { ModelRequest } from "../../kernel/model.ts";
 import { isObject, listOf, objectOf, parseJson, stringOf } from "../../util/json.ts";
-import { nearestEffort } from "../catalogue.ts";
+import { familyOf, nearestEffort } from "../catalogue.ts";
 import { classify } from "../errors.ts";
 import type { Endpoint } from "../wire.ts";
 import { type Draft, type DraftStream, givenUp, malformedCall, type WireFormat } from "./draft.ts";
@@ -76,22 +76,24 @@ function dialectOf(endpoint: Endpoint): Dialect {
   const { provider, model, maxOutput, listed, reasoning } = endpoint;
   const host = URL.canParse(endpoint.baseUrl) ? new URL(endpoint.baseUrl).hostname : "";
   const vendor = Object.entries(HOSTS).find(([name, hosts]) => name === provider || hosts.test(host))?.[0];
-  // Behind a gateway only the id tells. Instruct and distilled builds run on other hosts, some of which refuse the echo.
-  const byName = vendor || listed || provider === "ollama" || /instruct|distill/i.test(model) ? "" : model;
+  const family = familyOf(endpoint);
+  // Instruct and distilled builds run on other hosts, some of which refuse the echo.
+  const behindGateway =
+    vendor || listed || provider === "ollama" || /instruct|distill/i.test(model) ? undefined : family;
   const thinking = thinkingFields(endpoint, vendor);
   const cap = (most: number): number | undefined => maxOutput && Math.min(maxOutput, most);
 
-  if (vendor === "moonshot" || /(^|\/)kimi/i.test(byName)) {
+  if (vendor === "moonshot" || behindGateway === "kimi") {
     // Moonshot counts the cap against the window, so it is well below the most that is allowed.
     const fields = { max_completion_tokens: cap(32_768), ...thinking };
     return { schemas: "moonshot", takesCacheKey: vendor === "moonshot", fields, reasoningFiller: " " };
   }
-  if (vendor === "deepseek" || /(^|\/)deepseek/i.test(byName)) {
+  if (vendor === "deepseek" || behindGateway === "deepseek") {
     const fields = { max_tokens: cap(65_536), ...thinking };
     return { schemas: "plain", takesCacheKey: false, fields, reasoningFiller: "" };
   }
-  const schemas = /gemini/i.test(model) ? "gemini" : /kimi/i.test(model) ? "moonshot" : "plain";
-  const signs = /gemini-(?![12]\b)/i.test(model);
+  const schemas = family?.startsWith("gemini") ? "gemini" : family === "kimi" ? "moonshot" : "plain";
+  const signs = family === "gemini";
   if (vendor === "openrouter") {
     const cache_control = model.includes("anthropic/") ? { type: "ephemeral" } : undefined;
     const signatures = signs ? "reasoning_details" : undefined;

@@ -1,7 +1,7 @@
 import type * as Google from "@google/genai/web";
 import { NO_USAGE, type Part, type Reply } from "../../kernel/message.ts";
 import { objectOf, stringOf } from "../../util/json.ts";
-import { type Effort, nearestEffort } from "../catalogue.ts";
+import { type Effort, familyOf, nearestEffort } from "../catalogue.ts";
 import { type Endpoint, isVertex } from "../wire.ts";
 import { type Draft, type DraftStream, givenUp, malformedCall, type WireFormat } from "./draft.ts";
 import {
@@ -35,8 +35,8 @@ interface Body {
 
 export function geminiFormat(endpoint: Endpoint): WireFormat {
   const { model } = endpoint;
-  // An alias, such as `gemini-flash-latest`, stands for a recent model.
-  const version = Number(/gemini-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? Number.POSITIVE_INFINITY);
+  // An id that is not known stands for a recent model.
+  const isRecent = familyOf(endpoint) !== "gemini-2";
   const name = /^(models|tunedModels)\//.test(model) ? model : `models/${model}`;
   const root = isVertex(endpoint.baseUrl) ? "/publishers/google" : "/v1beta";
   return {
@@ -51,7 +51,7 @@ export function geminiFormat(endpoint: Endpoint): WireFormat {
         generationConfig: { thinkingConfig: thinkingOf(endpoint) },
       };
     },
-    items: (entry) => toContents(entry, version),
+    items: (entry) => toContents(entry, isRecent),
     read: readResponses,
   };
 }
@@ -65,11 +65,11 @@ function thinkingOf({ thinking, reasoning }: Endpoint): Google.ThinkingConfig | 
   return { includeThoughts: true, thinkingLevel: effort.toUpperCase() as Google.ThinkingLevel };
 }
 
-function toContents(entry: Entry, version: number): Google.Content[] {
+function toContents(entry: Entry, isRecent: boolean): Google.Content[] {
   if (entry.role === "user") return [{ role: "user", parts: entry.content.map(toPart) }];
-  if (entry.role === "assistant") return [{ role: "model", parts: modelParts(entry.parts, version >= 3) }];
-  const results = { role: "user", parts: entry.results.map((result) => response(result, version >= 3)) };
-  const images = version >= 3 ? [] : imagesAfter(entry.results);
+  if (entry.role === "assistant") return [{ role: "model", parts: modelParts(entry.parts, isRecent) }];
+  const results = { role: "user", parts: entry.results.map((result) => response(result, isRecent)) };
+  const images = isRecent ? [] : imagesAfter(entry.results);
   return images.length > 0 ? [results, { role: "user", parts: images.map(toPart) }] : [results];
 }
 
