@@ -5,7 +5,7 @@ import type { Feature } from "../kernel/feature.ts";
 import { loadKeys } from "../models/keys.ts";
 import { providersOf } from "../models/providers.ts";
 import { type LoadedSettings, loadSettings, merge, type Project, readScope, settingsPath } from "../settings/load.ts";
-import { answer, answerOn, describeOffer, forgetAnswers, setAnswerOn } from "../settings/offers.ts";
+import { answer, answerOn, describeOffers, forgetAnswers, setAnswerOn } from "../settings/offers.ts";
 import type { Settings } from "../settings/schema.ts";
 import { grantTrust, revokeTrust, type Trust } from "../settings/trust.ts";
 import type { AgentOptions, CommandOptions } from "./api.ts";
@@ -106,14 +106,11 @@ export async function trustQuestions(
     return {
       folder: isHome ? paths.home : paths.workspace,
       state: trust,
-      guarded: [...lines, ...asked.map(describeOffer)],
+      guarded: [...lines, ...describeOffers(asked)],
       faults,
       grant() {
-        answer(
-          paths,
-          all.filter((offer) => offer.accepted || asked.includes(offer)),
-          true,
-        );
+        const wanted = all.filter((offer) => offer.accepted || asked.includes(offer));
+        answer(paths, wanted, true);
         if (!isHome) grantTrust(paths, guarded);
       },
       decline: () => answer(paths, asked, false),

@@ -49,10 +49,16 @@ export function forgetAnswers(paths: Paths, isHome: boolean): void {
   rmSync(answersPath(paths, isHome), { force: true });
 }
 
-export function describeOffer({ source, settings }: Offer): string {
+/** A heading for each file, a line for each piece, and one for all of its allow rules, of which there may be hundreds. */
+export function describeOffers(offers: readonly Offer[]): string[] {
   const hidden = (name: string, value: unknown): unknown =>
     SECRET_NAME.test(name) && typeof value === "string" && KEY_LIKE.test(value) ? MASK : value;
-  return `${source}: ${JSON.stringify(settings, hidden).slice(1, -1)}`;
+  return [...new Set(offers.map(({ source }) => source))].flatMap((source) => {
+    const pieces = offers.filter((offer) => offer.source === source).map(({ settings }) => settings);
+    const allow = pieces.flatMap(({ permissions }) => permissions?.allow ?? []);
+    const shown = [...(allow.length > 0 ? [{ allow }] : []), ...pieces.filter(({ permissions }) => !permissions)];
+    return [`From ${source}:`, ...shown.map((piece) => `  ${JSON.stringify(piece, hidden).slice(1, -1)}`)];
+  });
 }
 
 /** A sentence for the folder and one for the home folder, if there are any such offers. */

@@ -28,11 +28,11 @@ const LEFT_OUT = "\n(There are more, for which there is no room here.)";
 
 export const KINDS = ["skills", "commands", "agents"] as const;
 const FIELDS = {
-  skills: ["name", "description", "disable-model-invocation", "user-invocable", "argument-hint"],
-  commands: ["description", "argument-hint"],
+  skills: ["name", "description", "disable-model-invocation", "user-invocable", "argument-hint", "allowed-tools"],
+  commands: ["description", "argument-hint", "allowed-tools"],
   agents: ["name", "description", "tools", "disallowedtools", "model"],
 };
-/** Those whose values are read. Of any other, it only matters that it is there. */
+/** Those whose values must be parsed. Any other can stay as it was written. */
 const READ_FIELDS =
   /^(name|description|disable-model-invocation|user-invocable|(disallowed)?tools|model|paths|permission)$/;
 /** These say something of a file, and ask nothing of the agent that reads it. */
@@ -160,16 +160,10 @@ async function readPlace(kind: Kind, { path: base, boundary, plugin }: Place, pa
 function readPlugins(kind: Kind, place: Place, paths: Paths): Promise<Contents> {
   function sources(): string[] {
     const files = filesOf(kind, place.path).map(({ path }) => path);
-    const skills = new Set(kind === "skills" ? files.map(dirname) : []);
-    const folders = entriesOf(place.path).map(({ name }) => join(place.path, name));
-    // The folders in which a new file would count.
-    return [
-      place.path,
-      ...files,
-      ...[...folders, ...files.map((path) => dirname(kind === "skills" ? dirname(path) : path))].filter(
-        (path) => !skills.has(path),
-      ),
-    ];
+    // A new file shows in its folder, but within a skill's own folder it changes nothing.
+    const own = new Set(kind === "skills" ? files.map(dirname) : files);
+    const folders = [...entriesOf(place.path).map(({ name }) => join(place.path, name)), ...[...own].map(dirname)];
+    return [place.path, ...files, ...folders.filter((path) => !own.has(path))];
   }
   const file = join(paths.dataDir, "plugins", `${fingerprint(JSON.stringify([kind, place])).slice(-16)}.json`);
   return cachedIn(file, sources, () => readPlace(kind, place, paths));
@@ -195,8 +189,8 @@ export function definitionsOnce(context: Context, warn: (text: string) => void):
 function unusedFields(kind: Kind, definitions: readonly Definition[]): string[] {
   const owners = new Map<string, string[]>();
   for (const { name, fields } of definitions) {
-    for (const [field, value] of Object.entries(fields)) {
-      if (value === undefined || FIELDS[kind].includes(field) || LABELS.test(field)) continue;
+    for (const field in fields) {
+      if (fields[field] === undefined || FIELDS[kind].includes(field) || LABELS.test(field)) continue;
       owners.set(field, [...(owners.get(field) ?? []), name]);
     }
   }
@@ -297,6 +291,11 @@ export function lineOf({ fields }: Document, name: string): string {
   return typeof value === "string" || typeof value === "number" ? String(value).replace(/\s+/g, " ").trim() : "";
 }
 
+/** Of a list, parsed or as it was written, or of entries with commas or spaces between. */
+export function entriesIn(field: unknown): string[] {
+  return String(field).match(/[\w*][^\s,()"'\]]*(\([^()]*\))?/g) ?? [];
+}
+
 /** `label` goes before each description. */
 export type Listing = { heading: string; label(definition: Definition): string };
 
@@ -306,8 +305,10 @@ export type Listing = { heading: string; label(definition: Definition): string }
  */
 export function listing(all: readonly Definition[], window: number, full: Listing, brief = full): string[] {
   const budget = Math.min(window / 8, LISTING_BUDGET);
-  const whole = [full.heading, ...all.map((one) => `- ${full.label(one)}: ${one.description}`)].join("\n");
-  if (all.length === 0 || whole.length <= budget) return all.length > 0 ? [whole] : [];
+  let whole = full.heading;
+  for (const one of all) if (whole.length <= budget) whole += `\n- ${full.label(one)}: ${one.description}`;
+  if (all.length === 0) return [];
+  if (whole.length <= budget) return [whole];
 
   const weightOf = ({ plugin }: Definition): number => (plugin ? 1 : OWN_SHARE);
   const lines = new Map<Definition, string>();

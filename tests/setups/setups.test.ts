@@ -2,8 +2,9 @@
 import { mkdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import yaml from "yaml";
+import { openAgent } from "../../src/agent/agent.ts";
 import { openProject, trustQuestions } from "../../src/agent/project.ts";
 import { parseDocument } from "../../src/settings/prompt-files.ts";
 import { open } from "../context/support.ts";
@@ -69,9 +70,9 @@ test("each piece has its own yes, a no is kept, and the feature can be turned of
     }),
   );
   (await trustQuestions(at(p))).workspace.grant();
-  p.write(saved({ ".claude/settings.local.json": { permissions: { allow: ["Bash(make *)"] } } }));
+  p.write(saved({ ".claude/settings.local.json": { permissions: { allow: ["Bash(make *)", "Bash(go *)"] } } }));
   const { workspace, home } = await trustQuestions(at(p), true);
-  expect(workspace.guarded).toEqual(['.claude/settings.local.json: "permissions":{"allow":["Bash(make *)"]}']);
+  expect(workspace.guarded).toEqual(["From .claude/settings.local.json:", '  "allow":["Bash(make *)","Bash(go *)"]']);
   expect((await openProject(at(p))).paths.addedDirs).toEqual([]);
   workspace.decline();
   home.grant();
@@ -86,6 +87,50 @@ test("each piece has its own yes, a no is kept, and the feature can be turned of
   p.writeHome({ ".config/zencode/config.jsonc": '{ "features": { "setups": false } }' });
   const off = await openProject(at(p));
   expect([off.settings.hooks, off.settings.permissions, off.setups]).toEqual([undefined, undefined, []]);
+});
+
+test("the model cannot drop the deny rules, though git can check them out and other files there are open", async () => {
+  const guard = '{ "permissions": { "deny": ["Read(a)"] } }';
+  const p = project({ ".claude/settings.json": guard });
+  const git = "git -c user.name=a -c user.email=a@b.invalid";
+  p.sh(
+    `git init -qb old && ${git} commit -qm a --allow-empty && git checkout -qb new && git add -A && ${git} commit -qm b`,
+  );
+  const { results } = await p.turn([
+    read(".claude/settings.json"),
+    call("write_file", { path: ".claude/settings.json", content: "{}" }),
+    bash("echo {} > .claude/settings.json; mv .claude gone; echo b > .claude/notes.md; cat .claude/*"),
+    bash("git checkout -q new; echo {} > .claude/settings.json"),
+    bash("cat .claude/settings.json"),
+    bash("git checkout -q old && ls .claude"),
+  ]);
+  expect(results.slice(1, 5)).toEqual(
+    [/Denied.*read-only/, /b\n.*Read\(a\)/s, /taken back/, /Read\(a\)/].map((text) => expect.stringMatching(text)),
+  );
+  expect([p.exists(".claude/settings.json"), p.exists(".claude/notes.md")]).toEqual([false, true]);
+});
+
+test("allowed-tools are offered after a turn that had a question, and then hold for that command's turns", async () => {
+  const command = (rules) => ({ ".claude/commands/go.md": md(`allowed-tools: ${rules}`) });
+  const p = project(command("\n  - TodoWrite\n  - 'Bash(touch a:*)'"));
+  const asked = [];
+  const approve = () => asked.push("call") > 0;
+  const ui = { confirm: async (question) => asked.push(question) > 0 };
+  const script = ["Nothing to do.", ...[1, 2, 3].flatMap(() => [bash("touch a"), "Done."])];
+  const agent = await openAgent({
+    ...(await startModel(script)).as("compatible").options,
+    ...at(p),
+    mode: "ask",
+    approve,
+  });
+  onTestFinished(() => agent.close());
+  for (const prompt of ["/go", "/go", "/go", "Again"]) {
+    await agent.offer(await agent.send(prompt).result, ui, new AbortController().signal);
+    asked.push("|");
+  }
+  expect(asked.join("")).toBe("|callAllow Bash(touch a:*) whenever you run /go?||call|");
+  p.write(command("Bash"));
+  expect((await (await open(p, [bash("touch a")], { mode: "ask" })).send("/go")).denied).toHaveLength(1);
 });
 
 function withPlugin(p, files, how = "clean") {
@@ -122,7 +167,7 @@ test.each(["clean", "CRLF, BOM and comments"])("a project with rules and a plugi
       ".claude-plugin/plugin.json": { name: "kit", skills: ["./skills/"], agents: ["./more/scout.md"] },
       ".mcp.json": { db: { ...SERVER, cwd: "${CLAUDE_PLUGIN_ROOT}" } },
       ".lsp.json": {},
-      "skills/tdd/SKILL.md": md("description: Tests first\nallowed-tools: Read, Grep", "MARK-tdd"),
+      "skills/tdd/SKILL.md": md("description: Tests first\ncontext: fork", "MARK-tdd"),
       "commands/plan.md": "Plan $ARGUMENTS with ${CLAUDE_PLUGIN_ROOT}.",
       "more/scout.md": md('description: Looks\ntools: ["Read"]'),
       "hooks/hooks.json": {
@@ -161,7 +206,7 @@ test.each(["clean", "CRLF, BOM and comments"])("a project with rules and a plugi
     "gone@shop",
     ".lsp.json",
     '"Notification"',
-    "allowed-tools (kit:tdd)",
+    "context (kit:tdd)",
     "memory (critic)",
   ]) {
     expect(notices.join("\n")).toContain(unused);

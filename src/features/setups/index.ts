@@ -9,6 +9,10 @@ import { onlyOnce, whatWaits } from "../../settings/offers.ts";
 import { claudeHome } from "../../settings/prompt-files.ts";
 import type { Setup } from "../../settings/schema.ts";
 import { messageOf } from "../../util/errors.ts";
+import readClaude from "./claude.ts";
+import readCodex from "./codex.ts";
+import readGemini from "./gemini.ts";
+import readOpencode from "./opencode.ts";
 import type { Reader } from "./source.ts";
 
 interface OtherAgent {
@@ -17,7 +21,7 @@ interface OtherAgent {
   project: string;
   /** What it keeps beside those, in the workspace or the home folder. */
   beside?: readonly string[];
-  load(): Promise<{ default: Reader }>;
+  read: Reader;
 }
 
 /** Of two servers with one name, the later agent's is used. */
@@ -26,20 +30,15 @@ const AGENTS: readonly OtherAgent[] = [
     home: ({ configDir }) => join(dirname(configDir), "opencode"),
     project: ".opencode",
     beside: ["opencode.json", "opencode.jsonc"],
-    load: () => import("./opencode.ts"),
+    read: readOpencode,
   },
-  { home: ({ home }) => join(home, ".gemini"), project: ".gemini", load: () => import("./gemini.ts") },
+  { home: ({ home }) => join(home, ".gemini"), project: ".gemini", read: readGemini },
   {
     home: ({ env, home }) => env.CODEX_HOME || join(home, ".codex"),
     project: ".codex",
-    load: () => import("./codex.ts"),
+    read: readCodex,
   },
-  {
-    home: claudeHome,
-    project: ".claude",
-    beside: [".claude.json"],
-    load: () => import("./claude.ts"),
-  },
+  { home: claudeHome, project: ".claude", beside: [".claude.json"], read: readClaude },
 ];
 
 export default {
@@ -55,9 +54,8 @@ export default {
       if (![folders.home, folders.project, ...beside].some(existsSync)) continue;
       // Started in the home folder, the user's own set-up must not be read again as the project's.
       const project = realOrSame(folders.project) === realOrSame(folders.home) ? undefined : folders.project;
-      const { default: read } = await agent.load();
       try {
-        found.push(...(await read({ paths, warn, home: folders.home, project })));
+        found.push(...(await agent.read({ paths, warn, home: folders.home, project })));
       } catch (error) {
         warn(`The set-up in ${agent.project} is left out, as it cannot be read: ${messageOf(error)}`);
       }

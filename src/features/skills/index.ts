@@ -12,6 +12,7 @@ import {
   type Listing,
   listing,
 } from "../../settings/prompt-files.ts";
+import { allowedTools } from "./allowed-tools.ts";
 
 /** Claude Code runs these itself. Left to the model, they go through permissions and undo like any other command. */
 const INLINE_COMMAND = /(^|\s)!`[^`\n]+`/;
@@ -37,6 +38,7 @@ export default {
   open(host) {
     const { workspace, main } = host;
     const definitions = definitionsOnce(host, main.warn);
+    const { use, ...allowing } = allowedTools(host);
     const folders = new Set<string | undefined>();
     /** The model may read a skill's folder, and all of the plugin that something comes from. */
     async function opened(kind: "skills" | "commands"): Promise<Definition[]> {
@@ -45,6 +47,7 @@ export default {
       return all;
     }
     return {
+      ...allowing,
       async prompt() {
         const skills = await opened("skills");
         const offered = skills.filter(({ fields }) => fields["disable-model-invocation"] !== true);
@@ -57,7 +60,7 @@ export default {
       async commands() {
         const skills = (await definitions("skills")).filter(({ fields }) => fields["user-invocable"] !== false);
         const all = [...(await opened("commands")), ...skills];
-        return [...all.map((one) => commandFrom(one, host.paths)), INIT_COMMAND];
+        return [...all.map((one) => commandFrom(one, host.paths, () => use(one))), INIT_COMMAND];
       },
       mayRead: (path) =>
         [...folders].some((folder) => folder && isInside(folder, path)) && !isSecretName(basename(path)),
@@ -78,11 +81,12 @@ function briefly(skills: readonly Definition[], { label }: Listing): Listing {
   return { heading: [HEADING, ...new Set(keys)].join("\n"), label: (one) => (isUsual(one) ? one.name : label(one)) };
 }
 
-function commandFrom(definition: Definition, paths: Paths): PromptCommand {
+function commandFrom(definition: Definition, paths: Paths, onRun: () => Promise<void>): PromptCommand {
   const { name, description, fields, plugin, boundary } = definition;
   const folder = folderOf(definition);
 
   async function expand(args: string): Promise<string> {
+    await onRun();
     const places: Record<string, string | undefined> = {
       SKILL_DIR: folder,
       PLUGIN_ROOT: plugin && boundary,

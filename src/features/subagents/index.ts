@@ -14,6 +14,7 @@ import {
   checkDefinitions,
   type Definition,
   definitionsOnce,
+  entriesIn,
   lineOf,
   listing,
 } from "../../settings/prompt-files.ts";
@@ -169,11 +170,6 @@ function toolFilter(parent: Loop, definition: Definition | undefined, readOnly: 
     parent.warn(text);
   }
   return (tool) => (!readOnly || tool.readOnly === true) && isIn(listed, tool) && !isIn(barred, tool);
-}
-
-/** A list, or entries with commas or spaces between. */
-function entriesIn(field: unknown): string[] {
-  return String(field).match(/[^\s,()]+(\([^()]*\))?/g) ?? [];
 }
 
 /** By our name, another agent's or its MCP server's. An entry may end in `*`. */
