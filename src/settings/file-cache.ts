@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { version } from "../../package.json";
 import { makePrivateFolder, orNothing, PRIVATE_FILE, smallText, writeAtomic } from "../host/files.ts";
 
-type Stored<T> = { version: string; stamps: Record<string, string>; value: T };
+type Stored<T> = { version: string; paths: readonly string[]; stamps: string; value: T };
 
 /**
  * What `read` gave last time, unless one of the `sources` has changed. It is kept in `file`, which only this version
@@ -11,15 +11,15 @@ type Stored<T> = { version: string; stamps: Record<string, string>; value: T };
  */
 export async function cachedIn<T>(file: string, sources: () => readonly string[], read: () => Promise<T>): Promise<T> {
   const stored = orNothing((): Stored<T> => JSON.parse(smallText(file)));
-  const isFresh = ([path, stamp]: [string, string]): boolean => stampOf(path) === stamp;
-  if (stored?.version === version && Object.entries(stored.stamps).every(isFresh)) return stored.value;
+  if (stored?.version === version && stored.paths?.map(stampOf).join() === stored.stamps) return stored.value;
 
   // Stamped first, so that a change during the reading is noticed next time.
-  const stamps = Object.fromEntries(sources().map((path) => [path, stampOf(path)]));
+  const paths = [...new Set(sources())];
+  const stamps = paths.map(stampOf).join();
   const value = await read();
   orNothing(() => {
     makePrivateFolder(dirname(file));
-    writeAtomic(file, JSON.stringify({ version, stamps, value } satisfies Stored<T>), PRIVATE_FILE);
+    writeAtomic(file, JSON.stringify({ version, paths, stamps, value } satisfies Stored<T>), PRIVATE_FILE);
   });
   return value;
 }

@@ -321,9 +321,9 @@ export function listing(all: readonly Definition[], window: number, full: Listin
   }
   // The shortest first, so that the others get what those do not need.
   let weights = [...lines.keys()].reduce((sum, one) => sum + weightOf(one), 0);
-  for (const [one, start] of [...lines].sort(([a], [b]) => a.description.length - b.description.length)) {
+  for (const one of [...lines.keys()].sort((a, b) => a.description.length - b.description.length)) {
     const cut = one.description.slice(0, Math.floor((room * weightOf(one)) / weights)).toWellFormed();
-    lines.set(one, start + cut);
+    lines.set(one, lines.get(one) + cut);
     room -= cut.length;
     weights -= weightOf(one);
   }

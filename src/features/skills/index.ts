@@ -74,11 +74,15 @@ export default {
 
 /** A plugin's skills share a long path, which is given once. */
 function briefly(skills: readonly Definition[], { label }: Listing): Listing {
-  const usualPath = (root: string | undefined, name: string): string => `${root}/skills/${name}/SKILL.md`;
-  const isUsual = ({ plugin, boundary, name, path }: Definition): boolean =>
-    plugin !== undefined && path === usualPath(boundary, name.slice(plugin.length + 1));
-  const keys = skills.filter(isUsual).map(({ plugin, boundary }) => `${plugin}:NAME is ${usualPath(boundary, "NAME")}`);
-  return { heading: [HEADING, ...new Set(keys)].join("\n"), label: (one) => (isUsual(one) ? one.name : label(one)) };
+  const keys = new Set<string>();
+  const short = new Set<Definition>();
+  for (const one of skills) {
+    const { plugin, boundary, name, path } = one;
+    if (!plugin || path !== `${boundary}/skills/${name.slice(plugin.length + 1)}/SKILL.md`) continue;
+    keys.add(`${plugin}:NAME is ${boundary}/skills/NAME/SKILL.md`);
+    short.add(one);
+  }
+  return { heading: [HEADING, ...keys].join("\n"), label: (one) => (short.has(one) ? one.name : label(one)) };
 }
 
 function commandFrom(definition: Definition, paths: Paths, onRun: () => Promise<void>): PromptCommand {
