@@ -114,7 +114,7 @@ test("one field that is not valid YAML leaves the others as they are", async () 
   });
   const { send, model, notices } = await open(p, []);
   await send("Go");
-  expect(notices).toEqual(["These fields of skills are not used: allowed-tools (c)."]);
+  expect(notices).toEqual([]);
   expect(model.requests[0].system.match(/(?<=SKILL.md\): ).*/g)).toEqual([
     "Folded text",
     "Quoted: text",

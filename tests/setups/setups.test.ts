@@ -117,12 +117,13 @@ test("allowed-tools are offered after a turn that had a question, and then hold 
   const approve = () => asked.push("call") > 0;
   const ui = { confirm: async (question) => asked.push(question) > 0 };
   const script = ["Nothing to do.", ...[1, 2, 3].flatMap(() => [bash("touch a"), "Done."])];
-  const agent = await openAgent({
+  const options = {
     ...(await startModel(script)).as("compatible").options,
     ...at(p),
     mode: "ask",
     approve,
-  });
+  };
+  const agent = await openAgent(options, { interactive: true });
   onTestFinished(() => agent.close());
   for (const prompt of ["/go", "/go", "/go", "Again"]) {
     await agent.offer(await agent.send(prompt).result, ui, new AbortController().signal);
@@ -130,7 +131,8 @@ test("allowed-tools are offered after a turn that had a question, and then hold 
   }
   expect(asked.join("")).toBe("|callAllow Bash(touch a:*) whenever you run /go?||call|");
   p.write(command("Bash"));
-  expect((await (await open(p, [bash("touch a")], { mode: "ask" })).send("/go")).denied).toHaveLength(1);
+  const { send, notices } = await open(p, [bash("touch a")], { mode: "ask" });
+  expect([(await send("/go")).denied.length, notices]).toEqual([1, [expect.stringContaining("need a yes")]]);
 });
 
 function withPlugin(p, files, how = "clean") {

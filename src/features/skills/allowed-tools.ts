@@ -14,7 +14,7 @@ const ANSWERS = [
 /** `use` is told of each definition that the user runs. */
 type AllowedTools = FeatureParts & { use(definition: Definition): Promise<void> };
 
-export function allowedTools({ paths, policy, main }: FeatureHost): AllowedTools {
+export function allowedTools({ paths, policy, main, interactive }: FeatureHost): AllowedTools {
   let added: string[] = [];
   let unanswered: { question: string; before: number } | undefined;
   const questionsSoFar = (): number => [...main.session.entries()].filter(({ type }) => type === "approval").length;
@@ -31,7 +31,12 @@ export function allowedTools({ paths, policy, main }: FeatureHost): AllowedTools
       added = rules.filter((rule) => !policy.allowRules().some(({ text }) => text === rule));
       await policy.allow(added);
     },
-    async turnEnd() {
+    async turnEnd({ denied }) {
+      if (unanswered && !interactive) {
+        if (denied.length > 0)
+          main.warn("This command's allowed-tools were not used: they need a yes in the terminal.");
+        unanswered = undefined;
+      }
       for (const rule of added.splice(0)) await policy.revoke(rule);
     },
     async offer(_result, ui, signal) {
