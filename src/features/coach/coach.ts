@@ -35,7 +35,7 @@ const ASKS_FOR_CHANGE =
 
 const ACT = "Make the change now.";
 const PASSED = "The tests pass. Go on, if I asked for more.";
-const SAVED = "That is saved. If I asked for more, go on. If not, say in one sentence what you changed.";
+const SAVED = "That is saved. If it is all that I asked for, answer with what you changed. If not, do the rest.";
 const FINISHED = "The work is done. Say in one sentence what you changed.";
 const UNCHANGED = "That is the same as before, so nothing has changed. Make the change that I asked for.";
 /** Tests that the prompt does not name may have been failing all along. */
