@@ -1,5 +1,12 @@
-// The client that the official MCP conformance runner drives. See docs/mcp.md for the command.
+// The client that the official MCP conformance runner drives.
 // It stands in for the user and the model only: it logs in when told to, and calls every tool once.
+//
+//   conformance list --client
+//   conformance client --command "node --import tsx scripts/mcp-conformance.ts" --scenario NAME
+//
+// The runner, @modelcontextprotocol/conformance 0.1.16, needs Node 24 or Bun. Run one scenario at a time: sse-retry
+// measures a delay, and fails on a busy machine. These four do not pass: elicitation-sep1034-client-defaults,
+// auth/client-credentials-jwt, auth/client-credentials-basic and auth/cross-app-access-complete-flow.
 
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";

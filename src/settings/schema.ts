@@ -39,12 +39,15 @@ const provider = z.strictObject({
 });
 
 const core = z.strictObject({
-  model: key("PROVIDER/ID", text),
+  model: key("PROVIDER/ID. By default that of the first provider with a key.", text),
   baseUrl: key("The address of the model's provider.", text),
   contextWindow: key("The model's window, in tokens.", count),
   thinking: key("How hard the model thinks.", z.enum(THINKING_LEVELS)),
   providers: key("Further providers, and changes to the built-in ones, by name.", z.record(z.string(), provider)),
-  stallSeconds: key("How long a reply may stay silent before it is tried again.", seconds),
+  stallSeconds: key(
+    "How long a reply may stay silent before it is tried again. By default 300, or 900 on loopback.",
+    seconds,
+  ),
   mode: key("What runs without a question. By default auto.", z.enum(MODES)),
   permissions: key(
     "Rules such as bash(git commit *). Deny beats ask, and ask beats allow.",

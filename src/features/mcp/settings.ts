@@ -14,7 +14,7 @@ export const serverEntry = z.looseObject({
   args: key("Its arguments.", z.array(scalar)),
   env: key("Its extra environment.", scalars),
   cwd: key("Where it starts. By default the workspace.", scalar),
-  url: key("The address of a Streamable HTTP server.", z.string()),
+  url: key("The address of a remote server.", z.string()),
   headers: key("Sent with every request.", scalars),
   oauth: key(
     "For a server that does not register clients by itself.",

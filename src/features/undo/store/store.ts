@@ -1,3 +1,11 @@
+// The store, undo-1/ in the project's data folder:
+//   packs/NAME.pack, NAME.index   copies end to end, each kept once; for each, its SHA-256, offset and length
+//   trees/NAME.jsonl              a list of files with their stats and hashes
+//   trash/, git/                  large things that were removed, and each repository's objects
+//   used                          the hashes that changes have needed, oldest first
+//   activity.jsonl                when each session was in a call
+//   busy/, pruning/               locks: many sessions may use the store at once, and one that prunes must be alone
+
 import { createHash } from "node:crypto";
 import { appendFileSync, readdirSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
