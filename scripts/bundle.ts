@@ -59,7 +59,8 @@ export async function bundle(): Promise<Metafile> {
 /** Each chunk is made a function, for scripts/launcher.cjs to call. */
 async function bundleCommand(): Promise<Metafile> {
   const outdir = "dist/command";
-  const names = { entryNames: "[name]-[hash]", chunkNames: "[name]-[hash]" };
+  // The launcher knows a chunk by this form. With `[name]`, one may have an empty name.
+  const names = { entryNames: "chunk-[hash]", chunkNames: "chunk-[hash]" };
   const entryPoints = ["src/cli.ts"];
   const { outputFiles, metafile } = await build({
     ...SHARED,

@@ -9,7 +9,7 @@ const { Script } = require("node:vm");
 const FOLDER = `${__dirname}/command`;
 /** Whoever can write this can write the chunks too. Each chunk's name holds a hash of its source. */
 const CACHE = `${FOLDER}/${process.versions.v8}-${process.arch}.cache`;
-const CHUNK = /^\.\/[\w.-]+-[A-Z\d]{8}\.js$/;
+const CHUNK = /^\.\/chunk-[A-Z\d]{8}\.js$/;
 const STARTED_MS = 2000;
 const meta = { url: pathToFileURL(__filename).href };
 
