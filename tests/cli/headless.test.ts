@@ -25,6 +25,7 @@ test("json is the contract's object, and the last line of stream-json", async ()
   expect(result).toEqual({
     ...{ type: "result", status: "done", text: "Done.", sessionId: expect.any(String), costUsd: null, lost: [] },
     ...{ usage: expect.objectContaining({ output: 20 }), changedFiles: ["deep/a.txt"], denied: [], verification: null },
+    evidence: null,
   });
   const model = await startModel([write]);
   const { stdout } = await project().run(["-p", "Go.", "--output-format", "stream-json", ...model.args]);

@@ -73,7 +73,8 @@ export async function resolved({ env, files, settings = {}, answer = () => refus
   const sent: { url: string; headers: Record<string, string>; body: string }[] = [];
   const keys = await loadKeys({ paths, settings, warn: (text) => notices.push(text) });
   const fake = async (url, init) => {
-    sent.push({ url: String(url), headers: Object.fromEntries(new Headers(init.headers)), body: String(init.body) });
+    const body = await new Response(init.body).text();
+    sent.push({ url: String(url), headers: Object.fromEntries(new Headers(init.headers)), body });
     return (answer as (url: string) => Response)(String(url));
   };
   const model = await resolveModel({

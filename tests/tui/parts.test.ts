@@ -214,7 +214,7 @@ test("checks, weakened tests, to-dos, downloads and a subagent's progress are sh
     "  ✓ Read",
     "  ● Fix",
     "  ○ Test",
-    "✓ $ · 0.0s",
+    "✓ Command · 0.0s",
     "  │ [Job 1 is running]",
     "– web_fetch · denied",
     "  Denied. No.",
