@@ -53,6 +53,15 @@ describe("a server whose template cannot carry calls", () => {
     expect(requests[1].prompts.at(-1)).toContain("That is saved.");
   });
 
+  test("gets a named file saved where the prompt says, and not in a folder that it made up", async () => {
+    const p = project({ "src/old.txt": "" });
+    const written = ["workspace/a.txt", "~/b.txt", "app/lib/c.txt", "src/d.txt", "notes/e.txt", "own/f.txt"];
+    const script = [written.map((path) => block(path, "x\n")).join("\n\n"), "Answer: Done."];
+    await turn(p, "Create a.txt, b.txt, lib/c.txt and d.txt, then e.txt in a Notes folder, and one more.", script);
+    const saved = ["a.txt", "b.txt", "lib/c.txt", "src/d.txt", "notes/e.txt", "own/f.txt"];
+    expect([...saved, "workspace", "app"].filter((path) => p.exists(path))).toEqual(saved);
+  });
+
   test("is also known by its refusal, and half a file is never written", async () => {
     const p = project();
     const error = { message: "registry.ollama.ai/library/gemma3:1b does not support tools" };

@@ -20,7 +20,7 @@ import type { Seam } from "../../kernel/seam.ts";
 import { pathOf } from "../../models/text/prompt.ts";
 import { LimitError } from "../../util/errors.ts";
 import { objectOf, parseJson, stringOf } from "../../util/json.ts";
-import { filesNamedIn, replacedUnseen } from "./files.ts";
+import { filesNamedIn, replacedUnseen, withNamedPath } from "./files.ts";
 import { firstFailure, testCommandIn } from "./tests.ts";
 
 /** How many changes in a row may fail the tests that the prompt names. */
@@ -82,7 +82,8 @@ export class Coach {
   }
 
   /** Keeps a small model from replacing text that it cannot see, and from losing its way in a long result. */
-  async call(call: Call, run: Seam<Call, Result>, signal: AbortSignal): Promise<Result> {
+  async call(asked: Call, run: Seam<Call, Result>, signal: AbortSignal): Promise<Result> {
+    const call = withNamedPath(asked, this.#prompt(), this.#host.workspace);
     const unseen = replacedUnseen(call, this.#loop.messages(), this.#host.workspace);
     if (unseen) {
       return resultOf(

@@ -28,7 +28,19 @@ export async function filesNamedIn(
   return fitting;
 }
 
+/** A small model puts a new file that the prompt names in a folder of its own invention, such as `workspace/` or `~/`. */
+export function withNamedPath(call: Call, prompt: string, workspace: string): Call {
+  const names = pathOf(call).split("/");
+  const start = names.findIndex((_, at) => mentions(prompt, names.slice(at).join("/")));
+  if (call.name !== "write_file" || start <= 0) return call;
+  const folders = names.slice(0, start);
+  const isReal = statsOf(resolve(workspace, folders.join("/") || "/")) !== undefined;
+  if (isReal || folders.some((name) => mentions(prompt.toLowerCase(), name.toLowerCase()))) return call;
+  return { ...call, input: JSON.stringify({ ...objectOf(parseJson(call.input)), path: names.slice(start).join("/") }) };
+}
+
 function mentions(text: string, name: string): boolean {
+  if (!name) return false;
   for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + 1)) {
     const end = at + name.length;
     if (!/[\w.-]/.test(text.charAt(at - 1)) && !/^\.?[\w-]/.test(text.slice(end, end + 2))) return true;
