@@ -26,6 +26,7 @@ import { isInside, type Paths, realPath } from "./paths.ts";
 export const PRIVATE_FILE = 0o600;
 
 const SMALL_FILE_BYTES = 1 << 20;
+const HUGE_FOLDER_BYTES = 128_000;
 
 export function makePrivateFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
@@ -99,7 +100,9 @@ export function entriesOf(folder: string): Dirent[] {
 }
 
 /** Some of a folder's entries, in a time that does not grow with the folder. */
-export function firstEntriesOf(folder: string, most: number): Dirent[] {
+export function firstEntriesOf(folder: string, most: number): Dirent[] | undefined {
+  // A folder's own size grows with its entries, and Bun reads them all to give the first.
+  if ((statsOf(folder)?.size ?? 0) > HUGE_FOLDER_BYTES) return undefined;
   const entries: Dirent[] = [];
   const opened = orNothing(() => opendirSync(folder));
   while (entries.length < most) {

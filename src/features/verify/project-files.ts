@@ -42,7 +42,7 @@ export function detectCheck(workspace: string): string | undefined {
 
   const namesPytest = ["pyproject.toml", "setup.cfg", "tox.ini"].some((name) => /\bpytest\b/.test(read(name)));
   const hasPythonTests = ["", "tests", "test"]
-    .flatMap((folder) => firstEntriesOf(join(workspace, folder), 1000))
+    .flatMap((folder) => firstEntriesOf(join(workspace, folder), 1000) ?? [])
     .some(({ name }) => /^test_.*\.py$|_test\.py$/.test(name));
   const target = /^(test|check)\s*:(?!=)/m.exec(MAKEFILES.map(read).find(Boolean) ?? "")?.[1];
   if (namesPytest || has("pytest.ini", "conftest.py") || (hasPythonTests && !target)) {
