@@ -1,5 +1,6 @@
 // All that a person, a model or a tool wrote is quoted or fenced, so none of it can spill over or pass for a heading.
 
+import { fenced } from "../../util/escape.ts";
 import type { Observed, Step, ToolCall, Trajectory } from "./atif.ts";
 
 const SPEAKERS = { user: "User", agent: "Assistant", system: "ZenCode" };
@@ -50,15 +51,10 @@ function quoted(text: string): string {
     .join("\n");
 }
 
-function fenced(text: string, language = ""): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
-}
-
 function folded(text: string): string {
   const { length } = text.trimEnd().split("\n");
-  return length > OPEN_LINES ? details(`${length} lines`, fenced(text)) : fenced(text);
+  const block = fenced(text.trimEnd());
+  return length > OPEN_LINES ? details(`${length} lines`, block) : block;
 }
 
 function details(summary: string, body: string): string {

@@ -6,7 +6,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 import type { CheckRecord } from "../../kernel/event.ts";
 import type { Display, TodoItem } from "../../kernel/message.ts";
 import { splitByFile } from "../../util/change-report.ts";
-import { escapeControls, oneLine, spelledOut } from "../../util/escape.ts";
+import { escapeControls, fenced, oneLine, spelledOut } from "../../util/escape.ts";
 
 export const KINDS = new Map<string, acp.ToolKind>([
   ["read_file", "read"],
@@ -36,13 +36,6 @@ export function checkCall({ command, passed, output }: CheckRecord): acp.Session
     status: passed ? "completed" : "failed",
     content: output ? [block(escapeControls(output))] : [],
   };
-}
-
-/** Editors render Markdown. In a fence longer than any that it holds, text stays text. */
-export function fenced(text: string, language = ""): string {
-  const longest = (text.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}${language}\n${text.replace(/\n$/, "")}\n${fence}`;
 }
 
 export function block(text: string, language?: string): acp.ToolCallContent {

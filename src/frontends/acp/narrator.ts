@@ -4,10 +4,10 @@ import type * as acp from "@agentclientprotocol/sdk";
 import type { ApprovalRequest } from "../../kernel/approval.ts";
 import type { AgentEvent, Entry } from "../../kernel/event.ts";
 import { type Call, type Message, type Result, textOf } from "../../kernel/message.ts";
-import { escapeControls, oneLine, spelledOut } from "../../util/escape.ts";
+import { escapeControls, fenced, oneLine, spelledOut } from "../../util/escape.ts";
 import { objectOf, parseJson } from "../../util/json.ts";
 import { eventDescriber } from "../describe.ts";
-import { block, checkCall, fenced, KINDS, planOf, shownFor, TITLE_WIDTH } from "./content.ts";
+import { block, checkCall, KINDS, planOf, shownFor, TITLE_WIDTH } from "./content.ts";
 
 /** Each update replaces a call's content, so running output is sent as its end, and not too often. */
 const LIVE = { chars: 8000, everyMs: 200 };

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { type ContentBlock, RequestError } from "@agentclientprotocol/sdk";
+import { fenced } from "../../util/escape.ts";
 import { mentionsIn } from "../../util/mentions.ts";
-import { fenced } from "./content.ts";
 
 type Attachment = string | { mime: string; bytes: Uint8Array };
 
