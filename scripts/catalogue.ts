@@ -1,10 +1,12 @@
-// Regenerates src/models/*.generated.json: npx tsx scripts/catalogue.ts [VERSION OF PI-AI]
-import { writeFileSync } from "node:fs";
+// Regenerates src/models/presets.generated.json and src/models/tables: npx tsx scripts/catalogue.ts [VERSION OF PI-AI]
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { locate } from "../src/host/paths.ts";
 import { PRESETS, type Provider } from "../src/models/providers.ts";
 import { PROTOCOLS, type Source, tableOf, withSource } from "../src/models/refresh.ts";
 
 type Row = [name: string, label: string, keyVariable: string, defaultModel: string, more?: Partial<Provider>];
+
+const FOLDER = "src/models/tables";
 
 const plan = (source: string): Partial<Provider> => ({ source, plan: true });
 const NAMED = { onlyIfNamed: true };
@@ -54,27 +56,31 @@ function presetOf([name, label, variable, defaultModel, more = {}]: Row, source:
 }
 
 /** One entry a line, so that an update can be reviewed. */
-function writeTables(file: string, presets: readonly Provider[], source: Source): void {
-  const tables = presets.map((preset) => {
-    const table = tableOf(preset, source);
-    if (!table[preset.defaultModel ?? ""]) throw new Error(`${preset.name} no longer has ${preset.defaultModel}.`);
-    const rows = Object.entries(table).map(([id, facts]) => `  ${JSON.stringify(id)}: ${JSON.stringify(facts)}`);
-    return `"${preset.name}": {\n${rows.join(",\n")}\n}`;
-  });
-  writeFileSync(`src/models/${file}.generated.json`, `{\n${tables.join(",\n")}\n}\n`);
+function tableText(preset: Provider, source: Source): string {
+  const table = tableOf(preset, source);
+  if (!table[preset.defaultModel ?? ""]) throw new Error(`${preset.name} no longer has ${preset.defaultModel}.`);
+  const rows = Object.entries(table).map(([id, facts]) => `  ${JSON.stringify(id)}: ${JSON.stringify(facts)}`);
+  return `{\n${rows.join(",\n")}\n}\n`;
+}
+
+function writeTables(presets: readonly Provider[], source: Source): void {
+  const texts = new Map(presets.map((preset) => [preset.name, tableText(preset, source)]));
+  rmSync(FOLDER, { recursive: true });
+  mkdirSync(FOLDER);
+  for (const [name, text] of texts) writeFileSync(`${FOLDER}/${name}.generated.json`, text);
+  const index = [
+    "// Written by scripts/catalogue.ts. A run loads only its own provider's table.",
+    "export const TABLES: Readonly<Record<string, () => Promise<{ default: unknown }>>> = {",
+    ...[...texts.keys()].sort().map((name) => `  "${name}": () => import("./${name}.generated.json"),`),
+    "};\n",
+  ];
+  writeFileSync(`${FOLDER}/index.generated.ts`, index.join("\n"));
 }
 
 await withSource(process.argv[2] ?? "latest", locate(undefined), (source) => {
   const generated = ROWS.map((row) => presetOf(row, source));
   const written = PRESETS.filter(({ kind, name }) => kind === "vendor" && !ROWS.some(([taken]) => taken === name));
-  const fileOf = ({ name, later }: Provider): string => (later ? "later" : name === "openrouter" ? name : "catalogue");
-  for (const file of ["catalogue", "openrouter", "later"]) {
-    writeTables(
-      file,
-      [...written, ...generated].filter((preset) => fileOf(preset) === file),
-      source,
-    );
-  }
+  writeTables([...written, ...generated], source);
   const rows = generated.map((preset) => `  ${JSON.stringify(preset)}`).join(",\n");
   const text = `{\n"source": "@earendil-works/pi-ai (MIT)",\n"version": "${source.version}",\n"presets": [\n${rows}\n]\n}\n`;
   writeFileSync("src/models/presets.generated.json", text);

@@ -7,10 +7,9 @@ import type { ModelRequest } from "../kernel/model.ts";
 import { ModelError, messageOf } from "../util/errors.ts";
 import { listOf, objectOf, parseJson } from "../util/json.ts";
 import { remembered } from "../util/remembered.ts";
-import { classify } from "./errors.ts";
 import { withCauses } from "./fetch.ts";
 import { ContentReader } from "./protocol/content.ts";
-import { deltasTo, finish, type WireFormat } from "./protocol/draft.ts";
+import { deltasTo, finish, serverError, type WireFormat } from "./protocol/draft.ts";
 import { type Entry, historyReader, mendEscapes } from "./protocol/history.ts";
 import { adaptTools } from "./protocol/schema.ts";
 import type { Adapter, Endpoint, Protocol } from "./wire.ts";
@@ -130,7 +129,7 @@ async function refusalOf(response: Answer): Promise<ModelError> {
     text += piece;
     if (text.length > PLAIN_BODY_CHARS) break;
   }
-  return classify(parseJson(text) ?? (/^\s*</.test(text) ? response.statusText : text), response);
+  return serverError(parseJson(text) ?? (/^\s*</.test(text) ? response.statusText : text), response);
 }
 
 /** The body is not judged by its `content-type`, which can be wrong. */
@@ -154,13 +153,13 @@ async function* eventsOf(response: Answer): AsyncGenerator<unknown> {
       if (data.trim() === "[DONE]") return;
       if (event === "ping" || !data.trim()) continue;
       const value = parseJson(data);
-      if (event === "error" || isError(value)) throw classify(value ?? data);
+      if (event === "error" || isError(value)) throw await serverError(value ?? data);
       if (value === undefined) throw new Error("an event is not whole JSON.");
       yield objectOf(value);
     }
   }
   const whole = objectOf(parseJson(plain));
-  if (isError(whole)) throw classify(whole);
+  if (isError(whole)) throw await serverError(whole);
   if (whole.choices || whole.candidates) yield whole;
   else if (!streamed && /^\s*[{[<]/.test(plain)) throw notAReply();
 }

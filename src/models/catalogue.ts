@@ -6,7 +6,8 @@ import type { Usage } from "../kernel/message.ts";
 import type { Thinking } from "../kernel/model.ts";
 import { objectOf, parseJson, stringOf } from "../util/json.ts";
 import presets from "./presets.generated.json";
-import type { Provider } from "./providers.ts";
+import { PRESETS, type Provider } from "./providers.ts";
+import { TABLES } from "./tables/index.generated.ts";
 import type { Endpoint, Protocol } from "./wire.ts";
 
 /** Of the files that a refresh writes. */
@@ -67,17 +68,14 @@ export type Table = Readonly<Record<string, ModelFacts>>;
 
 /** By id. A refresh wins over what came with this release, and settings over both, field by field. */
 export async function modelsOf(provider: Provider, paths?: Paths): Promise<Map<string, ModelFacts>> {
-  const bundled = provider.kind === "vendor" && (await bundledTables(provider))[provider.name];
+  const bundled = provider.kind === "vendor" && (await bundledTable(provider));
   const models = new Map(Object.entries({ ...bundled, ...(bundled && paths && refreshedTable(provider, paths)) }));
   for (const [id, facts] of Object.entries(provider.models ?? {})) models.set(id, { ...models.get(id), ...facts });
   return models;
 }
 
-/** scripts/catalogue.ts writes these. They are apart so that the usual providers need not load the large ones. */
-async function bundledTables({ name, later }: Partial<Provider>): Promise<Readonly<Record<string, Table>>> {
-  if (later) return (await import("./later.generated.json")).default as Record<string, Table>;
-  const file = name === "openrouter" ? import("./openrouter.generated.json") : import("./catalogue.generated.json");
-  return (await file).default as Record<string, Table>;
+async function bundledTable({ name }: Provider): Promise<Table> {
+  return objectOf((await TABLES[name]?.())?.default) as Table;
 }
 
 export function refreshedFile({ dataDir }: Paths, provider: string): string {
@@ -92,13 +90,16 @@ function refreshedTable({ name }: Provider, paths: Paths): Table {
 
 /** Than the catalogue that came with this release. */
 export function isNewer(version: string): boolean {
-  return version.localeCompare(presets.version, "en", { numeric: true }) > 0;
+  // Not `localeCompare`, which would load a collator at every start.
+  const sortable = (text: string): string => text.replace(/\d+/g, (number) => number.padStart(9, "0"));
+  return sortable(version) > sortable(presets.version);
 }
 
 /** A gateway, a deployment or a dated snapshot has a maker's model under a longer id, which thinks as that one does. */
 export async function reasoningOfNamesake(id: string): Promise<Reasoning | undefined> {
   const plain = (text: string): string => `-${text.toLowerCase().replace(/[^a-z\d]+/g, "-")}-`;
-  const known = Object.values(await bundledTables({})).flatMap((table) => Object.entries(table));
+  const makers = PRESETS.filter(({ family }) => family);
+  const known = (await Promise.all(makers.map(bundledTable))).flatMap((table) => Object.entries(table));
   const [longest] = known.filter(([name]) => plain(id).includes(plain(name))).sort(([a], [b]) => b.length - a.length);
   return longest?.[1].reasoning;
 }

@@ -1,14 +1,12 @@
 import type { Answer, Fetch } from "../host/http.ts";
 import type { Env } from "../host/paths.ts";
-import { ConfigError, messageOf } from "../util/errors.ts";
-import { withoutKeys } from "./errors.ts";
+import { ConfigError } from "../util/errors.ts";
 import { openFetch } from "./fetch.ts";
 import { checkSendable, type Key } from "./keys.ts";
 import { BEARER_VARIABLE, type Provider, VARIABLE_REFERENCE } from "./providers.ts";
 import { isVertex } from "./wire.ts";
 
 const OLLAMA_PORT = "11434";
-const KEY_CHECK_MS = 25_000;
 
 /** One provider at one address, with the only key that may be sent there. */
 export interface Connection {
@@ -147,51 +145,4 @@ function eitherHost(send: Fetch, first: string, second: string): Fetch {
     if (failure || !refusal) throw failure;
     return refusal;
   };
-}
-
-/** `unreachable` says nothing about the key: the provider could not be asked, or gave no clear answer. */
-export interface KeyCheck {
-  status: "accepted" | "refused" | "unreachable";
-  message: string;
-}
-
-/** Tries the key on a request that costs nothing. */
-export async function checkKey(connection: Connection, signal?: AbortSignal): Promise<KeyCheck> {
-  const { provider, baseUrl, key, headers, fetch } = connection;
-  const limit = AbortSignal.timeout(KEY_CHECK_MS);
-  const either = signal ? AbortSignal.any([signal, limit]) : limit;
-  try {
-    const response = await fetch(baseUrl + freePage(provider), { headers, signal: either });
-    const { ok, status } = response;
-    const body = await response.text();
-    if (
-      ok &&
-      provider.later &&
-      (await fetch(baseUrl + freePage(provider), { signal: either, headers: { "user-agent": "zencode" } })).ok
-    ) {
-      return {
-        status: "unreachable",
-        message: `${provider.label} lists its models for anyone, so the key could not be checked.`,
-      };
-    }
-    // An empty balance or a rate limit belongs to an account, so the key was recognised.
-    if (ok || status === 402 || status === 429)
-      return { status: "accepted", message: `${provider.label} accepted the key.` };
-    // Google answers 400 or 403. So do vendors that refuse a whole region, whatever the key.
-    if (status === 401 || ((status === 400 || status === 403) && /api.?key/i.test(body))) {
-      const where = provider.keyPage ? ` Copy it again from ${provider.keyPage}` : "";
-      return { status: "refused", message: `${provider.label} refused the key.${where}` };
-    }
-    return { status: "unreachable", message: `${baseUrl} answered HTTP ${status}, so the key could not be checked.` };
-  } catch (error) {
-    signal?.throwIfAborted();
-    const message = limit.aborted ? `${baseUrl} did not answer.` : messageOf(error);
-    return { status: "unreachable", message: withoutKeys(message, key ? [key.value] : []) };
-  }
-}
-
-function freePage({ name, protocol }: Provider): string {
-  if (name === "openrouter") return "/key"; // its list of models is public
-  if (protocol === "gemini") return "/v1beta/models?pageSize=1";
-  return protocol === "anthropic" ? "/v1/models?limit=1" : "/models";
 }

@@ -5,7 +5,6 @@ import { messageOf } from "../util/errors.ts";
 import { loadAdapter } from "./adapters.ts";
 import { costOf, FREE, type ModelFacts, reasoningOfNamesake } from "./catalogue.ts";
 import type { Connection } from "./connection.ts";
-import { explained, withoutKeys } from "./errors.ts";
 import { survivingRefusedImages, watchForCuts, withinLimits } from "./guards.ts";
 import type { Keys } from "./keys.ts";
 import { probeServer, type ServerFacts } from "./probe.ts";
@@ -31,7 +30,7 @@ export interface RemoteOptions {
 /** A model behind an HTTP API: its adapter, with a price, a window, a stall timer and errors that say what to do. */
 export async function remoteModel(connection: Connection, id: string, options: RemoteOptions): Promise<Model> {
   const { provider, baseUrl, headers, fetch } = connection;
-  const { facts } = options;
+  const { facts, warn } = options;
   const stated = options.contextWindow ?? facts.contextWindow;
   const isServer = provider.kind === "server";
   // A company's gateway, whose models are described in settings, has none of the pages that are asked for.
@@ -41,7 +40,6 @@ export async function remoteModel(connection: Connection, id: string, options: R
   // Any other server on this machine may be a gateway to a paid one, as Ollama is for its cloud models.
   const price = facts.price ?? (runner && isLoopback(baseUrl) && !/[:-]cloud$/.test(id) ? FREE : undefined);
   const stallSeconds = options.stallSeconds ?? STALL_SECONDS[isLoopback(baseUrl) ? "loopback" : "remote"];
-  const warn = (text: string): void => options.warn(withoutKeys(text, options.keys.values()));
   const checkForCut = isServer ? watchForCuts(runner, warn) : undefined;
 
   const endpoint: Endpoint = {
@@ -121,8 +119,9 @@ export async function remoteModel(connection: Connection, id: string, options: R
           }
         : undefined,
     async reply(request, stream) {
-      const reply = await sendWithTools(request, stream).catch((error: unknown) => {
+      const reply = await sendWithTools(request, stream).catch(async (error: unknown) => {
         stream.signal.throwIfAborted();
+        const { explained } = await import("./errors.ts");
         const fault = explained(error, connection, id, options.keys.values());
         if (fault.kind === "overflow") contextWindow = Math.min(contextWindow, fault.details.contextWindow || Infinity);
         if (fault.details.spent) fault.details.spent = priced(fault.details.spent);

@@ -1,14 +1,13 @@
 // From what the user typed, or left out, to a model.
-import type { Fetch } from "../host/http.ts";
-import { isLoopback } from "../host/http.ts";
-import type { Env, Paths } from "../host/paths.ts";
+import { type Fetch, isLoopback } from "../host/http.ts";
+import type { Paths } from "../host/paths.ts";
 import type { Progress } from "../kernel/event.ts";
 import type { Model, Thinking } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import { firstFew } from "../util/words.ts";
 import { modelsOf } from "./catalogue.ts";
-import { baseUrlOf, type Connection, checkedUrl, connectionTo } from "./connection.ts";
+import { type Connection, checkedUrl, connectionTo } from "./connection.ts";
 import type { Keys } from "./keys.ts";
 import { servedModels } from "./probe.ts";
 import { PRESETS, type Provider, providerNamed, providersOf } from "./providers.ts";
@@ -17,8 +16,6 @@ import { remoteModel } from "./remote-model.ts";
 const LIST_MS = 5000;
 const MODELS_SHOWN = 12;
 const PROVIDERS_SHOWN = 12;
-/** Of llama.cpp, vLLM and LM Studio. Ollama's is in its preset. */
-const USUAL_PORTS = [8080, 8000, 1234];
 
 /** A front end that can ask for a key or offer a choice knows this error by its `reason`. */
 export class NoModelError extends ConfigError {
@@ -186,44 +183,4 @@ function noKey({ name, keyVariables, keyPage }: Provider): NoKeyError {
   return new NoKeyError(
     `There is no key for ${name}. Set ${keyVariables[0]} in the environment or in a .env file.${where}`,
   );
-}
-
-export interface LocalServer {
-  /** The program's name if it can be told, and otherwise the host and port. */
-  label: string;
-  baseUrl: string;
-  /** Each is `PROVIDER/ID`, to be used together with `baseUrl`. */
-  models: readonly string[];
-}
-
-/** Ollama's address, the one that settings give `openai-compatible`, and the usual ports. */
-export function usualAddresses(providers: readonly Provider[], env: Env): string[] {
-  const configured = ["ollama", "openai-compatible"].flatMap((name) => {
-    try {
-      return baseUrlOf(providerNamed(name, providers), env) ?? [];
-    } catch {
-      return []; // a wrong address is reported when it is used, and must not hide the other servers
-    }
-  });
-  return [...new Set([...configured, ...USUAL_PORTS.map((port) => `http://127.0.0.1:${port}/v1`)])];
-}
-
-/** Those that answer with a list of models. Anything may be listening on these ports, so no key is sent. */
-export async function findServers(
-  addresses: readonly string[],
-  providers: readonly Provider[],
-  env: Env,
-): Promise<LocalServer[]> {
-  const anonymous = { ...providerNamed("openai-compatible", providers), headers: undefined };
-  const found = addresses.map(async (address) => {
-    const options = { env: isLoopback(address) ? {} : env, key: undefined, baseUrl: address };
-    const connection = connectionTo(anonymous, options);
-    const served = await servedModels(connection);
-    if (!served) return [];
-    const { baseUrl } = connection;
-    const provider = served.runner === "Ollama" ? "ollama" : anonymous.name;
-    const models = served.models.map((id) => `${provider}/${id}`);
-    return [{ label: served.runner ?? new URL(baseUrl).host, baseUrl, models }];
-  });
-  return (await Promise.all(found)).flat();
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openModels } from "../../src/frontends/models.ts";
+import { usualAddresses } from "../../src/models/local-servers.ts";
 import { providersOf } from "../../src/models/providers.ts";
-import { usualAddresses } from "../../src/models/resolve.ts";
 import { startModel } from "../support/model-server.ts";
 import { project } from "../support/project.ts";
 import { listen, pages } from "./support.ts";

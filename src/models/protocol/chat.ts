@@ -3,9 +3,8 @@ import type { Call, Json, JsonObject, Part, Reply, Usage } from "../../kernel/me
 import type { ModelRequest } from "../../kernel/model.ts";
 import { isObject, listOf, objectOf, parseJson, stringOf } from "../../util/json.ts";
 import { familyOf, nearestEffort } from "../catalogue.ts";
-import { classify } from "../errors.ts";
 import type { Endpoint } from "../wire.ts";
-import { type Draft, type DraftStream, givenUp, malformedCall, type WireFormat } from "./draft.ts";
+import { type Draft, type DraftStream, givenUp, malformedCall, serverError, type WireFormat } from "./draft.ts";
 import {
   dataUrl,
   type Entry,
@@ -195,7 +194,7 @@ async function readChunks(chunks: AsyncIterable<JsonObject>, stream: DraftStream
 
   for await (const chunk of chunks) {
     const choice = objectOf(listOf(chunk.choices)[0]);
-    if (choice.error) throw classify(choice.error);
+    if (choice.error) throw await serverError(choice.error);
     const delta = objectOf(choice.delta ?? choice.message);
     const key = delta.reasoning_content ? "reasoning_content" : "reasoning";
     const [thought, text] = [stringOf(delta[key]), stringOf(delta.content) + stringOf(delta.refusal)];

@@ -1,3 +1,4 @@
+import type { Answer } from "../../host/http.ts";
 import type { Part, Reply, Usage } from "../../kernel/message.ts";
 import type { ModelRequest } from "../../kernel/model.ts";
 import type { ToolSpec } from "../../kernel/tool.ts";
@@ -58,6 +59,11 @@ export function deltasTo(stream: WireStream): Deltas {
     reasoning: channel("reasoning_delta"),
     call: (name, chars) => stream.emit({ type: "call_delta", name: name.toWellFormed(), chars }),
   };
+}
+
+/** Only a failure loads the tables that tell what kind of error a server sent. */
+export async function serverError(body: unknown, response?: Answer): Promise<ModelError> {
+  return (await import("../errors.ts")).classify(body, response);
 }
 
 export function malformedCall(reason: string): ModelError {

@@ -2,9 +2,8 @@ import type OpenAI from "openai";
 import type { Part, Reply, Usage } from "../../kernel/message.ts";
 import { listOf, objectOf, stringOf } from "../../util/json.ts";
 import { nearestEffort } from "../catalogue.ts";
-import { classify } from "../errors.ts";
 import type { Endpoint } from "../wire.ts";
-import { type Draft, type DraftStream, givenUp, type WireFormat } from "./draft.ts";
+import { type Draft, type DraftStream, givenUp, serverError, type WireFormat } from "./draft.ts";
 import {
   dataUrl,
   type Entry,
@@ -120,7 +119,7 @@ async function readEvents(events: AsyncIterable<StreamEvent>, stream: DraftStrea
         stop = event.type === "response.completed" && last.status !== "incomplete" ? "end" : whyIncomplete(last);
         break;
       case "response.failed":
-        throw classify(event.response.error ?? "The reply failed.");
+        throw await serverError(event.response.error ?? "The reply failed.");
     }
   }
   const output = items.length > 0 ? items : (last?.output ?? []);
