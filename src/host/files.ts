@@ -4,13 +4,13 @@ import {
   closeSync,
   constants,
   type Dirent,
+  existsSync,
   fchmodSync,
   fchownSync,
   fstatSync,
   fsyncSync,
   lstatSync,
   mkdirSync,
-  opendirSync,
   openSync,
   readdirSync,
   readFileSync,
@@ -26,7 +26,6 @@ import { isInside, type Paths, realPath } from "./paths.ts";
 export const PRIVATE_FILE = 0o600;
 
 const SMALL_FILE_BYTES = 1 << 20;
-const HUGE_FOLDER_BYTES = 128_000;
 
 export function makePrivateFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
@@ -99,19 +98,9 @@ export function entriesOf(folder: string): Dirent[] {
   return orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }
 
-/** Some of a folder's entries, in a time that does not grow with the folder. */
-export function firstEntriesOf(folder: string, most: number): Dirent[] | undefined {
-  // A folder's own size grows with its entries, and Bun reads them all to give the first.
-  if ((statsOf(folder)?.size ?? 0) > HUGE_FOLDER_BYTES) return undefined;
-  const entries: Dirent[] = [];
-  const opened = orNothing(() => opendirSync(folder));
-  while (entries.length < most) {
-    const entry = orNothing(() => opened?.readSync());
-    if (!entry) break;
-    entries.push(entry);
-  }
-  opened?.closeSync();
-  return entries;
+/** For a folder that is often not there, since to learn that from an exception is slow. */
+export function namesIn(folder: string): string[] {
+  return (existsSync(folder + sep) && orNothing(() => readdirSync(folder))) || [];
 }
 
 /** Empty for anything but a small regular file, since reading a FIFO would never end. */

@@ -66,8 +66,16 @@ export function composeTurn(kernel: Kernel): Seam<Prompt, TurnResult> {
   const [turning, answering] = [parts.map((part) => part.turn), parts.map((part) => part.answer)];
   const answer = wrap(answering, host.main.answer);
   const turn = wrap(turning, async (prompt, signal) => {
-    const reply = await answer({ ...(await host.expand(prompt, signal)), kind: "prompt" }, signal);
-    return endingOf(reply, host.main.session.answer());
+    const message = { ...(await host.expand(prompt, signal)), kind: "prompt" };
+    // The wrappers go by what the model is like, which for an embedded one is known only once it is loaded.
+    await host.main
+      .model()
+      .prepare?.(signal)
+      .catch((error: unknown) => {
+        host.main.session.append({ type: "message", message });
+        throw error;
+      });
+    return endingOf(await answer(message, signal), host.main.session.answer());
   });
   return (prompt, signal) => host.runTurn(prompt.text, (own) => turn(prompt, own), signal);
 }

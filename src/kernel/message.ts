@@ -104,6 +104,10 @@ export function userMessage(source: UserMessage["source"], text: string): UserMe
   return { role: "user", source, content: [textPart(text)] };
 }
 
+export function isFromPerson(message: Message | undefined): message is UserMessage & { source: "person" } {
+  return message?.role === "user" && message.source === "person";
+}
+
 export function resultOf(call: Call, status: CallStatus, text: string, fault?: Fault): Result {
   return { role: "tool", callId: call.id, name: call.name, status, content: [textPart(text)], fault };
 }

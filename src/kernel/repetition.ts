@@ -1,5 +1,14 @@
 import { createHash } from "node:crypto";
-import { AGENT_ORIGIN, type Call, callsIn, type Message, type Reply, type Result, textOf } from "./message.ts";
+import {
+  AGENT_ORIGIN,
+  type Call,
+  callsIn,
+  isFromPerson,
+  type Message,
+  type Reply,
+  type Result,
+  textOf,
+} from "./message.ts";
 
 /** What differs between two runs that did the same: a duration, or the name of the file that holds long output. */
 const NOISE = /\b\d{1,9}(?:\.\d{1,9})? ?(?:ms|s|secs?|seconds)\b|\b[0-9a-f]{8}\.txt\b/g;
@@ -16,7 +25,7 @@ export function lastStep(messages: readonly Message[]): Step | undefined {
   const reply = messages[at];
   if (reply?.role !== "assistant") return undefined;
   const after = messages.slice(at + 1);
-  if (after.some((message) => message.role === "user" && message.source === "person")) return undefined;
+  if (after.some(isFromPerson)) return undefined;
   const calls = callsIn(reply);
   return calls.length > 0 ? { reply, calls, results: after.filter((message) => message.role === "tool") } : undefined;
 }

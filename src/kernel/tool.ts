@@ -85,7 +85,7 @@ export interface Tool<Input = never> extends ToolSpec {
   /** Its own input for a call to another tool that it does in that tool's place, such as a shell command of its name. */
   takesOver?(call: ToolInput): JsonObject | undefined;
   /** It does the work of these tools, and is there only if they all are. Hooks see a call as its `steps`. */
-  madeOf?: { tools: readonly string[]; steps(input: Input): ToolInput[] };
+  madeOf?: { tools: readonly string[]; steps(input: Input): Promise<ToolInput[]> };
   /** Works out what the call will do, and changes nothing. What it throws goes back to the model. */
   plan(input: Input, signal: AbortSignal): Promise<Action>;
 }

@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
@@ -79,6 +79,13 @@ test("a git that never answers holds up nothing, and a crowded folder is not lis
   const { code, model } = await p.turn([], [], { env: slowGit(p).env });
   expect(code).toBe(0);
   expect(model.requests[0].snapshot).toMatch(/500 entries or more\n.*\nGit branch: none, detached at \w{12}\n</);
+});
+
+test("a huge top folder is left out, and the Python tests in it are still found", async () => {
+  const p = project({ "test_app.py": "" });
+  for (let at = 0; statSync(p.dir).size <= 128_000; at++) writeFileSync(join(p.dir, `${at}`.padEnd(200, "x")), "");
+  const { model } = await p.turn([]);
+  expect(model.requests[0].snapshot).toMatch(/Mode: auto\nOn PATH: .*\nLikely test command: pytest\n/);
 });
 
 test.each([

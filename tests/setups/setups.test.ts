@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import yaml from "yaml";
 import { openAgent } from "../../src/agent/agent.ts";
 import { openProject, trustQuestions } from "../../src/agent/project.ts";
-import { parseDocument } from "../../src/settings/prompt-files.ts";
+import { parseDocument } from "../../src/settings/front-matter.ts";
 import { open } from "../context/support.ts";
 import { bash, call, startModel, together } from "../support/model-server.ts";
 import { project, REPO, writeFiles } from "../support/project.ts";

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { Mask } from "../../kernel/event.ts";
-import type { Call, Content, Message, Part } from "../../kernel/message.ts";
+import { type Call, type Content, isFromPerson, type Message, type Part } from "../../kernel/message.ts";
 import { CHARS_PER_TOKEN, tokensIn, tokensOf, tokensOfPart } from "../../kernel/tokens.ts";
 import { isObject, parseJson } from "../../util/json.ts";
 import { isSummary } from "./summary.ts";
@@ -143,14 +143,14 @@ export function savedText(folder: string, text: string): Saved {
 
 /** What a person said, and what must reach the model as it was written. */
 export function isVerbatim(message: Message): boolean {
-  return message.role === "user" && (message.source === "person" || message.keep === true);
+  return isFromPerson(message) || (message.role === "user" && message.keep === true);
 }
 
 /** Masks for a message's bulk: output, attachments, long arguments and images. Output keeps `keepChars`, and with any, images stay. */
 function masksFor(message: Message, index: number, folder: string, keepChars: number): PlannedMask[] {
   const parts: readonly (Part | Content)[] = message.role === "assistant" ? message.parts : message.content;
   const isOutput = message.role !== "assistant" && !isVerbatim(message) && !isSummary(message);
-  const isAttachment = (at: number): boolean => at > 0 && message.role === "user" && message.source === "person";
+  const isAttachment = (at: number): boolean => at > 0 && isFromPerson(message);
 
   function replacementFor(part: Part | Content, at: number): { text: string; saved: Saved } | undefined {
     if (part.type === "media" && keepChars === 0) {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { entriesOf } from "../../host/files.ts";
+import { namesIn } from "../../host/files.ts";
 import type { Feature } from "../../kernel/feature.ts";
 import { inventory, shortPath } from "../../settings/findings.ts";
 import type { Project } from "../../settings/load.ts";
@@ -36,8 +36,7 @@ function filesOf({ paths, settings }: Project): string[] {
 
 function filesIn(base: string): string[] {
   const folder = join(base, "extensions");
-  const names = entriesOf(folder).map(({ name }) => name);
-  return names
+  return namesIn(folder)
     .filter((name) => /^[^.].*(?<!\.d)\.(ts|js|mjs)$/i.test(name))
     .sort()
     .map((name) => join(folder, name));

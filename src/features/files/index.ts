@@ -1,7 +1,7 @@
 import { type Feature, perLoop } from "../../kernel/feature.ts";
 import type { JsonObject } from "../../kernel/message.ts";
 import type { Tool } from "../../kernel/tool.ts";
-import { patchInCommand, stepsOf } from "./patch-format.ts";
+import { patchInCommand } from "./patch-command.ts";
 import { EDIT, LIST, PATCH, READ, SEARCH, WRITE } from "./spellings.ts";
 import type { FileContext } from "./target.ts";
 
@@ -108,7 +108,10 @@ function patchTool(context: FileContext): Tool<{ input: string }> {
     parameters: object(["input"], { input: STRING }),
     essential: true,
     ...PATCH,
-    madeOf: { tools: ["write_file", "edit_file"], steps: ({ input }) => stepsOf(input) },
+    madeOf: {
+      tools: ["write_file", "edit_file"],
+      steps: async ({ input }) => (await import("./patch-format.ts")).stepsOf(input),
+    },
     takesOver({ name, input: { command } }) {
       const patch = name === "bash" && typeof command === "string" && patchInCommand(command);
       return patch ? { input: patch } : undefined;

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../kernel/message.ts";
 import type { Tool } from "../../kernel/tool.ts";
 import { regExpFor } from "../../util/escape.ts";
 import { isObject, parseJson } from "../../util/json.ts";
-import { inFolder } from "./patch-format.ts";
+import { inFolder } from "./patch-command.ts";
 
 // Models bring the arguments of the agents that they were trained with.
 

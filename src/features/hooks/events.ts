@@ -232,7 +232,7 @@ async function stepsOf(loop: FeatureLoop, call: Call): Promise<Step[]> {
   const isCutOff = loop.messages().findLast((message) => message.role === "assistant")?.stop !== "end";
   const input = tool && !isCutOff && orNothing(() => inputFor(tool, call));
   if (!input || (await schemaProblems(tool, input))) return [];
-  const steps = orNothing(() => tool.madeOf?.steps(input as never)) ?? [{ name: tool.name, input }];
+  const steps = (await tool.madeOf?.steps(input as never).catch(() => undefined)) ?? [{ name: tool.name, input }];
   return steps.map((step) => {
     const builtIn = tool.custom ? "" : step.name;
     return { ...step, builtIn, aliases: CLAUDE_TOOL_NAMES[builtIn] ?? [] };

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { realOrSame, statsOf } from "../../host/files.ts";
+import { namesIn, realOrSame, statsOf } from "../../host/files.ts";
 import { maskAll } from "../../host/mask.ts";
 import { isInside, type Paths, shownPath, withHome } from "../../host/paths.ts";
 import type { Feature } from "../../kernel/feature.ts";
@@ -11,11 +11,9 @@ import { onlyOnce } from "../../settings/offers.ts";
 import {
   claudeHome,
   filesOf,
-  findFile,
   foldersFromRoot,
   garbledIn,
   MAX_FILE_KB,
-  parseDocument,
   readPromptFile,
 } from "../../settings/prompt-files.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -123,10 +121,7 @@ function startingInstructions(reader: Reader): Instructions[] {
     join(home, ".gemini"),
   ];
   const seen = new Set<string>();
-  const own = chosen(
-    reader,
-    homes.map((folder) => findFile(folder, ...NAMES)),
-  );
+  const own = chosen(reader, homes.flatMap(firstIn));
   const folders = foldersFromRoot(reader.paths);
   return [
     ...own.flatMap((path) => withImports(reader, path, undefined, seen)),
@@ -136,14 +131,31 @@ function startingInstructions(reader: Reader): Instructions[] {
 
 /** One folder's instructions. Neither the file nor an import may lead outside `boundary`. */
 function instructionsIn(reader: Reader, folder: string, boundary = folder, seen = new Set<string>()): Instructions[] {
-  const files = [...NAMES, "CLAUDE.local.md"].map((name) => findFile(folder, name));
-  files.splice(NAMES.length, 0, findFile(join(folder, ".claude"), ...NAMES));
+  const names = namesIn(folder);
+  if (names.length === 0) return [];
+  const files = [
+    ...filesNamed(NAMES, folder, names),
+    ...firstIn(join(folder, ".claude")),
+    ...filesNamed(["CLAUDE.local.md"], folder, names),
+  ];
   return chosen(reader, files).flatMap((path) => withImports(reader, path, boundary, seen));
 }
 
+/** The paths of those that are among the folder's `names`, in any letter case. The exact spelling wins. */
+function filesNamed(wanted: readonly string[], folder: string, names: readonly string[]): string[] {
+  return wanted.flatMap((one) => {
+    const spellings = names.filter((name) => name.length === one.length && name.toLowerCase() === one.toLowerCase());
+    const found = spellings.includes(one) ? one : spellings.sort()[0];
+    return found ? join(folder, found) : [];
+  });
+}
+
+function firstIn(folder: string): string[] {
+  return filesNamed(NAMES, folder, namesIn(folder)).slice(0, 1);
+}
+
 /** The first that is there, and Claude Code's beside it, which tend to add to the first and not to repeat it. */
-function chosen({ paths, passOver }: Reader, candidates: readonly (string | undefined)[]): string[] {
-  const [first, ...others] = candidates.filter((path) => path !== undefined);
+function chosen({ paths, passOver }: Reader, [first, ...others]: readonly string[]): string[] {
   if (!first) return [];
   const isClaudes = (path: string): boolean => /\/claude(\.local)?\.md$/i.test(path);
   for (const path of others.filter((one) => !isClaudes(one) && realOrSame(one) !== realOrSame(first))) {
@@ -160,6 +172,7 @@ async function rulesOf({ paths, warn, mayRead }: Reader): Promise<Rule[]> {
     const [own, base, boundary] =
       folder === paths.home ? [claudeHome(paths), paths.workspace] : [join(folder, ".claude"), folder, folders[0]];
     for (const { path } of filesOf("rules", join(own, "rules"))) {
+      const { parseDocument } = await import("../../settings/front-matter.ts");
       try {
         const { fields, body } = await parseDocument(readPromptFile(paths, path, boundary));
         if (!mayRead(realpathSync(path))) throw new Error("a rule keeps it from the model");

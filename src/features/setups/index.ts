@@ -9,10 +9,6 @@ import { onlyOnce, whatWaits } from "../../settings/offers.ts";
 import { claudeHome } from "../../settings/prompt-files.ts";
 import type { Setup } from "../../settings/schema.ts";
 import { messageOf } from "../../util/errors.ts";
-import readClaude from "./claude.ts";
-import readCodex from "./codex.ts";
-import readGemini from "./gemini.ts";
-import readOpencode from "./opencode.ts";
 import type { Reader } from "./source.ts";
 
 interface OtherAgent {
@@ -21,7 +17,7 @@ interface OtherAgent {
   project: string;
   /** What it keeps beside those, in the workspace or the home folder. */
   beside?: readonly string[];
-  read: Reader;
+  load(): Promise<{ default: Reader }>;
 }
 
 /** Of two servers with one name, the later agent's is used. */
@@ -30,15 +26,15 @@ const AGENTS: readonly OtherAgent[] = [
     home: ({ configDir }) => join(dirname(configDir), "opencode"),
     project: ".opencode",
     beside: ["opencode.json", "opencode.jsonc"],
-    read: readOpencode,
+    load: () => import("./opencode.ts"),
   },
-  { home: ({ home }) => join(home, ".gemini"), project: ".gemini", read: readGemini },
+  { home: ({ home }) => join(home, ".gemini"), project: ".gemini", load: () => import("./gemini.ts") },
   {
     home: ({ env, home }) => env.CODEX_HOME || join(home, ".codex"),
     project: ".codex",
-    read: readCodex,
+    load: () => import("./codex.ts"),
   },
-  { home: claudeHome, project: ".claude", beside: [".claude.json"], read: readClaude },
+  { home: claudeHome, project: ".claude", beside: [".claude.json"], load: () => import("./claude.ts") },
 ];
 
 export default {
@@ -55,7 +51,8 @@ export default {
       // Started in the home folder, the user's own set-up must not be read again as the project's.
       const project = realOrSame(folders.project) === realOrSame(folders.home) ? undefined : folders.project;
       try {
-        found.push(...(await agent.read({ paths, warn, home: folders.home, project })));
+        const { default: read } = await agent.load();
+        found.push(...(await read({ paths, warn, home: folders.home, project })));
       } catch (error) {
         warn(`The set-up in ${agent.project} is left out, as it cannot be read: ${messageOf(error)}`);
       }

@@ -1,7 +1,8 @@
 import { dirname, join, resolve } from "node:path";
 import { withHome } from "../../host/paths.ts";
 import type { JsonObject } from "../../kernel/message.ts";
-import { type Document, filesOf, parseDocument, readPromptFile } from "../../settings/prompt-files.ts";
+import { type Document, parseDocument } from "../../settings/front-matter.ts";
+import { filesOf, readPromptFile } from "../../settings/prompt-files.ts";
 import { listOf, objectOf, stringOf } from "../../util/json.ts";
 import { inBoth, type Source } from "./source.ts";
 

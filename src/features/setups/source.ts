@@ -1,19 +1,13 @@
 // What the readers share. Only names are ever reported, since a value may be a secret.
 
-import { entriesOf, succeeds } from "../../host/files.ts";
+import { entriesOf, namesIn, succeeds } from "../../host/files.ts";
 import type { Paths } from "../../host/paths.ts";
 import type { Json, JsonObject } from "../../kernel/message.ts";
 import { checkRules, type List } from "../../permissions/rule-set.ts";
 import { shortPath } from "../../settings/findings.ts";
+import type { Document } from "../../settings/front-matter.ts";
 import { merge, readSettingsText } from "../../settings/load.ts";
-import {
-  type Definition,
-  type Document,
-  define,
-  type Kind,
-  type Place,
-  readPromptFile,
-} from "../../settings/prompt-files.ts";
+import { type Definition, type Kind, type Place, readPromptFile } from "../../settings/prompt-files.ts";
 import type { Settings, Setup } from "../../settings/schema.ts";
 import { messageOf } from "../../util/errors.ts";
 import { isObject, listOf, objectOf, parseJson } from "../../util/json.ts";
@@ -111,7 +105,7 @@ export class Source implements Setup {
 
   /** Adds a folder of the usual Markdown files, if it has anything in it. */
   addFolder(kind: Kind, path: string): void {
-    if (entriesOf(path).length > 0) this.addPlace(kind, { path, boundary: this.boundary });
+    if (namesIn(path).length > 0) this.addPlace(kind, { path, boundary: this.boundary });
   }
 
   addPlace(kind: Kind, place: Place | Definition): void {
@@ -120,6 +114,7 @@ export class Source implements Setup {
 
   /** A command or an agent that is not a Markdown file of the usual kind. */
   async define(kind: Kind, name: string, path: string, read: () => Document | Promise<Document>): Promise<void> {
+    const { define } = await import("../../settings/definitions.ts");
     try {
       this.addPlace(kind, { ...define(kind, name, path, await read()), boundary: this.boundary });
     } catch (error) {

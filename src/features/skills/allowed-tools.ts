@@ -3,8 +3,9 @@
 
 import type { FeatureHost, FeatureParts } from "../../kernel/feature.ts";
 import { checkRules } from "../../permissions/rule-set.ts";
+import { entriesIn } from "../../settings/front-matter.ts";
 import { answerOn, setAnswerOn } from "../../settings/offers.ts";
-import { type Definition, entriesIn } from "../../settings/prompt-files.ts";
+import type { Definition } from "../../settings/prompt-files.ts";
 
 const ANSWERS = [
   { label: "Yes", detail: "in this folder, until they change", value: true },
@@ -17,7 +18,7 @@ type AllowedTools = FeatureParts & { use(definition: Definition): Promise<void> 
 export function allowedTools({ paths, policy, main, interactive }: FeatureHost): AllowedTools {
   let added: string[] = [];
   let unanswered: { question: string; before: number } | undefined;
-  const questionsSoFar = (): number => [...main.session.entries()].filter(({ type }) => type === "approval").length;
+  const questionsSoFar = (): number => main.session.records().filter(({ type }) => type === "approval").length;
   return {
     async use({ name, fields }) {
       // Tools such as TodoWrite have no rule here, since they never need one.

@@ -1,7 +1,7 @@
 import type { Feature, FeatureHost, FeatureParts } from "../../kernel/feature.ts";
-import { textPart, type UserMessage } from "../../kernel/message.ts";
+import { isFromPerson, textPart } from "../../kernel/message.ts";
 import { isSmall } from "../../kernel/model.ts";
-import type { Snapshot } from "./snapshot.ts";
+import { type Snapshot, takeSnapshot } from "./snapshot.ts";
 
 /** How long git is waited for. It leaves some of the promised 30 ms for a timer that fires late. */
 const WAIT_MS = 15;
@@ -13,25 +13,17 @@ function openSnapshot(host: FeatureHost): FeatureParts {
   const { main } = host;
   let snapshot: Snapshot | undefined;
 
-  async function isWanted(prompt: UserMessage, signal: AbortSignal): Promise<boolean> {
-    const hasBegun = main.messages().some((message) => message.role !== "user" || message.source === "person");
+  function isWanted(): boolean {
+    const hasBegun = main.messages().some((message) => message.role !== "user" || isFromPerson(message));
     // A program that keeps the file tools from its model does not want it told of files.
     const mayList = main.tools().some(({ name, custom }) => name === "list_files" && !custom);
-    if (hasBegun || !mayList) return false;
-    try {
-      await main.model().prepare?.(signal); // only then is it known whether an embedded model is small
-    } catch (error) {
-      main.session.append({ type: "message", message: prompt });
-      throw error;
-    }
-    return !isSmall(main.model());
+    return !hasBegun && mayList && !isSmall(main.model());
   }
 
   return {
     answer: (next) => async (prompt, signal) => {
-      if (!(await isWanted(prompt, signal))) return next(prompt, signal);
-      const deadline = performance.now() + WAIT_MS;
-      const taken = await (await import("./snapshot.ts")).takeSnapshot(host, deadline);
+      if (!isWanted()) return next(prompt, signal);
+      const taken = await takeSnapshot(host, performance.now() + WAIT_MS);
       snapshot = taken;
       // A part of the prompt, since some servers refuse two user messages in a row.
       return next({ ...prompt, content: [...prompt.content, textPart(taken.text)] }, signal).finally(() => {

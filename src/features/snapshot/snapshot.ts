@@ -1,5 +1,5 @@
 import { delimiter, join, relative } from "node:path";
-import { findProgram, firstEntriesOf, smallText } from "../../host/files.ts";
+import { entriesOf, findProgram, smallText, statsOf } from "../../host/files.ts";
 import { checkoutOf, gitFolderOf } from "../../host/git-layout.ts";
 import { filtersOf, queryGit } from "../../host/git-query.ts";
 import type { Paths } from "../../host/paths.ts";
@@ -10,6 +10,8 @@ import { firstFew } from "../../util/words.ts";
 const CHANGES_NAMED = 20;
 const ENTRIES_NAMED = 40;
 const ENTRIES_READ = 500;
+/** A folder's own size grows with its entries. This is a few thousand of them. */
+const HUGE_FOLDER_BYTES = 128_000;
 const NAME_LENGTH = 120;
 const TOOLCHAIN = "node npm pnpm yarn bun python3 python uv go cargo java mvn dotnet ruby php gcc make cmake docker gh";
 /** Under WSL, these folders are slow to look in, and hold only Windows programs. */
@@ -69,9 +71,9 @@ function shown(name: string): string {
 }
 
 function topLevel({ workspace, policy }: FeatureHost): string | undefined {
-  const entries = firstEntriesOf(workspace, ENTRIES_READ);
-  if (!entries) return undefined;
-  if (entries.length === ENTRIES_READ) return `${ENTRIES_READ} entries or more`;
+  if ((statsOf(workspace)?.size ?? 0) > HUGE_FOLDER_BYTES) return undefined;
+  const entries = entriesOf(workspace);
+  if (entries.length >= ENTRIES_READ) return `${ENTRIES_READ} entries or more`;
   const rank = (name: string): number => (name.startsWith(".") ? 2 : name.endsWith("/") ? 0 : 1);
   const names = entries
     .filter(({ name }) => name !== ".git" && !policy.guards(join(workspace, name)))

@@ -8,6 +8,7 @@ import { isSmall } from "../../kernel/model.ts";
 import type { TurnResult } from "../../kernel/outcome.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { Effect } from "../../kernel/tool.ts";
+import { detectCheck } from "./project-files.ts";
 import { changesIn, isGenerated, thisTurn } from "./turn-work.ts";
 
 const SOURCE_CODE =
@@ -93,14 +94,14 @@ export class Evidence {
   }
 
   /** For a model that has stopped with code that it has not tested. A small one is led by other means. */
-  async reminder(likelyCheck: () => Promise<string | undefined>): Promise<UserMessage | undefined> {
-    const { main, mode } = this.#host;
+  reminder(): UserMessage | undefined {
+    const { main, mode, workspace } = this.#host;
     if (isSmall(main.model()) || mode() === "plan" || !main.tools().some(({ name }) => name === "bash")) return;
     const evidence = this.current();
     const isUntested = (path: string): boolean =>
       SOURCE_CODE.test(path) && this.#counts(path) && (evidence?.changedSince.includes(path) ?? true);
     if (![...changesIn(thisTurn(main.session)).keys()].some(isUntested)) return;
-    const likely = evidence ? undefined : await likelyCheck();
+    const likely = evidence ? undefined : detectCheck(workspace);
     const fact = evidence
       ? "Code has changed since you last ran the tests."
       : `You changed code and ran no test, such as \`${likely}\`.`;

@@ -11,6 +11,7 @@ import type { Verification } from "../../kernel/outcome.ts";
 import type { Planned } from "../../kernel/tool.ts";
 import { isObject } from "../../util/json.ts";
 import { Evidence, failingCheck } from "./evidence.ts";
+import { detectCheck } from "./project-files.ts";
 import type { VerifySettings } from "./settings.ts";
 import { ownRecords, workOf } from "./turn-work.ts";
 
@@ -58,8 +59,6 @@ function openVerify(host: FeatureHost): FeatureParts {
   const state: VerifyState = { settings: host.settings.verify ?? {}, verification: null, byproducts: new Set() };
   const context = (): CheckContext => ({ ...host, ...host.main, journal: serviceOf(host, "journal"), state });
   const rounds = (): Promise<typeof import("./rounds.ts")> => import("./rounds.ts");
-  const likelyCheck = async (): Promise<string | undefined> =>
-    (await import("./project-files.ts")).detectCheck(host.workspace);
   const evidence = new Evidence(host);
   let hasOffered = false;
 
@@ -72,7 +71,7 @@ function openVerify(host: FeatureHost): FeatureParts {
   }
 
   async function suggest(): Promise<string | undefined> {
-    return state.settings.command || state.settings.off ? undefined : likelyCheck();
+    return state.settings.command || state.settings.off ? undefined : detectCheck(host.workspace);
   }
 
   const command: ActionCommand = {
@@ -81,7 +80,7 @@ function openVerify(host: FeatureHost): FeatureParts {
     summary: "Run the project's check, or set it",
     async run(given, ui, signal) {
       if (given.toLowerCase() === "off") return set(false, ui);
-      const check = given || (state.settings.command ?? (await likelyCheck()));
+      const check = given || (state.settings.command ?? detectCheck(host.workspace));
       if (!check) throw new Error("No check is set, and none was found. Give one, as in /verify npm test.");
       if (given) await set(given, ui);
       await host.runTurn("/verify", async (own) => (await rounds()).checkAsTurn(context(), check, own), signal);
@@ -94,7 +93,7 @@ function openVerify(host: FeatureHost): FeatureParts {
       const { off, command = off ? undefined : failingCheck(session) } = state.settings;
       if (command) return (await rounds()).answerInRounds(context(), command, next, prompt, signal);
       const reply = await next(prompt, signal);
-      const reminder = reply.stop === "end" && !off && (await evidence.reminder(likelyCheck));
+      const reminder = reply.stop === "end" && !off && evidence.reminder();
       if (!reminder) return reply;
       // Or the user would see the model answer twice, for no reason.
       if (host.interactive)

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { entriesOf, firstEntriesOf, realOrSame, smallText, statsOf } from "../../host/files.ts";
+import { entriesOf, namesIn, realOrSame, smallText, statsOf } from "../../host/files.ts";
 import { isCache } from "../../host/generated.ts";
 import { objectOf, parseJson, stringOf } from "../../util/json.ts";
 
@@ -41,11 +41,11 @@ export function detectCheck(workspace: string): string | undefined {
   if (has("gradlew")) return "./gradlew test";
 
   const namesPytest = ["pyproject.toml", "setup.cfg", "tox.ini"].some((name) => /\bpytest\b/.test(read(name)));
-  const hasPythonTests = ["", "tests", "test"]
-    .flatMap((folder) => firstEntriesOf(join(workspace, folder), 1000) ?? [])
-    .some(({ name }) => /^test_.*\.py$|_test\.py$/.test(name));
+  // Asked last, and of the top folder last, since a folder may be huge.
+  const hasPythonTests = (folder: string): boolean =>
+    namesIn(join(workspace, folder)).some((name) => /^test_.*\.py$|_test\.py$/.test(name));
   const target = /^(test|check)\s*:(?!=)/m.exec(MAKEFILES.map(read).find(Boolean) ?? "")?.[1];
-  if (namesPytest || has("pytest.ini", "conftest.py") || (hasPythonTests && !target)) {
+  if (namesPytest || has("pytest.ini", "conftest.py") || (!target && ["tests", "test", ""].some(hasPythonTests))) {
     const environment = [".venv", "venv"].find((name) => has(`${name}/bin/python`));
     return environment ? `${environment}/bin/python -m pytest` : "pytest";
   }

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type * as acp from "@agentclientprotocol/sdk";
 import type { ApprovalRequest } from "../../kernel/approval.ts";
 import type { AgentEvent, Entry } from "../../kernel/event.ts";
-import { type Call, type Message, type Result, textOf } from "../../kernel/message.ts";
+import { type Call, isFromPerson, type Message, type Result, textOf } from "../../kernel/message.ts";
 import { escapeControls, fenced, oneLine, spelledOut } from "../../util/escape.ts";
 import { objectOf, parseJson } from "../../util/json.ts";
 import { eventDescriber } from "../describe.ts";
@@ -148,7 +148,7 @@ export class Narrator {
 
   #replayWords(message: Message): void {
     // Parts after the first are attached files.
-    const [typed] = message.role === "user" && message.source === "person" ? message.content : [];
+    const [typed] = isFromPerson(message) ? message.content : [];
     if (typed?.type === "text") this.#chunk("user_message_chunk", typed.text);
     for (const part of message.role === "assistant" ? message.parts : []) {
       if (part.type === "text") this.#chunk("agent_message_chunk", part.text);

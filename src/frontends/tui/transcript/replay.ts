@@ -1,6 +1,6 @@
 import type { FullAgent } from "../../../agent/agent.ts";
 import { type Entry, TURN_TITLE_LENGTH } from "../../../kernel/event.ts";
-import { textOf, type UserMessage } from "../../../kernel/message.ts";
+import { isFromPerson, textOf, type UserMessage } from "../../../kernel/message.ts";
 import type { TurnInfo } from "../../../kernel/outcome.ts";
 import { plural } from "../../../util/words.ts";
 import { Steps } from "../../describe.ts";
@@ -44,7 +44,7 @@ export function readTurns(agent: FullAgent, turns: readonly TurnInfo[]): { promp
   for (const entry of agent.entries()) {
     const turn = past.get(entry.turn);
     const message = entry.type === "message" ? entry.message : undefined;
-    if (turn && !turn.begun && message?.role === "user" && message.source === "person") {
+    if (turn && !turn.begun && isFromPerson(message)) {
       turn.begun = true;
       // A shorter title is all that was typed, where the message may be what a /command expanded to.
       if (turn.prompt.length >= TURN_TITLE_LENGTH) turn.prompt = wordsOf(message);
