@@ -1,4 +1,5 @@
-import { BlockList, isIP } from "node:net";
+/** Every request asks for a URL's host, and few runs judge an address. On Bun, this module takes 2 ms to load. */
+const net = (): typeof import("node:net") => process.getBuiltinModule("node:net");
 
 /** IANA's special-purpose ranges: this machine, private networks, cloud metadata, and what does not route. */
 const IPV4 =
@@ -6,6 +7,7 @@ const IPV4 =
 const IPV6 = "::/96 64:ff9b:1::/48 100::/64 2001::/32 fc00::/7 fe80::/9 ff00::/8";
 
 export function isPrivateAddress(address: string): boolean {
+  const { BlockList, isIP } = net();
   const ranges = new BlockList();
   for (const [network = "", bits] of `${IPV4} ${IPV6}`.split(" ").map((range) => range.split("/"))) {
     const isV4 = isIP(network) === 4;
@@ -19,6 +21,16 @@ export function isPrivateAddress(address: string): boolean {
   return ranges.check(address, isIP(address) === 4 ? "ipv4" : "ipv6");
 }
 
+export function inRange(host: string, network: string, bits: number): boolean {
+  const { BlockList, isIP } = net();
+  const version = isIP(network);
+  if (version === 0 || version !== isIP(host) || bits > (version === 4 ? 32 : 128)) return false;
+  const family = version === 4 ? "ipv4" : "ipv6";
+  const range = new BlockList();
+  range.addSubnet(network, bits, family);
+  return range.check(host, family);
+}
+
 /** A URL's host, without the brackets of an IPv6 address or a last dot. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$|\.$/g, "");
@@ -30,5 +42,5 @@ export function portOf(url: URL): number {
 
 /** Whether the host is private on its face. A name is looked up only after the user's yes, as a lookup is traffic too. */
 export function isPrivateHost(host: string): boolean {
-  return isIP(host) ? isPrivateAddress(host) : /(^|\.)(localhost|local|internal)$|^[^.]+$/.test(host);
+  return net().isIP(host) ? isPrivateAddress(host) : /(^|\.)(localhost|local|internal)$|^[^.]+$/.test(host);
 }

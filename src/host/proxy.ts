@@ -1,5 +1,4 @@
-import { BlockList, isIP } from "node:net";
-import { portOf } from "./address.ts";
+import { inRange, portOf } from "./address.ts";
 import type { Env } from "./paths.ts";
 
 export interface ProxyChoice {
@@ -26,13 +25,4 @@ function covers(exception: string, url: URL): boolean {
   const name = exception.replace(/^\*?\./, "");
   const spellings = [host, url.hostname, `${url.hostname}:${portOf(url)}`];
   return name !== "" && spellings.some((spelling) => spelling === name || spelling.endsWith(`.${name}`));
-}
-
-function inRange(host: string, network: string, bits: number): boolean {
-  const version = isIP(network);
-  if (version === 0 || version !== isIP(host) || bits > (version === 4 ? 32 : 128)) return false;
-  const family = version === 4 ? "ipv4" : "ipv6";
-  const range = new BlockList();
-  range.addSubnet(network, bits, family);
-  return range.check(host, family);
 }
