@@ -67,6 +67,16 @@ export function gitFoldersIn(folder: string): string[] {
   return [folder, ...below(join(folder, "worktrees")), ...below(join(folder, "modules"))];
 }
 
+/** Every checkout that shares this common folder, the main one too. */
+export function worktreesOf(common: string): string[] {
+  const linked = entriesOf(join(common, "worktrees")).flatMap(({ name }) => {
+    const folder = join(common, "worktrees", name);
+    const pointer = smallText(join(folder, "gitdir")).trim();
+    return pointer ? [resolve(folder, pointer)] : [];
+  });
+  return [common, ...linked].filter((path) => basename(path) === ".git").map((path) => realOrSame(dirname(path)));
+}
+
 /** Where the hooks of the checkout that holds `folder` really are, with `core.hooksPath` and links followed. */
 export function hookFolders(folder: string): string[] {
   const checkout = checkoutOf(folder);

@@ -7,7 +7,7 @@ import { shellWord } from "../util/escape.ts";
 import { firstFew, plural } from "../util/words.ts";
 import { makePrivateFolder, realOrSame, statsOf } from "./files.ts";
 import { isCache, isDependency } from "./generated.ts";
-import { gitFolderOf } from "./git-layout.ts";
+import { commonFolderOf, gitFolderOf, worktreesOf } from "./git-layout.ts";
 import { checkoutFor, entriesIn, type Git, usersGit } from "./git-query.ts";
 import { holdersOf, shareLock } from "./lock.ts";
 import { isInside, locate, worktreesDir } from "./paths.ts";
@@ -42,8 +42,8 @@ export async function enterWorktree(
   if (!(await succeeds("rev-parse", "--verify", "HEAD"))) {
     throw new ConfigError("A worktree starts from a commit, and this repository has none. Make one first.");
   }
-  const listed = await worktreesOf(git);
-  const found = listed.find((worktree) => worktree.branch === branch)?.folder;
+  const checkedOut = String(await git(["branch", "--list", "--no-column", "--format=%(worktreepath)", name])).trim();
+  const found = checkedOut ? realOrSame(checkedOut) : undefined;
   if (found === origin)
     throw new ConfigError(`This folder is on ${name} already. Leave out --worktree, or give another name.`);
   const ours = realOrSame(worktreesDir(paths.dataDir));
@@ -58,7 +58,7 @@ export async function enterWorktree(
         throw new ConfigError(`${messageOf(error)}\nPut that right, or give --worktree another name.`);
       },
     );
-    const leftOut = [ours, realOrSame(paths.dataDir), ...listed.map((worktree) => worktree.folder)];
+    const leftOut = [ours, realOrSame(paths.dataDir), ...worktreesOf(commonFolderOf(gitFolderOf(origin)))];
     const needed = (await neededIn(git, origin, paths.workspace)).filter((entry) => !statsOf(join(folder, entry)));
     const tooLarge = await copyEntries({ from: origin, to: folder, leftOut }, needed, MOST_COPIED_MB * 2 ** 20);
     if (tooLarge.length > 0) say(`Too large to copy into the worktree: ${firstFew(tooLarge, 10)}.`);
@@ -85,16 +85,6 @@ Throw it away with git worktree remove --force ${shellWord(folder)}`;
   }
   const failed = (error: unknown): string => `The worktree ${name} stays in ${folder}. ${messageOf(error)}`;
   return { workspace, leave: () => leave().catch(failed).then(say) };
-}
-
-async function worktreesOf(git: Git): Promise<{ folder: string; branch: string | undefined }[]> {
-  const records = String(await git(["worktree", "list", "--porcelain"]))
-    .trim()
-    .split("\n\n");
-  return records.map((record) => ({
-    folder: realOrSame(/^worktree (.*)/.exec(record)?.[1] ?? "/"),
-    branch: /^branch (.*)/m.exec(record)?.[1],
-  }));
 }
 
 /** What a checkout lacks to run: ignored files, such as `.env` and `node_modules`, and settings that are not committed. */

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
-import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { entriesOf, readTypedFile, realOrSame, smallText, statsOf } from "../../host/files.ts";
-import { ancestors, commonFolderOf, gitFolderOf } from "../../host/git-layout.ts";
+import { basename, delimiter, isAbsolute, join } from "node:path";
+import { entriesOf, readTypedFile, realOrSame, statsOf } from "../../host/files.ts";
+import { ancestors, commonFolderOf, gitFolderOf, worktreesOf } from "../../host/git-layout.ts";
 import { isInside, locate } from "../../host/paths.ts";
 import { ConfigError } from "../../util/errors.ts";
 
@@ -79,15 +79,6 @@ export function answerPaths(dir: string, tasks: readonly Task[]): string[] {
     .flatMap((checkout) => allBut(programs, checkout));
   const places = [...new Set([...given, ...histories, ...sources])];
   return places.filter((place) => !places.some((other) => other !== place && isInside(other, place)));
-}
-
-function worktreesOf(history: string): string[] {
-  const linked = entriesOf(join(history, "worktrees")).flatMap(({ name }) => {
-    const folder = join(history, "worktrees", name);
-    const pointer = smallText(join(folder, "gitdir")).trim();
-    return pointer ? [resolve(folder, pointer)] : [];
-  });
-  return [history, ...linked].filter((path) => basename(path) === ".git").map((path) => realOrSame(dirname(path)));
 }
 
 /** Commands still need the parts of a checkout that hold their programs, such as `.venv`. */
