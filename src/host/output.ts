@@ -88,15 +88,15 @@ function endOf(text: string, length: number): string {
 }
 
 /** A full disk must not cost the model the head and tail too, so a failure is only described. */
-class SpillFile {
+export class SpillFile {
   readonly #folder: string;
   readonly path: string;
   #bytes = 0;
   #failure: string | undefined;
 
-  constructor(folder: string) {
+  constructor(folder: string, prefix = "") {
     this.#folder = folder;
-    this.path = join(folder, `${randomUUID().slice(0, 8)}.txt`);
+    this.path = join(folder, `${prefix}${randomUUID().slice(0, 8)}.txt`);
   }
 
   append(text: string): void {

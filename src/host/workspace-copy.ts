@@ -5,6 +5,7 @@ import {
   mkdtempSync,
   readlinkSync,
   realpathSync,
+  renameSync,
   type Stats,
   symlinkSync,
   utimesSync,
@@ -14,7 +15,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve } from "node:pat
 import { setImmediate } from "node:timers/promises";
 import { codeOf } from "../util/errors.ts";
 import { regExpFor } from "../util/escape.ts";
-import { entriesOf, realOrSame, removeTree, smallText, statsOf } from "./files.ts";
+import { entriesOf, isFolder, realOrSame, removeTree, smallText, statsOf } from "./files.ts";
 import { isCache, isDependency } from "./generated.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, isGitFolder } from "./git-layout.ts";
 import { tryLock } from "./lock.ts";
@@ -47,7 +48,8 @@ export interface WorkspaceCopy {
 
 /**
  * Copies the workspace as it is now into `folder`, with the rest of the checkout that it is part of. With `share`,
- * installed packages are linked and not copied, which is safe only under its `restrictions`.
+ * installed packages are linked and not copied, which is safe only under its `restrictions`. Without it, a copy that
+ * is in `folder` already gives up its packages to the new one, since they are most of the work.
  */
 export async function copyWorkspace(
   paths: Paths,
@@ -58,8 +60,11 @@ export async function copyWorkspace(
   const checkout = checkoutOf(paths.workspace);
   const from = checkout && !isInside(checkout, realOrSame(paths.home)) ? checkout : paths.workspace;
   const to = join(folder, "files", basename(from));
-  const copier = new Copier(from, to, share, [realOrSame(paths.dataDir), realOrSame(paths.configDir)]);
-  await copier.run(signal);
+  const earlier = join(folder, "earlier");
+  if (statsOf(to)) renameSync(to, earlier);
+  const leftOut = [realOrSame(paths.dataDir), realOrSame(paths.configDir)];
+  const copier = new Copier({ from, to, leftOut, share, earlier });
+  await copier.run(signal).finally(() => removeTree(earlier));
   const { toCopy, shared } = copier;
   const moved = Object.entries(paths.env).filter(([name, value]) => PATH_VARIABLE.test(name) && value?.includes(from));
   return {
@@ -84,7 +89,7 @@ export async function copyEntries(
   for (const name of names) {
     const isInstalled = isDependency(name) || statsOf(join(from, name, "pyvenv.cfg"));
     mkdirSync(dirname(join(to, name)), { recursive: true });
-    const copier = new Copier(from, to, false, leftOut, { name, mostBytes: isInstalled ? MOST_BYTES : mostBytes });
+    const copier = new Copier({ from, to, leftOut, name, mostBytes: isInstalled ? MOST_BYTES : mostBytes });
     await copier.run(new AbortController().signal).catch((error: unknown) => {
       removeTree(join(to, name));
       if (!(error instanceof TooLarge)) throw error;
@@ -103,30 +108,38 @@ function mover(from: string, to: string): (text: string) => string {
   return (text) => text.replace(pattern, () => to);
 }
 
+interface CopyJob {
+  from: string;
+  to: string;
+  leftOut: readonly string[];
+  /** The one entry to copy. By default all. */
+  name?: string;
+  mostBytes?: number;
+  share?: boolean;
+  /** An old copy, whose installed packages are moved here. */
+  earlier?: string;
+}
+
 class Copier {
   /** The folders of the original that the copy leads to. */
   readonly shared = new Set<string>();
   readonly toCopy: (text: string) => string;
   readonly #root: string;
   readonly #share: boolean;
+  readonly #earlier: string | undefined;
   readonly #leftOut: readonly string[];
   readonly #queue: [from: string, to: string][];
   readonly #mostBytes: number;
   #bytes = 0;
 
-  constructor(
-    from: string,
-    to: string,
-    share: boolean,
-    leftOut: readonly string[],
-    only = { name: "", mostBytes: MOST_BYTES },
-  ) {
+  constructor({ from, to, leftOut, name = "", mostBytes = MOST_BYTES, share = false, earlier }: CopyJob) {
     this.toCopy = mover(from, to);
     this.#root = from;
     this.#share = share;
+    this.#earlier = share ? undefined : earlier;
     this.#leftOut = leftOut;
-    this.#queue = [[join(from, only.name), join(to, only.name)]];
-    this.#mostBytes = only.mostBytes;
+    this.#queue = [[join(from, name), join(to, name)]];
+    this.#mostBytes = mostBytes;
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -167,6 +180,13 @@ class Copier {
     if (path && (isTagged || name === "__pycache__" || (isDependency(path) && isCache(name)))) return;
     if (this.#share && isDependency(path) && !isDependency(name) && !/^(@|\.bin$)/.test(name)) {
       symlinkSync(from, to);
+      return;
+    }
+    const old = this.#earlier && path && isDependency(name) && join(this.#earlier, path);
+    // What ran in the old copy may have put a link on the way, and has left caches of other code.
+    if (old && isFolder(old) && realOrSame(old) === old) {
+      renameSync(old, to);
+      for (const entry of entriesOf(to)) if (isCache(entry.name)) removeTree(join(to, entry.name));
       return;
     }
     if (this.#share && path && isDependency(name)) this.shared.add(from);

@@ -8,6 +8,20 @@ export function firstFew(names: readonly string[], most: number): string {
   return names.slice(0, most).join(", ") + more;
 }
 
+/** The first lines that fit in `room`. By default each takes its characters and a line break. */
+export function firstWithin(
+  lines: readonly string[],
+  room: number,
+  sizeOf = (line: string): number => line.length + 1,
+): string[] {
+  let used = 0;
+  const end = lines.findIndex((line) => {
+    used += sizeOf(line);
+    return used > room;
+  });
+  return lines.slice(0, end < 0 ? undefined : end);
+}
+
 /** The text with a full stop, unless it ends a sentence already. */
 export function sentence(text: string): string {
   return /[.!?。]$/.test(text) ? text : `${text}.`;

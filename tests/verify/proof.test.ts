@@ -277,6 +277,19 @@ describe.skipIf(["bwrap", "python3", "pytest", "make", "go", "rustc"].some(lacks
     expect([work.read("runs"), work.read("add.js")]).toEqual(["ran\n", expect.stringContaining("a + b")]);
   });
 
+  test("with no sandbox, the packages are copied once for all of a proof's runs, and no cache is passed on", async () => {
+    const work = project({ ...nodeProject(), ".gitignore": "node_modules\n", "node_modules/dep/index.js": "" });
+    work.sh("git init -q; ln -s /bin/false ~/bwrap");
+    const verify = `printf x >> node_modules/dep/runs; { cat node_modules/dep/runs; ls -A node_modules; } | xargs >> ~/seen
+      mkdir -p node_modules/.cache; node ${JS}`;
+    const env = { PATH: `${work.home}:${work.env.PATH}` };
+    const fix = bash(`${FIX}; ${jsCase("add(1, 1), 2")}`);
+    const { result, stderr } = await work.turn([fix], ["--verify", verify, "--mode=yolo"], { env });
+    expect(result.verification, stderr).toMatchObject({ passed: true, newTests: "fail_before" });
+    expect(work.sh("cat ~/seen")).toMatch(/^xdep\nxxdep\nxxxdep\n(x+dep\n)*$/);
+    expect(work.read("node_modules/dep/runs")).toBe("x");
+  });
+
   // Each would say "pass_before" if the copy's test reached the real, fixed code.
   const LINK = "ln -s ../lib node_modules/lib";
   test.each([

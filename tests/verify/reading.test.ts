@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { excerpt } from "../../src/features/verify/check.ts";
+import { excerpt } from "../../src/features/verify/excerpt.ts";
 import { detectCheck } from "../../src/features/verify/project-files.ts";
 import { reachOf, sideOf } from "../../src/features/verify/test-side.ts";
 import { switchedOff } from "../../src/features/verify/weakened.ts";

@@ -7,7 +7,8 @@ import type { Verification } from "../../kernel/outcome.ts";
 import { messageOf } from "../../util/errors.ts";
 import { regExpFor } from "../../util/escape.ts";
 import { firstFew, sentence } from "../../util/words.ts";
-import { type CopyRun, FAILURE, type Placed, runInCopy, SUCCESS } from "./check.ts";
+import { Copies, type CopyRun, type Placed } from "./copies.ts";
+import { FAILURE, SUCCESS } from "./excerpt.ts";
 import type { CheckContext } from "./index.ts";
 import { plainText, textIn } from "./project-files.ts";
 import { type Revision, reachOf, type Side, sideOf, splitInline } from "./test-side.ts";
@@ -27,7 +28,7 @@ const NO_TESTS = /no tests (ran|found)|no test (files found|specified)|Ran 0 tes
 const LOW_COVERAGE = /coverage.*(threshold|not reached|less than)|threshold.*not met/i;
 
 type Edit = Revision & { side: Side; change: FileChange };
-export type Proof = { weakenings: Weakening[]; newTests: NonNullable<Verification["newTests"]> | null };
+type Proof = { weakenings: Weakening[]; newTests: NonNullable<Verification["newTests"]> | null };
 
 /** Some changes, each with its side. */
 export async function readEdits(context: CheckContext, command: string, changes: FileChange[]): Promise<Edit[]> {
@@ -81,11 +82,12 @@ export async function prove(
   const tests = testsAmong(edits);
   const suspects = edits.filter(({ side }) => side !== "code");
   const hasNewTests = growthOf(tests) > 0;
+  const copies = new Copies(context, command);
   let copiesWork = false;
 
   async function run(title: string, placed: readonly Placed[]): Promise<CopyRun> {
     context.emit({ type: "activity", text: `Running the check in a copy, ${title}` });
-    const result = await runInCopy(context, command, placed, signal);
+    const result = await copies.run(placed, signal);
     copiesWork ||= result.passed;
     return result;
   }
@@ -174,6 +176,8 @@ export async function prove(
       FILES_NAMED,
     );
     context.warn(`The check could not be tried without the changes to ${files}. ${sentence(messageOf(error))}`);
+  } finally {
+    copies.close();
   }
   return { ...proof, weakenings: [...switchedOff(tests), ...proof.weakenings] };
 }

@@ -11,7 +11,7 @@ import type { Session } from "../../kernel/session/session.ts";
 import type { CheckContext } from "./index.ts";
 
 /** What the current turn did to files, with the model's part told from the check's. */
-export interface TurnWork {
+interface TurnWork {
   /** Net changes to the paths that the model touched, without caches. */
   changes: FileChange[];
   /** What the model did of which there is no copy. */

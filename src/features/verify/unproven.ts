@@ -10,7 +10,7 @@ import type { Entry } from "../../kernel/event.ts";
 import type { CheckContext } from "./index.ts";
 import { changesIn, thisTurn } from "./turn-work.ts";
 
-export interface Unproven {
+interface Unproven {
   /** The model's net changes since the check last passed. */
   changes: FileChange[];
   /** The tests that were named then, and that nobody has changed or committed since. */
