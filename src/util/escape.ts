@@ -14,7 +14,11 @@ export function escapeControls(text: string): string {
 
 /** The same, but with each control spelled out, for a question: what is approved must hide nothing. */
 export function spelledOut(text: string): string {
-  return text.replace(CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(CONTROLS, unicodeEscape);
+}
+
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 /** Of each line that was redrawn, as a progress bar is, only its last state. */

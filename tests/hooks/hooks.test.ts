@@ -384,6 +384,6 @@ test("hooks run after a failure, round a compaction, at the end and in the backg
 });
 
 test("a hook has ten minutes unless it says otherwise", async () => {
-  const { hooksIn } = await import("../../src/features/hooks/settings.ts");
+  const { hooksIn } = await import("../../src/features/hooks/hook.ts");
   expect(hooksIn({ hooks: { Stop: [on("", "true")] } }).hooks).toMatchObject([{ seconds: 600 }]);
 });

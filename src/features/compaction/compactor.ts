@@ -1,8 +1,8 @@
 // Carries out a compaction, in one entry of the log. What it removes is saved in `folder`.
 
-import { statSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { makePrivateFolder, orNothing, PRIVATE_FILE } from "../../host/files.ts";
+import { makePrivateFolder, orNothing, PRIVATE_FILE, statsOf } from "../../host/files.ts";
 import type { CompactionRecord, Mask } from "../../kernel/event.ts";
 import type { FeatureLoop } from "../../kernel/feature.ts";
 import { type Message, textOf } from "../../kernel/message.ts";
@@ -120,7 +120,7 @@ function save(session: Session, saved: Saved): string {
   const { path } = saved;
   // An image that has been deleted must not stand in the way of compacting.
   const bytes = "text" in saved ? Buffer.from(saved.text) : orNothing(() => session.readBlob(saved.blob));
-  if (bytes && statSync(path, { throwIfNoEntry: false })?.size !== bytes.length) {
+  if (bytes && statsOf(path)?.size !== bytes.length) {
     makePrivateFolder(dirname(path));
     writeFileSync(path, bytes, { mode: PRIVATE_FILE });
   }

@@ -2,6 +2,7 @@ import type { Loop } from "../../kernel/extension.ts";
 import { type Message, textOf, type Usage } from "../../kernel/message.ts";
 import { CHARS_PER_TOKEN, tokensIn } from "../../kernel/tokens.ts";
 import { LimitError, ModelError, type ModelFault, messageOf } from "../../util/errors.ts";
+import { firstWithin } from "../../util/words.ts";
 
 const LEAD = "[The conversation so far was compacted.";
 const NOTES = "\n\nNotes:\n";
@@ -94,14 +95,8 @@ function workIn(messages: readonly Message[]): string[] {
 }
 
 function newestWithin(lines: readonly string[], tokens: number): string {
-  const chosen: string[] = [];
-  let used = 0;
-  for (const line of new Set(lines.toReversed())) {
-    used += tokensIn(line) + 1;
-    if (used > tokens) break;
-    chosen.push(line);
-  }
-  return chosen.reverse().join("\n");
+  const newest = firstWithin([...new Set(lines.toReversed())], tokens, (line) => tokensIn(line) + 1);
+  return newest.reverse().join("\n");
 }
 
 /** A conversation as plain text, which any model accepts and a person can read. */

@@ -1,5 +1,7 @@
 // Finding the name or the text that a model meant, when it is not there as given.
 
+import { unicodeEscape } from "../../util/escape.ts";
+
 const COMPARED_CHARS = 200;
 const LEAST_LIKENESS = 0.3;
 const LINES_SHOWN = 30;
@@ -20,10 +22,6 @@ export function appearance(text: string): string {
     .replace(/[“”]/g, '"')
     .replace(/[\u2010-\u2015\u2212]/g, "-")
     .trim();
-}
-
-export function escaped(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 /** Scores texts from 0 to 1 by the pairs of characters that they share with `wanted`. */
@@ -60,7 +58,7 @@ export function nearestText(lines: readonly string[], old: readonly string[], ne
     .join("")
     .match(UNSEEN)
     ?.find((character) => !old.some((line) => line.includes(character)));
-  const warning = unseen ? ` The file has ${escaped(unseen)} there, which does not show.` : "";
+  const warning = unseen ? ` The file has ${unicodeEscape(unseen)} there, which does not show.` : "";
   return `${hint}${warning} The nearest text, from line ${from + 1}:\n${shown.join("\n")}`;
 }
 

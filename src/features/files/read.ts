@@ -4,13 +4,12 @@ import { linesOf, withLf } from "../../host/diff.ts";
 import { type ImageType, imageType, MAX_IMAGE_BYTES, whyUnsendable } from "../../host/image.ts";
 import { textPart } from "../../kernel/message.ts";
 import type { Action, Output } from "../../kernel/tool.ts";
-import { plural, sizeInWords } from "../../util/words.ts";
+import { firstWithin, plural, sizeInWords } from "../../util/words.ts";
 import { type Encoding, encodingOf, UTF8 } from "./encoding.ts";
 import {
   assertRegular,
   type FileContext,
   fingerprint,
-  fitting,
   readInto,
   reading,
   roomFor,
@@ -99,7 +98,7 @@ async function readPage(
   const longest = fits || limit === 1 ? room : Math.min(room, LONGEST_LINE);
   const wanted = lines.slice(0, limit || (fits ? undefined : DEFAULT_LINES));
   const cut = wanted.map((line) => shortened(line, longest));
-  const page = cut.slice(0, Math.max(1, fitting(cut, room).length));
+  const page = cut.slice(0, Math.max(1, firstWithin(cut, room, Buffer.byteLength).length));
   const last = first + page.length - 1;
   const whole = first === 1 && last === total;
   const range = `${first}-${last} of ${total ?? `a ${sizeInWords(size)} file`}`;

@@ -5,18 +5,9 @@ import { shownPath } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
 import { filesUnder, globMatcher, MAX_FILES, type PathFilter } from "../../host/walk.ts";
 import type { Action, Output } from "../../kernel/tool.ts";
-import { plural, sizeInWords } from "../../util/words.ts";
+import { firstWithin, plural, sizeInWords } from "../../util/words.ts";
 import { appearance } from "./likeness.ts";
-import {
-  assertRegular,
-  type FileContext,
-  fitting,
-  reading,
-  roomFor,
-  type Target,
-  targetOf,
-  withNotes,
-} from "./target.ts";
+import { assertRegular, type FileContext, reading, roomFor, type Target, targetOf, withNotes } from "./target.ts";
 
 // list_files and search, which both stand on ripgrep.
 
@@ -62,7 +53,7 @@ async function list(
   const entries = [...outline, ...(glob ? [] : linksAndEmptyFolders(folder.real))].sort();
   const prefix = folder.shown === "." ? "" : join(folder.shown, "/");
   const rows = entries.slice(0, MAX_ENTRIES).map((entry) => `${prefix}${entry}\n`);
-  const shown = fitting(rows, roomFor(context));
+  const shown = firstWithin(rows, roomFor(context), Buffer.byteLength);
   const nothing = `No files ${glob ? `match ${glob} ` : ""}in ${folder.shown}, apart from any that are ignored.`;
   return {
     content: withNotes(shown.join("").slice(0, -1) || nothing, [
@@ -148,7 +139,7 @@ async function search(
     ? hits.map(({ path, count }) => ({ text: `${show(path)}${input.count ? `:${count}` : ""}\n`, count }))
     : await matchingLines(grep, hits, total, input.context ?? 0, show);
   const texts = rows.slice(0, MAX_MATCHES).map(({ text }) => text);
-  const shown = fitting(texts, roomFor(context));
+  const shown = firstWithin(texts, roomFor(context), Buffer.byteLength);
   const covered = rows.slice(0, shown.length).reduce((sum, { count }) => sum + count, 0);
   const summary = `${plural(total, "match", "matches")} in ${plural(hits.length, "file")}`;
   return {

@@ -11,7 +11,8 @@ import type { Session } from "../../kernel/session/session.ts";
 import type { Action, Effect, Live, Output } from "../../kernel/tool.ts";
 import type { Policy } from "../../permissions/policy.ts";
 import { codeOf } from "../../util/errors.ts";
-import { appearance, escaped, likenessTo } from "./likeness.ts";
+import { unicodeEscape } from "../../util/escape.ts";
+import { appearance, likenessTo } from "./likeness.ts";
 
 export interface FileContext {
   readonly paths: Paths;
@@ -99,15 +100,6 @@ export function roomFor(context: FileContext): number {
   return outputLimit(context.model().contextWindow) - ROOM_FOR_NOTES;
 }
 
-/** The first lines that fit in `room` bytes. */
-export function fitting(lines: readonly string[], room: number): readonly string[] {
-  let used = 0;
-  return lines.filter((line) => {
-    used += Buffer.byteLength(line);
-    return used <= room;
-  });
-}
-
 /** Notes go last and in brackets, so that they are not taken for a file's text. */
 export function withNotes(body: string, notes: readonly (string | false | undefined)[]): string {
   const note = notes.filter(Boolean).join(" ");
@@ -164,7 +156,7 @@ export async function missing({ paths }: FileContext, target: Target): Promise<E
     .sort((a, b) => b.score - a.score)
     .slice(0, SUGGESTIONS)
     // Of two names that look the same, only the escapes tell which is which.
-    .map(({ path }) => (appearance(path) === wanted ? path.replace(/[^ -~]/g, escaped) : path));
+    .map(({ path }) => (appearance(path) === wanted ? path.replace(/[^ -~]/g, unicodeEscape) : path));
   return new Error(near.length > 0 ? `${problem} Did you mean ${near.join(" or ")}?` : problem);
 }
 

@@ -21,8 +21,8 @@ import type { Ending, Prompt, Wrapper } from "../../kernel/seam.ts";
 import { CLAUDE_TOOL_NAMES } from "../../kernel/tool-names.ts";
 import { LimitError } from "../../util/errors.ts";
 import { stringOf } from "../../util/json.ts";
+import type { Hook, HookEvent } from "./hook.ts";
 import { HookRunner } from "./runner.ts";
-import type { Hook, HookEvent } from "./settings.ts";
 import { applyUpdate, inputForHook, responseForHook } from "./tool-fields.ts";
 
 const STOP_BLOCKS = 8;

@@ -14,7 +14,7 @@ function hasAny({ hooks = {} }: Settings): boolean {
 }
 
 async function checkHooks({ settings, guarded, offers }: Project): Promise<Finding[]> {
-  const { hooks, faults, unsupported } = (await import("./settings.ts")).hooksIn(settings);
+  const { hooks, faults, unsupported } = (await import("./hook.ts")).hooksIn(settings);
   const events = hooks.map(({ event }) => event);
   const counts = [...new Set(events)].map((event) => `${event} (${events.filter((one) => one === event).length})`);
   const areWaiting = [guarded, ...offers.map((offer) => offer.settings)].some(hasAny);

@@ -9,7 +9,7 @@ import type { Json, JsonObject } from "../../kernel/message.ts";
 import type { Effect } from "../../kernel/tool.ts";
 import { onlyOnce } from "../../settings/offers.ts";
 import { isObject, objectOf, parseJson, stringOf } from "../../util/json.ts";
-import { EXIT_SECONDS, type Hook, type HookEvent, hooksIn } from "./settings.ts";
+import { EXIT_SECONDS, type Hook, type HookEvent, hooksIn } from "./hook.ts";
 
 const SLOW_MS = 1000;
 const COMMAND_SHOWN = 80;

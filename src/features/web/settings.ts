@@ -7,12 +7,10 @@ const webSearch = z.strictObject({
   hosted: key("False leaves the vendor's search unused.", z.boolean()),
 });
 
-export type SearchSettings = z.infer<typeof webSearch>;
-
 export const keys: Shape = { webSearch: key("Where web_search looks.", webSearch) };
 
 declare module "../../settings/schema.ts" {
   interface Settings {
-    webSearch?: SearchSettings;
+    webSearch?: z.infer<typeof webSearch>;
   }
 }
