@@ -105,12 +105,19 @@ export function changedRuns(before: readonly string[], after: readonly string[])
   const whole = { from, to, newFrom: from, newTo };
   if (from === to || from === newTo || (to === from + 1 && newTo === to)) return [whole];
   const [old, fresh] = [before.slice(from, to), after.slice(from, newTo)];
-  return (fewestRuns(old, fresh) ?? quickRuns(old, fresh)).map((run) => ({
+  const quick = quickRuns(old, fresh);
+  return (isFewest(quick, old, fresh) ? quick : (fewestRuns(old, fresh) ?? quick)).map((run) => ({
     from: from + run.from,
     to: from + run.to,
     newFrom: from + run.newFrom,
     newTo: from + run.newTo,
   }));
+}
+
+/** No search can keep more lines if none is both removed and added, as in most edits. */
+function isFewest(runs: readonly Run[], old: readonly string[], fresh: readonly string[]): boolean {
+  const removed = new Set(runs.flatMap(({ from, to }) => old.slice(from, to)));
+  return !runs.some(({ newFrom, newTo }) => fresh.slice(newFrom, newTo).some((line) => removed.has(line)));
 }
 
 function fewestRuns(old: string[], fresh: string[]): Run[] | undefined {

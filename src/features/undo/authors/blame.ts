@@ -26,7 +26,7 @@ const PROMPT_WIDTH = 200;
 type Author = { session: string; turn: number; prompt: string };
 /** Without an author, no agent wrote it. */
 type Line = { text: string; author: Author | undefined };
-type Signed = Step & { author: Author; store: Store };
+type Signed = Step & { author: Author; store: Pick<Store, "read"> };
 
 export const blame: Subcommand<typeof FLAGS> = {
   takes: ["FILE"],
@@ -55,6 +55,8 @@ export const blame: Subcommand<typeof FLAGS> = {
 async function stepsIn(paths: Paths, file: string): Promise<Signed[]> {
   const path = relative(paths.workspace, file);
   const store = new Store(paths.projectDir);
+  // What is shown is the present file, so the many old versions are not worth hashing.
+  const unchecked = { read: (hash: string) => store.readUnchecked(hash) };
   const steps = new Map<string, Signed>();
   const mention = `"path":${JSON.stringify(path)}`;
   for (const id of idsIn(paths.projectDir, "sessions")) {
@@ -76,7 +78,7 @@ async function stepsIn(paths: Paths, file: string): Promise<Signed[]> {
       const author = step.path === path && authors.get(step.turn);
       const key = step.at + (step.after?.kind === "file" ? step.after.hash : "");
       // A fork repeats what its original did before the fork began.
-      if (author && (step.at >= began || !steps.has(key))) steps.set(key, { ...step, author, store });
+      if (author && (step.at >= began || !steps.has(key))) steps.set(key, { ...step, author, store: unchecked });
     }
   }
   if (steps.size > 0) await store.refresh(new TimeSlicer()).catch(() => {});

@@ -13,7 +13,7 @@ const NEAR_ENOUGH = 128;
 export const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** Undefined for what is not text, or has been pruned. */
-export function textIn(state: FileState, store: Store): Buffer | undefined {
+export function textIn(state: FileState, store: Pick<Store, "read">): Buffer | undefined {
   const bytes = state === null ? NO_BYTES : state.kind === "file" ? store.read(state.hash) : undefined;
   return bytes?.includes(0) ? undefined : bytes;
 }

@@ -174,12 +174,17 @@ export class Store {
 
   /** Undefined if the blob was pruned or is damaged. */
   read(hash: string): Buffer | undefined {
-    const slot = this.slots.get(hash);
-    const bytes = slot && orNothing(() => readSlot(this.packsFolder, slot));
+    const bytes = this.readUnchecked(hash);
     if (bytes && hashOf(bytes) === hash) return bytes;
     // Forgotten, so that the next sight of these bytes stores them afresh.
     if (this.slots.delete(hash)) this.generation++;
     return undefined;
+  }
+
+  /** For bytes that are only compared, and never shown or written back. */
+  readUnchecked(hash: string): Buffer | undefined {
+    const slot = this.slots.get(hash);
+    return slot && orNothing(() => readSlot(this.packsFolder, slot));
   }
 
   /** Makes these blobs the last to be pruned. */
