@@ -98,7 +98,7 @@ export function isNewer(version: string): boolean {
 /** A gateway, a deployment or a dated snapshot has a maker's model under a longer id, which thinks as that one does. */
 export async function reasoningOfNamesake(id: string): Promise<Reasoning | undefined> {
   const plain = (text: string): string => `-${text.toLowerCase().replace(/[^a-z\d]+/g, "-")}-`;
-  const makers = PRESETS.filter(({ family }) => family);
+  const makers = PRESETS.filter(({ ownIds }) => ownIds);
   const known = (await Promise.all(makers.map(bundledTable))).flatMap((table) => Object.entries(table));
   const [longest] = known.filter(([name]) => plain(id).includes(plain(name))).sort(([a], [b]) => b.length - a.length);
   return longest?.[1].reasoning;

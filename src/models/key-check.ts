@@ -16,19 +16,15 @@ export async function checkKey(connection: Connection, signal?: AbortSignal): Pr
   const { provider, baseUrl, key, headers, fetch } = connection;
   const limit = AbortSignal.timeout(KEY_CHECK_MS);
   const either = signal ? AbortSignal.any([signal, limit]) : limit;
+  async function ask(sent: Connection["headers"]): Promise<{ ok: boolean; status: number; body: string }> {
+    const response = await fetch(baseUrl + freePage(provider), { headers: sent, signal: either });
+    return { ok: response.ok, status: response.status, body: await response.text() };
+  }
   try {
-    const response = await fetch(baseUrl + freePage(provider), { headers, signal: either });
-    const { ok, status } = response;
-    const body = await response.text();
-    if (
-      ok &&
-      provider.later &&
-      (await fetch(baseUrl + freePage(provider), { signal: either, headers: { "user-agent": "zencode" } })).ok
-    ) {
-      return {
-        status: "unreachable",
-        message: `${provider.label} lists its models for anyone, so the key could not be checked.`,
-      };
+    const { ok, status, body } = await ask(headers);
+    if (ok && provider.later && (await ask({ "user-agent": "zencode" })).ok) {
+      const message = `${provider.label} lists its models for anyone, so the key could not be checked.`;
+      return { status: "unreachable", message };
     }
     // An empty balance or a rate limit belongs to an account, so the key was recognised.
     if (ok || status === 402 || status === 429)

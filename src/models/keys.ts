@@ -43,7 +43,7 @@ export interface Keys {
   fileThatSets(variable: string): string | undefined;
 }
 
-export interface KeyOptions {
+interface KeyOptions {
   paths: Paths;
   settings: Settings;
   /** A key that an SDK user passed in. */

@@ -23,7 +23,7 @@ export interface Provider {
   cloud?: { needs: string; baseUrl(env: Env): string | undefined; keyCommand?: string };
   defaultModel?: string;
   /** How its own models' ids start, so that a bare id finds it. */
-  family?: RegExp;
+  ownIds?: RegExp;
   /** Where a person gets a key. */
   keyPage?: string;
   headers?: Readonly<Record<string, string>>;
@@ -58,7 +58,7 @@ const FIRST: readonly Provider[] = [
     urlVariable: "GOOGLE_GEMINI_BASE_URL",
     baseUrl: "https://generativelanguage.googleapis.com",
     defaultModel: "gemini-3.1-flash-lite",
-    family: /^gemini-/,
+    ownIds: /^gemini-/,
     searchFee: 0.014,
     keyPage: "https://aistudio.google.com/apikey",
   },
@@ -73,7 +73,7 @@ const FIRST: readonly Provider[] = [
     twinUrl: "https://api.moonshot.ai/v1",
     defaultModel: "kimi-k2.7-code",
     source: "moonshotai",
-    family: /^(kimi|moonshot)-/,
+    ownIds: /^(kimi|moonshot)-/,
     keyPage: "https://platform.kimi.ai/console/api-keys",
   },
   {
@@ -85,7 +85,7 @@ const FIRST: readonly Provider[] = [
     urlVariable: "ANTHROPIC_BASE_URL",
     baseUrl: "https://api.anthropic.com",
     defaultModel: "claude-sonnet-5-5",
-    family: /^claude-/,
+    ownIds: /^claude-/,
     searchFee: 0.01,
     keyPage: "https://platform.claude.com/settings/keys",
   },
@@ -98,7 +98,7 @@ const FIRST: readonly Provider[] = [
     urlVariable: "OPENAI_BASE_URL",
     baseUrl: "https://api.openai.com/v1",
     defaultModel: "gpt-6.1-terra",
-    family: /^(gpt-(?!oss)|o\d)/,
+    ownIds: /^(gpt-(?!oss)|o\d)/,
     searchFee: 0.01,
     keyPage: "https://platform.openai.com/api-keys",
   },
@@ -110,7 +110,7 @@ const FIRST: readonly Provider[] = [
     keyVariables: ["DEEPSEEK_API_KEY"],
     baseUrl: "https://api.deepseek.com",
     defaultModel: "deepseek-flash",
-    family: /^deepseek-[^:]*$/,
+    ownIds: /^deepseek-[^:]*$/,
     keyPage: "https://platform.deepseek.com/api_keys",
   },
   {

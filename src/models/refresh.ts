@@ -60,10 +60,11 @@ export interface Source {
 export async function refreshCatalogue(paths: Paths): Promise<{ version: string; count: number }> {
   return withSource("latest", paths, (source) => {
     const { version } = source;
-    const vendors = isNewer(version) ? PRESETS.filter(({ kind }) => kind === "vendor") : [];
+    if (!isNewer(version)) return { version, count: 0 };
+    const vendors = PRESETS.filter(({ kind }) => kind === "vendor");
     const tables = vendors.map((preset) => [preset.name, tableOf(preset, source)] as const);
     const count = tables.reduce((sum, [, models]) => sum + Object.keys(models).length, 0);
-    if (isNewer(version) && count === 0) throw new Error(`${PACKAGE} ${version} is in a new form. Update ZenCode.`);
+    if (count === 0) throw new Error(`${PACKAGE} ${version} is in a new form. Update ZenCode.`);
     for (const [name, models] of tables) {
       const path = refreshedFile(paths, name);
       makePrivateFolder(dirname(path));

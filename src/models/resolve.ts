@@ -104,7 +104,7 @@ function splitName(model: string, { providers, baseUrl }: Choices): { provider: 
   const owner = baseUrl
     ? (providerAt(baseUrl, providers) ?? providerNamed("openai-compatible", providers))
     : (providers.find(({ models }) => Object.hasOwn(models ?? {}, model)) ??
-      providers.find(({ family }) => rest.length === 0 && family?.test(model)));
+      providers.find(({ ownIds }) => rest.length === 0 && ownIds?.test(model)));
   if (owner) return { provider: owner, id: model };
   throw new ConfigError(
     `"${model}" names no provider. Write PROVIDER/ID, as in ${rest.length > 0 ? "openrouter" : "ollama"}/${model}. ` +

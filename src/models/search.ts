@@ -3,17 +3,18 @@
 import type { Anthropic } from "@anthropic-ai/sdk";
 import type * as Google from "@google/genai/web";
 import type OpenAI from "openai";
-import type { Usage } from "../kernel/message.ts";
 import type { Found } from "../kernel/model.ts";
 import { isObject, parseJson } from "../util/json.ts";
 import { costOf, type Price } from "./catalogue.ts";
 import type { Connection } from "./connection.ts";
 import { classify } from "./errors.ts";
+import { geminiUsage } from "./protocol/gemini.ts";
+import { responsesUsage } from "./protocol/responses.ts";
 
 const MOST_SEARCHES = 3;
 
 type Post = <Answer>(path: string, body: object) => Promise<Answer>;
-type Searched = Pick<Found, "answer" | "sources"> & { usage: Partial<Usage>; searches: number };
+type Searched = Pick<Found, "answer" | "sources" | "usage"> & { searches: number };
 
 export async function hostedSearch(
   { provider, baseUrl, headers, fetch }: Connection,
@@ -31,9 +32,7 @@ export async function hostedSearch(
   }
   const search = provider.protocol === "anthropic" ? onAnthropic : provider.protocol === "gemini" ? onGemini : onOpenAi;
   const { searches, ...found } = await search(post, model, `Search the web, and say briefly what you find: ${query}`);
-  const { input = 0, cached = 0, output = 0 } = found.usage;
-  const usage = { input, cached, cacheWrite: 0, output };
-  return { ...found, usage, costUsd: (costOf(usage, price) ?? 0) + searches * (provider.searchFee ?? 0) };
+  return { ...found, costUsd: (costOf(found.usage, price) ?? 0) + searches * (provider.searchFee ?? 0) };
 }
 
 async function onAnthropic(post: Post, model: string, prompt: string): Promise<Searched> {
@@ -43,14 +42,13 @@ async function onAnthropic(post: Post, model: string, prompt: string): Promise<S
     messages: [{ role: "user", content: prompt }],
     tools: [{ type: "web_search_20250305", name: "web_search", max_uses: MOST_SEARCHES }],
   } satisfies Anthropic.MessageCreateParams);
-  const cached = usage.cache_read_input_tokens ?? 0;
-  const input = usage.input_tokens + cached + (usage.cache_creation_input_tokens ?? 0);
+  const [cached, cacheWrite] = [usage.cache_read_input_tokens ?? 0, usage.cache_creation_input_tokens ?? 0];
   return {
     answer: content.map((block) => (block.type === "text" ? block.text : "")).join(""),
     sources: content.flatMap((block) =>
       block.type === "web_search_tool_result" && Array.isArray(block.content) ? block.content : [],
     ),
-    usage: { input, cached, output: usage.output_tokens },
+    usage: { input: usage.input_tokens + cached + cacheWrite, cached, cacheWrite, output: usage.output_tokens },
     searches: usage.server_tool_use?.web_search_requests ?? 0,
   };
 }
@@ -66,26 +64,21 @@ async function onOpenAi(post: Post, model: string, input: string): Promise<Searc
   return {
     answer: texts.map(({ text }) => text).join(""),
     sources: texts.flatMap(({ annotations }) => annotations).filter((note) => note.type === "url_citation"),
-    usage: {
-      input: usage?.input_tokens,
-      cached: usage?.input_tokens_details?.cached_tokens,
-      output: usage?.output_tokens,
-    },
+    usage: responsesUsage(usage),
     searches: output.filter(({ type }) => type === "web_search_call").length,
   };
 }
 
 async function onGemini(post: Post, model: string, text: string): Promise<Searched> {
-  const { candidates, usageMetadata: counts } = await post<Google.GenerateContentResponse>(
+  const { candidates, usageMetadata } = await post<Google.GenerateContentResponse>(
     `/v1beta/models/${model}:generateContent`,
     { contents: [{ role: "user", parts: [{ text }] }], tools: [{ googleSearch: {} } satisfies Google.Tool] },
   );
   const { content, groundingMetadata: { groundingChunks = [], webSearchQueries = [] } = {} } = candidates?.[0] ?? {};
-  const output = (counts?.candidatesTokenCount ?? 0) + (counts?.thoughtsTokenCount ?? 0);
   return {
     answer: (content?.parts ?? []).map((part) => part.text ?? "").join(""),
     sources: groundingChunks.flatMap(({ web }) => (web?.uri ? { url: web.uri, title: web.title ?? "" } : [])),
-    usage: { input: counts?.promptTokenCount, cached: counts?.cachedContentTokenCount, output },
+    usage: geminiUsage(usageMetadata),
     searches: webSearchQueries.length,
   };
 }

@@ -31,7 +31,7 @@ describe("the weights", () => {
     const first = await p.run(["-m", "local", "-p", "Hi"], options);
     expect([first.code, first.stdout]).toEqual([0, "Hello.\n"]);
     expect(first.stderr).toMatch(
-      /^Fetching Qwen\S+ \(1 MB\) into .*\n(\[.*\n)*\[#{10}\] \d+ kB of \d+ kB.*\nLoading.*\n.*list.*\n.*list.*\n.*\n$/,
+      /^Fetching Qwen\S+ \(\d+ kB\) into .*\n(\[.*\n)*\[#{10}\] \d+ kB of \d+ kB.*\nLoading.*\n.*list.*\n.*list.*\n.*\n$/,
     );
     expect(hub.listings[0].url).toBe(`/api/models/${defaultModel().repo}/tree/main?recursive=true`);
     hub.close();

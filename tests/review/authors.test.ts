@@ -1,9 +1,12 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { diffArrays } from "diff";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { editsBetween, withEdits } from "../../src/features/undo/authors/edits.ts";
-import { hunksOf, linesOf } from "../../src/host/diff.ts";
+import { changedRuns, hunksOf, linesOf } from "../../src/host/diff.ts";
 import { bash, call, startModel } from "../support/model-server.ts";
-import { eventually, project } from "../support/project.ts";
+import { eventually, project, REPO } from "../support/project.ts";
 import { journalIn, YOLO } from "../undo/support.ts";
 
 const lines = (words: string) => (words ? `${words.replaceAll(" ", "\n")}\n` : "");
@@ -32,6 +35,15 @@ test("the edits between any two texts lead from the lines of one to those of the
     },
   );
   fc.assert(property, { seed: 20, numRuns: 2000 });
+});
+
+test("a diff that skips the search changes no more lines than the search would", () => {
+  const side = fc.array(fc.constantFrom(..."abcdefgh"), { maxLength: 8 });
+  const property = fc.property(side, side, (old, fresh) => {
+    const removed = changedRuns(old, fresh).flatMap(({ from, to }) => old.slice(from, to));
+    expect(removed).toHaveLength(diffArrays(old, fresh).flatMap((part) => (part.removed ? part.value : [])).length);
+  });
+  fc.assert(property, { seed: 21, numRuns: 1000 });
 });
 
 // After the first, each version is the agent's, or the user's if it starts with "me".
@@ -161,9 +173,10 @@ test("/commit knows what is committed, after a restart and after the user's own 
     ).join(" ");
   };
   expect(await session("sed -i '2a X' f")).toBe("+X");
-  expect(p.sh("cat ~/.local/share/zencode/projects/*/sessions/*/committed-1.json")).toMatch(
-    /^\{"[0-9a-f]{64} f":"[\d-]+T[\d:.]+Z"\}$/,
-  );
+  const sessions = "~/.local/share/zencode/projects/*/sessions";
+  const { at } = JSON.parse(p.sh(`grep -h '^{"type":"change"' ${sessions}/*.jsonl`));
+  const stored = readFileSync(join(REPO, "tests/fixtures/committed-1.json"), "utf8").replace("$AT", at);
+  expect(p.sh(`cat ${sessions}/*/committed-1.json`)).toBe(stored);
   await p.turn([bash("echo Y >> g"), "Done."], [...YOLO, "-c"]);
   p.sh("git commit -qm Mine g; sed -i '1i mine' g");
   expect(await session("sed -i '/[XY]/d' f g", "-c")).toBe("-X -Y");

@@ -28,7 +28,10 @@ export async function filesNamedIn(
   return fitting;
 }
 
-/** A small model puts a new file that the prompt names in a folder of its own invention, such as `workspace/` or `~/`. */
+/**
+ * A small model puts a new file that the prompt names in a folder of its own invention, such as `workspace/` or `~/`.
+ * The text protocol's grammar bars only a leading slash, but does so for files that the prompt does not name too.
+ */
 export function withNamedPath(call: Call, prompt: string, workspace: string): Call {
   const names = pathOf(call).split("/");
   const start = names.findIndex((_, at) => mentions(prompt, names.slice(at).join("/")));

@@ -71,7 +71,7 @@ export async function firstRun(front: FrontEnd, failure: unknown, signal: AbortS
   // With no model named, the chooser says all that the error would.
   if (failure instanceof NoKeyError) ui.say(failure.message, "warning");
   function other(model: string): Choice<Source> | undefined {
-    const provider = models.providers.find(({ name, family }) => name === model.split("/")[0] || family?.test(model));
+    const provider = models.providers.find(({ name, ownIds }) => name === model.split("/")[0] || ownIds?.test(model));
     if (!provider || /\s/.test(model)) return undefined;
     const lacksKey = provider.kind === "vendor" && !models.keys.find(provider);
     const value: Source = async (context) => (!lacksKey || (await addKey(context, provider)) ? { model } : undefined);
@@ -100,7 +100,7 @@ async function findModel({ handle, ui, models }: Context, typed: string): Promis
   const isProvider = prefix === "local" || models.providers.some(({ name }) => name.toLowerCase() === prefix);
   if (isProvider || rest.length > 0) return { model: typed };
   const all = (await models.ready()).filter(({ id }) => holdsWords(id, typed));
-  if (all.length === 0 && !models.providers.some(({ family }) => family?.test(typed)))
+  if (all.length === 0 && !models.providers.some(({ ownIds }) => ownIds?.test(typed)))
     throw new ConfigError(`No model that you have a key for matches "${typed}". /model lists them, and adds a key.`);
   const narrowed = (among: ModelInfo[], test: (id: string) => boolean): ModelInfo[] =>
     among.some(({ id }) => test(id)) ? among.filter(({ id }) => test(id)) : among;

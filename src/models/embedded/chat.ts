@@ -36,7 +36,8 @@ export function promptOf({ system, tools }: ModelRequest, entries: readonly Entr
   }
   for (const entry of entries) {
     if (entry.role === "user") history.push({ type: "user", text: textIn(entry.content) });
-    else response().push(...piecesOf(entry));
+    else if (entry.role === "results") response().push(...entry.results.map(callWithResult));
+    else response().push(...entry.parts.flatMap(saidIn));
   }
   response();
   return { history, functions: tools.length > 0 ? functionsOf(tools) : undefined };
@@ -92,10 +93,6 @@ function functionsOf(tools: readonly ToolSpec[]): ChatModelFunctions {
     { description, params: grammarSchema(parameters) },
   ]);
   return Object.fromEntries(entries) as ChatModelFunctions;
-}
-
-function piecesOf(entry: Exclude<Entry, { role: "user" }>): ChatModelResponse["response"] {
-  return entry.role === "results" ? entry.results.map(callWithResult) : entry.parts.flatMap(saidIn);
 }
 
 function saidIn(part: SentPart): ChatModelResponse["response"] {

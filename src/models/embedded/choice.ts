@@ -13,7 +13,7 @@ export const MOST_WINDOW = 32_768;
 
 const GIB = 2 ** 30;
 
-export interface DefaultModel {
+interface DefaultModel {
   name: string;
   repo: string;
   /** Roughly. The exact size is asked for before the download. */

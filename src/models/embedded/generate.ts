@@ -61,13 +61,8 @@ function reused({ chat }: Engine, tokens: Token[]): number {
 /** The tools and the system prompt take the longest to read, and hardly change between runs. */
 async function readOpening(engine: Engine, request: ModelRequest, tokens: Token[], signal: AbortSignal): Promise<void> {
   const alone = tokensOf(engine, promptOf(request, [{ role: "user", content: [{ type: "text", text: "." }] }]));
-  const opening = alone.slice(
-    0,
-    Math.max(
-      0,
-      alone.findIndex((token, index) => token !== tokens[index]),
-    ),
-  );
+  const firstDifferent = alone.findIndex((token, index) => token !== tokens[index]);
+  const opening = alone.slice(0, Math.max(0, firstDifferent));
   const isMostlyRead = (): boolean => opening.length - reused(engine, opening) < WORTH_SAVING;
   if (isMostlyRead()) return;
   const name = JSON.stringify([request.tools, request.system]);

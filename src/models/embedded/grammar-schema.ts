@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../kernel/message.ts";
-import { isObject } from "../../util/json.ts";
+import { isObject, listOf } from "../../util/json.ts";
 
 // The library's grammars make a model write every property, so null stands for an optional one that is not given.
 // The kernel drops it when it repairs the arguments.
@@ -21,11 +21,7 @@ export function grammarSchema(schema: Json | undefined): JsonObject {
     return described(SIMPLE.includes(type) ? { type } : type === "object" ? ANY_OBJECT : ANYTHING);
   const fields = Object.entries(properties).map(([name, property]) => {
     const field = grammarSchema(property);
-    return [name, isRequired(schema, name) ? field : { oneOf: [{ type: "null" }, field] }];
+    return [name, listOf(schema.required).includes(name) ? field : { oneOf: [{ type: "null" }, field] }];
   });
   return described({ type: "object", properties: Object.fromEntries(fields) });
-}
-
-function isRequired({ required }: JsonObject, name: string): boolean {
-  return Array.isArray(required) && required.includes(name);
 }

@@ -6,8 +6,7 @@ import { pathToFileURL } from "node:url";
 import { findProgram, makePrivateFolder, orNothing } from "../../host/files.ts";
 import type { Env, Paths } from "../../host/paths.ts";
 import { withoutKeys } from "../../host/shell.ts";
-import type { EmbeddedOptions } from "./choice.ts";
-import { RUNTIME_VERSION } from "./choice.ts";
+import { type EmbeddedOptions, RUNTIME_VERSION } from "./choice.ts";
 
 export type Library = typeof import("node-llama-cpp");
 

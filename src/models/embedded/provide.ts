@@ -7,8 +7,8 @@ import { type Env, locate } from "../../host/paths.ts";
 import type { Progress } from "../../kernel/event.ts";
 import type { Project } from "../../settings/load.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
-import type { EmbeddedOptions, Source } from "./choice.ts";
-import { defaultModel, sourceOf } from "./choice.ts";
+import { formatBytes } from "../../util/figures.ts";
+import { defaultModel, type EmbeddedOptions, type Source, sourceOf } from "./choice.ts";
 import { openHub } from "./hub.ts";
 import { findRuntime, installRuntime, runtimePackages } from "./library.ts";
 import { bytesHeld, fetchFile, findWeights, folderOf } from "./weights.ts";
@@ -74,8 +74,8 @@ async function fetchMissing(
   const weights = source.kind === "hub" && !found.weights ? await planWeights(source, options, signal) : undefined;
   const runtimeBytes = found.runtime ? 0 : runtimePackages().bytes;
   const wanted = [
-    ...(found.runtime ? [] : [`the runtime (about ${sizeOf(runtimeBytes)})`]),
-    ...(weights ? [`${source.name} (${sizeOf(weights.left)}${weights.left < weights.total ? " more" : ""})`] : []),
+    ...(found.runtime ? [] : [`the runtime (about ${formatBytes(runtimeBytes)})`]),
+    ...(weights ? [`${source.name} (${formatBytes(weights.left)}${weights.left < weights.total ? " more" : ""})`] : []),
   ].join(" and ");
   if (!wanted) return;
 
@@ -83,7 +83,7 @@ async function fetchMissing(
   const { bavail, bsize } = statfsSync(root);
   if (bavail * bsize < runtimeBytes + (weights?.left ?? 0) + SPARE_BYTES) {
     throw new Error(
-      `There is no room for ${wanted}: ${root} has ${sizeOf(bavail * bsize)} free. Make room, or set XDG_DATA_HOME to a folder on another disk.`,
+      `There is no room for ${wanted}: ${root} has ${formatBytes(bavail * bsize)} free. Make room, or set XDG_DATA_HOME to a folder on another disk.`,
     );
   }
   emit({ type: "notice", level: "info", text: `Fetching ${wanted} into ${root}. This is done once.` });
@@ -121,12 +121,8 @@ async function planWeights(
   };
 }
 
-function sizeOf(bytes: number): string {
-  return bytes < 1e9 ? `${Math.ceil(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
-}
-
 /** What choosing the model `local` would mean on this machine. Sizes are rough, and 0 for what is already here. */
-export interface EmbeddedOffer {
+interface EmbeddedOffer {
   name: string;
   weightsBytes: number;
   runtimeBytes: number;

@@ -26,7 +26,7 @@ export function chatFormatOf(
 }
 
 /** Whether a tool, a call and its result all come out of the template. Many list tools and then drop the calls. */
-export function carriesCalls(template: string): boolean {
+function carriesCalls(template: string): boolean {
   const parameters = {
     type: "object",
     properties: { text: { type: "string", description: "Any" } },

@@ -64,14 +64,8 @@ export function anthropicFormat(
     read: readEvents,
     variantFor(message) {
       const lesson = lessons.find(([refusal]) => refusal.test(message));
-      return (
-        lesson &&
-        anthropicFormat(
-          endpoint,
-          { ...ways, ...lesson[1] },
-          lessons.filter((other) => other !== lesson),
-        )
-      );
+      const unlearnt = lessons.filter((other) => other !== lesson);
+      return lesson && anthropicFormat(endpoint, { ...ways, ...lesson[1] }, unlearnt);
     },
   };
 }

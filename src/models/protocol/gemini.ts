@@ -1,5 +1,5 @@
 import type * as Google from "@google/genai/web";
-import { NO_USAGE, type Part, type Reply } from "../../kernel/message.ts";
+import { NO_USAGE, type Part, type Reply, type Usage } from "../../kernel/message.ts";
 import { objectOf, stringOf } from "../../util/json.ts";
 import { type Effort, familyOf, nearestEffort } from "../catalogue.ts";
 import { type Endpoint, isVertex } from "../wire.ts";
@@ -120,11 +120,14 @@ async function readResponses(
     if (candidate?.finishReason) [draft.stop, draft.stopReason] = [stopOf(candidate), candidate.finishReason];
     if (promptFeedback?.blockReason)
       [draft.stop, draft.stopReason] = ["refusal", `prompt: ${promptFeedback.blockReason}`];
-    if (counts?.promptTokenCount === undefined) continue;
-    const output = (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0);
-    draft.usage = { ...NO_USAGE, input: counts.promptTokenCount, cached: counts.cachedContentTokenCount ?? 0, output };
+    if (counts?.promptTokenCount !== undefined) draft.usage = geminiUsage(counts);
   }
   return draft;
+}
+
+export function geminiUsage(counts: Google.GenerateContentResponse["usageMetadata"]): Usage {
+  const output = (counts?.candidatesTokenCount ?? 0) + (counts?.thoughtsTokenCount ?? 0);
+  return { input: counts?.promptTokenCount ?? 0, cached: counts?.cachedContentTokenCount ?? 0, cacheWrite: 0, output };
 }
 
 /** A signed part is never merged with another. A call's `state` has an id only if the server gave it one. */

@@ -126,7 +126,7 @@ async function readEvents(events: AsyncIterable<StreamEvent>, stream: DraftStrea
   // A call that was cut off gets its `done` events too.
   if (stop === "end" && output.some((item) => objectOf(item).status === "incomplete")) stop = "length";
   const stopReason = last?.incomplete_details?.reason;
-  return { parts: output.flatMap(partsOf), stop, stopReason, usage: usageOf(last?.usage) };
+  return { parts: output.flatMap(partsOf), stop, stopReason, usage: responsesUsage(last?.usage) };
 }
 
 function whyIncomplete({ incomplete_details }: OpenAI.Responses.Response): Reply["stop"] {
@@ -150,7 +150,7 @@ function partsOf(item: OutputItem): Part[] {
   return [{ type: "reasoning", text, state: objectOf(item) }];
 }
 
-function usageOf(usage: OpenAI.Responses.Response["usage"]): Usage {
+export function responsesUsage(usage: OpenAI.Responses.Response["usage"]): Usage {
   return {
     input: usage?.input_tokens ?? 0,
     cached: usage?.input_tokens_details?.cached_tokens ?? 0,
