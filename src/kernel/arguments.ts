@@ -1,6 +1,7 @@
 import type { Schema } from "@cfworker/json-schema";
 import { messageOf } from "../util/errors.ts";
 import { isObject, listOf, objectOf, outline, parseJson } from "../util/json.ts";
+import { remembered } from "../util/remembered.ts";
 import { fitted } from "./json-types.ts";
 import type { Json, JsonObject } from "./message.ts";
 import type { Spellings, Tool, ToolSpec } from "./tool.ts";
@@ -60,7 +61,7 @@ function renamed(
   spellings: Spellings,
   strays: Map<string, Json | undefined>,
 ): JsonObject {
-  const isIn = (list: string, key: string): boolean => list.split(" ").map(folded).includes(folded(key));
+  const isIn = (list: string, key: string): boolean => list.split(" ").some((name) => folded(name) === folded(key));
   const result: Record<string, Json | undefined> = {};
   const entries = Object.entries(given).filter(([, value]) => value !== null && value !== undefined);
   // Our own name goes first, so that it wins over another for the same thing.
@@ -82,12 +83,17 @@ export function isWhole(raw: string): boolean {
   return !raw.trim() || parseJson(raw) !== undefined || raw.trimEnd().endsWith("*** End Patch");
 }
 
+/** The validator marks up the schema that it is given, and cannot hold `undefined`. */
+const plainCopy = (value: object): Schema => JSON.parse(JSON.stringify(value));
+
+const validatorOf = remembered(async (schema: JsonObject) => {
+  const { Validator } = await import("@cfworker/json-schema");
+  return new Validator(plainCopy(schema), "2020-12", false);
+});
+
 /** Undefined when the input fits the tool's schema. */
 export async function schemaProblems(tool: ToolSpec, input: JsonObject): Promise<string | undefined> {
-  const { Validator } = await import("@cfworker/json-schema");
-  // The validator marks up the schema that it is given, and cannot hold `undefined`.
-  const [schema, instance] = JSON.parse(JSON.stringify([tool.parameters, input])) as [Schema, unknown];
-  const { errors } = new Validator(schema, "2020-12", false).validate(instance);
+  const { errors } = (await validatorOf(tool.parameters)).validate(plainCopy(input));
   if (errors.length === 0) return undefined;
   const causes = errors.filter(({ keyword }) => keyword !== "properties" && keyword !== "items");
   const lines = causes.slice(0, PROBLEMS_SHOWN).map(({ instanceLocation, error }) => {

@@ -139,9 +139,11 @@ function toolsOf({ parts, options: { builtinTools } }: Kernel, loop: FeatureLoop
   // For a small model, the other built-in tools cost more room, and more wrong choices, than they are worth.
   const isRoomy = !isSmall(loop.model());
   const byName = new Map<string, Tool>();
-  for (const tool of parts.flatMap((part) => part.tools?.(loop) ?? [])) {
-    const isWanted = tool.custom || (builtinTools?.includes(tool.name) ?? (isRoomy || tool.essential));
-    if (isWanted && !byName.has(tool.name)) byName.set(tool.name, tool);
+  for (const part of parts) {
+    for (const tool of part.tools?.(loop) ?? []) {
+      const isWanted = tool.custom || (builtinTools?.includes(tool.name) ?? (isRoomy || tool.essential));
+      if (isWanted && !byName.has(tool.name)) byName.set(tool.name, tool);
+    }
   }
   return [...byName.values()];
 }

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { remembered } from "../util/remembered.ts";
 import {
   AGENT_ORIGIN,
   type Call,
@@ -32,10 +33,11 @@ export function lastStep(messages: readonly Message[]): Step | undefined {
 
 /** One for each call, and equal for the same call with the same result. */
 export function fingerprints({ calls, results }: Step): string[] {
-  return calls.map(({ name, input }, index) => {
-    const result = results[index];
-    const media = result?.content.map((part) => (part.type === "media" ? part.blob : ""));
-    const outcome = result ? `${result.status} ${media} ${textOf(result).replace(NOISE, "")}` : "";
-    return createHash("sha1").update(`${name}\0${input}\0${outcome}`).digest("base64");
-  });
+  return calls.map((call, index) => fingerprintOf(call, results[index]));
 }
+
+const fingerprintOf = remembered(({ name, input }: Call, result: Result | undefined): string => {
+  const media = result?.content.map((part) => (part.type === "media" ? part.blob : ""));
+  const outcome = result ? `${result.status} ${media} ${textOf(result).replace(NOISE, "")}` : "";
+  return createHash("sha1").update(`${name}\0${input}\0${outcome}`).digest("base64");
+});

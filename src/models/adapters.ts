@@ -3,22 +3,20 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Answer } from "../host/http.ts";
 import type { Part } from "../kernel/message.ts";
-import type { ModelRequest } from "../kernel/model.ts";
 import { ModelError, messageOf } from "../util/errors.ts";
-import { listOf, objectOf, parseJson } from "../util/json.ts";
+import { objectOf, parseJson } from "../util/json.ts";
 import { remembered } from "../util/remembered.ts";
 import { withCauses } from "./fetch.ts";
+import { type Body, bodyWriter } from "./protocol/body.ts";
 import { ContentReader } from "./protocol/content.ts";
 import { deltasTo, finish, serverError, type WireFormat } from "./protocol/draft.ts";
-import { type Entry, historyReader, mendEscapes } from "./protocol/history.ts";
-import { adaptTools } from "./protocol/schema.ts";
+import { historyReader } from "./protocol/history.ts";
 import type { Adapter, Endpoint, Protocol } from "./wire.ts";
 
 /** How much is read of a body that is not an event stream. */
 const PLAIN_BODY_CHARS = 4_000_000;
 /** Far above the longest real event, which repeats a whole reply. */
 const EVENT_CHARS = 16_000_000;
-const BODY_END = "]}";
 
 const FORMATS: Record<Protocol, (endpoint: Endpoint) => Promise<WireFormat>> = {
   chat: async (endpoint) => (await import("./protocol/chat.ts")).chatFormat(endpoint),
@@ -27,16 +25,12 @@ const FORMATS: Record<Protocol, (endpoint: Endpoint) => Promise<WireFormat>> = {
   responses: async (endpoint) => (await import("./protocol/responses.ts")).responsesFormat(endpoint),
 };
 
-type Body = Uint8Array<ArrayBuffer>;
-
 /** Keep the adapter: it caches converted history, and learns its model's ways. */
 export async function loadAdapter(endpoint: Endpoint): Promise<Adapter> {
   const historyOf = historyReader(endpoint);
   const writerFor = remembered(bodyWriter);
   let current = await FORMATS[endpoint.protocol](endpoint);
   let startsInThought = false;
-  /** A new buffer for each request would leave a copy of the whole history as garbage at every step. */
-  let spare: Body | undefined;
 
   return async function ask(request, stream): ReturnType<Adapter> {
     const format = current;
@@ -55,10 +49,8 @@ export async function loadAdapter(endpoint: Endpoint): Promise<Adapter> {
       }
     }
     try {
-      const body = joined(writerFor(format)(request, historyOf(request)), spare);
-      spare = undefined;
+      const body = writerFor(format)(request, historyOf(request));
       const draft = await format.read(post(endpoint, format, body, signal), { alive, extend });
-      spare = body; // only a reply shows that all of it has been sent
       const reply = finish(endpoint, draft.stop ? { ...draft, parts: content.end(draft.parts) } : draft);
       startsInThought = content.lackedOpeningTag;
       return reply;
@@ -69,35 +61,6 @@ export async function loadAdapter(endpoint: Endpoint): Promise<Adapter> {
       return ask(request, stream);
     }
   };
-}
-
-/** Gives a request's JSON as bytes. Nearly all of it is the history, so each entry is written only once. */
-function bodyWriter(format: WireFormat): (request: ModelRequest, history: readonly Entry[]) => Uint8Array[] {
-  const toolsOf = remembered((tools: ModelRequest["tools"]) => adaptTools(tools, format.schemas));
-  const afterComma = remembered((entry: Entry, previous: Entry | undefined) => {
-    const items = JSON.stringify([format.items(entry, previous)].flat()).slice(1, -1);
-    return Buffer.from(`,${mendEscapes(items)}`);
-  });
-  return (request, history) => {
-    const { [format.historyField]: given, ...others } = objectOf(format.body(request, toolsOf(request.tools)));
-    const start = JSON.stringify({ ...others, [format.historyField]: listOf(given) }).slice(0, -BODY_END.length);
-    const parts = history.map((entry, at) => afterComma(entry, history[at - 1]));
-    if (parts[0] && start.endsWith("[")) parts[0] = parts[0].subarray(1);
-    return [Buffer.from(mendEscapes(start)), ...parts, Buffer.from(BODY_END)];
-  };
-}
-
-/** In the memory of `spare` if it has room, and otherwise with room to grow. */
-function joined(parts: readonly Uint8Array[], spare: Body | undefined): Body {
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
-  const memory = spare && spare.buffer.byteLength >= length ? spare.buffer : new ArrayBuffer(length * 2);
-  const body = new Uint8Array(memory, 0, length);
-  let end = 0;
-  for (const part of parts) {
-    body.set(part, end);
-    end += part.length;
-  }
-  return body;
 }
 
 /** One streamed request, as its events' JSON. */

@@ -26,6 +26,9 @@ const LONGEST_LINE = 2000;
 /** A page is taken from this many bytes, which hold a small file whole. No code unit is split at their end. */
 const WINDOW = SMALL_FILE + 4;
 
+/** For every read, since most files fill little of a window. What is kept of it must be copied out at once. */
+let scratch: Buffer | undefined;
+
 type TextFile = Encoding & { target: Target; size: number };
 
 export async function planRead(context: FileContext, input: ReadInput): Promise<Action> {
@@ -38,7 +41,7 @@ export async function planRead(context: FileContext, input: ReadInput): Promise<
   async function read(stats: Stats, signal: AbortSignal): Promise<Output> {
     assertRegular(target, stats);
     const { size } = stats;
-    const start = readInto(Buffer.allocUnsafe(WINDOW), target.real);
+    const start = Buffer.from(windowOf(target, 0));
     const image = imageType(start);
     if (image) return readImage(context, target, image, size);
     const encoding = await encodingOf(wholeCharacters(start));
@@ -49,6 +52,11 @@ export async function planRead(context: FileContext, input: ReadInput): Promise<
     return output;
   }
   return reading(context, target, `read ${target.shown}${range}`, read);
+}
+
+function windowOf(target: Target, position: number): Buffer {
+  scratch ??= Buffer.allocUnsafe(WINDOW);
+  return readInto(scratch, target.real, position);
 }
 
 function readImage(context: FileContext, target: Target, type: ImageType, size: number): Output {
@@ -114,6 +122,7 @@ async function readPage(
 }
 
 function shortened(line: string, longest: number): string {
+  if (Buffer.byteLength(line) <= longest) return line;
   const bytes = Buffer.from(line.replace(/\n$/, ""));
   if (bytes.length <= longest) return line;
   const start = bytes.toString("utf8", 0, longest).replace(/\ufffd$/, "");
@@ -130,10 +139,10 @@ async function windowAt(
   first: number,
   signal: AbortSignal,
 ): Promise<{ bytes: Buffer; skipped: number }> {
-  const [newline, buffer] = [file.codec.encode("\n"), Buffer.allocUnsafe(WINDOW)];
+  const newline = file.codec.encode("\n");
   let skipped = 0;
   for (let position = file.bom; ; await setImmediate(undefined, { signal })) {
-    const bytes = readInto(buffer, file.target.real, position);
+    const bytes = windowOf(file.target, position);
     let start = 0;
     for (; skipped < first - 1; skipped++) {
       const end = indexOfNewline(bytes, newline, start);
@@ -141,7 +150,7 @@ async function windowAt(
       start = end + newline.length;
     }
     const isThere = skipped === first - 1;
-    if (bytes.length < WINDOW || (isThere && start === 0)) return { bytes: bytes.subarray(start), skipped };
+    if (bytes.length < WINDOW || (isThere && start === 0)) return { bytes: Buffer.from(bytes.subarray(start)), skipped };
     position += isThere ? start : WINDOW;
   }
 }

@@ -25,7 +25,7 @@ function remindMode({ mode, interactive }: FeatureHost, loop: FeatureLoop): Wrap
   let lastMode: Mode | undefined;
   return (next) => async (_, signal) => {
     // The history says what the model knows, also after a rewind or a compaction.
-    const told = loop.messages().map(toldBy).findLast(Boolean);
+    const told = toldBy(loop.messages().findLast(toldBy));
     const now = mode();
     const known = told ?? (now === "plan" ? undefined : (lastMode ?? now));
     lastMode = now;
@@ -35,8 +35,8 @@ function remindMode({ mode, interactive }: FeatureHost, loop: FeatureLoop): Wrap
   };
 }
 
-function toldBy(message: Message): Told {
-  if (message.role !== "user") return undefined;
+function toldBy(message: Message | undefined): Told {
+  if (message?.role !== "user") return undefined;
   if (message.kind === "summary") return /\bplan mode\b/i.test(textOf(message)) ? "unsure" : undefined;
   return MODES.find((mode) => message.kind === `mode:${mode}`);
 }
