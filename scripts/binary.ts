@@ -1,8 +1,13 @@
 // Runs on Bun.
 import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { rgPath } from "@vscode/ripgrep";
 import type { Metafile } from "esbuild";
 import { dependencies } from "../package.json";
 import { inlinePage } from "./inline-page.ts";
+import { profileOf } from "./profile-binary.ts";
 
 interface PluginBuilder {
   onLoad(match: { filter: RegExp }, load: () => { contents: string; loader: "ts" }): void;
@@ -17,7 +22,23 @@ interface Binary {
   executablePath?: string;
 }
 
-export async function compile({ ripgrep, ...output }: Binary): Promise<Metafile> {
+let profile: Promise<string> | undefined;
+
+/** The code that a usual run needs is put together, which saves a tenth of its memory. A first build shows what that is. */
+export async function compile(binary: Binary): Promise<Metafile> {
+  profile ??= recordProfile();
+  return build(binary, [await profile]);
+}
+
+async function recordProfile(): Promise<string> {
+  const folder = mkdtempSync(join(tmpdir(), "zencode-build-"));
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  const outfile = join(folder, "zencode");
+  await build({ outfile, ripgrep: rgPath }, null);
+  return profileOf(outfile, folder);
+}
+
+async function build({ ripgrep, ...output }: Binary, bytecodeOrder: string[] | null): Promise<Metafile> {
   const contents = `
     import embedded from ${JSON.stringify(ripgrep)} with { type: "file" };
     import { unpackRipgrep } from "./ripgrep-unpack.ts";
@@ -32,13 +53,14 @@ export async function compile({ ripgrep, ...output }: Binary): Promise<Metafile>
     metafile: true,
     compile: {
       ...output,
+      bytecodeOrder,
       // Otherwise the binary would run the current folder's bunfig.toml preload, and load all of its .env.
       autoloadBunfig: false,
       autoloadDotenv: false,
       // The embedded model's runtime and the packages of extensions are loaded from disk, by their `exports`.
       autoloadPackageJson: true,
       // Most of an agent's code runs once a step, and never repays being optimised. Hot loops still are.
-      jitPolicy: 10,
+      jitPolicy: 100,
     },
     plugins: [
       inlinePage,

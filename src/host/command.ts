@@ -1,3 +1,4 @@
+import type { ChildProcess } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -25,10 +26,9 @@ const FILES_NAMED = 5;
  * output is known exactly, even while a child holds the pipe open. `input` is the start of that pipeline.
  */
 const relay = (input: string): string => `
-trap : TERM
+trap : TERM; exec 2>&1
 ${input} { trap : TERM; (exec "$@" 2>&1); status=$?; printf '\\001%s%s;' "$0" "$status"; } 2>/dev/null |
 { trap '' TERM; PATH=/usr/bin:/bin:$PATH; LC_ALL=C exec cat; }`;
-const NO_INPUT = "exec </dev/null;";
 /** A real pipe here too: on a socket, bash takes itself for a remote shell and runs ~/.bashrc. */
 const PIPED_INPUT = "PATH=/usr/bin:/bin:$PATH cat 2>/dev/null |";
 const [CTRL_C, CTRL_D] = ["\x03", "\x04"];
@@ -69,7 +69,7 @@ export class Command implements JobInfo {
   /** What the sandbox took back and no result has told yet, a sentence for each path. */
   readonly reverted: string[] = [];
   readonly #setup: CommandSetup;
-  readonly #group: ProcessGroup;
+  readonly #group: ProcessGroup<ChildProcess>;
   #unread: Capture;
   #recent = "";
   #printedAt = 0;
@@ -83,7 +83,8 @@ export class Command implements JobInfo {
     this.sandbox = setup.sandbox;
     this.#setup = setup;
     this.#unread = new Capture(setup.limit, setup.outputDir);
-    this.#group = guard.spawn("/bin/sh", ["-c", relay(setup.input ? PIPED_INPUT : NO_INPUT), id, ...setup.argv], setup);
+    const args = ["-c", relay(setup.input ? PIPED_INPUT : ""), id, ...setup.argv];
+    this.#group = guard.spawn("/bin/sh", args, setup, [setup.input ? "pipe" : "ignore", "pipe", "ignore"]);
     const { child } = this.#group;
     const output = masking(setup.keys, (text) => {
       this.#unread.write(text);
@@ -102,7 +103,6 @@ export class Command implements JobInfo {
       };
       const relayed = splitStatus(id, output.write, exit);
       child.stdout?.setEncoding("utf8").on("data", relayed.write);
-      child.stderr?.setEncoding("utf8").on("data", output.write);
       child.on("error", (error) => output.write(`The command could not be started in ${setup.cwd}: ${error.message}`));
       closed = new Promise((done) => {
         child.once("close", (code, signal) => {
@@ -129,7 +129,7 @@ export class Command implements JobInfo {
 
   /** Whether it may be waiting for input, as `rg word` does when its stdin is a pipe. */
   get isSilentWithInput(): boolean {
-    return this.running && !this.#recent && this.#setup.input !== undefined && this.#group.child.stdin.writable;
+    return this.running && !this.#recent && Boolean(this.#group.child.stdin?.writable);
   }
 
   /** The output since the last read. */
@@ -182,7 +182,7 @@ export class Command implements JobInfo {
   type(text: string): void {
     const { stdin } = this.#group.child;
     const { input } = this.#setup;
-    if (!input || !stdin.writable) throw new Error(`Job ${this.id} takes no input. Start it with background: true.`);
+    if (!stdin?.writable) throw new Error(`Job ${this.id} takes no input. Start it with background: true.`);
     if (input === "terminal")
       stdin.write(text.replace(/\r?\n/g, "\r")); // which is what Enter sends
     else if (text.includes(CTRL_C)) throw new Error("Ctrl+C needs a job with tty: true. Use stop.");
@@ -195,8 +195,7 @@ export class Command implements JobInfo {
     await this.#group.stop();
     if (!(await within(this.gone, DRAIN_MS))) {
       // A process that could not be found or killed still holds the pipe.
-      this.#group.child.stdout.destroy();
-      this.#group.child.stderr.destroy();
+      this.#group.child.stdout?.destroy();
       await within(this.exited, DRAIN_MS);
     }
     await this.#finish();

@@ -1,4 +1,4 @@
-import { type ChildProcessByStdio, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessByStdio, type ChildProcessWithoutNullStreams, type IOType, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
@@ -36,9 +36,9 @@ for signal in TERM KILL KILL; do
 done`;
 
 /** A program with all that it has started. */
-export interface ProcessGroup {
+export interface ProcessGroup<Child extends ChildProcess = ChildProcessWithoutNullStreams> {
   /** Emits `error` if the program could not be started. */
-  readonly child: ChildProcessWithoutNullStreams;
+  readonly child: Child;
   /** Whether any process of the group is left. */
   alive(): boolean;
   /** TERM, then KILL for whatever is left. Takes under a second. */
@@ -53,17 +53,20 @@ export interface SpawnOptions {
 /** Starts programs that have no terminal and cannot outlive this process. It costs nothing until the first one. */
 export class ProcessGuard {
   readonly #mark = `ZENCODE_GUARD_${randomUUID().slice(0, 8)}`;
-  readonly #groups = new Set<ProcessGroup>();
+  readonly #groups = new Set<ProcessGroup<ChildProcess>>();
   #watchdog: ChildProcessByStdio<Writable, null, null> | undefined;
   #started = 0;
   #closed = false;
 
-  spawn(program: string, args: readonly string[], { cwd, env }: SpawnOptions): ProcessGroup {
+  /** Without `stdio`, all three are pipes. */
+  spawn(program: string, args: readonly string[], options: SpawnOptions): ProcessGroup;
+  spawn(program: string, args: readonly string[], options: SpawnOptions, stdio: IOType[]): ProcessGroup<ChildProcess>;
+  spawn(program: string, args: readonly string[], { cwd, env }: SpawnOptions, stdio?: IOType[]): ProcessGroup<ChildProcess> {
     if (this.#closed) throw new Error("The session has ended, so nothing more can be started.");
     this.#watchdog ??= startWatchdog(this.#mark);
     const watchdog = this.#watchdog.stdin;
     const serial = String(++this.#started);
-    const child = spawn(program, args, { cwd, env: { ...env, [this.#mark]: serial }, detached: true });
+    const child = spawn(program, args, { cwd, env: { ...env, [this.#mark]: serial }, detached: true, stdio });
     child.stdin?.on("error", () => {}); // a program may exit without reading its input
     const { pid } = child;
     if (pid === undefined) return { child, alive: () => false, stop: async () => {} };
@@ -83,7 +86,7 @@ export class ProcessGuard {
     };
     const stop = (): Promise<void> =>
       end(() => [...(alive() ? [-pid] : []), ...marked(`${this.#mark}=${serial}\0`, pid)]);
-    const group: ProcessGroup = { child, alive, stop };
+    const group: ProcessGroup<ChildProcess> = { child, alive, stop };
     this.#groups.add(group);
     watchdog.write(`+ ${pid}\n`);
     child.once("exit", alive);

@@ -66,7 +66,7 @@ export function logIntent({ session }: FeatureLoop): Wrapper<Planned, Output> {
     if (planned.action.effects.some((effect) => effect.type !== "read")) {
       signal.throwIfAborted();
       session.append({ type: "intent", callId: planned.call.id });
-      session.sync();
+      if (!planned.action.onlyReads) session.sync();
     }
     return next(planned, signal);
   };

@@ -71,8 +71,10 @@ export function bashTool(
       if (!asRead || !sandbox || sandbox.readOnlyWorkspace) return shell.run(source, options);
       const tried = await shell.run(source, { ...options, sandbox: { ...sandbox, readOnlyWorkspace: true } });
       const mayWrite = tried.ending === "exited" && (tried.exitCode === FATAL || REFUSED_WRITE.test(tried.output));
+      if (!mayWrite) return tried;
       // It has changed nothing, so it can run again, as any other command does.
-      return mayWrite ? perform(live.callId, asRead, () => shell.run(source, options), signal) : tried;
+      main.session.sync();
+      return perform(live.callId, asRead, () => shell.run(source, options), signal);
     }
     const { ending, exitCode, output, outputFile, reverted, job } = await run();
     const isBackgrounded = ending === "backgrounded";
