@@ -47,6 +47,8 @@ export interface Harness {
   /** The budget of the agent whose workspace this one works in a copy of. */
   copyOf?: Budget;
   interactive?: boolean;
+  /** A prompt will be sent as soon as the agent is open. */
+  hasPrompt?: boolean;
   inherited?: Inheritance;
   askUser?: AskUser;
 }
@@ -63,6 +65,8 @@ export async function openWithFeatures(
   const { inherited } = harness;
   const paths = inherited?.paths ?? harness.paths?.(project.paths) ?? project.paths;
   const settings = harness.settings?.(project.settings) ?? project.settings;
+  const features = enabledOf(await loadFeatures(), settings);
+  if (harness.hasPrompt && !options.session?.resume) for (const feature of features) feature.prefetch?.(paths);
   const emit = (event: AgentEvent): void => onEvent(maskRecord(event, keys.values()));
   const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
   project.warnings.forEach(warn);
@@ -175,9 +179,7 @@ export async function openWithFeatures(
     parts = kernel.parts;
     const custom = (options.tools ?? []).map(fromCustomTool).reverse(); // of two with one name, the later
     kernel.add({ tools: () => custom });
-    for (const feature of enabledOf(await loadFeatures(), settings)) {
-      kernel.add(...[await feature.open(kernel.host)].flat());
-    }
+    for (const feature of features) kernel.add(...[await feature.open(kernel.host)].flat());
     checkWanted(kernel, options);
     ownsShell = true;
     return { kernel, configure, handOver, close };

@@ -1,7 +1,8 @@
 import { fstatSync, statSync } from "node:fs";
 import { isatty } from "node:tty";
+import { openAgent } from "../agent/agent.ts";
+import type { AgentOptions } from "../agent/api.ts";
 import { within } from "../host/within.ts";
-import { type AgentOptions, createAgent } from "../index.ts";
 import type { AgentEvent } from "../kernel/event.ts";
 import type { TurnResult } from "../kernel/outcome.ts";
 import { ConfigError } from "../util/errors.ts";
@@ -49,7 +50,7 @@ export async function runHeadless(
   const attachments = mentionsIn(prompt);
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
   const start = Date.now();
-  const agent = await createAgent({ ...options, onEvent });
+  const agent = await openAgent({ ...options, onEvent }, { hasPrompt: true });
   const signal = AbortSignal.any([stop.signal, tooLate.signal]);
   const ended = await agent.send(message, { signal, attachments }).result;
   const error = `Piped input came after the run had begun without it. ${SLOW_INPUT}`;

@@ -8,11 +8,21 @@ import type { Env, Paths } from "./paths.ts";
 const QUICK = { timeout: 10_000, maxBuffer: 16 * 1024 * 1024 };
 const PATIENT = { timeout: 120_000, maxBuffer: 256 * 1024 * 1024 };
 
+/** Runs `$0 -C FOLDER …` with every filter of that folder's config emptied. A config key cannot hold a line break. */
+const WITHOUT_FILTERS = `
+set -f; IFS='
+'
+for key in $("$0" "$1" "$2" config --name-only --get-regexp '^filter[.]'); do
+  export "GIT_CONFIG_KEY_$GIT_CONFIG_COUNT=$key" "GIT_CONFIG_VALUE_$GIT_CONFIG_COUNT="
+  GIT_CONFIG_COUNT=$((GIT_CONFIG_COUNT + 1))
+done
+exec "$0" "$@"`;
+
 export interface GitQuery {
   folder: string;
   args: readonly string[];
-  /** More config keys to empty, beside those that are known to name a program. */
-  disabled?: readonly string[];
+  /** It looks into the checkout's files, so it would run a clean filter on any whose times have changed. */
+  readsFiles?: boolean;
   input?: Uint8Array;
   /** For work that grows with the repository, and cannot be done without. */
   patient?: boolean;
@@ -26,17 +36,13 @@ export interface GitQuery {
  * writes only what `args` ask for, and it lets no config name a program.
  */
 export function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "failed" | "slow"> {
-  const { folder, args, disabled = [], signal } = query;
+  const { folder, args, signal } = query;
   const git = findProgram(paths, "git");
   if (!git) return Promise.resolve("failed");
-  const overrides = [["core.fsmonitor", ""], ["core.hooksPath", "/dev/null"], ...disabled.map((key) => [key, ""])];
-  const settings = overrides.flatMap(([key, value], index) => [
-    [`GIT_CONFIG_KEY_${index}`, key],
-    [`GIT_CONFIG_VALUE_${index}`, value],
-  ]);
   const env = {
-    ...Object.fromEntries(settings),
-    GIT_CONFIG_COUNT: String(overrides.length),
+    GIT_CONFIG_COUNT: "2",
+    ...{ GIT_CONFIG_KEY_0: "core.fsmonitor", GIT_CONFIG_VALUE_0: "" },
+    ...{ GIT_CONFIG_KEY_1: "core.hooksPath", GIT_CONFIG_VALUE_1: "/dev/null" },
     PATH: "/usr/bin:/bin",
     HOME: paths.home,
     XDG_CONFIG_HOME: paths.env.XDG_CONFIG_HOME,
@@ -44,8 +50,9 @@ export function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "faile
     GIT_ALLOW_PROTOCOL: "", // a partial clone would fetch what it lacks
   };
   const options = { env, signal, cwd: "/", ...(query.patient ? PATIENT : QUICK), encoding: "buffer" } as const;
+  const [program, ...lead] = query.readsFiles ? (["/bin/sh", "-c", WITHOUT_FILTERS, git] as const) : [git];
   return new Promise((resolve, reject) => {
-    const child = execFile(git, ["-C", folder, ...args], options, (error, output) => {
+    const child = execFile(program, [...lead, "-C", folder, ...args], options, (error, output) => {
       if (signal?.aborted) reject(signal.reason);
       else if (error?.killed || output.length >= options.maxBuffer) resolve("slow");
       else resolve(error ? "failed" : output);
@@ -54,16 +61,6 @@ export function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "faile
     if (query.background && pid) orNothing(() => setPriority(pid, constants.priority.PRIORITY_LOW));
     child.stdin?.on("error", () => {}).end(query.input);
   });
-}
-
-/** The config keys to disable for a command that reads files, since it runs a clean filter on any whose times have changed. */
-export async function filtersOf(paths: Paths, folder: string, signal?: AbortSignal): Promise<string[] | undefined> {
-  const output = await queryGit(paths, {
-    folder,
-    args: ["config", "-z", "--name-only", "--get-regexp", "^filter\\."],
-    signal,
-  });
-  return output === "slow" ? undefined : output === "failed" ? [] : entriesIn(output);
 }
 
 /** The top of the workspace's checkout, for a command that cannot do without one. */

@@ -1,4 +1,10 @@
-import { type ChildProcess, type ChildProcessByStdio, type ChildProcessWithoutNullStreams, type IOType, spawn } from "node:child_process";
+import {
+  type ChildProcess,
+  type ChildProcessByStdio,
+  type ChildProcessWithoutNullStreams,
+  type IOType,
+  spawn,
+} from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
@@ -61,7 +67,12 @@ export class ProcessGuard {
   /** Without `stdio`, all three are pipes. */
   spawn(program: string, args: readonly string[], options: SpawnOptions): ProcessGroup;
   spawn(program: string, args: readonly string[], options: SpawnOptions, stdio: IOType[]): ProcessGroup<ChildProcess>;
-  spawn(program: string, args: readonly string[], { cwd, env }: SpawnOptions, stdio?: IOType[]): ProcessGroup<ChildProcess> {
+  spawn(
+    program: string,
+    args: readonly string[],
+    { cwd, env }: SpawnOptions,
+    stdio?: IOType[],
+  ): ProcessGroup<ChildProcess> {
     if (this.#closed) throw new Error("The session has ended, so nothing more can be started.");
     this.#watchdog ??= startWatchdog(this.#mark);
     const watchdog = this.#watchdog.stdin;

@@ -150,7 +150,8 @@ async function windowAt(
       start = end + newline.length;
     }
     const isThere = skipped === first - 1;
-    if (bytes.length < WINDOW || (isThere && start === 0)) return { bytes: Buffer.from(bytes.subarray(start)), skipped };
+    if (bytes.length < WINDOW || (isThere && start === 0))
+      return { bytes: Buffer.from(bytes.subarray(start)), skipped };
     position += isThere ? start : WINDOW;
   }
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { hunksOf, patchOf } from "../../host/diff.ts";
 import { smallText } from "../../host/files.ts";
-import { checkoutFor, entriesIn, filtersOf, queryGit } from "../../host/git-query.ts";
+import { checkoutFor, entriesIn, queryGit } from "../../host/git-query.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 
@@ -13,9 +13,8 @@ const MOST_FILES = 500;
 export async function changesSince(host: FeatureHost, ref: string, signal: AbortSignal): Promise<string[]> {
   const { paths, workspace: folder, policy } = host;
   checkoutFor("A review", paths);
-  const disabled = await filtersOf(paths, folder, signal);
   async function git(...args: string[]): Promise<Buffer> {
-    const query = { folder, args: ["--literal-pathspecs", ...args], disabled, signal };
+    const query = { folder, args: ["--literal-pathspecs", ...args], readsFiles: true, signal };
     const output = await queryGit(paths, { ...query, patient: true, input: Buffer.alloc(0) });
     if (typeof output === "string")
       throw new Error(`git ${args[0]} failed in ${folder}. See what git status says there.`);

@@ -1,17 +1,24 @@
+import type { Paths } from "../../host/paths.ts";
 import type { Feature, FeatureHost, FeatureParts } from "../../kernel/feature.ts";
 import { isFromPerson, textPart } from "../../kernel/message.ts";
 import { isSmall } from "../../kernel/model.ts";
-import { type Snapshot, takeSnapshot } from "./snapshot.ts";
+import { type Snapshot, type Status, startStatus, takeSnapshot } from "./snapshot.ts";
 
 /** How long git is waited for. It leaves some of the promised 30 ms for a timer that fires late. */
 const WAIT_MS = 15;
 
-export default { open: openSnapshot } satisfies Feature;
+const prefetched = new WeakMap<Paths, Status>();
+
+export default {
+  prefetch: (paths) => void prefetched.set(paths, startStatus(paths)),
+  open: openSnapshot,
+} satisfies Feature;
 
 /** Adds to the first prompt what a model would otherwise spend its first steps finding out. */
 function openSnapshot(host: FeatureHost): FeatureParts {
   const { main } = host;
   let snapshot: Snapshot | undefined;
+  let status = prefetched.get(host.paths);
 
   function isWanted(): boolean {
     const hasBegun = main.messages().some((message) => message.role !== "user" || isFromPerson(message));
@@ -22,22 +29,25 @@ function openSnapshot(host: FeatureHost): FeatureParts {
 
   return {
     answer: (next) => async (prompt, signal) => {
-      if (!isWanted()) return next(prompt, signal);
-      const taken = await takeSnapshot(host, performance.now() + WAIT_MS);
-      snapshot = taken;
-      // A part of the prompt, since some servers refuse two user messages in a row.
-      return next({ ...prompt, content: [...prompt.content, textPart(taken.text)] }, signal).finally(() => {
-        snapshot = undefined;
-        taken.stop();
-      });
+      try {
+        if (!isWanted()) return await next(prompt, signal);
+        status ??= startStatus(host.paths);
+        snapshot = await takeSnapshot(host, status, performance.now() + WAIT_MS);
+        // A part of the prompt, since some servers refuse two user messages in a row.
+        return await next({ ...prompt, content: [...prompt.content, textPart(snapshot.text)] }, signal);
+      } finally {
+        status?.stop();
+        [snapshot, status] = [undefined, undefined];
+      }
     },
     ask: (loop) => (next) => async (_, signal) => {
       if (loop !== main || !snapshot) return next(undefined, signal);
       const late = loop.messages().some(({ role }) => role === "assistant") && snapshot.takeLate();
       if (late) loop.tell(late, { kind: "snapshot" });
       const reply = await next(undefined, signal);
-      snapshot?.stop(); // from here on, git could list the model's own changes as the user's
+      status?.stop(); // from here on, git could list the model's own changes as the user's
       return reply;
     },
+    close: async () => status?.stop(),
   };
 }

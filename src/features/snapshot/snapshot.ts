@@ -1,7 +1,7 @@
 import { delimiter, join, relative } from "node:path";
 import { entriesOf, findProgram, smallText, statsOf } from "../../host/files.ts";
 import { checkoutOf, gitFolderOf } from "../../host/git-layout.ts";
-import { filtersOf, queryGit } from "../../host/git-query.ts";
+import { entriesIn, queryGit } from "../../host/git-query.ts";
 import type { Paths } from "../../host/paths.ts";
 import { within } from "../../host/within.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
@@ -16,27 +16,48 @@ const NAME_LENGTH = 120;
 const TOOLCHAIN = "node npm pnpm yarn bun python3 python uv go cargo java mvn dotnet ruby php gcc make cmake docker gh";
 /** Under WSL, these folders are slow to look in, and hold only Windows programs. */
 const WINDOWS_DRIVE = /^\/mnt\/[a-z]\//;
+const STATUS = [
+  ...["-c", "core.preloadIndex=false"], // with its twenty threads, git would take a small machine from the first request
+  "status",
+  "--ignore-submodules=all", // a submodule has a config of its own, whose filters are not disabled
+  ...["--porcelain", "-z", "--no-renames", "-unormal", "--", "."],
+];
 
 export interface Snapshot {
   text: string;
   /** The uncommitted files, once, if git has found some since `text` was written. */
   takeLate(): string | undefined;
-  /** Gives up on git. */
+}
+
+/** A `git status` that has been started. `rows` stays undefined if git cannot say. */
+export interface Status {
+  rows?: string[];
+  ended: Promise<unknown>;
   stop(): void;
 }
 
+export function startStatus(paths: Paths): Status {
+  const stopping = new AbortController();
+  const status: Status = { ended: ask().catch(() => {}), stop: () => stopping.abort() };
+  async function ask(): Promise<void> {
+    if (!checkoutOf(paths.workspace)) return;
+    const { signal } = stopping;
+    const output = await queryGit(paths, {
+      folder: paths.workspace,
+      args: STATUS,
+      readsFiles: true,
+      background: true,
+      signal,
+    });
+    if (typeof output !== "string") status.rows = entriesIn(output);
+  }
+  return status;
+}
+
 /** Only git's work grows with the repository, so only that can miss the deadline. No other program is run. */
-export async function takeSnapshot(host: FeatureHost, deadline: number): Promise<Snapshot> {
+export async function takeSnapshot(host: FeatureHost, status: Status, deadline: number): Promise<Snapshot> {
   const { paths, services } = host;
   const checkout = checkoutOf(paths.workspace);
-  const stopping = new AbortController();
-  let changes: string[] | undefined;
-  const asking = changesIn(host, checkout, stopping.signal).then(
-    (found) => {
-      changes = found;
-    },
-    () => {},
-  );
   const facts = {
     Mode: host.mode(),
     "Top level": topLevel(host),
@@ -44,18 +65,18 @@ export async function takeSnapshot(host: FeatureHost, deadline: number): Promise
     "Likely test command": services.checker?.current().command ?? (await services.checker?.suggest()),
     "Git branch": checkout ? branchOf(checkout) : "none, as this is not a repository",
   };
-  await within(asking, deadline - performance.now());
-
-  function takeChanges(): string | undefined {
-    const listed = changes && firstFew(changes, CHANGES_NAMED);
-    changes = undefined;
-    return listed;
-  }
-  const listed = takeChanges();
+  await within(status.ended, deadline - performance.now());
+  const listed = (): string | undefined =>
+    checkout && status.rows && firstFew(changesIn(host, checkout, status.rows), CHANGES_NAMED);
+  const inTime = listed();
+  let isTold = inTime !== undefined;
   return {
-    text: written({ ...facts, Uncommitted: listed === "" ? "nothing" : listed }),
-    takeLate: () => (changes?.length ? written({ Uncommitted: takeChanges() }) : undefined),
-    stop: () => stopping.abort(),
+    text: written({ ...facts, Uncommitted: inTime === "" ? "nothing" : inTime }),
+    takeLate() {
+      const late = isTold ? undefined : listed();
+      isTold ||= late !== undefined;
+      return late && written({ Uncommitted: late });
+    },
   };
 }
 
@@ -98,21 +119,8 @@ function branchOf(checkout: string): string | undefined {
   return name && shown(name);
 }
 
-/** Each as git's status letters and a path from the workspace. Undefined if git cannot say. */
-async function changesIn(
-  { paths, workspace, policy }: FeatureHost,
-  checkout: string | undefined,
-  signal: AbortSignal,
-): Promise<string[] | undefined> {
-  const filters = checkout && (await filtersOf(paths, workspace, signal));
-  if (!checkout || !filters) return undefined;
-  // With its twenty threads, git would take a small machine from the first request.
-  const disabled = [...filters, "core.preloadIndex"];
-  // A submodule has a config of its own, whose filters are not disabled.
-  const args = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "-unormal", "--", "."];
-  const output = await queryGit(paths, { folder: workspace, args, disabled, background: true, signal });
-  if (typeof output === "string") return undefined;
-  const rows = String(output).split("\0").slice(0, -1);
+/** Each as git's status letters and a path from the workspace. */
+function changesIn({ workspace, policy }: FeatureHost, checkout: string, rows: readonly string[]): string[] {
   return rows.flatMap((row, at) => {
     if (at >= ENTRIES_READ) return "…"; // so far down that it is only counted
     const path = join(checkout, row.slice(3));

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { realOrSame } from "../../host/files.ts";
 import { checkoutOf } from "../../host/git-layout.ts";
-import { filtersOf, queryGit } from "../../host/git-query.ts";
+import { queryGit } from "../../host/git-query.ts";
 import { type Paths, withHome } from "../../host/paths.ts";
 import { firstFew } from "../../util/words.ts";
 import type { PolicyContext } from "../judge.ts";
@@ -113,8 +113,6 @@ async function uncommittedFiles(
   { kinds, pathspecs }: Discarded,
   signal: AbortSignal,
 ): Promise<string[] | undefined> {
-  const filters = await filtersOf(paths, folder, signal);
-  if (!filters) return undefined;
   const onlyChanges = kinds.every((kind) => kind === "changed");
   const named = pathspecs.map((word) => word.glob ?? word.text);
   // With no pathspec, changes are sought in the whole repository and other files under `folder`.
@@ -124,7 +122,7 @@ async function uncommittedFiles(
     `--untracked-files=${onlyChanges ? "no" : "normal"}`,
     ...(kinds.includes("ignored") ? ["--ignored"] : []),
   ];
-  const output = await queryGit(paths, { folder, args: [...status, "--", ...scope], disabled: filters, signal });
+  const output = await queryGit(paths, { folder, args: [...status, "--", ...scope], readsFiles: true, signal });
   if (typeof output === "string") return output === "slow" ? undefined : [];
   return String(output)
     .split("\0")

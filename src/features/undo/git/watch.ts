@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { findProgram, orNothing, statsOf } from "../../../host/files.ts";
 import { checkoutOf, gitFoldersIn, ownedGitFolder } from "../../../host/git-layout.ts";
-import { filtersOf, queryGit } from "../../../host/git-query.ts";
+import { queryGit } from "../../../host/git-query.ts";
 import { isInside, type Paths } from "../../../host/paths.ts";
 import type { FileChange, FileState, GitChanges, RecordedUncovered } from "../../../kernel/change.ts";
 import type { TimeSlicer } from "../disk.ts";
@@ -161,9 +161,8 @@ export class GitWatch {
     const to = [...log.matchAll(new RegExp(`^${was.commit} (\\w+) .*\tcheckout: moving`, "gm"))].at(-1)?.[1];
     if (!to) return;
     found.notices.push(`Switched from ${shortName(was.text)} to ${shortName(now.text)}.`);
-    const disabled = (await filtersOf(this.#paths, folder)) ?? [];
     const list = async (...args: string[]): Promise<string> =>
-      String(await queryGit(this.#paths, { folder, args, disabled }));
+      String(await queryGit(this.#paths, { folder, args, readsFiles: true }));
     const edited = new Set((await list("diff-index", "--name-only", "--ignore-submodules", "-z", to)).split("\0"));
     const differences = await list("diff-tree", "-r", "--name-status", "-z", was.commit, to);
     for (const [, status, path = ""] of differences.matchAll(/(\w)\0([^\0]+)\0/g)) {
