@@ -248,8 +248,10 @@ test("discarding work asks only when there is some, and names it", async () => {
 });
 
 test("looking for uncommitted work runs nothing that the repository names, and writes nothing", async () => {
-  const p = project({ "a.txt": "1", ".gitattributes": "*.txt filter=spy\n" });
-  p.sh(`git init -q && git add -A && git commit -qm one
+  const p = project({ "a.txt": "1", "b.md": "1", "c.js": "1" });
+  p.sh(`printf '*.txt filter=spy\\n*.md filter=\\377$x\\n*.js filter=*\\n' > .gitattributes
+    git init -q && git add -A && git commit -qm one
+    for name in $'\\377$x' '*'; do git config "filter.$name.clean" 'touch ${p.root}/ran; cat'; done; printf 2 | tee b.md c.js
     git config filter.spy.clean 'touch ${p.root}/ran; cat'; git config filter.spy.required true
     git config core.fsmonitor 'touch ${p.root}/ran'; printf 2 > a.txt`);
   const index = p.bytes(".git/index");
