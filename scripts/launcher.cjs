@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // The npm build's command. Node's own loaders take longer to find, link and compile the chunks of a start than all the
 // rest of it takes, so this reads them itself, and keeps V8's compiled code beside them for the next start.
-const { readFileSync, renameSync, rmSync, writeFileSync } = require("node:fs");
+const { fstatSync, openSync, readFileSync, readSync, renameSync, rmSync, writeFileSync } = require("node:fs");
 const { isBuiltin } = require("node:module");
 const { pathToFileURL } = require("node:url");
 const { Script } = require("node:vm");
@@ -11,23 +11,33 @@ const FOLDER = `${__dirname}/command`;
 const CACHE = `${FOLDER}/${process.versions.v8}-${process.arch}.cache`;
 const CHUNK = /^\.\/chunk-[A-Z\d]{8}\.js$/;
 const STARTED_MS = 2000;
+const INDEX_BYTES = 1 << 15;
 const meta = { url: pathToFileURL(__filename).href };
 
 const cached = readCache();
 /** @type {Map<string, { script: Script, module: { exports: object } }>} */
 const loaded = new Map();
 
-/** A line of JSON with each chunk's name and length, and then their code. @returns {Map<string, Buffer>} */
+/**
+ * The cache is a line of JSON with each chunk's name and length, and then their code. A run needs a small part of it.
+ * @returns {Map<string, () => Buffer>}
+ */
 function readCache() {
   try {
-    const bytes = readFileSync(CACHE);
-    let end = bytes.indexOf("\n") + 1;
+    const descriptor = openSync(CACHE, "r");
+    /** @param {number} position @param {number} length @returns {Buffer} */
+    const read = (position, length) => {
+      const bytes = Buffer.allocUnsafe(length);
+      return bytes.subarray(0, readSync(descriptor, bytes, 0, length, position));
+    };
+    const index = read(0, INDEX_BYTES);
+    let end = index.indexOf("\n") + 1;
     const found = new Map();
-    for (const [name, length] of JSON.parse(bytes.toString("latin1", 0, end))) {
-      found.set(name, bytes.subarray(end, end + length));
+    for (const [name, length] of JSON.parse(index.toString("latin1", 0, end))) {
+      found.set(name, read.bind(undefined, end, length));
       end += length;
     }
-    return end === bytes.length ? found : new Map();
+    return end === fstatSync(descriptor).size ? found : new Map();
   } catch {
     return new Map();
   }
@@ -39,10 +49,11 @@ function writeCache() {
   const draft = `${CACHE}.${process.pid}`;
   try {
     writeFileSync(draft, ""); // fails early where only an administrator may write
-    for (const [name, { script }] of loaded) cached.set(name, script.createCachedData());
-    const lengths = JSON.stringify([...cached].map(([name, code]) => [name, code.length]));
+    const codes = new Map([...cached].map(([name, read]) => [name, read()]));
+    for (const [name, { script }] of loaded) codes.set(name, script.createCachedData());
+    const lengths = JSON.stringify([...codes].map(([name, code]) => [name, code.length]));
     // V8 does not look for damage, so the file must be whole even after a power cut.
-    writeFileSync(draft, Buffer.concat([Buffer.from(`${lengths}\n`), ...cached.values()]), { flush: true });
+    writeFileSync(draft, Buffer.concat([Buffer.from(`${lengths}\n`), ...codes.values()]), { flush: true });
     renameSync(draft, CACHE);
   } catch {
     try {
@@ -62,7 +73,7 @@ function load(name) {
   }
   if (!loaded.has(name)) {
     const filename = FOLDER + name.slice(1);
-    const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData: cached.get(name) });
+    const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData: cached.get(name)?.() });
     const module = { exports: {} };
     script.runInThisContext()(module, load, meta);
     loaded.set(name, { script, module });

@@ -124,9 +124,12 @@ export function safePath({ env, workspace, addedDirs, home }: Paths): string[] {
 }
 
 export function findProgram(paths: Paths, name: string): string | undefined {
-  return safePath(paths)
-    .map((folder) => join(folder, name))
-    .find((path) => statsOf(path) && succeeds(() => accessSync(path, constants.X_OK)));
+  const folder = safePath(paths).find((one) => isProgram(`${one}/${name}`));
+  return folder && join(folder, name);
+}
+
+export function isProgram(path: string): boolean {
+  return existsSync(path) && succeeds(() => accessSync(path, constants.X_OK));
 }
 
 /** Lets the owner change everything in a folder. Links are not followed. */

@@ -66,7 +66,9 @@ test("when git answers in time, the snapshot has the uncommitted files, and noth
   p.sh("git init -q");
   const paths = locate(p.dir, p.env);
   const host = { paths, workspace: p.dir, services: {}, policy: { guards: () => false }, mode: () => "auto" };
-  expect((await takeSnapshot(host, startStatus(paths), Infinity)).text).toMatch(/Top level: empty\n.*\nUncommitted: nothing\n/s);
+  expect((await takeSnapshot(host, startStatus(paths), Infinity)).text).toMatch(
+    /Top level: empty\n.*\nUncommitted: nothing\n/s,
+  );
   p.sh("touch f{10..39}");
   const { text, takeLate } = await takeSnapshot(host, startStatus(paths), Infinity);
   expect(text).toMatch(/\nUncommitted: \?\? f10, .* f29 and 10 more\n/);

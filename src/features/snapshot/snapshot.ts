@@ -1,5 +1,5 @@
-import { delimiter, join, relative } from "node:path";
-import { entriesOf, findProgram, smallText, statsOf } from "../../host/files.ts";
+import { join, relative } from "node:path";
+import { entriesOf, isProgram, safePath, smallText, statsOf } from "../../host/files.ts";
 import { checkoutOf, gitFolderOf } from "../../host/git-layout.ts";
 import { entriesIn, queryGit } from "../../host/git-query.ts";
 import type { Paths } from "../../host/paths.ts";
@@ -104,10 +104,9 @@ function topLevel({ workspace, policy }: FeatureHost): string | undefined {
 }
 
 function toolchain(paths: Paths): string {
-  const folders = new Set(paths.env.PATH?.split(delimiter).filter((folder) => !WINDOWS_DRIVE.test(folder)));
-  const quick = { ...paths, env: { PATH: [...folders].join(delimiter) } };
+  const folders = [...new Set(safePath(paths))].filter((folder) => !WINDOWS_DRIVE.test(folder));
   return TOOLCHAIN.split(" ")
-    .filter((name) => findProgram(quick, name))
+    .filter((name) => folders.some((folder) => isProgram(`${folder}/${name}`)))
     .join(", ");
 }
 

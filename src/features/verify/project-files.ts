@@ -27,7 +27,7 @@ export function scriptsIn(manifest: string): Record<string, string> {
 /** The command that most likely checks this project. It only reads. */
 export function detectCheck(workspace: string): string | undefined {
   const has = (...names: string[]): boolean => names.some((name) => statsOf(join(workspace, name)));
-  const read = (name: string): string => textIn(workspace, name);
+  const read = (name: string): string => (has(name) ? textIn(workspace, name) : "");
 
   const manifest = read("package.json");
   const script = scriptsIn(manifest).test;
