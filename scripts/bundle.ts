@@ -1,7 +1,11 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { type BuildOptions, build, type Metafile, type Plugin, transform } from "esbuild";
 import { inlinePage } from "./inline-page.ts";
+
+const ENTRY = "src/cli.ts";
+/** Each of these shares one file with all that it imports, since a start would otherwise read some eighty. */
+const STARTS = [ENTRY, "src/agent/agent.ts"];
 
 /** Bundled CommonJS libraries call `require` for Node's own modules. */
 const REQUIRE =
@@ -56,36 +60,48 @@ export async function bundle(): Promise<Metafile> {
   return metafile;
 }
 
-/** Each chunk is made a function, for scripts/launcher.cjs to call. */
+/** Each chunk is made a function, and each file an object of them, for scripts/launcher.cjs to call. */
 async function bundleCommand(): Promise<Metafile> {
   const outdir = "dist/command";
   // The launcher knows a chunk by this form. With `[name]`, one may have an empty name.
   const names = { entryNames: "chunk-[hash]", chunkNames: "chunk-[hash]" };
-  const entryPoints = ["src/cli.ts"];
   const { outputFiles, metafile } = await build({
     ...SHARED,
     ...names,
-    entryPoints,
+    entryPoints: [ENTRY],
     outdir,
     metafile: true,
     write: false,
   });
+  const nameOf = (path: string): string => `./${basename(path)}`;
+  const chunkOf = (source: string): string =>
+    Object.keys(metafile.outputs).find((path) => metafile.outputs[path]?.entryPoint === source) ?? source;
+  const homes: Record<string, string> = {};
+  function gather(chunk: string, home: string): void {
+    if (homes[nameOf(chunk)]) return;
+    homes[nameOf(chunk)] = nameOf(home);
+    for (const { path, kind, external } of metafile.outputs[chunk]?.imports ?? [])
+      if (kind === "import-statement" && !external) gather(path, home);
+  }
+  for (const chunk of STARTS.map(chunkOf)) gather(chunk, chunk);
+
+  const files = new Map<string, string>();
+  for (const { path, text } of outputFiles) {
+    const { code } = await transform(text, {
+      format: "cjs",
+      platform: "node",
+      minify: true,
+      supported: { "dynamic-import": false },
+      define: { "import.meta": "__meta" },
+    });
+    const home = homes[nameOf(path)] ?? nameOf(path);
+    files.set(home, `${files.get(home) ?? ""}"${nameOf(path)}":function(module,require,__meta){"use strict";${code}},`);
+  }
   mkdirSync(outdir, { recursive: true });
-  await Promise.all(
-    outputFiles.map(async ({ path, text }) => {
-      const { code } = await transform(text, {
-        format: "cjs",
-        platform: "node",
-        minify: true,
-        supported: { "dynamic-import": false },
-        define: { "import.meta": "__meta" },
-      });
-      writeFileSync(path, `(function(module,require,__meta){"use strict";${code}})`);
-    }),
-  );
-  const [entry = ""] =
-    Object.entries(metafile.outputs).find(([, { entryPoint }]) => entryPoint === entryPoints[0]) ?? [];
-  const launcher = readFileSync("scripts/launcher.cjs", "utf8").replace("ENTRY", basename(entry));
+  for (const [name, functions] of files) writeFileSync(join(outdir, name), `({${functions}})`);
+  const launcher = readFileSync("scripts/launcher.cjs", "utf8")
+    .replace("./ENTRY", nameOf(chunkOf(ENTRY)))
+    .replace("HOMES = {}", `HOMES = ${JSON.stringify(homes)}`);
   writeFileSync("dist/cli.cjs", launcher, { mode: 0o755 });
   // The package's `bin` is the other, which spares Node its ES module loader.
   writeFileSync("dist/cli.js", '#!/usr/bin/env node\nimport "./cli.cjs";\n', { mode: 0o755 });

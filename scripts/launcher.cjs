@@ -10,16 +10,20 @@ const FOLDER = `${__dirname}/command`;
 /** Whoever can write this can write the chunks too. Each chunk's name holds a hash of its source. */
 const CACHE = `${FOLDER}/${process.versions.v8}-${process.arch}.cache`;
 const CHUNK = /^\.\/chunk-[A-Z\d]{8}\.js$/;
+/** The build fills in the file of each chunk that shares one. @type {Record<string, string>} */
+const HOMES = {};
 const STARTED_MS = 2000;
 const INDEX_BYTES = 1 << 15;
 const meta = { url: pathToFileURL(__filename).href };
 
 const cached = readCache();
-/** @type {Map<string, { script: Script, module: { exports: object } }>} */
+/** By file. @type {Map<string, { script: Script, chunks: Record<string, Function> }>} */
 const loaded = new Map();
+/** By chunk. @type {Map<string, { exports: object }>} */
+const modules = new Map();
 
 /**
- * The cache is a line of JSON with each chunk's name and length, and then their code. A run needs a small part of it.
+ * The cache is a line of JSON with each file's name and length, and then their code. A run needs a small part of it.
  * @returns {Map<string, () => Buffer>}
  */
 function readCache() {
@@ -71,14 +75,22 @@ function load(name) {
     // biome-ignore lint/suspicious/noThenProperty: the build copies own properties only, so a promise would not survive
     return { then: imported.then.bind(imported) };
   }
+  if (!modules.has(name)) {
+    const module = { exports: {} };
+    chunksIn(HOMES[name] ?? name)?.[name]?.(module, load, meta);
+    modules.set(name, module);
+  }
+  return modules.get(name)?.exports;
+}
+
+/** @param {string} name @returns {Record<string, Function> | undefined} */
+function chunksIn(name) {
   if (!loaded.has(name)) {
     const filename = FOLDER + name.slice(1);
     const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData: cached.get(name)?.() });
-    const module = { exports: {} };
-    script.runInThisContext()(module, load, meta);
-    loaded.set(name, { script, module });
+    loaded.set(name, { script, chunks: script.runInThisContext() });
   }
-  return loaded.get(name)?.module.exports;
+  return loaded.get(name)?.chunks;
 }
 
 /** Node 24 lets the space for new objects grow to 128 MB in a long session, nearly all of it garbage. @returns {void} */
