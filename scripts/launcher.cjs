@@ -14,6 +14,7 @@ const CHUNK = /^\.\/chunk-[A-Z\d]{8}\.js$/;
 const HOMES = {};
 const STARTED_MS = 2000;
 const INDEX_BYTES = 1 << 15;
+const NODE = Number.parseInt(process.versions.node, 10);
 const meta = { url: pathToFileURL(__filename).href };
 
 const cached = readCache();
@@ -93,14 +94,18 @@ function chunksIn(name) {
   return loaded.get(name)?.chunks;
 }
 
-/** Node 24 lets the space for new objects grow to 128 MB in a long session, nearly all of it garbage. @returns {void} */
+/** A long session holds about 17 MB, and would otherwise keep many times that in garbage. @returns {void} */
 function stopGrowth() {
   // V8 refuses code that was compiled under other flags, so this comes after the start, and ends the caching.
   process.off("exit", writeCache);
   writeCache();
-  require("node:v8").setFlagsFromString("--semi-space-growth-factor=1");
+  const { setFlagsFromString } = require("node:v8");
+  // By default the heap may reach four times what is alive, and Node 24's space for new objects 128 MB.
+  setFlagsFromString("--heap-growing-percent=25");
+  if (NODE === 24) setFlagsFromString("--semi-space-growth-factor=1");
 }
 
 process.on("exit", writeCache);
-if (process.versions.node.startsWith("24.")) setTimeout(stopGrowth, STARTED_MS).unref();
+// A later V8 may not know these flags, and would say so on the screen.
+if (NODE <= 24) setTimeout(stopGrowth, STARTED_MS).unref();
 load("./ENTRY");
