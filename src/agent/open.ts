@@ -24,7 +24,7 @@ import { openPolicy, type Policy } from "../permissions/policy.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import type { AgentOptions, CommandOptions, Reconfiguration } from "./api.ts";
-import { checkAgentOptions, overridesFrom } from "./options.ts";
+import { checkAgentOptions, overridesFrom, reconfigured } from "./options.ts";
 import { enabledOf, loadFeatures, openProject, projectsKeys } from "./project.ts";
 
 interface OpenedKernel {
@@ -73,7 +73,8 @@ export async function openWithFeatures(
   const modelContext = { paths, settings, keys, emit };
   const { baseUrl, contextWindow, thinking } = settings;
   let choice: Choice = { model: settings.model, baseUrl, contextWindow, thinking, apiKey: options.apiKey };
-  let givenUrl = options.baseUrl;
+  /** The part of it that the user gave, and not settings. */
+  let given: Reconfiguration = options;
   let currentModel = await openModel(modelContext, choice);
   const model = (): Model => currentModel;
   let currentMode: Mode = settings.mode ?? "auto";
@@ -126,7 +127,8 @@ export async function openWithFeatures(
 
   /** For a later `--continue`. An address from settings is left out, so that it needs their trust each time. */
   function noteModel(): void {
-    const details = { model: choice.model ?? model().id, baseUrl: choice.baseUrl === givenUrl ? givenUrl : undefined };
+    const { baseUrl, contextWindow, thinking } = given;
+    const details = { model: choice.model ?? model().id, baseUrl, contextWindow, thinking };
     orNothing(() => updateDetails(paths.projectDir, session.id, details));
   }
 
@@ -135,10 +137,13 @@ export async function openWithFeatures(
     const { mode: newMode, ...modelChanges } = overridesFrom(changes);
     if (Object.keys(modelChanges).length > 0 || changes.apiKey !== undefined) {
       const previous = currentModel;
-      const next = choiceAfter(choice, previous, { ...modelChanges, apiKey: changes.apiKey });
+      const next = reconfigured({ ...choice, model: previous.id }, previous.id, {
+        ...modelChanges,
+        apiKey: changes.apiKey,
+      });
       currentModel = await openModel(modelContext, next); // if the new choice cannot be used, the old one stays
       choice = next;
-      givenUrl = changes.baseUrl ?? givenUrl;
+      given = reconfigured(given, previous.id, changes);
       if (session.turn() > 0) noteModel();
       await previous.close?.();
     }
@@ -173,7 +178,7 @@ export async function openWithFeatures(
       interactive: harness.interactive ?? false,
       isCopy: harness.copyOf !== undefined,
       mode,
-      openModel: (id) => openModel(modelContext, choiceAfter(choice, model(), { model: id })),
+      openModel: (id) => openModel(modelContext, reconfigured(choice, model().id, { model: id })),
     };
     const kernel = new Kernel(environment, { session, emit, model, steering }, options);
     parts = kernel.parts;
@@ -208,15 +213,4 @@ async function openModel(context: ModelContext, choice: Choice): Promise<Model> 
   throw new ConfigError(
     `The price of ${model.id} is unknown, so a cost limit cannot be kept. Remove the limit, or give the model a price under "providers" in settings.`,
   );
-}
-
-/** An address, key or window that was given for one provider must not follow the session to another. */
-function choiceAfter(choice: Choice, model: Model, changes: Partial<Choice>): Choice {
-  const stays = providerOf(changes.model ?? model.id) === providerOf(model.id);
-  const kept: Partial<Choice> = stays ? choice : { thinking: choice.thinking };
-  return { ...kept, model: model.id, ...changes, apiKey: changes.apiKey ?? kept.apiKey };
-}
-
-function providerOf(model: string): string | undefined {
-  return model.split("/")[0];
 }

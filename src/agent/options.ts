@@ -1,9 +1,9 @@
 import { MODES } from "../kernel/approval.ts";
-import { THINKING_LEVELS } from "../kernel/model.ts";
+import { providerOf, THINKING_LEVELS } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import { isObject } from "../util/json.ts";
-import type { AgentOptions, CommandOptions, SendOptions } from "./api.ts";
+import type { AgentOptions, CommandOptions, Reconfiguration, SendOptions } from "./api.ts";
 
 const MOST_ATTEMPTS = 16;
 
@@ -23,7 +23,18 @@ export function overridesFrom(options: CommandOptions): Settings {
     verify: options.verify && { command: options.verify, always: true },
     extensions: options.extensions && Object.fromEntries(options.extensions.map((path) => [path, ""])),
   };
-  return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined && value !== null));
+  return withoutUnset(given);
+}
+
+/** The choices after a change away from `model`. What was given for one provider must not follow the user to another. */
+export function reconfigured<T extends Reconfiguration>(choices: T, model: string, changes: Reconfiguration): T {
+  const stays = providerOf(changes.model ?? model) === providerOf(model);
+  const dropped = stays ? {} : { baseUrl: undefined, apiKey: undefined, contextWindow: undefined };
+  return { ...choices, ...dropped, ...withoutUnset(changes) };
+}
+
+function withoutUnset(fields: object): object {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined && value !== null));
 }
 
 // A JavaScript caller has no compiler, and an option of the wrong kind can do harm quietly: `trust: "false"` is truthy.

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { FEATURES } from "../features/index.ts";
 import { addFolder, locate, type Paths } from "../host/paths.ts";
 import type { Feature } from "../kernel/feature.ts";
+import { providerOf } from "../kernel/model.ts";
 import { loadKeys } from "../models/keys.ts";
 import { providersOf } from "../models/providers.ts";
 import { type LoadedSettings, loadSettings, merge, type Project, readScope, settingsPath } from "../settings/load.ts";
@@ -58,7 +59,7 @@ export async function projectOf(
 /** A key in the workspace's `.env` may be the app's own. These are the sources of those that the user has not said yes to. */
 export function projectsKeys({ paths, settings, keys }: Project, model = settings.model): string[] {
   const providers = providersOf(settings).filter(({ name, onlyIfNamed }) =>
-    model ? model.split("/")[0] === name : !onlyIfNamed,
+    model ? providerOf(model) === name : !onlyIfNamed,
   );
   const sources = providers.flatMap((provider) => keys.find(provider)?.source ?? []);
   // Those after the first that needs no yes would not be used.

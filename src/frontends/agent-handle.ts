@@ -1,6 +1,8 @@
 import type { AgentStatus, FullAgent } from "../agent/agent.ts";
 import type { AgentOptions, Reconfiguration } from "../agent/api.ts";
 import type { Harness, Inheritance } from "../agent/open.ts";
+import { reconfigured } from "../agent/options.ts";
+import { locate, type Paths } from "../host/paths.ts";
 import type { Job } from "../host/shell.ts";
 
 /** A front end's open agent. A change of session replaces it, and the user's choices carry over to the next. */
@@ -22,6 +24,10 @@ export class AgentHandle {
   get agent(): FullAgent {
     if (!this.#agent) throw new Error("No session is open. Use /new or /resume.");
     return this.#agent;
+  }
+
+  get paths(): Paths {
+    return locate(this.options.cwd, this.options.env);
   }
 
   get runningJobs(): Job[] {
@@ -47,12 +53,9 @@ export class AgentHandle {
   }
 
   async configure(changes: Reconfiguration): Promise<void> {
-    const provider = (model = this.agent.status().model): string | undefined => model.split("/")[0];
-    const leavesProvider = provider(changes.model) !== provider();
+    const { model } = this.agent.status();
     await this.agent.configure(changes);
-    // What was given for one provider must not follow the user to another.
-    const dropped = leavesProvider ? { baseUrl: undefined, apiKey: undefined, contextWindow: undefined } : {};
-    this.options = { ...this.options, ...dropped, ...changes };
+    this.options = reconfigured(this.options, model, changes);
   }
 
   /** A session with no turns has nothing to resume. */

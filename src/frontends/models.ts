@@ -4,6 +4,7 @@ import type { AgentOptions } from "../agent/api.ts";
 import { openProject } from "../agent/project.ts";
 import { withoutKeys } from "../host/shell.ts";
 import { openBrowser } from "../host/user-programs.ts";
+import { providerOf } from "../kernel/model.ts";
 import { type ModelFacts, modelsOf } from "../models/catalogue.ts";
 import { baseUrlOf, connectionTo } from "../models/connection.ts";
 import { checkKey, type KeyCheck } from "../models/key-check.ts";
@@ -49,7 +50,7 @@ export class Models {
   }
 
   isOnServer(model: string): boolean {
-    return this.providers.some(({ name, kind }) => kind === "server" && name === model.split("/")[0]);
+    return this.providers.some(({ name, kind }) => kind === "server" && name === providerOf(model));
   }
 
   async checkKey(name: string, text: string, signal?: AbortSignal): Promise<KeyCheck> {
@@ -115,7 +116,7 @@ export class Models {
     const before = await project.read("user");
     const [name = ""] = model.split("/");
     // The old address goes first, so that it never stands beside a model whose key it should not get.
-    if (before.baseUrl && (baseUrl || before.model?.split("/")[0] !== name)) await save(["baseUrl"]);
+    if (before.baseUrl && (baseUrl || providerOf(before.model) !== name)) await save(["baseUrl"]);
     if (before.contextWindow && before.model && before.model !== model) await save(["contextWindow"]);
     // A server's address is kept under its provider, where it outlasts a switch to another model.
     if (baseUrl && this.isOnServer(model)) await save(["providers", name, "baseUrl"], baseUrl);

@@ -11,6 +11,11 @@ export function isSmall({ contextWindow, callsInText }: Pick<Model, "contextWind
   return contextWindow <= SMALL_WINDOW || callsInText === true;
 }
 
+/** Of `PROVIDER/ID`. */
+export function providerOf(model: string | undefined): string | undefined {
+  return model?.split("/")[0];
+}
+
 export interface ModelRequest {
   system: string;
   tools: readonly ToolSpec[];

@@ -43,6 +43,20 @@ test("after SIGKILL during a command, resume names the call, reruns nothing and 
   );
 });
 
+test("a session goes on with the window and the thinking level that it was given, until others are", async () => {
+  const [p, model] = [project(), await startModel([])];
+  const first = [...model.args, "--context-window=50000", "--thinking=high"];
+  for (const args of [first, ["-c"], ["-c", "--context-window=60000", "--thinking=low"], ["-c"]]) {
+    expect((await p.run(["-p", "Go.", ...args])).code).toBe(0);
+  }
+  const contexts = [...readSession(placeOf(p)).entries()].filter(({ type }) => type === "context");
+  expect(contexts).toMatchObject([
+    { turn: 1, contextWindow: 50_000 },
+    { turn: 3, contextWindow: 60_000 },
+  ]);
+  expect(model.requests.map(({ body }) => body.reasoning_effort)).toEqual(["high", "high", "low", "low"]);
+});
+
 test("a resumed request repeats the last one byte for byte, even when the instructions have changed", async () => {
   const { model, open, id } = await finished("Emoji 😀, half of one \ud83d, \u2028 and 你好.");
   await (await open({ session: { resume: id.slice(0, 4).toUpperCase() }, instructions: "New." })).send("Next.").result;

@@ -1,3 +1,4 @@
+import { providerOf } from "../../kernel/model.ts";
 import { formatElapsed } from "../../util/figures.ts";
 import { NONE, type Row, type Setup, type Step, setupOf, type Timeline } from "./timeline.ts";
 
@@ -9,11 +10,11 @@ const LIFETIME_MS = 5 * 60_000;
 /** Marks each step that lost over half of what the cache could have held for it, with what had changed. */
 export function explainMisses(timeline: Timeline): void {
   const steps = timeline.rows.filter((row) => row.kind === "step");
-  const providerOf = ({ request }: Step): string | undefined => setupOf(timeline, request)?.model.split("/")[0];
-  const caching = new Set(steps.filter(({ usage }) => usage.cached + usage.cacheWrite > 0).map(providerOf));
+  const providerAt = ({ request }: Step): string | undefined => providerOf(setupOf(timeline, request)?.model);
+  const caching = new Set(steps.filter(({ usage }) => usage.cached + usage.cacheWrite > 0).map(providerAt));
   for (const step of steps) {
     const previous = timeline.rows[step.previous ?? NONE];
-    if (previous?.kind !== "step" || !caching.has(providerOf(step))) continue;
+    if (previous?.kind !== "step" || !caching.has(providerAt(step))) continue;
     const possible = Math.min(previous.usage.input, step.usage.input);
     if (possible - step.usage.cached <= Math.max(LEAST_TOKENS, possible / 2)) continue;
     const [before, after] = [setupOf(timeline, previous.request), setupOf(timeline, step.request)];

@@ -1,7 +1,7 @@
 // `/model`, `/thinking`, and the first run, which offers the same ways to get a model.
 
 import type { Choice } from "../../kernel/extension.ts";
-import { THINKING_LEVELS } from "../../kernel/model.ts";
+import { providerOf, THINKING_LEVELS } from "../../kernel/model.ts";
 import { nearestEffort } from "../../models/catalogue.ts";
 import { checkedUrl } from "../../models/connection.ts";
 import type { LocalServer } from "../../models/local-servers.ts";
@@ -71,7 +71,7 @@ export async function firstRun(front: FrontEnd, failure: unknown, signal: AbortS
   // With no model named, the chooser says all that the error would.
   if (failure instanceof NoKeyError) ui.say(failure.message, "warning");
   function other(model: string): Choice<Source> | undefined {
-    const provider = models.providers.find(({ name, ownIds }) => name === model.split("/")[0] || ownIds?.test(model));
+    const provider = models.providers.find(({ name, ownIds }) => name === providerOf(model) || ownIds?.test(model));
     if (!provider || /\s/.test(model)) return undefined;
     const lacksKey = provider.kind === "vendor" && !models.keys.find(provider);
     const value: Source = async (context) => (!lacksKey || (await addKey(context, provider)) ? { model } : undefined);
@@ -104,14 +104,14 @@ async function findModel({ handle, ui, models }: Context, typed: string): Promis
     throw new ConfigError(`No model that you have a key for matches "${typed}". /model lists them, and adds a key.`);
   const narrowed = (among: ModelInfo[], test: (id: string) => boolean): ModelInfo[] =>
     among.some(({ id }) => test(id)) ? among.filter(({ id }) => test(id)) : among;
-  const [current] = handle.agent.status().model.split("/");
+  const current = providerOf(handle.agent.status().model);
   const exact = narrowed(all, (id) => id.toLowerCase().endsWith(`/${prefix}`));
   const own = narrowed(exact, (id) => id.startsWith(`${current}/`));
   const ending = narrowed(own, (id) => id.toLowerCase().endsWith(prefix));
   const found = narrowed(ending, (id) => !id.endsWith("-latest"));
   found.sort((a, b) => b.id.localeCompare(a.id, "en", { numeric: true }));
   const isOneKind = new Set(found.map(({ id }) => id.replace(/[\d.-]/g, ""))).size <= 1;
-  const newest = models.providers.find(({ name }) => found[0]?.id.startsWith(`${name}/`));
+  const newest = models.providers.find(({ name }) => name === providerOf(found[0]?.id));
   if (isOneKind && (!newest?.onlyIfNamed || newest.name === current)) return { model: found[0]?.id ?? typed };
   const choices = found.map((info) => ({ label: info.id, detail: factsOf(info), value: { model: info.id } }));
   return ui.pick("Which model?", choices, { search: true });

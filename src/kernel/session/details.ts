@@ -3,16 +3,18 @@
 import { dirname, join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, smallText, writeAtomic } from "../../host/files.ts";
 import { objectOf, parseJson } from "../../util/json.ts";
+import type { Thinking } from "../model.ts";
 
 const FORMAT = 1;
 
-/** `baseUrl` is the address that the user gave for `model`, if they gave one. */
-export type Details = { name?: string; model?: string; baseUrl?: string };
+/** Those after `model` are what the user gave for it, and not what settings did. */
+export type Details = { name?: string; model?: string; baseUrl?: string; contextWindow?: number; thinking?: Thinking };
 
 export function readDetails(projectDir: string, id: string): Details {
   const { format, ...fields } = objectOf(parseJson(smallText(pathOf(projectDir, id))));
   if (format !== FORMAT) return {};
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => typeof value === "string"));
+  const typeOf = (field: string): string => (field === "contextWindow" ? "number" : "string");
+  return Object.fromEntries(Object.entries(fields).filter(([field, value]) => typeof value === typeOf(field)));
 }
 
 export function updateDetails(projectDir: string, id: string, changes: Details): void {
