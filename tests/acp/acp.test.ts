@@ -39,7 +39,9 @@ test("a turn streams words, thoughts, calls, diffs, a plan and usage, and loadin
     { kind: "other", status: "failed" },
   ];
   function expectTurn(shown) {
-    expect(shown.text()).toBe("It is all done now, and in several pieces.");
+    expect(shown.text().replace(/[\d.]+s\n/, "1s\n")).toBe(
+      "It is all done now, and in several pieces.\n\n```\n2 files changed (a.txt, b.txt) · no test was run · 1s\n```\n\n",
+    );
     expect(shown.text("agent_thought_chunk")).toBe("Let me look.");
     expect(shown.calls()).toMatchObject(calls);
     expect(shown.updates("plan")).toMatchObject([{ entries: [{ content: "Edit", status: "in_progress" }] }]);
@@ -195,7 +197,7 @@ test("a subagent's calls and the check are shown, and a check that still fails i
     { kind: "read", status: "completed", content: showing("one") },
     { title: "check: echo broken; false", status: "failed", content: showing("broken") },
   ]);
-  expect(zed.text()).toContain("Not done");
+  expect(zed.text()).toMatch(/Not done: the check still fails: echo broken; false\ncheck failed · /);
   expect(zed.text()).not.toContain("private report");
 });
 

@@ -3,10 +3,13 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import type * as acp from "@agentclientprotocol/sdk";
+import { hunksOf } from "../../host/diff.ts";
 import type { CheckRecord } from "../../kernel/event.ts";
 import type { Display, TodoItem } from "../../kernel/message.ts";
+import type { TurnResult } from "../../kernel/outcome.ts";
 import { splitByFile } from "../../util/change-report.ts";
 import { escapeControls, fenced, oneLine, spelledOut } from "../../util/escape.ts";
+import { describeAttempts, describeWork, type Steps, warningsOf } from "../describe.ts";
 
 export const KINDS = new Map<string, acp.ToolKind>([
   ["read_file", "read"],
@@ -38,6 +41,20 @@ export function checkCall({ command, passed, output }: CheckRecord): acp.Session
   };
 }
 
+/** How a turn ended. Empty if all that there is to say is how long it took. */
+export function receiptOf(result: TurnResult, ms: number, steps: Steps): string {
+  const { status, error, verification } = result;
+  const work = describeWork(result, ms, steps);
+  const lines = [
+    ...describeAttempts(result, Number.POSITIVE_INFINITY),
+    ...warningsOf(result),
+    status === "limit" && `Stopped: ${error}`,
+    status === "unverified" && `Not done: ${error ?? `the check still fails: ${verification?.command}`}`,
+    work.length > 1 && work.join(" · "),
+  ];
+  return lines.filter(Boolean).join("\n");
+}
+
 export function block(text: string, language?: string): acp.ToolCallContent {
   return { type: "content", content: { type: "text", text: fenced(text, language) } };
 }
@@ -48,7 +65,7 @@ export function planOf(items: readonly TodoItem[]): acp.PlanEntry[] {
 
 export function shownFor(display: Display | undefined, folder: string): Shown {
   if (display?.type === "diff") {
-    const files = splitByFile(display).map(({ path, patch }) => hunksOf(resolve(folder, path), patch));
+    const files = splitByFile(display).map(({ path, patch }) => diffsOf(resolve(folder, path), patch));
     return {
       content: files.flatMap(({ content }) => content),
       locations: files.flatMap(({ locations = [] }) => locations),
@@ -58,9 +75,9 @@ export function shownFor(display: Display | undefined, folder: string): Shown {
 }
 
 /** A diff for each hunk. It needs only the patch, so it is the same before the edit, after it and in a replay. */
-function hunksOf(path: string, patch: string): Shown {
-  const [header = "", ...hunks] = patch.split(/(?<=\n)(?=@@ -)/);
-  const isNew = header.startsWith("--- /dev/null");
+function diffsOf(path: string, patch: string): Shown {
+  const hunks = hunksOf(patch);
+  const isNew = patch.startsWith("--- /dev/null");
   // A line that starts with a backslash is a note. Unless it is about a last line's ending, it says what is left out.
   const notes = patch.match(/(?<=\n\\ )(?!No newline).*/g) ?? [];
   const diffs = hunks.map((hunk): acp.ToolCallContent => {

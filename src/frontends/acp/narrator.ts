@@ -1,13 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import type * as acp from "@agentclientprotocol/sdk";
+import type { FullAgent } from "../../agent/agent.ts";
 import type { ApprovalRequest } from "../../kernel/approval.ts";
-import type { AgentEvent, Entry } from "../../kernel/event.ts";
+import type { AgentEvent } from "../../kernel/event.ts";
 import { type Call, isFromPerson, type Message, type Result, textOf } from "../../kernel/message.ts";
 import { escapeControls, fenced, oneLine, spelledOut } from "../../util/escape.ts";
 import { objectOf, parseJson } from "../../util/json.ts";
-import { eventDescriber } from "../describe.ts";
-import { block, checkCall, KINDS, planOf, shownFor, TITLE_WIDTH } from "./content.ts";
+import { eventDescriber, Steps } from "../describe.ts";
+import { block, checkCall, KINDS, planOf, receiptOf, shownFor, TITLE_WIDTH } from "./content.ts";
 
 /** Each update replaces a call's content, so running output is sent as its end, and not too often. */
 const LIVE = { chars: 8000, everyMs: 200 };
@@ -23,6 +24,7 @@ export class Narrator {
   readonly #showsNotices: boolean;
   readonly #open = new Set<OpenCall>();
   readonly #describe = eventDescriber();
+  readonly #steps = new Steps();
   /** Notices from between turns, when an editor has no place for them. Undefined while a turn runs. */
   #held: AgentEvent[] | undefined = [];
 
@@ -50,13 +52,10 @@ export class Narrator {
   }
 
   /** The conversation as the user saw it: with what was compacted, and without what was rewound. */
-  replay(entries: Iterable<Entry>): void {
-    let kept: Entry[] = [];
-    for (const entry of entries) {
-      if (entry.type === "rewind") kept = kept.filter(({ turn }) => turn < entry.target);
-      else kept.push(entry);
-    }
-    for (const entry of kept) {
+  replay(agent: FullAgent): void {
+    const kept = new Set(agent.turns().map(({ turn }) => turn));
+    for (const entry of agent.entries()) {
+      if (!kept.has(entry.turn)) continue;
       if (entry.type === "message") this.#replayWords(entry.message);
       if (entry.type === "partial") this.#chunk("agent_message_chunk", entry.text);
       this.#show(entry);
@@ -82,6 +81,7 @@ export class Narrator {
 
   #show(event: AgentEvent): void {
     const { type, agent } = event;
+    this.#steps.note(event);
     const find = (id: string): OpenCall | undefined =>
       [...this.#open].find((open) => open.call.id === id && open.agent === agent);
     // A subagent's report comes as its call's result.
@@ -97,6 +97,7 @@ export class Narrator {
       this.#update(find(event.callId), { status: "in_progress", title, ...shownFor(event.preview, this.#folder) });
     } else if (type === "call_output") this.#output(find(event.callId), event.text);
     else if (type === "check") this.#send(checkCall(event));
+    else if (type === "turn_end" && !agent) this.aside(receiptOf(event.result, event.ms, this.#steps));
     else if (type === "notice" || type === "retry" || type === "compaction" || (type === "activity" && event.total))
       this.#notice(event);
   }

@@ -1,11 +1,10 @@
 import { fileURLToPath } from "node:url";
 import { type ContentBlock, RequestError } from "@agentclientprotocol/sdk";
+import type { Attachment, Prompt } from "../../kernel/seam.ts";
 import { fenced } from "../../util/escape.ts";
 import { mentionsIn } from "../../util/mentions.ts";
 
-type Attachment = string | { mime: string; bytes: Uint8Array };
-
-export function promptFrom(blocks: readonly ContentBlock[]): { text: string; attachments: Attachment[] } {
+export function promptFrom(blocks: readonly ContentBlock[]): Prompt {
   let sentence = "";
   const quoted: string[] = [];
   const attachments: Attachment[] = [];

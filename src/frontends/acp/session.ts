@@ -9,7 +9,6 @@ import { AgentHandle, tokensInUse } from "../agent-handle.ts";
 import { MODE_MEANINGS } from "../commands/built-in.ts";
 import { CommandTable } from "../commands/table.ts";
 import { type FrontEndUi, textUi } from "../commands/ui.ts";
-import { warningsOf } from "../describe.ts";
 import { openModels } from "../models.ts";
 import { Narrator } from "./narrator.ts";
 import { invalid, promptFrom } from "./prompt.ts";
@@ -63,7 +62,7 @@ export class EditorSession {
   }
 
   replay(): void {
-    this.#narrator.replay(this.#handle.agent.entries());
+    this.#narrator.replay(this.#handle.agent);
     this.#sendUsage();
   }
 
@@ -74,7 +73,7 @@ export class EditorSession {
     try {
       const { text, attachments } = promptFrom(blocks);
       if (await this.#runCommand(text, signal)) return signal.aborted ? "cancelled" : "end_turn";
-      const reason = this.#stopReasonOf(await this.#handle.agent.send(text, { attachments, signal }).result);
+      const reason = stopReasonOf(await this.#handle.agent.send(text, { attachments, signal }).result);
       return signal.aborted ? "cancelled" : reason;
     } catch (error) {
       if (signal.aborted) return "cancelled";
@@ -114,16 +113,6 @@ export class EditorSession {
       if (!signal.aborted) this.#ui.say(messageOf(error), "error");
     }
     return true;
-  }
-
-  #stopReasonOf(result: TurnResult): acp.StopReason {
-    const { status, error, verification } = result;
-    for (const warning of warningsOf(result)) this.#ui.say(warning);
-    if (status === "failed") throw new Error(error);
-    if (status === "limit") this.#ui.say(`Stopped: ${error}`);
-    if (status === "unverified") this.#ui.say(`Not done: the check still fails: ${verification?.command}`);
-    if (status === "aborted") return "cancelled";
-    return status === "limit" ? "max_turn_requests" : "end_turn";
   }
 
   async #askApproval(request: ApprovalRequest, signal: AbortSignal): Promise<Approval> {
@@ -217,6 +206,12 @@ export class EditorSession {
   #send(update: acp.SessionUpdate): void {
     this.#client.notify("session/update", { sessionId: this.id, update }).catch(() => {});
   }
+}
+
+function stopReasonOf({ status, error }: TurnResult): acp.StopReason {
+  if (status === "failed") throw new Error(error);
+  if (status === "aborted") return "cancelled";
+  return status === "limit" ? "max_turn_requests" : "end_turn";
 }
 
 function reconfiguration(option: string, value: string): Reconfiguration {
