@@ -53,7 +53,7 @@ test("a turn streams words, thoughts, calls, diffs, a plan and usage, and loadin
   expect(code).toBe(0);
   for (const line of stdout.trimEnd().split("\n")) expect(JSON.parse(line).jsonrpc).toBe("2.0");
 
-  const next = await editor(work, model.args);
+  const next = await editor(work, []); // the session knows its model
   const { sessions } = await next.request("session/list", { cwd: work.dir });
   expect(sessions).toMatchObject([{ sessionId, cwd: work.dir, title: "Edit it." }]);
   await next.request("session/load", { sessionId, cwd: work.dir, mcpServers: [] });

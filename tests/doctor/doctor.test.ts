@@ -112,6 +112,6 @@ test("a server on this machine must answer, and one elsewhere is asked nothing",
 test("the embedded model's download is announced, and not started", async () => {
   const work = project();
   const { code, on } = await doctor(work, ["-m", "local"], { HTTPS_PROXY: (await startModel([])).url });
-  expect([code, on.Model]).toEqual([0, expect.stringMatching(/^✓ local; the first turn downloads about \d+ MB/)]);
+  expect([code, on.Model]).toEqual([0, expect.stringMatching(/^✓ local; the first turn downloads about [\d.]+ GB/)]);
   expect(work.sh('find "$HOME" -name models')).toBe("");
 });

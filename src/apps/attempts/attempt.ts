@@ -14,7 +14,7 @@ import type { Prompt } from "../../kernel/seam.ts";
 import { type AttemptChanges, collectChanges } from "./changes.ts";
 import { type AttemptDir, isolated } from "./isolate.ts";
 
-export interface AttemptSpec {
+interface AttemptSpec {
   number: number;
   model: string;
   prompt: Prompt;

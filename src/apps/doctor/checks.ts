@@ -1,14 +1,15 @@
 // The checks that belong to no feature. They need no key, and work when settings are broken.
 
-import { accessSync, constants, existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Features } from "../../agent/project.ts";
 import { type Answer, isLoopback } from "../../host/http.ts";
 import type { Paths } from "../../host/paths.ts";
 import { ripgrep } from "../../host/ripgrep.ts";
 import { openShell } from "../../host/shell.ts";
+import { openScratch } from "../../host/workspace-copy.ts";
 import type { Progress } from "../../kernel/event.ts";
+import { providerOf } from "../../kernel/model.ts";
 import { idsIn } from "../../kernel/session/store.ts";
 import { embeddedOffer } from "../../models/embedded/provide.ts";
 import { openFetch } from "../../models/fetch.ts";
@@ -118,7 +119,7 @@ export async function checkModel(project: Project): Promise<Finding[]> {
   try {
     const needs = { ...settings, paths, settings, keys, apiKey: undefined, emit, fetch: fetchLocally };
     const { id, contextWindow, hasPrice } = await resolveModel(needs);
-    if (id.split("/")[0] === "local") return [embedded(id, project)];
+    if (providerOf(id) === "local") return [embedded(id, project)];
     if (asked.local && !asked.answered) {
       const remedy = "Start the server, or give its address with --base-url.";
       return [{ level: "error", text: `${id}: nothing answers at ${asked.local}.`, remedy }];
@@ -137,8 +138,8 @@ export async function checkModel(project: Project): Promise<Finding[]> {
 
 function embedded(id: string, { paths }: Project): Finding {
   const { weightsBytes, runtimeBytes } = embeddedOffer({ cwd: paths.workspace, env: paths.env });
-  const megabytes = Math.round((runtimeBytes + (id === "local" ? weightsBytes : 0)) / 1e6);
-  return { level: "ok", text: megabytes > 0 ? `${id}; the first turn downloads about ${megabytes} MB` : id };
+  const bytes = runtimeBytes + (id === "local" ? weightsBytes : 0);
+  return { level: "ok", text: bytes > 0 ? `${id}; the first turn downloads about ${formatBytes(bytes)}` : id };
 }
 
 export function checkStorage({ paths }: Project): Finding[] {
@@ -170,14 +171,14 @@ function sessionSizes(paths: Paths): Finding[] {
 }
 
 export async function checkSandbox({ paths, keys }: Project): Promise<Finding[]> {
-  // A level down, because the sandbox clears away old folders beside its own.
-  const scratch = mkdtempSync(join(tmpdir(), "zencode-doctor-"));
+  const scratch = openScratch(paths);
   const shell = openShell({
     paths,
     secretVariables: keys.variables,
     secretValues: () => keys.values(),
     writable: [],
-    sessionDir: join(scratch, "session"),
+    // A level down, because the sandbox clears away old folders beside its own.
+    sessionDir: join(scratch.path, "session"),
     warn() {},
   });
   try {
@@ -188,7 +189,7 @@ export async function checkSandbox({ paths, keys }: Project): Promise<Finding[]>
     return [{ level: "warning", text: `${status.reason} So each command needs your yes.`, remedy: status.fix }];
   } finally {
     await shell.close();
-    rmSync(scratch, { recursive: true, force: true });
+    scratch.close();
   }
 }
 

@@ -8,10 +8,11 @@ import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
 import { amount, type Parsed, wholeNumber } from "../../util/flags.ts";
+import { print, printError } from "../../util/print.ts";
 import { plural } from "../../util/words.ts";
 import { writeHarborTasks } from "./harbor.ts";
 import { makeResultFolders, nameOf, type RunKey, type RunRecord, reportText, runsIn, summarise } from "./results.ts";
-import { CHECK_LIMITS, type Run, runSuite, say, withoutExtras } from "./suite.ts";
+import { CHECK_LIMITS, type Run, runSuite, withoutExtras } from "./suite.ts";
 import { answerPaths, type Task, tasksIn } from "./tasks.ts";
 
 const DEFAULTS = { maxSteps: 40, seconds: 600 };
@@ -59,7 +60,7 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
   if (seconds > MAX.seconds) throw new ConfigError(`--timeout is limited to ${MAX.seconds}.`);
   if (values.harbor !== undefined) {
     writeHarborTasks(tasks, values.harbor, { agent: seconds, check: CHECK_LIMITS.timeoutMs / 1000 });
-    say(`Wrote ${plural(tasks.length, "task")} to ${values.harbor}. Give that folder to Harbor with --path.`);
+    printError(`Wrote ${plural(tasks.length, "task")} to ${values.harbor}. Give that folder to Harbor with --path.`);
     return EXIT.done;
   }
   const models = await checkedModels(values.model, agent);
@@ -71,7 +72,7 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
   const earlier = runsIn([out]);
   const left = runs.filter(({ key }) => !earlier.has(nameOf(key)));
   const resumed = left.length < runs.length ? `, ${runs.length - left.length} of them done before` : "";
-  say(`${plural(runs.length, "run")}${resumed}. Results and transcripts: ${out}`);
+  printError(`${plural(runs.length, "run")}${resumed}. Results and transcripts: ${out}`);
 
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
   const unanswered = await runSuite(left, { out, jobs, timeoutMs: seconds * 1000, hidden, agent }, stop.signal);
@@ -79,7 +80,7 @@ async function evaluateFolder(dir: string, values: Values, json: boolean): Promi
   const records = names.flatMap((name) => saved.get(name) ?? []);
   report(records, json);
   const missing = runs.length - records.length;
-  if (missing > 0) say(`${plural(missing, "run")} not made. The same command goes on from here.`);
+  if (missing > 0) printError(`${plural(missing, "run")} not made. The same command goes on from here.`);
   return stop.exitStatus() ?? (unanswered > 0 ? EXIT.failed : EXIT.done);
 }
 
@@ -143,5 +144,5 @@ function merge(folders: readonly string[], json: boolean): number {
 function report(runs: readonly RunRecord[], json: boolean): void {
   const models = summarise(runs);
   if (json) process.stdout.write(`${JSON.stringify({ type: "eval", models, runs })}\n`);
-  else if (runs.length > 0) process.stdout.write(`${reportText(models)}\n`);
+  else if (runs.length > 0) print(reportText(models));
 }

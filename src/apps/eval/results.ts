@@ -8,7 +8,6 @@ import type { Entry } from "../../kernel/event.ts";
 import { AGENT_ORIGIN, addCost, addUsage, NO_USAGE, type Usage } from "../../kernel/message.ts";
 import type { TurnResult, TurnStatus } from "../../kernel/outcome.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { escapeControls } from "../../util/escape.ts";
 import { formatCost, formatDuration, formatTokens } from "../../util/figures.ts";
 import { objectOf, parseJson } from "../../util/json.ts";
 import { table } from "../../util/words.ts";
@@ -188,7 +187,5 @@ export function reportText(summaries: readonly Summary[]): string {
       `${labelOf(summary)}\n  Turns ended: ${listed(summary.endings)}\n  Failed calls, of ${summary.calls}: ${listed(summary.failedCalls)}`,
   );
   const heading = ["Model", "Passed", "Rate", "95% interval", "Steps", "Tokens", "Cost", "Time"];
-  return escapeControls(
-    [table([heading, ...rows]), "Steps, tokens, cost and time are means for one run.", "", ...details].join("\n"),
-  );
+  return [table([heading, ...rows]), "Steps, tokens, cost and time are means for one run.", "", ...details].join("\n");
 }

@@ -9,11 +9,12 @@ import { makeWritable, removeTree } from "../../host/files.ts";
 import { locate } from "../../host/paths.ts";
 import { openShell, restricted, type Shell } from "../../host/shell.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
+import { providerOf } from "../../kernel/model.ts";
 import { fetchEmbedded } from "../../models/embedded/provide.ts";
 import type { Settings } from "../../settings/schema.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
-import { escapeControls } from "../../util/escape.ts";
 import { formatDuration } from "../../util/figures.ts";
+import { printError } from "../../util/print.ts";
 import { plural } from "../../util/words.ts";
 import { labelOf, type RunKey, recordOf, saveRun, type Trial } from "./results.ts";
 import type { Task } from "./tasks.ts";
@@ -31,17 +32,13 @@ export interface Run {
   task: Task;
 }
 
-export interface SuiteOptions {
+interface SuiteOptions {
   out: string;
   jobs: number;
   timeoutMs: number;
   /** Real paths that the agent must not see. */
   hidden: readonly string[];
   agent: AgentOptions;
-}
-
-export function say(line: string): void {
-  process.stderr.write(`${escapeControls(line)}\n`);
 }
 
 /** Does the runs, saving each as it ends. Resolves to how many could not be made because the model never answered. */
@@ -57,7 +54,7 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
     const line = describe(event);
     if (line === undefined || said.has(line)) return;
     said.add(line);
-    say(line);
+    printError(line);
   }
 
   async function make({ key, task }: Run): Promise<void> {
@@ -69,11 +66,11 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
     // A bad key or an outage says nothing about the model, so it is not a result.
     if (ending === "failed" && steps === 0) {
       unanswered++;
-      return say(`${position} not run ${task.name} · ${labelOf(key)} · ${error}`);
+      return printError(`${position} not run ${task.name} · ${labelOf(key)} · ${error}`);
     }
     saveRun(options.out, record, trial.entries);
     const facts = [task.name, labelOf(key), plural(steps, "step"), formatDuration(ms), ending !== "done" && ending];
-    say(`${position} ${passed ? "pass" : "FAIL"} ${facts.filter(Boolean).join(" · ")}`);
+    printError(`${position} ${passed ? "pass" : "FAIL"} ${facts.filter(Boolean).join(" · ")}`);
   }
 
   async function worker(): Promise<void> {
@@ -87,11 +84,11 @@ export async function runSuite(runs: readonly Run[], options: SuiteOptions, sign
   // A first download would use up a run's time, and count as the model's failure.
   try {
     for (const model of new Set(runs.map(({ key }) => key.model))) {
-      if (model.split("/")[0] === "local") await fetchEmbedded(await openProject(), model, onEvent, signal);
+      if (providerOf(model) === "local") await fetchEmbedded(await openProject(), model, onEvent, signal);
     }
   } catch (error) {
     if (signal.aborted) return 0;
-    say(messageOf(error));
+    printError(messageOf(error));
     return runs.length;
   }
 

@@ -1,8 +1,8 @@
 import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
+import { print, printError } from "../../util/print.ts";
 import { writePage } from "./write-page.ts";
 
 const FLAGS = {
@@ -19,8 +19,8 @@ ID is a session's id or the start of one; by default this folder's latest.`,
   async run({ values, positionals }) {
     const [session, extra] = positionals;
     if (extra !== undefined) throw new ConfigError(`zencode inspect takes one session, so not "${extra}" too.`);
-    const warn = (text: string): void => void process.stderr.write(`Warning: ${escapeControls(text)}\n`);
-    process.stdout.write(`${escapeControls(await writePage({ cwd: values.cwd, session, warn }, values.out))}\n`);
+    const warn = (text: string): void => printError(`Warning: ${text}`);
+    print(await writePage({ cwd: values.cwd, session, warn }, values.out));
     return EXIT.done;
   },
 };

@@ -2,8 +2,9 @@
 
 import type { ExplainedDiff, Uncovered } from "../../kernel/change.ts";
 import type { CheckRecord, CompactionRecord, ContextRecord } from "../../kernel/event.ts";
-import type { CallStatus, Content, Part, Reply, Usage } from "../../kernel/message.ts";
+import type { CallStatus, Content, Part, Reply } from "../../kernel/message.ts";
 import type { ContextUse, TurnResult } from "../../kernel/outcome.ts";
+import type { Spent } from "../../kernel/session/state.ts";
 
 export interface Timeline {
   id: string;
@@ -35,7 +36,6 @@ export type Request = { setup: number; history: number; length: number };
 /** In milliseconds since the epoch. `other` is the whole of a turn or a subagent, and counts where nothing else does. */
 export type Span = { kind: "model" | "tool" | "wait" | "other"; start: number; end: number };
 
-export type Spending = { usage: Usage; costUsd: number | null };
 export type Changes = { files: ExplainedDiff[]; gaps: readonly Uncovered[] };
 
 export type Turn = {
@@ -51,7 +51,7 @@ export type Turn = {
 
 export type Setup = ContextRecord & { kind: "setup"; tokens: Pick<ContextUse, "system" | "tools"> };
 
-export type Step = Spending & {
+export type Step = Spent & {
   kind: "step";
   /** Counted from 1 in its thread. */
   number: number;
@@ -66,7 +66,7 @@ export type Step = Spending & {
   miss?: string;
 };
 
-export type Call = Partial<Spending> & {
+export type Call = Partial<Spent> & {
   kind: "call";
   name: string;
   input: string;
@@ -87,7 +87,7 @@ export type RowContent =
   | Call
   | (CheckRecord & { kind: "check" })
   | (Omit<CompactionRecord, "masks"> & { kind: "compaction"; masks: number })
-  | (Spending & { kind: "attempts" })
+  | (Spent & { kind: "attempts" })
   | { kind: "message"; message: MessageId }
   | { kind: "ownCalls" }
   | { kind: "partial"; text: string }

@@ -4,6 +4,7 @@ import { ConfigError } from "../../util/errors.ts";
 import { escapeControls, spelledOut } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
+import { printError } from "../../util/print.ts";
 import { trajectoryOf } from "./atif.ts";
 import { markdownOf } from "./markdown.ts";
 import { shareableJson } from "./shareable.ts";
@@ -23,8 +24,7 @@ ID is a session's id or the start of one; by default this folder's latest.`,
     // Nothing is run or sent, so the folder's settings can safely name more keys to hide.
     const project = await program.openProject({ cwd: values.cwd, trust: true });
     const id = findSession(project.paths, wanted);
-    const warn = (text: string): void => void process.stderr.write(`Warning: ${escapeControls(text)}\n`);
-    const trajectory = trajectoryOf(project.paths, "sessions", id, warn);
+    const trajectory = trajectoryOf(project.paths, "sessions", id, (text) => printError(`Warning: ${text}`));
     if (trajectory.steps.length === 0) throw new Error(`Session ${id} has no messages to export.`);
     const json = shareableJson(project, trajectory);
     // In JSON, a control that is spelled out still means the same.

@@ -11,6 +11,7 @@ import { idsIn, logPath, sessionsIn } from "../../kernel/session/store.ts";
 import { EXIT } from "../../util/exit.ts";
 import { formatBytes } from "../../util/figures.ts";
 import { confirm } from "../../util/lines.ts";
+import { printError } from "../../util/print.ts";
 import { plural } from "../../util/words.ts";
 
 const DAY_MS = 86_400_000;
@@ -22,37 +23,38 @@ const REFERENCE = /(?<="(?:id|root|sessionId|blob)":")[0-9a-f]+(?=")/g;
 type PruneOptions = { days: number; all?: boolean; yes?: boolean; show(sessions: SessionInfo[]): void };
 
 export async function pruneSessions(here: Paths, { days, all, yes, show }: PruneOptions): Promise<number> {
-  const say = (text: string): boolean => process.stderr.write(`${text}\n`);
   const isOld = ({ updatedAt }: SessionInfo): boolean => Date.parse(updatedAt) < Date.now() - days * DAY_MS;
   const folders = (all ? everyFolder(here) : [here]).map((paths) => {
     const old = sessionsIn(paths).filter(isOld);
     const open = old.filter(({ id }) => holdersOf(lockOf(paths, id)).length > 0);
-    for (const { id } of open) say(`Session ${id} is open, and is kept.`);
+    for (const { id } of open) printError(`Session ${id} is open, and is kept.`);
     return { paths, old: old.filter((session) => !open.includes(session)) };
   });
   const listed = folders.flatMap(({ old }) => old);
   show(listed);
   if (listed.length === 0) {
-    say(`There is no session to remove${all ? "" : " in this folder"} that is older than ${plural(days, "day")}.`);
+    printError(
+      `There is no session to remove${all ? "" : " in this folder"} that is older than ${plural(days, "day")}.`,
+    );
     return EXIT.done;
   }
   const what = `${plural(listed.length, "session")}, undo data included`;
   if (!yes && !(isatty(0) && isatty(1))) {
-    say(`Nothing was removed. Add --yes to remove ${what}.`);
+    printError(`Nothing was removed. Add --yes to remove ${what}.`);
     return EXIT.usage;
   }
   if (!yes && !(await confirm(`Remove ${what}? This cannot be undone.`))) {
-    say("Nothing was removed.");
+    printError("Nothing was removed.");
     return EXIT.done;
   }
   let [count, freed] = [0, 0];
   for (const { paths, old } of folders.filter(({ old }) => old.length > 0)) {
     freed += sizeOfSessions(paths);
     count += remove(paths, old);
-    for (const feature of Object.values(await loadFeatures())) await feature.prune?.(paths, say);
+    for (const feature of Object.values(await loadFeatures())) await feature.prune?.(paths, printError);
     freed -= sizeOfSessions(paths);
   }
-  say(`Removed ${plural(count, "session")}, and freed ${formatBytes(Math.max(0, freed))}.`);
+  printError(`Removed ${plural(count, "session")}, and freed ${formatBytes(Math.max(0, freed))}.`);
   return EXIT.done;
 }
 

@@ -6,12 +6,17 @@ import { version } from "../../../package.json";
 import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
 import { locate } from "../../host/paths.ts";
+import type { Subcommand } from "../../kernel/feature.ts";
+import { providerOf } from "../../kernel/model.ts";
 import { sessionsIn } from "../../kernel/session/store.ts";
 import { NoModelError } from "../../models/resolve.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
+import { printError } from "../../util/print.ts";
+import { AGENT_FLAGS, agentOptionsFrom } from "../cli/flags.ts";
 import { openModels } from "../models.ts";
+import { withSessionModel } from "../session-model.ts";
 import { invalid } from "./prompt.ts";
 import { EditorSession } from "./session.ts";
 
@@ -38,9 +43,16 @@ const INTRODUCTION: acp.InitializeResponse = {
   ],
 };
 
+export const serveEditor: Subcommand<typeof AGENT_FLAGS> = {
+  about: `Serves an editor, such as Zed, over the Agent Client Protocol on stdin and stdout.
+The editor chooses the session. The options hold for every one, so --trust trusts every folder that it opens.`,
+  flags: AGENT_FLAGS,
+  run: ({ values }) => serve(agentOptionsFrom(values)),
+};
+
 /** Serves one editor until it closes stdin or a signal comes, and resolves to the exit status. */
-export async function serve(options: AgentOptions): Promise<number> {
-  if (isatty(0)) process.stderr.write("zencode acp is for an editor to start. It is waiting for one; Ctrl+C quits.\n");
+async function serve(options: AgentOptions): Promise<number> {
+  if (isatty(0)) printError("zencode acp is for an editor to start. It is waiting for one; Ctrl+C quits.");
   const sessions = new Map<string, EditorSession>();
   const unanswered = new Set<Promise<unknown>>();
   let capabilities: acp.ClientCapabilities | undefined;
@@ -50,7 +62,7 @@ export async function serve(options: AgentOptions): Promise<number> {
     const isStored = (): boolean => sessionsIn(locate(absolute(cwd))).some(({ id }) => id === sessionId);
     if (sessionId !== undefined && (sessions.has(sessionId) || !isStored())) return named({ sessionId });
     const own = { ...options, cwd: absolute(cwd), session: { resume: sessionId }, mcpServers: serversFrom(mcpServers) };
-    const session = new EditorSession(own, client, capabilities);
+    const session = new EditorSession(await withSessionModel(own), client, capabilities);
     await session.open();
     sessions.set(session.id, session);
     return session;
@@ -119,11 +131,11 @@ export async function serve(options: AgentOptions): Promise<number> {
 async function signIn(options: AgentOptions, name: string, signal: AbortSignal): Promise<void> {
   const models = await openModels(options);
   function visit(url: string): void {
-    process.stderr.write(`Sign in at ${url}\n`);
+    printError(`Sign in at ${url}`);
     models.showInBrowser(url);
   }
   await models.signIn(name, { visit, signal });
-  if (models.project.settings.model?.split("/")[0] !== name) await models.remember({ model: name });
+  if (providerOf(models.project.settings.model) !== name) await models.remember({ model: name });
 }
 
 type Handlers = acp.AgentRequestHandlersByMethod;

@@ -8,7 +8,10 @@ const HELP_COLUMN = 25;
 
 /** Each is loaded only when it is run. */
 const OWN: Subcommands = {
-  sessions: { summary: "list this folder's sessions", load: async () => (await import("./subcommands.ts")).sessions },
+  sessions: {
+    summary: "list this folder's sessions",
+    load: async () => (await import("../../apps/sessions/index.ts")).sessions,
+  },
   export: {
     summary: "print a session as Markdown or ATIF",
     load: async () => (await import("../../apps/sessions/export.ts")).exportSession,
@@ -27,13 +30,13 @@ const OWN: Subcommands = {
   },
   trust: {
     summary: "let this folder's settings take effect",
-    load: async () => (await import("./subcommands.ts")).trust,
+    load: async () => (await import("./trust.ts")).trust,
   },
   doctor: {
     summary: "check the set-up, and say how to mend it",
     load: async () => (await import("../../apps/doctor/index.ts")).doctor,
   },
-  acp: { summary: "serve an editor, such as Zed", load: async () => (await import("./subcommands.ts")).acp },
+  acp: { summary: "serve an editor, such as Zed", load: async () => (await import("../acp/server.ts")).serveEditor },
   completion: {
     summary: "print completion for bash, zsh or fish",
     load: async () => (await import("./completion.ts")).completion,

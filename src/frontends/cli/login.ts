@@ -1,11 +1,12 @@
 // `zencode login` and `zencode logout`.
+
 import { createInterface } from "node:readline";
 import type { Subcommand } from "../../kernel/feature.ts";
 import type { Provider } from "../../models/providers.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
+import { print } from "../../util/print.ts";
 import { type Models, openModels } from "../models.ts";
 
 const SIGN_INS = ["chatgpt", "openrouter"];
@@ -89,8 +90,4 @@ async function readLine(options: { terminal?: boolean; signal?: AbortSignal }): 
   } finally {
     lines.close();
   }
-}
-
-function print(text: string): void {
-  process.stdout.write(`${escapeControls(text)}\n`);
 }

@@ -1,9 +1,9 @@
 import type { Subcommand } from "../../kernel/feature.ts";
 import type { Provider } from "../../models/providers.ts";
-import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { formatTokens } from "../../util/figures.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
+import { print, printError } from "../../util/print.ts";
 import { holdsWords, table } from "../../util/words.ts";
 import { type ModelInfo, type Models, openModels } from "../models.ts";
 
@@ -26,12 +26,12 @@ With FILTER, only the models whose PROVIDER/ID holds each of its words.`,
   async run({ values, positionals }) {
     const opened = await openModels(values);
     const { project, providers, keys } = opened;
-    for (const warning of project.warnings) process.stderr.write(`zencode: ${escapeControls(warning)}\n`);
+    for (const warning of project.warnings) printError(`zencode: ${warning}`);
     const filter = positionals.join(" ").trim();
     if (values.refresh) {
       const { version, count } = await (await import("../../models/refresh.ts")).refreshCatalogue(project.paths);
       const news = count > 0 ? `now has the ${count} models of` : "is as new as";
-      process.stdout.write(`${escapeControls(`The catalogue ${news} pi-ai ${version}.`)}\n`);
+      print(`The catalogue ${news} pi-ai ${version}.`);
       if (!filter) return EXIT.done;
     }
     const unused = filter ? [] : providers.filter((each) => each.later && !keys.find(each));
@@ -45,7 +45,7 @@ With FILTER, only the models whose PROVIDER/ID holds each of its words.`,
     const text = listed
       ? `${listed}\n\n* marks a provider's default. Prices are US dollars for a million tokens in / out.\nChoose with --model PROVIDER/ID. Ids that are not listed work too.`
       : `No listed model matches "${filter}". Any id still works, as --model PROVIDER/ID.`;
-    process.stdout.write(`${escapeControls(text)}\n`);
+    print(text);
     return EXIT.done;
   },
 };

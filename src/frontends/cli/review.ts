@@ -7,8 +7,9 @@ import { type Subcommand, turnedOff } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
+import { print, printError } from "../../util/print.ts";
 import { textUi } from "../commands/ui.ts";
-import { describeEvent } from "../describe.ts";
+import { eventDescriber } from "../describe.ts";
 import { AGENT_FLAGS, agentOptionsFrom, MODEL_FLAGS } from "./flags.ts";
 
 const { deny, "max-steps": maxSteps, "max-cost": maxCost } = AGENT_FLAGS;
@@ -22,9 +23,10 @@ Each finding starts with its file and line.`,
   async run({ values, positionals: [ref = "", ...others] }) {
     if (others.length > 0)
       throw new ConfigError("zencode review takes one branch or commit. To send a prompt, put it in quotes.");
+    const describe = eventDescriber();
     function onEvent(event: AgentEvent): void {
-      const line = event.type === "activity" && !event.total ? undefined : describeEvent(event);
-      if (line) process.stderr.write(`${line}\n`);
+      const line = event.type === "activity" && !event.total ? undefined : describe(event);
+      if (line) printError(line);
     }
     const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
     // A review is no session, and must not become the one that --continue and undo take.
@@ -40,10 +42,7 @@ Each finding starts with its file and line.`,
     try {
       const command = (await agent.commands()).find(({ name }) => name === "review");
       if (!command || !("run" in command)) throw turnedOff("review");
-      const ui = textUi(
-        (text) => process.stdout.write(`${text}\n`),
-        async () => undefined,
-      );
+      const ui = textUi(print, async () => undefined);
       await command.run(ref, ui, stop.signal);
     } catch (error) {
       if (!stop.signal.aborted) throw error;

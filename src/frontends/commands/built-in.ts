@@ -3,17 +3,17 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { version } from "../../../package.json";
-import { locate } from "../../host/paths.ts";
 import { MODES, type Mode } from "../../kernel/approval.ts";
 import type { ActionCommand } from "../../kernel/extension.ts";
 import { textOf } from "../../kernel/message.ts";
 import { readDetails, updateDetails } from "../../kernel/session/details.ts";
+import { sessionsIn } from "../../kernel/session/store.ts";
 import { describeReport } from "../../util/change-report.ts";
 import { escapeControls, oneLine } from "../../util/escape.ts";
 import { formatCost, formatShare, formatTokens, progressBar } from "../../util/figures.ts";
 import { oneOf } from "../../util/flags.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
-import { plural } from "../../util/words.ts";
+import { firstFew, plural } from "../../util/words.ts";
 import { tokensInUse } from "../agent-handle.ts";
 import type { FrontEnd } from "./ui.ts";
 
@@ -88,10 +88,10 @@ async function switchMode({ handle, ui }: FrontEnd, name: string): Promise<void>
   ui.say(`In ${mode} mode: ${MODE_MEANINGS[mode]}.`);
 }
 
-async function showStatus({ handle: { agent, options }, ui }: FrontEnd): Promise<void> {
+async function showStatus({ handle: { agent, options, paths }, ui }: FrontEnd): Promise<void> {
   const status = agent.status();
   const { workspace, model, mode, contextWindow, costUsd } = status;
-  const { name } = readDetails(locate(options.cwd, options.env).projectDir, agent.sessionId);
+  const { name } = readDetails(paths.projectDir, agent.sessionId);
   const sandbox = await agent.shell.sandbox();
   const confinement = sandbox.available ? sandbox.name : `none. ${sandbox.reason} ${sandbox.fix}`;
   const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(" · ");
@@ -103,25 +103,25 @@ async function showStatus({ handle: { agent, options }, ui }: FrontEnd): Promise
     ["Mode", `${mode}: ${MODE_MEANINGS[mode]}`],
     ["Sandbox", mode === "yolo" ? "off" : confinement],
     ["Context", `${formatTokens(tokensInUse(status))} of ${formatTokens(contextWindow)} tokens`],
-    ["Cost", costUsd === null ? "unknown: the model has no price" : formatCost(costUsd)],
+    ["Cost", costInWords(costUsd)],
   ]);
 }
 
-async function rename({ handle: { agent, options }, ui }: FrontEnd, typed: string): Promise<void> {
+async function rename({ handle: { agent, paths }, ui }: FrontEnd, typed: string): Promise<void> {
   const given = typed || (ui.ask ? await ui.ask("A name for this session") : "");
   if (given === undefined) return;
   const name = oneLine(hideKeys(given.replace(/^(["'])(.*)\1$/, "$2")), NAME_LENGTH);
   if (!name) throw new Error("Give a name, as in /name login bug.");
-  updateDetails(locate(options.cwd, options.env).projectDir, agent.sessionId, { name });
+  updateDetails(paths.projectDir, agent.sessionId, { name });
   ui.say(`This session is now "${name}". /resume and --resume find it by that name.`);
 }
 
-async function copyReply({ handle: { agent, options }, ui }: FrontEnd): Promise<void> {
+async function copyReply({ handle: { agent, paths }, ui }: FrontEnd): Promise<void> {
   const reply = agent.messages().findLast((message) => message.role === "assistant" && textOf(message).trim());
   if (!reply) return ui.say("There is no reply to copy yet.");
   const text = escapeControls(textOf(reply)).trim();
   const { copyText } = await import("../../host/clipboard.ts");
-  if (await copyText(locate(options.cwd, options.env), text)) return ui.say("Copied the last reply.");
+  if (await copyText(paths, text)) return ui.say("Copied the last reply.");
   // Over SSH, only the terminal can reach the user's clipboard. It does not say whether it did.
   if (process.stdout.isTTY) process.stdout.write(`\x1b]52;c;${Buffer.from(text).toString("base64")}\x07`);
   ui.say(
@@ -147,8 +147,12 @@ function showCost({ handle, ui }: FrontEnd): void {
   ui.list([
     ["Input", `${formatTokens(usage.input)} tokens${cached}`],
     ["Output", `${formatTokens(usage.output)} tokens`],
-    ["Cost", costUsd === null ? "unknown: the model has no price" : formatCost(costUsd)],
+    ["Cost", costInWords(costUsd)],
   ]);
+}
+
+function costInWords(usd: number | null): string {
+  return usd === null ? "unknown: the model has no price" : formatCost(usd);
 }
 
 async function inspect({ handle: { agent, options }, ui }: FrontEnd, file: string): Promise<void> {
@@ -172,8 +176,7 @@ async function rewind({ handle: { agent }, ui, editPrompt }: FrontEnd): Promise<
   const { turn } = picked;
   const preview = await agent.rewind({ turn, restore: "code", dryRun: true });
   const paths = preview?.files.map(({ path }) => path) ?? [];
-  const files =
-    paths.length > 0 ? `${plural(paths.length, "file")}: ${paths.slice(0, 5).join(", ")}` : "no file changes";
+  const files = paths.length > 0 ? `${plural(paths.length, "file")}: ${firstFew(paths, 5)}` : "no file changes";
   const detail = preview?.git ? `git, and ${files}` : files;
   if (preview?.caution) ui.say(preview.caution, "warning");
   const restore = await ui.pick("Restore what?", [
@@ -204,9 +207,8 @@ async function resume(front: FrontEnd, typed: string): Promise<void> {
 }
 
 export async function pickSession({ handle, ui }: FrontEnd): Promise<string | undefined> {
-  const { listSessions } = await import("../../index.ts");
   const current = handle.isOpen && handle.agent.sessionId;
-  const choices = (await listSessions(handle.options))
+  const choices = sessionsIn(handle.paths)
     .filter(({ id }) => id !== current)
     .map(({ id, title, turns, updatedAt }) => ({
       label: hideKeys(title),

@@ -1,5 +1,4 @@
-import type { AgentOptions } from "../../agent/api.ts";
-import { locate } from "../../host/paths.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { Mode } from "../../kernel/approval.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
 import type { Definitions } from "../commands/ui.ts";
@@ -52,7 +51,7 @@ async function route(conversation: Conversation, input: Input, hint: string | un
   if (key === "ctrl+o") return view.transcript.expand();
   if (key === "ctrl+g") return editOutside(view);
   if (key === "ctrl+b" && !editor.draft.caret && handle.isOpen) return handle.agent.shell.sendToBackground();
-  if (key === "ctrl+v") return attachImage(view, handle.options);
+  if (key === "ctrl+v") return attachImage(view, handle.paths);
   if (key === "up" && !editor.draft.text && view.waiting.length > 0) return takeBack(view);
   if (key === "ctrl+r" && !dialogs.isOpen) return searchHistory(view);
   if (key === "shift+tab") return handle.isOpen && conversation.setMode(NEXT_MODE[handle.agent.status().mode]);
@@ -92,9 +91,9 @@ function takeBack({ waiting, editor }: View): void {
   editor.set(message?.text ?? "");
 }
 
-async function attachImage({ editor }: View, { cwd, env }: AgentOptions): Promise<void> {
+async function attachImage({ editor }: View, paths: Paths): Promise<void> {
   const { pasteImage } = await import("../../host/clipboard.ts");
-  editor.addImage(await pasteImage(locate(cwd, env)));
+  editor.addImage(await pasteImage(paths));
 }
 
 async function searchHistory({ editor, ui }: View): Promise<void> {
