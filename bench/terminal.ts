@@ -9,6 +9,7 @@ import { newsIn } from "./support/protocols.ts";
 import { endsOf, modulePath, modules, newStage } from "./support/stage.ts";
 
 const TURNS = 2000;
+const STRETCH = 500;
 const KEYSTROKES = 41;
 const IDLE_MS = 5000;
 /** The runtime collects once more, some seconds after its last work. */
@@ -39,11 +40,14 @@ const turns: Case = () => (agent) => {
     const { terminal, meter } = sitting;
     await terminal.see("% context");
     const figures = await measure("At the start", sitting);
+    // Memory rises and falls between collections, so one reading says little.
+    const readings: number[] = [];
     for (turn = 1; turn <= TURNS; turn++) {
       // A key after Enter says at once that this is no paste.
       terminal.type(`Turn ${turn}`, KEY.enter, KEY.ctrl("e"));
       await terminal.until(() => new RegExp(`turn ${turn}\\.\\n\\n─ Done`).test(terminal.screen()));
-      if (turn % (TURNS / 4) === 0) figures[`Working, at turn ${turn}: MB`] = meter.residentMb();
+      readings.push(meter.residentMb());
+      if (turn % STRETCH === 0) figures[`Up to turn ${turn}: highest MB`] = Math.max(...readings.splice(0));
     }
     return { ...figures, ...(await measure("After 2,000 turns", sitting)) };
   });
