@@ -14,8 +14,12 @@ const COMMANDS = 100;
 const GROWTH_MB = 60;
 const AUTO = "--mode=auto";
 
-/** The first kind is known to open no connection, so ports are not looked at for it. */
-const KINDS = { "A plain command": "echo", "Any other command": "seq" };
+/** All are the shell's own, so they differ only in what is known of them. Ports are looked at only for the last. */
+const KINDS = {
+  "A command that only reads": "echo",
+  "One that may write": "test a && echo",
+  "One that may also connect": ": && echo",
+};
 
 const commands: Case = () => async (agent) => {
   const figures: Figures = {};

@@ -1,4 +1,4 @@
-import { basename, join, sep } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { entriesOf, isFolder, realOrSame, smallText, statsOf } from "../files.ts";
 import {
   ancestors,
@@ -39,9 +39,8 @@ export function accessFor(
   secretFiles: readonly SecretFile[],
   confinement: Confinement,
 ): Access {
-  const secrets = secretFiles.map(({ path }) => path);
   const { paths, tempDir, outputDir } = options;
-  const { workspace, checkouts } = found;
+  const { workspace } = found;
   const here = { ...paths, workspace };
   const absolute = (given: readonly string[] = []): string[] =>
     given.map((path) => realOrSame(absolutePath(paths, path)));
@@ -51,6 +50,36 @@ export function accessFor(
   const project = [workspace, ...(ownGit ? [ownGit] : []), ...added, ...alsoWritable(options)];
   const extraReadOnly = absolute(confinement.readOnly);
 
+  const secrets = secretFiles.map(({ path }) => path);
+  const granted = grantedFiles(here, found, confinement.secrets ?? []);
+  const harmless = found.secrets.filter((path) => !secrets.includes(path)).map(realOrSame);
+  const isHidden = (path: string): boolean => !granted.includes(path) && !harmless.includes(path);
+  const listedHidden = [
+    ...secretPaths(paths).filter((path) => path !== workspace && isHidden(path)),
+    ...absolute(confinement.hidden),
+  ];
+
+  const { readOnlyWorkspace, git = false } = confinement;
+  // On Linux such a command can write only folders of our own. On macOS it shares /tmp, where anything may be.
+  const { readOnly, checked, pinned }: Protection =
+    readOnlyWorkspace && process.platform === "linux"
+      ? { readOnly: [], checked: [], pinned: [] }
+      : protectionOf(here, found, project, git && !readOnlyWorkspace);
+  return {
+    writable: [tempDir, ...(readOnlyWorkspace ? [] : project)],
+    visible: [outputDir, ...granted, ...extraReadOnly, ...(readOnlyWorkspace ? project : [])],
+    readOnly: [...extraReadOnly, ...readOnly],
+    checked,
+    hidden: [...listedHidden, ...secrets.map(realOrSame).filter((path) => isHidden(path) && !isFolder(path))],
+    pinned: [...pinned, ...foldersAbove([...extraReadOnly, ...listedHidden])],
+  };
+}
+
+type Protection = Pick<Access, "readOnly" | "checked" | "pinned">;
+
+/** Keeps a command from what makes programs run: settings, hooks and git's config. */
+function protectionOf(paths: Paths, found: Findings, project: readonly string[], gitWrites: boolean): Protection {
+  const { workspace, checkouts } = found;
   const notWorkspace = (path: string): boolean => path !== workspace;
   const gitFolders = gitFoldersOf(checkouts);
   const controls = gitFolders.flatMap((folder) => GIT_CONTROLS.map((name) => realOrSame(join(folder, name))));
@@ -58,38 +87,32 @@ export function accessFor(
   const hooks = checkouts.flatMap(hookFolders).filter(notWorkspace);
   const isInWorkTree = (path: string): boolean =>
     project.some((folder) => isInside(folder, path)) && !gitFolders.some((folder) => isInside(folder, path));
-  const checked =
-    confinement.git && !confinement.readOnlyWorkspace
-      ? [
-          ...gitFolders.flatMap((folder) => GIT_CONFIGS.map((name) => join(folder, name))).filter(isSmall),
-          ...new Set([...settings, ...hooks].filter((path) => isInWorkTree(path) && snapshot(path))),
-        ]
-      : [];
+  const checked = gitWrites
+    ? [
+        ...gitFolders.flatMap((folder) => GIT_CONFIGS.map((name) => join(folder, name))).filter(isSmall),
+        ...new Set([...settings, ...hooks].filter((path) => isInWorkTree(path) && snapshot(path))),
+      ]
+    : [];
   const isMounted = (path: string): boolean => !checked.some((root) => isInside(root, path));
-  const listedReadOnly = [...protectedPaths(here).filter(notWorkspace).filter(isMounted), ...extraReadOnly];
-
-  const granted = grantedFiles(here, found, confinement.secrets ?? []);
-  const harmless = found.secrets.filter((path) => !secrets.includes(path)).map(realOrSame);
-  const isHidden = (path: string): boolean => !granted.includes(path) && !harmless.includes(path);
-  const listedHidden = [...secretPaths(paths).filter(notWorkspace).filter(isHidden), ...absolute(confinement.hidden)];
+  const listed = protectedPaths(paths).filter(notWorkspace).filter(isMounted);
   const dotGits = checkouts.map((checkout) => join(checkout, ".git"));
-
   return {
-    writable: [tempDir, ...(confinement.readOnlyWorkspace ? [] : project)],
-    visible: [outputDir, ...granted, ...extraReadOnly, ...(confinement.readOnlyWorkspace ? project : [])],
     readOnly: [
-      ...listedReadOnly,
+      ...listed,
       ...[...controls, ...settings, ...hooks].filter(isMounted),
       ...dotGits.filter((path) => statsOf(path)?.isFile()),
     ],
     checked,
-    hidden: [...listedHidden, ...secrets.map(realOrSame).filter((path) => isHidden(path) && !isFolder(path))],
     pinned: [
       ...dotGits,
-      ...[...listedReadOnly, ...listedHidden].flatMap((path) => ancestors(path).slice(1)),
+      ...foldersAbove(listed),
       ...hooks.filter((path) => !isMounted(path)).flatMap((path) => ancestors(checkoutOf(path) ?? workspace)),
     ],
   };
+}
+
+function foldersAbove(paths: readonly string[]): string[] {
+  return [...new Set(paths.map(dirname))].flatMap(ancestors);
 }
 
 /** A config that could not be read back is never opened. */

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { remembered } from "../../util/remembered.ts";
 import { findProgram, realOrSame, statsOf } from "../files.ts";
 import { isInside } from "../paths.ts";
 import { alsoWritable } from "./access.ts";
@@ -44,6 +45,8 @@ export async function openBubblewrap(options: BackendOptions): Promise<Backend |
     if (complaint) return { available: false, reason: `bubblewrap does not work here (${complaint}).`, fix: ALLOW };
   }
 
+  const redirects = remembered((views: ReadonlyMap<string, string>) => caches.redirects(views));
+
   function locate(path: string): string {
     const kept = [paths.workspace, ...paths.addedDirs, ...alsoWritable(options), tempDir, realOrSame(paths.home)];
     const isHosts = [...kept, ...programFolders(paths.env)].some(
@@ -72,7 +75,7 @@ export async function openBubblewrap(options: BackendOptions): Promise<Backend |
       return {
         argv: [...start(spaces, network, layers?.enter), ...mounts, "--chdir", cwd, "--", ...argv],
         cwd,
-        env: { ...env, ...caches.redirects(views), ...(await connecting), TMPDIR: "/tmp" },
+        env: { ...env, ...redirects(views), ...(await connecting), TMPDIR: "/tmp" },
         async release() {
           await joined?.disconnect();
           await own?.close();

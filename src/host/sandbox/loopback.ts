@@ -1,8 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { read, readSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
-import { promisify } from "node:util";
 
 export type Endpoint = { host: string; port: number };
 
@@ -120,64 +118,5 @@ export class SandboxLoopback implements Loopback {
     this.#helper = undefined;
     helper.kill();
     for (const { reject } of this.#waiting.values()) reject(error);
-  }
-}
-
-/** In a namespace's folder in /proc. */
-export const SOCKET_FILES = ["net/tcp", "net/tcp6", "net/sockstat", "net/sockstat6"] as const;
-
-const LISTENING = "0A";
-const ROW = /^ *\d+: (\w+):(\w+) \S+ (\w+)/gm;
-/** As Linux prints them, the addresses at which a server can be reached as localhost. */
-const LOCAL: ReadonlyMap<string, readonly string[]> = new Map([
-  ["00000000", ["127.0.0.1"]],
-  ["0100007F", ["127.0.0.1"]],
-  ["0000000000000000FFFF00000100007F", ["127.0.0.1"]],
-  ["00000000000000000000000001000000", ["::1"]],
-  ["00000000000000000000000000000000", ["127.0.0.1", "::1"]],
-]);
-
-/** The servers on one loopback, read from open descriptors of `SOCKET_FILES`. Without IPv6, two of those are missing. */
-export class Listeners {
-  readonly #files: readonly (number | undefined)[];
-  #last: { counts: string; at: number; found: Endpoint[] } | undefined;
-
-  constructor(files: readonly (number | undefined)[]) {
-    this.#files = files;
-  }
-
-  /** A table takes the kernel milliseconds, and a count of sockets nothing, so the count says when to look again. */
-  async now(maxAgeMs: number): Promise<Endpoint[]> {
-    const [v4, v6, ...totals] = this.#files;
-    const counts = totals.map((file) => file !== undefined && /^TCP6?: inuse \d+/m.exec(startOf(file))).join();
-    if (this.#last?.counts !== counts || Date.now() - this.#last.at > maxAgeMs) {
-      const found = await Promise.all([v4, v6].map((file) => (file === undefined ? [] : listenersIn(file))));
-      this.#last = { counts, at: Date.now(), found: found.flat() };
-    }
-    return this.#last.found;
-  }
-
-  forget(): void {
-    this.#last = undefined;
-  }
-}
-
-function startOf(file: number): string {
-  const buffer = Buffer.allocUnsafe(512);
-  return buffer.toString("latin1", 0, readSync(file, buffer, 0, buffer.length, 0));
-}
-
-/** Listeners come first in a table, and a busy machine has thousands of connections after them. */
-async function listenersIn(file: number): Promise<Endpoint[]> {
-  const buffer = Buffer.allocUnsafe(1 << 16);
-  for (let text = ""; ; ) {
-    const { bytesRead } = await promisify(read)(file, buffer, 0, buffer.length, text.length);
-    text += buffer.toString("latin1", 0, bytesRead);
-    const rows = [...text.matchAll(ROW)];
-    const listening = rows.filter(([, , , state]) => state === LISTENING);
-    if (bytesRead > 0 && listening.length === rows.length) continue;
-    return listening.flatMap(([, address = "", port = ""]) =>
-      (LOCAL.get(address) ?? []).map((host) => ({ host, port: Number.parseInt(port, 16) })),
-    );
   }
 }

@@ -1,6 +1,6 @@
-import { rmSync } from "node:fs";
+import { accessSync, constants, rmSync } from "node:fs";
 import { delimiter, dirname, join, sep } from "node:path";
-import { isFolder, realOrSame, statsOf } from "../files.ts";
+import { isFolder, realOrSame, statsOf, succeeds } from "../files.ts";
 import { ancestors } from "../git-layout.ts";
 import { type Env, isInside } from "../paths.ts";
 import { type Access, depth } from "./access.ts";
@@ -46,6 +46,8 @@ export function mountArguments(options: MountOptions): string[] {
 /** For one path, a later mount wins. */
 function wantedMounts({ access, env, home, tempDir, layers, substitutes }: MountOptions): Mount[] {
   const present = (paths: readonly string[]): string[] => [...new Set(paths)].filter(statsOf);
+  const changeable = (paths: readonly string[]): string[] =>
+    present([...new Set(paths)].filter((path) => access.writable.some((folder) => isInside(folder, path))));
   const read = (path: string, over: View): Mount => ({
     path,
     args: ["--ro-bind", path, path],
@@ -57,7 +59,7 @@ function wantedMounts({ access, env, home, tempDir, layers, substitutes }: Mount
     path,
     args: isFolder(path) ? ["--tmpfs", path] : ["--ro-bind", substitutes.get(path) ?? "/dev/null", path],
     gives: "other",
-    over: ["read", "write"],
+    over: isClosed(path) ? ["write"] : ["read", "write"],
   });
   const programs = programFolders(env);
   const inRun = [...NEEDED_IN_RUN, ...programs].filter((path) => dirname(path).startsWith("/run"));
@@ -81,12 +83,18 @@ function wantedMounts({ access, env, home, tempDir, layers, substitutes }: Mount
     ...[...layers].map(
       ([path, view]): Mount => ({ path, args: ["--bind", view, path], gives: "read", over: ["read"] }),
     ),
-    ...present(access.pinned)
+    ...changeable(access.pinned)
       .filter(isFolder)
       .map((path): Mount => ({ ...write(path), over: ["write"] })),
-    ...present(access.readOnly).map((path) => read(path, "write")),
+    ...changeable(access.readOnly).map((path) => read(path, "write")),
     ...present(access.hidden).map(hide),
   ];
+}
+
+/** Another user's file that this one cannot read, such as /etc/shadow, needs no mount, and each slows every command. */
+function isClosed(path: string): boolean {
+  const stats = statsOf(path);
+  return !!stats?.isFile() && stats.uid !== process.getuid?.() && !succeeds(() => accessSync(path, constants.R_OK));
 }
 
 /**

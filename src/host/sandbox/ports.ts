@@ -1,6 +1,7 @@
 import type { Server, Socket } from "node:net";
 import { codeOf } from "../../util/errors.ts";
-import { type Endpoint, type Listeners, type Loopback, splice } from "./loopback.ts";
+import type { Listeners } from "./listeners.ts";
+import { type Endpoint, type Loopback, splice } from "./loopback.ts";
 import type { Gate } from "./sandbox.ts";
 
 /**
@@ -82,11 +83,9 @@ export class PortBridge {
     const { gate, apart } = this.#rules;
     const [host, sandbox] = [this.#host, this.#sandbox];
     const { maxAgeMs } = this.#pace;
+    const outer = serversOn(host, maxAgeMs);
     // Before the only command starts, and after it ends, there is no server inside to look for.
-    const [outer, inner] = await Promise.all([
-      serversOn(host, maxAgeMs),
-      apart || isEmpty ? [] : serversOn(sandbox, maxAgeMs),
-    ]);
+    const inner = apart || isEmpty ? [] : serversOn(sandbox, maxAgeMs);
     const granted = await Promise.all(outer.map(({ port }) => !apart || gate.isGranted(port)));
     const shown = outer.filter((_, index) => granted[index]);
     const served = inner.filter(({ port }) => port !== this.proxyPort);
@@ -142,8 +141,8 @@ export class PortBridge {
   }
 }
 
-async function serversOn({ listeners, relays }: Side, maxAgeMs: number): Promise<Endpoint[]> {
-  return (await listeners.now(maxAgeMs)).filter((at) => !relays.get(keyOf(at)));
+function serversOn({ listeners, relays }: Side, maxAgeMs: number): Endpoint[] {
+  return listeners.now(maxAgeMs).filter((at) => !relays.get(keyOf(at)));
 }
 
 function keyOf({ host, port }: Endpoint): string {

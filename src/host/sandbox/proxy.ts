@@ -105,7 +105,7 @@ export async function openProxy(loopback: Loopback, gate: Gate, paths: Paths): P
   });
 
   const clients = new Set<Socket>();
-  const server = await loopback.listen({ host: "127.0.0.1", port: 0 });
+  const [server, node] = await Promise.all([loopback.listen({ host: "127.0.0.1", port: 0 }), nodeVersion(paths)]);
   server.on("error", () => {});
   server.on("connection", (client) => {
     clients.add(client.on("close", () => clients.delete(client)));
@@ -114,7 +114,7 @@ export async function openProxy(loopback: Loopback, gate: Gate, paths: Paths): P
   const { port } = server.address() as AddressInfo;
   return {
     port,
-    env: await variablesFor(port, paths),
+    env: variablesFor(port, paths.env, node),
     close() {
       server.close();
       for (const client of clients) client.destroy();
@@ -122,20 +122,19 @@ export async function openProxy(loopback: Loopback, gate: Gate, paths: Paths): P
   };
 }
 
-async function variablesFor(port: number, paths: Paths): Promise<Env> {
+function variablesFor(port: number, { GRADLE_OPTS = "", MAVEN_OPTS = "" }: Env, nodeVersion: number): Env {
   const address = `http://127.0.0.1:${port}`;
   const usual = { http_proxy: address, https_proxy: address, no_proxy: LOCAL_NAMES, all_proxy: undefined };
   const capitals = Object.entries(usual).map(([name, value]) => [name.toUpperCase(), value]);
   // Not JAVA_TOOL_OPTIONS, which makes every Java program print it.
   const java = ["http", "https"].map((scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`);
-  const { GRADLE_OPTS = "", MAVEN_OPTS = "" } = paths.env;
   return {
     ...usual,
     ...Object.fromEntries(capitals),
     GRADLE_OPTS: [GRADLE_OPTS, ...java].join(" "),
     MAVEN_OPTS: [MAVEN_OPTS, ...java, "-Daether.connector.http.useSystemProperties=true"].join(" "),
     // With this, Node 22 prints a warning at every start, and Node 18 refuses the option that would hide it.
-    ...((await nodeVersion(paths)) >= 24 && { NODE_USE_ENV_PROXY: "1" }),
+    ...(nodeVersion >= 24 && { NODE_USE_ENV_PROXY: "1" }),
   };
 }
 
