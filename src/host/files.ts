@@ -31,7 +31,7 @@ export function makePrivateFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 
-export type Owner = { uid: number; gid: number };
+type Owner = { uid: number; gid: number };
 
 /** Replaces a file whole or not at all. `path` must be real, or a symlink there is replaced. */
 export function writeAtomic(path: string, data: Uint8Array | string, mode?: number, owner?: Owner): void {

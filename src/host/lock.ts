@@ -2,7 +2,7 @@ import { readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../util/errors.ts";
-import { entriesOf, makePrivateFolder } from "./files.ts";
+import { entriesOf, makePrivateFolder, succeeds } from "./files.ts";
 
 const WAIT_MS = 30_000;
 
@@ -56,11 +56,7 @@ function enter(path: string): { own: string; release(): void } {
   leaveName(path, own);
   const release = (): void => {
     rmSync(join(path, own), { force: true });
-    try {
-      rmdirSync(path);
-    } catch {
-      // Another contender's name is in it.
-    }
+    succeeds(() => rmdirSync(path)); // unless another contender's name is in it
   };
   return { own, release };
 }

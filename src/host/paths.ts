@@ -72,10 +72,7 @@ export interface Paths {
 export function locate(cwd = ".", env: Env = process.env): Paths {
   refuseWindows();
   const folder = resolve(cwd);
-  const found = statSync(folder, { throwIfNoEntry: false });
-  if (!found?.isDirectory()) {
-    throw new ConfigError(`The workspace ${folder} ${found ? "is not a folder" : "does not exist"}.`);
-  }
+  checkFolder(folder, `The workspace ${folder}`);
   const workspace = realpathSync(folder);
   const home = env.HOME || homedir();
   // The XDG specification says to ignore a relative path.
@@ -95,6 +92,11 @@ export function locate(cwd = ".", env: Env = process.env): Paths {
     projectDir: join(dataDir, "projects", projectName(workspace)),
     grantsDir: join(dataDir, "projects", origin || projectName(workspace)),
   };
+}
+
+function checkFolder(path: string, subject: string): void {
+  const found = statSync(path, { throwIfNoEntry: false });
+  if (!found?.isDirectory()) throw new ConfigError(`${subject} ${found ? "is not a folder" : "does not exist"}.`);
 }
 
 /** Beside ZenCode's data and not in it, since no command may read that. It has a folder for each project. */
@@ -127,9 +129,7 @@ export function isInProject({ workspace, addedDirs }: Paths, path: string): bool
 /** Opens a further folder, and returns its real path. */
 export function addFolder(paths: Paths, given: string): string {
   const folder = realPath(paths.workspace, withHome(paths.home, given));
-  const found = statSync(folder, { throwIfNoEntry: false });
-  if (!found?.isDirectory())
-    throw new ConfigError(`Cannot add ${given}: it ${found ? "is not a folder" : "does not exist"}.`);
+  checkFolder(folder, `Cannot add ${given}: it`);
   if (!isInProject(paths, folder)) paths.addedDirs.push(folder);
   return folder;
 }

@@ -1,4 +1,4 @@
-import { inRange, portOf } from "./address.ts";
+import { hostOf, inRange, portOf } from "./address.ts";
 import type { Env } from "./paths.ts";
 
 export interface ProxyChoice {
@@ -19,7 +19,7 @@ export function proxyFor(url: URL, env: Env): ProxyChoice | undefined {
 /** `*`, a name with its subdomains, an address or a CIDR range. A name or address may have a port. */
 function covers(exception: string, url: URL): boolean {
   if (exception === "*") return true;
-  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const host = hostOf(url);
   const [, network = "", bits] = /^(.+)\/(\d+)$/.exec(exception) ?? [];
   if (bits) return inRange(host, network, Number(bits));
   const name = exception.replace(/^\*?\./, "");

@@ -1,14 +1,13 @@
 import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { messageOf } from "../util/errors.ts";
+import { checkoutOf } from "./git-layout.ts";
 import type { Paths } from "./paths.ts";
 import { ripgrepPath } from "./ripgrep-path.ts";
 
 const TIMEOUT_S = 60;
 const COMPLAINT_CHARS = 2000;
 
-export interface RipgrepRun {
+interface RipgrepRun {
   /** A real path, and the folder that relative paths in `args` start from. */
   folder: string;
   args: readonly string[];
@@ -25,7 +24,7 @@ export async function ripgrep(paths: Paths, run: RipgrepRun, signal: AbortSignal
   });
   signal.throwIfAborted();
   // Inside a repository this flag would let in a .gitignore from above its root, such as one for dotfiles in ~.
-  const withoutGit = inRepository(run.folder) ? [] : ["--no-require-git"];
+  const withoutGit = checkoutOf(run.folder) ? [] : ["--no-require-git"];
   const child = spawn(
     program,
     ["--no-config", "--hidden", "--glob=!.git", "--no-ignore-messages", "--no-mmap", ...withoutGit, ...run.args],
@@ -57,8 +56,4 @@ export async function ripgrep(paths: Paths, run: RipgrepRun, signal: AbortSignal
       reject(new Error(`ripgrep ${cause}. Give a narrower path.`));
     });
   });
-}
-
-function inRepository(folder: string): boolean {
-  return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && inRepository(dirname(folder)));
 }

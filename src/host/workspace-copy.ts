@@ -2,9 +2,7 @@ import {
   constants,
   copyFileSync,
   mkdirSync,
-  mkdtempSync,
   readlinkSync,
-  realpathSync,
   renameSync,
   type Stats,
   symlinkSync,
@@ -18,8 +16,8 @@ import { regExpFor } from "../util/escape.ts";
 import { entriesOf, isFolder, realOrSame, removeTree, smallText, statsOf } from "./files.ts";
 import { isCache, isDependency } from "./generated.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, isGitFolder } from "./git-layout.ts";
-import { tryLock } from "./lock.ts";
 import { type Env, isInside, type Paths } from "./paths.ts";
+import { SCRATCH_NAME } from "./scratch.ts";
 
 const MOST_ENTRIES = 500_000;
 const MOST_GB = 8;
@@ -30,10 +28,6 @@ const NOT_COPIED_FROM_GIT = /^(objects|lfs|worktrees|modules|commondir|gitdir|lo
 const PATH_VARIABLE = /PATH$|^(VIRTUAL_ENV|CONDA_PREFIX|CARGO_TARGET_DIR)$/;
 /** Launchers and editable installs, which name the project by its absolute path. */
 const NAMES_THE_PROJECT = /\/(\.?bin\/[^/]+|site-packages\/([^/]+\.(pth|egg-link)|__editable__[^/]+\.py))$/;
-
-const SCRATCH_PREFIX = "zencode-copy-";
-const SCRATCH_NAME = /^zencode-copy-\w{6}$/;
-const LOCK = "owner";
 
 export interface WorkspaceCopy {
   readonly workspace: string;
@@ -230,45 +224,5 @@ class Copier {
     for (const [name, folder] of sources) {
       if (name !== "config" && !NOT_COPIED_FROM_GIT.test(name)) this.#queue.push([join(folder, name), join(to, name)]);
     }
-  }
-}
-
-export interface Scratch {
-  /** A real path. */
-  readonly path: string;
-  close(): void;
-}
-
-/** A private temporary folder that goes when the process does. Those that a killed process left are removed first. */
-export function openScratch({ env }: Paths): Scratch {
-  const parent = realpathSync(env.TMPDIR || "/tmp");
-  for (const { name } of entriesOf(parent)) if (SCRATCH_NAME.test(name)) removeIfAbandoned(join(parent, name));
-  const path = mkdtempSync(join(parent, SCRATCH_PREFIX));
-  tryLock(join(path, LOCK));
-  function close(): void {
-    process.off("exit", close);
-    process.setMaxListeners(process.getMaxListeners() - 1);
-    discard(path);
-  }
-  // A second Ctrl+C exits without waiting for anyone to tidy up.
-  process.setMaxListeners(process.getMaxListeners() + 1);
-  process.on("exit", close);
-  return { path, close };
-}
-
-function removeIfAbandoned(path: string): void {
-  const stats = statsOf(path);
-  // With no name in its lock yet, it is being made this very moment.
-  if (!stats?.isDirectory() || stats.uid !== process.getuid?.() || entriesOf(join(path, LOCK)).length === 0) return;
-  if (typeof tryLock(join(path, LOCK)) !== "number") discard(path);
-}
-
-function discard(path: string): void {
-  try {
-    // The lock goes last, so that a removal which is cut short is taken up again.
-    for (const { name } of entriesOf(path)) if (name !== LOCK) removeTree(join(path, name));
-    removeTree(path);
-  } catch {
-    // Something is still writing in it. A later run removes it.
   }
 }

@@ -167,12 +167,11 @@ export function judgeGrant(
   const ruled = [ruleObjection(context, type === "port" ? `port ${target}` : target, find)];
   if (type === "secret") ruled.push(pathRuleObjection(context, "read", absolute(target)));
   if (mode === "yolo" || find("allow")) return ruled;
-  const rule = [`${type}(${target.replace(/\p{Cc}/gu, "*")})`];
   const reason =
     type === "port"
       ? `It connects to port ${target} on this machine.`
       : `It needs ${target}, whose secret values stay hidden from the model.`;
-  return [...ruled, question(reason, rule, rule[0]?.includes("*") ? undefined : rule)];
+  return [...ruled, questionFor(reason, `${type}(${target.replace(/\p{Cc}/gu, "*")})`)];
 }
 
 function toolRule({ rules }: PolicyContext, list: List, kind: "mcp" | "tool", name: string): Rule | undefined {
@@ -188,9 +187,13 @@ export function judgeTool(
   const ruled = ruleObjection(context, target, find);
   // An SDK user vouches for their own tool. A server's word that its tool only reads is not enough.
   if (context.mode === "yolo" || (type === "external" && readOnly) || find("allow")) return [ruled];
-  const rule = [`${kind}(${target.replace(/[()\p{Cc}]/gu, "*")})`];
   const reason = `${target} runs outside the sandbox, and undo may not cover what it does.`;
-  return [ruled, question(reason, rule, rule[0]?.includes("*") ? undefined : rule)];
+  return [ruled, questionFor(reason, `${kind}(${target.replace(/[()\p{Cc}]/gu, "*")})`)];
+}
+
+/** A rule with a wildcard covers more than was asked about, so it is not offered for keeping. */
+function questionFor(reason: string, rule: string): Objection {
+  return question(reason, [rule], rule.includes("*") ? undefined : [rule]);
 }
 
 /** The rule for this one path. */

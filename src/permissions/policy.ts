@@ -30,7 +30,7 @@ export interface Policy {
   inTurn<T>(ask: (waited: boolean) => Promise<T>, signal: AbortSignal): Promise<T>;
 }
 
-export interface PolicyOptions {
+interface PolicyOptions {
   paths: Paths;
   settings: Settings;
   shell: PolicyContext["shell"];

@@ -12,7 +12,7 @@ export interface Question {
   flags?: null;
 }
 
-export interface Refusal {
+interface Refusal {
   decision: "deny";
   reason: string;
   /** The flags that would lift it, if any would. */

@@ -6,7 +6,7 @@ import { plural } from "./words.ts";
 const MOST_LISTED = 40;
 const TITLE_WIDTH = 60;
 
-export interface ReportOptions {
+interface ReportOptions {
   direction: Direction;
   /** Nothing has been changed yet. */
   preview: boolean;

@@ -1,9 +1,13 @@
+import { once } from "node:events";
+import { openSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { registriesWith } from "../../src/features/shell/registries.ts";
+import { orNothing } from "../../src/host/files.ts";
 import { locate } from "../../src/host/paths.ts";
+import { Listeners, SOCKET_FILES } from "../../src/host/sandbox/listeners.ts";
 import { bash, call } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { eventually, project } from "../support/project.ts";
@@ -47,6 +51,18 @@ test("a project's registries are offered together, as its files name them", () =
   ]);
   expect(hosts("registry.npmjs.org", { PIP_INDEX_URL: "http://localhost:3141/simple" })?.at(-1)).toBe("3141");
   expect(hosts("example.invalid")).toBeUndefined();
+});
+
+test.skipIf(noBubblewrap)("each server is seen, wherever its row falls in the table, and no connection", async () => {
+  const listeners = new Listeners(SOCKET_FILES.map((name) => orNothing(() => openSync(`/proc/self/${name}`, "r"))));
+  const ports = [];
+  while (ports.length < 40) ports.push(await serve(createServer()));
+  const client = connect(ports[0], "127.0.0.1");
+  await once(client, "connect");
+  const seen = () => listeners.now(-1).map(({ port }) => port);
+  await expect.poll(seen).toEqual(expect.arrayContaining(ports));
+  expect(seen()).not.toContain(client.localPort);
+  client.destroy();
 });
 
 describe.skipIf(noBubblewrap || lacksProgram("curl"))("the sandbox's network", () => {

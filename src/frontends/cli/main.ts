@@ -57,7 +57,7 @@ async function runAgent(args: readonly string[], workspace?: string): Promise<nu
   if (values.help) return print(helpFor((await openProgram()).commands));
   if (values.worktree && !workspace) {
     const say = (text: string): boolean => process.stderr.write(`${escapeControls(text)}\n`);
-    const worktree = await (await import("../../host/worktree.ts")).enterWorktree(values.cwd, values.worktree, say);
+    const worktree = await (await import("./worktree.ts")).enterWorktree(values.cwd, values.worktree, say);
     return runAgent(args, worktree.workspace).finally(worktree.leave);
   }
   let options = agentOptionsFrom(values, workspace);

@@ -1,7 +1,7 @@
 import { openAgent } from "../../agent/agent.ts";
 import { withoutFeatures } from "../../agent/project.ts";
 import { locate } from "../../host/paths.ts";
-import { openScratch } from "../../host/workspace-copy.ts";
+import { openScratch } from "../../host/scratch.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
 import { type Subcommand, turnedOff } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";

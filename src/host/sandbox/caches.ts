@@ -30,7 +30,7 @@ const CACHES: readonly Cache[] = [
 const GO_PROXY = "https://proxy.golang.org,direct";
 
 /** `kept` holds what this workspace's commands have written over the user's cache at `path`. */
-export type PresentCache = { name: string; path: string; kept: string };
+type PresentCache = { name: string; path: string; kept: string };
 
 /** Lets package managers read the user's caches and write to them, while the real ones never change. */
 export class Caches {

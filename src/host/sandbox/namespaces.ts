@@ -22,10 +22,10 @@ const WAIT = "echo $$ $mounted; read -r _";
 /** A command that was given the old layers has long since entered them by then. */
 const ENTER_MS = 10_000;
 
-export type Programs = { bwrap: string; nsenter: string };
+type Programs = { bwrap: string; nsenter: string };
 
 /** The mount namespace that has the layers, and for each cache folder the view of it there. */
-export type Layers = { enter: readonly string[]; views: ReadonlyMap<string, string>; close(): void };
+type Layers = { enter: readonly string[]; views: ReadonlyMap<string, string>; close(): void };
 
 /**
  * What the commands in one folder share: a loopback, and layers over the user's caches. We are root in there, and a

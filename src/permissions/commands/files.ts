@@ -198,11 +198,15 @@ export function gitLoss(context: PolicyContext, { words, folders }: Part, sandbo
 /** Whether a part plainly deletes a whole `.git` in the workspace, which the sandbox would let it only half do. */
 export function deletesRepository({ words, folders }: Part, paths: Paths): boolean {
   const [program, ...args] = normalized(words);
-  const isWorktree = joined(normalized(words)).startsWith("git worktree remove ");
-  const deleted = isWorktree ? operandsOf(args).slice(2) : program?.text === "rm" ? operandsOf(args) : [];
+  const deleted = program?.text === "rm" ? operandsOf(args) : removedWorktrees(words);
   return gitPathsIn(resolved(deleted, folders, paths.home)).some(
     (path) => basename(path) === ".git" && isInProject(paths, path),
   );
+}
+
+export function removedWorktrees(words: readonly Word[]): Word[] {
+  const command = normalized(words);
+  return joined(command).startsWith("git worktree remove ") ? operandsOf(command.slice(3)) : [];
 }
 
 /** Every match of a pattern. The last part of a path is not followed, since removing a link leaves what it leads to. */

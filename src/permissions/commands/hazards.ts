@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { realOrSame } from "../../host/files.ts";
 import { checkoutOf } from "../../host/git-layout.ts";
-import { queryGit } from "../../host/git-query.ts";
+import { entriesIn, queryGit } from "../../host/git-query.ts";
 import { type Paths, withHome } from "../../host/paths.ts";
 import { firstFew } from "../../util/words.ts";
 import type { PolicyContext } from "../judge.ts";
@@ -124,9 +124,7 @@ async function uncommittedFiles(
   ];
   const output = await queryGit(paths, { folder, args: [...status, "--", ...scope], readsFiles: true, signal });
   if (typeof output === "string") return output === "slow" ? undefined : [];
-  return String(output)
-    .split("\0")
-    .filter(Boolean)
+  return entriesIn(output)
     .filter((line) => kinds.includes(line.startsWith("??") ? "untracked" : line[0] === "!" ? "ignored" : "changed"))
     .map((line) => line.slice(3));
 }

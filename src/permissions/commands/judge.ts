@@ -7,7 +7,7 @@ import { allows, bareRule, catches, catchesText, suggest } from "./match.ts";
 import { isLocalProgram, type Parsed, type Part, parseCommand } from "./parse.ts";
 import { isOption, programOf, shown } from "./words.ts";
 
-export interface CommandCall {
+interface CommandCall {
   source: string;
   sandboxed: boolean;
   network: boolean;

@@ -5,7 +5,7 @@ import { makePrivateFolder, PRIVATE_FILE, smallText, statsOf, writeAtomic } from
 import { gitFolderOf } from "../../../host/git-layout.ts";
 import { checkoutFor, entriesIn, type Git, usersGit } from "../../../host/git-query.ts";
 import { mergeBytes } from "../../../host/merge.ts";
-import { openScratch } from "../../../host/workspace-copy.ts";
+import { openScratch } from "../../../host/scratch.ts";
 import type { FileChange, FileDiff, FileState } from "../../../kernel/change.ts";
 import type { Choice, Ui } from "../../../kernel/extension.ts";
 import type { FeatureHost } from "../../../kernel/feature.ts";

@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import type { Stats } from "node:fs";
 import { join } from "node:path";
 import type { Paths } from "../../../host/paths.ts";
-import type { Destroyed } from "../../../permissions/commands/destroyed.ts";
 import { formatBytes } from "../../../util/figures.ts";
 import { firstFew } from "../../../util/words.ts";
 import { diskPath, namesIn, statAt, type TimeSlicer, toDisk } from "../disk.ts";
@@ -13,6 +12,7 @@ import type { WorkspaceIndex } from "../scan/workspace-index.ts";
 import { ancestorsOf, folded, isCache, isWithin, movable } from "../state.ts";
 import type { Store } from "../store/store.ts";
 import { bytesIn, GENERATED_ID, type Trash } from "../store/trash.ts";
+import type { Destroyed } from "./destroyed.ts";
 import type { Outcome } from "./findings.ts";
 
 // What a call plainly removes or overwrites, and the scan has no copy of, is put in the trash before it runs.

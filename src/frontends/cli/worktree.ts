@@ -2,23 +2,23 @@
 
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, join, relative } from "node:path";
-import { ConfigError, messageOf } from "../util/errors.ts";
-import { shellWord } from "../util/escape.ts";
-import { firstFew, plural } from "../util/words.ts";
-import { makePrivateFolder, realOrSame, statsOf } from "./files.ts";
-import { isCache, isDependency } from "./generated.ts";
-import { commonFolderOf, gitFolderOf, worktreesOf } from "./git-layout.ts";
-import { checkoutFor, entriesIn, type Git, usersGit } from "./git-query.ts";
-import { holdersOf, shareLock } from "./lock.ts";
-import { isInside, locate, worktreesDir } from "./paths.ts";
-import { SETTINGS_NAMES } from "./protected-paths.ts";
-import { copyEntries } from "./workspace-copy.ts";
+import { makePrivateFolder, realOrSame, statsOf } from "../../host/files.ts";
+import { isCache, isDependency } from "../../host/generated.ts";
+import { commonFolderOf, gitFolderOf, worktreesOf } from "../../host/git-layout.ts";
+import { checkoutFor, entriesIn, type Git, usersGit } from "../../host/git-query.ts";
+import { holdersOf, shareLock } from "../../host/lock.ts";
+import { isInside, locate, worktreesDir } from "../../host/paths.ts";
+import { SETTINGS_NAMES } from "../../host/protected-paths.ts";
+import { copyEntries } from "../../host/workspace-copy.ts";
+import { ConfigError, messageOf } from "../../util/errors.ts";
+import { shellWord } from "../../util/escape.ts";
+import { firstFew, plural } from "../../util/words.ts";
 
 /** For each ignored file or folder, other than installed packages. */
 const MOST_COPIED_MB = 100;
 const FILES_NAMED = 3;
 
-export interface Worktree {
+interface Worktree {
   readonly workspace: string;
   /** Removes it if nothing would be lost, and says what became of it. */
   leave(): Promise<void>;

@@ -1,8 +1,8 @@
-import { realOrSame, statsOf } from "../../host/files.ts";
-import { isInside, type Paths } from "../../host/paths.ts";
-import { filesOf, resolved } from "./files.ts";
-import { parseCommand } from "./parse.ts";
-import { joined, normalized, operandsOf, optionsIn, type Word } from "./words.ts";
+import { realOrSame, statsOf } from "../../../host/files.ts";
+import { isInside, type Paths } from "../../../host/paths.ts";
+import { filesOf, removedWorktrees, resolved } from "../../../permissions/commands/files.ts";
+import { parseCommand } from "../../../permissions/commands/parse.ts";
+import { normalized, optionsIn, type Word } from "../../../permissions/commands/words.ts";
 
 /** `moved` stays in the workspace. `overwritten` is a file that may be written in place. */
 export type Destroyed = { path: string; fate: "overwritten" | "removed" | "moved" };
@@ -38,8 +38,7 @@ export function destroyedBy(source: string, paths: Paths): Destroyed[] {
     const stays = name === "mv" && resolved(write, folders, paths.home).every((to) => isInside(paths.workspace, to));
     add(stays ? "moved" : "removed", remove, folders);
     if (name === "git" && args[0]?.text === "rm") add("removed", write, folders);
-    if (joined(normalized(words)).startsWith("git worktree remove "))
-      add("removed", operandsOf(args).slice(2), folders);
+    add("removed", removedWorktrees(words), folders);
   }
   return found;
 }
