@@ -91,7 +91,11 @@ export function hookFolders(folder: string): string[] {
   );
 }
 
-/** The first value of a key of this name, in whatever section. */
+/** The value of a key in the `core` section. As in git, the last one counts. */
 export function gitSetting(file: string, key: string): string | undefined {
-  return new RegExp(`^[ \\t]*${key}[ \\t]*=[ \\t]*"?(.+?)"?\\r?$`, "im").exec(smallText(file))?.[1];
+  const sections = smallText(file).split(/^\uFEFF?[ \t]*\[/m);
+  const core = sections.flatMap((section) => /^core\](.*)/is.exec(section)?.[1] ?? []).join("\n");
+  const setting = new RegExp(`^[ \\t]*${key}[ \\t]*=[ \\t]*(?:"(.*?)"|([^#;\\r\\n]*))`, "gim");
+  const [, quoted, bare] = [...core.matchAll(setting)].at(-1) ?? [];
+  return quoted || bare?.trim() || undefined;
 }

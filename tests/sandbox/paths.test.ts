@@ -40,6 +40,17 @@ test("what is secret and what is protected", () => {
 });
 
 test.each([
+  "[core]\n\thooksPath = old\n[core]\n\thooksPath = ours\n",
+  '[branch "a"]\n\thooksPath = other\n[core]\n\thooksPath = ours\n[advice]\n\thooksPath = other\n',
+  "\uFEFF[Core]\r\n\tHOOKSPATH=ours  # shared with the team\r\n",
+  '[core] hooksPath = "ours" ; quoted\n',
+])("the hooks that git would run under the config %j are protected", (config) => {
+  const work = project({ ".git/config": config });
+  expect(String(work.sh("git config -f .git/config core.hooksPath")).trim()).toBe("ours");
+  expect(isProtected(locate(work.dir, work.env), work.path("ours/pre-commit"))).toBe(true);
+});
+
+test.each([
   ["[core]\n\tfsmonitor = x\n\tbare = false\n", "[core]\n\tbare = false\n"],
   ["[user]\n[core] fsmonitor = x\n\tname = y\n", "[user]\n"],
   ["[user]\n\tname = a\\\n[core]\n\tpager = x\n", "[user]\n"],
