@@ -26,6 +26,7 @@ import { isInside, type Paths, realPath } from "./paths.ts";
 export const PRIVATE_FILE = 0o600;
 
 const SMALL_FILE_BYTES = 1 << 20;
+const HUGE_FOLDER_BYTES = 128_000;
 
 export function makePrivateFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
@@ -101,6 +102,11 @@ export function entriesOf(folder: string): Dirent[] {
 /** For a folder that is often not there, since to learn that from an exception is slow. */
 export function namesIn(folder: string): string[] {
   return (existsSync(folder + sep) && orNothing(() => readdirSync(folder))) || [];
+}
+
+/** Whether it may hold thousands of entries, and so be slow to list. A folder's own size grows with them. */
+export function isHugeFolder(path: string): boolean {
+  return (statsOf(path)?.size ?? 0) > HUGE_FOLDER_BYTES;
 }
 
 /** Empty for anything but a small regular file, since reading a FIFO would never end. */

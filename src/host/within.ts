@@ -7,7 +7,7 @@ export function within(work: Promise<unknown>, ms: number, signal?: AbortSignal)
       resolve(inTime);
     };
     const giveUp = (): void => finish(false);
-    const timer = setTimeout(giveUp, Math.min(ms, 2 ** 31 - 1));
+    const timer = setTimeout(giveUp, Math.max(0, Math.min(ms, 2 ** 31 - 1)));
     signal?.addEventListener("abort", giveUp);
     if (signal?.aborted) giveUp();
     work.then(() => finish(true), giveUp);

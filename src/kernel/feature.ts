@@ -87,8 +87,8 @@ export interface Checker {
   hasUnproven(): Promise<boolean>;
   /** The check's settings as they are now, for an agent that works in a copy. */
   current(): { command?: string };
-  /** A command that likely runs the project's tests, where no check is set and none was declined. */
-  suggest(): Promise<string | undefined>;
+  /** The likely test command, where no check is set and none was declined. `quick` lists no huge folder. */
+  suggest(options?: { quick?: boolean }): Promise<string | undefined>;
   /** Whether the last turn removed or skipped tests, or passed only by changing their runner. */
   cutsTests(): boolean;
   /** What the model did to files in this turn, without what the check wrote. */

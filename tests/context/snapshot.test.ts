@@ -1,9 +1,10 @@
 import { chmodSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { startStatus, takeSnapshot } from "../../src/features/snapshot/snapshot.ts";
 import { locate } from "../../src/host/paths.ts";
+import { within } from "../../src/host/within.ts";
 import { call, startModel } from "../support/model-server.ts";
 import { eventually, project, sdk } from "../support/project.ts";
 
@@ -83,11 +84,19 @@ test("a git that never answers holds up nothing, and a crowded folder is not lis
   expect(model.requests[0].snapshot).toMatch(/500 entries or more\n.*\nGit branch: none, detached at \w{12}\n</);
 });
 
-test("a huge top folder is left out, and the Python tests in it are still found", async () => {
+test("a huge top folder is left out of the snapshot, and a later guess still finds its Python tests", async () => {
   const p = project({ "test_app.py": "" });
   for (let at = 0; statSync(p.dir).size <= 128_000; at++) writeFileSync(join(p.dir, `${at}`.padEnd(200, "x")), "");
-  const { model } = await p.turn([]);
-  expect(model.requests[0].snapshot).toMatch(/Mode: auto\nOn PATH: .*\nLikely test command: pytest\n/);
+  const { model } = await p.turn([call("write_file", { path: "app.py", content: "x = 1\n" }), "Done."]);
+  expect(model.requests[0].snapshot).toMatch(/Mode: auto\nOn PATH: .*\nGit branch: /);
+  expect(model.requests[2].history.at(-1).content).toContain("ran no test, such as `pytest`");
+});
+
+test("a deadline that has passed sets no negative timer, of which Bun and newer Nodes print a warning", async () => {
+  const timers = vi.spyOn(globalThis, "setTimeout");
+  expect(await within(new Promise(() => {}), -20)).toBe(false);
+  expect(timers.mock.calls[0][1]).toBe(0);
+  timers.mockRestore();
 });
 
 test.each([

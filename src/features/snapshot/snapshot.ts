@@ -1,5 +1,5 @@
 import { join, relative } from "node:path";
-import { entriesOf, isProgram, safePath, smallText, statsOf } from "../../host/files.ts";
+import { entriesOf, isHugeFolder, isProgram, safePath, smallText } from "../../host/files.ts";
 import { checkoutOf, gitFolderOf } from "../../host/git-layout.ts";
 import { entriesIn, queryGit } from "../../host/git-query.ts";
 import type { Paths } from "../../host/paths.ts";
@@ -10,8 +10,6 @@ import { firstFew } from "../../util/words.ts";
 const CHANGES_NAMED = 20;
 const ENTRIES_NAMED = 40;
 const ENTRIES_READ = 500;
-/** A folder's own size grows with its entries. This is a few thousand of them. */
-const HUGE_FOLDER_BYTES = 128_000;
 const NAME_LENGTH = 120;
 const TOOLCHAIN = "node npm pnpm yarn bun python3 python uv go cargo java mvn dotnet ruby php gcc make cmake docker gh";
 /** Under WSL, these folders are slow to look in, and hold only Windows programs. */
@@ -62,7 +60,7 @@ export async function takeSnapshot(host: FeatureHost, status: Status, deadline: 
     Mode: host.mode(),
     "Top level": topLevel(host),
     "On PATH": toolchain(paths),
-    "Likely test command": services.checker?.current().command ?? (await services.checker?.suggest()),
+    "Likely test command": services.checker?.current().command ?? (await services.checker?.suggest({ quick: true })),
     "Git branch": checkout ? branchOf(checkout) : "none, as this is not a repository",
   };
   await within(status.ended, deadline - performance.now());
@@ -92,7 +90,7 @@ function shown(name: string): string {
 }
 
 function topLevel({ workspace, policy }: FeatureHost): string | undefined {
-  if ((statsOf(workspace)?.size ?? 0) > HUGE_FOLDER_BYTES) return undefined;
+  if (isHugeFolder(workspace)) return undefined;
   const entries = entriesOf(workspace);
   if (entries.length >= ENTRIES_READ) return `${ENTRIES_READ} entries or more`;
   const rank = (name: string): number => (name.startsWith(".") ? 2 : name.endsWith("/") ? 0 : 1);

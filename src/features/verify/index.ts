@@ -70,8 +70,8 @@ function openVerify(host: FeatureHost): FeatureParts {
     else ui.say("No check runs in this folder now. /verify COMMAND sets one.");
   }
 
-  async function suggest(): Promise<string | undefined> {
-    return state.settings.command || state.settings.off ? undefined : detectCheck(host.workspace);
+  async function suggest(options?: { quick?: boolean }): Promise<string | undefined> {
+    return state.settings.command || state.settings.off ? undefined : detectCheck(host.workspace, options);
   }
 
   const command: ActionCommand = {

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { entriesOf, namesIn, realOrSame, smallText, statsOf } from "../../host/files.ts";
+import { entriesOf, isHugeFolder, namesIn, realOrSame, smallText, statsOf } from "../../host/files.ts";
 import { isCache } from "../../host/generated.ts";
 import { objectOf, parseJson, stringOf } from "../../util/json.ts";
 
@@ -25,7 +25,7 @@ export function scriptsIn(manifest: string): Record<string, string> {
 }
 
 /** The command that most likely checks this project. It only reads. */
-export function detectCheck(workspace: string): string | undefined {
+export function detectCheck(workspace: string, { quick = false } = {}): string | undefined {
   const has = (...names: string[]): boolean => names.some((name) => statsOf(join(workspace, name)));
   const read = (name: string): string => (has(name) ? textIn(workspace, name) : "");
 
@@ -41,8 +41,8 @@ export function detectCheck(workspace: string): string | undefined {
   if (has("gradlew")) return "./gradlew test";
 
   const namesPytest = ["pyproject.toml", "setup.cfg", "tox.ini"].some((name) => /\bpytest\b/.test(read(name)));
-  // Asked last, and of the top folder last, since a folder may be huge.
   const hasPythonTests = (folder: string): boolean =>
+    !(quick && isHugeFolder(join(workspace, folder))) &&
     namesIn(join(workspace, folder)).some((name) => /^test_.*\.py$|_test\.py$/.test(name));
   const target = /^(test|check)\s*:(?!=)/m.exec(MAKEFILES.map(read).find(Boolean) ?? "")?.[1];
   if (namesPytest || has("pytest.ini", "conftest.py") || (!target && ["tests", "test", ""].some(hasPythonTests))) {
