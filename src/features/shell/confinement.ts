@@ -1,4 +1,3 @@
-import { statsOf } from "../../host/files.ts";
 import { absolutePath, isInProject } from "../../host/paths.ts";
 import { isCredential } from "../../host/protected-paths.ts";
 import type { Confinement } from "../../host/sandbox/sandbox.ts";
@@ -7,6 +6,7 @@ import type { Effect } from "../../kernel/tool.ts";
 import type { Needs } from "../../permissions/commands/needs.ts";
 import { titleOf } from "./command-text.ts";
 import { type Grant, Grants } from "./grants.ts";
+import { notesOn } from "./refusals.ts";
 import type { SecretNeeds } from "./secret-needs.ts";
 
 export type Asked = { command: string; access?: "network" | "full"; background?: boolean };
@@ -14,27 +14,10 @@ export type Asked = { command: string; access?: "network" | "full"; background?:
 /** How a command will run. `start` is for once its effects have been allowed, and may ask for secrets. */
 export type CommandPlan = { effects: Effect[]; start(callId?: string): Promise<Confinement | undefined> };
 
-/** These count whatever the exit status, which a pipe into `tail` hides. */
-const REFUSED_WRITE =
-  /^.*([:\]] read-only file system|(: |EBUSY: )(device or )?resource busy|error: could not (write|lock) config|^bwrap: ).*/im;
-const NO_ROUTE =
-  /^.*(getaddrinfo (EAI_AGAIN|ENOTFOUND)|connect ENETUNREACH|[:\]] Network is unreachable|Could not resolve host|failure in name resolution).*/m;
-const PORT_TAKEN = /listen EADDRINUSE|[:\]] address already in use|port \d+ is (already )?in use/i;
-const SSH_FAILED = /^ssh: (Could not resolve|connect to host)|Permission denied \(publickey/m;
-const DENIED = /permission denied|EACCES|not permitted/i;
-const LACKING = /error|required|missing|must be|not (set|found|defined)/i;
-/** These count only after a failure. */
-const NO_NETWORK =
-  /ENOTFOUND|EAI_AGAIN|ENETUNREACH|UnknownHostException|name or service not known|nodename nor servname|dial (tcp|udp).*(lookup|unreachable)|fetch failed/i;
-const NO_ACCESS =
-  /EROFS|EACCES|EPERM|permission denied|operation not permitted|docker\.sock|\.s\.PGSQL|mysqld?\.sock|could not read Username|gpg failed to sign|no new privileges/i;
 /** Anything shorter may be a stand-in such as `placeholder`, which the project's source has too. */
 const REAL_KEY = /^\S{16,}$/;
-const QUOTED_LENGTH = 160;
-/** Complaints come last. */
-const READ_LENGTH = 30_000;
 
-/** Gives each command its place in the sandbox or outside it, and explains what the sandbox refused. */
+/** Gives each command its place in the sandbox or outside it, with the secrets that it may read. */
 export class Confiner implements CommandAccess {
   readonly grants: Grants;
   readonly #host: FeatureHost;
@@ -147,51 +130,13 @@ export class Confiner implements CommandAccess {
     return names;
   }
 
-  async notes(command: string, sandbox: Confinement | undefined, whole: string, failed: boolean): Promise<string[]> {
-    const output = whole.slice(-READ_LENGTH);
-    const advice = sandbox ? await this.#diagnose(sandbox, output, failed) : [];
-    const news = await this.grants.takeNews();
-    const temp = /no such file|ENOENT|not exist|cannot find/i.test(output) && (await this.#tempNote(command, sandbox));
-    return [...news, ...advice, ...(temp ? [temp] : [])];
+  notes(command: string, sandbox: Confinement | undefined, output: string, failed: boolean): Promise<string[]> {
+    const context = { host: this.#host, grants: this.grants, reportSecrets: this.#reportSecrets.bind(this) };
+    return notesOn(context, { command, sandbox, output, failed });
   }
 
-  /** Reports what the sandbox surely refused, and returns advice on what it may have. */
-  async #diagnose(sandbox: Confinement, output: string, failed: boolean): Promise<string[]> {
-    const quote = (line: string): string => JSON.stringify(line.trim().slice(0, QUOTED_LENGTH).toWellFormed());
-    const write = REFUSED_WRITE.exec(output)?.[0];
-    const route = sandbox.network ? undefined : NO_ROUTE.exec(output)?.[0];
-    if (write) this.grants.report(`The sandbox refused a write: ${quote(write)}`);
-    if (route) this.grants.report(`The sandbox refused a connection that did not use its proxy: ${quote(route)}`);
-    if (sandbox.readOnlyWorkspace) {
-      return write || (failed && DENIED.test(output))
-        ? ["In plan mode commands can write only to /tmp, and cannot read secrets."]
-        : [];
-    }
-
-    const missed = await this.#reportSecrets(sandbox, output, failed);
-    const status = await this.#host.shell.sandbox();
-    const isCutOff = status.available && status.limit !== undefined && /refused|couldn't connect/i.test(output);
-    // The network alone would not do, so to ask for it would only lead to a second question.
-    if (SSH_FAILED.test(output))
-      return ['SSH needs the user\'s keys. Run it again with access: "full", which asks the user.'];
-    const advice = [
-      PORT_TAKEN.test(output) && "A job, or a program on the user's machine, has that port. Use another.",
-      (route || (failed && !sandbox.network && (isCutOff || NO_NETWORK.test(output)))) &&
-        'Only HTTP(S)_PROXY leads out of the sandbox, and Node 22 needs NODE_USE_ENV_PROXY=1 for it. If the command needs more, run it again with access: "network", which asks the user.',
-      (write || (failed && !missed && NO_ACCESS.test(output))) &&
-        'The sandbox lets commands write only to the workspace and /tmp, protects git hooks and settings, and hides logins and Unix sockets. If that is the cause, run it again with access: "full", which asks the user.',
-    ];
-    return advice.flatMap((text) => text || []);
-  }
-
-  /** Resolves to whether the output complains of a secret that the command did not have. */
-  async #reportSecrets({ gate, secrets = [] }: Confinement, output: string, failed: boolean): Promise<boolean> {
-    // A command with no gate, such as cat or grep, only quotes the project's error messages.
-    const complaints = output
-      .split("\n")
-      .filter((line) => DENIED.test(line) || (gate && (failed || LACKING.test(line))));
-    if (complaints.length === 0) return false;
-    const missed = await (await this.#secrets()).missedIn(complaints.join("\n"), secrets);
+  async #reportSecrets({ gate, secrets = [] }: Confinement, complaints: string): Promise<boolean> {
+    const missed = await (await this.#secrets()).missedIn(complaints, secrets);
     const [grants, all] = [secretGrants(missed), missed.join(", ")];
     // Nobody can answer, so this only lists them in the turn's result.
     if (gate && !this.#host.approve)
@@ -204,20 +149,6 @@ export class Confiner implements CommandAccess {
     } else if (isOpen) this.grants.report(`The sandbox hid ${all}. A command that names it asks first.`);
     else if (missed.length > 0) this.grants.refuse(`to show ${all}`, ...grants);
     return missed.length > 0;
-  }
-
-  /** For a path that the command looked for in one of the two temp folders, and that is in the other. */
-  async #tempNote(command: string, sandbox: Confinement | undefined): Promise<string | undefined> {
-    const named = command.match(/(?<![\w.])\/tmp\/[\w./-]+/g) ?? [];
-    if (named.length === 0 || this.#host.mode() === "yolo") return undefined;
-    const status = await this.#host.shell.sandbox();
-    if (!status.available) return undefined;
-    for (const path of named) {
-      const own = status.locate(path);
-      if (sandbox && statsOf(path) && !statsOf(own))
-        return `${path} is in the user's /tmp, not the sandbox's. read_file can read it.`;
-      if (!sandbox && statsOf(own) && !statsOf(path)) return `Outside the sandbox, its ${path} is ${own}.`;
-    }
   }
 
   async #offer(wanted: readonly Grant[]): Promise<void> {
