@@ -126,7 +126,7 @@ function withoutStaleModelFacts(lower: Settings, model: string | undefined): Set
 }
 
 export function settingsPath(paths: Paths, scope: Scope): string {
-  const folders = { user: paths.configDir, project: join(paths.workspace, ".zencode"), folder: paths.grantsDir };
+  const folders = { user: paths.configDir, project: `${paths.workspace}/.zencode`, folder: paths.grantsDir };
   return join(folders[scope], "config.jsonc");
 }
 

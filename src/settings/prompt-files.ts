@@ -1,7 +1,7 @@
 // Finding and reading the Markdown files that go into a prompt: instructions, skills, commands and agents.
 
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, normalize } from "node:path";
 import { entriesOf, readTypedFile } from "../host/files.ts";
 import { isInside, type Paths, shownPath } from "../host/paths.ts";
 import { isSecret } from "../host/protected-paths.ts";
@@ -79,14 +79,15 @@ export function placesOf(kind: Kind, { paths, settings }: Project): (Place | Def
   const homes = [join(paths.home, ".zencode"), join(paths.home, ".agents"), claudeHome(paths), paths.configDir];
   const imported = settings.definitions?.[kind] ?? [];
   const isProjects = ({ boundary, plugin }: Place): boolean => boundary !== undefined && !plugin;
+  // Few are there. To `join` each would have Node start its optimising compiler, which takes 3 MB.
   return [
     ...folders
       .toReversed()
-      .flatMap((folder) => OWNERS.map((owner) => ({ path: join(folder, owner, kind), boundary: folders[0] }))),
+      .flatMap((folder) => OWNERS.map((owner) => ({ path: `${folder}/${owner}/${kind}`, boundary: folders[0] }))),
     ...imported.filter(isProjects),
-    ...homes.map((folder) => ({ path: join(folder, kind) })),
+    ...homes.map((folder) => ({ path: `${folder}/${kind}` })),
     ...imported.filter((place) => !isProjects(place)),
-  ].filter(({ path }) => existsSync(path));
+  ].flatMap((place) => (existsSync(place.path) ? { ...place, path: normalize(place.path) } : []));
 }
 
 /** A skill is a folder with a `SKILL.md`, at any depth. Any other file is named for its path, as in `git:sync`. */

@@ -46,7 +46,7 @@ export default {
     const found: Setup[] = [];
     for (const agent of AGENTS) {
       const folders = { home: agent.home(paths), project: join(paths.workspace, agent.project) };
-      const beside = agent.beside?.flatMap((name) => [join(paths.workspace, name), join(paths.home, name)]) ?? [];
+      const beside = agent.beside?.flatMap((name) => [`${paths.workspace}/${name}`, `${paths.home}/${name}`]) ?? [];
       if (![folders.home, folders.project, ...beside].some(existsSync)) continue;
       // Started in the home folder, the user's own set-up must not be read again as the project's.
       const project = realOrSame(folders.project) === realOrSame(folders.home) ? undefined : folders.project;

@@ -26,7 +26,7 @@ export function scriptsIn(manifest: string): Record<string, string> {
 
 /** The command that most likely checks this project. It only reads. */
 export function detectCheck(workspace: string, { quick = false } = {}): string | undefined {
-  const has = (...names: string[]): boolean => names.some((name) => statsOf(join(workspace, name)));
+  const has = (...names: string[]): boolean => names.some((name) => statsOf(`${workspace}/${name}`));
   const read = (name: string): string => (has(name) ? textIn(workspace, name) : "");
 
   const manifest = read("package.json");
