@@ -30,13 +30,13 @@ export function editsBetween(lines: readonly { text: string }[], old: Buffer, fr
     old.compare(fresh, fresh.length - to, fresh.length - from, old.length - to, old.length - from),
   );
   const { from, start } = lineAt(lines, head);
-  const before: string[] = [];
-  let end = start;
   // With one more shared byte before it, a line is sure to be a whole line in both.
-  for (let text = lines[from]?.text; text && end <= old.length - tail; text = lines[from + before.length]?.text) {
-    before.push(text);
-    end += text.length;
-  }
+  const last = lineAt(lines, old.length - tail + 1);
+  const end = last.start + (lines[last.from]?.text.length ?? 0);
+  const before = lines
+    .slice(from, last.from + 1)
+    .map(({ text }) => text)
+    .filter(Boolean);
   const after = linesOf(fresh.toString("latin1", start, end + fresh.length - old.length));
   return changedRuns(before, after).map((run) => ({
     from: from + run.from,
@@ -69,9 +69,6 @@ function shared(most: number, compare: (from: number, to: number) => number): nu
 export function withEdits<Line>(lines: Line[], edits: readonly Edit[], fill: (edit: Edit) => Line[]): Line[] {
   const [first, last] = [edits[0], edits.at(-1)];
   if (!first || !last) return lines;
-  const middle: Line[] = [];
-  for (const [at, edit] of edits.entries()) {
-    for (const line of fill(edit).concat(lines.slice(edit.to, (edits[at + 1] ?? edit).from))) middle.push(line);
-  }
+  const middle = edits.flatMap((edit, at) => fill(edit).concat(lines.slice(edit.to, (edits[at + 1] ?? edit).from)));
   return lines.slice(0, first.from).concat(middle, lines.slice(last.to));
 }
