@@ -96,12 +96,12 @@ export function isFolder(path: string): boolean {
 }
 
 export function entriesOf(folder: string): Dirent[] {
-  return orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  // Many a folder is not there, and to learn that from an exception is slow.
+  return (existsSync(folder + sep) && orNothing(() => readdirSync(folder, { withFileTypes: true }))) || [];
 }
 
-/** For a folder that is often not there, since to learn that from an exception is slow. */
 export function namesIn(folder: string): string[] {
-  return (existsSync(folder + sep) && orNothing(() => readdirSync(folder))) || [];
+  return entriesOf(folder).map(({ name }) => name);
 }
 
 /** Whether it may hold thousands of entries, and so be slow to list. A folder's own size grows with them. */

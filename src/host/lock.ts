@@ -6,22 +6,29 @@ import { entriesOf, makePrivateFolder, succeeds } from "./files.ts";
 
 const WAIT_MS = 30_000;
 
+let ownStart: string | undefined;
+
 /**
  * Gives a function that releases the lock, or else the pid of its holder. The lock is a folder in which each
  * contender leaves its name and then looks for others, so taking over from a dead holder has no race. Two that
  * arrive together may both be refused, but never both let in.
  */
 export function tryLock(path: string): (() => void) | number {
-  const { own, release } = enter(path);
+  const own = enter(path);
+  function release(): void {
+    rmSync(join(path, own), { force: true });
+    succeeds(() => rmdirSync(path)); // unless another contender's name is in it
+  }
   const [holder] = holdersOf(path, own);
   if (holder === undefined) return release;
   release();
   return holder;
 }
 
-/** Holds the lock beside any others who share it, and gives the function that releases it. */
+/** Holds the lock beside any others, and gives the function that releases it. Its folder stays, for the next time. */
 export function shareLock(path: string): () => void {
-  return enter(path).release;
+  const own = enter(path);
+  return () => rmSync(join(path, own), { force: true });
 }
 
 /** The pid behind each hold on the lock. It clears away the names of the dead. */
@@ -51,14 +58,12 @@ export async function withLock<T>(path: string, work: () => T | Promise<T>): Pro
   }
 }
 
-function enter(path: string): { own: string; release(): void } {
-  const own = `${process.pid}.${startTime(process.pid) ?? ""}.${Math.random().toString(36).slice(2)}`;
+/** Gives the name that it has left there. */
+function enter(path: string): string {
+  ownStart ??= startTime(process.pid) ?? "";
+  const own = `${process.pid}.${ownStart}.${Math.random().toString(36).slice(2)}`;
   leaveName(path, own);
-  const release = (): void => {
-    rmSync(join(path, own), { force: true });
-    succeeds(() => rmdirSync(path)); // unless another contender's name is in it
-  };
-  return { own, release };
+  return own;
 }
 
 function leaveName(path: string, name: string, tries = 20): void {

@@ -168,7 +168,7 @@ test("killed during the snapshot, and twice during undo, it loses nothing", asyn
     expect([p.exists("d0/f0"), p.exists("d9/f189")]).toEqual([true, false]);
   }
   const model = await startModel([bash("sleep 60")]);
-  await killAt(["-p", "Do it.", ...YOLO, ...model.args], "writeSync", 100);
+  await killAt(["-p", "Do it.", ...YOLO, ...model.args], "appendFileSync", 1);
   expect(readdirSync(join(undoFolder(p), "packs"))).toHaveLength(2);
   expect(snapshot(p.dir)).toEqual(before);
 

@@ -11,6 +11,7 @@ import {
   type Stats,
 } from "node:fs";
 import { setImmediate } from "node:timers/promises";
+import { orNothing } from "../../host/files.ts";
 import { codeOf } from "../../util/errors.ts";
 import { childOf } from "./state.ts";
 
@@ -50,6 +51,14 @@ export function statAt(path: DiskPath): Stats | undefined {
 export function namesIn(folder: DiskPath): string[] {
   const names = readdirSync(folder);
   return names.some((name) => name.includes("\ufffd")) ? readdirSync(folder, "buffer").map(fromDisk) : names;
+}
+
+/** Each name, and whether it is surely a regular file with a path in UTF-8. */
+export function listingOf(folder: DiskPath): Map<string, boolean> {
+  const entries = typeof folder === "string" && orNothing(() => readdirSync(folder, { withFileTypes: true }));
+  return entries && !entries.some(({ name }) => name.includes("\ufffd"))
+    ? new Map(entries.map((entry) => [entry.name, entry.isFile()]))
+    : new Map(namesIn(folder).map((name) => [name, false]));
 }
 
 /** The path and all that is under it, each folder before what it holds. Names are relative, the first being empty. */

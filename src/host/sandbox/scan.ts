@@ -19,12 +19,14 @@ export interface Findings {
   settings: string[];
 }
 
+type Found = Omit<Findings, "workspace">;
+
 /** Knows where a workspace has repositories, secret files and settings. Only the first look walks the whole tree. */
 export class WorkspaceScan {
   readonly #root: string;
   /** Each folder's time of last change when it was read, or NaN if it must be read again. */
   readonly #stamps = new Map<string, number>();
-  readonly #found = new Map<string, Omit<Findings, "workspace">>();
+  readonly #found = new Map<string, Found>();
   #cursor = 0;
   #walked: Promise<void> | undefined;
 
@@ -75,16 +77,16 @@ export class WorkspaceScan {
     if (!this.#stamps.has(folder) && this.#stamps.size >= MAX_FOLDERS) return [];
     this.#stamps.set(folder, Date.now() - stats.ctimeMs < CLOCK_TICK_MS ? Number.NaN : stats.ctimeMs);
 
-    const entries = entriesOf(folder);
-    const paths = (wanted: (entry: (typeof entries)[number]) => boolean): string[] =>
-      entries.filter(wanted).map(({ name }) => join(folder, name));
-    const found = {
-      checkouts: entries.some(({ name }) => name === ".git") ? [folder] : [],
-      secrets: paths((entry) => !entry.isDirectory() && isSecretName(entry.name)),
-      settings: paths(({ name }) => SETTINGS_NAMES.includes(name)),
-    };
+    const found: Found = { checkouts: [], secrets: [], settings: [] };
+    const inside: string[] = [];
+    for (const entry of entriesOf(folder)) {
+      const { name } = entry;
+      if (entry.isDirectory() && !SKIPPED.has(name)) inside.push(join(folder, name));
+      if (name === ".git") found.checkouts.push(folder);
+      else if (SETTINGS_NAMES.includes(name)) found.settings.push(join(folder, name));
+      else if (isSecretName(name) && !entry.isDirectory()) found.secrets.push(join(folder, name));
+    }
     if (Object.values(found).some((list) => list.length > 0)) this.#found.set(folder, found);
-    const inside = paths((entry) => entry.isDirectory() && !SKIPPED.has(entry.name));
     return inside.filter((path) => !this.#stamps.has(path)).slice(0, MAX_FOLDERS - this.#stamps.size);
   }
 }

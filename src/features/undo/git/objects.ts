@@ -2,13 +2,12 @@ import { linkSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { entriesOf, makePrivateFolder, orNothing, statsOf } from "../../../host/files.ts";
 import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
-import { isSettled } from "../scan/tree.ts";
+import { settledTime } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
 import { copyWhole, move } from "../store/trash.ts";
 import type { Repository } from "./repository.ts";
 
-/** Loose objects come first, since they are the likeliest to exist nowhere else. */
-const FOLDERS = [...Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0")), "pack"];
+const OBJECT_FOLDER = /^([0-9a-f]{2}|pack)$/;
 const BLOCK_BYTES = 512;
 const OBJECT_FILE = /^([0-9a-f]{38,}|\w+-[0-9a-f]+\.(pack|idx|promisor|mtimes))$/;
 /** A submodule's commit, which follows its mode in an index, is in another repository. */
@@ -24,6 +23,7 @@ export class ObjectBackup {
   readonly #name: string;
   readonly #folder: string;
   readonly #stamps = new Map<string, number | undefined>();
+  #listed: { stamp: number | undefined; folders: readonly string[] } | undefined;
   /** What is left of the store's share for copies. Beyond that, there are only links. */
   #room: number | undefined;
 
@@ -46,10 +46,10 @@ export class ObjectBackup {
     const namesIn = (folder: string): string[] =>
       entriesOf(folder).flatMap(({ name }) => (OBJECT_FILE.test(name) ? name : []));
     let anyGone = false;
-    for (const folder of FOLDERS) {
+    for (const folder of this.#folders()) {
       const stats = statsOf(`${this.#live}/${folder}`);
       if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
-      const stamp = stats && (isSettled(stats, Date.now()) ? stats.ctimeMs : Number.NaN);
+      const stamp = stats && settledTime(stats);
       const kept = new Set(namesIn(join(this.#folder, folder)));
       for (const name of namesIn(join(this.#live, folder))) {
         if (!kept.delete(name)) this.#add(join(folder, name));
@@ -76,6 +76,17 @@ export class ObjectBackup {
   /** Replaces any file that was overwritten in place, which no folder's stat would show. */
   repair(): void {
     this.#putBack(this.#folder, "damaged");
+  }
+
+  /** Those that are or were there. Loose objects come first, since they are the likeliest to exist nowhere else. */
+  #folders(): readonly string[] {
+    const stats = statsOf(`${this.#live}/.`);
+    if (!this.#listed || this.#listed.stamp !== stats?.ctimeMs) {
+      const names = [this.#live, this.#folder].flatMap(entriesOf).map(({ name }) => name);
+      const folders = [...new Set(names.filter((name) => OBJECT_FOLDER.test(name)))].sort();
+      this.#listed = { stamp: stats && settledTime(stats), folders };
+    }
+    return this.#listed.folders;
   }
 
   #putBack(folder: string, which: "all" | "damaged" = "all"): void {

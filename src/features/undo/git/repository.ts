@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, type Stats } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { entriesOf, orNothing, realOrSame, smallText, statsOf } from "../../../host/files.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, gitSetting } from "../../../host/git-layout.ts";
@@ -7,7 +7,7 @@ import type { Paths } from "../../../host/paths.ts";
 import type { FileState, GitHeads } from "../../../kernel/change.ts";
 import { walk } from "../disk.ts";
 import { coveredPath } from "../scan/roots.ts";
-import { isSettled } from "../scan/tree.ts";
+import { settledTime } from "../scan/tree.ts";
 import type { Store } from "../store/store.ts";
 
 /** A checkout's own entries in a git folder: its HEAD, and any merge, rebase or bisection that is under way. */
@@ -36,7 +36,7 @@ export class Repository {
   readonly #paths: Paths;
   readonly #store: Store;
   readonly #cache = new Map<string, { stamp: string; state: FileState }>();
-  #refFolders: string[] = [];
+  #refFolders: string[] | undefined;
 
   constructor(folder: string, paths: Paths, store: Store) {
     this.folder = folder;
@@ -82,14 +82,14 @@ export class Repository {
       const names = entriesOf(join(this.folder, prefix)).map(({ name }) => name);
       tops.push(...names.filter((name) => OWN.test(name)).map((name) => prefix + name));
       const list = (): Promise<FileState> => this.#list(["ls-files", "-s", "-v", "-z"], prefix);
-      files[`${prefix}index`] = refs && (await this.#cached(`${prefix}index`, [`${prefix}index`], list));
+      files[`${prefix}index`] = refs && (await this.#cached(`${prefix}index`, [this.#statsOf(`${prefix}index`)], list));
     }
     for (const top of tops) {
-      for (const [name, stats] of walk(join(this.folder, top))) {
-        const path = join(top, name);
+      for (const [name, stats] of walk(`${this.folder}/${top}`)) {
+        const path = name ? `${top}/${name}` : top;
         const capture = (): FileState => this.#store.capture(join(this.folder, path), stats);
         // Every `git gc` writes this one.
-        if (path !== "info/refs") files[path] = await this.#cached(path, [path], capture);
+        if (path !== "info/refs") files[path] = await this.#cached(path, [stats], capture);
       }
     }
     return { files, refs, heads };
@@ -113,8 +113,10 @@ export class Repository {
         entry.isDirectory() ? foldersIn(`${path}/${entry.name}`) : [],
       ),
     ];
-    if (!statsOf(join(this.folder, "HEAD")) || !statsOf(join(this.folder, "objects"))) return Promise.resolve(null);
-    return this.#cached("refs", ["packed-refs", REFTABLE, ...this.#refFolders], () => {
+    if (!this.#statsOf("HEAD") || !this.#statsOf("objects")) return Promise.resolve(null);
+    this.#refFolders ??= REFS.flatMap(foldersIn);
+    const stats = ["packed-refs", REFTABLE, ...this.#refFolders].map((path) => this.#statsOf(path));
+    return this.#cached("refs", stats, () => {
       this.#refFolders = REFS.flatMap(foldersIn);
       // A symbolic ref has two words after its name, and is passed over.
       return this.#list([
@@ -130,13 +132,20 @@ export class Repository {
     return text === undefined ? null : { kind: "file", hash: this.#store.put(Buffer.from(text, "latin1")), mode: 0 };
   }
 
-  async #cached(key: string, paths: readonly string[], read: () => FileState | Promise<FileState>): Promise<FileState> {
-    const stats = paths.map((path) => statsOf(join(this.folder, path)));
+  #statsOf(path: string): Stats | undefined {
+    return statsOf(`${this.folder}/${path}`);
+  }
+
+  async #cached(
+    key: string,
+    stats: readonly (Stats | undefined)[],
+    read: () => FileState | Promise<FileState>,
+  ): Promise<FileState> {
     const stamp = stats.map((one) => `${one?.ino}:${one?.size}:${one?.ctimeMs}`).join();
     const known = this.#cache.get(key);
     const isStored = known?.state?.kind !== "file" || this.#store.slots.has(known.state.hash);
     if (known?.stamp === stamp && isStored) return known.state;
-    const canVouch = stats.every((one) => !one || isSettled(one, Date.now()));
+    const canVouch = stats.every((one) => !one || settledTime(one) === one.ctimeMs);
     const state = await read();
     this.#cache.set(key, { stamp: canVouch && state ? stamp : "", state });
     return state;

@@ -4,7 +4,6 @@ import {
   linkSync,
   readdirSync,
   readFileSync,
-  rmSync,
   statSync,
   unlinkSync,
   utimesSync,
@@ -79,7 +78,7 @@ export function openCall(folder: string, note: CallNote, snapshot: Snapshot | un
 }
 
 export function removeNote(stem: string): void {
-  for (const ending of [".json", ".tree"]) orNothing(() => rmSync(stem + ending));
+  for (const ending of [".json", ".tree"]) orNothing(() => unlinkSync(stem + ending));
 }
 
 /** The notes that dead processes left. `locked` says that no other process can be running this session. */

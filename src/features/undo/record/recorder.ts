@@ -145,7 +145,7 @@ export class Recorder {
     const endActivity = storeSession.activity.announce(note.written, reach.commands.length > 0);
     const call = openCall(storeSession.notesFolder, note, snapshot);
     // Nobody may prune the copies while the call runs.
-    const release = await store.hold(slicer);
+    const release = store.holdAgain();
     if (snapshot) this.#running.add(owner);
 
     return (ran) =>
@@ -185,11 +185,15 @@ export class Recorder {
     ];
     const held = await hold(named, tree, index, (path) => this.#knownId(path), slicer);
     if (tree && this.#running.size === 0) await this.#listings.update(tree, slicer);
-    // What the user saved during a long wait must not pass for the command's work.
-    if (tree && Date.now() - start > SLOW_MS) snapshot = await this.#catchUp(slicer);
+    let repositories = tree && (await git.snapshot(tree, slicer));
+    // What the user saved or committed during a long wait must not pass for the command's work.
+    if (tree && Date.now() - start > SLOW_MS) {
+      snapshot = await this.#catchUp(slicer);
+      repositories = await git.snapshot(tree, slicer);
+    }
     const note: CallNote = {
       ...owner,
-      git: tree && (await git.snapshot(tree, slicer)),
+      git: repositories,
       head: headOf(paths.workspace),
       written,
       intended: reach.content?.map((bytes) => (bytes ? hashOf(bytes) : null)),

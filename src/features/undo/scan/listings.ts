@@ -3,7 +3,7 @@ import { orNothing } from "../../../host/files.ts";
 import { diskPath, statAt, type TimeSlicer } from "../disk.ts";
 import { isCache } from "../state.ts";
 import { isGenerated, isGitName } from "./skipped-folders.ts";
-import { isSettled, type Tree, UNSETTLED } from "./tree.ts";
+import { settledTime, type Tree } from "./tree.ts";
 
 /** Each costs two `lstat` calls a command. */
 const MOST_FOLDERS = 2000;
@@ -39,7 +39,7 @@ function list(workspace: string, folder: string, known: Listing | undefined): Li
   const stats = statAt(disk);
   if (!stats?.isDirectory()) return undefined;
   if (stats.ctimeMs === known?.ctime) return known;
-  const ctime = isSettled(stats, Date.now()) ? stats.ctimeMs : UNSETTLED;
+  const ctime = settledTime(stats);
   const entries = readdirSync(disk, { withFileTypes: true });
   const folders = entries
     .filter((entry) => entry.isDirectory() && !isGitName(entry.name))

@@ -2,12 +2,15 @@ import type { Stats } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import type { FileChange, FileState, Uncovered } from "../../../kernel/change.ts";
 import { codeOf } from "../../../util/errors.ts";
-import { namesIn, statAt, type TimeSlicer } from "../disk.ts";
+import { type DiskPath, diskPath, listingOf, statAt, type TimeSlicer } from "../disk.ts";
 import { isAdded, nameOf, sameState } from "../state.ts";
 import { modeOf, SHARES, STORE_FULL, type Store, unsaved } from "../store/store.ts";
+import { type Contents, changedIn, readAll } from "./bulk.ts";
 import { type FolderJudge, isGitName, type Skip } from "./skipped-folders.ts";
+import { chunksOf, type Threads } from "./threads.ts";
 import {
   type SkipKind,
+  type Stamp,
   stamp,
   type Tree,
   type TreeNode,
@@ -20,15 +23,19 @@ import {
 const MAX_ENTRIES = 250_000;
 /** Larger files are read last, smallest first, so that source has its copies even if the store cannot hold all. */
 const SMALL_FILE_BYTES = 16 * 1024;
-const ENTRIES_BETWEEN_LOOKS_AT_CLOCK = 256;
+const FILES_READ_TOGETHER = 400;
 
 /** A change, with what is needed to tell a move from a creation, and a folder that is not walked from a file. */
 export type Finding = FileChange & { ino: number; wasSkipped?: SkipKind; isSkipped?: SkipKind; movedFrom?: string };
+
+/** `origin` is where it was moved from. */
+type Details = { skipped?: SkipKind; origin?: TreeNode; readAt?: number };
 
 export interface ScanOptions {
   tree: Tree;
   store: Store;
   judge: FolderJudge;
+  threads: Threads;
   slicer: TimeSlicer;
   /** ZenCode's own data, should the workspace hold it. */
   dataDir: string;
@@ -42,7 +49,7 @@ export interface ScanOptions {
   purpose: "compare" | "update" | "review" | "widen";
 }
 
-/** Brings a tree up to date, with at most one `lstat` for each entry. It may be cut off at any rest, and run again. */
+/** Brings a tree up to date. It may be cut off at any rest, and run again. */
 export class Scan {
   readonly findings: Finding[] = [];
   readonly unreadable: Uncovered[] = [];
@@ -50,6 +57,9 @@ export class Scan {
   rulesChanged = false;
   readonly #options: ScanOptions;
   readonly #folders: TreeNode[] = [];
+  /** The files that a listing has just shown, each with its folder. They are read together. */
+  readonly #newFiles = new Map<TreeNode, TreeNode>();
+  readonly #unread: TreeNode[] = [];
   readonly #largeFiles: { node: TreeNode; stats: Stats }[] = [];
   /** What had no copy before this scan, by inode, so that it is known again if it was moved. */
   readonly #uncovered = new Map<number, TreeNode>();
@@ -61,22 +71,38 @@ export class Scan {
   }
 
   async run(): Promise<this> {
-    const { tree, slicer } = this.#options;
-    if (this.#options.purpose !== "compare") this.#setAdded(tree.root);
+    const { tree, store, threads, slicer, purpose } = this.#options;
+    if (purpose !== "compare") this.#setAdded(tree.root);
+    const changed = await changedIn(tree, threads, slicer);
     this.#visitRoot(tree.root);
-    let seen = 0;
-    // Breadth first, so that if there are too many files it is the deepest that are left out.
-    for (const folder of this.#folders) {
-      for (const node of folder.children?.values() ?? []) {
-        const quick = this.#visit(folder, node);
-        if ((!quick || ++seen % ENTRIES_BETWEEN_LOOKS_AT_CLOCK === 0) && slicer.due) await slicer.rest();
-      }
+    const limits = { workspace: tree.workspace, maxBytes: Math.floor(Math.min(SMALL_FILE_BYTES, store.maxFileBytes)) };
+    // A new file may have become a folder by the time it is read.
+    while (this.#folders.length > 0) {
+      await readAll(this.#walk(changed), limits, (files, contents) => this.#keep(files, contents), threads, slicer);
     }
     for (const { node, stats } of this.#largeFiles.sort((a, b) => a.stats.size - b.stats.size)) {
       this.#read(node, stats);
       if (slicer.due) await slicer.rest();
     }
     return this;
+  }
+
+  /** Breadth first, so that if there are too many files it is the deepest that are left out. It yields the new files. */
+  async *#walk(changed: ReadonlySet<TreeNode>): AsyncGenerator<TreeNode[]> {
+    const { slicer, purpose } = this.#options;
+    const rejudges = purpose === "review" || purpose === "widen";
+    for (const folder of this.#folders) {
+      for (const node of folder.children?.values() ?? []) {
+        const isDue = node.ctime === UNSETTLED || changed.has(node) || (rejudges && (node.children || node.skipped));
+        if (!isDue && node.children) this.#folders.push(node);
+        if (!isDue || this.#newFiles.has(node)) continue;
+        this.#visit(folder, node);
+        if (this.#unread.length >= FILES_READ_TOGETHER) yield* chunksOf(this.#unread.splice(0));
+        if (slicer.due) await slicer.rest();
+      }
+    }
+    this.#folders.length = 0;
+    yield* chunksOf(this.#unread.splice(0));
   }
 
   #setAdded(root: TreeNode): void {
@@ -86,47 +112,38 @@ export class Scan {
   }
 
   #visitRoot(root: TreeNode): void {
-    const stats = statAt(root.disk);
+    const stats = statAt(this.#disk(root));
     const readAt = Date.now();
     if (!stats?.isDirectory()) {
       root.ctime = UNSETTLED;
       this.#empty(root);
     } else if (vouchesFor(stats, root)) this.#folders.push(root);
     else {
-      this.#enter(root, namesIn(root.disk));
+      this.#enter(root, listingOf(this.#disk(root)));
       stamp(root, stats, readAt);
     }
   }
 
-  /** True if the stat alone showed that nothing changed. */
-  #visit(parent: TreeNode, node: TreeNode): boolean {
+  #visit(parent: TreeNode, node: TreeNode): void {
     let stats: Stats | undefined;
     try {
-      stats = statAt(node.disk);
+      stats = statAt(this.#disk(node));
     } catch (error) {
       unsettle(node);
-      return this.#cannotRead(parent, error);
+      this.#cannotRead(parent, error);
+      return;
     }
-    if (stats === undefined) {
-      this.#remove(parent, node);
-      return false;
-    }
-    const same = vouchesFor(stats, node);
-    const rejudges = this.#options.purpose === "review" || this.#options.purpose === "widen";
-    if (same && !(rejudges && stats.isDirectory())) {
-      if (node.children) this.#folders.push(node);
-      return true;
-    }
-    if (stats.isDirectory()) this.#visitFolder(node, stats, same);
+    if (!stats) this.#remove(parent, node);
+    else if (stats.isDirectory()) this.#visitFolder(node, stats);
+    else if (vouchesFor(stats, node)) return;
     else if (stats.size > SMALL_FILE_BYTES) this.#largeFiles.push({ node, stats });
     else this.#read(node, stats);
-    return false;
   }
 
-  #visitFolder(node: TreeNode, stats: Stats, same: boolean): void {
+  #visitFolder(node: TreeNode, stats: Stats): void {
     const skip = this.#skipOf(node, stats);
     if (skip) this.#skip(node, stats, skip);
-    else if (same && node.children) this.#folders.push(node);
+    else if (node.children && vouchesFor(stats, node)) this.#folders.push(node);
     else this.#list(node, stats);
   }
 
@@ -150,9 +167,10 @@ export class Scan {
   #list(node: TreeNode, stats: Stats): void {
     const state: FileState = { kind: "folder", mode: modeOf(stats) };
     try {
-      const names = namesIn(node.disk);
-      this.#record(node, stats, state);
-      this.#enter(node, names);
+      const readAt = Date.now();
+      const listing = listingOf(this.#disk(node));
+      this.#record(node, stats, state, { readAt });
+      this.#enter(node, listing);
     } catch (error) {
       if (node.children) {
         // What it held is not proven absent, so it stays.
@@ -163,41 +181,63 @@ export class Scan {
     }
   }
 
-  #enter(folder: TreeNode, names: readonly string[]): void {
+  #enter(folder: TreeNode, wanted: Map<string, boolean>): void {
     const { tree, dataDir } = this.#options;
-    const wanted = new Set(names);
     // An added folder may hold the workspace.
     const here = resolve(tree.workspace, folder.path);
     for (const path of [dataDir, tree.workspace]) if (dirname(path) === here) wanted.delete(basename(path));
     // Not left to `lstat`: on a disk that ignores letter case, it still finds a file under its old name.
     for (const [name, node] of folder.children ?? [])
       if (!wanted.delete(name) && !isAdded(name)) this.#remove(folder, node);
-    for (const name of wanted) tree.add(folder, name);
+    for (const [name, isFile] of wanted) {
+      const node = tree.add(folder, name);
+      if (!isFile) continue;
+      this.#newFiles.set(node, folder);
+      this.#unread.push(node);
+    }
     this.#folders.push(folder);
   }
 
-  #read(node: TreeNode, stats: Stats): void {
+  #keep(files: readonly TreeNode[], { read, bytes, readAt }: Contents): void {
     const { tree, store } = this.#options;
-    const others = tree.savedBytes - (node.state?.kind === "file" ? node.size : 0);
+    const blobs = read
+      .filter((file) => file !== undefined)
+      .map(({ hash, start, size }) => ({ hash, bytes: bytes.subarray(start, start + size) }));
+    const isKept = this.#fits(bytes.length) && store.putAll(blobs);
+    files.forEach((node, index) => {
+      const file = read[index];
+      if (!file || !isKept) this.#visit(this.#newFiles.get(node) ?? tree.root, node);
+      else this.#record(node, file, { kind: "file", hash: file.hash, mode: modeOf(file) }, { readAt });
+    });
+  }
+
+  #read(node: TreeNode, stats: Stats): void {
+    const { store } = this.#options;
     const copied = stats.isFile() && stats.size <= store.maxFileBytes;
-    const fits = !copied || others + stats.size <= store.maxBytes * SHARES.present;
+    const fits = !copied || this.#fits(stats.size - (node.state?.kind === "file" ? node.size : 0));
     const readAt = Date.now();
-    this.#record(node, stats, fits ? store.capture(node.disk, stats) : unsaved(stats, STORE_FULL), undefined, readAt);
+    const state = fits ? store.capture(this.#disk(node), stats) : unsaved(stats, STORE_FULL);
+    const origin = state?.kind === "unsaved" ? this.#origin(node, stats) : undefined;
+    this.#record(node, stats, state, { readAt, origin });
+  }
+
+  #fits(moreBytes: number): boolean {
+    const { tree, store } = this.#options;
+    return tree.savedBytes + moreBytes <= store.maxBytes * SHARES.present;
   }
 
   #skip(node: TreeNode, stats: Stats, { skipped, reason }: Skip): void {
     // Git touches its folder even to read, so only being replaced counts as a change.
     const state: FileState =
       skipped === "git" ? { kind: "unsaved", stamp: `${stats.ino}`, reason } : unsaved(stats, reason);
-    this.#record(node, stats, state, skipped);
+    this.#record(node, stats, state, { skipped, origin: this.#origin(node, stats) });
   }
 
-  #record(node: TreeNode, stats: Stats, state: FileState, skipped?: SkipKind, readAt = Date.now()): void {
+  #record(node: TreeNode, stats: Stamp, state: FileState, { skipped, origin, readAt }: Details = {}): void {
     if (state?.kind !== "folder") this.#empty(node);
-    const { tree } = this.#options;
-    this.#note(node, state, skipped, state?.kind === "unsaved" ? this.#origin(node, stats)?.path : undefined);
-    tree.set(node, state, stats.size, skipped);
-    stamp(node, stats, readAt);
+    this.#note(node, state, skipped, origin?.path);
+    this.#options.tree.set(node, state, stats.size, skipped);
+    stamp(node, stats, readAt ?? Date.now());
   }
 
   #remove(parent: TreeNode, node: TreeNode): void {
@@ -207,7 +247,7 @@ export class Scan {
   }
 
   #empty(folder: TreeNode): void {
-    for (const child of folder.children?.values() ?? []) this.#remove(folder, child);
+    if (folder.children) for (const child of folder.children.values()) this.#remove(folder, child);
   }
 
   #note(
@@ -222,9 +262,12 @@ export class Scan {
       this.findings.push({ path, before, after, ino, wasSkipped, isSkipped, movedFrom });
   }
 
-  #cannotRead({ path }: TreeNode, error: unknown): false {
+  #cannotRead({ path }: TreeNode, error: unknown): void {
     const reason = `could not be read (${codeOf(error)}), so changes in it are not known`;
     if (this.unreadable.at(-1)?.path !== path) this.unreadable.push({ path, reason });
-    return false;
+  }
+
+  #disk({ path }: TreeNode): DiskPath {
+    return diskPath(this.#options.tree.workspace, path);
   }
 }

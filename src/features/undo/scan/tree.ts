@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Stats } from "node:fs";
 import type { FileState } from "../../../kernel/change.ts";
-import { type DiskPath, diskPath, type TimeSlicer } from "../disk.ts";
+import type { TimeSlicer } from "../disk.ts";
 import { byPath, childOf, isAdded, nameOf, parentOf } from "../state.ts";
 
 /** As a `ctime`, this makes the next scan read the entry whatever its stat says. */
@@ -16,7 +16,6 @@ export type SkipKind = "git" | "cache" | "generated" | "other";
 /** What the last scan found at a path, and the stat that vouches for it. */
 export interface TreeNode {
   readonly path: string;
-  readonly disk: DiskPath;
   ino: number;
   size: number;
   mtime: number;
@@ -50,12 +49,12 @@ export class Tree {
 
   constructor(workspace: string) {
     this.workspace = workspace;
-    this.root = this.#blank("");
+    this.root = blank("");
     this.root.children = new Map();
   }
 
   add(parent: TreeNode, name: string): TreeNode {
-    const node = this.#blank(childOf(parent.path, name));
+    const node = blank(childOf(parent.path, name));
     parent.children?.set(name, node);
     this.count++;
     return node;
@@ -73,7 +72,7 @@ export class Tree {
     if (node.state?.kind === "file") this.savedBytes -= node.size;
     if (state?.kind === "file") this.savedBytes += size;
     if (state?.kind === "unsaved") this.uncovered.add(node);
-    else this.uncovered.delete(node);
+    else if (node.state?.kind === "unsaved") this.uncovered.delete(node);
     node.state = state;
     node.size = size;
     node.skipped = skipped;
@@ -90,7 +89,7 @@ export class Tree {
   /** Every node but the root, each after its parent. */
   nodes(): TreeNode[] {
     const nodes = [...(this.root.children?.values() ?? [])];
-    for (const { children } of nodes) for (const child of children?.values() ?? []) nodes.push(child);
+    for (const { children } of nodes) if (children) for (const child of children.values()) nodes.push(child);
     return nodes;
   }
 
@@ -127,34 +126,26 @@ export class Tree {
   #nameIn(parent: TreeNode, path: string): string {
     return parent === this.root ? path : nameOf(path);
   }
+}
 
-  #blank(path: string): TreeNode {
-    const disk = diskPath(this.workspace, path);
-    return {
-      path,
-      disk,
-      ino: 0,
-      size: 0,
-      mtime: 0,
-      ctime: UNSETTLED,
-      state: null,
-      skipped: undefined,
-      children: undefined,
-    };
-  }
+function blank(path: string): TreeNode {
+  return { path, ino: 0, size: 0, mtime: 0, ctime: UNSETTLED, state: null, skipped: undefined, children: undefined };
 }
 
 // When a stat is proof that an entry is as it was last read.
 
-export function isSettled({ ctimeMs }: Stats, readAt: number): boolean {
-  return readAt - ctimeMs > (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : TICK_MS);
+export type Stamp = Pick<Stats, "ino" | "size" | "mtimeMs" | "ctimeMs">;
+
+/** The `ctime`, if any write after `readAt` would change it. */
+export function settledTime({ ctimeMs }: Stamp, readAt = Date.now()): number {
+  return readAt - ctimeMs > (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : TICK_MS) ? ctimeMs : UNSETTLED;
 }
 
-export function stamp(node: TreeNode, stats: Stats, readAt: number): void {
+export function stamp(node: TreeNode, stats: Stamp, readAt: number): void {
   node.ino = stats.ino;
   node.size = stats.size;
   node.mtime = stats.mtimeMs;
-  node.ctime = isSettled(stats, readAt) ? stats.ctimeMs : UNSETTLED;
+  node.ctime = settledTime(stats, readAt);
 }
 
 /** For what could not be looked at: nothing vouches for it, or for anything in it. */

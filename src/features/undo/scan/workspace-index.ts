@@ -8,6 +8,7 @@ import type { Store } from "../store/store.ts";
 import { addedFolders } from "./roots.ts";
 import { Scan, type ScanOptions } from "./scan.ts";
 import { FolderJudge } from "./skipped-folders.ts";
+import { Threads } from "./threads.ts";
 import { type Row, rowOf, Tree, UNSETTLED } from "./tree.ts";
 
 /** The whole tree is saved again when more than this many entries, and this share of all, have been read since. */
@@ -32,6 +33,7 @@ export class WorkspaceIndex {
   readonly #dataDir: string;
   readonly #folder: string;
   readonly store: Store;
+  readonly threads = new Threads();
   #tree: Tree | undefined;
   #savedAs: string | undefined;
   #generation: number | undefined;
@@ -109,7 +111,8 @@ export class WorkspaceIndex {
   scan(tree: Tree, purpose: ScanOptions["purpose"], slicer: TimeSlicer): Promise<Scan> {
     const judge = new FolderJudge(this.workspace, this.#home);
     const added = addedFolders(this.#paths).map((folder) => relative(this.workspace, folder));
-    return new Scan({ tree, store: this.store, judge, slicer, dataDir: this.#dataDir, added, purpose }).run();
+    const { store, threads } = this;
+    return new Scan({ tree, store, judge, threads, slicer, dataDir: this.#dataDir, added, purpose }).run();
   }
 }
 

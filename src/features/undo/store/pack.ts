@@ -10,6 +10,7 @@ import { PRIVATE_FILE } from "../../../host/files.ts";
 export const HASH_BYTES = 32;
 export const RECORD_BYTES = HASH_BYTES + 8;
 
+export type Blob = { hash: string; bytes: Uint8Array };
 export type Slot = { pack: string; offset: number; length: number };
 
 /** Skips a torn last record, and any whose blob did not reach the disk. */
@@ -46,18 +47,22 @@ export class PackWriter {
     this.#data = openSync(join(folder, `${this.name}.pack`), "wx", PRIVATE_FILE);
   }
 
-  add(hash: string, bytes: Uint8Array): Slot {
-    const slot = { pack: this.name, offset: this.size, length: bytes.length };
-    for (let done = 0; done < bytes.length; ) {
-      done += writeSync(this.#data, bytes, done, bytes.length - done, this.size + done);
+  /** In one write, since a call for each small file would cost as much as reading it. */
+  add(blobs: readonly Blob[]): [hash: string, slot: Slot][] {
+    const data = Buffer.concat(blobs.map(({ bytes }) => bytes));
+    for (let done = 0; done < data.length; ) {
+      done += writeSync(this.#data, data, done, data.length - done, this.size + done);
     }
-    this.size += bytes.length;
-    const record = Buffer.allocUnsafe(RECORD_BYTES);
-    record.write(hash, "hex");
-    record.writeUInt32LE(slot.offset, HASH_BYTES);
-    record.writeUInt32LE(slot.length, HASH_BYTES + 4);
-    this.#records.push(record);
-    return slot;
+    const records = Buffer.allocUnsafe(blobs.length * RECORD_BYTES);
+    this.#records.push(records);
+    return blobs.map(({ hash, bytes: { length } }, index) => {
+      const [at, offset] = [index * RECORD_BYTES, this.size];
+      records.write(hash, at, HASH_BYTES, "hex");
+      records.writeUInt32LE(offset, at + HASH_BYTES);
+      records.writeUInt32LE(length, at + HASH_BYTES + 4);
+      this.size += length;
+      return [hash, { pack: this.name, offset, length }];
+    });
   }
 
   /** After this, what was added survives the process. */

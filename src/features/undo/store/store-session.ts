@@ -99,7 +99,7 @@ export class StoreSession {
 
   async close(): Promise<void> {
     await this.#queue;
-    await this.store.close();
+    await Promise.all([this.store.close(), this.index.threads.close()]);
   }
 
   async #recover(slicer: TimeSlicer): Promise<void> {
@@ -182,7 +182,7 @@ export async function keepOnly(store: Store, kept: ReadonlySet<string>, slicer: 
   const old = new Set(wasteful.map(([pack]) => pack));
   for (const [hash, { pack }] of store.slots) {
     const bytes = old.has(pack) && kept.has(hash) ? store.read(hash) : undefined;
-    if (bytes) store.append(hash, bytes);
+    if (bytes) store.append([{ hash, bytes }]);
     if (slicer.due) await slicer.rest();
   }
   await store.sync();

@@ -6,7 +6,7 @@
 //   activity.jsonl                when each session was in a call
 //   busy/, pruning/               locks: many sessions may use the store at once, and one that prunes must be alone
 
-import { createHash } from "node:crypto";
+import { hash as digest } from "node:crypto";
 import { appendFileSync, readdirSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -16,7 +16,7 @@ import type { FileState } from "../../../kernel/change.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
 import { type DiskPath, isNoRoom, linkTarget, readRegular, statAt, type TimeSlicer } from "../disk.ts";
-import { PackWriter, RECORD_BYTES, readSlot, type Slot, slotsIn } from "./pack.ts";
+import { type Blob, PackWriter, RECORD_BYTES, readSlot, type Slot, slotsIn } from "./pack.ts";
 import { Trash } from "./trash.ts";
 
 const MB = 1024 * 1024;
@@ -39,12 +39,12 @@ export function unsaved(stats: Stats, reason: string): FileState {
   return { kind: "unsaved", stamp: `${stats.ino}:${stats.size}:${time}`, reason };
 }
 
-export function modeOf(stats: Stats): number {
-  return stats.mode & 0o7777;
+export function modeOf({ mode }: Pick<Stats, "mode">): number {
+  return mode & 0o7777;
 }
 
 export function hashOf(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
+  return digest("sha256", bytes);
 }
 
 /** The blobs of one workspace's files, each kept once under its hash, and shared by all its sessions. */
@@ -64,6 +64,9 @@ export class Store {
   #writers: PackWriter[] = [];
   #synced: Promise<unknown> = Promise.resolve();
   #size = 0;
+  /** This session's holds, which share one name in the lock. */
+  #holds = 0;
+  #unlock: (() => void) | undefined;
 
   constructor(projectDir: string, limits: Settings["undo"] = {}) {
     // The format's version is in the folder's name, so that two releases never write each other's files.
@@ -86,8 +89,11 @@ export class Store {
 
   /** Until the returned function is called, no session prunes. Everything below needs that. */
   async hold(slicer: TimeSlicer): Promise<() => void> {
-    makePrivateFolder(this.packsFolder);
-    const release = shareLock(join(this.folder, "busy"));
+    if (this.#holds === 0) {
+      makePrivateFolder(this.packsFolder);
+      this.#unlock = shareLock(join(this.folder, "busy"));
+    }
+    const release = this.holdAgain();
     try {
       while (holdersOf(join(this.folder, "pruning")).length > 0) await sleep(POLL_MS).then(() => slicer.rest());
       await this.refresh(slicer);
@@ -98,11 +104,20 @@ export class Store {
     }
   }
 
+  /** For one who holds the store, and needs it for longer. */
+  holdAgain(): () => void {
+    this.#holds++;
+    return () => {
+      if (--this.#holds === 0) this.#unlock?.();
+    };
+  }
+
   /**
    * For one who holds the store and means to prune it. Undefined if there is any other hold.
    * Each side takes its own lock before it looks at the other's, so of two that race at least one gives way.
    */
   holdAlone(): (() => void) | undefined {
+    if (this.#holds > 1) return undefined;
     const release = tryLock(join(this.folder, "pruning"));
     if (typeof release === "number") return undefined;
     if (holdersOf(join(this.folder, "busy")).length === 1) return release;
@@ -145,7 +160,11 @@ export class Store {
       if (stats.size > this.maxFileBytes) {
         return unsaved(stats, `it is over ${this.maxFileBytes / MB} MB (undo.maxFileMb)`);
       }
-      return { kind: "file", hash: this.put(readRegular(path, this.maxFileBytes)), mode: modeOf(stats) };
+      return {
+        kind: "file",
+        hash: this.put(readRegular(path, this.maxFileBytes)),
+        mode: modeOf(stats),
+      };
     } catch (error) {
       if (isNoRoom(error)) throw error;
       return unsaved(stats, codeOf(error) ? `it could not be copied (${codeOf(error)})` : messageOf(error));
@@ -154,22 +173,33 @@ export class Store {
 
   put(bytes: Uint8Array): string {
     const hash = hashOf(bytes);
-    if (this.slots.has(hash)) return hash;
-    if (this.size + bytes.length > this.maxBytes * OVERDRAFT) throw new Error(STORE_FULL);
-    this.append(hash, bytes);
+    if (!this.putAll([{ hash, bytes }])) throw new Error(STORE_FULL);
     return hash;
   }
 
-  append(hash: string, bytes: Uint8Array): void {
+  /** False if there is no room for them all. */
+  putAll(blobs: readonly Blob[]): boolean {
+    const fresh = [...new Map(blobs.map((blob) => [blob.hash, blob])).values()].filter(
+      ({ hash }) => !this.slots.has(hash),
+    );
+    if (fresh.length === 0) return true;
+    if (fresh.reduce((size, { bytes }) => size + bytes.length, this.size) > this.maxBytes * OVERDRAFT) return false;
+    this.append(fresh);
+    return true;
+  }
+
+  append(blobs: readonly Blob[]): void {
     let writer = this.#writers.at(-1);
     if (!writer || writer.size > PACK_BYTES) {
       writer = new PackWriter(this.packsFolder);
       this.#writers.push(writer);
       this.packs.set(writer.name, 0);
     }
-    this.slots.set(hash, writer.add(hash, bytes));
+    for (const [hash, slot] of writer.add(blobs)) {
+      this.slots.set(hash, slot);
+      this.#size += slot.length;
+    }
     this.packs.set(writer.name, writer.size);
-    this.#size += bytes.length;
   }
 
   /** Undefined if the blob was pruned or is damaged. */
