@@ -13,6 +13,8 @@ import { endsOf, type Files, modulePath, modules, newStage, put, type Stage } fr
 
 const STEPS = 2000;
 const FILES = 100_000;
+const READING_COMMANDS = 30;
+const WRITING_COMMANDS = 8;
 const AGENTS = 200;
 const SNAPSHOT_RUNS = 15;
 const SKILLS = 250;
@@ -47,22 +49,43 @@ const steps: Case = () => {
 };
 
 const repository: Case = () => {
-  const stage = newStage(modules(FILES, 200));
+  const stage = newStage(modules(FILES, 200), { packed: true });
   const last = `module${FILES - 1}`;
   return async (agent) => {
-    rmSync(join(stage.home, ".local"), { recursive: true, force: true });
     const figures = await labelled("100,000 files", agent, stage, {
       list: step("list_files", {}, "src/"),
       "list by glob": step("list_files", { glob: `${last}.*` }, `${last}.ts`),
       search: step("search", { pattern: `module ${FILES - 1} ends` }, `${last}.ts`),
-      "first sandboxed command with undo": step("bash", { command: "echo one | tee made | rev" }, "eno"),
-      "the next": step("bash", { command: "rm -v made" }, "removed"),
     });
     return sit(agent, stage, {}, async ({ terminal, promptMs }) => {
       await terminal.see("% context");
       const completion = await answerMs(terminal, `@${last}`, `${last}.ts`);
       return { ...figures, "100,000 files: prompt, ms": promptMs, "100,000 files: first @ completion, ms": completion };
     });
+  };
+};
+
+/** In the sandbox, with undo on. The model answers at once, so nothing is copied while it thinks. */
+const commands: Case = () => {
+  const stage = newStage(modules(FILES, 200), { packed: true });
+  const times = (count: number, ending: string): Step[] =>
+    Array.from({ length: count }, (_, at) =>
+      step("bash", { command: `printf %s- step ${at}${ending}` }, `step-${at}-`),
+    );
+  const script = [...times(READING_COMMANDS, ""), ...times(WRITING_COMMANDS, " | tee step.txt")];
+  return async (agent) => {
+    rmSync(join(stage.home, ".local"), { recursive: true, force: true });
+    const { stepMs, peakMb } = await turn(agent, stage, script, { args: ["--mode=auto"] });
+    const [reading, writing] = [stepMs.slice(0, READING_COMMANDS), stepMs.slice(READING_COMMANDS)];
+    const firstAndLater = (kind: string, [first = Number.NaN, ...later]: number[]): Figures => ({
+      [`100,000 files: the first command that ${kind}, ms`]: first,
+      [`100,000 files: a later one that ${kind}, ms`]: median(later),
+    });
+    return {
+      ...firstAndLater("reads", reading),
+      ...firstAndLater("writes", writing),
+      "100,000 files: peak MB with commands": peakMb,
+    };
   };
 };
 
@@ -184,4 +207,4 @@ const plugin: Case = () => {
   };
 };
 
-await runCases({ steps, repository, snapshot, plugin, file, output, paste, crowd });
+await runCases({ steps, repository, commands, snapshot, plugin, file, output, paste, crowd });

@@ -20,14 +20,22 @@ export function put(root: string, files: Files): void {
   }
 }
 
-export function newStage(files: Files = []): Stage {
+/** With `packed`, its objects are in packs, as after a clone or once git has tidied up on its own. */
+export function newStage(files: Files = [], { packed = false } = {}): Stage {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "stage-")));
   const [home, cwd, temp] = [join(root, "home"), join(root, "work"), join(root, "tmp")];
   for (const folder of [home, cwd, temp]) mkdirSync(folder);
   const env = { HOME: home, TMPDIR: temp, PWD: cwd, PATH: "/usr/bin:/bin", SHELL: "/bin/bash", LANG: "C.UTF-8" };
   put(cwd, files);
   const author = ["-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"];
-  for (const args of [["init"], ["add", "."], ["commit", "--allow-empty", "-m", "Begin"]]) {
+  // Files over that size go straight into a pack.
+  const add = [...(packed ? ["-c", "core.bigFileThreshold=1"] : []), "add", "."];
+  for (const args of [
+    ["init"],
+    add,
+    ["commit", "--allow-empty", "-m", "Begin"],
+    ...(packed ? [["repack", "-d"]] : []),
+  ]) {
     execFileSync("git", [...author, ...args], { cwd, env, stdio: "ignore" });
   }
   return { home, cwd, env: { ...env, TERM: "xterm-256color", DO_NOT_TRACK: "1" } };

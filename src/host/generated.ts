@@ -11,3 +11,7 @@ export const isCache: (path: string) => boolean = within(CACHE);
 export const isDependency: (path: string) => boolean = within(DEPENDENCIES);
 /** By its name alone, so also ask who wrote it. */
 export const isBuildOutput: (path: string) => boolean = within(BUILD_OUTPUT);
+
+export function isGenerated(path: string): boolean {
+  return isCache(path) || isBuildOutput(path) || isDependency(path);
+}

@@ -16,7 +16,8 @@ const HOME_SECRETS = [
 ];
 /** Under `~/.config`, or wherever XDG_CONFIG_HOME leads. */
 const CONFIG_SECRETS = ["gcloud", "gh/hosts.yml", "git/credentials", "github-copilot", "doctl", "rclone", "op"];
-const SYSTEM_SECRETS = ["/etc/shadow", "/etc/gshadow", ...["rsa", "ecdsa", "ed25519"].map(hostKey)];
+const HOST_KEYS = ["rsa", "ecdsa", "ed25519"].map((kind) => `/etc/ssh/ssh_host_${kind}_key`);
+const SYSTEM_SECRETS = ["/etc/shadow", "/etc/gshadow", ...HOST_KEYS];
 const SECRET_FILE_VARIABLES = ["GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG"];
 
 const SECRET_NAME = /^(\.env(\..+)?|\.netrc|\.git-credentials|\.pgpass|id_(rsa|dsa|ecdsa|ed25519)(_sk)?)$/i;
@@ -30,10 +31,6 @@ const OTHERS_SETTINGS = [
   ...[".claude/settings.json", ".claude/settings.local.json"],
   ...[".codex/config.toml", ".gemini/settings.json"],
 ];
-
-function hostKey(kind: string): string {
-  return `/etc/ssh/ssh_host_${kind}_key`;
-}
 
 /** Whether a file of this name holds secrets, wherever it is. */
 export function isSecretName(name: string): boolean {

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
-import { appendFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import fs, { appendFileSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { bash } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { eventually, project } from "../support/project.ts";
@@ -49,6 +50,25 @@ test("the user's write through a new hard link is not taken for the next command
   p.sh("ln d/a ../link; echo mine >> ../link; sleep 0.03");
   await j.run("echo 1 >> e/c");
   expect(pathsOf(j.changes(1))).toEqual(["e/c"]);
+});
+
+test.skipIf(lacksProgram("git"))("a save during a long wait for the copy of git's objects survives", async () => {
+  const p = project(FILES);
+  p.sh("git init -q; git add .");
+  const { copyFileSync } = fs;
+  const spy = vi.spyOn(fs, "copyFileSync").mockImplementationOnce((...args) => {
+    p.sh("echo mine >> top; sleep 1.05");
+    copyFileSync(...args);
+  });
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    spy.mockRestore();
+    syncBuiltinESMExports();
+  });
+  const j = await journalIn(p);
+  await j.turn("echo agent > top");
+  await j.undo({});
+  expect(p.read("top")).toBe("top\nmine\n");
 });
 
 describe.skipIf(lacksProgram("python3"))("a write through a memory map", () => {

@@ -75,6 +75,11 @@ export function* walk(
   }
 }
 
+/** A new name, which sorts after earlier ones. */
+export function nameByAge(): string {
+  return `${Date.now().toString(36)}-${crypto.randomUUID().slice(0, 8)}`;
+}
+
 export function isNoRoom(error: unknown): boolean {
   return ["ENOSPC", "EDQUOT", "EFBIG"].includes(codeOf(error) ?? "");
 }

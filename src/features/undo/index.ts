@@ -39,7 +39,7 @@ export default {
     redo: { summary: "bring back what was undone", load: async () => (await import("./subcommands.ts")).redo },
   },
   patches: async (paths) => (await import("./subcommands.ts")).patches(paths),
-  prune: async (paths, say) => (await import("./store/sweep.ts")).sweep(paths, say),
+  prune: async (paths, say) => (await import("./store/prune.ts")).sweep(paths, say),
 } satisfies Feature;
 
 /** Looks at every file once a turn while the model thinks, so that no command need wait, and at what jobs wrote. */

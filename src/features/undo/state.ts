@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { FileChange, FileState } from "../../kernel/change.ts";
 
 const CACHES = new Set(["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"]);
@@ -26,7 +25,7 @@ export function inverse({ path, before, after }: FileChange): FileChange {
 }
 
 /** A file or folder that is too large to copy, and is moved whole instead. */
-export function movable(id: string = randomUUID()): FileState {
+export function movable(id: string = crypto.randomUUID()): FileState {
   return { kind: "unsaved", stamp: id, id, reason: "it is too large to copy" };
 }
 

@@ -1,6 +1,7 @@
 // What is known of the tests where no check is set: from the model's own commands, and the log.
 
 import { relative } from "node:path";
+import { isGenerated } from "../../host/generated.ts";
 import type { Job } from "../../host/shell.ts";
 import type { FeatureHost } from "../../kernel/feature.ts";
 import { type Result, textOf, type UserMessage, userMessage } from "../../kernel/message.ts";
@@ -9,7 +10,7 @@ import type { TurnResult } from "../../kernel/outcome.ts";
 import type { Session } from "../../kernel/session/session.ts";
 import type { Effect } from "../../kernel/tool.ts";
 import { detectCheck } from "./project-files.ts";
-import { changesIn, isGenerated, thisTurn } from "./turn-work.ts";
+import { changesIn, thisTurn } from "./turn-work.ts";
 
 const SOURCE_CODE =
   /\.([cm]?[jt]sx?|vue|svelte|py|go|rs|java|kt|scala|rb|php|cs|swift|dart|exs?|[ch](c|pp)?|lua|zig|hs|ml|clj|sql)$/i;

@@ -1,4 +1,4 @@
-import { isBuildOutput, isCache, isDependency } from "../../host/generated.ts";
+import { isCache, isGenerated } from "../../host/generated.ts";
 import {
   CHECK_CALL,
   type ChangeRecord,
@@ -50,10 +50,6 @@ export function sourcesChangedSince({ session }: CheckContext, count: number): b
 
 function changesAmong(records: readonly LogRecord[]): ChangeRecord[] {
   return records.filter((record) => record.type === "change");
-}
-
-export function isGenerated(path: string): boolean {
-  return isCache(path) || isBuildOutput(path) || isDependency(path);
 }
 
 /** The model's net changes to files in these entries, by path. Undo and the check only carry them on. */

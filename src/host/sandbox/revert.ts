@@ -17,7 +17,7 @@ import { type FileState, isSame, type KnownVersions, snapshot } from "./tracked.
 /** What stands at a path that no mount can cover: a link's target, or null for nothing. */
 type Uncovered = Map<string, string | null>;
 
-export interface RevertOptions {
+interface RevertOptions {
   found: Findings;
   access: Access;
   look(): Findings;

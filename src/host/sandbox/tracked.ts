@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { entriesOf, orNothing, statsOf } from "../files.ts";
+import { namesIn, orNothing, statsOf } from "../files.ts";
 import { checkoutOf } from "../git-layout.ts";
 import { queryGit } from "../git-query.ts";
 import type { Paths } from "../paths.ts";
@@ -26,7 +26,7 @@ export function snapshot(root: string): Map<string, FileState> | undefined {
     const bytes = stats.isFile() && orNothing(() => readFileSync(path));
     if (bytes) states.set(path, { bytes, mode: stats.mode & 0o777 });
     else if (stats.isSymbolicLink()) states.set(path, { link: readlinkSync(path) });
-    else if (stats.isDirectory()) queue.push(...entriesOf(path).map(({ name }) => join(path, name)));
+    else if (stats.isDirectory()) queue.push(...namesIn(path).map((name) => join(path, name)));
     else return undefined;
   }
   return states;

@@ -1,6 +1,6 @@
 import { linkSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { entriesOf, makePrivateFolder, orNothing, statsOf } from "../../../host/files.ts";
+import { makePrivateFolder, namesIn, orNothing, statsOf } from "../../../host/files.ts";
 import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
 import { settledTime } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
@@ -37,21 +37,20 @@ export class ObjectBackup {
 
   /** The repositories that have a backup in this store. */
   static namesIn(store: Store): string[] {
-    return entriesOf(join(store.folder, "git")).map(({ name }) => Buffer.from(name, "base64url").toString());
+    return namesIn(join(store.folder, "git")).map((name) => Buffer.from(name, "base64url").toString());
   }
 
   /** Takes in the new files, and puts those that have gone in the trash. Resolves to whether there were any such. */
   async update(slicer?: TimeSlicer): Promise<boolean> {
     const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
-    const namesIn = (folder: string): string[] =>
-      entriesOf(folder).flatMap(({ name }) => (OBJECT_FILE.test(name) ? name : []));
+    const objectsIn = (folder: string): string[] => namesIn(folder).filter((name) => OBJECT_FILE.test(name));
     let anyGone = false;
     for (const folder of this.#folders()) {
       const stats = statsOf(`${this.#live}/${folder}`);
       if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
       const stamp = stats && settledTime(stats);
-      const kept = new Set(namesIn(join(this.#folder, folder)));
-      for (const name of namesIn(join(this.#live, folder))) {
+      const kept = new Set(objectsIn(join(this.#folder, folder)));
+      for (const name of objectsIn(join(this.#live, folder))) {
         if (!kept.delete(name)) this.#add(join(folder, name));
         if (slicer?.due) await slicer.rest();
       }
@@ -82,7 +81,7 @@ export class ObjectBackup {
   #folders(): readonly string[] {
     const stats = statsOf(`${this.#live}/.`);
     if (!this.#listed || this.#listed.stamp !== stats?.ctimeMs) {
-      const names = [this.#live, this.#folder].flatMap(entriesOf).map(({ name }) => name);
+      const names = [this.#live, this.#folder].flatMap(namesIn);
       const folders = [...new Set(names.filter((name) => OBJECT_FOLDER.test(name)))].sort();
       this.#listed = { stamp: stats && settledTime(stats), folders };
     }

@@ -1,6 +1,6 @@
 import { readFileSync, type Stats } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { entriesOf, orNothing, realOrSame, smallText, statsOf } from "../../../host/files.ts";
+import { entriesOf, namesIn, orNothing, realOrSame, smallText, statsOf } from "../../../host/files.ts";
 import { checkoutOf, commonFolderOf, gitFolderOf, gitSetting } from "../../../host/git-layout.ts";
 import { queryGit } from "../../../host/git-query.ts";
 import type { Paths } from "../../../host/paths.ts";
@@ -55,7 +55,7 @@ export class Repository {
   checkouts(): Checkout[] {
     const { workspace } = this.#paths;
     const named = gitSetting(join(this.folder, "config"), "worktree") ?? (basename(this.folder) === ".git" ? ".." : "");
-    const linked = entriesOf(join(this.folder, "worktrees")).map(({ name }) => {
+    const linked = namesIn(join(this.folder, "worktrees")).map((name) => {
       const dotGit = smallText(join(this.folder, "worktrees", name, "gitdir")).trim();
       return [`worktrees/${name}/`, dotGit && dirname(dotGit)];
     });
@@ -79,7 +79,7 @@ export class Repository {
       const head = readHead(join(this.folder, prefix));
       if (head) heads[`${prefix}HEAD`] = head;
       if (!isOurs && which === "ours") continue;
-      const names = entriesOf(join(this.folder, prefix)).map(({ name }) => name);
+      const names = namesIn(join(this.folder, prefix));
       tops.push(...names.filter((name) => OWN.test(name)).map((name) => prefix + name));
       const list = (): Promise<FileState> => this.#list(["ls-files", "-s", "-v", "-z"], prefix);
       files[`${prefix}index`] = refs && (await this.#cached(`${prefix}index`, [this.#statsOf(`${prefix}index`)], list));

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { orNothing, statsOf, writeAtomic } from "../../../host/files.ts";
 import type { FileChange, FileState, GitChanges, GitHeads } from "../../../kernel/change.ts";
 import { netChanges, type PendingGit } from "../change-index.ts";
-import { TimeSlicer } from "../disk.ts";
+import type { TimeSlicer } from "../disk.ts";
 import { Restorer } from "../restore/apply.ts";
 import { planReversal, View } from "../restore/plan.ts";
 import { PRUNED } from "../restore/restore-path.ts";
@@ -90,7 +90,7 @@ export class GitRestorer {
   async carryOut({ refs, files, lists }: GitPlan): Promise<void> {
     const { folder } = this.#repository;
     for (const name of ["objects", "refs"]) mkdirSync(join(folder, name), { recursive: true });
-    const [failure] = (await new Restorer(folder, this.#store, files).run(new TimeSlicer())).failures;
+    const [failure] = await new Restorer(folder, this.#store, files).run();
     if (failure) throw new Error(failure.join(": "));
     const gone = files
       .filter(({ path, after }) => /^worktrees\/[^/]+\/HEAD$/.test(path) && !after)

@@ -6,7 +6,7 @@ import { formatBytes } from "../../../util/figures.ts";
 import { firstFew } from "../../../util/words.ts";
 import { diskPath, namesIn, statAt, type TimeSlicer, toDisk } from "../disk.ts";
 import { coveredPath } from "../scan/roots.ts";
-import { isGenerated, isGitName } from "../scan/skipped-folders.ts";
+import { isGitName, isRebuiltFolder } from "../scan/skipped-folders.ts";
 import type { Tree } from "../scan/tree.ts";
 import type { WorkspaceIndex } from "../scan/workspace-index.ts";
 import { ancestorsOf, folded, isCache, isWithin, movable } from "../state.ts";
@@ -29,8 +29,8 @@ export function coveredAmong(destroyed: readonly Destroyed[], paths: Paths): Des
   });
 }
 
-function isInGenerated(workspace: string, path: string): boolean {
-  return [...ancestorsOf(path), path].some((folder) => isGenerated(workspace, folder));
+function isInRebuiltFolder(workspace: string, path: string): boolean {
+  return [...ancestorsOf(path), path].some((folder) => isRebuiltFolder(workspace, folder));
 }
 
 /**
@@ -41,7 +41,7 @@ function roomFor({ path, fate }: Destroyed, workspace: string, trash: Trash): nu
   function isFree(name: string, stats: Stats): boolean {
     if (fate === "overwritten" || (name !== "" && !stats.isDirectory())) return false;
     const part = join(path, name);
-    return (fate === "moved" || isInGenerated(workspace, part)) && trash.mayOverflowFor(join(workspace, part));
+    return (fate === "moved" || isInRebuiltFolder(workspace, part)) && trash.mayOverflowFor(join(workspace, part));
   }
   return bytesIn(join(workspace, path), trash.maxBytes, isFree);
 }
@@ -88,7 +88,7 @@ export async function hold(
       room -= bytes;
       const known = knownId(path);
       const id =
-        known && !trash.has(known) ? known : (isInGenerated(workspace, path) ? GENERATED_ID : "") + randomUUID();
+        known && !trash.has(known) ? known : (isInRebuiltFolder(workspace, path) ? GENERATED_ID : "") + randomUUID();
       held.push({ path, id, identity: identityOf(stats), mtime: stats.mtimeMs });
       await trash.add(id, `${workspace}/${path}`, fate === "overwritten" ? "copy" : "link", slicer);
     }

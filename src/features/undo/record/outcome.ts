@@ -1,4 +1,4 @@
-import { isBuildOutput, isCache, isDependency } from "../../../host/generated.ts";
+import { isGenerated } from "../../../host/generated.ts";
 import type { FileChange } from "../../../kernel/change.ts";
 import type { GitFindings } from "../git/watch.ts";
 import type { Finding } from "../scan/scan.ts";
@@ -101,7 +101,7 @@ export function withoutOthers(workspace: string, outcome: Outcome, others: reado
 
 /** People go on working while a check runs, so only what tools generate is taken for its work. */
 export function withoutUsers(outcome: Outcome): Outcome {
-  const isTyped = ({ path }: FileChange): boolean => !isCache(path) && !isBuildOutput(path) && !isDependency(path);
+  const isTyped = ({ path }: FileChange): boolean => !isGenerated(path);
   return withoutGit(setAside(outcome, isTyped, `${BY_USER}; name it to undo it`), BY_USER);
 }
 

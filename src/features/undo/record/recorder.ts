@@ -183,7 +183,7 @@ export class Recorder {
       ...this.#namedBy(reach.sources),
       ...large.map(({ path }) => ({ path, fate: "overwritten" as const })),
     ];
-    const held = await hold(named, tree, index, (path) => this.#knownId(path), slicer);
+    const held = await hold(named, tree, index, this.#knownId, slicer);
     if (tree && this.#running.size === 0) await this.#listings.update(tree, slicer);
     let repositories = tree && (await git.snapshot(tree, slicer));
     // What the user saved or committed during a long wait must not pass for the command's work.
@@ -238,7 +238,7 @@ export class Recorder {
 
     const forJobs = tree ? this.#heldForJobs.splice(0) : [];
     const held = [...forJobs, ...(note.held ?? [])];
-    const knownId = (path: string): string | undefined => this.#knownId(path);
+    const knownId = this.#knownId;
     const { spare, ...found } = outcomeOf(workspace, store, { ...note, held }, { findings, gone, git, knownId });
     const mayYetGo = hasNewJob || (forJobs.length > 0 && this.#jobs.isWatching(note.turn));
     for (const one of spare) {
@@ -252,9 +252,9 @@ export class Recorder {
     for (const { id } of held) orNothing(() => this.#storeSession.store.trash.remove(id));
   }
 
-  #knownId(path: string): string | undefined {
-    return idOf(this.#changeIndex.of(this.#context.session.turn())?.made.get(path)?.at(-1)?.after);
-  }
+  /** The id that this turn has given to what is at a path, if any. */
+  readonly #knownId = (path: string): string | undefined =>
+    idOf(this.#changeIndex.of(this.#context.session.turn())?.made.get(path)?.at(-1)?.after);
 
   #ownerNow(callId: string): Owner {
     return { callId, turn: this.#context.session.turn(), turnStart: this.#changeIndex.turnStart() };

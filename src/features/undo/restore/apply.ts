@@ -16,7 +16,7 @@ import {
 import { orNothing, PRIVATE_FILE, succeeds } from "../../../host/files.ts";
 import type { FileChange, FileState } from "../../../kernel/change.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
-import { type DiskPath, diskPath, statAt, type TimeSlicer, toDisk } from "../disk.ts";
+import { type DiskPath, diskPath, statAt, TimeSlicer, toDisk } from "../disk.ts";
 import { stateAt } from "../record/findings.ts";
 import { ancestorsOf, childOf, idOf, isFolder, parentOf, sameState } from "../state.ts";
 import { modeOf, type Store } from "../store/store.ts";
@@ -30,8 +30,7 @@ const OWNER_ALL = 0o700;
 
 /** Carries out a plan's steps, each only if its path is still as the plan found it. */
 export class Restorer {
-  /** Why each step that was not done was not. */
-  readonly failures = new Map<string, string>();
+  readonly #failures = new Map<string, string>();
   readonly #workspace: string;
   readonly #store: Store;
   readonly #steps: readonly FileChange[];
@@ -42,23 +41,23 @@ export class Restorer {
     this.#steps = steps;
   }
 
-  async run(slicer: TimeSlicer): Promise<this> {
+  /** Resolves to the reason for each step that was not done. */
+  async run(): Promise<Map<string, string>> {
+    // One of its own, which closing does not cut short.
+    const slicer = new TimeSlicer();
     mkdirSync(this.#workspace, { recursive: true });
     const deepestFirst = this.#steps.toReversed();
     const each = async (steps: readonly FileChange[], act: (step: FileChange, at: DiskPath) => void): Promise<void> => {
       for (const step of steps) {
-        if (!this.failures.has(step.path)) this.#attempt(step, act);
+        if (!this.#failures.has(step.path)) this.#attempt(step, act);
         if (slicer.due) await slicer.rest();
       }
     };
     const wanted = new Set(this.#steps.map(({ after }) => idOf(after)));
     await each(deepestFirst.filter(needsRemoval), (step, at) => {
       const id = idOf(step.before);
-      if (id)
-        return move(
-          `${this.#workspace}/${step.path}`,
-          wanted.has(id) ? this.#parked(id) : this.#store.trash.pathOf(id),
-        );
+      const place = id && (wanted.has(id) ? this.#parked(id) : this.#store.trash.pathOf(id));
+      if (place) return move(`${this.#workspace}/${step.path}`, place);
       this.#expect(step.path, step.before);
       if (isFolder(step.before)) rmdirSync(at);
       else unlinkSync(at);
@@ -71,7 +70,7 @@ export class Restorer {
       if (!statAt(at)?.isDirectory()) throw new Error("changed just now");
       if (after?.kind === "folder") chmodSync(at, after.mode);
     });
-    return this;
+    return this.#failures;
   }
 
   #attempt(step: FileChange, act: (step: FileChange, at: DiskPath) => void): void {
@@ -86,7 +85,7 @@ export class Restorer {
         if (locked) chmodSync(parent, mode);
       }
     } catch (error) {
-      this.failures.set(step.path, codeOf(error) ? `it could not be written (${codeOf(error)})` : messageOf(error));
+      this.#failures.set(step.path, codeOf(error) ? `it could not be written (${codeOf(error)})` : messageOf(error));
     }
   }
 

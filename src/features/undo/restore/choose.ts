@@ -24,12 +24,17 @@ export interface Request {
   direction: Direction;
   turn: number | undefined;
   selection: Selection;
-  /** Whether it would change anything now. */
-  trial(reversal: Reversal): Promise<boolean>;
 }
 
+/** Whether it would change anything now. */
+type Trial = (reversal: Reversal) => Promise<boolean>;
+
 /** Picks the turn that an undo or a redo is about. */
-export async function chooseReversal(changeIndex: ChangeIndex, request: Request): Promise<Reversal | undefined> {
+export async function chooseReversal(
+  changeIndex: ChangeIndex,
+  request: Request,
+  trial: Trial,
+): Promise<Reversal | undefined> {
   const { direction, turn, selection } = request;
   const turns = changeIndex.turns().filter((inTurn) => turn === undefined || inTurn.turn === turn);
   if (direction === "redo") turns.sort((a, b) => b.redo.order - a.redo.order);
@@ -49,24 +54,29 @@ export async function chooseReversal(changeIndex: ChangeIndex, request: Request)
       source: inTurn,
       turns: direction === "undo" ? [...passed, inTurn] : [],
     };
-    if (isLoss || (await isWorthTrying(reversal, inTurn, request))) return reversal;
+    if (isLoss || (await isWorthTrying(reversal, inTurn, request, trial))) return reversal;
     if (hasNews) passed.push(inTurn);
   }
   return passed[0] && { turn: passed[0].turn, work: new Map(), turns: passed };
 }
 
 /** A conflict that has been reported does not stand in the way again, unless it is asked for or has been cleared. */
-async function isWorthTrying(reversal: Reversal, inTurn: TurnChanges, request: Request): Promise<boolean> {
+async function isWorthTrying(
+  reversal: Reversal,
+  inTurn: TurnChanges,
+  request: Request,
+  trial: Trial,
+): Promise<boolean> {
   const { left, git } = inTurn[request.direction];
   const repositories = request.selection.isAll ? [...git.values()] : [];
   const paths = [...reversal.work.keys()].filter((path) => !isCache(path) && !isInCache(path));
   if (paths.length + repositories.length === 0) return false;
   if (request.turn !== undefined || !request.selection.isAll) return true;
-  return paths.some((path) => !left.has(path)) || repositories.some((one) => !one.left) || request.trial(reversal);
+  return paths.some((path) => !left.has(path)) || repositories.some((one) => !one.left) || trial(reversal);
 }
 
 /** After a crash, going the same way finishes the plan, and going the other way takes back what it had done. */
-export function resumeReversal(plan: UndoRecord, { direction, turn, selection }: Omit<Request, "trial">): Reversal {
+export function resumeReversal(plan: UndoRecord, { direction, turn, selection }: Request): Reversal {
   const asked = (turn ?? plan.target) === plan.target;
   if (!asked || !plan.changes.filter(touchesFile).every(({ path }) => selection.has(path))) {
     throw new ConfigError(

@@ -25,7 +25,7 @@ import {
   type Pending,
   type TurnChanges,
 } from "../change-index.ts";
-import { TimeSlicer } from "../disk.ts";
+import type { TimeSlicer } from "../disk.ts";
 import { headOf } from "../git/repository.ts";
 import { GitRestorer, gitSentences } from "../git/restore.ts";
 import type { GitWatch } from "../git/watch.ts";
@@ -36,7 +36,7 @@ import { ancestorsOf, blobsOf, byPath, idOf, inverse, sameState } from "../state
 import type { Store } from "../store/store.ts";
 import type { StoreSession } from "../store/store-session.ts";
 import { Restorer, removeDrafts } from "./apply.ts";
-import { chooseReversal, type Reversal, resumeReversal, Selection } from "./choose.ts";
+import { chooseReversal, type Request, type Reversal, resumeReversal, Selection } from "./choose.ts";
 import { type Plan, planReversal, View } from "./plan.ts";
 import { PRUNED, restorePath } from "./restore-path.ts";
 
@@ -73,11 +73,9 @@ export class Reverter {
   async diff({ turn, paths, all }: ShowOptions): Promise<Shown> {
     if (all && turn !== undefined) throw new ConfigError("Give --all or --turn, not both.");
     if (all) return this.#diffAll(this.#select(paths));
-    const reversal = await chooseReversal(this.#changeIndex, {
-      ...this.#request("undo", turn, paths),
-      trial: async () => false,
-    });
-    const selection = this.#select(paths);
+    const request = this.#request("undo", turn, paths);
+    const { selection } = request;
+    const reversal = await chooseReversal(this.#changeIndex, request, async () => false);
     const inTurn = turn === undefined ? undefined : this.#changeIndex.of(turn);
     const work = inTurn ? new Map([...selection.of(inTurn.made), ...(reversal?.work ?? [])]) : reversal?.work;
     if (!work) return { turn: null, files: [], notCovered: [], changes: [] };
@@ -165,7 +163,7 @@ export class Reverter {
     const unfinished = this.#changeIndex.unfinished();
     const reversal = unfinished
       ? resumeReversal(unfinished, request)
-      : await chooseReversal(this.#changeIndex, { ...request, trial });
+      : await chooseReversal(this.#changeIndex, request, trial);
     return this.#run(direction, reversal ? [reversal] : [], request.selection, dryRun);
   }
 
@@ -334,10 +332,7 @@ export class Reverter {
       log(true);
       session.sync();
       const endActivity = this.#activity.announce(plan.steps, false);
-      // With a slicer of its own, which closing does not cut short.
-      const { failures } = await new Restorer(paths.workspace, this.#store, plan.steps)
-        .run(new TimeSlicer())
-        .finally(endActivity);
+      const failures = await new Restorer(paths.workspace, this.#store, plan.steps).run().finally(endActivity);
       plan.steps = plan.steps.filter(({ path }) => !failures.has(path));
       plan.merged = plan.merged.filter((path) => !failures.has(path));
       for (const [path, reason] of failures) plan.conflicts.push({ path, reason });
@@ -346,11 +341,7 @@ export class Reverter {
     if (goesOn) plan.steps = [...already, ...plan.steps];
   }
 
-  #request(
-    direction: Direction,
-    turn: number | undefined,
-    paths: DiffOptions["paths"],
-  ): Parameters<typeof resumeReversal>[1] {
+  #request(direction: Direction, turn: number | undefined, paths: DiffOptions["paths"]): Request {
     const last = this.#context.session.turn();
     if (turn !== undefined && !(Number.isInteger(turn) && turn >= 1 && turn <= last)) {
       throw new ConfigError(`This session has no turn ${turn}. Its last turn is ${last}.`);

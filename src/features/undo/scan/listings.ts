@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { orNothing } from "../../../host/files.ts";
 import { diskPath, statAt, type TimeSlicer } from "../disk.ts";
 import { isCache } from "../state.ts";
-import { isGenerated, isGitName } from "./skipped-folders.ts";
+import { isGitName, isRebuiltFolder } from "./skipped-folders.ts";
 import { settledTime, type Tree } from "./tree.ts";
 
 /** Each costs two `lstat` calls a command. */
@@ -44,6 +44,6 @@ function list(workspace: string, folder: string, known: Listing | undefined): Li
   const folders = entries
     .filter((entry) => entry.isDirectory() && !isGitName(entry.name))
     .map(({ name }) => `${folder}/${name}`)
-    .filter((path) => !isCache(path) && !isGenerated(workspace, path));
+    .filter((path) => !isCache(path) && !isRebuiltFolder(workspace, path));
   return { ctime, names: new Set(entries.map(({ name }) => name)), folders };
 }

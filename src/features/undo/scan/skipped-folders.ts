@@ -26,11 +26,11 @@ export function isGitName(name: string): boolean {
 }
 
 /** A folder that an install or a build makes again. */
-export function isGenerated(workspace: string, path: string): boolean {
-  return BUILD_OUTPUT.has(nameOf(path)) || isAlwaysGenerated(workspace, path);
+export function isRebuiltFolder(workspace: string, path: string): boolean {
+  return BUILD_OUTPUT.has(nameOf(path)) || isAlwaysRebuilt(workspace, path);
 }
 
-function isAlwaysGenerated(workspace: string, path: string): boolean {
+function isAlwaysRebuilt(workspace: string, path: string): boolean {
   return GENERATED.has(nameOf(path)) || GENERATED_MARKERS.some((marker) => exists(workspace, childOf(path, marker)));
 }
 
@@ -52,8 +52,8 @@ export class FolderJudge {
   judge(path: string): Skip | undefined {
     if (isCache(path)) return { skipped: "cache", reason: "it is a cache" };
     if (`${this.#workspace}/${path}` === this.#home) return { skipped: "other", reason: "it is your home folder" };
-    if (!(isAlwaysGenerated(this.#workspace, path) || this.#isIgnored(path)) || this.#isSmall(path)) return undefined;
-    return isGenerated(this.#workspace, path)
+    if (!(isAlwaysRebuilt(this.#workspace, path) || this.#isIgnored(path)) || this.#isSmall(path)) return undefined;
+    return isRebuiltFolder(this.#workspace, path)
       ? { skipped: "generated", reason: "it is a large dependency or build folder" }
       : { skipped: "other", reason: "it is a large ignored folder" };
   }

@@ -40,8 +40,8 @@ export class Tree {
   readonly root: TreeNode;
   /** The folders that are not walked, and the files that have no copy. */
   readonly uncovered = new Set<TreeNode>();
-  /** What has been read since the tree was last saved. Null for what is gone. */
-  readonly unsavedNodes = new Map<string, TreeNode | null>();
+  /** What has been read since the tree was last saved, if it ever was. Null for what is gone. */
+  sinceSaved: Map<string, TreeNode | null> | undefined;
   count = 0;
   /** The size of the files of which there is a copy. */
   savedBytes = 0;
@@ -64,7 +64,7 @@ export class Tree {
   remove(parent: TreeNode, node: TreeNode): void {
     this.set(node, null, 0);
     parent.children?.delete(this.#nameIn(parent, node.path));
-    this.unsavedNodes.set(node.path, null);
+    this.sinceSaved?.set(node.path, null);
     this.count--;
   }
 
@@ -77,7 +77,7 @@ export class Tree {
     node.size = size;
     node.skipped = skipped;
     node.children = state?.kind === "folder" ? (node.children ?? new Map()) : undefined;
-    this.unsavedNodes.set(node.path, node);
+    this.sinceSaved?.set(node.path, node);
     this.#fingerprint = undefined;
   }
 
@@ -108,7 +108,7 @@ export class Tree {
       if (node.children) folders.set(path, node);
       if (slicer.due) await slicer.rest();
     }
-    this.unsavedNodes.clear();
+    this.sinceSaved = new Map();
   }
 
   /** Caches are left out, since merely running the tests changes them. */

@@ -1,9 +1,8 @@
-import { randomBytes } from "node:crypto";
-import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { appendFileSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join, relative } from "node:path";
-import { makePrivateFolder, orNothing, PRIVATE_FILE, realOrSame } from "../../../host/files.ts";
+import { makePrivateFolder, namesIn, PRIVATE_FILE, realOrSame } from "../../../host/files.ts";
 import type { Paths } from "../../../host/paths.ts";
-import { statAt, type TimeSlicer } from "../disk.ts";
+import { nameByAge, statAt, type TimeSlicer } from "../disk.ts";
 import type { Store } from "../store/store.ts";
 import { addedFolders } from "./roots.ts";
 import { Scan, type ScanOptions } from "./scan.ts";
@@ -54,7 +53,9 @@ export class WorkspaceIndex {
   /** The last view, which at first is the one that an earlier session saved. */
   async tree(slicer: TimeSlicer): Promise<Tree> {
     if (this.#tree) return this.#tree;
-    const name = newestTree(this.#folder);
+    const name = namesIn(this.#folder)
+      .sort()
+      .findLast((one) => one.endsWith(ENDING));
     const file = name && join(this.#folder, name);
     const loaded = file ? await loadTree(this.workspace, file, [], slicer).catch(() => undefined) : undefined;
     this.#savedAs = loaded && file;
@@ -93,11 +94,11 @@ export class WorkspaceIndex {
   async snapshot(slicer: TimeSlicer): Promise<Snapshot> {
     const tree = await this.tree(slicer);
     await this.store.sync();
-    const stale = tree.unsavedNodes.size > Math.max(RESAVE_ENTRIES, tree.count * RESAVE_SHARE);
+    const stale = (tree.sinceSaved?.size ?? Infinity) > Math.max(RESAVE_ENTRIES, tree.count * RESAVE_SHARE);
     if (stale || this.#savedAs === undefined || !statAt(this.#savedAs)) {
-      this.#savedAs = join(this.#folder, await saveTree(this.#folder, tree, slicer));
+      this.#savedAs = await saveTree(this.#folder, tree, slicer);
     }
-    const later = [...tree.unsavedNodes].map(([path, node]): Row => (node ? rowOf(node) : [path]));
+    const later = [...(tree.sinceSaved ?? [])].map(([path, node]): Row => (node ? rowOf(node) : [path]));
     return { file: this.#savedAs, later };
   }
 
@@ -118,11 +119,6 @@ export class WorkspaceIndex {
 
 // A saved tree is never changed. It is the next session's stat cache, and what a crashed call is compared with.
 // Each line is a JSON array of rows, so that it can be read and written in slices.
-
-function newestTree(folder: string): string | undefined {
-  const names = orNothing(() => readdirSync(folder)) ?? [];
-  return names.sort().findLast((name) => name.endsWith(ENDING));
-}
 
 /** `later` holds what was read after the tree was saved. Throws if the file is missing or damaged. */
 export async function loadTree(
@@ -146,11 +142,11 @@ export async function loadTree(
   return tree;
 }
 
-/** Resolves to the new file's name. */
+/** Resolves to the new file's path. */
 async function saveTree(folder: string, tree: Tree, slicer: TimeSlicer): Promise<string> {
   makePrivateFolder(folder);
-  const stem = `${Date.now().toString(36)}-${randomBytes(4).toString("hex")}`;
-  const draft = join(folder, `${stem}.draft`);
+  const stem = join(folder, nameByAge());
+  const [draft, file] = [`${stem}.draft`, stem + ENDING];
   const nodes = tree.nodes();
   try {
     for (let start = 0; start < nodes.length; start += ROWS_A_LINE) {
@@ -159,13 +155,13 @@ async function saveTree(folder: string, tree: Tree, slicer: TimeSlicer): Promise
       if (slicer.due) await slicer.rest();
     }
     appendFileSync(draft, `${nodes.length}`, { mode: PRIVATE_FILE });
-    renameSync(draft, join(folder, stem + ENDING));
+    renameSync(draft, file);
   } finally {
     rmSync(draft, { force: true });
   }
-  tree.unsavedNodes.clear();
-  for (const name of readdirSync(folder).sort().slice(0, -TREES_KEPT)) {
-    if (name !== stem + ENDING) rmSync(join(folder, name), { force: true });
+  tree.sinceSaved = new Map();
+  for (const name of namesIn(folder).sort().slice(0, -TREES_KEPT)) {
+    if (join(folder, name) !== file) rmSync(join(folder, name), { force: true });
   }
-  return stem + ENDING;
+  return file;
 }

@@ -1,8 +1,8 @@
-import { randomBytes } from "node:crypto";
 import { appendFileSync, closeSync, fdatasync, openSync, readFileSync, readSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { PRIVATE_FILE } from "../../../host/files.ts";
+import { nameByAge } from "../disk.ts";
 
 // A pack is two files that only grow. NAME.pack holds blobs end to end. NAME.index holds a record for each:
 // the SHA-256, then the offset and the length as 32-bit little-endian numbers. One process writes a pack.
@@ -34,8 +34,7 @@ export function readSlot(folder: string, { pack, offset, length }: Slot): Buffer
 }
 
 export class PackWriter {
-  /** Names sort by age. */
-  readonly name = `${Date.now().toString(36)}-${randomBytes(4).toString("hex")}`;
+  readonly name = nameByAge();
   size = 0;
   readonly #data: number;
   readonly #index: number;

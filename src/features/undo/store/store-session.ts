@@ -1,6 +1,4 @@
-import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { orNothing, PRIVATE_FILE, writeAtomic } from "../../../host/files.ts";
 import type { ChangeRecord, Uncovered } from "../../../kernel/change.ts";
 import type { ChangeIndex } from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";
@@ -10,14 +8,8 @@ import { Activity } from "../record/activity.ts";
 import { abandonedNotes, recoverCall, removeLeftovers, removeNote } from "../record/call-note.ts";
 import { WorkspaceIndex } from "../scan/workspace-index.ts";
 import { blobsOf } from "../state.ts";
-import { HASH_BYTES, RECORD_BYTES } from "./pack.ts";
+import { needsPruning, prune } from "./prune.ts";
 import { Store } from "./store.ts";
-
-/** Pruning goes this far below the cap, so that it is not due again at the next call. */
-const LOW_WATER = 0.8;
-/** Every session begins a pack, so small ones are gathered when there are this many. */
-const MOST_SMALL_PACKS = 48;
-const SMALL_PACK_BYTES = 1024 * 1024;
 
 /** One session's way to the store: it takes jobs in order, recovers from crashes and prunes. */
 export class StoreSession {
@@ -110,83 +102,12 @@ export class StoreSession {
       const record = await recoverCall(stem, this.index, this.git, slicer);
       this.closing.throwIfAborted();
       if (record && readOnly) this.#changeIndex.addChanges(record);
-      if (record && !readOnly) {
+      else if (record) {
         this.log(record);
         session.sync();
       }
       if (!readOnly) removeNote(stem);
       this.#abandoned.shift();
     }
-  }
-}
-
-function needsPruning(store: Store, turnStart: number): boolean {
-  const small = [...store.packs.values()].filter((size) => size < SMALL_PACK_BYTES);
-  return store.trash.excess(turnStart).length > 0 || store.size > store.room || small.length > MOST_SMALL_PACKS;
-}
-
-/**
- * Brings the store under its cap, unless another session is using it. It keeps the blobs in `first`, in that order,
- * then those that the latest changes need, then the newest.
- */
-async function prune(store: Store, first: readonly string[], turnStart: number, slicer: TimeSlicer): Promise<void> {
-  const release = store.holdAlone();
-  if (!release) return;
-  try {
-    store.trash.prune(turnStart);
-    await store.refresh(slicer);
-    const used = usedNewestFirst(store);
-    const kept = choose(store, first, [...used, ...[...store.slots.keys()].reverse()]);
-    await keepOnly(store, kept, slicer);
-    const stillUsed = used.filter((hash) => kept.has(hash)).reverse();
-    writeAtomic(store.usedFile, Buffer.from(stillUsed.join(""), "hex"), PRIVATE_FILE);
-    await store.refresh(slicer);
-  } finally {
-    release();
-  }
-}
-
-function usedNewestFirst(store: Store): string[] {
-  const bytes = orNothing(() => readFileSync(store.usedFile)) ?? Buffer.alloc(0);
-  const hashes = new Set<string>();
-  for (let end = bytes.length; end >= HASH_BYTES; end -= HASH_BYTES) {
-    hashes.add(bytes.toString("hex", end - HASH_BYTES, end));
-  }
-  return [...hashes];
-}
-
-function choose(store: Store, first: readonly string[], rest: readonly string[]): Set<string> {
-  const kept = new Set<string>();
-  let total = 0;
-  function fill(hashes: readonly string[], limit: number): void {
-    for (const hash of hashes) {
-      const slot = store.slots.get(hash);
-      if (!slot || kept.has(hash) || total + slot.length + RECORD_BYTES > limit) continue;
-      kept.add(hash);
-      total += slot.length + RECORD_BYTES;
-    }
-  }
-  fill(first, store.room);
-  fill(rest, store.room * (store.size > store.room ? LOW_WATER : 1));
-  return kept;
-}
-
-/** A pack goes only once what is kept of it is safe in a new one, so a crash here loses nothing. */
-export async function keepOnly(store: Store, kept: ReadonlySet<string>, slicer: TimeSlicer): Promise<void> {
-  await store.close();
-  const keptBytes = new Map<string, number>();
-  for (const [hash, { pack, length }] of store.slots) {
-    if (kept.has(hash)) keptBytes.set(pack, (keptBytes.get(pack) ?? 0) + length);
-  }
-  const wasteful = [...store.packs].filter(([pack, size]) => size < SMALL_PACK_BYTES || keptBytes.get(pack) !== size);
-  const old = new Set(wasteful.map(([pack]) => pack));
-  for (const [hash, { pack }] of store.slots) {
-    const bytes = old.has(pack) && kept.has(hash) ? store.read(hash) : undefined;
-    if (bytes) store.append([{ hash, bytes }]);
-    if (slicer.due) await slicer.rest();
-  }
-  await store.sync();
-  for (const pack of old) {
-    for (const ending of [".index", ".pack"]) rmSync(join(store.packsFolder, pack + ending), { force: true });
   }
 }

@@ -14,7 +14,7 @@ import {
   symlinkSync,
 } from "node:fs";
 import { dirname } from "node:path";
-import { entriesOf, makePrivateFolder, orNothing, removeTree, succeeds } from "../../../host/files.ts";
+import { makePrivateFolder, namesIn, orNothing, removeTree, succeeds } from "../../../host/files.ts";
 import { codeOf } from "../../../util/errors.ts";
 import { type DiskPath, diskPath, statAt, type TimeSlicer, toDisk, walk } from "../disk.ts";
 
@@ -45,7 +45,7 @@ export class Trash {
   }
 
   ids(): string[] {
-    return entriesOf(this.folder).map(({ name }) => name);
+    return namesIn(this.folder);
   }
 
   /** Links are not possible between disks, and do not guard against a write in place, so then it copies. */
