@@ -12,8 +12,9 @@ import {
 } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { orNothing } from "../../host/files.ts";
+import type { FileChange } from "../../kernel/change.ts";
 import { codeOf } from "../../util/errors.ts";
-import { childOf } from "./state.ts";
+import { ancestorsOf, childOf } from "./state.ts";
 
 export type DiskPath = string | Buffer;
 
@@ -73,6 +74,17 @@ export function* walk(
     yield [name, stats];
     for (const child of stats.isDirectory() ? namesIn(diskPath(top, name)) : []) names.push(childOf(name, child));
   }
+}
+
+/** The latest time at which a change can have been made. A deletion is dated by the nearest folder that is left. */
+export function timeOf(workspace: string, { path, before, after }: FileChange): number {
+  for (const candidate of [path, ...ancestorsOf(path).reverse(), ""]) {
+    const stats = orNothing(() => statAt(diskPath(workspace, candidate)));
+    if (!stats) continue;
+    const isNewFolder = before === null && after?.kind === "folder" && stats.birthtimeMs > 0;
+    return isNewFolder ? stats.birthtimeMs : stats.ctimeMs;
+  }
+  return 0;
 }
 
 /** A new name, which sorts after earlier ones. */

@@ -38,7 +38,7 @@ export default {
     undo: { summary: "take back the last turn's changes", load: async () => (await import("./subcommands.ts")).undo },
     redo: { summary: "bring back what was undone", load: async () => (await import("./subcommands.ts")).redo },
   },
-  patches: async (paths) => (await import("./subcommands.ts")).patches(paths),
+  patches: async (paths) => (await import("./patch.ts")).patches(paths),
   prune: async (paths, say) => (await import("./store/prune.ts")).sweep(paths, say),
 } satisfies Feature;
 

@@ -1,11 +1,15 @@
 import { isUtf8 } from "node:buffer";
 import { unifiedHunks } from "../../host/diff.ts";
+import type { Paths } from "../../host/paths.ts";
 import type { ExplainedDiff, FileChange, FileState, Uncovered } from "../../kernel/change.ts";
 import { touchesFile } from "./change-index.ts";
-import { type TimeSlicer, toDisk } from "./disk.ts";
+import { TimeSlicer, toDisk } from "./disk.ts";
 import { PRUNED } from "./restore/restore-path.ts";
 import { ancestorsOf, isCache, isInCache } from "./state.ts";
-import type { Store } from "./store/store.ts";
+import { Store } from "./store/store.ts";
+
+/** Characters of patches for one call or undo. Files past that are only named. */
+const PATCH_BUDGET = 100_000;
 
 /** `text` is undefined when the bytes are not UTF-8 text. */
 type Side = { mode: string; text: string | undefined; identity: string };
@@ -38,6 +42,18 @@ export async function describe(
     if (slicer.due) await slicer.rest();
   }
   return { files, pruned };
+}
+
+/** The undo store is read without being held. If it is missing, or pruned meanwhile, files are only named. */
+export async function patches({
+  projectDir,
+}: Paths): Promise<(changes: readonly FileChange[]) => Promise<ExplainedDiff[]>> {
+  const [store, slicer] = [new Store(projectDir), new TimeSlicer()];
+  await store.refresh(slicer).catch(() => {});
+  return async (changes) => {
+    const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { slicer, budget });
+    return (await within(PATCH_BUDGET).catch(() => within(-1))).files;
+  };
 }
 
 function whyNoLines({ before, after }: FileChange, patch: string): string {

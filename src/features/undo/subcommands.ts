@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import { isatty } from "node:tty";
 import { realOrSame } from "../../host/files.ts";
 import { ancestors } from "../../host/git-layout.ts";
-import { isInside, locate, type Paths } from "../../host/paths.ts";
-import type { DiffOptions, Direction, ExplainedDiff, FileChange, UndoReport } from "../../kernel/change.ts";
+import { isInside, locate } from "../../host/paths.ts";
+import type { DiffOptions, Direction, UndoReport } from "../../kernel/change.ts";
 import type { Program, Subcommand } from "../../kernel/feature.ts";
 import { openSession, readSession, type Session } from "../../kernel/session/session.ts";
 import { sessionsIn } from "../../kernel/session/store.ts";
@@ -21,11 +21,8 @@ import { FOLDER_FLAGS, type Parsed } from "../../util/flags.ts";
 import { confirm } from "../../util/lines.ts";
 import { stdoutPaint } from "../../util/paint.ts";
 import { ALL_FLAG, CONSENT_FLAGS, questionFor, TURN_FLAG, titleOf } from "./commands.ts";
-import { TimeSlicer } from "./disk.ts";
 import { openJournal, type UndoJournal } from "./journal.ts";
-import { describe } from "./patch.ts";
 import type { ShowOptions } from "./restore/reverter.ts";
-import { Store } from "./store/store.ts";
 
 const SESSION_FLAGS = {
   ...FOLDER_FLAGS,
@@ -161,19 +158,4 @@ async function reverse(
 
 function print(lines: readonly string[], stream: NodeJS.WriteStream = process.stdout): void {
   stream.write(lines.map((line) => `${line}\n`).join(""));
-}
-
-/** Characters of patches for one call or undo. Files past that are only named. */
-const PATCH_BUDGET = 100_000;
-
-/** The undo store is read without being held. If it is missing, or pruned meanwhile, files are only named. */
-export async function patches({
-  projectDir,
-}: Paths): Promise<(changes: readonly FileChange[]) => Promise<ExplainedDiff[]>> {
-  const [store, slicer] = [new Store(projectDir), new TimeSlicer()];
-  await store.refresh(slicer).catch(() => {});
-  return async (changes) => {
-    const within = (budget: number): ReturnType<typeof describe> => describe(changes, store, { slicer, budget });
-    return (await within(PATCH_BUDGET).catch(() => within(-1))).files;
-  };
 }

@@ -5,9 +5,8 @@ import { checkoutOf, gitFoldersIn, ownedGitFolder } from "../../../host/git-layo
 import { queryGit } from "../../../host/git-query.ts";
 import { isInside, type Paths } from "../../../host/paths.ts";
 import type { FileChange, FileState, GitChanges, RecordedUncovered } from "../../../kernel/change.ts";
-import type { TimeSlicer } from "../disk.ts";
+import { type TimeSlicer, timeOf } from "../disk.ts";
 import type { JournalContext } from "../journal.ts";
-import { timeOf } from "../record/findings.ts";
 import type { Finding } from "../scan/scan.ts";
 import type { Tree } from "../scan/tree.ts";
 import { isWithin, parentOf, sameState } from "../state.ts";

@@ -14,15 +14,15 @@ import { makePrivateFolder, orNothing, PRIVATE_FILE, succeeds } from "../../../h
 import { isRunning } from "../../../host/lock.ts";
 import type { ChangeRecord, FileChange } from "../../../kernel/change.ts";
 import { messageOf } from "../../../util/errors.ts";
-import { diskPath, isNoRoom, namesIn, statAt, type TimeSlicer } from "../disk.ts";
+import { diskPath, isNoRoom, namesIn, statAt, type TimeSlicer, timeOf } from "../disk.ts";
 import { headOf } from "../git/repository.ts";
 import type { GitSnapshot, GitWatch } from "../git/watch.ts";
 import type { Row } from "../scan/tree.ts";
 import { loadTree, type Snapshot, type WorkspaceIndex } from "../scan/workspace-index.ts";
 import { childOf, isWithin, parentOf } from "../state.ts";
-import { type PathState, timeOf } from "./findings.ts";
 import type { Held } from "./held.ts";
 import { outcomeOf } from "./outcome.ts";
+import type { PathState } from "./written.ts";
 
 // While a call runs, a note on disk says how things were before it, and is touched like a pulse. If the process is
 // killed, the note stays. What changed before its last touch is the call's work; anything later may be the user's.

@@ -13,7 +13,7 @@ import { ancestorsOf, folded, isCache, isWithin, movable } from "../state.ts";
 import type { Store } from "../store/store.ts";
 import { bytesIn, GENERATED_ID, type Trash } from "../store/trash.ts";
 import type { Destroyed } from "./destroyed.ts";
-import type { Outcome } from "./findings.ts";
+import type { Outcome } from "./outcome.ts";
 
 // What a call plainly removes or overwrites, and the scan has no copy of, is put in the trash before it runs.
 

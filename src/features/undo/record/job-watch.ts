@@ -1,7 +1,7 @@
 import type { JobInfo } from "../../../host/shell.ts";
 import type { FileChange, FileState, RecordedUncovered } from "../../../kernel/change.ts";
 import { sameState } from "../state.ts";
-import type { Outcome } from "./findings.ts";
+import type { Outcome } from "./outcome.ts";
 
 const COMMAND_SHOWN = 80;
 const UNSURE = "changed while a background job ran, so it may be your own work; name it to undo it";

@@ -1,20 +1,21 @@
-import { isGenerated } from "../../../host/generated.ts";
-import type { FileChange } from "../../../kernel/change.ts";
+import { orNothing } from "../../../host/files.ts";
+import type { ChangeRecord, FileChange, RecordedUncovered } from "../../../kernel/change.ts";
+import { diskPath, statAt } from "../disk.ts";
 import type { GitFindings } from "../git/watch.ts";
 import type { Finding } from "../scan/scan.ts";
 import { TICK_MS } from "../scan/tree.ts";
-import { ancestorsOf, isWithin, movable, nameOf, sameState } from "../state.ts";
+import { ancestorsOf, blobsOf, isWithin, movable, sameState } from "../state.ts";
 import type { Store } from "../store/store.ts";
-import type { Span } from "./activity.ts";
 import type { CallNote } from "./call-note.ts";
-import { movesAmong, type Outcome, sortFindings, timeOf, writtenChanges } from "./findings.ts";
 import { compareHeld, type Held } from "./held.ts";
+import { writtenChanges } from "./written.ts";
 
-const BY_ANOTHER = "changed while another ZenCode was at work, so it may be that one's";
 const GONE = "removed or moved, and there is no copy: it was in a large ignored folder";
-const BY_USER = "changed while the check ran, so it may be your own work";
-/** Not `.git`, nor a subcommand that only looks. */
-const MAY_CHANGE_GIT = /(?<![\w.])git (?!(--no-pager )?(status|diff|log|show|blame|grep|ls-files|rev-parse)\b)/;
+
+export interface Outcome extends Pick<ChangeRecord, "unsure" | "checkedOut" | "git"> {
+  changes: FileChange[];
+  gaps: RecordedUncovered[];
+}
 
 interface Evidence {
   findings: readonly Finding[];
@@ -81,40 +82,59 @@ function topOfWorktree(path: string, findings: readonly Finding[]): string {
   return findings.find((found) => found.before === null && found.isSkipped && isWithin(found.path, path))?.path ?? path;
 }
 
-/** Sets aside what other sessions wrote, and what changed during their commands unless this command names it. */
-export function withoutOthers(workspace: string, outcome: Outcome, others: readonly Span[], command: string): Outcome {
-  const claimed = new Set(others.flatMap(({ paths }) => paths));
-  const commands = others.filter(({ ranCommand }) => ranCommand);
-  function isOthers(change: FileChange): boolean {
-    if (claimed.has(change.path)) return true;
-    if (commands.length === 0 || command.includes(nameOf(change.path))) return false;
-    const time = timeOf(workspace, change);
-    // A file's time may lag by a tick, and has the fractions of a millisecond that a span lacks.
-    return commands.some(({ start, end }) => time > start - TICK_MS && time < end + 1);
+/** Sorts what a scan found into what can be undone and what can only be reported. */
+function sortFindings(workspace: string, findings: readonly Finding[], turnStart: number): Outcome {
+  const outcome: Outcome = { changes: [], gaps: [] };
+  const knownInodes = new Set(findings.filter(({ before }) => before !== null).map(({ ino }) => ino));
+  const knownBlobs = new Set(blobsOf(findings.map((finding) => ({ ...finding, after: null }))));
+  const caches: string[] = [];
+
+  /** If it is older than the turn and was not seen before, removing it would destroy the only one. */
+  function wasMovedIn({ path, before, after }: FileChange): boolean {
+    // Elsewhere, copying a file with its times also backdates its birth.
+    if (process.platform !== "linux" || before !== null || after?.kind !== "file") return false;
+    const stats = orNothing(() => statAt(diskPath(workspace, path)));
+    if (!stats || knownInodes.has(stats.ino) || knownBlobs.has(after.hash)) return false;
+    // Two spans, each by one clock, since a network disk's may differ from ours.
+    const ageWhenMoved = stats.birthtimeMs > 0 ? stats.ctimeMs - stats.birthtimeMs : 0;
+    return stats.nlink === 1 && ageWhenMoved > Date.now() - turnStart + TICK_MS;
   }
-  const own = setAside(outcome, isOthers, `${BY_ANOTHER}; name it to undo it`);
-  if (MAY_CHANGE_GIT.test(command)) return own;
-  return commands.length > 0
-    ? withoutGit(own, BY_ANOTHER)
-    : { ...own, git: own.git?.map((one) => ({ ...one, unsure: true })) };
+
+  for (const finding of findings) {
+    const { path, wasSkipped, isSkipped } = finding;
+    const change = { path, before: wasSkipped ? null : finding.before, after: isSkipped ? null : finding.after };
+    // A new cache is recorded as a folder alone, and undo clears it out.
+    if (isSkipped === "cache" && !wasSkipped) change.after = { kind: "folder", mode: 0o755 };
+    else if (wasSkipped === "cache") caches.push(path);
+    else if (wasSkipped || isSkipped) outcome.gaps.push(skippedGap(finding));
+    if (wasMovedIn(change)) outcome.gaps.push({ path, reason: "moved here from a place that undo does not cover" });
+    else if (change.before || change.after) outcome.changes.push(change);
+  }
+  if (caches[0] !== undefined) {
+    const others = caches.length > 1 ? `, like ${caches.length - 1} more` : "";
+    outcome.gaps.push({ path: caches[0], reason: `changed, and there is no copy: it is a cache${others}` });
+  }
+  return outcome;
 }
 
-/** People go on working while a check runs, so only what tools generate is taken for its work. */
-export function withoutUsers(outcome: Outcome): Outcome {
-  const isTyped = ({ path }: FileChange): boolean => !isGenerated(path);
-  return withoutGit(setAside(outcome, isTyped, `${BY_USER}; name it to undo it`), BY_USER);
+function skippedGap({ path, before, after, wasSkipped, isSkipped }: Finding): RecordedUncovered {
+  if (!wasSkipped) return { path, reason: `created, and left in place: ${after?.kind === "unsaved" && after.reason}` };
+  const what = isSkipped === "git" ? "replaced" : isSkipped ? "changed" : "removed";
+  const reason = `${what}, and there is no copy: ${before?.kind === "unsaved" && before.reason}`;
+  return { path, reason, lost: isSkipped !== "generated" };
 }
 
-function setAside(outcome: Outcome, isUnsure: (change: FileChange) => boolean, reason: string): Outcome {
-  const unsure = new Set(outcome.changes.filter(isUnsure));
-  return {
-    ...outcome,
-    changes: outcome.changes.filter((change) => !unsure.has(change)),
-    gaps: [...outcome.gaps, ...[...unsure].map(({ path }) => ({ path, reason }))],
-    unsure: [...(outcome.unsure ?? []), ...unsure],
-  };
-}
-
-function withoutGit({ git = [], ...outcome }: Outcome, reason: string): Outcome {
-  return { ...outcome, gaps: [...outcome.gaps, ...git.map(({ repository }) => ({ path: repository, reason }))] };
+/** Gives the two ends of each move of something that has no copy the same id, so that undo can move it back. */
+function movesAmong(findings: readonly Finding[], knownId: (path: string) => string | undefined): FileChange[] {
+  const byPath = new Map(findings.map((finding) => [finding.path, finding]));
+  const moves = new Map<string, FileChange>();
+  for (const { path, before, movedFrom = "", isSkipped } of findings) {
+    const source = byPath.get(movedFrom);
+    if (!source || isSkipped === "cache") continue;
+    const state = movable(knownId(movedFrom));
+    const left = source.after?.kind === "unsaved" ? movable() : source.after;
+    moves.set(movedFrom, { path: movedFrom, before: state, after: moves.get(movedFrom)?.after ?? left });
+    moves.set(path, { path, before: moves.get(path)?.before ?? before, after: state });
+  }
+  return [...moves.values()];
 }

@@ -13,12 +13,13 @@ import type { Snapshot } from "../scan/workspace-index.ts";
 import { idOf } from "../state.ts";
 import { hashOf } from "../store/store.ts";
 import type { StoreSession } from "../store/store-session.ts";
+import { withoutOthers, withoutUsers } from "./attribution.ts";
 import { type CallNote, openCall } from "./call-note.ts";
 import { type Destroyed, destroyedBy } from "./destroyed.ts";
-import { type Outcome, statesBefore, watchUncovered } from "./findings.ts";
 import { coveredAmong, type Held, hold, tooLargeToHold } from "./held.ts";
 import { JobWatch } from "./job-watch.ts";
-import { outcomeOf, withoutOthers, withoutUsers } from "./outcome.ts";
+import { type Outcome, outcomeOf } from "./outcome.ts";
+import { statesBefore, watchUncovered } from "./written.ts";
 
 const SLOW_MS = 1000;
 const MOST_NAMED = 3;

@@ -17,7 +17,7 @@ import { orNothing, PRIVATE_FILE, succeeds } from "../../../host/files.ts";
 import type { FileChange, FileState } from "../../../kernel/change.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
 import { type DiskPath, diskPath, statAt, TimeSlicer, toDisk } from "../disk.ts";
-import { stateAt } from "../record/findings.ts";
+import { stateAt } from "../record/written.ts";
 import { ancestorsOf, childOf, idOf, isFolder, parentOf, sameState } from "../state.ts";
 import { modeOf, type Store } from "../store/store.ts";
 import { move } from "../store/trash.ts";
