@@ -1,4 +1,5 @@
 import type { AgentOptions } from "../../agent/api.ts";
+import { collectGarbage } from "../../host/platform.ts";
 import type { Job } from "../../host/shell.ts";
 import type { Approval, ApprovalRequest, Approver, Mode } from "../../kernel/approval.ts";
 import type { AgentEvent } from "../../kernel/event.ts";
@@ -104,6 +105,7 @@ export class Conversation {
     const next = view.waiting.shift();
     if (next) this.submit(next.text, next.typed);
     else view.ringIfAway();
+    setTimeout(collectGarbage, TICK_MS).unref(); // once the end has been drawn
   }
 
   async #carryOut(submission: Submission, signal: AbortSignal): Promise<void> {
