@@ -1,4 +1,5 @@
 import type { AgentOptions } from "../agent/api.ts";
+import { findMoved } from "../agent/moved.ts";
 import { openProject } from "../agent/project.ts";
 import { providerOf } from "../kernel/model.ts";
 import { readDetails } from "../kernel/session/details.ts";
@@ -9,7 +10,8 @@ export async function withSessionModel(options: AgentOptions): Promise<AgentOpti
   const { resume } = options.session ?? {};
   if (resume === undefined || options.model || options.baseUrl) return options;
   const { paths, settings } = await openProject(options);
-  const stored = readDetails(paths.projectDir, findSession(paths, resume));
+  const { projectDir, id } = findMoved(paths, resume) ?? { ...paths, id: findSession(paths, resume) };
+  const stored = readDetails(projectDir, id);
   const { model, baseUrl } = stored;
   if (!model) return options;
   // An address in settings was put there for the model in settings, and must not get another provider's key.

@@ -395,16 +395,15 @@ test("a key in the project's .env may refer to another variable, is named, and c
 
 test("a session follows a folder that was renamed, with its undo data, and no other folder can take it", async () => {
   const p = project({ a: "old" });
-  const first = await open(p, [bash("echo new > a")], { mode: "yolo" });
-  const session = { resume: (await first.send("Change it.")).sessionId };
-  await first.agent.close();
+  const { result, model } = await p.turn([bash("echo new > a")], ["--mode", "yolo"], { prompt: "Change it." });
+  const session = { resume: result.sessionId };
   const [moved, other] = [join(p.root, "moved"), join(p.root, "other")];
   renameSync(p.dir, moved);
   mkdirSync(other);
-  const second = await open(p, [], { cwd: moved, session });
-  await second.send("Go on.");
-  expect(second.model.requests[0].prompts.join()).toMatch(/Change it.*has moved from.*Go on/s);
-  await second.agent.undo();
+  // No model is named, so the session's own must be found too.
+  expect(await p.run(["-r", session.resume, "-p", "Go on."], { cwd: moved })).toMatchObject({ code: 0 });
+  expect(model.requests.at(-1).prompts.join()).toMatch(/Change it.*has moved from.*Go on/s);
+  await p.run(["undo", "--yes"], { cwd: moved });
   expect(p.read("../moved/a")).toBe("old");
   await expect(open(p, [], { cwd: other, session })).rejects.toThrow(`belongs to ${moved}:`);
 });
