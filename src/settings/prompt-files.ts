@@ -30,6 +30,11 @@ export function claudeHome({ env, home }: Paths): string {
   return env.CLAUDE_CONFIG_DIR || join(home, ".claude");
 }
 
+/** Where Codex does. */
+export function codexHome({ env, home }: Paths): string {
+  return env.CODEX_HOME || join(home, ".codex");
+}
+
 /**
  * Reads a file that is to go into a prompt, or throws the reason why not. A repository's file must really be
  * inside `boundary`: a clone could otherwise link its instructions to the user's keys.

@@ -19,9 +19,10 @@ test("the user's own come first, then the root's down to the workspace, with imp
     "apps/web/GEMINI.md": "MARK-web",
     "apps/other/AGENTS.md": "MARK-other",
   });
-  p.writeHome({ ".claude/CLAUDE.md": "MARK-own" });
-  const { model, stderr } = await p.turn([], ["-C", "apps/web"]);
+  p.writeHome({ ".claude/CLAUDE.md": "MARK-own", "codex/AGENTS.md": "MARK-codex" });
+  const { model, stderr } = await p.turn([], ["-C", "apps/web"], { env: { CODEX_HOME: `${p.home}/codex` } });
   expect(marks(model.requests[0].system)).toEqual([
+    "MARK-codex",
     "MARK-own",
     "MARK-root",
     "MARK-style",

@@ -10,6 +10,7 @@ import { type Finding, inventory, shortPath } from "../../settings/findings.ts";
 import { onlyOnce } from "../../settings/offers.ts";
 import {
   claudeHome,
+  codexHome,
   filesOf,
   foldersFromRoot,
   garbledIn,
@@ -116,7 +117,7 @@ function startingInstructions(reader: Reader): Instructions[] {
   const homes = [
     configDir,
     join(home, ".agents"),
-    join(home, ".codex"),
+    codexHome(reader.paths),
     claudeHome(reader.paths),
     join(home, ".gemini"),
   ];

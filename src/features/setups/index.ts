@@ -6,7 +6,7 @@ import type { Feature } from "../../kernel/feature.ts";
 import { type Finding, someOf } from "../../settings/findings.ts";
 import type { Project } from "../../settings/load.ts";
 import { onlyOnce, whatWaits } from "../../settings/offers.ts";
-import { claudeHome } from "../../settings/prompt-files.ts";
+import { claudeHome, codexHome } from "../../settings/prompt-files.ts";
 import type { Setup } from "../../settings/schema.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { Reader } from "./source.ts";
@@ -29,11 +29,7 @@ const AGENTS: readonly OtherAgent[] = [
     load: () => import("./opencode.ts"),
   },
   { home: ({ home }) => join(home, ".gemini"), project: ".gemini", load: () => import("./gemini.ts") },
-  {
-    home: ({ env, home }) => env.CODEX_HOME || join(home, ".codex"),
-    project: ".codex",
-    load: () => import("./codex.ts"),
-  },
+  { home: codexHome, project: ".codex", load: () => import("./codex.ts") },
   { home: claudeHome, project: ".claude", beside: [".claude.json"], load: () => import("./claude.ts") },
 ];
 
