@@ -1,8 +1,7 @@
 // Runs on Bun.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { rgPath } from "@vscode/ripgrep";
 import type { Metafile } from "esbuild";
 import { dependencies } from "../package.json";
@@ -31,7 +30,9 @@ export async function compile(binary: Binary): Promise<Metafile> {
 }
 
 async function recordProfile(): Promise<string> {
-  const folder = mkdtempSync(join(tmpdir(), "zencode-build-"));
+  // Not in /tmp, where some systems let nothing run.
+  mkdirSync("release", { recursive: true });
+  const folder = mkdtempSync(resolve("release/profile-"));
   process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
   const outfile = join(folder, "zencode");
   await build({ outfile, ripgrep: rgPath }, null);
