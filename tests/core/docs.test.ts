@@ -98,7 +98,7 @@ test.each(["docs/how-it-works.md", "docs/how-it-works.zh.md"])("the code that %s
   const wiring = read("src/kernel/compose.ts") + read("src/kernel/permit.ts");
   const steps = /^turn: .*\nask: .*\nact: .*/m.exec(read(page))[0].match(/(?<=[ []|^)\w+\b(?!:)/gm);
   expect(missingFrom(wiring, steps)).toEqual([]);
-  const rows = read(page).match(/(?<=^\| `)\w+(?=` \|.*\|.*\|$)/gm);
+  const rows = read(page).match(/(?<=^\| `)\w+(?=` \|)/gm);
   expect(rows).toEqual(Object.keys(FEATURES));
 });
 
