@@ -1,10 +1,11 @@
 // Runs on Bun.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { rgPath } from "@vscode/ripgrep";
 import type { Metafile } from "esbuild";
 import { dependencies } from "../package.json";
+import { eagerFeatures } from "./eager-features.ts";
 import { inlinePage } from "./inline-page.ts";
 import { profileOf } from "./profile-binary.ts";
 
@@ -65,6 +66,15 @@ async function build({ ripgrep, ...output }: Binary, bytecodeOrder: string[] | n
     },
     plugins: [
       inlinePage,
+      eagerFeatures,
+      {
+        // What the entry imports is in no other chunk, so a start then links six of them and not forty.
+        name: "eager agent",
+        setup(build: PluginBuilder): void {
+          const entry = `import "./agent/agent.ts";${readFileSync("src/cli.ts", "utf8")}`;
+          build.onLoad({ filter: /src\/cli\.ts$/ }, () => ({ contents: entry, loader: "ts" }));
+        },
+      },
       {
         name: "embed ripgrep",
         setup(build: PluginBuilder): void {

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type BuildOptions, build, type Metafile, type Plugin, transform } from "esbuild";
+import { type BuildOptions, build, type Metafile, transform } from "esbuild";
+import { eagerFeatures } from "./eager-features.ts";
 import { inlinePage } from "./inline-page.ts";
 
 const ENTRY = "src/cli.ts";
@@ -10,22 +11,6 @@ const STARTS = [ENTRY, "src/agent/agent.ts"];
 /** Bundled CommonJS libraries call `require` for Node's own modules. */
 const REQUIRE =
   'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
-
-/** Every run opens every feature, and Node takes longer over many small files than over one large one. */
-const eagerFeatures: Plugin = {
-  name: "eager-features",
-  setup({ onLoad }) {
-    onLoad({ filter: /src\/features\/index\.ts$/ }, ({ path }) => {
-      const imports: string[] = [];
-      const list = readFileSync(path, "utf8").replace(/\bimport\(("[^"]+")\)/g, (_, module: string) => {
-        const name = `feature${imports.length}`;
-        imports.push(`import * as ${name} from ${module};`);
-        return `Promise.resolve(${name})`;
-      });
-      return { contents: imports.join("") + list, loader: "ts" };
-    });
-  },
-};
 
 const SHARED: BuildOptions = {
   bundle: true,

@@ -1,5 +1,4 @@
 import { EventEmitter, once } from "node:events";
-import { Readable } from "node:stream";
 import type { AgentEvent } from "../kernel/event.ts";
 import type { Sent } from "../kernel/loop.ts";
 import type { UserMessage } from "../kernel/message.ts";
@@ -14,7 +13,8 @@ type Typed = { message?: UserMessage; settle(delivered: boolean): void };
 
 /** What the user loop reads: prompts in the order sent, and messages typed while a turn runs. */
 export class Inbox implements AsyncIterable<Sent> {
-  readonly #waiting = new Readable({ objectMode: true, read() {} });
+  readonly #waiting: Item[] = [];
+  #wake = (): void => {};
   readonly #unfinished = new Set<AbortController>();
   #typed: Typed[] = [];
   #events: EventQueue | undefined;
@@ -29,7 +29,7 @@ export class Inbox implements AsyncIterable<Sent> {
         finish();
         resolve(outcome);
       };
-      this.#waiting.push(() => {
+      this.#add(() => {
         this.#events = events;
         return { prompt, signal, deliver };
       });
@@ -46,10 +46,15 @@ export class Inbox implements AsyncIterable<Sent> {
   async queue<T>(work: (signal: AbortSignal) => T | Promise<T>, given?: AbortSignal): Promise<T> {
     const { signal, finish } = this.#begin(given);
     return new Promise((resolve, reject) => {
-      this.#waiting.push(async () => {
+      this.#add(async () => {
         await (async () => work(signal))().finally(finish).then(resolve, reject);
       });
     });
+  }
+
+  #add(item: Item): void {
+    this.#waiting.push(item);
+    this.#wake();
   }
 
   /** The signal also fires when the inbox closes. */
@@ -103,12 +108,13 @@ export class Inbox implements AsyncIterable<Sent> {
   close(): void {
     this.#closed = true;
     for (const controller of this.#unfinished) controller.abort();
-    this.#waiting.push(null);
+    this.#wake();
   }
 
   async *[Symbol.asyncIterator](): AsyncIterator<Sent> {
-    for await (const next of this.#waiting as AsyncIterable<Item>) {
-      const sent = await next();
+    while (this.#waiting.length > 0 || !this.#closed) {
+      if (this.#waiting.length === 0) await new Promise<void>((wake) => (this.#wake = wake));
+      const sent = await this.#waiting.shift()?.();
       if (sent) yield sent;
     }
   }

@@ -84,7 +84,7 @@ export async function openWithFeatures(
   const movedFrom = resume && (await import("./moved.ts")).adoptMoved(paths, resume);
   const session = await openSession(paths, options.session ?? {}, {
     onEntry(entry) {
-      if (entry.type === "turn_start") noteModel();
+      if (entry.type === "turn_start") setImmediate(noteModel); // it waits for the disk, which the request need not
       onEvent(entry);
     },
     onNotice: warn,
