@@ -3,6 +3,7 @@ import type { Feature, FeatureHost, FeatureLoop } from "../../kernel/feature.ts"
 import { type Message, type Reply, textOf } from "../../kernel/message.ts";
 import { isSmall } from "../../kernel/model.ts";
 import type { Wrapper } from "../../kernel/seam.ts";
+import { remembered } from "../../util/remembered.ts";
 
 const REMINDERS: Record<Mode, string> = {
   plan: "You are now in plan mode. Change nothing: writes are denied, and commands run in a read-only sandbox with no network. Explore, then answer with a plan that the user can approve.",
@@ -25,7 +26,7 @@ function remindMode({ mode, interactive }: FeatureHost, loop: FeatureLoop): Wrap
   let lastMode: Mode | undefined;
   return (next) => async (_, signal) => {
     // The history says what the model knows, also after a rewind or a compaction.
-    const told = toldBy(loop.messages().findLast(toldBy));
+    const told = toldIn(loop.messages());
     const now = mode();
     const known = told ?? (now === "plan" ? undefined : (lastMode ?? now));
     lastMode = now;
@@ -35,8 +36,18 @@ function remindMode({ mode, interactive }: FeatureHost, loop: FeatureLoop): Wrap
   };
 }
 
-function toldBy(message: Message | undefined): Told {
-  if (message?.role !== "user") return undefined;
+const readings = remembered((_: readonly Message[]) => ({ count: 0, told: undefined as Told }));
+
+/** A history only grows, so each message is read once. */
+function toldIn(messages: readonly Message[]): Told {
+  const reading = readings(messages);
+  for (const message of messages.slice(reading.count)) reading.told = toldBy(message) ?? reading.told;
+  reading.count = messages.length;
+  return reading.told;
+}
+
+function toldBy(message: Message): Told {
+  if (message.role !== "user") return undefined;
   if (message.kind === "summary") return /\bplan mode\b/i.test(textOf(message)) ? "unsure" : undefined;
   return MODES.find((mode) => message.kind === `mode:${mode}`);
 }

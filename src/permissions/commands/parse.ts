@@ -36,6 +36,7 @@ const MAX_VARIABLES = 100;
 const MAX_DEPTH = 200;
 const MAX_LAUNCHERS = 16;
 
+const CHANGES_FOLDER = /^(cd|pushd)$/;
 const ASSIGNMENT = /^[A-Za-z_]\w*=/;
 /** Variables that do not choose which code runs. By custom, those in lower case are the script's own. */
 const PLAIN_VARIABLE =
@@ -44,8 +45,20 @@ const PLAIN_VARIABLE =
 const LATE_SUBSCRIPT = /^(\w+=)?\w+\[[^\]]*(\$\(|`)/;
 const DEVICE = /^\/dev\/(null|zero|u?random|std(in|out|err)|tty|fd\/\d+)$/;
 
-/** Finds all that a command would run and redirect, without running any of it. */
-export function parseCommand(source: string, { workspace, home }: Paths): Parsed {
+const latest = new WeakMap<Paths, { source: string; parsed: Parsed }>();
+
+/** Finds all that a command would run and redirect, without running any of it. Several features ask of each in turn. */
+export function parseCommand(source: string, paths: Paths): Readonly<Parsed> {
+  const known = latest.get(paths);
+  if (known?.source === source) return known.parsed;
+  const parsed = parseAnew(source, paths);
+  // Where a `cd` leads depends on the disk, which may change in between.
+  const moves = parsed.parts.some(({ words }) => CHANGES_FOLDER.test(programOf(words)));
+  if (!moves) latest.set(paths, { source, parsed });
+  return parsed;
+}
+
+function parseAnew(source: string, { workspace, home }: Paths): Parsed {
   const found: Parsed = { parts: [], redirections: [] };
   let length = 0;
 
@@ -97,7 +110,7 @@ export function parseCommand(source: string, { workspace, home }: Paths): Parsed
     const launch = launchOf(words);
     add(words, scope.needsRule && (launch?.judged !== "inner" || isLocalProgram(words)));
     const program = programOf(words);
-    if (program === "cd" || program === "pushd") scope.shell.folders = after(words, scope.shell.folders, home);
+    if (CHANGES_FOLDER.test(program)) scope.shell.folders = after(words, scope.shell.folders, home);
     if (program === "git" && /\balias\./i.test(joined(globalOptions(words)))) found.unclear ??= "it defines an alias";
     if (!launch) return;
 
