@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { basename, dirname, join, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, sep } from "node:path";
 import { isFolder, realOrSame } from "./files.ts";
 import { hookFolders, isGitControl } from "./git-layout.ts";
 import { isInside, type Paths } from "./paths.ts";
@@ -18,7 +18,12 @@ const HOME_SECRETS = [
 const CONFIG_SECRETS = ["gcloud", "gh/hosts.yml", "git/credentials", "github-copilot", "doctl", "rclone", "op"];
 const HOST_KEYS = ["rsa", "ecdsa", "ed25519"].map((kind) => `/etc/ssh/ssh_host_${kind}_key`);
 const SYSTEM_SECRETS = ["/etc/shadow", "/etc/gshadow", ...HOST_KEYS];
-const SECRET_FILE_VARIABLES = ["GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG"];
+/** Variables that move one of these, each with what is secret in the place that it names. */
+const MOVED_SECRETS: Readonly<Record<string, readonly string[]>> = {
+  ...{ GOOGLE_APPLICATION_CREDENTIALS: [""], AWS_SHARED_CREDENTIALS_FILE: [""], KUBECONFIG: [""], GNUPGHOME: [""] },
+  ...{ CLAUDE_CONFIG_DIR: [".claude.json", ".credentials.json"], CODEX_HOME: ["auth.json"], HF_HOME: ["token"] },
+  ...{ CARGO_HOME: ["credentials", "credentials.toml"], DOCKER_CONFIG: ["config.json"], GH_CONFIG_DIR: ["hosts.yml"] },
+};
 
 const SECRET_NAME = /^(\.env(\..+)?|\.netrc|\.git-credentials|\.pgpass|id_(rsa|dsa|ecdsa|ed25519)(_sk)?)$/i;
 const TEMPLATE_NAME = /\.(example|sample|template|dist|defaults|schema)(\.|$)/i;
@@ -57,12 +62,10 @@ export function usersSecrets({ home, env, configDir, dataDir }: Paths): string[]
   const under = (folder: string, names: readonly string[]): string[] =>
     names.map((name) => join(folder, name)).map((path) => (existsSync(path) ? realOrSame(path) : path));
   const configHomes = realPaths([join(home, ".config"), dirname(configDir)]);
-  const others = realPaths([
-    ...SECRET_FILE_VARIABLES.flatMap((name) => env[name]?.split(":") ?? []).filter((path) => path.startsWith(sep)),
-    ...SYSTEM_SECRETS,
-    configDir,
-    dataDir,
-  ]);
+  const moved = Object.entries(MOVED_SECRETS).flatMap(([variable, names]) =>
+    (env[variable]?.split(":") ?? []).filter(isAbsolute).flatMap((place) => names.map((name) => join(place, name))),
+  );
+  const others = realPaths([...moved, ...SYSTEM_SECRETS, configDir, dataDir]);
   return [
     ...under(realOrSame(home), HOME_SECRETS),
     ...configHomes.flatMap((folder) => under(folder, CONFIG_SECRETS)),

@@ -50,7 +50,9 @@ export async function ripgrep(paths: Paths, run: RipgrepRun, signal: AbortSignal
     if (!wanted) child.kill();
   });
   return new Promise((resolve, reject) => {
-    child.on("error", reject).on("close", (_code, killedBy) => {
+    child.on("error", reject).on("close", (code, killedBy) => {
+      // Its own statuses are 0 to 2, and any other must not pass for a search that found nothing.
+      if (code && code > 2) return reject(new Error(`ripgrep could not run (exit status ${code}). ${complaints}`));
       if (!killedBy || !wanted) return resolve(complaints);
       const cause = child.killed ? `took over ${TIMEOUT_S} s` : `was ended by ${killedBy}`;
       reject(new Error(`ripgrep ${cause}. Give a narrower path.`));

@@ -53,6 +53,10 @@ test("its native parts work with no Node: it searches, installs the runtime and 
   const model = await startModel([call("search", { pattern: "needle" })]);
   expect((await run(...model.args)).stderr).not.toContain("package.json");
   expect(model.requests[1].results[0]).toContain("a.txt:1:needle");
+  p.sh("for rg in ~/.local/share/zencode/bin/rg-*; do printf '#!/bin/sh\\nexit 126\\n' > $rg; done");
+  const broken = await startModel([call("search", { pattern: "needle" })]);
+  await run(...broken.args);
+  expect(broken.requests[1].results[0]).toContain("ripgrep could not run (exit status 126)");
 
   const registry = await startRegistry();
   p.writeHome({ ".npmrc": `registry=${registry.url}/` });

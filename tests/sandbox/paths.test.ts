@@ -11,7 +11,7 @@ test("what is secret and what is protected", () => {
   work.sh(
     "git init -q && git config core.hooksPath .husky/_ && git init -q --bare store && mkdir ~/real && ln -s real ~/.aws",
   );
-  const paths = locate(work.dir, work.env);
+  const paths = locate(work.dir, { ...work.env, CODEX_HOME: `${work.home}/cx`, KUBECONFIG: `a:${work.home}/kc` });
   const kind = (name) => {
     const path = name.startsWith("~") ? join(work.home, name.slice(1)) : work.path(name);
     return (
@@ -19,7 +19,16 @@ test("what is secret and what is protected", () => {
     );
   };
   const expected = {
-    secret: [".env", "a/.ENV.local", "a/id_ed25519", "~/.ssh/any", "~/real/credentials", "~/.config/gh/hosts.yml"],
+    secret: [
+      ".env",
+      "a/.ENV.local",
+      "a/id_ed25519",
+      "~/.ssh/any",
+      "~/real/credentials",
+      "~/.config/gh/hosts.yml",
+      "~/cx/auth.json",
+      "~/kc",
+    ],
     protected: [
       ...[
         ".git/config",
@@ -32,7 +41,16 @@ test("what is secret and what is protected", () => {
       ...[".git/worktrees/a/commondir", ".husky/pre-commit", ".zencode/config.jsonc", ".mcp.json", "~/.gitconfig"],
     ],
     "secret protected": ["~/.config/zencode/config.jsonc", "~/.local/share/zencode/projects/a"],
-    open: [".env.example", ".env.local.sample", "py/.env", "id_rsa.pub", "src/hooks/config", ".gitignore", ".git/HEAD"],
+    open: [
+      ".env.example",
+      ".env.local.sample",
+      "py/.env",
+      "id_rsa.pub",
+      "src/hooks/config",
+      ".gitignore",
+      ".git/HEAD",
+      "~/cx/AGENTS.md",
+    ],
   };
   for (const [wanted, names] of Object.entries(expected)) {
     expect(names.map((name) => [name, kind(name)])).toEqual(names.map((name) => [name, wanted]));
