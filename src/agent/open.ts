@@ -66,7 +66,8 @@ export async function openWithFeatures(
   const paths = inherited?.paths ?? harness.paths?.(project.paths) ?? project.paths;
   const settings = harness.settings?.(project.settings) ?? project.settings;
   const features = enabledOf(await loadFeatures(), settings);
-  if (harness.hasPrompt && !options.session?.resume) for (const feature of features) feature.prefetch?.(paths);
+  if (harness.hasPrompt && !options.session?.resume)
+    for (const feature of features) feature.prefetch?.({ paths, settings });
   const emit = (event: AgentEvent): void => onEvent(maskRecord(event, keys.values()));
   const warn = (text: string): void => emit({ type: "notice", level: "warning", text });
   project.warnings.forEach(warn);

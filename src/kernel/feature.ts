@@ -25,7 +25,7 @@ import type { Action, Planned, Tool } from "./tool.ts";
 /** The default export of a feature's `index.ts`. Whatever a plain run does not need is behind an `import()`. */
 export interface Feature extends SettingsSource {
   /** Starts slow work for a first prompt that is already waiting, so that it goes on while the model is opened. */
-  prefetch?(paths: Paths): void;
+  prefetch?(project: Pick<Project, "paths" | "settings">): void;
   /** Called once for each session. */
   open(host: FeatureHost): Opened | Promise<Opened>;
   /** Such as `zencode undo`, by name. */

@@ -61,6 +61,16 @@ test("the first prompt carries the snapshot, and late news from git runs none of
   expect(resumed.model.requests[0].snapshot).toBe(second.snapshot);
 });
 
+test("what a hook writes before the first prompt is among the uncommitted files", async () => {
+  const p = project();
+  p.sh("git init -q");
+  const hooks = { SessionStart: [{ hooks: [{ type: "command", command: "sleep 0.3; touch made" }] }] };
+  const { env, finish } = slowGit(p);
+  p.writeHome({ ".config/zencode/config.jsonc": JSON.stringify({ hooks }), go: "" });
+  const { model } = await p.turn([finish], [], { env });
+  expect(JSON.stringify(model.requests[1].history)).toContain("Uncommitted: ?? made");
+});
+
 // The command's own deadline would make this a timed test.
 test("when git answers in time, the snapshot has the uncommitted files, and nothing comes later", async () => {
   const p = project();

@@ -10,7 +10,10 @@ const WAIT_MS = 15;
 const prefetched = new WeakMap<Paths, Status>();
 
 export default {
-  prefetch: (paths) => void prefetched.set(paths, startStatus(paths)),
+  prefetch({ paths, settings }) {
+    // A hook may change files before the prompt is sent.
+    if (Object.keys(settings.hooks ?? {}).length === 0) prefetched.set(paths, startStatus(paths));
+  },
   open: openSnapshot,
 } satisfies Feature;
 
