@@ -8,9 +8,9 @@ const ENTRY = "src/cli.ts";
 /** Each of these shares one file with all that it imports, since a start would otherwise read some eighty. */
 const STARTS = [ENTRY, "src/agent/agent.ts"];
 
-/** Bundled CommonJS libraries call `require` for Node's own modules. */
+/** Bundled CommonJS libraries call `require` for Node's own modules, and we `getBuiltinModule`, which Node 21 to 22.2 lack. */
 const REQUIRE =
-  'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
+  'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);process.getBuiltinModule??=require;';
 
 const SHARED: BuildOptions = {
   bundle: true,

@@ -105,6 +105,7 @@ function stopGrowth() {
   if (NODE === 24) setFlagsFromString("--semi-space-growth-factor=1");
 }
 
+process.getBuiltinModule ??= require; // Node 21 to 22.2 lack it
 process.on("exit", writeCache);
 // A later V8 may not know these flags, and would say so on the screen.
 if (NODE <= 24) setTimeout(stopGrowth, STARTED_MS).unref();
