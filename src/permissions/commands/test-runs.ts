@@ -41,8 +41,8 @@ function stepsIn(node: SyntaxNode, decides = true): Step[] {
   }
 }
 
-function runsTests(source: string, { pos, end }: SyntaxNode, paths: Paths): boolean {
-  return parseCommand(source.slice(pos, end), paths).parts.some(({ words }) => {
+function runsTests(source: string, paths: Paths, step?: SyntaxNode): boolean {
+  return parseCommand(source.slice(step?.pos, step?.end), paths).parts.some(({ words }) => {
     const line = [programOf(words), ...words.slice(1).map(({ text }) => text)].join(" ");
     return RUNNERS.some((runner) => runner.test(line)) && !RUNS_NOTHING.test(line);
   });
@@ -53,8 +53,9 @@ function runsTests(source: string, { pos, end }: SyntaxNode, paths: Paths): bool
  * depends on whether it ran `withPipeFailures`.
  */
 export function testRunIn(source: string, paths: Paths, pipesFail = false): TestRun | undefined {
+  if (!runsTests(source, paths)) return undefined;
   const steps = stepsIn(parse(source));
-  const tests = steps.filter(({ node }) => runsTests(source, node, paths));
+  const tests = steps.filter(({ node }) => runsTests(source, paths, node));
   const setsStatus = tests.every(
     (step) =>
       step.decides && (step.node.type === "Command" || (pipesFail && onlyShows(source, step, step === steps.at(-1)))),
@@ -74,11 +75,12 @@ function onlyShows(source: string, { node }: Step, evenGrep: boolean): boolean {
  * Plain `set -o pipefail` would also fail `git log | head`, and any test whose output `head` cuts off.
  */
 export function withPipeFailures(source: string, paths: Paths, isCheck = false): string {
+  if (!isCheck && !runsTests(source, paths)) return source;
   let result = source;
   for (const [fromEnd, step] of stepsIn(parse(source)).reverse().entries()) {
     const { node } = step;
     if (node.type !== "Pipeline") continue;
-    const isTest = runsTests(source, node, paths);
+    const isTest = runsTests(source, paths, node);
     if (!(isTest || isCheck) || !onlyShows(source, step, isTest && (isCheck ? step.decides : fromEnd === 0))) continue;
     const stages = node.commands.map(({ pos, end }, index, all) => {
       const [pipe, text] = [source.slice(all[index - 1]?.end ?? node.pos, pos), source.slice(pos, end)];
