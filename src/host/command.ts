@@ -1,5 +1,4 @@
 import type { ChildProcess } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
@@ -7,7 +6,8 @@ import { messageOf } from "../util/errors.ts";
 import { firstFew } from "../util/words.ts";
 import { maskAll, masking, replacing, type TextSink } from "./mask.ts";
 import { Capture } from "./output.ts";
-import type { ProcessGroup, ProcessGuard } from "./processes.ts";
+import type { ProcessGroup } from "./processes.ts";
+import type { Relay } from "./relay.ts";
 import type { Confined, Confinement, Launch } from "./sandbox/sandbox.ts";
 import { within } from "./within.ts";
 
@@ -20,17 +20,6 @@ const PROGRESS_LENGTH = 8_000;
 const RECENT_LENGTH = 32_000;
 const FILES_NAMED = 5;
 
-/**
- * Node's pipes are sockets, on which `> /dev/stderr` fails, so `cat` puts a real pipe between. Both streams share it,
- * which keeps them in order. `$0` and the exit status follow the output down it, so that the end of the command's own
- * output is known exactly, even while a child holds the pipe open. `input` is the start of that pipeline.
- */
-const relay = (input: string): string => `
-trap : TERM; exec 2>&1
-${input} { trap : TERM; (exec "$@" 2>&1); status=$?; printf '\\001%s%s;' "$0" "$status"; } 2>/dev/null |
-{ trap '' TERM; PATH=/usr/bin:/bin:$PATH; LC_ALL=C exec cat; }`;
-/** A real pipe here too: on a socket, bash takes itself for a remote shell and runs ~/.bashrc. */
-const PIPED_INPUT = "PATH=/usr/bin:/bin:$PATH cat 2>/dev/null |";
 const [CTRL_C, CTRL_D] = ["\x03", "\x04"];
 
 /** What a job reads what is typed from. */
@@ -77,15 +66,13 @@ export class Command implements JobInfo {
   #reverting: Promise<void> = Promise.resolve();
   #finishing: Promise<void> | undefined;
 
-  constructor(guard: ProcessGuard, setup: CommandSetup) {
-    const id = randomUUID();
+  constructor({ id, group }: Relay, setup: CommandSetup) {
     this.command = setup.command;
     this.sandbox = setup.sandbox;
     this.#setup = setup;
     this.#unread = new Capture(setup.limit, setup.outputDir);
-    const args = ["-c", relay(setup.input ? PIPED_INPUT : ""), id, ...setup.argv];
-    this.#group = guard.spawn("/bin/sh", args, setup, [setup.input ? "pipe" : "ignore", "pipe", "ignore"]);
-    const { child } = this.#group;
+    this.#group = group;
+    const { child } = group;
     const output = masking(setup.keys, (text) => {
       this.#unread.write(text);
       this.#recent = (this.#recent + text).slice(-RECENT_LENGTH);

@@ -1,11 +1,12 @@
 import { join } from "node:path";
 import { shellQuoted } from "../util/escape.ts";
 import type { Command, InputKind, JobInfo } from "./command.ts";
-import { findProgram, realOrSame } from "./files.ts";
+import { findProgram, orNothing, realOrSame } from "./files.ts";
 import { MIN_KEY_LENGTH, maskAll } from "./mask.ts";
 import { outputLimit, shorten } from "./output.ts";
 import type { Env, Paths } from "./paths.ts";
 import type { ProcessGroup, ProcessGuard, SpawnOptions } from "./processes.ts";
+import type { SpareShell } from "./relay.ts";
 import type { Confinement, Sandbox, SandboxStatus } from "./sandbox/sandbox.ts";
 import { within } from "./within.ts";
 
@@ -14,6 +15,7 @@ export type Job = Command;
 
 /** Linux takes no longer argument. */
 const MAX_COMMAND_BYTES = 128 * 1024 - 1;
+const PLAIN_SHELL = "/bin/sh";
 const MAX_RUNNING_JOBS = 64;
 /** How long after the shell its children may take to end, before they count as a job. */
 const LINGER_MS = 300;
@@ -73,6 +75,8 @@ export interface RunOptions extends StartOptions {
   progress?(text: string): void;
   /** Keeps as a job what the shell leaves running, instead of stopping it. */
   keepChildren?: boolean;
+  /** More like it will follow, so `startSpare` may start the next one's shell. */
+  expectsMore?: boolean;
   /** For the user's own command, which then runs on their terminal, with no sandbox or time limit. */
   lendTerminal?: LendTerminal;
 }
@@ -118,6 +122,9 @@ export interface Shell extends Pick<Sandbox, "secretFiles" | "refresh"> {
   jobs(): readonly Job[];
   /** Makes a job of each command that is being waited for and may keep its children. */
   sendToBackground(): void;
+  /** For a wait after a command that `expectsMore`. The spare lasts until it is used or dropped. */
+  startSpare(): void;
+  dropSpare(): void;
   /** Makes it serve another session, with the same jobs, sandbox and folders. */
   passTo(session: SessionOptions): void;
   close(): Promise<void>;
@@ -130,11 +137,12 @@ export function openShell({ paths, writable, ...given }: ShellOptions): Shell {
   const [tempDir, outputDir] = [join(sessionDir, "tmp"), join(sessionDir, "output")];
   const env = (): Env => withoutKeys(paths.env, session.secretVariables, session.secretValues());
   const masked = (): readonly string[] => (session.maskedValues ?? session.secretValues)();
-  const bashFor = (command: string): string[] => {
-    bash ??= findProgram(paths, "bash") ?? "/bin/sh";
-    // Without `--`, a command that starts with a dash would be taken for an option.
-    return [bash, "-c", "--", command];
-  };
+  function bashPath(): string {
+    bash ??= findProgram(paths, "bash") ?? PLAIN_SHELL;
+    return bash;
+  }
+  // Without `--`, a command that starts with a dash would be taken for an option.
+  const bashFor = (command: string): string[] => [bashPath(), "-c", "--", command];
   /** Each sends its command to the background. */
   const waiting = new Set<AbortController>();
   const jobs: Job[] = [];
@@ -143,6 +151,7 @@ export function openShell({ paths, writable, ...given }: ShellOptions): Shell {
   let openedGuard: Promise<ProcessGuard> | undefined;
   let openedSandbox: Promise<Sandbox> | undefined;
   let bash: string | undefined;
+  let spare: SpareShell | undefined;
 
   function guard(): Promise<ProcessGuard> {
     openedGuard ??= import("./processes.ts").then(({ ProcessGuard }) => new ProcessGuard());
@@ -162,18 +171,26 @@ export function openShell({ paths, writable, ...given }: ShellOptions): Shell {
       throw new Error("Not run: the command is 128 KB or longer. Write it to a file, and run that.");
     }
     const { cwd = paths.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
-    const argv = bashFor(command);
+    const [{ Command }, relays, processes] = await Promise.all([import("./command.ts"), import("./relay.ts"), guard()]);
+    // A sandbox that may write or connect has state of its own, which begins with the command.
+    const isStateless = !options.sandbox || (options.sandbox.readOnlyWorkspace && !options.sandbox.gate);
+    const startsAhead = options.expectsMore && isStateless && cwd === paths.workspace && bashPath() !== PLAIN_SHELL;
+    const argv = startsAhead ? [bashPath(), ...relays.AWAIT_COMMAND] : bashFor(command);
     const plain = {
       argv: options.input === "terminal" ? inTerminal(paths, argv, "stty cols 120 rows 40;") : argv,
       cwd,
       env: { ...env(), ...UNATTENDED, PWD: cwd, ...options.env },
     };
-    const [{ Command }, processes] = await Promise.all([import("./command.ts"), guard()]);
     const confined = options.sandbox && (await (await sandbox()).confine(plain, options.sandbox));
     if (options.signal?.aborted) await confined?.release();
     options.signal?.throwIfAborted();
-    return new Command(processes, {
-      ...(confined ?? plain),
+    const ready = confined ?? plain;
+    spare ??= new relays.SpareShell(processes);
+    const relay = startsAhead
+      ? spare.run(ready, command)
+      : relays.startRelay(processes, ready, options.input ? "typed" : "none");
+    return new Command(relay, {
+      ...ready,
       command,
       sandbox: options.sandbox,
       input: options.input,
@@ -261,10 +278,13 @@ export function openShell({ paths, writable, ...given }: ShellOptions): Shell {
     sendToBackground() {
       if (hasRoom()) for (const background of waiting) background.abort();
     },
+    startSpare: () => orNothing(() => spare?.start()),
+    dropSpare: () => spare?.drop(),
     passTo(next) {
       session = next;
     },
     async close() {
+      spare?.drop();
       await Promise.all(running().map((job) => job.stop()));
       await (await openedGuard)?.close();
       await (await openedSandbox)?.close();

@@ -63,7 +63,15 @@ export function bashTool(
     const { command } = input;
     const seconds = secondsOf(input.timeout_s, DEFAULT_SECONDS);
     const { signal, progress } = live;
-    const options = { sandbox, signal, progress, limit: limit(), timeoutMs: seconds * 1000, keepChildren: true };
+    const options = {
+      sandbox,
+      signal,
+      progress,
+      limit: limit(),
+      timeoutMs: seconds * 1000,
+      keepChildren: true,
+      expectsMore: true,
+    };
     const piped =
       size === "usual" && command.includes("|") && (await import("../../permissions/commands/test-runs.ts"));
     const source = piped ? piped.withPipeFailures(command, paths) : command;

@@ -34,12 +34,13 @@ export default {
         // Between turns the user may have installed packages, or changed a secret.
         host.shell.refresh();
         await confiner.maskSecrets();
-        return confiner.grants.duringTurn(() => next(prompt, signal), signal);
+        return confiner.grants.duringTurn(() => next(prompt, signal), signal).finally(host.shell.dropSpare);
       },
       ask(loop) {
         const reporting = reportJobs(host.shell, loop, loop === host.main);
         return (next) =>
           reporting(async (_, signal) => {
+            setImmediate(host.shell.startSpare); // once the request has left
             const reply = await next(undefined, signal);
             if (reply.parts.some((part) => part.type === "call" && part.name === "bash")) await confiner.loadParser();
             return reply;
@@ -96,7 +97,7 @@ async function runUserCommand(
   // A command that ends in & is meant to go on as a job, and a terminal would hang up on it.
   const background = /[^&\\]&$/.test(command);
   const run: Shell["run"] = (text, options) =>
-    host.shell.run(text, { ...options, lendTerminal: background ? undefined : lend });
+    host.shell.run(text, { ...options, expectsMore: false, lendTerminal: background ? undefined : lend });
   const bash = bashTool({ ...host, shell: { ...host.shell, run } }, new Confiner({ ...host, mode: () => "yolo" }));
   let result: Result | undefined;
 
