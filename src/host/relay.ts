@@ -75,7 +75,7 @@ function keyOf({ argv, cwd, env }: Launch): string {
   const paths = new Set([cwd, ...argv.flatMap((arg) => /^(?:--\w+=)?(\/.*)/s.exec(arg)?.[1] ?? [])]);
   const identities = [...paths].map((path) => {
     const stats = orNothing(() => statSync(path));
-    return stats && [stats.dev, stats.ino, stats.isFile() ? stats.ctimeMs : 0];
+    return stats && [stats.dev, stats.ino, stats.isFile() ? stats.ctimeMs : stats.birthtimeMs];
   });
   return JSON.stringify([argv, cwd, env, identities]);
 }

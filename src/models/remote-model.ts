@@ -118,6 +118,10 @@ export async function remoteModel(connection: Connection, id: string, options: R
               (await import("./search.ts")).hostedSearch(connection, id, price, query, signal),
           }
         : undefined,
+    async prepare() {
+      adapter ??= load();
+      await adapter;
+    },
     async reply(request, stream) {
       const reply = await sendWithTools(request, stream).catch(async (error: unknown) => {
         stream.signal.throwIfAborted();

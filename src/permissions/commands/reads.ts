@@ -42,14 +42,14 @@ export function onlyReads(source: string, paths: Paths, isSandboxed: boolean): b
   if (unclear || DOUBTFUL.some((pattern) => pattern.test(source))) return false;
   if (parts.length === 0 || redirections.some(({ access }) => access === "write")) return false;
   if (Object.keys(paths.env).some((name) => REDEFINES.test(name))) return false;
-  return parts.every(({ words }) => {
+  const allRead = parts.every(({ words }) => {
     const [program = "", ...args] = words.map(({ text }) => text);
     const isPlain = words.every(({ text, glob }) => isKnown(glob ?? text) && !mayBecomeOption(glob));
     // The sandbox's refusal must show, for the command to be run again.
     const isGitRead = program === "git" && isSandboxed && !/\/dev\/null|>&-/.test(source) && gitReads(words);
-    const reads = ALWAYS.test(program) || isGitRead || (isPlain && SOMETIMES.get(program)?.(args));
-    return reads && !isShadowed(program, paths);
+    return ALWAYS.test(program) || isGitRead || (isPlain && SOMETIMES.get(program)?.(args));
   });
+  return allRead && !parts.some(({ words }) => isShadowed(words[0]?.text ?? "", paths));
 }
 
 /** A file can be named `-delete`. */
