@@ -47,6 +47,8 @@ export interface ProcessGroup<Child extends ChildProcess = ChildProcessWithoutNu
   readonly child: Child;
   /** Whether any process of the group is left. */
   alive(): boolean;
+  /** For a program that has only waited so far, and now begins its work. */
+  wake(): void;
   /** TERM, then KILL for whatever is left. Takes under a second. */
   stop(): Promise<void>;
 }
@@ -80,9 +82,12 @@ export class ProcessGuard {
     const child = spawn(program, args, { cwd, env: { ...env, [this.#mark]: serial }, detached: true, stdio });
     child.stdin?.on("error", () => {}); // a program may exit without reading its input
     const { pid } = child;
-    if (pid === undefined) return { child, alive: () => false, stop: async () => {} };
+    if (pid === undefined) return { child, alive: () => false, wake() {}, stop: async () => {} };
 
-    const startedAt = Date.now();
+    let startedAt = Date.now();
+    const wake = (): void => {
+      startedAt = Date.now();
+    };
     let member: number | undefined;
     const alive = (): boolean => {
       if (!this.#groups.has(group)) return false;
@@ -97,7 +102,7 @@ export class ProcessGuard {
     };
     const stop = (): Promise<void> =>
       end(() => [...(alive() ? [-pid] : []), ...marked(`${this.#mark}=${serial}\0`, pid)]);
-    const group: ProcessGroup<ChildProcess> = { child, alive, stop };
+    const group: ProcessGroup<ChildProcess> = { child, alive, wake, stop };
     this.#groups.add(group);
     watchdog.write(`+ ${pid}\n`);
     child.once("exit", alive);

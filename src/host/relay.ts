@@ -4,6 +4,7 @@ import type { ChildProcess } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { statSync } from "node:fs";
 import { orNothing } from "./files.ts";
+import type { Env } from "./paths.ts";
 import type { ProcessGroup, ProcessGuard } from "./processes.ts";
 import type { Launch } from "./sandbox/sandbox.ts";
 
@@ -22,8 +23,16 @@ const PIPED_INPUT = "PATH=/usr/bin:/bin:$PATH cat 2>/dev/null |";
 /** Bash's arguments for reading its command from stdin. One that lacks its closing NUL was cut off, and is not run. */
 export const AWAIT_COMMAND: readonly string[] = [
   ...["--norc", "-c"],
-  'IFS= read -rd "" BASH_EXECUTION_STRING || exit; exec </dev/null; eval -- "$BASH_EXECUTION_STRING"',
+  'IFS= read -rd "" BASH_EXECUTION_STRING || exit; exec </dev/null; SECONDS=0; eval -- "$BASH_EXECUTION_STRING"',
 ];
+
+/** Bash reads it a byte at a time. */
+const LONGEST_AWAITED = 4096;
+
+/** With BASH_ENV, a shell runs a file of the user's as it starts, so it must not start early. */
+export function canAwait(command: string, env: Env): boolean {
+  return command.length <= LONGEST_AWAITED && !env.BASH_ENV;
+}
 
 /** `id` marks the exit status in its output. */
 export type Relay = { id: string; group: ProcessGroup<ChildProcess> };
@@ -51,7 +60,8 @@ export class SpareShell {
     if (!isWaiting || this.#spare?.key !== keyOf(launch)) this.drop();
     const relay = this.#spare?.relay ?? startRelay(this.#guard, launch, "command");
     [this.#spare, this.#last] = [undefined, launch];
-    relay.group.child.stdin?.end(`${command}\n\0`);
+    relay.group.wake();
+    relay.group.child.stdin?.end(`${command}\0\0`); // in some locales, bash takes the first NUL for half a character
     return relay;
   }
 
@@ -63,10 +73,11 @@ export class SpareShell {
   }
 
   drop(): void {
-    const child = this.#spare?.relay.group.child;
+    const group = this.#spare?.relay.group;
     [this.#spare, this.#last] = [undefined, undefined];
-    child?.stdin?.end();
-    child?.stdout?.resume();
+    group?.child.stdin?.end();
+    group?.child.stdout?.resume();
+    group?.child.once("close", () => group.alive() && group.stop());
   }
 }
 

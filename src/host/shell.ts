@@ -174,7 +174,8 @@ export function openShell({ paths, writable, ...given }: ShellOptions): Shell {
     const [{ Command }, relays, processes] = await Promise.all([import("./command.ts"), import("./relay.ts"), guard()]);
     // A sandbox that may write or connect has state of its own, which begins with the command.
     const isStateless = !options.sandbox || (options.sandbox.readOnlyWorkspace && !options.sandbox.gate);
-    const startsAhead = options.expectsMore && isStateless && cwd === paths.workspace && bashPath() !== PLAIN_SHELL;
+    const isUsual = cwd === paths.workspace && bashPath() !== PLAIN_SHELL && relays.canAwait(command, paths.env);
+    const startsAhead = options.expectsMore && isStateless && isUsual;
     const argv = startsAhead ? [bashPath(), ...relays.AWAIT_COMMAND] : bashFor(command);
     const plain = {
       argv: options.input === "terminal" ? inTerminal(paths, argv, "stty cols 120 rows 40;") : argv,

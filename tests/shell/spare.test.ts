@@ -59,7 +59,14 @@ test.skipIf(noProc)("a workspace that is made anew while a spare waits is the on
   expect(results[1]).toMatch(/^new\.txt\n/);
 });
 
+test("a command means what it would to `bash -c`", async () => {
+  const p = project({ "start.sh": "read -r stolen; X=set" });
+  expect((await p.turn([bash("echo build\\")], ["--mode", "yolo"])).results[0]).toMatch(/^build\\\n/);
+  const env = { BASH_ENV: p.path("start.sh") };
+  expect((await p.turn([bash("echo $X")], ["--mode", "yolo"], { env })).results[0]).toMatch(/^set\n/);
+});
+
 test("a command that was cut off on its way is not run", () => {
   const run = (input) => spawnSync("bash", AWAIT_COMMAND, { input, env: project().env, encoding: "utf8" }).stdout;
-  expect([run("echo whole\n\0"), run("echo half")]).toEqual(["whole\n", ""]);
+  expect([run("echo whole\0"), run("echo half")]).toEqual(["whole\n", ""]);
 });

@@ -63,6 +63,8 @@ export function bashTool(
     const { command } = input;
     const seconds = secondsOf(input.timeout_s, DEFAULT_SECONDS);
     const { signal, progress } = live;
+    // Only in yolo mode may a shell start outside the sandbox before anyone has allowed its command.
+    const expectsMore = sandbox !== undefined || mode() === "yolo";
     const options = {
       sandbox,
       signal,
@@ -70,7 +72,7 @@ export function bashTool(
       limit: limit(),
       timeoutMs: seconds * 1000,
       keepChildren: true,
-      expectsMore: true,
+      expectsMore,
     };
     const piped =
       size === "usual" && command.includes("|") && (await import("../../permissions/commands/test-runs.ts"));

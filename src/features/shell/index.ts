@@ -40,7 +40,7 @@ export default {
         const reporting = reportJobs(host.shell, loop, loop === host.main);
         return (next) =>
           reporting(async (_, signal) => {
-            setImmediate(host.shell.startSpare); // once the request has left
+            setImmediate(host.shell.startSpare); // the request goes first
             const reply = await next(undefined, signal);
             if (reply.parts.some((part) => part.type === "call" && part.name === "bash")) await confiner.loadParser();
             return reply;
