@@ -6,7 +6,14 @@ export function refuseWindows(): void {
     );
 }
 
+const { Bun } = globalThis as { Bun?: { gc(full: boolean): void; unsafe: { setJITPolicy(scale: number): void } } };
+
 /** For a pause in the work. Left alone, Bun lets garbage grow to several times what is alive. Node's limit is set at launch. */
 export function collectGarbage(): void {
-  (globalThis as { Bun?: { gc(full: boolean): void } }).Bun?.gc(true);
+  Bun?.gc(true);
+}
+
+/** The binary is built to optimise late, which suits an agent's steps, but not a pass over a whole session. */
+export function optimiseEarly(): void {
+  Bun?.unsafe.setJITPolicy(1);
 }

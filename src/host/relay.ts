@@ -47,6 +47,7 @@ export function startRelay(guard: ProcessGuard, launch: Launch, stdin: "none" | 
 export class SpareShell {
   readonly #guard: ProcessGuard;
   #last: Launch | undefined;
+  #runs = 0;
   #spare: { relay: Relay; key: string } | undefined;
 
   constructor(guard: ProcessGuard) {
@@ -57,24 +58,30 @@ export class SpareShell {
   run(launch: Launch, command: string): Relay {
     const child = this.#spare?.relay.group.child;
     const isWaiting = child?.pid && (child.exitCode ?? child.signalCode) === null;
-    if (!isWaiting || this.#spare?.key !== keyOf(launch)) this.drop();
+    if (!isWaiting || this.#spare?.key !== keyOf(launch)) this.#end();
     const relay = this.#spare?.relay ?? startRelay(this.#guard, launch, "command");
     [this.#spare, this.#last] = [undefined, launch];
+    this.#runs++;
     relay.group.wake();
     relay.group.child.stdin?.end(`${command}\0\0`); // in some locales, bash takes the first NUL for half a character
     return relay;
   }
 
-  /** Starts one like the last that was run. */
+  /** Starts one like the last that was run. After a lone command, it would too often go to waste. */
   start(): void {
-    if (this.#spare || !this.#last) return;
+    if (this.#spare || !this.#last || this.#runs < 2) return;
     this.#spare = { key: keyOf(this.#last), relay: startRelay(this.#guard, this.#last, "command") };
     this.#spare.relay.group.child.on("error", () => {});
   }
 
   drop(): void {
+    this.#runs = 0;
+    this.#end();
+  }
+
+  #end(): void {
     const group = this.#spare?.relay.group;
-    [this.#spare, this.#last] = [undefined, undefined];
+    this.#spare = undefined;
     group?.child.stdin?.end();
     group?.child.stdout?.resume();
     group?.child.once("close", () => group.alive() && group.stop());

@@ -31,10 +31,15 @@ test.skipIf(noProc)("the next command runs in a shell that was started ahead, an
     waiting = await eventually(() => spares(p).length > 0 && spares(p));
     return bash("echo $$ $? $# $0; cat; echo 'é\\n' >/dev/stderr");
   }
-  const model = await startModel([bash("x=1"), second, () => eventually(() => spares(p).length > 0 && "Done.")]);
+  const model = await startModel([
+    bash("x=1"),
+    bash("x=2"),
+    second,
+    () => eventually(() => spares(p).length > 0 && "Done."),
+  ]);
   const agent = await (await sdk()).createAgent({ ...model.options, cwd: p.dir, env: p.env, mode: "yolo" });
   await agent.send("Go.").result;
-  expect(model.requests[2].results.at(-1)).toMatch(new RegExp(`^${waiting[0]} 0 0 \\S*bash\né\\\\n\n`));
+  expect(model.requests[3].results.at(-1)).toMatch(new RegExp(`^${waiting[0]} 0 0 \\S*bash\né\\\\n\n`));
   await eventually(() => spares(p).length === 0);
   await agent.close();
 });
@@ -44,19 +49,20 @@ test.skipIf(noProc || noBubblewrap)("a secret that is replaced while a spare wai
   p.writeHome({ ".aws/credentials": "synthetic-old\n" });
   const look = "grep -r synthetic . ~/.aws; echo looked";
   const { results } = await p.turn([
+    bash("ls"),
     bash(look),
     after(p, "echo A=synthetic-new > new; mv new .env", look),
     after(p, "rm -r ~/.aws; mkdir ~/.aws; echo synthetic-new > ~/.aws/credentials", look),
   ]);
-  expect(results).toEqual(Array(3).fill(expect.stringContaining("looked")));
+  expect(results.slice(1)).toEqual(Array(3).fill(expect.stringContaining("looked")));
   expect(results.join()).not.toContain("synthetic");
 });
 
 test.skipIf(noProc)("a workspace that is made anew while a spare waits is the one that is used", async () => {
   const p = project({ "old.txt": "" });
   const remake = `cd ..; mv ${p.dir} was; mkdir ${p.dir}; touch ${p.dir}/new.txt`;
-  const { results } = await p.turn([bash("ls"), after(p, remake, "ls")], ["--mode", "yolo"]);
-  expect(results[1]).toMatch(/^new\.txt\n/);
+  const { results } = await p.turn([bash("pwd"), bash("ls"), after(p, remake, "ls")], ["--mode", "yolo"]);
+  expect(results[2]).toMatch(/^new\.txt\n/);
 });
 
 test("a command means what it would to `bash -c`", async () => {

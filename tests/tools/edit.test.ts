@@ -2,6 +2,7 @@ import { applyPatch } from "diff";
 import iconv from "iconv-lite";
 import { expect, test } from "vitest";
 import { call } from "../support/model-server.ts";
+import { project } from "../support/project.ts";
 import { edit, read, workbench, write } from "./calls.ts";
 
 /** Long enough to tell an encoding by. */
@@ -202,4 +203,12 @@ test("the spellings that models bring from other agents are understood", async (
     expect.stringMatching(/bad arguments.*new_text/s),
     "A B C E E\n2\n3\n",
   ]);
+});
+
+test("too many edits, or none, are refused", async () => {
+  const work = project({ "a.txt": "a" });
+  const edits = (count) =>
+    call("edit_file", { path: "a.txt", edits: Array(count).fill({ old_text: "a", new_text: "b" }) });
+  const { results } = await work.turn([edits(1001), edits(0)]);
+  expect(results).toEqual(["Not run: a call takes at most 1000 edits.", "Give at least one edit."]);
 });

@@ -10,7 +10,6 @@ import { effectOn, type FileContext, missing, type Target, targetOf } from "./ta
 
 // write_file and edit_file.
 
-const MAX_EDITS = 1000;
 /** Each edit goes over the whole file, so the number of edits times its size is bounded too. */
 const MAX_WORK = 256 * 1024 * 1024;
 const REINDENTED = "The old text matched only with other whitespace, so the file's own indentation was kept.";
@@ -46,7 +45,7 @@ export async function planEdit(
   context: FileContext,
   { path, edits }: { path: string; edits: Edit[] },
 ): Promise<Action> {
-  if (edits.length === 0 || edits.length > MAX_EDITS) throw new Error(`Give from 1 to ${MAX_EDITS} edits.`);
+  if (edits.length === 0) throw new Error("Give at least one edit.");
   if (edits.every((edit) => edit.old_text === edit.new_text)) {
     throw new Error("old_text and new_text are the same, so this would change nothing. Do not send it again.");
   }

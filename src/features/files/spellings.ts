@@ -8,6 +8,7 @@ import { inFolder } from "./patch-command.ts";
 
 type Spelling = Pick<Tool, "spellings" | "repair">;
 
+const MAX_EDITS = 1000;
 const FILE = "file file_path file_name target_file absolute_path relative_path";
 const FOLDER = `${FILE} dir dir_path directory directory_path folder target_directory root`;
 const GLOB = "glob_pattern file_pattern include include_pattern filter";
@@ -97,6 +98,8 @@ export const EDIT: Spelling = {
     const shared = { replace_all: single.replace_all ?? (Number(expected_replacements) > 1 || undefined) };
     const listed = [typeof edits === "string" ? (parseJson(edits) ?? edits) : (edits ?? [])].flat();
     const all = [...listed, ...(single.old_text || single.new_text ? [single] : [])];
+    // Here, before each edit's types are checked, so that the refusal is quick.
+    if (all.length > MAX_EDITS) throw new Error(`Not run: a call takes at most ${MAX_EDITS} edits.`);
     return { path, edits: all.map((edit) => (isObject(edit) ? { ...shared, ...edit } : edit)) };
   },
 };

@@ -1,6 +1,6 @@
 import { isatty } from "node:tty";
 import { version } from "../../../package.json";
-import { refuseWindows } from "../../host/platform.ts";
+import { optimiseEarly, refuseWindows } from "../../host/platform.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
 import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
@@ -35,6 +35,7 @@ async function runCommand(args: readonly string[]): Promise<number | undefined> 
     const folder = "cwd" in command.flags ? `For another folder, use zencode ${name} -C ${argument}.` : advice;
     throw new ConfigError(`zencode ${name} takes no argument, such as "${argument}". ${folder}`);
   }
+  optimiseEarly();
   return command.run(parsed, program);
 }
 
