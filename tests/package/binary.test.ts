@@ -57,6 +57,7 @@ test("its native parts work with no Node: it searches, installs the runtime and 
   const broken = await startModel([call("search", { pattern: "needle" })]);
   await run(...broken.args);
   expect(broken.requests[1].results[0]).toContain("ripgrep could not run (exit status 126)");
+  p.sh("rm ~/.local/share/zencode/bin/rg-*");
 
   const registry = await startRegistry();
   p.writeHome({ ".npmrc": `registry=${registry.url}/` });
