@@ -85,7 +85,7 @@ export async function openWithFeatures(
   const movedFrom = resume && (await import("./moved.ts")).adoptMoved(paths, resume);
   const session = await openSession(paths, options.session ?? {}, {
     onEntry(entry) {
-      if (entry.type === "turn_start") setImmediate(noteModel); // it waits for the disk, which the request need not
+      if (entry.type === "turn_start") noteModel();
       onEvent(entry);
     },
     onNotice: warn,

@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 import { shownFor } from "../../src/frontends/acp/content.ts";
 import { viewDiff } from "../../src/frontends/tui/transcript/output.ts";
 import { bash, call, MADE_UP_KEY, startModel, together } from "../support/model-server.ts";
+import { IS_BINARY } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { workbench } from "./calls.ts";
 
@@ -37,7 +38,8 @@ test("a patch adds, updates, moves and deletes, and undo takes all of it back", 
   expect(tree(work)).toBe(before);
 });
 
-test.each([
+// The kill is planted through NODE_OPTIONS.
+test.skipIf(IS_BINARY).each([
   ["renameSync", "c"],
   ["unlinkSync", "gone"],
 ])("killed in a patch at %s of %s, no text is lost, and undo takes back all that was done", async (name, file) => {
