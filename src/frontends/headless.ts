@@ -6,9 +6,10 @@ import { within } from "../host/within.ts";
 import type { AgentEvent } from "../kernel/event.ts";
 import type { TurnResult } from "../kernel/outcome.ts";
 import { ConfigError } from "../util/errors.ts";
-import { escapeControls } from "../util/escape.ts";
+import { unicodeEscape } from "../util/escape.ts";
 import { EXIT, stopOn } from "../util/exit.ts";
 import { mentionsIn } from "../util/mentions.ts";
+import { print, printError, stderr, stdout } from "../util/print.ts";
 import { describeOutcome, eventDescriber, Steps } from "./describe.ts";
 
 type Format = "text" | "json" | "stream-json";
@@ -43,7 +44,7 @@ export async function runHeadless(
     options.onEvent?.(event);
     const isDownload = event.type === "activity" && event.total && format !== "stream-json";
     const line = tellsAll || isDownload || event.type === "notice" ? describe(event) : undefined;
-    if (line !== undefined) process.stderr.write(`${line}\n`);
+    if (line !== undefined) stderr().write(`${line}\n`);
   }
 
   // Piped text may come from anywhere, so only the prompt itself can attach a file.
@@ -67,21 +68,18 @@ export async function runHeadless(
 
 function report(result: TurnResult, format: Format, ms: number, steps: Steps): void {
   if (format === "text") {
-    if (result.text) process.stdout.write(`${escapeControls(result.text).trimEnd()}\n`);
-    process.stderr.write(`${describeOutcome(result, ms, steps).join("\n")}\n`);
+    if (result.text) print(result.text.trimEnd());
+    stderr().write(`${describeOutcome(result, ms, steps).join("\n")}\n`);
     return;
   }
   printJson(result);
-  if (result.error) process.stderr.write(`zencode: ${escapeControls(result.error)}\n`);
+  if (result.error) printError(`zencode: ${result.error}`);
 }
 
 function printJson(value: AgentEvent | TurnResult): void {
   // JSON leaves these as they are, but a terminal acts on the first range and some line readers split on the second.
-  const escaped = JSON.stringify(value).replace(
-    /[\x7f-\x9f\u2028\u2029]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-  process.stdout.write(`${escaped}\n`);
+  const escaped = JSON.stringify(value).replace(/[\x7f-\x9f\u2028\u2029]/g, unicodeEscape);
+  stdout().write(`${escaped}\n`);
 }
 
 /** What was piped in. With `optional`, a pipe that says nothing is given up on, and `tooLate` fires if it speaks after all. */
@@ -91,9 +89,9 @@ async function readPiped(optional: boolean, tooLate: AbortController): Promise<s
   const first = input.next();
   const limitMs = fstatSync(0).isFIFO() ? FIFO_SILENCE_MS : SILENCE_MS;
   if (optional && !(await within(first, SILENCE_MS))) {
-    if (limitMs > SILENCE_MS) process.stderr.write(`Waiting up to ${limitMs / 1000} s for piped input.\n`);
+    if (limitMs > SILENCE_MS) stderr().write(`Waiting up to ${limitMs / 1000} s for piped input.\n`);
     if (!(await within(first, limitMs - SILENCE_MS))) {
-      process.stderr.write(`No piped input in ${limitMs / 1000} s, so going on without it. ${SLOW_INPUT}\n`);
+      stderr().write(`No piped input in ${limitMs / 1000} s, so going on without it. ${SLOW_INPUT}\n`);
       first.then(
         ({ done }) => done || tooLate.abort(),
         () => {},

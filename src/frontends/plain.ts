@@ -7,6 +7,7 @@ import { escapeControls, spelledOut } from "../util/escape.ts";
 import { EXIT, stopOn } from "../util/exit.ts";
 import { Lines } from "../util/lines.ts";
 import { mentionsIn } from "../util/mentions.ts";
+import { stdout } from "../util/print.ts";
 import { AgentHandle } from "./agent-handle.ts";
 import { CommandTable } from "./commands/table.ts";
 import { textUi } from "./commands/ui.ts";
@@ -142,5 +143,5 @@ async function readLine(lines: Lines, prompt: string, signal: AbortSignal, skip 
 }
 
 function write(text: string): void {
-  process.stdout.write(text);
+  stdout().write(text);
 }

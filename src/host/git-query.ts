@@ -1,9 +1,9 @@
-import { execFile } from "node:child_process";
 import { constants, setPriority } from "node:os";
 import { ConfigError } from "../util/errors.ts";
 import { findProgram, orNothing } from "./files.ts";
 import { checkoutOf } from "./git-layout.ts";
 import type { Env, Paths } from "./paths.ts";
+import { runProgram } from "./run-program.ts";
 
 const QUICK = { timeout: 10_000, maxBuffer: 16 * 1024 * 1024 };
 const PATIENT = { timeout: 120_000, maxBuffer: 256 * 1024 * 1024 };
@@ -35,10 +35,10 @@ export interface GitQuery {
  * What git prints, or `failed`, or `slow`. This runs unsandboxed before anyone has approved anything, so git
  * writes only what `args` ask for, and it lets no config name a program.
  */
-export function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "failed" | "slow"> {
+export async function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "failed" | "slow"> {
   const { folder, args, signal } = query;
   const git = findProgram(paths, "git");
-  if (!git) return Promise.resolve("failed");
+  if (!git) return "failed";
   const env = {
     GIT_CONFIG_COUNT: "2",
     ...{ GIT_CONFIG_KEY_0: "core.fsmonitor", GIT_CONFIG_VALUE_0: "" },
@@ -49,18 +49,14 @@ export function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "faile
     GIT_OPTIONAL_LOCKS: "0",
     GIT_ALLOW_PROTOCOL: "", // a partial clone would fetch what it lacks
   };
-  const options = { env, signal, cwd: "/", ...(query.patient ? PATIENT : QUICK), encoding: "buffer" } as const;
-  const [program, ...lead] = query.readsFiles ? (["/bin/sh", "-c", WITHOUT_FILTERS, git] as const) : [git];
-  return new Promise((resolve, reject) => {
-    const child = execFile(program, [...lead, "-C", folder, ...args], options, (error, output) => {
-      if (signal?.aborted) reject(signal.reason);
-      else if (error?.killed || output.length >= options.maxBuffer) resolve("slow");
-      else resolve(error ? "failed" : output);
-    });
-    const { pid } = child;
-    if (query.background && pid) orNothing(() => setPriority(pid, constants.priority.PRIORITY_LOW));
-    child.stdin?.on("error", () => {}).end(query.input);
-  });
+  const options = { env, signal, cwd: "/", ...(query.patient ? PATIENT : QUICK) };
+  const argv = [...(query.readsFiles ? ["/bin/sh", "-c", WITHOUT_FILTERS] : []), git, "-C", folder, ...args];
+  const onStart = (pid: number): unknown =>
+    query.background && orNothing(() => setPriority(pid, constants.priority.PRIORITY_LOW));
+  const ending = await runProgram(argv, options, query.input, onStart).catch(() => undefined);
+  signal?.throwIfAborted();
+  if (ending && (ending.stopped || ending.output.length >= options.maxBuffer)) return "slow";
+  return ending?.ok ? ending.output : "failed";
 }
 
 /** The top of the workspace's checkout, for a command that cannot do without one. */
@@ -77,6 +73,7 @@ export type Git = (args: readonly string[], options?: { input?: Uint8Array | str
 
 /** Git as the user would run it, with their hooks and filters, so only for what they ask. It rejects with git's words. */
 export function usersGit(paths: Paths, folder: string, signal?: AbortSignal): Git {
+  const { execFile } = process.getBuiltinModule("node:child_process"); // see `runProgram`
   return (args, { input, env } = {}) =>
     new Promise((resolve, reject) => {
       const options = { cwd: folder, env: { ...paths.env, ...env }, signal, encoding: "buffer" } as const;

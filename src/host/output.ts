@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { appendFileSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../util/errors.ts";
@@ -96,7 +95,7 @@ export class SpillFile {
 
   constructor(folder: string, prefix = "") {
     this.#folder = folder;
-    this.path = join(folder, `${prefix}${randomUUID().slice(0, 8)}.txt`);
+    this.path = join(folder, `${prefix}${crypto.randomUUID().slice(0, 8)}.txt`);
   }
 
   append(text: string): void {

@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { readlinkSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { ConfigError, codeOf } from "../util/errors.ts";
+import { sha256 } from "./hash.ts";
 import { refuseWindows } from "./platform.ts";
 
 const MAX_LINKS = 40;
@@ -108,7 +108,7 @@ function projectName(workspace: string): string {
   const readable = basename(workspace)
     .replace(/[^\w.-]+/g, "_")
     .slice(0, 40);
-  return `${readable}-${createHash("sha256").update(workspace).digest("hex").slice(0, 12)}`;
+  return `${readable}-${sha256(workspace).slice(0, 12)}`;
 }
 
 /** Expands a leading `~`, as a shell would. */

@@ -6,7 +6,17 @@ export function refuseWindows(): void {
     );
 }
 
-const { Bun } = globalThis as { Bun?: { gc(full: boolean): void; unsafe: { setJITPolicy(scale: number): void } } };
+interface BunRuntime {
+  gc(full: boolean): void;
+  unsafe: { setJITPolicy(scale: number): void };
+  CryptoHasher: { hash(algorithm: string, data: string | Uint8Array, encoding: "hex"): string };
+  spawn(
+    argv: string[],
+    options: object,
+  ): { pid: number; exited: Promise<number>; stdout: { bytes(): Promise<Uint8Array> }; signalCode: string | null };
+}
+
+export const { Bun } = globalThis as { Bun?: BunRuntime };
 
 /** For a pause in the work. Left alone, Bun lets garbage grow to several times what is alive. Node's limit is set at launch. */
 export function collectGarbage(): void {

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { escapeControls, withoutRedrawn } from "../util/escape.ts";
+import { stdout } from "../util/print.ts";
 import { findProgram, PRIVATE_FILE, readTypedFile } from "./files.ts";
 import type { Env, Paths } from "./paths.ts";
 
@@ -50,13 +51,13 @@ export async function runOnTerminal(
   signal?.addEventListener("abort", stop);
   let all = "";
   child.stdout.setEncoding("utf8").on("data", (text: string) => {
-    process.stdout.write(text);
+    stdout().write(text);
     all += text;
     if (all.length > 2 * PRINTED_KEPT) all = all.slice(-PRINTED_KEPT);
   });
   const [exitCode] = await once(child, "close").finally(() => signal?.removeEventListener("abort", stop));
   const printed = escapeControls(withoutRedrawn(all.replace(OTHER_SCREEN, "")));
   // The prompt is drawn over the cursor's row.
-  if (/[^\n]$/.test(printed)) process.stdout.write("\r\n");
+  if (/[^\n]$/.test(printed)) stdout().write("\r\n");
   return { exitCode, printed };
 }

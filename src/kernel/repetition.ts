@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../host/hash.ts";
 import { remembered } from "../util/remembered.ts";
 import {
   AGENT_ORIGIN,
@@ -39,5 +39,5 @@ export function fingerprints({ calls, results }: Step): string[] {
 const fingerprintOf = remembered(({ name, input }: Call, result: Result | undefined): string => {
   const media = result?.content.map((part) => (part.type === "media" ? part.blob : ""));
   const outcome = result ? `${result.status} ${media} ${textOf(result).replace(NOISE, "")}` : "";
-  return createHash("sha1").update(`${name}\0${input}\0${outcome}`).digest("base64");
+  return sha256(`${name}\0${input}\0${outcome}`);
 });

@@ -1,8 +1,10 @@
 // From what the user typed, or left out, to a model.
+
 import { type Fetch, isLoopback } from "../host/http.ts";
 import type { Paths } from "../host/paths.ts";
 import type { Progress } from "../kernel/event.ts";
 import type { Model, Thinking } from "../kernel/model.ts";
+import { providerOf } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import { firstFew } from "../util/words.ts";
@@ -55,7 +57,8 @@ export async function resolveModel(options: ModelOptions): Promise<Model> {
   const { paths, settings, keys, baseUrl, contextWindow, thinking, fetch } = options;
   const model = options.model?.trim();
   // `local`, `local/PATH` and `local/hf:NAME` run inside this process, so none of the HTTP machinery applies.
-  if (model?.split("/")[0] === "local") return (await import("./embedded/model.ts")).embeddedModel(model, options);
+  if (model && providerOf(model) === "local")
+    return (await import("./embedded/model.ts")).embeddedModel(model, options);
 
   const given = options.apiKey?.trim() ? keys.given(options.apiKey) : undefined;
   if (given && !model && !baseUrl) throw new ConfigError("apiKey needs model too, to say which provider it is for.");

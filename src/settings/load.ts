@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { readTypedFile } from "../host/files.ts";
 import type { Env, Paths } from "../host/paths.ts";
 import type { JsonObject } from "../kernel/message.ts";
+import { providerOf } from "../kernel/model.ts";
 import type { Keys } from "../models/keys.ts";
 import { ConfigError, codeOf, messageOf } from "../util/errors.ts";
 import { isObject, listOf } from "../util/json.ts";
@@ -121,7 +122,7 @@ function mergeTables(under: JsonObject, over: JsonObject): JsonObject {
 /** An address that was written beside one provider's model must not receive another provider's key. */
 function withoutStaleModelFacts(lower: Settings, model: string | undefined): Settings {
   if (model === undefined || lower.model === undefined || model === lower.model) return lower;
-  const sameProvider = model.split("/")[0] === lower.model.split("/")[0];
+  const sameProvider = providerOf(model) === providerOf(lower.model);
   return { ...lower, baseUrl: sameProvider ? lower.baseUrl : undefined, contextWindow: undefined };
 }
 

@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, PRIVATE_FILE, readTypedFile, writeAtomic } from "../host/files.ts";
+import { sha256 } from "../host/hash.ts";
 import type { Paths } from "../host/paths.ts";
 import { MODES } from "../kernel/approval.ts";
 import { isObject } from "../util/json.ts";
@@ -65,7 +65,7 @@ function trustPath(paths: Paths): string {
 export function fingerprint(guarded: Settings | string): string {
   const sorted = (_key: string, value: unknown): unknown =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return `1 ${createHash("sha256").update(JSON.stringify(guarded, sorted)).digest("hex")}`;
+  return `1 ${sha256(JSON.stringify(guarded, sorted))}`;
 }
 
 export function whatIsIgnored(trust: Trust, guarded: Settings): string {

@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { createInterface } from "node:readline";
+import { stdout } from "./print.ts";
 
 /** Lines of input, with the terminal's own editing and no cursor control. */
 export class Lines {
@@ -29,9 +30,9 @@ export class Lines {
 
 /** Asks at the terminal. Only a yes counts. */
 export async function confirm(question: string): Promise<boolean> {
-  process.stdout.write(`${question} [y/N] `);
+  stdout().write(`${question} [y/N] `);
   const answer = await new Lines(process.stdin).take(new AbortController().signal);
   process.stdin.pause();
-  if (answer === undefined) process.stdout.write("\n");
+  if (answer === undefined) stdout().write("\n");
   return /^y(es)?$/i.test(answer?.trim() ?? "");
 }

@@ -11,6 +11,7 @@ import { spelledOut } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
 import { type Paint, stdoutPaint } from "../../util/paint.ts";
+import { stdout } from "../../util/print.ts";
 import { plural } from "../../util/words.ts";
 import { checkKeys, checkModel, checkRipgrep, checkSandbox, checkStorage, checkTrust, readSettings } from "./checks.ts";
 import { checkLive } from "./live.ts";
@@ -30,7 +31,7 @@ untrusted. Only --live sends anything to a model's vendor. The exit status is 1 
   flags: FLAGS,
   async run({ values }) {
     const paint = stdoutPaint();
-    const print = (text: string): boolean => process.stdout.write(`${text}\n`);
+    const print = (text: string): boolean => stdout().write(`${text}\n`);
     const options = agentOptionsFrom(values);
     const [paths, features] = [locate(options.cwd, options.env), await loadFeatures()];
     const settings = await readSettings(paths, features, overridesFrom(options), options.trust ?? false);

@@ -1,14 +1,14 @@
-import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { openAgent } from "../../agent/agent.ts";
 import type { AgentOptions } from "../../agent/api.ts";
 import { agentOptionsFrom, MODEL_FLAGS } from "../../frontends/cli/flags.ts";
+import { sha256 } from "../../host/hash.ts";
 import { locate } from "../../host/paths.ts";
 import type { Subcommand } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
 import { amount, type Parsed, wholeNumber } from "../../util/flags.ts";
-import { print, printError } from "../../util/print.ts";
+import { print, printError, stdout } from "../../util/print.ts";
 import { plural } from "../../util/words.ts";
 import { writeHarborTasks } from "./harbor.ts";
 import { makeResultFolders, nameOf, type RunKey, type RunRecord, reportText, runsIn, summarise } from "./results.ts";
@@ -114,9 +114,7 @@ function shardOf(runs: readonly Run[], shard: string | undefined): readonly Run[
 
 /** The same command gets the same folder, so it resumes. Once it has finished, it gets the next one. */
 function defaultFolder(names: readonly string[], limits: unknown): string {
-  const hash = createHash("sha256")
-    .update(JSON.stringify([names, limits]))
-    .digest("hex");
+  const hash = sha256(JSON.stringify([names, limits]));
   for (let number = 1; ; number++) {
     const folder = join(locate().dataDir, "evals", `${hash.slice(0, 12)}-${number}`);
     const done = runsIn([folder]).size;
@@ -143,6 +141,6 @@ function merge(folders: readonly string[], json: boolean): number {
 
 function report(runs: readonly RunRecord[], json: boolean): void {
   const models = summarise(runs);
-  if (json) process.stdout.write(`${JSON.stringify({ type: "eval", models, runs })}\n`);
+  if (json) stdout().write(`${JSON.stringify({ type: "eval", models, runs })}\n`);
   else if (runs.length > 0) print(reportText(models));
 }

@@ -1,9 +1,9 @@
 // The result of each run: how it is stored, and how many are summed up.
 
-import { createHash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { entriesOf, makePrivateFolder, orNothing, readTypedFile, writeAtomic } from "../../host/files.ts";
+import { sha256 } from "../../host/hash.ts";
 import type { Entry } from "../../kernel/event.ts";
 import { AGENT_ORIGIN, addCost, addUsage, NO_USAGE, type Usage } from "../../kernel/message.ts";
 import type { TurnResult, TurnStatus } from "../../kernel/outcome.ts";
@@ -45,9 +45,7 @@ export interface RunRecord extends RunKey {
 export type Trial = Pick<RunRecord, "passed" | "checkOutput" | "ms"> & { turn: TurnResult; entries: Entry[] };
 
 export function nameOf({ task, taskHash, model, agent, repeat }: RunKey): string {
-  const hash = createHash("sha256")
-    .update(JSON.stringify([task, taskHash, model, agent]))
-    .digest("hex");
+  const hash = sha256(JSON.stringify([task, taskHash, model, agent]));
   return `${task.slice(0, 60)}.${repeat}.${hash.slice(0, 10)}`;
 }
 

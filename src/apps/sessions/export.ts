@@ -4,7 +4,7 @@ import { ConfigError } from "../../util/errors.ts";
 import { escapeControls, spelledOut } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
-import { printError } from "../../util/print.ts";
+import { printError, stdout } from "../../util/print.ts";
 import { trajectoryOf } from "./atif.ts";
 import { markdownOf } from "./markdown.ts";
 import { shareableJson } from "./shareable.ts";
@@ -28,8 +28,8 @@ ID is a session's id or the start of one; by default this folder's latest.`,
     if (trajectory.steps.length === 0) throw new Error(`Session ${id} has no messages to export.`);
     const json = shareableJson(project, trajectory);
     // In JSON, a control that is spelled out still means the same.
-    if (values.format === "atif") process.stdout.write(`${spelledOut(json)}\n`);
-    else process.stdout.write(markdownOf(JSON.parse(json, withoutControls)));
+    if (values.format === "atif") stdout().write(`${spelledOut(json)}\n`);
+    else stdout().write(markdownOf(JSON.parse(json, withoutControls)));
     return EXIT.done;
   },
 };

@@ -6,7 +6,7 @@ import { ConfigError } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../util/flags.ts";
-import { printError } from "../../util/print.ts";
+import { printError, stdout } from "../../util/print.ts";
 import { plural } from "../../util/words.ts";
 
 const TITLE_WIDTH = 70;
@@ -28,7 +28,7 @@ export const sessions: Subcommand<typeof FLAGS> = {
     const { prune: days, all, yes } = values;
     const [paths, json] = [locate(values.cwd), values["output-format"] === "json"];
     const show = (found: SessionInfo[]): void =>
-      void process.stdout.write(json ? `${JSON.stringify(found)}\n` : found.map(rowOf).join(""));
+      void stdout().write(json ? `${JSON.stringify(found)}\n` : found.map(rowOf).join(""));
     if (days !== undefined) return (await import("./prune.ts")).pruneSessions(paths, { days, all, yes, show });
     if (all || yes) throw new ConfigError(`--${all ? "all" : "yes"} goes only with --prune DAYS.`);
     const found = sessionsIn(paths);

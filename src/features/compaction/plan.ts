@@ -1,7 +1,7 @@
 // What a compaction removes, and what it puts in its place. Nothing here changes anything.
 
-import { createHash } from "node:crypto";
 import { join } from "node:path";
+import { sha256 } from "../../host/hash.ts";
 import type { Mask } from "../../kernel/event.ts";
 import { type Call, type Content, isFromPerson, type Message, type Part } from "../../kernel/message.ts";
 import { CHARS_PER_TOKEN, tokensIn, tokensOf, tokensOfPart } from "../../kernel/tokens.ts";
@@ -138,7 +138,7 @@ function sizeOf(items: readonly Item[]): number {
 
 /** Named by its content, so that what is read and removed many times is stored once. */
 export function savedText(folder: string, text: string): Saved {
-  return { path: join(folder, `${createHash("sha256").update(text).digest("hex").slice(0, 12)}.txt`), text };
+  return { path: join(folder, `${sha256(text).slice(0, 12)}.txt`), text };
 }
 
 /** What a person said, and what must reach the model as it was written. */

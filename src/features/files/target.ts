@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { closeSync, constants, openSync, readSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { entriesOf, statsOf } from "../../host/files.ts";
+import { sha256 } from "../../host/hash.ts";
 import { outputLimit } from "../../host/output.ts";
 import { isInside, type Paths, realPath, shownPath, withHome } from "../../host/paths.ts";
 import { filesUnder } from "../../host/walk.ts";
@@ -135,7 +135,7 @@ export function readInto(buffer: Buffer, path: string, position = 0): Buffer {
 /** Differs once a file has changed. For a big file `bytes` is not looked at. */
 export function fingerprint(stats: Stats, bytes: Uint8Array): string {
   if (stats.size > SMALL_FILE) return `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
-  return createHash("sha256").update(bytes).digest("base64");
+  return sha256(bytes);
 }
 
 /** The error for a path that does not exist, with the workspace's nearest names. */

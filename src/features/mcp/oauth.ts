@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import {
@@ -16,6 +16,7 @@ import {
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
 import { makePrivateFolder, orNothing, PRIVATE_FILE, readTypedFile, writeAtomic } from "../../host/files.ts";
+import { sha256 } from "../../host/hash.ts";
 import { withLock } from "../../host/lock.ts";
 import type { Paths } from "../../host/paths.ts";
 import { codeIn, withRedirect } from "../../host/redirect.ts";
@@ -49,7 +50,7 @@ export class Credentials implements AuthProvider {
     this.#variables = variables;
     this.#fetch = send;
     // Kept by address, so that an entry which borrows a name cannot get another's token.
-    this.#path = join(dataDir, "mcp-logins", `${createHash("sha256").update(config.url.href).digest("hex")}.json`);
+    this.#path = join(dataDir, "mcp-logins", `${sha256(config.url.href)}.json`);
   }
 
   async token(): Promise<string | undefined> {

@@ -5,9 +5,9 @@ import { type Project, readSettingsText, type Scope } from "../../settings/load.
 import { saveKey, type Update } from "../../settings/save.ts";
 import { grantTrust } from "../../settings/trust.ts";
 import { ConfigError } from "../../util/errors.ts";
-import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS, type Parsed } from "../../util/flags.ts";
+import { print, printError } from "../../util/print.ts";
 import { parseMcpFile } from "./settings.ts";
 import { checkServers, serverLines, serverNamed, showInBrowser, statusOf, withServers } from "./status.ts";
 
@@ -72,10 +72,10 @@ Write a secret as '\${VAR}', in single quotes, and it is read from the environme
 
 async function list(project: Project, { json }: Values): Promise<number> {
   const servers = await checkServers(project);
-  for (const warning of project.warnings) process.stderr.write(`${escapeControls(warning)}\n`);
+  project.warnings.forEach(printError);
   if (json) print(JSON.stringify(servers));
   else if (servers.length === 0) print("No MCP servers are configured. Add one with zencode mcp add NAME -- COMMAND.");
-  else print(...servers.flatMap(serverLines));
+  else servers.flatMap(serverLines).forEach(print);
   return EXIT.done;
 }
 
@@ -83,10 +83,10 @@ function logIn(project: Project, name: string, values: Values): Promise<number> 
   return withServers(project, async (servers) => {
     const server = serverNamed(servers, name);
     await server.logIn((url) => {
-      print(`To log in to ${name}, open this in a browser on this machine:`, url);
+      print(`To log in to ${name}, open this in a browser on this machine:\n${url}`);
       if (!values["no-browser"]) showInBrowser(project, url);
     });
-    print(...serverLines(statusOf(server)));
+    serverLines(statusOf(server)).forEach(print);
     return server.state === "ready" ? EXIT.done : EXIT.failed;
   });
 }
@@ -104,7 +104,7 @@ async function add(open: Open, scope: McpScope, name: string, entry: JsonObject)
   });
   const needsTrust = scope === "project" && (await open()).trust !== "trusted";
   const advice = needsTrust ? "Run zencode trust to let it start." : "Check it with zencode mcp list.";
-  print(`Added ${name} to ${path}.`, advice);
+  print(`Added ${name} to ${path}.\n${advice}`);
   return EXIT.done;
 }
 
@@ -171,8 +171,4 @@ function tableOf(pairs: readonly string[], form: RegExp, complaint: string): Jso
     return [name, value];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
-}
-
-function print(...lines: string[]): void {
-  process.stdout.write(`${escapeControls(lines.join("\n"))}\n`);
 }

@@ -1,7 +1,7 @@
 // What the model is given of the servers, and what it gets back from them.
 
-import { createHash } from "node:crypto";
 import type * as Mcp from "@modelcontextprotocol/client";
+import { sha256 } from "../../host/hash.ts";
 import { type Content, type JsonObject, textPart } from "../../kernel/message.ts";
 import type { Live, Output, Tool } from "../../kernel/tool.ts";
 import { messageOf } from "../../util/errors.ts";
@@ -66,9 +66,7 @@ function safe(text: string): string {
 }
 
 function hashedName({ server, name }: Origin): string {
-  const hash = createHash("sha256")
-    .update(JSON.stringify([server.name, name]))
-    .digest("hex");
+  const hash = sha256(JSON.stringify([server.name, name]));
   const start = `mcp__${safe(server.name).slice(0, MAX_SERVER_LENGTH)}__${safe(name)}`;
   return `${start.slice(0, MAX_NAME_LENGTH - HASH_LENGTH - 1)}_${hash.slice(0, HASH_LENGTH)}`;
 }

@@ -20,6 +20,7 @@ import { EXIT } from "../../util/exit.ts";
 import { FOLDER_FLAGS, type Parsed } from "../../util/flags.ts";
 import { confirm } from "../../util/lines.ts";
 import { stdoutPaint } from "../../util/paint.ts";
+import { stderr, stdout } from "../../util/print.ts";
 import { ALL_FLAG, CONSENT_FLAGS, questionFor, TURN_FLAG, titleOf } from "./commands.ts";
 import { openJournal, type UndoJournal } from "./journal.ts";
 import type { ShowOptions } from "./restore/reverter.ts";
@@ -80,7 +81,7 @@ async function withChanges(
   nothing: string,
   work: (opened: Opened, options: DiffOptions) => Promise<number>,
 ): Promise<number> {
-  const onNotice = (text: string): void => print([escapeControls(text)], process.stderr);
+  const onNotice = (text: string): void => print([escapeControls(text)], stderr());
   const { workspace: here, home } = locate(values.cwd);
   // In a subfolder, the session is usually the project's.
   const above = ancestors(here).filter((folder) => folder === here || !isInside(folder, realOrSame(home)));
@@ -91,10 +92,7 @@ async function withChanges(
   const [latest, older] = values.session === undefined ? sessionsIn(paths) : [];
   const id = values.session ?? latest?.id;
   if (id === undefined) {
-    print(
-      [`${nothing}: there is no session in this folder.`],
-      nothing === NO_CHANGES ? process.stderr : process.stdout,
-    );
+    print([`${nothing}: there is no session in this folder.`], nothing === NO_CHANGES ? stderr() : stdout());
     return EXIT.done;
   }
   // Reading works while the session is open elsewhere.
@@ -109,14 +107,14 @@ async function withChanges(
 
 async function showDiff({ journal }: Opened, options: ShowOptions): Promise<number> {
   const { turn, files, git, notCovered } = await journal.show(options);
-  if (turn === null) print([`${NO_CHANGES}.`], process.stderr);
+  if (turn === null) print([`${NO_CHANGES}.`], stderr());
   else if (isatty(1)) {
     for (const file of files) print(describePatch(file, stdoutPaint()));
     print([...describeGit(git, stdoutPaint()), ...describeGaps(notCovered, stdoutPaint())]);
   } else {
-    for (const file of files) process.stdout.write(applicablePatch(file));
+    for (const file of files) stdout().write(applicablePatch(file));
     const unpatched = files.filter(({ patch }) => patch === "");
-    print([...unpatched.map(describeUnpatched), ...describeGit(git), ...describeGaps(notCovered)], process.stderr);
+    print([...unpatched.map(describeUnpatched), ...describeGit(git), ...describeGaps(notCovered)], stderr());
   }
   return EXIT.done;
 }
@@ -132,7 +130,7 @@ async function reverse(
   function show(report: UndoReport, preview: boolean): void {
     const title = titleOf(session, report.turn);
     print(describeReport(report, { direction, preview, title, paths: options.paths, paint: stdoutPaint() }));
-    if (report.turn === null && hasOlder) print([OLDER_SESSIONS], process.stderr);
+    if (report.turn === null && hasOlder) print([OLDER_SESSIONS], stderr());
   }
 
   let preview: UndoReport | undefined;
@@ -141,7 +139,7 @@ async function reverse(
     show(preview, true);
     if (preview.turn === null || consent === "dry-run") return statusOf(preview);
     if (consent === "missing") {
-      print([`Nothing was changed. Add --yes to ${direction} without a terminal.`], process.stderr);
+      print([`Nothing was changed. Add --yes to ${direction} without a terminal.`], stderr());
       return EXIT.usage;
     }
     if (!(await confirm(questionFor(preview)))) {
@@ -156,6 +154,6 @@ async function reverse(
   return statusOf(report);
 }
 
-function print(lines: readonly string[], stream: NodeJS.WriteStream = process.stdout): void {
+function print(lines: readonly string[], stream: NodeJS.WriteStream = stdout()): void {
   stream.write(lines.map((line) => `${line}\n`).join(""));
 }

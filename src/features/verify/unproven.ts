@@ -1,10 +1,10 @@
 // What still awaits proof. It is read from the log, so it outlasts turns, limits, kills and resumes.
 
-import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { orNothing, statsOf } from "../../host/files.ts";
 import { queryGit } from "../../host/git-query.ts";
+import { sha256 } from "../../host/hash.ts";
 import type { FileChange } from "../../kernel/change.ts";
 import type { Entry } from "../../kernel/event.ts";
 import type { CheckContext } from "./index.ts";
@@ -53,5 +53,5 @@ function isOnDisk(workspace: string, { path, after }: FileChange): boolean {
   const stats = statsOf(join(workspace, path));
   if (after?.kind !== "file" || !stats?.isFile()) return after?.kind !== "file" && (after === null) === !stats;
   const bytes = orNothing(() => readFileSync(join(workspace, path))) ?? "";
-  return createHash("sha256").update(bytes).digest("hex") === after.hash;
+  return sha256(bytes) === after.hash;
 }

@@ -13,7 +13,7 @@ import { NoModelError } from "../../models/resolve.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { EXIT, stopOn } from "../../util/exit.ts";
-import { printError } from "../../util/print.ts";
+import { printError, stdout } from "../../util/print.ts";
 import { AGENT_FLAGS, agentOptionsFrom } from "../cli/flags.ts";
 import { openModels } from "../models.ts";
 import { withSessionModel } from "../session-model.ts";
@@ -117,7 +117,7 @@ async function serve(options: AgentOptions): Promise<number> {
 
   const stop = stopOn("SIGINT", "SIGTERM", "SIGHUP");
   const input = Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>;
-  const connection = app.connect(acp.ndJsonStream(Writable.toWeb(process.stdout), input));
+  const connection = app.connect(acp.ndJsonStream(Writable.toWeb(stdout()), input));
   stop.signal.addEventListener("abort", () => connection.close());
   await connection.closed;
   // A session that is still opening has to be closed too.

@@ -4,6 +4,7 @@ import type { Subcommand, Subcommands } from "../../kernel/feature.ts";
 import { ConfigError } from "../../util/errors.ts";
 import { EXIT } from "../../util/exit.ts";
 import { type Flags, oneOf, spellingsOf } from "../../util/flags.ts";
+import { stdout } from "../../util/print.ts";
 import { firstWordOf, MAIN_FLAGS } from "./flags.ts";
 
 /** With no answer, each falls back on paths. */
@@ -42,12 +43,12 @@ export const completion: Subcommand<typeof FLAGS> = {
   ~/.config/fish/config.fish   zencode completion fish | source`,
   flags: FLAGS,
   async run({ values: { line }, positionals: [shell, extra] }, { commands }) {
-    if (shell && !extra && !line) process.stdout.write(`${SCRIPTS[oneOf("The shell", shell, SHELLS)]}\n`);
+    if (shell && !extra && !line) stdout().write(`${SCRIPTS[oneOf("The shell", shell, SHELLS)]}\n`);
     else if (line && !shell) {
       const [, ...before] = line.match(WORD) ?? [];
       const typed = line.endsWith(" ") ? "" : (before.pop() ?? "");
       const offers = (await offersFor(typed, before, commands)).filter(([word]) => word.startsWith(typed));
-      for (const offer of offers) process.stdout.write(`${offer.join("\t")}\n`);
+      for (const offer of offers) stdout().write(`${offer.join("\t")}\n`);
     } else throw new ConfigError("Name one shell: zencode completion bash, zsh or fish.");
     return EXIT.done;
   },

@@ -2,9 +2,9 @@ import { isatty } from "node:tty";
 import { version } from "../../../package.json";
 import { optimiseEarly, refuseWindows } from "../../host/platform.ts";
 import { ConfigError, messageOf } from "../../util/errors.ts";
-import { escapeControls } from "../../util/escape.ts";
 import { EXIT } from "../../util/exit.ts";
 import { parseFlags } from "../../util/flags.ts";
+import { printError, stderr, stdout } from "../../util/print.ts";
 import { likelyMeant } from "../../util/words.ts";
 import { helpFor, openProgram, usageOf } from "./commands.ts";
 import { agentOptionsFrom, firstWordOf, MAIN_FLAGS } from "./flags.ts";
@@ -15,7 +15,7 @@ export async function main(args: readonly string[]): Promise<number> {
     refuseWindows();
     return (await runCommand(args)) ?? (await runAgent(args));
   } catch (error) {
-    process.stderr.write(`zencode: ${escapeControls(messageOf(error))}\n`);
+    printError(`zencode: ${messageOf(error)}`);
     return error instanceof ConfigError ? EXIT.usage : EXIT.failed;
   }
 }
@@ -57,14 +57,13 @@ async function runAgent(args: readonly string[], workspace?: string): Promise<nu
   if (values.version) return print(version);
   if (values.help) return print(helpFor((await openProgram()).commands));
   if (values.worktree && !workspace) {
-    const say = (text: string): boolean => process.stderr.write(`${escapeControls(text)}\n`);
-    const worktree = await (await import("./worktree.ts")).enterWorktree(values.cwd, values.worktree, say);
+    const worktree = await (await import("./worktree.ts")).enterWorktree(values.cwd, values.worktree, printError);
     return runAgent(args, worktree.workspace).finally(worktree.leave);
   }
   let options = agentOptionsFrom(values, workspace);
   if (options.session?.resume && !picksSession)
     options = await (await import("../session-model.ts")).withSessionModel(options);
-  if (values.trace) options.onEvent = (await import("../trace.ts")).tracer((line) => process.stderr.write(line));
+  if (values.trace) options.onEvent = (await import("../trace.ts")).tracer((line) => stderr().write(line));
   const prompt = positionals.join(" ").trim();
   const format = values["output-format"];
 
@@ -98,6 +97,6 @@ function withPromptsLast(args: readonly string[]): readonly string[] {
 }
 
 function print(text: string): number {
-  process.stdout.write(`${text.trimEnd()}\n`);
+  stdout().write(`${text.trimEnd()}\n`);
   return EXIT.done;
 }

@@ -13,6 +13,7 @@ import { escapeControls, oneLine } from "../../util/escape.ts";
 import { formatCost, formatShare, formatTokens, progressBar } from "../../util/figures.ts";
 import { oneOf } from "../../util/flags.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
+import { stdout } from "../../util/print.ts";
 import { firstFew, plural } from "../../util/words.ts";
 import { tokensInUse } from "../agent-handle.ts";
 import type { FrontEnd } from "./ui.ts";
@@ -123,7 +124,7 @@ async function copyReply({ handle: { agent, paths }, ui }: FrontEnd): Promise<vo
   const { copyText } = await import("../../host/clipboard.ts");
   if (await copyText(paths, text)) return ui.say("Copied the last reply.");
   // Over SSH, only the terminal can reach the user's clipboard. It does not say whether it did.
-  if (process.stdout.isTTY) process.stdout.write(`\x1b]52;c;${Buffer.from(text).toString("base64")}\x07`);
+  if (process.stdout.isTTY) stdout().write(`\x1b]52;c;${Buffer.from(text).toString("base64")}\x07`);
   ui.say(
     "No clipboard program took it, so the terminal was asked to copy it. If nothing pastes, install wl-clipboard or xclip, or allow OSC 52 in the terminal.",
     "warning",

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { version } from "../../../package.json";
 import type { AgentOptions } from "../../agent/api.ts";
 import { escapeControls } from "../../util/escape.ts";
+import { stdout } from "../../util/print.ts";
 import { bold, dim, PROMPT_MARK } from "./screen/style.ts";
 import { releaseTerminal, takeTerminal } from "./screen/terminal.ts";
 
@@ -10,7 +11,7 @@ import { releaseTerminal, takeTerminal } from "./screen/terminal.ts";
 export async function runTui(options: AgentOptions, firstPrompt: string, picksSession: boolean): Promise<number> {
   const folder = `${resolve(options.cwd ?? ".")}/`.replace(`${homedir()}/`, (home, at) => (at === 0 ? "~/" : home));
   takeTerminal();
-  process.stdout.write(
+  stdout().write(
     `\r\n  ${bold("ZenCode")} ${dim(`${version} · ${escapeControls(folder.slice(0, -1))}`)}\r\n\r\n${PROMPT_MARK}`,
   );
   try {

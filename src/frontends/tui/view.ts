@@ -6,6 +6,7 @@ import type { Choice } from "../../kernel/extension.ts";
 import { messageOf } from "../../util/errors.ts";
 import { oneLine } from "../../util/escape.ts";
 import { hideKeys } from "../../util/key-shapes.ts";
+import { stdout } from "../../util/print.ts";
 import type { FrontEndUi } from "../commands/ui.ts";
 import { Dialogs, picker, textField } from "./dialogs.ts";
 import type { Editor, Submission } from "./editor/editor.ts";
@@ -103,7 +104,7 @@ export class View {
   readonly showError = (error: unknown): void => this.transcript.note(messageOf(error), "error");
 
   ringIfAway(): void {
-    if (Date.now() - this.lastInputAt >= AWAY_MS) process.stdout.write("\x07");
+    if (Date.now() - this.lastInputAt >= AWAY_MS) stdout().write("\x07");
   }
 
   #frame(): Frame {

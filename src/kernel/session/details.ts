@@ -1,7 +1,8 @@
 // What is known of a session apart from its history, in a small file that a listing can afford to read.
 
+import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { makePrivateFolder, PRIVATE_FILE, smallText, writeAtomic } from "../../host/files.ts";
+import { makePrivateFolder, PRIVATE_FILE, smallText, statsOf, writeAtomic } from "../../host/files.ts";
 import { objectOf, parseJson } from "../../util/json.ts";
 import type { Thinking } from "../model.ts";
 
@@ -22,7 +23,9 @@ export function updateDetails(projectDir: string, id: string, changes: Details):
   const text = `${JSON.stringify({ format: FORMAT, ...readDetails(projectDir, id), ...changes })}\n`;
   if (text === smallText(path)) return;
   makePrivateFolder(dirname(path));
-  writeAtomic(path, text, PRIVATE_FILE);
+  // A new file has nothing to lose, so the first request need not wait for the disk.
+  if (statsOf(path)) writeAtomic(path, text, PRIVATE_FILE);
+  else writeFileSync(path, text, { mode: PRIVATE_FILE });
 }
 
 function pathOf(projectDir: string, id: string): string {

@@ -1,9 +1,9 @@
 // Where a workspace's logs and blobs are kept, and how a session is found among them.
 
-import { createHash, randomBytes } from "node:crypto";
 import { closeSync, existsSync, fstatSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { entriesOf, makePrivateFolder, orNothing, PRIVATE_FILE, smallText, writeAtomic } from "../../host/files.ts";
+import { sha256 } from "../../host/hash.ts";
 import type { Paths } from "../../host/paths.ts";
 import { ConfigError } from "../../util/errors.ts";
 import type { SessionInfo } from "../outcome.ts";
@@ -15,7 +15,7 @@ import { isTorn, linesOf } from "./log-file.ts";
 export type LogFolder = "sessions" | "subagents";
 
 export function newId(): string {
-  return randomBytes(5).toString("hex");
+  return crypto.randomUUID().slice(-10);
 }
 
 export function isId(text: unknown): text is string {
@@ -34,7 +34,7 @@ export function idsIn(projectDir: string, folderName: LogFolder): string[] {
 // A workspace's sessions share their blobs, so that neither a fork nor a second look at an image stores it again.
 
 export function putBlob(paths: Paths, bytes: Uint8Array): string {
-  const hash = createHash("sha256").update(bytes).digest("hex");
+  const hash = sha256(bytes);
   const path = blobPath(paths, hash);
   if (!existsSync(path)) {
     makePrivateFolder(join(paths.projectDir, "blobs"));

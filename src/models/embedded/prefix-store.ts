@@ -1,8 +1,9 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { existsSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import type { LlamaContextSequence } from "node-llama-cpp";
 import { entriesOf, makePrivateFolder, statsOf } from "../../host/files.ts";
+import { sha256 } from "../../host/hash.ts";
 
 const MOST_BYTES = 1 << 30;
 
@@ -14,8 +15,7 @@ export interface PrefixStore {
 
 /** `identity` must change with the weights and the runtime, since a state is of use only to those that made it. */
 export function prefixStore(folder: string, identity: string, sequence: LlamaContextSequence): PrefixStore {
-  const pathOf = (name: string): string =>
-    join(folder, `${createHash("sha256").update(`${identity}\0${name}`).digest("hex").slice(0, 32)}.state`);
+  const pathOf = (name: string): string => join(folder, `${sha256(`${identity}\0${name}`).slice(0, 32)}.state`);
   return {
     async load(name) {
       const path = pathOf(name);

@@ -17,7 +17,7 @@ type Printed = Pick<Call, "name" | "input">;
 
 interface Form {
   /** Matches one whole call where an opener stands. Closing tags may be missing at the end of the reply. */
-  pattern: RegExp;
+  pattern: string;
   read(groups: Groups, tools: readonly ToolSpec[]): Printed;
 }
 
@@ -60,14 +60,15 @@ const FORMS: readonly Form[] = [
 
 export function callAt(text: string, tools: readonly ToolSpec[]): (Printed & { whole: string }) | undefined {
   for (const { pattern, read } of FORMS) {
-    const match = pattern.exec(text);
+    const match = new RegExp(pattern, "s").exec(text);
     if (match?.groups) return { ...read(match.groups, tools), whole: match[0] };
   }
   return undefined;
 }
 
-function form(...pieces: string[]): RegExp {
-  return new RegExp(`^${pieces.join("")}`, "s");
+/** Most runs meet no printed call, so these are not compiled at the start. */
+function form(...pieces: string[]): string {
+  return `^${pieces.join("")}`;
 }
 
 /** Broken JSON that names a tool is still a call, so that the model learns why it did not run. */

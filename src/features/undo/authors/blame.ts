@@ -14,6 +14,7 @@ import { oneLine, spelledOut } from "../../../util/escape.ts";
 import { EXIT } from "../../../util/exit.ts";
 import { FOLDER_FLAGS } from "../../../util/flags.ts";
 import { stdoutPaint } from "../../../util/paint.ts";
+import { stderr, stdout } from "../../../util/print.ts";
 import { TimeSlicer } from "../disk.ts";
 import { sameState } from "../state.ts";
 import { Store } from "../store/store.ts";
@@ -45,8 +46,8 @@ export const blame: Subcommand<typeof FLAGS> = {
     const steps = (await Promise.all(folders.map((folder) => stepsIn(locate(folder), file)))).flat();
     steps.sort((a, b) => (a.at < b.at ? -1 : Number(a.at > b.at)));
     const lines = trace(steps, bytes);
-    if (lines.some(({ author }) => author)) process.stdout.write(listing(lines, isUtf8(bytes) ? "utf8" : "latin1"));
-    else process.stderr.write(`No session on record wrote a line of ${spelledOut(name)}.\n`);
+    if (lines.some(({ author }) => author)) stdout().write(listing(lines, isUtf8(bytes) ? "utf8" : "latin1"));
+    else stderr().write(`No session on record wrote a line of ${spelledOut(name)}.\n`);
     return EXIT.done;
   },
 };

@@ -4,6 +4,7 @@ import { linesOf } from "../../../host/diff.ts";
 import { makePrivateFolder, PRIVATE_FILE, smallText, statsOf, writeAtomic } from "../../../host/files.ts";
 import { gitFolderOf } from "../../../host/git-layout.ts";
 import { checkoutFor, entriesIn, type Git, usersGit } from "../../../host/git-query.ts";
+import { sha256 } from "../../../host/hash.ts";
 import { mergeBytes } from "../../../host/merge.ts";
 import { openScratch } from "../../../host/scratch.ts";
 import type { FileChange, FileDiff, FileState } from "../../../kernel/change.ts";
@@ -20,7 +21,7 @@ import type { UndoJournal } from "../journal.ts";
 import { describe } from "../patch.ts";
 import { View } from "../restore/plan.ts";
 import { sameState } from "../state.ts";
-import { hashOf, type Store } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
 import { linesIn } from "./edits.ts";
 import { type Share, sharesOf } from "./share.ts";
 import { agentSteps, type Step } from "./steps.ts";
@@ -132,7 +133,7 @@ async function partsOf(host: FeatureHost, git: Git, store: Store, slicer: TimeSl
     const stored = (where: string): Promise<Buffer | null> =>
       git(["cat-file", "--filters", `${where}:./${path}`]).catch(() => null);
     const head = /[?A]/.test(status.get(path) ?? "") ? null : await stored("HEAD");
-    const hash = head && hashOf(head);
+    const hash = head && sha256(head);
     // What led to HEAD's version has been committed already.
     const last = steps.findLastIndex(
       ({ before, after, at }, index) =>
@@ -148,7 +149,7 @@ async function partsOf(host: FeatureHost, git: Git, store: Store, slicer: TimeSl
     const isStaged = /[^ ?]/.test(status.get(path) ?? "");
     const staged = isStaged ? await stored("") : null;
     // What the user has staged may exist nowhere else.
-    const stagedHash = staged && hashOf(staged);
+    const stagedHash = staged && sha256(staged);
     const isOnlyCopy =
       staged && ![view.at(path), ...steps.map(({ after }) => after)].some((one) => hasHash(one, stagedHash));
     const index = own && isStaged ? applied(share, staged, store)?.after : undefined;

@@ -1,4 +1,5 @@
 import { orNothing } from "../../../host/files.ts";
+import { sha256 } from "../../../host/hash.ts";
 import { within } from "../../../host/within.ts";
 import { CHECK_CALL, type RecordedUncovered, type Uncovered } from "../../../kernel/change.ts";
 import type { Action } from "../../../kernel/tool.ts";
@@ -11,7 +12,6 @@ import { Listings } from "../scan/listings.ts";
 import type { Tree } from "../scan/tree.ts";
 import type { Snapshot } from "../scan/workspace-index.ts";
 import { idOf } from "../state.ts";
-import { hashOf } from "../store/store.ts";
 import type { StoreSession } from "../store/store-session.ts";
 import { withoutOthers, withoutUsers } from "./attribution.ts";
 import { type CallNote, openCall } from "./call-note.ts";
@@ -197,7 +197,7 @@ export class Recorder {
       git: repositories,
       head: headOf(paths.workspace),
       written,
-      intended: reach.content?.map((bytes) => (bytes ? hashOf(bytes) : null)),
+      intended: reach.content?.map((bytes) => (bytes ? sha256(bytes) : null)),
       held,
     };
     return { note, snapshot: tree && snapshot };

@@ -6,11 +6,11 @@
 //   activity.jsonl                when each session was in a call
 //   busy/, pruning/               locks: many sessions may use the store at once, and one that prunes must be alone
 
-import { hash as digest } from "node:crypto";
 import { appendFileSync, readdirSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { makePrivateFolder, orNothing, PRIVATE_FILE } from "../../../host/files.ts";
+import { sha256 } from "../../../host/hash.ts";
 import { holdersOf, shareLock, tryLock } from "../../../host/lock.ts";
 import type { FileState } from "../../../kernel/change.ts";
 import type { Settings } from "../../../settings/schema.ts";
@@ -41,10 +41,6 @@ export function unsaved(stats: Stats, reason: string): FileState {
 
 export function modeOf({ mode }: Pick<Stats, "mode">): number {
   return mode & 0o7777;
-}
-
-export function hashOf(bytes: Uint8Array): string {
-  return digest("sha256", bytes);
 }
 
 /** The blobs of one workspace's files, each kept once under its hash, and shared by all its sessions. */
@@ -172,7 +168,7 @@ export class Store {
   }
 
   put(bytes: Uint8Array): string {
-    const hash = hashOf(bytes);
+    const hash = sha256(bytes);
     if (!this.putAll([{ hash, bytes }])) throw new Error(STORE_FULL);
     return hash;
   }
@@ -205,7 +201,7 @@ export class Store {
   /** Undefined if the blob was pruned or is damaged. */
   read(hash: string): Buffer | undefined {
     const bytes = this.readUnchecked(hash);
-    if (bytes && hashOf(bytes) === hash) return bytes;
+    if (bytes && sha256(bytes) === hash) return bytes;
     // Forgotten, so that the next sight of these bytes stores them afresh.
     if (this.slots.delete(hash)) this.generation++;
     return undefined;

@@ -1,3 +1,4 @@
+import { stdout } from "../../../util/print.ts";
 import { clip, widthOf } from "./layout.ts";
 import { hasTerminal, releaseTerminal, takeTerminal } from "./terminal.ts";
 
@@ -74,7 +75,7 @@ export class Screen {
   /** Moves what is on the screen into the scrollback, and starts again at the top. */
   scrollAway(): void {
     this.clear();
-    process.stdout.write(`${"\n".repeat(this.height - 1)}\x1b[H`);
+    stdout().write(`${"\n".repeat(this.height - 1)}\x1b[H`);
   }
 
   /** Lets another program have the terminal until `use` ends. */
@@ -122,7 +123,7 @@ export class Screen {
     // From the caret down nothing may wrap, even if the width has just changed, or the way back up would be wrong.
     output.push("\x1b[?7l", rows.slice(caret.row).join("\x1b[0m\r\n"), "\x1b[0m\x1b[?7h");
     output.push(up(rows.length - 1 - caret.row), `\x1b[${caret.column + 1}G`);
-    process.stdout.write(`\x1b[?2026h${output.join("")}\x1b[?2026l`);
+    stdout().write(`\x1b[?2026h${output.join("")}\x1b[?2026l`);
     this.#finished = [];
     this.#drawn = frame;
     this.#drawnWidth = this.width;

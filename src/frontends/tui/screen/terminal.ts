@@ -1,3 +1,5 @@
+import { stdout } from "../../../util/print.ts";
+
 // The terminal's modes. Whichever way the process ends, they are put back.
 
 const PASTE_MARKS_ON = "\x1b[?2004h";
@@ -17,12 +19,12 @@ export function hasTerminal(): boolean {
 export function takeTerminal(): void {
   taken = true;
   process.stdin.setRawMode(true);
-  process.stdout.write(PASTE_MARKS_ON);
+  stdout().write(PASTE_MARKS_ON);
 }
 
 export function releaseTerminal(): void {
   if (!taken) return;
   taken = false;
-  process.stdout.write(DEFAULTS);
+  stdout().write(DEFAULTS);
   process.stdin.setRawMode(false);
 }
