@@ -4,14 +4,8 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { startModel } from "../bench/support/model.ts";
 
-const CALLS = [
-  { name: "bash", input: { command: "echo one > file" } },
-  { name: "read_file", input: { path: "file" } },
-  { name: "edit_file", input: { path: "file", edits: [{ old_text: "one", new_text: "two" }] } },
-];
-
 /**
- * Has a binary take a short turn with a scripted model, with `folder` as its home. Resolves to the file in
+ * Has a binary get one reply from a scripted model, with `folder` as its home. Resolves to the file in
  * which Bun has listed the functions that ran.
  */
 export async function profileOf(binary: string, folder: string): Promise<string> {
@@ -19,8 +13,7 @@ export async function profileOf(binary: string, folder: string): Promise<string>
   const env = { HOME: folder, PATH: process.env.PATH, BUN_BYTECODE_ORDER_OUT: profile };
   mkdirSync(cwd);
   execFileSync("git", ["init"], { cwd, env, stdio: "ignore" });
-  const calls = [...CALLS];
-  const model = await startModel(() => calls.shift() ?? "Done.");
+  const model = await startModel(() => "Done.");
   const args = ["-p", "Go ahead.", "-m", "openai-compatible/scripted", `--base-url=${model.url}/v1`, "--mode=yolo"];
   const running = promisify(execFile)(resolve(binary), args, { cwd, env });
   running.child.stdin?.end();

@@ -20,7 +20,7 @@ export function stringOf(value: unknown): string {
 /** Undefined when the text is not JSON. */
 export function parseJson(text: string): Json | undefined {
   try {
-    return JSON.parse(text) as Json;
+    return text ? (JSON.parse(text) as Json) : undefined;
   } catch {
     return undefined;
   }

@@ -86,7 +86,7 @@ function written(facts: Readonly<Record<string, string | undefined>>): string {
 /** A name must not be able to pass for a line of ours. */
 function shown(name: string): string {
   const short = name.length > NAME_LENGTH ? `…${name.slice(-NAME_LENGTH)}` : name;
-  return /[\s\p{C},"<]/u.test(short) ? JSON.stringify(short) : short;
+  return /[^\w./@+-]/.test(short) ? JSON.stringify(short) : short;
 }
 
 function topLevel({ workspace, policy }: FeatureHost): string | undefined {
