@@ -1,5 +1,6 @@
 import {
   accessSync,
+  appendFileSync,
   chmodSync,
   closeSync,
   constants,
@@ -17,6 +18,7 @@ import {
   renameSync,
   rmSync,
   type Stats,
+  truncateSync,
   writeFileSync,
 } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, sep } from "node:path";
@@ -30,6 +32,20 @@ const HUGE_FOLDER_BYTES = 128_000;
 
 export function makePrivateFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
+}
+
+/**
+ * Makes a file that is needed only for a moment, and gives the function that removes it. In between it waits, empty,
+ * as `idle`, since a disk on which much was just deleted takes a millisecond to find room for a new one.
+ */
+export function briefFile(path: string, idle: string, text = ""): () => void {
+  succeeds(() => renameSync(idle, path));
+  appendFileSync(path, text, { mode: PRIVATE_FILE });
+  return () =>
+    orNothing(() => {
+      if (text) truncateSync(path);
+      renameSync(path, idle);
+    });
 }
 
 type Owner = { uid: number; gid: number };

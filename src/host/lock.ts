@@ -2,7 +2,7 @@ import { readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../util/errors.ts";
-import { entriesOf, makePrivateFolder, succeeds } from "./files.ts";
+import { briefFile, entriesOf, makePrivateFolder, succeeds } from "./files.ts";
 
 const WAIT_MS = 30_000;
 
@@ -14,7 +14,8 @@ let ownStart: string | undefined;
  * arrive together may both be refused, but never both let in.
  */
 export function tryLock(path: string): (() => void) | number {
-  const own = enter(path);
+  const own = ownName();
+  leaveName(path, own);
   function release(): void {
     rmSync(join(path, own), { force: true });
     succeeds(() => rmdirSync(path)); // unless another contender's name is in it
@@ -27,8 +28,8 @@ export function tryLock(path: string): (() => void) | number {
 
 /** Holds the lock beside any others, and gives the function that releases it. Its folder stays, for the next time. */
 export function shareLock(path: string): () => void {
-  const own = enter(path);
-  return () => rmSync(join(path, own), { force: true });
+  makePrivateFolder(path);
+  return briefFile(join(path, ownName()), `${path}.idle`);
 }
 
 /** The pid behind each hold on the lock. It clears away the names of the dead. */
@@ -58,12 +59,9 @@ export async function withLock<T>(path: string, work: () => T | Promise<T>): Pro
   }
 }
 
-/** Gives the name that it has left there. */
-function enter(path: string): string {
+function ownName(): string {
   ownStart ??= startTime(process.pid) ?? "";
-  const own = `${process.pid}.${ownStart}.${Math.random().toString(36).slice(2)}`;
-  leaveName(path, own);
-  return own;
+  return `${process.pid}.${ownStart}.${Math.random().toString(36).slice(2)}`;
 }
 
 function leaveName(path: string, name: string, tries = 20): void {

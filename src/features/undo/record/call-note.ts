@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
 import {
   copyFileSync,
+  existsSync,
   linkSync,
   readdirSync,
   readFileSync,
   statSync,
   unlinkSync,
   utimesSync,
-  writeFileSync,
 } from "node:fs";
 import { basename, join } from "node:path";
-import { makePrivateFolder, orNothing, PRIVATE_FILE, succeeds } from "../../../host/files.ts";
+import { briefFile, makePrivateFolder, orNothing, succeeds } from "../../../host/files.ts";
 import { isRunning } from "../../../host/lock.ts";
 import type { ChangeRecord, FileChange } from "../../../kernel/change.ts";
 import { messageOf } from "../../../util/errors.ts";
@@ -56,11 +56,12 @@ export interface OpenCall {
 export function openCall(folder: string, note: CallNote, snapshot: Snapshot | undefined): OpenCall {
   makePrivateFolder(folder);
   const stem = join(folder, `${process.pid}-${randomUUID().slice(0, 8)}`);
+  let retire: () => void;
   try {
     // A link costs nothing, and keeps the tree when a newer one replaces it. Not every disk has links.
     const tree = `${stem}.tree`;
     if (snapshot && !succeeds(() => linkSync(snapshot.file, tree))) copyFileSync(snapshot.file, tree);
-    writeFileSync(`${stem}.json`, JSON.stringify({ ...note, later: snapshot?.later }), { mode: PRIVATE_FILE });
+    retire = briefFile(`${stem}.json`, join(folder, "idle"), JSON.stringify({ ...note, later: snapshot?.later }));
   } catch (error) {
     removeNote(stem);
     throw error;
@@ -72,13 +73,14 @@ export function openCall(folder: string, note: CallNote, snapshot: Snapshot | un
     abandon: () => clearInterval(pulse),
     end() {
       clearInterval(pulse);
+      retire();
       removeNote(stem);
     },
   };
 }
 
 export function removeNote(stem: string): void {
-  for (const ending of [".json", ".tree"]) orNothing(() => unlinkSync(stem + ending));
+  for (const ending of [".json", ".tree"]) if (existsSync(stem + ending)) orNothing(() => unlinkSync(stem + ending));
 }
 
 /** The notes that dead processes left. `locked` says that no other process can be running this session. */
