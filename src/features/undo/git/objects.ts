@@ -1,6 +1,6 @@
 import { linkSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { makePrivateFolder, namesIn, orNothing, statsOf } from "../../../host/files.ts";
+import { makePrivateFolder, namesIn, orNothing, statsOf, succeeds } from "../../../host/files.ts";
 import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
 import { settledTime } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
@@ -9,6 +9,8 @@ import type { Repository } from "./repository.ts";
 
 const OBJECT_FOLDER = /^([0-9a-f]{2}|pack)$/;
 const BLOCK_BYTES = 512;
+/** Of loose objects, at one time. The rest are linked, which is ten times as fast. */
+const MOST_COPIES = 1000;
 const OBJECT_FILE = /^([0-9a-f]{38,}|\w+-[0-9a-f]+\.(pack|idx|promisor|mtimes))$/;
 /** A submodule's commit, which follows its mode in an index, is in another repository. */
 const OBJECT_ID = /(?<=^|[\s"])(?<!160000 )(?!0{40})[0-9a-f]{40,64}(?<!\t\w+)(?=$|[\s"])/g;
@@ -45,16 +47,20 @@ export class ObjectBackup {
     const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
     const objectsIn = (folder: string): string[] => namesIn(folder).filter((name) => OBJECT_FILE.test(name));
     let anyGone = false;
+    let added = 0;
     for (const folder of this.#folders()) {
       const stats = statsOf(`${this.#live}/${folder}`);
       if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
       const stamp = stats && settledTime(stats);
-      const kept = new Set(objectsIn(join(this.#folder, folder)));
-      for (const name of objectsIn(join(this.#live, folder))) {
-        if (!kept.delete(name)) this.#add(join(folder, name));
+      const [from, to] = [join(this.#live, folder), join(this.#folder, folder)];
+      const kept = new Set(objectsIn(to));
+      for (const name of objectsIn(from).filter((one) => !kept.delete(one))) {
+        const [live, copy] = [`${from}/${name}`, `${to}/${name}`];
+        const isLinked = ++added > MOST_COPIES && folder !== "pack" && succeeds(() => linkSync(live, copy));
+        if (!isLinked) this.#add(live, copy);
         if (slicer?.due) await slicer.rest();
       }
-      for (const name of kept) orNothing(() => move(join(this.#folder, folder, name), join(retired, folder, name)));
+      for (const name of kept) orNothing(() => move(join(to, name), join(retired, folder, name)));
       anyGone ||= kept.size > 0;
       this.#stamps.set(folder, stamp);
     }
@@ -99,12 +105,11 @@ export class ObjectBackup {
     }
   }
 
-  #add(name: string): void {
+  #add(live: string, kept: string): void {
     this.#room ??= [...walk(dirname(this.#folder))].reduce(
       (room, [, stats]) => room - (stats.nlink === 1 ? stats.blocks * BLOCK_BYTES : 0),
       this.#store.maxBytes * SHARES.gitObjects,
     );
-    const [live, kept] = [join(this.#live, name), join(this.#folder, name)];
     const bytes = (statsOf(live)?.blocks ?? 0) * BLOCK_BYTES;
     try {
       makePrivateFolder(dirname(kept));
