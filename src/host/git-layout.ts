@@ -38,7 +38,8 @@ export function gitFolderOf(checkout: string): string {
 
 /** The folder with the objects, config and hooks, which linked worktrees share. */
 export function commonFolderOf(gitFolder: string): string {
-  return realOrSame(resolve(gitFolder, smallText(join(gitFolder, "commondir")).trim()));
+  const pointer = smallText(join(gitFolder, "commondir")).trim();
+  return pointer ? realOrSame(resolve(gitFolder, pointer)) : gitFolder;
 }
 
 /**

@@ -6,7 +6,8 @@ import { isRunning } from "../../../host/lock.ts";
 import { statAt } from "../disk.ts";
 import type { Store } from "../store/store.ts";
 
-const MAX_BYTES = 64 * 1024;
+/** Each command that changes something reads all of it. */
+const MAX_BYTES = 4096;
 
 /** A span of time in which a session wrote these paths or, if it `ranCommand`, perhaps any. */
 export type Span = { start: number; end: number; paths: readonly string[]; ranCommand: boolean };
