@@ -76,16 +76,16 @@ export function planCompaction({ messages, pinned, free, folder, everything }: S
   const upTo = earlier + sizeOf(items.slice(start).map(leastOf)) > free ? items.length : start;
   const [old, recent] = [items.slice(0, upTo).map(leastOf), items.slice(upTo)];
 
-  const verbatim = old.filter(({ message, index }) => pinned.includes(index) || isVerbatim(message));
-  const lost = beyondRoom(verbatim, Math.max(free * EARLIER_PROMPTS, LEAST_PROMPT_TOKENS));
-  const kept = old.filter((item) => item.index === todo[1] || (verbatim.includes(item) && !lost.includes(item)));
+  const staysVerbatim = ({ message, index }: Item): boolean => pinned.includes(index) || isVerbatim(message);
+  const lost = beyondRoom(old.filter(staysVerbatim), Math.max(free * EARLIER_PROMPTS, LEAST_PROMPT_TOKENS));
+  const kept = old.filter((item) => item.index === todo[1] || (staysVerbatim(item) && !lost.has(item)));
   const gain = sizeOf(old) - sizeOf(kept) - tokens;
   const summarises = everything || (sizeOf(old) + sizeOf(recent) > free * TARGET && gain > free * LEAST_GAIN);
 
   const excess = sizeOf(old) - (summarises ? gain : 0) + sizeOf(recent) - free * FULL;
   const cuts = cutsThatFree(excess, sizeOf(recent), (keepChars) => recent.flatMap((item) => masksOf(item, keepChars)));
   const masks = [...(summarises ? kept : old).flatMap((item) => masksOf(item, 0)), ...cuts];
-  const summary = { upTo, kept: kept.map(({ index }) => index), tokens, lost: lost.length };
+  const summary = { upTo, kept: kept.map(({ index }) => index), tokens, lost: lost.size };
   return summarises ? { masks, summary } : { masks };
 }
 
@@ -108,14 +108,21 @@ function todoStep(messages: readonly Message[]): number[] {
 }
 
 /** When the user's words alone outgrow their room, long pastes go first, then the oldest but for the very first. */
-function beyondRoom(verbatim: readonly Item[], room: number): Item[] {
+function beyondRoom(verbatim: readonly Item[], room: number): Set<Item> {
   function rank({ message, index, tokens }: Item): number {
     if (message.role === "user" && message.keep) return 3;
     if (tokens > Math.max(room / 4, LEAST_PROMPT_TOKENS / 2)) return 0;
     return index === verbatim[0]?.index ? 2 : 1;
   }
   const inLine = verbatim.filter(({ tokens }) => tokens > 0).sort((a, b) => rank(a) - rank(b));
-  return inLine.filter((_, at) => sizeOf(inLine.slice(at)) > room);
+  let left = sizeOf(inLine);
+  const lost = new Set<Item>();
+  for (const item of inLine) {
+    if (left <= room) break;
+    lost.add(item);
+    left -= item.tokens;
+  }
+  return lost;
 }
 
 /** The gentlest cuts that free `needed` tokens, or the hardest if none does. */
