@@ -66,28 +66,33 @@ const repository: Case = () => {
 };
 
 /** In the sandbox, with undo on. The model answers at once, so nothing is copied while it thinks. */
-const commands: Case = () => {
-  const stage = newStage(modules(FILES, 200), { packed: true });
-  const times = (count: number, ending: string): Step[] =>
-    Array.from({ length: count }, (_, at) =>
-      step("bash", { command: `printf %s- step ${at}${ending}` }, `step-${at}-`),
-    );
-  const script = [...times(READING_COMMANDS, ""), ...times(WRITING_COMMANDS, " | tee step.txt")];
-  return async (agent) => {
-    rmSync(join(stage.home, ".local"), { recursive: true, force: true });
-    const { stepMs, peakMb } = await turn(agent, stage, script, { args: ["--mode=auto"] });
-    const [reading, writing] = [stepMs.slice(0, READING_COMMANDS), stepMs.slice(READING_COMMANDS)];
-    const firstAndLater = (kind: string, [first = Number.NaN, ...later]: number[]): Figures => ({
-      [`100,000 files: the first command that ${kind}, ms`]: first,
-      [`100,000 files: a later one that ${kind}, ms`]: median(later),
-    });
-    return {
-      ...firstAndLater("reads", reading),
-      ...firstAndLater("writes", writing),
-      "100,000 files: peak MB with commands": peakMb,
+const commandsIn =
+  (title: string, packed: boolean): Case =>
+  () => {
+    const stage = newStage(modules(FILES, 200), { packed });
+    const times = (count: number, ending: string): Step[] =>
+      Array.from({ length: count }, (_, at) =>
+        step("bash", { command: `printf %s- step ${at}${ending}` }, `step-${at}-`),
+      );
+    const script = [...times(READING_COMMANDS, ""), ...times(WRITING_COMMANDS, " | tee step.txt")];
+    return async (agent) => {
+      rmSync(join(stage.home, ".local"), { recursive: true, force: true });
+      const { stepMs, peakMb } = await turn(agent, stage, script, { args: ["--mode=auto"] });
+      const [reading, writing] = [stepMs.slice(0, READING_COMMANDS), stepMs.slice(READING_COMMANDS)];
+      const firstAndLater = (kind: string, [first = Number.NaN, ...later]: number[]): Figures => ({
+        [`${title}: the first command that ${kind}, ms`]: first,
+        [`${title}: a later one that ${kind}, ms`]: median(later),
+      });
+      return {
+        ...firstAndLater("reads", reading),
+        ...firstAndLater("writes", writing),
+        [`${title}: peak MB with commands`]: peakMb,
+      };
     };
   };
-};
+
+const commands = commandsIn("100,000 files", true);
+const loose = commandsIn("100,000 files and loose objects", false);
 
 /** What the snapshot adds to the time until the first request, as the difference between medians of runs in turn. */
 const snapshot: Case = () => {
@@ -207,4 +212,4 @@ const plugin: Case = () => {
   };
 };
 
-await runCases({ steps, repository, commands, snapshot, plugin, file, output, paste, crowd });
+await runCases({ steps, repository, commands, loose, snapshot, plugin, file, output, paste, crowd });

@@ -62,7 +62,7 @@ async function build({ ripgrep, ...output }: Binary, bytecodeOrder: string[] | n
       // The embedded model's runtime and the packages of extensions are loaded from disk, by their `exports`.
       autoloadPackageJson: true,
       // Most of an agent's code runs once a step, and never repays being optimised. Hot loops still are.
-      jitPolicy: 100,
+      jitPolicy: 1000,
     },
     plugins: [
       inlinePage,

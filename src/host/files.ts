@@ -1,6 +1,5 @@
 import {
   accessSync,
-  appendFileSync,
   chmodSync,
   closeSync,
   constants,
@@ -40,7 +39,7 @@ export function makePrivateFolder(path: string): void {
  */
 export function briefFile(path: string, idle: string, text = ""): () => void {
   succeeds(() => renameSync(idle, path));
-  appendFileSync(path, text, { mode: PRIVATE_FILE });
+  writeFileSync(path, text, { mode: PRIVATE_FILE, flag: "a" });
   return () =>
     orNothing(() => {
       if (text) truncateSync(path);

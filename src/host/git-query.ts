@@ -36,7 +36,7 @@ export interface GitQuery {
  * writes only what `args` ask for, and it lets no config name a program.
  */
 export async function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | "failed" | "slow"> {
-  const { folder, args, signal } = query;
+  const { folder, args, input, signal } = query;
   const git = findProgram(paths, "git");
   if (!git) return "failed";
   const env = {
@@ -49,14 +49,15 @@ export async function queryGit(paths: Paths, query: GitQuery): Promise<Buffer | 
     GIT_OPTIONAL_LOCKS: "0",
     GIT_ALLOW_PROTOCOL: "", // a partial clone would fetch what it lacks
   };
-  const options = { env, signal, cwd: "/", ...(query.patient ? PATIENT : QUICK) };
   const argv = [...(query.readsFiles ? ["/bin/sh", "-c", WITHOUT_FILTERS] : []), git, "-C", folder, ...args];
-  const onStart = (pid: number): unknown =>
-    query.background && orNothing(() => setPriority(pid, constants.priority.PRIORITY_LOW));
-  const ending = await runProgram(argv, options, query.input, onStart).catch(() => undefined);
-  signal?.throwIfAborted();
-  if (ending && (ending.stopped || ending.output.length >= options.maxBuffer)) return "slow";
-  return ending?.ok ? ending.output : "failed";
+  const onStart = query.background ? lowerPriority : undefined;
+  const limits = query.patient ? PATIENT : QUICK;
+  const { ending, output } = await runProgram(argv, { ...limits, cwd: "/", env, input, signal, onStart });
+  return ending === "done" ? output : ending;
+}
+
+function lowerPriority(pid: number): void {
+  orNothing(() => setPriority(pid, constants.priority.PRIORITY_LOW));
 }
 
 /** The top of the workspace's checkout, for a command that cannot do without one. */

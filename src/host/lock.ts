@@ -27,9 +27,9 @@ export function tryLock(path: string): (() => void) | number {
 }
 
 /** Holds the lock beside any others, and gives the function that releases it. Its folder stays, for the next time. */
-export function shareLock(path: string): () => void {
+export function shareLock(path: string, idle: string): () => void {
   makePrivateFolder(path);
-  return briefFile(join(path, ownName()), `${path}.idle`);
+  return briefFile(join(path, ownName()), idle);
 }
 
 /** The pid behind each hold on the lock. It clears away the names of the dead. */

@@ -6,33 +6,41 @@ interface RunOptions {
   env: Env;
   timeout: number;
   maxBuffer: number;
-  signal: AbortSignal | undefined;
+  input?: Uint8Array;
+  signal?: AbortSignal;
+  onStart?(pid: number): void;
 }
 
-/** `stopped` says that a limit or the signal ended it. */
-type Ending = { ok: boolean; stopped: boolean; output: Buffer };
+/** `slow` is for one that was stopped at either limit. */
+type Ended = { ending: "done" | "failed" | "slow"; output: Buffer };
+type Exit = { ok: boolean; killed: boolean; output: Buffer };
 
-/** Runs a program for its stdout. On Bun, `node:child_process` loads Node's streams, which is a tenth of a start. */
-export function runProgram(
-  [program = "", ...args]: readonly string[],
-  options: RunOptions,
-  input: Uint8Array | undefined,
-  onStart: (pid: number) => void,
-): Promise<Ending> {
-  return new Promise((resolve, reject) => {
-    if (Bun) {
-      const child = Bun.spawn([program, ...args], { ...options, stdin: input, stderr: "ignore" });
-      Promise.all([child.stdout.bytes(), child.exited]).then(([{ buffer, byteOffset, length }, status]) => {
-        const output = Buffer.from(buffer, byteOffset, length);
-        resolve({ ok: status === 0, stopped: child.signalCode === "SIGTERM", output });
-      }, reject);
-      return onStart(child.pid);
-    }
-    const { execFile } = process.getBuiltinModule("node:child_process");
-    const child = execFile(program, args, { ...options, encoding: "buffer" }, (error, output) =>
-      resolve({ ok: !error, stopped: Boolean(error?.killed), output }),
+/** Runs a program for its stdout. It rejects only when the signal fires. */
+export async function runProgram(argv: string[], options: RunOptions): Promise<Ended> {
+  const unstarted = (): Exit => ({ ok: false, killed: false, output: Buffer.alloc(0) });
+  const { ok, killed, output } = await run(argv, options).catch(unstarted);
+  options.signal?.throwIfAborted();
+  return { ending: killed || output.length >= options.maxBuffer ? "slow" : ok ? "done" : "failed", output };
+}
+
+async function run(argv: string[], { input, onStart, ...options }: RunOptions): Promise<Exit> {
+  // On Bun, `node:child_process` loads Node's streams, which is a tenth of a start.
+  if (Bun) {
+    const child = Bun.spawn(argv, { ...options, stdin: input, stderr: "ignore" });
+    onStart?.(child.pid);
+    const [{ buffer, byteOffset, length }, status] = await Promise.all([child.stdout.bytes(), child.exited]);
+    return {
+      ok: status === 0,
+      killed: child.signalCode === "SIGTERM",
+      output: Buffer.from(buffer, byteOffset, length),
+    };
+  }
+  const { execFile } = process.getBuiltinModule("node:child_process");
+  return new Promise((resolve) => {
+    const child = execFile(argv[0] ?? "", argv.slice(1), { ...options, encoding: "buffer" }, (error, output) =>
+      resolve({ ok: !error, killed: Boolean(error?.killed), output }),
     );
+    if (child.pid) onStart?.(child.pid);
     child.stdin?.on("error", () => {}).end(input);
-    if (child.pid) onStart(child.pid);
   });
 }

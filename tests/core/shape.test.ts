@@ -68,6 +68,11 @@ test("the vendors' packages supply only types", () => {
   expect(vendors.filter(({ typeOnly }) => !typeOnly)).toEqual([]);
 });
 
+test("nothing writes to the process's streams but through util/print.ts, which waits for them at the end", () => {
+  const files = [...new Set(imports.map(({ file }) => file))];
+  expect(files.filter((file) => /process\.std(out|err)(\.write|\))/.test(read(`src/${file}`)))).toEqual([]);
+});
+
 test("the loops fit on one screen", () => {
   expect(read("src/kernel/loop.ts").split("\n").length).toBeLessThanOrEqual(40);
 });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { answering, tinyModel } from "../embedded/tiny-model.ts";
-import { call, startModel } from "../support/model-server.ts";
+import { bash, call, startModel } from "../support/model-server.ts";
 import { IS_BINARY } from "../support/needs.ts";
 import { COMMAND, project, REPO } from "../support/project.ts";
 import { doesATask, exec, loadsAnExtension, npm, scratchFolder } from "./installed.ts";
@@ -22,6 +22,19 @@ test("it does a task away from the checkout, loads an extension, and resumes aft
   await doesATask(binary);
   await loadsAnExtension(binary);
   await resumesAfterAKill(binary);
+});
+
+test("it shares sessions and undo data with the npm build, and tells of uncommitted files as that does", async () => {
+  const p = project({ "工作 é/a.txt": "one\n" });
+  const cwd = p.path("工作 é");
+  p.sh("cd '工作 é'; git init -q; git add .; git commit -qm one; echo mine > b.txt");
+  const model = await startModel([bash("echo two > a.txt; git commit -qam two")]);
+  const running = exec(binary, ["-p", "Go.", "--mode", "yolo", ...model.args], { cwd, env: p.env });
+  running.child.stdin.end();
+  await running;
+  expect(JSON.stringify(model.requests[1].body)).toContain("Uncommitted: ?? b.txt");
+  await p.run(["undo", "--yes", "-C", cwd]);
+  expect(p.sh("cd '工作 é'; cat a.txt; git log --format=%s")).toBe("one\none\n");
 });
 
 test.skipIf(IS_BINARY)("it is replaced while it runs, and a folder that cannot be made is named", async () => {

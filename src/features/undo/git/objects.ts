@@ -9,8 +9,8 @@ import type { Repository } from "./repository.ts";
 
 const OBJECT_FOLDER = /^([0-9a-f]{2}|pack)$/;
 const BLOCK_BYTES = 512;
-/** Of loose objects, at one time. The rest are linked, which is ten times as fast. */
-const MOST_COPIES = 1000;
+/** Git packs loose objects once a folder has 27. Far past that they are linked, which is many times as fast as a copy. */
+const MOST_COPIED = 100;
 const OBJECT_FILE = /^([0-9a-f]{38,}|\w+-[0-9a-f]+\.(pack|idx|promisor|mtimes))$/;
 /** A submodule's commit, which follows its mode in an index, is in another repository. */
 const OBJECT_ID = /(?<=^|[\s"])(?<!160000 )(?!0{40})[0-9a-f]{40,64}(?<!\t\w+)(?=$|[\s"])/g;
@@ -47,17 +47,17 @@ export class ObjectBackup {
     const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
     const objectsIn = (folder: string): string[] => namesIn(folder).filter((name) => OBJECT_FILE.test(name));
     let anyGone = false;
-    let added = 0;
     for (const folder of this.#folders()) {
       const stats = statsOf(`${this.#live}/${folder}`);
       if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
       const stamp = stats && settledTime(stats);
       const [from, to] = [join(this.#live, folder), join(this.#folder, folder)];
       const kept = new Set(objectsIn(to));
-      for (const name of objectsIn(from).filter((one) => !kept.delete(one))) {
+      const added = objectsIn(from).filter((name) => !kept.delete(name));
+      const links = folder !== "pack" && added.length > MOST_COPIED;
+      for (const name of added) {
         const [live, copy] = [`${from}/${name}`, `${to}/${name}`];
-        const isLinked = ++added > MOST_COPIES && folder !== "pack" && succeeds(() => linkSync(live, copy));
-        if (!isLinked) this.#add(live, copy);
+        if (!links || !succeeds(() => linkSync(live, copy))) this.#add(live, copy);
         if (slicer?.due) await slicer.rest();
       }
       for (const name of kept) orNothing(() => move(join(to, name), join(retired, folder, name)));

@@ -61,7 +61,7 @@ export function openCall(folder: string, note: CallNote, snapshot: Snapshot | un
     // A link costs nothing, and keeps the tree when a newer one replaces it. Not every disk has links.
     const tree = `${stem}.tree`;
     if (snapshot && !succeeds(() => linkSync(snapshot.file, tree))) copyFileSync(snapshot.file, tree);
-    retire = briefFile(`${stem}.json`, join(folder, "idle"), JSON.stringify({ ...note, later: snapshot?.later }));
+    retire = briefFile(`${stem}.json`, idleNote(folder), JSON.stringify({ ...note, later: snapshot?.later }));
   } catch (error) {
     removeNote(stem);
     throw error;
@@ -77,6 +77,11 @@ export function openCall(folder: string, note: CallNote, snapshot: Snapshot | un
       removeNote(stem);
     },
   };
+}
+
+/** The note's file, between two calls. */
+export function idleNote(folder: string): string {
+  return join(folder, "idle");
 }
 
 export function removeNote(stem: string): void {

@@ -121,5 +121,6 @@ export async function sweep({ projectDir }: Paths, say: (text: string) => void):
     await store.close();
     releaseAlone?.();
     release();
+    removeTree(store.idleFile);
   }
 }

@@ -1,11 +1,13 @@
+import { unlinkSync } from "node:fs";
 import { join } from "node:path";
+import { orNothing } from "../../../host/files.ts";
 import type { ChangeRecord, Uncovered } from "../../../kernel/change.ts";
 import type { ChangeIndex } from "../change-index.ts";
 import { TimeSlicer } from "../disk.ts";
 import { GitWatch } from "../git/watch.ts";
 import type { JournalContext } from "../journal.ts";
 import { Activity } from "../record/activity.ts";
-import { abandonedNotes, recoverCall, removeLeftovers, removeNote } from "../record/call-note.ts";
+import { abandonedNotes, idleNote, recoverCall, removeLeftovers, removeNote } from "../record/call-note.ts";
 import { WorkspaceIndex } from "../scan/workspace-index.ts";
 import { blobsOf } from "../state.ts";
 import { needsPruning, prune } from "./prune.ts";
@@ -92,6 +94,7 @@ export class StoreSession {
   async close(): Promise<void> {
     await this.#queue;
     await Promise.all([this.store.close(), this.index.threads.close()]);
+    orNothing(() => unlinkSync(idleNote(this.notesFolder)));
   }
 
   async #recover(slicer: TimeSlicer): Promise<void> {

@@ -49,6 +49,8 @@ export class Store {
   readonly packsFolder: string;
   /** The hashes that changes have needed, oldest first. */
   readonly usedFile: string;
+  /** The name in busy/, between two holds. */
+  readonly idleFile: string;
   readonly maxFileBytes: number;
   readonly maxBytes: number;
   readonly trash: Trash;
@@ -69,6 +71,7 @@ export class Store {
     this.folder = join(projectDir, "undo-1");
     this.packsFolder = join(this.folder, "packs");
     this.usedFile = join(this.folder, "used");
+    this.idleFile = join(this.folder, "idle");
     this.maxFileBytes = Math.min(limits.maxFileMb ?? DEFAULT_FILE_MB, MOST_FILE_MB) * MB;
     this.maxBytes = (limits.maxStoreMb ?? DEFAULT_STORE_MB) * MB;
     this.trash = new Trash(join(this.folder, "trash"), this.maxBytes * SHARES.trash);
@@ -87,7 +90,7 @@ export class Store {
   async hold(slicer: TimeSlicer): Promise<() => void> {
     if (this.#holds === 0) {
       makePrivateFolder(this.packsFolder);
-      this.#unlock = shareLock(join(this.folder, "busy"));
+      this.#unlock = shareLock(join(this.folder, "busy"), this.idleFile);
     }
     const release = this.holdAgain();
     try {
