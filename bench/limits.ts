@@ -74,6 +74,6 @@ await runCases({
   edits: call("100,000 edits in one call", "edit_file", { path: "huge.txt", edits: edits(100_000) }, "1000"),
   image: call("A 300 MB image", "read_file", { path: "huge.png" }, "3.5 MB"),
   pattern: call("A search pattern of 1 MB", "search", { pattern: "a".repeat(MB) }, "10000"),
-  command: call("A command of 1 MB", "bash", { command: "true; ".repeat(MB / 6) }, "128 KB"),
+  command: call("A command of 1 MB", "bash", { command: "true; ".repeat(MB / 6) }, "128 kB"),
   paste,
 });

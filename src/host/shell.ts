@@ -168,7 +168,7 @@ export function openShell({ paths, writable, ...given }: ShellOptions): Shell {
   async function launch(command: string, options: RunOptions): Promise<Command> {
     if (command.includes("\0")) throw new Error("Not run: a command cannot contain a NUL character.");
     if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
-      throw new Error("Not run: the command is 128 KB or longer. Write it to a file, and run that.");
+      throw new Error("Not run: the command is 128 kB or longer. Write it to a file, and run that.");
     }
     const { cwd = paths.workspace, limit = outputLimit(Number.POSITIVE_INFINITY) } = options;
     const [{ Command }, relays, processes] = await Promise.all([import("./command.ts"), import("./relay.ts"), guard()]);

@@ -48,7 +48,7 @@ test("a command that cannot be run gets a reason", async () => {
     [bash(" "), bash("echo \0"), bash(`: ${"x".repeat(140_000)}`), bash("-x"), bash('rmdir "$PWD"'), bash("true")],
     [...YOLO, "--context-window", "1000000"],
   );
-  const reasons = [/empty/, /NUL/, /128 KB/, /-x: command not found/, /status 0/, /could not be started in .*work/];
+  const reasons = [/empty/, /NUL/, /128 kB/, /-x: command not found/, /status 0/, /could not be started in .*work/];
   expect(results).toEqual(reasons.map((reason) => expect.stringMatching(reason)));
 });
 

@@ -94,8 +94,8 @@ test.skipIf(noBubblewrap)("a read costs no scan, and one that writes after all w
   const p = project({ a: "old\n", notes: "mine\n", ".gitattributes": "a diff=odd\n" });
   p.sh("git init -q; git add .; git commit -qm one; echo new > a");
   p.sh(`git config diff.odd.textconv 'echo lost > notes && cat'`);
-  const read = await p.turn([bash("git status -s; cat a"), "Done."]);
-  expect(read.results).toEqual([expect.stringMatching(/^ M a\nnew\n/)]);
+  const read = await p.turn([bash("git status -s; cat a"), bash("echo EROFS"), "Done."]);
+  expect(read.results).toEqual([expect.stringMatching(/^ M a\nnew\n/), expect.stringMatching(/^EROFS\n/)]);
   expect(hasScanned(p.home)).toBe(false);
 
   const { results, result } = await p.turn([bash("git diff | tail -2"), "Done."]);

@@ -2,7 +2,10 @@ import * as z from "zod/mini";
 import { key, list, type Shape, text } from "../../settings/schema.ts";
 
 const languageServer = z.strictObject({
-  command: z.array(text).check(z.minLength(1)),
+  command: z
+    .array(text)
+    .check(z.minLength(1))
+    .register(z.globalRegistry, { description: "The program and its arguments." }),
   extensions: key("The files that it checks, such as .rb.", list),
   languageId: key("What the server calls the language. By default this entry's name.", text),
 });

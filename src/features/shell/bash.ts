@@ -80,8 +80,7 @@ export function bashTool(
     async function run(): Promise<CommandResult> {
       if (!asRead || !sandbox || sandbox.readOnlyWorkspace) return shell.run(source, options);
       const tried = await shell.run(source, { ...options, sandbox: { ...sandbox, readOnlyWorkspace: true } });
-      const mayWrite = tried.ending === "exited" && (tried.exitCode === FATAL || REFUSED_WRITE.test(tried.output));
-      if (!mayWrite) return tried;
+      if (!wasRefused(command, tried)) return tried;
       // It has changed nothing, so it can run again, as any other command does.
       main.session.sync();
       return perform(live.callId, asRead, () => shell.run(source, options), signal);
@@ -152,6 +151,13 @@ export function bashTool(
       };
     },
   };
+}
+
+/** Whether a read may have tried to write. Only git, which runs what its config names, can do so and still succeed. */
+function wasRefused(command: string, { ending, exitCode, output }: CommandResult): boolean {
+  if (ending !== "exited") return false;
+  const saysSo = REFUSED_WRITE.test(output);
+  return /\bgit\b/.test(command) ? saysSo || exitCode === FATAL : saysSo && exitCode !== 0;
 }
 
 const SPELLINGS: Spellings = {
