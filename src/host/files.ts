@@ -37,14 +37,16 @@ export function makePrivateFolder(path: string): void {
  * Makes a file that is needed only for a moment, and gives the function that removes it. In between it waits, empty,
  * as `idle`, since a disk on which much was just deleted takes a millisecond to find room for a new one.
  */
-export function briefFile(path: string, idle: string, text = ""): () => void {
-  succeeds(() => renameSync(idle, path));
+export function briefFile(path: string, idle: string | undefined, text = ""): () => void {
+  if (idle) succeeds(() => renameSync(idle, path));
   writeFileSync(path, text, { mode: PRIVATE_FILE, flag: "a" });
-  return () =>
-    orNothing(() => {
-      if (text) truncateSync(path);
-      renameSync(path, idle);
-    });
+  function park(to: string): void {
+    if (text) truncateSync(path);
+    renameSync(path, to);
+  }
+  return () => {
+    if (!idle || !succeeds(() => park(idle))) rmSync(path, { force: true });
+  };
 }
 
 type Owner = { uid: number; gid: number };

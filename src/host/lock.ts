@@ -20,23 +20,24 @@ export function tryLock(path: string): (() => void) | number {
     rmSync(join(path, own), { force: true });
     succeeds(() => rmdirSync(path)); // unless another contender's name is in it
   }
-  const [holder] = holdersOf(path, own);
+  const [holder] = holdersOf(path, (name) => name !== own);
   if (holder === undefined) return release;
   release();
   return holder;
 }
 
-/** Holds the lock beside any others, and gives the function that releases it. Its folder stays, for the next time. */
-export function shareLock(path: string, idle: string): () => void {
+/** Holds the lock beside any others, and gives the function that releases it. `ending` goes on its name. */
+export function shareLock(path: string, { idle, ending = "" }: { idle?: string; ending?: string } = {}): () => void {
   makePrivateFolder(path);
-  return briefFile(join(path, ownName()), idle);
+  return briefFile(join(path, ownName() + ending), idle);
 }
 
 /** The pid behind each hold on the lock. It clears away the names of the dead. */
-export function holdersOf(path: string, except?: string): number[] {
+export function holdersOf(path: string, counts = (_name: string): boolean => true): number[] {
   return entriesOf(path).flatMap(({ name }) => {
-    if (name === except) return [];
-    const [pid, started] = name.split(".");
+    if (!counts(name)) return [];
+    // The first release's names in the undo store have no start time.
+    const [, pid, started] = /^(\d+)(?:\.(\d+))?/.exec(name) ?? [];
     if (isRunning(Number(pid), started)) return [Number(pid)];
     rmSync(join(path, name), { force: true });
     return [];

@@ -13,7 +13,7 @@ interface BunRuntime {
   spawn(
     argv: string[],
     options: object,
-  ): { pid: number; exited: Promise<number>; stdout: { bytes(): Promise<Uint8Array> }; signalCode: string | null };
+  ): { pid: number; exited: Promise<number>; stdout: { bytes(): Promise<Uint8Array> }; kill(): void };
 }
 
 export const { Bun } = globalThis as { Bun?: BunRuntime };

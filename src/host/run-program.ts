@@ -1,5 +1,6 @@
 import type { Env } from "./paths.ts";
 import { Bun } from "./platform.ts";
+import { within } from "./within.ts";
 
 interface RunOptions {
   cwd: string;
@@ -15,10 +16,11 @@ interface RunOptions {
 type Ended = { ending: "done" | "failed" | "slow"; output: Buffer };
 type Exit = { ok: boolean; killed: boolean; output: Buffer };
 
+const FAILED: Exit = { ok: false, killed: false, output: Buffer.alloc(0) };
+
 /** Runs a program for its stdout. It rejects only when the signal fires. */
 export async function runProgram(argv: string[], options: RunOptions): Promise<Ended> {
-  const unstarted = (): Exit => ({ ok: false, killed: false, output: Buffer.alloc(0) });
-  const { ok, killed, output } = await run(argv, options).catch(unstarted);
+  const { ok, killed, output } = await run(argv, options).catch(() => FAILED);
   options.signal?.throwIfAborted();
   return { ending: killed || output.length >= options.maxBuffer ? "slow" : ok ? "done" : "failed", output };
 }
@@ -26,14 +28,17 @@ export async function runProgram(argv: string[], options: RunOptions): Promise<E
 async function run(argv: string[], { input, onStart, ...options }: RunOptions): Promise<Exit> {
   // On Bun, `node:child_process` loads Node's streams, which is a tenth of a start.
   if (Bun) {
-    const child = Bun.spawn(argv, { ...options, stdin: input, stderr: "ignore" });
+    const { timeout, signal, ...rest } = options;
+    const child = Bun.spawn(argv, { ...rest, stdin: input, stderr: "ignore" });
     onStart?.(child.pid);
-    const [{ buffer, byteOffset, length }, status] = await Promise.all([child.stdout.bytes(), child.exited]);
-    return {
-      ok: status === 0,
-      killed: child.signalCode === "SIGTERM",
-      output: Buffer.from(buffer, byteOffset, length),
-    };
+    const ended = Promise.all([child.stdout.bytes(), child.exited]);
+    // Bun's own limits would go on waiting for a grandchild that holds the pipe.
+    if (!(await within(ended, timeout, signal))) {
+      child.kill();
+      return { ...FAILED, killed: true };
+    }
+    const [{ buffer, byteOffset, length }, status] = await ended;
+    return { ok: status === 0, killed: false, output: Buffer.from(buffer, byteOffset, length) };
   }
   const { execFile } = process.getBuiltinModule("node:child_process");
   return new Promise((resolve) => {

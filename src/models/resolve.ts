@@ -3,8 +3,7 @@
 import { type Fetch, isLoopback } from "../host/http.ts";
 import type { Paths } from "../host/paths.ts";
 import type { Progress } from "../kernel/event.ts";
-import type { Model, Thinking } from "../kernel/model.ts";
-import { providerOf } from "../kernel/model.ts";
+import { type Model, providerOf, type Thinking } from "../kernel/model.ts";
 import type { Settings } from "../settings/schema.ts";
 import { ConfigError } from "../util/errors.ts";
 import { firstFew } from "../util/words.ts";

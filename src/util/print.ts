@@ -5,7 +5,8 @@ import { escapeControls } from "./escape.ts";
 type StreamName = "stdout" | "stderr";
 type Written = (error?: Error | null) => void;
 
-const watched: Partial<Record<StreamName, () => Promise<unknown>>> = {};
+/** Undefined in a program that uses the SDK, whose streams are its own. */
+let watched: Partial<Record<StreamName, () => Promise<unknown>>> | undefined;
 
 export const stdout = (): NodeJS.WriteStream => opened("stdout");
 export const stderr = (): NodeJS.WriteStream => opened("stderr");
@@ -20,14 +21,21 @@ export function printError(text: string): void {
   stderr().write(`${escapeControls(text)}\n`);
 }
 
-/** Waits until all output has left the process, and resolves to the error if there was one. */
-export async function written(name: StreamName): Promise<unknown> {
-  return watched[name]?.();
+/** Gives a function that waits until all output has left the process, and resolves to the error if there was one. */
+export function watchOutput(): (name: StreamName) => Promise<unknown> {
+  watched = {};
+  return async (name) => watched?.[name]?.();
+}
+
+/** For code that writes to the process's streams by itself. */
+export function openOutput(): void {
+  opened("stdout");
+  opened("stderr");
 }
 
 /** Not sooner, since opening one takes 2 ms that a headless run's first request need not wait for. */
 function opened(name: StreamName): NodeJS.WriteStream {
-  watched[name] ??= watch(process[name]);
+  if (watched) watched[name] ??= watch(process[name]);
   return process[name];
 }
 

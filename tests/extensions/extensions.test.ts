@@ -37,6 +37,21 @@ describe("the examples", () => {
   });
 });
 
+test("what one writes to the process's streams arrives whole, and a reader that leaves does not end it", async () => {
+  const p = project({
+    "a.js": `export default () => ({
+      call: () => (next) => (call, signal) => (process.stdout.write("call\\n"), next(call, signal)),
+      turnEnd: () => void process.stderr.write("x".repeat(1e6)),
+    });`,
+  });
+  const under = ["bash", "-c", '{ "$@" | true; } 2>&1 | { sleep 1; cat; }', "-"];
+  const model = await startModel([bash("sleep 0.1"), bash("true"), "Done."]);
+  const { stdout } = await p.run(["-p", "Go.", "--output-format=json", "-e", "a.js", "--mode=yolo", ...model.args], {
+    under,
+  });
+  expect([stdout.replaceAll("x", ""), stdout.length]).toEqual(["", 1e6]);
+});
+
 test("wrappers rewrite the prompt and send the model back, and undo covers what one performs", async () => {
   const p = project({
     "a.js": `import { writeFileSync } from "node:fs";

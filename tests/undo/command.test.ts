@@ -132,7 +132,10 @@ test("on a terminal it previews in colour and asks", async () => {
 
 test("killed during a command: its work goes back, and later edits only when they are named", async () => {
   const p = project({ "agent/f": "1\n", "agent/gone": "1\n", mine: "1\n", other: "1\n" });
-  const model = await startModel([bash("echo 2 > agent/f; rm agent/gone; echo > ../ready; sleep 60")]);
+  const model = await startModel([
+    bash("touch earlier"),
+    bash("echo 2 > agent/f; rm agent/gone; echo > ../ready; sleep 60"),
+  ]);
   const run = p.start(["-p", "Do it.", ...YOLO, ...model.args]);
   await eventually(() => existsSync(join(p.root, "ready")));
   await eventually(() => p.sh("find ../home -path '*/calls/*.json' -cnewer ../ready"));

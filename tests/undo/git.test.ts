@@ -1,4 +1,4 @@
-import { hash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { bash, startModel } from "../support/model-server.ts";
@@ -79,17 +79,6 @@ describe.skipIf(noGit)("history survives", () => {
       await p.run(["undo", "--yes"]);
       expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
     }
-  });
-
-  test("with far more loose objects than git itself would leave", async () => {
-    const blobId = (text) => hash("sha1", `blob ${text.length}\0${text}`);
-    const texts = Array.from({ length: 40_000 }, (_, at) => `${at}`).filter((text) => blobId(text).startsWith("ab"));
-    const p = repository({ ...Object.fromEntries(texts.map((text) => [`n/${text}`, text])), gut: "rm -rf .git" });
-    const before = p.state();
-    const { results } = await p.turn([bash("find .git/objects/ab -type f -links 2 | wc -l; sh gut")], YOLO);
-    expect(Number.parseInt(results[0], 10)).toBeGreaterThan(100);
-    await p.run(["undo", "--yes"]);
-    expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
   });
 
   test("but with no room for its objects on another disk, its removal is a loss", async ({ skip }) => {

@@ -294,6 +294,18 @@ describe("the store", () => {
     expect(p.bytes("mine")).toEqual(original);
   });
 
+  test.each([
+    ["share", true],
+    ["idle", false],
+  ])("beside the first release's marker of the kind %s, pruning waits: %s", async (kind, waits) => {
+    const p = project({ f: "" });
+    const j = await journalIn(p, { undo });
+    await j.turn("echo > f");
+    writeFileSync(join(packs(j), `../busy/${process.pid}-01234567.${kind}`), "");
+    for (let turn = 0; turn < 9; turn++) await j.turn(() => p.write({ f: randomBytes(15_000) }));
+    expect(sizeOf(j) > 0.1 * 2 ** 20).toBe(waits);
+  });
+
   test("a damaged image is reported and never written, and a damaged file list is rebuilt", async () => {
     const p = project({ f: "original" });
     const first = await journalIn(p);

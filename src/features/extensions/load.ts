@@ -10,6 +10,7 @@ import type { Extension, ExtensionHost, Parts } from "../../kernel/extension.ts"
 import type { FeatureHost, FeatureParts } from "../../kernel/feature.ts";
 import { shortPath } from "../../settings/findings.ts";
 import { messageOf } from "../../util/errors.ts";
+import { openOutput } from "../../util/print.ts";
 import { plural } from "../../util/words.ts";
 import { confined, publicLoop, Supervisor, tooSlow, WAIT_SECONDS } from "./confine.ts";
 
@@ -22,6 +23,7 @@ const SPECIFIER = /\b(?:from|import|require)(?:[\s(]|\/\*.*?\*\/)*(["'`])([^"'`\
 export async function openExtensions(host: FeatureHost, files: readonly string[]): Promise<FeatureParts[]> {
   const jiti = loaderFor(host.paths);
   const opened: FeatureParts[] = [];
+  openOutput();
   for (const file of files) {
     const code = new Supervisor(`The extension ${shortPath(host.paths, file)}`, host.main.warn);
     const parts = await code.attemptAsync("load", async () => {

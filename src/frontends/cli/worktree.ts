@@ -67,7 +67,7 @@ export async function enterWorktree(
   const workspace = join(folder, relative(origin, paths.workspace));
   mkdirSync(workspace, { recursive: true });
   const lock = join(gitFolderOf(folder), "zencode-users");
-  const release = shareLock(lock, `${lock}.idle`);
+  const release = shareLock(lock);
 
   async function leave(): Promise<string> {
     release();

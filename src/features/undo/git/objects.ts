@@ -1,6 +1,6 @@
 import { linkSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { makePrivateFolder, namesIn, orNothing, statsOf, succeeds } from "../../../host/files.ts";
+import { makePrivateFolder, namesIn, orNothing, statsOf } from "../../../host/files.ts";
 import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
 import { settledTime } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
@@ -9,8 +9,6 @@ import type { Repository } from "./repository.ts";
 
 const OBJECT_FOLDER = /^([0-9a-f]{2}|pack)$/;
 const BLOCK_BYTES = 512;
-/** Git packs loose objects once a folder has 27. Far past that they are linked, which is many times as fast as a copy. */
-const MOST_COPIED = 100;
 const OBJECT_FILE = /^([0-9a-f]{38,}|\w+-[0-9a-f]+\.(pack|idx|promisor|mtimes))$/;
 /** A submodule's commit, which follows its mode in an index, is in another repository. */
 const OBJECT_ID = /(?<=^|[\s"])(?<!160000 )(?!0{40})[0-9a-f]{40,64}(?<!\t\w+)(?=$|[\s"])/g;
@@ -51,16 +49,14 @@ export class ObjectBackup {
       const stats = statsOf(`${this.#live}/${folder}`);
       if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
       const stamp = stats && settledTime(stats);
-      const [from, to] = [join(this.#live, folder), join(this.#folder, folder)];
-      const kept = new Set(objectsIn(to));
-      const added = objectsIn(from).filter((name) => !kept.delete(name));
-      const links = folder !== "pack" && added.length > MOST_COPIED;
+      const kept = new Set(objectsIn(join(this.#folder, folder)));
+      const added = objectsIn(join(this.#live, folder)).filter((name) => !kept.delete(name));
+      if (added.length > 0) makePrivateFolder(join(this.#folder, folder));
       for (const name of added) {
-        const [live, copy] = [`${from}/${name}`, `${to}/${name}`];
-        if (!links || !succeeds(() => linkSync(live, copy))) this.#add(live, copy);
+        this.#add(`${folder}/${name}`);
         if (slicer?.due) await slicer.rest();
       }
-      for (const name of kept) orNothing(() => move(join(to, name), join(retired, folder, name)));
+      for (const name of kept) orNothing(() => move(join(this.#folder, folder, name), join(retired, folder, name)));
       anyGone ||= kept.size > 0;
       this.#stamps.set(folder, stamp);
     }
@@ -105,14 +101,14 @@ export class ObjectBackup {
     }
   }
 
-  #add(live: string, kept: string): void {
+  #add(name: string): void {
     this.#room ??= [...walk(dirname(this.#folder))].reduce(
       (room, [, stats]) => room - (stats.nlink === 1 ? stats.blocks * BLOCK_BYTES : 0),
       this.#store.maxBytes * SHARES.gitObjects,
     );
+    const [live, kept] = [`${this.#live}/${name}`, `${this.#folder}/${name}`];
     const bytes = (statsOf(live)?.blocks ?? 0) * BLOCK_BYTES;
     try {
-      makePrivateFolder(dirname(kept));
       if (bytes > this.#room) linkSync(live, kept);
       else {
         copyWhole(live, kept);

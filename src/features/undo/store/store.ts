@@ -4,14 +4,14 @@
 //   trash/, git/                  large things that were removed, and each repository's objects
 //   used                          the hashes that changes have needed, oldest first
 //   activity.jsonl                when each session was in a call
-//   busy/, pruning/               locks: many sessions may use the store at once, and one that prunes must be alone
+//   busy/, idle                   a name for each session that is using the store, and NAME.alone for one that prunes
 
 import { appendFileSync, readdirSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { makePrivateFolder, orNothing, PRIVATE_FILE } from "../../../host/files.ts";
 import { sha256 } from "../../../host/hash.ts";
-import { holdersOf, shareLock, tryLock } from "../../../host/lock.ts";
+import { holdersOf, shareLock } from "../../../host/lock.ts";
 import type { FileState } from "../../../kernel/change.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import { codeOf, messageOf } from "../../../util/errors.ts";
@@ -25,6 +25,7 @@ const DEFAULT_STORE_MB = 1024;
 /** A blob is read whole. */
 const MOST_FILE_MB = 1024;
 const POLL_MS = 20;
+const ALONE = ".alone";
 const PACK_BYTES = 64 * MB;
 /** Pruning comes between calls, so one call may take the store past its cap, but only this far. */
 const OVERDRAFT = 2;
@@ -59,6 +60,7 @@ export class Store {
   readonly packs = new Map<string, number>();
   /** Goes up whenever blobs may have gone. */
   generation = 0;
+  readonly #busy: string;
   #writers: PackWriter[] = [];
   #synced: Promise<unknown> = Promise.resolve();
   #size = 0;
@@ -71,6 +73,7 @@ export class Store {
     this.folder = join(projectDir, "undo-1");
     this.packsFolder = join(this.folder, "packs");
     this.usedFile = join(this.folder, "used");
+    this.#busy = join(this.folder, "busy");
     this.idleFile = join(this.folder, "idle");
     this.maxFileBytes = Math.min(limits.maxFileMb ?? DEFAULT_FILE_MB, MOST_FILE_MB) * MB;
     this.maxBytes = (limits.maxStoreMb ?? DEFAULT_STORE_MB) * MB;
@@ -90,11 +93,12 @@ export class Store {
   async hold(slicer: TimeSlicer): Promise<() => void> {
     if (this.#holds === 0) {
       makePrivateFolder(this.packsFolder);
-      this.#unlock = shareLock(join(this.folder, "busy"), this.idleFile);
+      this.#unlock = shareLock(this.#busy, { idle: this.idleFile });
     }
     const release = this.holdAgain();
     try {
-      while (holdersOf(join(this.folder, "pruning")).length > 0) await sleep(POLL_MS).then(() => slicer.rest());
+      while (holdersOf(this.#busy, (name) => name.endsWith(ALONE)).length > 0)
+        await sleep(POLL_MS).then(() => slicer.rest());
       await this.refresh(slicer);
       return release;
     } catch (error) {
@@ -113,13 +117,13 @@ export class Store {
 
   /**
    * For one who holds the store and means to prune it. Undefined if there is any other hold.
-   * Each side takes its own lock before it looks at the other's, so of two that race at least one gives way.
+   * Each side leaves its own name before it looks for others, so of two that race at least one gives way.
    */
   holdAlone(): (() => void) | undefined {
     if (this.#holds > 1) return undefined;
-    const release = tryLock(join(this.folder, "pruning"));
-    if (typeof release === "number") return undefined;
-    if (holdersOf(join(this.folder, "busy")).length === 1) return release;
+    const release = shareLock(this.#busy, { ending: ALONE });
+    // Two names are our own. The first release leaves one that says it is idle.
+    if (holdersOf(this.#busy, (name) => !name.endsWith(".idle")).length === 2) return release;
     release();
     return undefined;
   }

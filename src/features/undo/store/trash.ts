@@ -139,7 +139,7 @@ function copyEntry(source: DiskPath, target: DiskPath, stats: Stats): void {
 
 /** By way of `draft`, so that half a copy never passes for the real thing. */
 export function copyWhole(from: string, to: string, draft = `${to}.${process.pid}.tmp`): void {
-  const clear = (): void => rmSync(toDisk(draft), { recursive: true, force: true });
+  const clear = (): unknown => statAt(toDisk(draft)) && rmSync(toDisk(draft), { recursive: true, force: true });
   clear();
   try {
     for (const [name, stats] of walk(from)) copyEntry(diskPath(from, name), diskPath(draft, name), stats);
