@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { bash, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -79,6 +79,19 @@ describe.skipIf(noGit)("history survives", () => {
       await p.run(["undo", "--yes"]);
       expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
     }
+  });
+
+  test("with what the user committed in the moment between two commands", async () => {
+    const stopped = vi.spyOn(performance, "now").mockReturnValue(performance.now());
+    onTestFinished(() => stopped.mockRestore());
+    const p = repository({ gut: "rm -rf .git" });
+    const j = await journalIn(p);
+    await j.turn("true");
+    p.sh("echo mine >> a; git commit -qam mine; echo staged >> b; git add b");
+    const before = p.state();
+    await j.turn("sh gut");
+    await j.undo({});
+    expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
   });
 
   test("but with no room for its objects on another disk, its removal is a loss", async ({ skip }) => {

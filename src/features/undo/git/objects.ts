@@ -2,7 +2,7 @@ import { linkSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makePrivateFolder, namesIn, orNothing, statsOf } from "../../../host/files.ts";
 import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
-import { settledTime } from "../scan/tree.ts";
+import { settledTime, TICK_MS } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
 import { copyWhole, move } from "../store/trash.ts";
 import type { Repository } from "./repository.ts";
@@ -26,6 +26,7 @@ export class ObjectBackup {
   #listed: { stamp: number | undefined; folders: readonly string[] } | undefined;
   /** What is left of the store's share for copies. Beyond that, there are only links. */
   #room: number | undefined;
+  #updatedAt = -Infinity;
 
   constructor(name: string, repository: Repository, store: Store) {
     this.#repository = repository;
@@ -40,10 +41,16 @@ export class ObjectBackup {
     return namesIn(join(store.folder, "git")).map((name) => Buffer.from(name, "base64url").toString());
   }
 
+  /** As it is when one command follows another at once. */
+  get wasJustUpdated(): boolean {
+    return performance.now() - this.#updatedAt < TICK_MS;
+  }
+
   /** Takes in the new files, and puts those that have gone in the trash. Resolves to whether there were any such. */
   async update(slicer?: TimeSlicer): Promise<boolean> {
     const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
     const objectsIn = (folder: string): string[] => namesIn(folder).filter((name) => OBJECT_FILE.test(name));
+    const start = performance.now();
     let anyGone = false;
     for (const folder of this.#folders()) {
       const stats = statsOf(`${this.#live}/${folder}`);
@@ -60,6 +67,7 @@ export class ObjectBackup {
       anyGone ||= kept.size > 0;
       this.#stamps.set(folder, stamp);
     }
+    this.#updatedAt = start;
     return anyGone;
   }
 

@@ -40,6 +40,7 @@ export class GitWatch {
   readonly #store: Store;
   readonly #isOn: boolean;
   readonly #opened = new Map<string, Watched>();
+  #last: GitSnapshot = {};
 
   constructor({ paths, isCopy }: JournalContext, store: Store) {
     this.#paths = paths;
@@ -76,11 +77,14 @@ export class GitWatch {
     }
     for (const name of names) {
       const { repository, objects } = this.open(name);
-      await objects.update(slicer);
+      const last = objects.wasJustUpdated ? this.#last[name] : undefined;
+      if (!last) await objects.update(slicer);
       const state = await repository.read();
+      if (last && changesBetween(repository, last, state).length > 0) await objects.update(slicer);
       // Otherwise all that git can read later would pass for new, and undo would remove it.
       if (state.refs) snapshot[name] = state;
     }
+    this.#last = snapshot;
     return snapshot;
   }
 
