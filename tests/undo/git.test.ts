@@ -81,13 +81,19 @@ describe.skipIf(noGit)("history survives", () => {
     }
   });
 
-  test("with what the user committed in the moment between two commands", async () => {
+  test.each([
+    ["committed", "echo mine >> a; git commit -qam mine; echo staged >> b; git add b"],
+    [
+      "fetched",
+      "git clone -qb main ../remote ../peer; (cd ../peer; git commit -qm new --allow-empty; git push -q); git fetch -q",
+    ],
+  ])("with what the user %s in the moment between two commands", async (_name, work) => {
     const stopped = vi.spyOn(performance, "now").mockReturnValue(performance.now());
     onTestFinished(() => stopped.mockRestore());
     const p = repository({ gut: "rm -rf .git" });
     const j = await journalIn(p);
     await j.turn("true");
-    p.sh("echo mine >> a; git commit -qam mine; echo staged >> b; git add b");
+    p.sh(work);
     const before = p.state();
     await j.turn("sh gut");
     await j.undo({});

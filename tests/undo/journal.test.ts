@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { lstatSync, mkdirSync, readdirSync, rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { bash } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { eventually, project } from "../support/project.ts";
@@ -304,6 +304,18 @@ describe("the store", () => {
     writeFileSync(join(packs(j), `../busy/${process.pid}-01234567.${kind}`), "");
     for (let turn = 0; turn < 9; turn++) await j.turn(() => p.write({ f: randomBytes(15_000) }));
     expect(sizeOf(j) > 0.1 * 2 ** 20).toBe(waits);
+  });
+
+  test("a prune lock that the first release left long ago holds nothing up", async () => {
+    const p = project({ f: "" });
+    const j = await journalIn(p);
+    await j.turn("echo 1 > f");
+    writeFileSync(join(packs(j), `../busy/${process.pid}-01234567.alone`), "");
+    const now = Date.now;
+    const later = vi.spyOn(Date, "now").mockImplementation(() => now() + 6 * 60_000);
+    onTestFinished(() => later.mockRestore());
+    await j.turn("echo 2 > f");
+    expect(p.read("f")).toBe("2\n");
   });
 
   test("a damaged image is reported and never written, and a damaged file list is rebuilt", async () => {

@@ -2,7 +2,7 @@ import { linkSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makePrivateFolder, namesIn, orNothing, statsOf } from "../../../host/files.ts";
 import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
-import { settledTime, TICK_MS } from "../scan/tree.ts";
+import { settledTime } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
 import { copyWhole, move } from "../store/trash.ts";
 import type { Repository } from "./repository.ts";
@@ -26,7 +26,6 @@ export class ObjectBackup {
   #listed: { stamp: number | undefined; folders: readonly string[] } | undefined;
   /** What is left of the store's share for copies. Beyond that, there are only links. */
   #room: number | undefined;
-  #updatedAt = -Infinity;
 
   constructor(name: string, repository: Repository, store: Store) {
     this.#repository = repository;
@@ -41,33 +40,24 @@ export class ObjectBackup {
     return namesIn(join(store.folder, "git")).map((name) => Buffer.from(name, "base64url").toString());
   }
 
-  /** As it is when one command follows another at once. */
-  get wasJustUpdated(): boolean {
-    return performance.now() - this.#updatedAt < TICK_MS;
-  }
-
   /** Takes in the new files, and puts those that have gone in the trash. Resolves to whether there were any such. */
   async update(slicer?: TimeSlicer): Promise<boolean> {
     const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
     const objectsIn = (folder: string): string[] => namesIn(folder).filter((name) => OBJECT_FILE.test(name));
-    const start = performance.now();
     let anyGone = false;
     for (const folder of this.#folders()) {
       const stats = statsOf(`${this.#live}/${folder}`);
       if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
       const stamp = stats && settledTime(stats);
       const kept = new Set(objectsIn(join(this.#folder, folder)));
-      const added = objectsIn(join(this.#live, folder)).filter((name) => !kept.delete(name));
-      if (added.length > 0) makePrivateFolder(join(this.#folder, folder));
-      for (const name of added) {
-        this.#add(`${folder}/${name}`);
+      for (const name of objectsIn(join(this.#live, folder))) {
+        if (!kept.delete(name)) this.#add(join(folder, name));
         if (slicer?.due) await slicer.rest();
       }
       for (const name of kept) orNothing(() => move(join(this.#folder, folder, name), join(retired, folder, name)));
       anyGone ||= kept.size > 0;
       this.#stamps.set(folder, stamp);
     }
-    this.#updatedAt = start;
     return anyGone;
   }
 
@@ -114,9 +104,10 @@ export class ObjectBackup {
       (room, [, stats]) => room - (stats.nlink === 1 ? stats.blocks * BLOCK_BYTES : 0),
       this.#store.maxBytes * SHARES.gitObjects,
     );
-    const [live, kept] = [`${this.#live}/${name}`, `${this.#folder}/${name}`];
+    const [live, kept] = [join(this.#live, name), join(this.#folder, name)];
     const bytes = (statsOf(live)?.blocks ?? 0) * BLOCK_BYTES;
     try {
+      makePrivateFolder(dirname(kept));
       if (bytes > this.#room) linkSync(live, kept);
       else {
         copyWhole(live, kept);

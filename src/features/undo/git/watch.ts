@@ -40,7 +40,6 @@ export class GitWatch {
   readonly #store: Store;
   readonly #isOn: boolean;
   readonly #opened = new Map<string, Watched>();
-  #last: GitSnapshot = {};
 
   constructor({ paths, isCopy }: JournalContext, store: Store) {
     this.#paths = paths;
@@ -77,14 +76,11 @@ export class GitWatch {
     }
     for (const name of names) {
       const { repository, objects } = this.open(name);
-      const last = objects.wasJustUpdated ? this.#last[name] : undefined;
-      if (!last) await objects.update(slicer);
+      await objects.update(slicer);
       const state = await repository.read();
-      if (last && changesBetween(repository, last, state).length > 0) await objects.update(slicer);
       // Otherwise all that git can read later would pass for new, and undo would remove it.
       if (state.refs) snapshot[name] = state;
     }
-    this.#last = snapshot;
     return snapshot;
   }
 

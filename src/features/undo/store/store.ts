@@ -26,6 +26,8 @@ const DEFAULT_STORE_MB = 1024;
 const MOST_FILE_MB = 1024;
 const POLL_MS = 20;
 const ALONE = ".alone";
+/** The first release's names, PID-ID.KIND, cannot tell a process from a later one with its id, so they lapse. */
+const LAPSE_MS: Readonly<Record<string, number>> = { share: 24 * 3600_000, alone: 5 * 60_000, idle: 0 };
 const PACK_BYTES = 64 * MB;
 /** Pruning comes between calls, so one call may take the store past its cap, but only this far. */
 const OVERDRAFT = 2;
@@ -97,8 +99,7 @@ export class Store {
     }
     const release = this.holdAgain();
     try {
-      while (holdersOf(this.#busy, (name) => name.endsWith(ALONE)).length > 0)
-        await sleep(POLL_MS).then(() => slicer.rest());
+      while (this.#holders(ALONE).length > 0) await sleep(POLL_MS).then(() => slicer.rest());
       await this.refresh(slicer);
       return release;
     } catch (error) {
@@ -122,10 +123,19 @@ export class Store {
   holdAlone(): (() => void) | undefined {
     if (this.#holds > 1) return undefined;
     const release = shareLock(this.#busy, { ending: ALONE });
-    // Two names are our own. The first release leaves one that says it is idle.
-    if (holdersOf(this.#busy, (name) => !name.endsWith(".idle")).length === 2) return release;
+    const holders = this.#holders();
+    // Two names are our own.
+    if (holders.length === 2 && holders.every((pid) => pid === process.pid)) return release;
     release();
     return undefined;
+  }
+
+  #holders(ending = ""): number[] {
+    return holdersOf(this.#busy, (name) => {
+      const lapseMs = LAPSE_MS[/^\d+-\w+\.(\w+)$/.exec(name)?.[1] ?? ""];
+      const age = (): number => Math.max(0, Date.now() - (statAt(join(this.#busy, name))?.ctimeMs ?? 0));
+      return name.endsWith(ending) && (lapseMs === undefined || age() < lapseMs);
+    });
   }
 
   /** Catches up with what other sessions have added and pruned. */
