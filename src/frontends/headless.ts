@@ -6,10 +6,10 @@ import { within } from "../host/within.ts";
 import type { AgentEvent } from "../kernel/event.ts";
 import type { TurnResult } from "../kernel/outcome.ts";
 import { ConfigError } from "../util/errors.ts";
-import { unicodeEscape } from "../util/escape.ts";
+import { escapeControls, unicodeEscape } from "../util/escape.ts";
 import { EXIT, stopOn } from "../util/exit.ts";
 import { mentionsIn } from "../util/mentions.ts";
-import { print, printError, stderr, stdout } from "../util/print.ts";
+import { printError, stderr, stdout } from "../util/print.ts";
 import { describeOutcome, eventDescriber, Steps } from "./describe.ts";
 
 type Format = "text" | "json" | "stream-json";
@@ -68,7 +68,7 @@ export async function runHeadless(
 
 function report(result: TurnResult, format: Format, ms: number, steps: Steps): void {
   if (format === "text") {
-    if (result.text) print(result.text.trimEnd());
+    if (result.text) stdout().write(`${escapeControls(result.text).trimEnd()}\n`);
     stderr().write(`${describeOutcome(result, ms, steps).join("\n")}\n`);
     return;
   }
