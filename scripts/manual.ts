@@ -3,10 +3,8 @@
 
 import { readdirSync, readFileSync } from "node:fs";
 import { runInNewContext } from "node:vm";
-import { parse } from "yaml";
-import { FEATURES } from "../src/features/index.ts";
 import { openProgram } from "../src/frontends/cli/commands.ts";
-import { FLAG_GROUPS, MAIN_FLAGS } from "../src/frontends/cli/flags.ts";
+import { FLAG_GROUPS } from "../src/frontends/cli/flags.ts";
 import { PRESETS } from "../src/models/providers.ts";
 import { type Flag, spellingsOf } from "../src/util/flags.ts";
 import { settingsJsonSchema } from "./settings-schema.ts";
@@ -22,6 +20,14 @@ interface Schema {
 
 /** By the unit in the docs, or at the end of a constant's name. */
 const UNITS: Record<string, number> = { KB: 2 ** 10, MB: 2 ** 20, GB: 2 ** 30, MS: 0.001 };
+
+/** Settings whose keys are explained beside an example, so that the reference only names them. */
+const GUIDES: Record<string, string> = {
+  "providers.*.models.*": "[providers](providers.md#your-own-providers)",
+  "hooks.*[].hooks[]": "[hooks](hooks.md)",
+  "mcpServers.*": "[MCP](mcp.md)",
+  "languageServers.*": "[type errors](web-project.md#type-errors)",
+};
 
 const read = (path: string): string => readFileSync(new URL(`../${path}`, import.meta.url), "utf8");
 const code = (text?: string): string => (text ? `\`${text}\`` : "");
@@ -54,30 +60,17 @@ function figure(file: string, name: string, unit: string): string {
 async function generatedBlocks(): Promise<Record<string, string>> {
   const commands = Object.entries((await openProgram()).commands);
   const summaries: string[][] = [];
-  // Commands that share a flag share its row.
-  const ownFlags = new Map<string, { takers: string[]; row: string[] }>();
   for (const [command, { summary, load }] of commands) {
-    const { takes = [""], flags } = await load();
+    const { takes = [""] } = await load();
     summaries.push([code(`${command} ${takes.length > 1 ? "…" : takes[0]}`.trim()), summary]);
-    for (const [name, flag] of Object.entries(flags)) {
-      if (Object.values<Flag>(MAIN_FLAGS).includes(flag)) continue;
-      const row = flagRow(name, flag);
-      ownFlags.set(row.join(), { takers: [...(ownFlags.get(row.join())?.takers ?? []), command], row });
-    }
   }
-  const action: Record<"inputs" | "outputs", object> = parse(read("action.yml"));
   return {
     flags: table(
       ["Flag", "Meaning"],
       Object.values(FLAG_GROUPS).flatMap((flags) => Object.entries(flags).map(([name, flag]) => flagRow(name, flag))),
     ),
     commands: table(["Command", "Use it to"], summaries),
-    "command-flags": table(
-      ["Command", "Flag", "Meaning"],
-      [...ownFlags.values()].map(({ takers, row }) => [codes(takers), ...row]),
-    ),
     settings: table(["Key", "Meaning"], settingRows(JSON.parse(await settingsJsonSchema()), "")),
-    features: `The features are ${codes(Object.keys(FEATURES))}.`,
     providers: table(
       ["Provider", "Key", "Address variable", "Default model"],
       PRESETS.map(({ name, keyVariables, urlVariable, cloud, defaultModel, onlyIfNamed }) => [
@@ -87,7 +80,6 @@ async function generatedBlocks(): Promise<Record<string, string>> {
         code(defaultModel),
       ]),
     ),
-    action: `- Inputs: ${codes(Object.keys(action.inputs))}.\n- Outputs: ${codes(Object.keys(action.outputs))}.`,
   };
 }
 
@@ -100,6 +92,7 @@ function flagRow(name: string, flag: Flag): string[] {
 function settingRows(schema: Schema, path: string): string[][] {
   const forms = [schema, ...(schema.anyOf ?? [])];
   const keys = forms.flatMap(({ properties = {} }) => Object.entries(properties));
+  if (GUIDES[path]) return [[code(path), `Has ${codes(keys.map(([name]) => name))}. See ${GUIDES[path]}.`]];
   const bare = keys.filter(([, { description }]) => !description).map(([name]) => name);
   const detail = schema.enum ? ` One of ${codes(schema.enum)}.` : bare.length > 0 ? ` Has ${codes(bare)}.` : "";
   const entry = schema.additionalProperties;

@@ -44,7 +44,7 @@ test("no script in the action holds an expression", () => {
 
 describe.skipIf(lacksProgram("actionlint"))("actionlint", () => {
   test("passes the action, its steps, the documented workflows and our own", () => {
-    expect(documented.length).toBeGreaterThanOrEqual(2);
+    expect(documented.length).toBeGreaterThan(0);
     const own = inFolder(".github/workflows", /\.ya?ml$/).map(read);
     expect(lint([asWorkflow(ACTION), ...documented, ...own])).toEqual({ status: 0, output: "" });
   });

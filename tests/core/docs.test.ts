@@ -102,9 +102,8 @@ test.each(["docs/how-it-works.md", "docs/how-it-works.zh.md"])("the code that %s
   expect(rows).toEqual(Object.keys(FEATURES));
 });
 
-test("the pages for users name every feature, and every part that an extension can give", () => {
+test("the page on extensions names every part that one can give", () => {
   const quoted = (names) => names.map((name) => `\`${name}`);
-  expect(missingFrom(read("docs/settings.md").split("## Features")[1], quoted(Object.keys(FEATURES)))).toEqual([]);
   const parts = /interface Parts<.*?^\}/ms.exec(read("src/kernel/extension.ts"))[0].match(/(?<=^ {2})\w+/gm);
   expect(missingFrom(read("docs/extensions.md"), quoted(parts))).toEqual([]);
 });
