@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { locate } from "../../src/host/paths.ts";
 import { bash, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -116,6 +117,84 @@ describe.skipIf(noGit)("history survives", () => {
     const j = await journalIn(p);
     await j.turn("git branch -qD other");
     p.sh("git reflog expire --expire=now HEAD; git gc -q --prune=now");
+    await j.undo({});
+    expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
+  });
+});
+
+describe.skipIf(noGit)("history survives with many loose objects", () => {
+  const CHECK = "git fsck --no-dangling 2>&1; git log --all -p | cksum";
+  const SPOIL = "chmod -R u+w .git/objects; truncate -s 1 .git/objects/??/*";
+
+  /** Some objects are the same as a file, and others are not: old versions, a filtered file, a large one, the trees. */
+  function crowded(script: string, format = "sha1") {
+    const files = { ".gitattributes": "crlf text\n", crlf: "a\r\n", big: randomBytes(20_000), empty: "", script };
+    const p = project({ ...many("d", 300), ...files });
+    p.sh(`git init -qb main --object-format=${format}; git add . 2>&1; git commit -qm one
+      for f in d/p0/*; do echo two >> $f; done; git commit -qam two; echo staged > s; git add s`);
+    const backup = () => Object.keys(snapshot(`${locate(p.dir, p.env).projectDir}/undo-1/git`));
+    return { ...p, backup, state: () => [p.sh(GIT_STATE), p.sh(CHECK), snapshot(p.dir)] };
+  }
+
+  test.each([
+    ["rm -rf .git", "sha1"],
+    ["find . -mindepth 1 -delete", "sha1"],
+    ["find . -mindepth 1 -delete", "sha256"],
+    [SPOIL, "sha1"],
+    [`git rm -qf s; git prune; ${SPOIL}`, "sha1"],
+    ["git rm -qf s; git prune", "sha1"],
+    ["git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now", "sha1"],
+  ])("%s, with %s", async (script, format) => {
+    const p = crowded(script, format);
+    const before = p.state();
+    const j = await journalIn(p);
+    await j.run("true");
+    expect(p.backup().length).toBeLessThan(10);
+    await j.turn("sh script");
+    await j.undo({});
+    expect([p.state(), j.lost(1)]).toEqual([before, []]);
+  });
+
+  test("in a later session, after some were pruned, and with the copies of the files gone", async () => {
+    const p = crowded("rm -rf .git");
+    await p.turn([bash("touch new")]);
+    p.sh("git rm -qf s; git prune; rm -r d/p1");
+    await p.turn([bash("touch new")]);
+    rmSync(`${locate(p.dir, p.env).projectDir}/undo-1/packs`, { recursive: true });
+    const before = p.state();
+    expect(p.backup().filter((name) => name.endsWith(".bundle"))).toHaveLength(1);
+    await p.turn([bash("sh script")]);
+    await p.run(["undo", "--yes"]);
+    expect(p.state()).toEqual(before);
+  });
+
+  test("when the user packs them between the turn and the undo", async () => {
+    const p = crowded("git rm -qf s");
+    const before = p.state();
+    await p.turn([bash("sh script")]);
+    p.sh("git gc -q --prune=now");
+    await p.run(["undo", "--yes"]);
+    expect(p.state()).toEqual(before);
+  });
+
+  test("when the store has room for only some", async () => {
+    const p = crowded("rm -rf .git");
+    const before = p.state();
+    const j = await journalIn(p, { undo: { maxStoreMb: 0.15 } });
+    await j.turn("sh script");
+    await j.undo({});
+    expect([p.state(), j.lost(1)]).toEqual([before, []]);
+  });
+
+  test("a stored bundle still opens, up to where it was cut", async () => {
+    const p = repository({ hello: "hello\n", script: "rm -rf .git" });
+    const before = p.state();
+    const backup = `${locate(p.dir, p.env).projectDir}/undo-1/git/LmdpdA`;
+    cpSync(new URL("../fixtures/undo-bundle", import.meta.url), backup, { recursive: true });
+    const j = await journalIn(p);
+    await j.run("true");
+    expect(existsSync(`${backup}/ce/013625030ba8dba906f756967f9e9ca394464a`)).toBe(false);
+    await j.turn("sh script");
     await j.undo({});
     expect([p.state(), p.sh("git fsck --no-dangling 2>&1")]).toEqual([before, ""]);
   });

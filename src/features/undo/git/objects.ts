@@ -1,14 +1,17 @@
-import { linkSync, mkdirSync } from "node:fs";
+import { linkSync, mkdirSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makePrivateFolder, namesIn, orNothing, statsOf } from "../../../host/files.ts";
-import { isNoRoom, type TimeSlicer, walk } from "../disk.ts";
+import { isNoRoom, TimeSlicer, walk } from "../disk.ts";
 import { settledTime } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
 import { copyWhole, move } from "../store/trash.ts";
+import { Bundles, isBundle, loosePath } from "./bundles.ts";
 import type { Repository } from "./repository.ts";
 
-const OBJECT_FOLDER = /^([0-9a-f]{2}|pack)$/;
+const LOOSE_FOLDER = /^[0-9a-f]{2}$/;
 const BLOCK_BYTES = 512;
+/** Fewer than this are copied one by one, so that a commit makes no bundle. */
+const MANY_OBJECTS = 256;
 const OBJECT_FILE = /^([0-9a-f]{38,}|\w+-[0-9a-f]+\.(pack|idx|promisor|mtimes))$/;
 /** A submodule's commit, which follows its mode in an index, is in another repository. */
 const OBJECT_ID = /(?<=^|[\s"])(?<!160000 )(?!0{40})[0-9a-f]{40,64}(?<!\t\w+)(?=$|[\s"])/g;
@@ -22,6 +25,7 @@ export class ObjectBackup {
   readonly #live: string;
   readonly #name: string;
   readonly #folder: string;
+  readonly #bundles: Bundles;
   readonly #stamps = new Map<string, number | undefined>();
   #listed: { stamp: number | undefined; folders: readonly string[] } | undefined;
   /** What is left of the store's share for copies. Beyond that, there are only links. */
@@ -33,6 +37,7 @@ export class ObjectBackup {
     this.#live = join(repository.folder, "objects");
     this.#name = Buffer.from(name).toString("base64url");
     this.#folder = join(store.folder, "git", this.#name);
+    this.#bundles = new Bundles(this.#live, this.#folder, store);
   }
 
   /** The repositories that have a backup in this store. */
@@ -41,24 +46,10 @@ export class ObjectBackup {
   }
 
   /** Takes in the new files, and puts those that have gone in the trash. Resolves to whether there were any such. */
-  async update(slicer?: TimeSlicer): Promise<boolean> {
-    const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
-    const objectsIn = (folder: string): string[] => namesIn(folder).filter((name) => OBJECT_FILE.test(name));
-    let anyGone = false;
-    for (const folder of this.#folders()) {
-      const stats = statsOf(`${this.#live}/${folder}`);
-      if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
-      const stamp = stats && settledTime(stats);
-      const kept = new Set(objectsIn(join(this.#folder, folder)));
-      for (const name of objectsIn(join(this.#live, folder))) {
-        if (!kept.delete(name)) this.#add(join(folder, name));
-        if (slicer?.due) await slicer.rest();
-      }
-      for (const name of kept) orNothing(() => move(join(this.#folder, folder, name), join(retired, folder, name)));
-      anyGone ||= kept.size > 0;
-      this.#stamps.set(folder, stamp);
-    }
-    return anyGone;
+  async update(slicer = new TimeSlicer()): Promise<boolean> {
+    const anyLooseGone = await this.#update(this.#looseFolders(), slicer);
+    // Packs come last: loose objects are likelier to exist nowhere else, and any that git has just packed are found here.
+    return (await this.#update(["pack"], slicer)) || anyLooseGone;
   }
 
   /** Puts back the files that have gone, if the objects named in this text need any. Resolves to whether it did. */
@@ -77,12 +68,45 @@ export class ObjectBackup {
     this.#putBack(this.#folder, "damaged");
   }
 
-  /** Those that are or were there. Loose objects come first, since they are the likeliest to exist nowhere else. */
-  #folders(): readonly string[] {
+  async #update(folders: readonly string[], slicer: TimeSlicer): Promise<boolean> {
+    const changed = new Map<string, number | undefined>();
+    for (const folder of folders) {
+      const stats = statsOf(`${this.#live}/${folder}`);
+      if (this.#stamps.has(folder) && this.#stamps.get(folder) === stats?.ctimeMs) continue;
+      changed.set(folder, stats && settledTime(stats));
+    }
+    if (changed.size === 0) return false;
+
+    const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
+    const [fresh, gone] = [new Set<string>(), new Set<string>()];
+    const bundles = this.#bundles.list();
+    for (const folder of changed.keys()) {
+      const copied = idsIn(this.#folder, folder);
+      const kept = copied.concat(...bundles.map((ids) => ids.get(folder) ?? []));
+      compare(kept, idsIn(this.#live, folder), fresh, gone);
+      for (const path of copied.filter((id) => gone.has(id)).map(pathOf))
+        orNothing(() => move(join(this.#folder, path), join(retired, path)));
+      if (slicer.due) await slicer.rest();
+    }
+    if (gone.size > 0) this.#bundles.retire(gone, retired);
+    if (fresh.size >= MANY_OBJECTS) this.#room = await this.#bundles.add(fresh, this.#roomLeft(), slicer);
+    for (const id of fresh) {
+      this.#add(pathOf(id));
+      if (slicer.due) await slicer.rest();
+    }
+    for (const [folder, stamp] of changed) this.#stamps.set(folder, stamp);
+    return gone.size > 0;
+  }
+
+  /** Those that are or were there. */
+  #looseFolders(): readonly string[] {
     const stats = statsOf(`${this.#live}/.`);
     if (!this.#listed || this.#listed.stamp !== stats?.ctimeMs) {
-      const names = [this.#live, this.#folder].flatMap(namesIn);
-      const folders = [...new Set(names.filter((name) => OBJECT_FOLDER.test(name)))].sort();
+      const names = [
+        ...[this.#live, this.#folder].flatMap(namesIn),
+        ...this.#bundles.list().flatMap((ids) => [...ids.keys()]),
+      ];
+      const folders = [...new Set(names.filter((name) => LOOSE_FOLDER.test(name)))];
       this.#listed = { stamp: stats && settledTime(stats), folders };
     }
     return this.#listed.folders;
@@ -91,6 +115,10 @@ export class ObjectBackup {
   #putBack(folder: string, which: "all" | "damaged" = "all"): void {
     // In this order, a pack is in place before the index that makes git read it.
     for (const [name, kept] of [...walk(folder)].sort(([a], [b]) => (a < b ? 1 : -1))) {
+      if (isBundle(name)) {
+        this.#bundles.putBack(join(folder, name), kept.mtimeMs, which);
+        continue;
+      }
       const live = statsOf(join(this.#live, name));
       const isWanted = live ? live.mtimeMs > kept.mtimeMs + 1 : which === "all";
       if (!isWanted || !kept.isFile() || kept.size === 0 || name.endsWith(".tmp")) continue;
@@ -99,19 +127,24 @@ export class ObjectBackup {
     }
   }
 
-  #add(name: string): void {
+  #roomLeft(): number {
     this.#room ??= [...walk(dirname(this.#folder))].reduce(
       (room, [, stats]) => room - (stats.nlink === 1 ? stats.blocks * BLOCK_BYTES : 0),
       this.#store.maxBytes * SHARES.gitObjects,
     );
+    return this.#room;
+  }
+
+  #add(name: string): void {
+    const room = this.#roomLeft();
     const [live, kept] = [join(this.#live, name), join(this.#folder, name)];
     const bytes = (statsOf(live)?.blocks ?? 0) * BLOCK_BYTES;
     try {
       makePrivateFolder(dirname(kept));
-      if (bytes > this.#room) linkSync(live, kept);
+      if (bytes > room) linkSync(live, kept);
       else {
         copyWhole(live, kept);
-        this.#room -= bytes;
+        this.#room = room - bytes;
       }
     } catch (error) {
       if (isNoRoom(error)) throw error;
@@ -119,4 +152,20 @@ export class ObjectBackup {
       if (statsOf(live) && !statsOf(kept)) this.isComplete = false;
     }
   }
+}
+
+function compare(kept: readonly string[], live: readonly string[], fresh: Set<string>, gone: Set<string>): void {
+  const unseen = new Set(kept);
+  for (const id of live) if (!unseen.delete(id)) fresh.add(id);
+  for (const id of unseen) gone.add(id);
+}
+
+/** A loose object's id, or the path of a file in `pack`. */
+function idsIn(top: string, folder: string): string[] {
+  const names = (orNothing(() => readdirSync(`${top}/${folder}`)) ?? []).filter((name) => OBJECT_FILE.test(name));
+  return names.map((name) => (folder === "pack" ? `pack/${name}` : folder + name));
+}
+
+function pathOf(id: string): string {
+  return id.startsWith("pack/") ? id : loosePath(id);
 }

@@ -89,13 +89,9 @@ export class Scan {
 
   /** Breadth first, so that if there are too many files it is the deepest that are left out. It yields the new files. */
   async *#walk(changed: ReadonlySet<TreeNode>): AsyncGenerator<TreeNode[]> {
-    const { slicer, purpose } = this.#options;
-    const rejudges = purpose === "review" || purpose === "widen";
+    const { slicer } = this.#options;
     for (const folder of this.#folders) {
-      for (const node of folder.children?.values() ?? []) {
-        const isDue = node.ctime === UNSETTLED || changed.has(node) || (rejudges && (node.children || node.skipped));
-        if (!isDue && node.children) this.#folders.push(node);
-        if (!isDue || this.#newFiles.has(node)) continue;
+      for (const node of this.#dueIn(folder, changed)) {
         this.#visit(folder, node);
         if (this.#unread.length >= FILES_READ_TOGETHER) yield* chunksOf(this.#unread.splice(0));
         if (slicer.due) await slicer.rest();
@@ -103,6 +99,18 @@ export class Scan {
     }
     this.#folders.length = 0;
     yield* chunksOf(this.#unread.splice(0));
+  }
+
+  /** What must be looked at. The other folders are queued as they are. */
+  #dueIn(folder: TreeNode, changed: ReadonlySet<TreeNode>): TreeNode[] {
+    const rejudges = this.#options.purpose === "review" || this.#options.purpose === "widen";
+    const due: TreeNode[] = [];
+    for (const node of folder.children?.values() ?? []) {
+      if (node.ctime === UNSETTLED || changed.has(node) || (rejudges && (node.children || node.skipped))) {
+        if (!this.#newFiles.has(node)) due.push(node);
+      } else if (node.children) this.#folders.push(node);
+    }
+    return due;
   }
 
   #setAdded(root: TreeNode): void {

@@ -1,7 +1,7 @@
 // The store, undo-1/ in the project's data folder:
 //   packs/NAME.pack, NAME.index   copies end to end, each kept once; for each, its SHA-256, offset and length
 //   trees/NAME.jsonl              a list of files with their stats and hashes
-//   trash/, git/                  large things that were removed, and each repository's objects
+//   trash/, git/                  large things that were removed, and each repository's objects, singly or in bundles
 //   used                          the hashes that changes have needed, oldest first
 //   activity.jsonl                when each session was in a call
 //   busy/, idle                   a name for each session that is using the store, and NAME.alone for one that prunes
@@ -228,6 +228,19 @@ export class Store {
   readUnchecked(hash: string): Buffer | undefined {
     const slot = this.slots.get(hash);
     return slot && orNothing(() => readSlot(this.packsFolder, slot));
+  }
+
+  /** Unchecked. Neighbours in a pack are read together. */
+  *smallBlobs(maxBytes: number): Generator<Uint8Array> {
+    let last: { pack: string; offset: number; bytes: Uint8Array } | undefined;
+    for (const { pack, offset, length } of this.slots.values()) {
+      if (length > maxBytes) continue;
+      if (last?.pack !== pack || offset < last.offset || offset + length > last.offset + last.bytes.length) {
+        const bytes = orNothing(() => readSlot(this.packsFolder, { pack, offset, length: 8 * maxBytes }));
+        last = { pack, offset, bytes: bytes ?? new Uint8Array() };
+      }
+      yield last.bytes.subarray(offset - last.offset, offset - last.offset + length);
+    }
   }
 
   /** Makes these blobs the last to be pruned. */
