@@ -37,6 +37,9 @@ export class Repository {
   readonly #store: Store;
   readonly #cache = new Map<string, { stamp: string; state: FileState }>();
   #refFolders: string[] | undefined;
+  /** The settled `ctime` of each path that the last read went by, unless it found something new. */
+  #sources: Map<string, number | undefined> | undefined;
+  #last: { state: RepositoryState; generation: number } | undefined;
 
   constructor(folder: string, paths: Paths, store: Store) {
     this.folder = folder;
@@ -71,11 +74,27 @@ export class Repository {
 
   /** An undo reads `all` checkouts, since its session may not have the folders that the turn had. */
   async read(which: "ours" | "all" = "ours"): Promise<RepositoryState> {
+    const { generation } = this.#store;
+    const isSame = ([path, time]: [string, number | undefined]): boolean =>
+      statsOf(`${this.folder}/${path}`)?.ctimeMs === time;
+    if (this.#last?.generation === generation && this.#sources && [...this.#sources].every(isSame))
+      return this.#last.state;
+    [this.#last, this.#sources] = [undefined, new Map()];
+    this.#statsOf("");
+    const checkouts = this.checkouts();
+    const state = await this.#read(checkouts, which);
+    this.#statsOf(branchOf(state.heads.HEAD) ?? "HEAD");
+    // Whose a checkout is depends on more than these paths.
+    if (checkouts.length === 1 && checkouts[0]?.isOurs && state.refs) this.#last = { state, generation };
+    return state;
+  }
+
+  async #read(checkouts: readonly Checkout[], which: "ours" | "all"): Promise<RepositoryState> {
     const refs = await this.#readRefs();
     const files: RepositoryState["files"] = {};
     const heads: Record<string, GitHeads[string]> = {};
     const tops = [...SHARED];
-    for (const { prefix, isOurs } of this.checkouts()) {
+    for (const { prefix, isOurs } of checkouts) {
       const head = readHead(join(this.folder, prefix));
       if (head) heads[`${prefix}HEAD`] = head;
       if (!isOurs && which === "ours") continue;
@@ -85,8 +104,10 @@ export class Repository {
       files[`${prefix}index`] = refs && (await this.#cached(`${prefix}index`, [this.#statsOf(`${prefix}index`)], list));
     }
     for (const top of tops) {
+      this.#statsOf(top);
       for (const [name, stats] of walk(`${this.folder}/${top}`)) {
         const path = name ? `${top}/${name}` : top;
+        this.#sources?.set(path, settledTime(stats));
         const capture = (): FileState => this.#store.capture(join(this.folder, path), stats);
         // Every `git gc` writes this one.
         if (path !== "info/refs") files[path] = await this.#cached(path, [stats], capture);
@@ -133,7 +154,9 @@ export class Repository {
   }
 
   #statsOf(path: string): Stats | undefined {
-    return statsOf(`${this.folder}/${path}`);
+    const stats = statsOf(`${this.folder}/${path}`);
+    this.#sources?.set(path, stats && settledTime(stats));
+    return stats;
   }
 
   async #cached(
@@ -145,6 +168,7 @@ export class Repository {
     const known = this.#cache.get(key);
     const isStored = known?.state?.kind !== "file" || this.#store.slots.has(known.state.hash);
     if (known?.stamp === stamp && isStored) return known.state;
+    this.#sources = undefined;
     const canVouch = stats.every((one) => !one || settledTime(one) === one.ctimeMs);
     const state = await read();
     this.#cache.set(key, { stamp: canVouch && state ? stamp : "", state });
