@@ -23,7 +23,7 @@ export function collectGarbage(): void {
   Bun?.gc(true);
 }
 
-/** The binary is built to optimise late, which suits an agent's steps, but not a pass over a whole session. */
+/** The binary is built to optimise late, which suits an agent's steps, but not a pass over a session or a large tree. */
 export function optimiseEarly(): void {
   Bun?.unsafe.setJITPolicy(1);
 }

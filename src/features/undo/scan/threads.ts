@@ -1,4 +1,5 @@
 import type { Worker } from "node:worker_threads";
+import { optimiseEarly } from "../../../host/platform.ts";
 import type { TimeSlicer } from "../disk.ts";
 
 /** For fewer, a second thread costs more memory than it saves time. */
@@ -61,6 +62,7 @@ export class Threads {
   }
 
   async #start(): Promise<Worker> {
+    optimiseEarly();
     const { Worker } = await import("node:worker_threads");
     const worker = new Worker(WORKER, { eval: true, execArgv: [], env: {} });
     worker.on("message", (output: unknown) => this.#askers.shift()?.(output)).on("error", () => {});
