@@ -4,7 +4,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { runInNewContext } from "node:vm";
 import { openProgram } from "../src/frontends/cli/commands.ts";
-import { FLAG_GROUPS } from "../src/frontends/cli/flags.ts";
+import { FLAG_GROUPS, MAIN_FLAGS } from "../src/frontends/cli/flags.ts";
 import { PRESETS } from "../src/models/providers.ts";
 import { type Flag, spellingsOf } from "../src/util/flags.ts";
 import { settingsJsonSchema } from "./settings-schema.ts";
@@ -60,9 +60,16 @@ function figure(file: string, name: string, unit: string): string {
 async function generatedBlocks(): Promise<Record<string, string>> {
   const commands = Object.entries((await openProgram()).commands);
   const summaries: string[][] = [];
+  // Commands that share a flag share its row.
+  const ownFlags = new Map<string, { takers: string[]; row: string[] }>();
   for (const [command, { summary, load }] of commands) {
-    const { takes = [""] } = await load();
+    const { takes = [""], flags } = await load();
     summaries.push([code(`${command} ${takes.length > 1 ? "…" : takes[0]}`.trim()), summary]);
+    for (const [name, flag] of Object.entries(flags)) {
+      if (Object.values<Flag>(MAIN_FLAGS).includes(flag)) continue;
+      const row = flagRow(name, flag);
+      ownFlags.set(row.join(), { takers: [...(ownFlags.get(row.join())?.takers ?? []), command], row });
+    }
   }
   return {
     flags: table(
@@ -70,6 +77,10 @@ async function generatedBlocks(): Promise<Record<string, string>> {
       Object.values(FLAG_GROUPS).flatMap((flags) => Object.entries(flags).map(([name, flag]) => flagRow(name, flag))),
     ),
     commands: table(["Command", "Use it to"], summaries),
+    "command-flags": table(
+      ["Command", "Flag", "Meaning"],
+      [...ownFlags.values()].map(({ takers, row }) => [codes(takers), ...row]),
+    ),
     settings: table(["Key", "Meaning"], settingRows(JSON.parse(await settingsJsonSchema()), "")),
     providers: table(
       ["Provider", "Key", "Address variable", "Default model"],

@@ -5,7 +5,7 @@ import { locate } from "../../src/host/paths.ts";
 import { bash, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
 import { project } from "../support/project.ts";
-import { GIT_STATE, journalIn, many, pathsOf, snapshot, YOLO } from "./support.ts";
+import { GIT_STATE, journalIn, many, pathsOf, settle, snapshot, YOLO } from "./support.ts";
 
 const noGit = lacksProgram("git");
 const COMMIT = "echo agent >> a; git commit -qam agent";
@@ -55,6 +55,42 @@ describe.skipIf(noGit)("git goes back, and redo repeats it", () => {
     expect(p.state()).toEqual(after);
     await j.undo({});
     expect(p.state()).toEqual(before);
+  });
+});
+
+describe.skipIf(noGit)("a repository that has long been the same is read again", () => {
+  test.each([
+    "git update-ref refs/heads/deep/er/x HEAD~",
+    "git tag new",
+    "git add untracked",
+    "git stash drop -q",
+    "git symbolic-ref HEAD refs/heads/other",
+    "git worktree add -q --detach .worktrees/x",
+    "echo '# more' >> .git/config",
+    "echo more >> .git/hooks/mine",
+    "echo more >> .git/info/exclude",
+    "echo ../../../remote/objects > .git/objects/info/alternates",
+    "git rev-parse other > .git/MERGE_HEAD",
+  ])("after %s", async (command) => {
+    const p = repository();
+    p.sh("git branch deep/er/x; echo > untracked; echo > .git/hooks/mine");
+    const state = () => [p.state(), p.sh("cat .git/hooks/mine .git/info/*; ls .git/objects/info")];
+    const before = state();
+    const j = await journalIn(p);
+    await settle(j);
+    await settle(j);
+    await j.turn(command);
+    await j.undo({});
+    expect(state()).toEqual(before);
+
+    // Done by the user, it stays.
+    await settle(j);
+    await settle(j);
+    p.sh(command);
+    const theirs = state();
+    await j.turn("git tag agent");
+    await j.undo({});
+    expect(state()).toEqual(theirs);
   });
 });
 
