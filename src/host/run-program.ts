@@ -14,18 +14,17 @@ interface RunOptions {
 
 /** `slow` is for one that was stopped at either limit. */
 type Ended = { ending: "done" | "failed" | "slow"; output: Buffer };
-type Exit = { ok: boolean; killed: boolean; output: Buffer };
 
-const FAILED: Exit = { ok: false, killed: false, output: Buffer.alloc(0) };
+const NOTHING = Buffer.alloc(0);
 
 /** Runs a program for its stdout. It rejects only when the signal fires. */
 export async function runProgram(argv: string[], options: RunOptions): Promise<Ended> {
-  const { ok, killed, output } = await run(argv, options).catch(() => FAILED);
+  const { ending, output } = await run(argv, options).catch((): Ended => ({ ending: "failed", output: NOTHING }));
   options.signal?.throwIfAborted();
-  return { ending: killed || output.length >= options.maxBuffer ? "slow" : ok ? "done" : "failed", output };
+  return { ending: output.length >= options.maxBuffer ? "slow" : ending, output };
 }
 
-async function run(argv: string[], { input, onStart, ...options }: RunOptions): Promise<Exit> {
+async function run(argv: string[], { input, onStart, ...options }: RunOptions): Promise<Ended> {
   // On Bun, `node:child_process` loads Node's streams, which is a tenth of a start.
   if (Bun) {
     const { timeout, signal, ...rest } = options;
@@ -35,15 +34,15 @@ async function run(argv: string[], { input, onStart, ...options }: RunOptions): 
     // Bun's own limits would go on waiting for a grandchild that holds the pipe.
     if (!(await within(ended, timeout, signal))) {
       child.kill();
-      return { ...FAILED, killed: true };
+      return { ending: "slow", output: NOTHING };
     }
     const [{ buffer, byteOffset, length }, status] = await ended;
-    return { ok: status === 0, killed: false, output: Buffer.from(buffer, byteOffset, length) };
+    return { ending: status === 0 ? "done" : "failed", output: Buffer.from(buffer, byteOffset, length) };
   }
   const { execFile } = process.getBuiltinModule("node:child_process");
   return new Promise((resolve) => {
     const child = execFile(argv[0] ?? "", argv.slice(1), { ...options, encoding: "buffer" }, (error, output) =>
-      resolve({ ok: !error, killed: Boolean(error?.killed), output }),
+      resolve({ ending: error?.killed ? "slow" : error ? "failed" : "done", output }),
     );
     if (child.pid) onStart?.(child.pid);
     child.stdin?.on("error", () => {}).end(input);

@@ -11,7 +11,7 @@ test("text puts only the answer on stdout, and no control sequence anywhere", as
   const model = await startModel([
     { ...write, text: "First this." },
     bash("printf '\\033]0;x\\007'; \u001b[2J"),
-    "The \u001b[31manswer\u009b.",
+    "The \u001b[31manswer\u009b.\n\u001b[0m",
   ]);
   const run = await p.run(["-p", "Go.", "--mode", "yolo", ...model.args]);
   expect(run).toMatchObject({ code: 0, stdout: "The answer.\n" });
