@@ -66,6 +66,7 @@ describe.skipIf(noGit)("a repository that has long been the same is read again",
     "git stash drop -q",
     "git symbolic-ref HEAD refs/heads/other",
     "git worktree add -q --detach .worktrees/x",
+    "git worktree add -q --detach --no-checkout .worktrees/x",
     "echo '# more' >> .git/config",
     "echo more >> .git/hooks/mine",
     "echo more >> .git/info/exclude",
@@ -73,7 +74,7 @@ describe.skipIf(noGit)("a repository that has long been the same is read again",
     "git rev-parse other > .git/MERGE_HEAD",
   ])("after %s", async (command) => {
     const p = repository();
-    p.sh("git branch deep/er/x; echo > untracked; echo > .git/hooks/mine");
+    p.sh("git branch deep/er/x; echo > untracked; echo > .git/hooks/mine; mkdir .git/worktrees");
     const state = () => [p.state(), p.sh("cat .git/hooks/mine .git/info/*; ls .git/objects/info")];
     const before = state();
     const j = await journalIn(p);
@@ -147,6 +148,27 @@ describe.skipIf(noGit)("history survives", () => {
     expect(j.lost(1)).toEqual([".git"]);
   });
 
+  test("a submodule's, when the .git that holds it is removed", async () => {
+    const p = repository({ gut: "rm -rf .git" });
+    p.sh(`git -c protocol.file.allow=always submodule add -q -b main "$PWD/../remote" sub 2>&1; git commit -qm sub
+      git -C sub commit -qm local --allow-empty`);
+    const state = () => [p.state(), p.sh("cd sub; git status -sb; git log --all --format=%H%d")];
+    const before = state();
+    const j = await journalIn(p);
+    await j.turn("sh gut");
+    expect([(await j.undo({})).notCovered, state()]).toEqual([[], before]);
+  });
+
+  test("a commit in the worktree of a bare repository goes back", async () => {
+    const p = repository();
+    p.sh("git clone -q --bare . ../bare; git -C ../bare worktree add -q ../tree main");
+    const head = () => p.sh("git -C ../tree log --format=%H; git -C ../tree status -s");
+    const before = head();
+    const j = await journalIn(p, { dir: p.path("../tree") });
+    await j.turn(() => p.sh(`cd ../tree; ${COMMIT}`));
+    expect([(await j.undo({})).notCovered, head()]).toEqual([[], before]);
+  });
+
   test("the user's own gc between the turn and the undo", async () => {
     const p = repository();
     const before = p.state();
@@ -198,7 +220,7 @@ describe.skipIf(noGit)("history survives with many loose objects", () => {
     await p.turn([bash("touch new")]);
     rmSync(`${locate(p.dir, p.env).projectDir}/undo-1/packs`, { recursive: true });
     const before = p.state();
-    expect(p.backup().filter((name) => name.endsWith(".bundle"))).toHaveLength(1);
+    expect(p.backup().filter((name) => name.endsWith(".archive"))).toHaveLength(1);
     await p.turn([bash("sh script")]);
     await p.run(["undo", "--yes"]);
     expect(p.state()).toEqual(before);
@@ -222,11 +244,40 @@ describe.skipIf(noGit)("history survives with many loose objects", () => {
     expect([p.state(), j.lost(1)]).toEqual([before, []]);
   });
 
-  test("a stored bundle still opens, up to where it was cut", async () => {
+  test("when they fit the store only as git has compressed them", async () => {
+    const p = crowded(SPOIL);
+    p.sh("for n in $(seq 300); do yes $n | head -c 15000 > long$n; done; git add long*; git commit -qm long");
+    const before = p.state();
+    const j = await journalIn(p, { undo: { maxStoreMb: 30 } });
+    await j.turn("sh script");
+    await j.undo({});
+    expect(p.state()).toEqual(before);
+  });
+
+  test("and only what was pruned takes room in the trash", async () => {
+    const p = crowded("git rm -qf s; git prune");
+    const j = await journalIn(p);
+    await j.turn("sh script");
+    const trash = Object.values(snapshot(`${locate(p.dir, p.env).projectDir}/undo-1/trash`)).join();
+    expect([trash.includes("staged"), trash.length < 300]).toEqual([true, true]);
+  });
+
+  test("and a damaged copy never replaces a sound object", async () => {
+    const p = crowded("true");
+    const j = await journalIn(p);
+    await j.turn("touch new");
+    p.sh(
+      `perl -pi -e s/staged/stoned/ '${locate(p.dir, p.env).projectDir}'/undo-1/git/*/*.archive; touch .git/objects/??/*`,
+    );
+    await j.undo({});
+    expect(p.sh("git show :s")).toBe("staged\n");
+  });
+
+  test("a stored archive still opens, up to where it was cut", async () => {
     const p = repository({ hello: "hello\n", script: "rm -rf .git" });
     const before = p.state();
     const backup = `${locate(p.dir, p.env).projectDir}/undo-1/git/LmdpdA`;
-    cpSync(new URL("../fixtures/undo-bundle", import.meta.url), backup, { recursive: true });
+    cpSync(new URL("../fixtures/undo-archive", import.meta.url), backup, { recursive: true });
     const j = await journalIn(p);
     await j.run("true");
     expect(existsSync(`${backup}/ce/013625030ba8dba906f756967f9e9ca394464a`)).toBe(false);

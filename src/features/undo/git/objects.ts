@@ -5,12 +5,12 @@ import { isNoRoom, TimeSlicer, walk } from "../disk.ts";
 import { settledTime } from "../scan/tree.ts";
 import { SHARES, type Store } from "../store/store.ts";
 import { copyWhole, move } from "../store/trash.ts";
-import { Bundles, isBundle, loosePath } from "./bundles.ts";
+import { Archives, isArchive, loosePath } from "./archives.ts";
 import type { Repository } from "./repository.ts";
 
 const LOOSE_FOLDER = /^[0-9a-f]{2}$/;
 const BLOCK_BYTES = 512;
-/** Fewer than this are copied one by one, so that a commit makes no bundle. */
+/** Fewer than this are copied one by one, so that a commit makes no archive. */
 const MANY_OBJECTS = 256;
 const OBJECT_FILE = /^([0-9a-f]{38,}|\w+-[0-9a-f]+\.(pack|idx|promisor|mtimes))$/;
 /** A submodule's commit, which follows its mode in an index, is in another repository. */
@@ -25,7 +25,7 @@ export class ObjectBackup {
   readonly #live: string;
   readonly #name: string;
   readonly #folder: string;
-  readonly #bundles: Bundles;
+  readonly #archives: Archives;
   readonly #stamps = new Map<string, number | undefined>();
   #listed: { stamp: number | undefined; folders: readonly string[] } | undefined;
   /** What is left of the store's share for copies. Beyond that, there are only links. */
@@ -37,7 +37,7 @@ export class ObjectBackup {
     this.#live = join(repository.folder, "objects");
     this.#name = Buffer.from(name).toString("base64url");
     this.#folder = join(store.folder, "git", this.#name);
-    this.#bundles = new Bundles(this.#live, this.#folder, store);
+    this.#archives = new Archives(this.#live, this.#folder, store);
   }
 
   /** The repositories that have a backup in this store. */
@@ -79,22 +79,25 @@ export class ObjectBackup {
 
     const retired = this.#store.trash.pathOf(`${this.#name}.${Date.now()}`);
     const [fresh, gone] = [new Set<string>(), new Set<string>()];
-    const bundles = this.#bundles.list();
+    const listings = [...this.#archives.list().values()];
     for (const folder of changed.keys()) {
       const copied = idsIn(this.#folder, folder);
-      const kept = copied.concat(...bundles.map((ids) => ids.get(folder) ?? []));
-      compare(kept, idsIn(this.#live, folder), fresh, gone);
+      const unseen = new Set(copied.concat(...listings.map((ids) => ids.get(folder) ?? [])));
+      for (const id of idsIn(this.#live, folder)) if (!unseen.delete(id)) fresh.add(id);
+      for (const id of unseen) gone.add(id);
       for (const path of copied.filter((id) => gone.has(id)).map(pathOf))
         orNothing(() => move(join(this.#folder, path), join(retired, path)));
       if (slicer.due) await slicer.rest();
     }
-    if (gone.size > 0) this.#bundles.retire(gone, retired);
-    if (fresh.size >= MANY_OBJECTS) this.#room = await this.#bundles.add(fresh, this.#roomLeft(), slicer);
+    const isWhole = gone.size === 0 || this.#archives.retire(gone, retired);
+    if (fresh.size >= MANY_OBJECTS && !changed.has("pack"))
+      this.#room = await this.#archives.add(fresh, this.#roomLeft(), slicer);
     for (const id of fresh) {
       this.#add(pathOf(id));
       if (slicer.due) await slicer.rest();
     }
     for (const [folder, stamp] of changed) this.#stamps.set(folder, stamp);
+    if (!isWhole) this.#stamps.clear();
     return gone.size > 0;
   }
 
@@ -104,7 +107,7 @@ export class ObjectBackup {
     if (!this.#listed || this.#listed.stamp !== stats?.ctimeMs) {
       const names = [
         ...[this.#live, this.#folder].flatMap(namesIn),
-        ...this.#bundles.list().flatMap((ids) => [...ids.keys()]),
+        ...[...this.#archives.list().values()].flatMap((ids) => [...ids.keys()]),
       ];
       const folders = [...new Set(names.filter((name) => LOOSE_FOLDER.test(name)))];
       this.#listed = { stamp: stats && settledTime(stats), folders };
@@ -115,8 +118,8 @@ export class ObjectBackup {
   #putBack(folder: string, which: "all" | "damaged" = "all"): void {
     // In this order, a pack is in place before the index that makes git read it.
     for (const [name, kept] of [...walk(folder)].sort(([a], [b]) => (a < b ? 1 : -1))) {
-      if (isBundle(name)) {
-        this.#bundles.putBack(join(folder, name), kept.mtimeMs, which);
+      if (isArchive(name)) {
+        this.#archives.putBack(join(folder, name), kept.mtimeMs, which);
         continue;
       }
       const live = statsOf(join(this.#live, name));
@@ -152,12 +155,6 @@ export class ObjectBackup {
       if (statsOf(live) && !statsOf(kept)) this.isComplete = false;
     }
   }
-}
-
-function compare(kept: readonly string[], live: readonly string[], fresh: Set<string>, gone: Set<string>): void {
-  const unseen = new Set(kept);
-  for (const id of live) if (!unseen.delete(id)) fresh.add(id);
-  for (const id of unseen) gone.add(id);
 }
 
 /** A loose object's id, or the path of a file in `pack`. */

@@ -37,9 +37,8 @@ export class Repository {
   readonly #store: Store;
   readonly #cache = new Map<string, { stamp: string; state: FileState }>();
   #refFolders: string[] | undefined;
-  /** The settled `ctime` of each path that the last read went by, unless it found something new. */
-  #sources: Map<string, number | undefined> | undefined;
-  #last: { state: RepositoryState; generation: number } | undefined;
+  /** The last state, with the settled `ctime` of each path on which it depends. */
+  #last: { state: RepositoryState; generation: number; times: [string, number | undefined][] } | undefined;
 
   constructor(folder: string, paths: Paths, store: Store) {
     this.folder = folder;
@@ -72,20 +71,36 @@ export class Repository {
     });
   }
 
+  /** A bare repository has a HEAD that nobody works on, and a removed one cannot say where its files are. */
+  hasMainCheckout(): boolean {
+    const config = join(this.folder, "config");
+    return statsOf(config) !== undefined && gitSetting(config, "bare") !== "true";
+  }
+
   /** An undo reads `all` checkouts, since its session may not have the folders that the turn had. */
   async read(which: "ours" | "all" = "ours"): Promise<RepositoryState> {
-    const { generation } = this.#store;
-    const isSame = ([path, time]: [string, number | undefined]): boolean =>
-      statsOf(`${this.folder}/${path}`)?.ctimeMs === time;
-    if (this.#last?.generation === generation && this.#sources && [...this.#sources].every(isSame))
-      return this.#last.state;
-    [this.#last, this.#sources] = [undefined, new Map()];
-    this.#statsOf("");
+    const [last, { generation }, readAt] = [this.#last, this.#store, Date.now()];
+    const isSame = last?.times.every(([path, time]) => this.#statsOf(path)?.ctimeMs === time);
+    if (isSame && last?.generation === generation) return last.state;
+    this.#last = undefined;
     const checkouts = this.checkouts();
     const state = await this.#read(checkouts, which);
-    this.#statsOf(branchOf(state.heads.HEAD) ?? "HEAD");
-    // Whose a checkout is depends on more than these paths.
-    if (checkouts.length === 1 && checkouts[0]?.isOurs && state.refs) this.#last = { state, generation };
+    // Whose another checkout is depends on more than this folder.
+    if (checkouts.length > 1 || !checkouts[0]?.isOurs || !state.refs || !state.files.index) return state;
+    const branch = branchOf(state.heads.HEAD) ?? "HEAD";
+    const paths = [
+      ...Object.keys(state.files),
+      ...SHARED,
+      ...(this.#refFolders ?? []),
+      branch,
+      "packed-refs",
+      "worktrees/",
+    ];
+    const times = [...new Set([...paths, ...paths.map(dirname)])].map((path): [string, number | undefined] => {
+      const stats = this.#statsOf(path);
+      return [path, stats && settledTime(stats, readAt)];
+    });
+    this.#last = { state, generation, times };
     return state;
   }
 
@@ -104,10 +119,8 @@ export class Repository {
       files[`${prefix}index`] = refs && (await this.#cached(`${prefix}index`, [this.#statsOf(`${prefix}index`)], list));
     }
     for (const top of tops) {
-      this.#statsOf(top);
       for (const [name, stats] of walk(`${this.folder}/${top}`)) {
         const path = name ? `${top}/${name}` : top;
-        this.#sources?.set(path, settledTime(stats));
         const capture = (): FileState => this.#store.capture(join(this.folder, path), stats);
         // Every `git gc` writes this one.
         if (path !== "info/refs") files[path] = await this.#cached(path, [stats], capture);
@@ -154,9 +167,7 @@ export class Repository {
   }
 
   #statsOf(path: string): Stats | undefined {
-    const stats = statsOf(`${this.folder}/${path}`);
-    this.#sources?.set(path, stats && settledTime(stats));
-    return stats;
+    return statsOf(`${this.folder}/${path}`);
   }
 
   async #cached(
@@ -168,7 +179,6 @@ export class Repository {
     const known = this.#cache.get(key);
     const isStored = known?.state?.kind !== "file" || this.#store.slots.has(known.state.hash);
     if (known?.stamp === stamp && isStored) return known.state;
-    this.#sources = undefined;
     const canVouch = stats.every((one) => !one || settledTime(one) === one.ctimeMs);
     const state = await read();
     this.#cache.set(key, { stamp: canVouch && state ? stamp : "", state });

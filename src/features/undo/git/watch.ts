@@ -114,14 +114,18 @@ export class GitWatch {
 
       // Whoever works in a worktree that the scan does not see owns its state and its branch.
       const checkouts = repository.checkouts();
-      for (const checkout of checkouts.filter((one) => this.#isForeign(one, before, tree))) {
+      const worked = checkouts.filter(({ prefix }) => prefix !== "" || repository.hasMainCheckout());
+      for (const checkout of worked.filter((one) => this.#isForeign(one, before, tree))) {
         const head = `${checkout.prefix}HEAD`;
         const branches = [before, after].map(({ heads }) => branchOf(heads[head]));
         changes = changes.filter(
           ({ path }) => !branches.includes(path) && !(checkout.prefix && path.startsWith(checkout.prefix)),
         );
         if (before.heads[head]?.commit === after.heads[head]?.commit) continue;
-        found.gaps.push({ path: name, reason: `the worktree ${checkout.folder} changed, and is left as it is` });
+        found.gaps.push({
+          path: name,
+          reason: `the worktree ${checkout.folder ?? `of ${name}`} changed, and is left as it is`,
+        });
       }
       // Any `git status` may write the index, so its time says nothing while there is another change to go by.
       const dated = changes.filter(({ path }) => changes.length === 1 || !path.endsWith("index"));

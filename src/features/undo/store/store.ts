@@ -1,7 +1,7 @@
 // The store, undo-1/ in the project's data folder:
 //   packs/NAME.pack, NAME.index   copies end to end, each kept once; for each, its SHA-256, offset and length
 //   trees/NAME.jsonl              a list of files with their stats and hashes
-//   trash/, git/                  large things that were removed, and each repository's objects, singly or in bundles
+//   trash/, git/                  large things that were removed, and each repository's objects, singly or in archives
 //   used                          the hashes that changes have needed, oldest first
 //   activity.jsonl                when each session was in a call
 //   busy/, idle                   a name for each session that is using the store, and NAME.alone for one that prunes
@@ -236,7 +236,7 @@ export class Store {
     for (const { pack, offset, length } of this.slots.values()) {
       if (length > maxBytes) continue;
       if (last?.pack !== pack || offset < last.offset || offset + length > last.offset + last.bytes.length) {
-        const bytes = orNothing(() => readSlot(this.packsFolder, { pack, offset, length: 8 * maxBytes }));
+        const bytes = orNothing(() => readSlot(this.packsFolder, { pack, offset, length: 32 * maxBytes }));
         last = { pack, offset, bytes: bytes ?? new Uint8Array() };
       }
       yield last.bytes.subarray(offset - last.offset, offset - last.offset + length);
