@@ -12,7 +12,7 @@ import { eventually, project, sdk } from "../support/project.ts";
 function slowGit(p) {
   const [go, done] = [join(p.home, "go"), join(p.home, "done")];
   p.writeHome({
-    "bin/git": `#!/bin/sh\nuntil [ -e ${go} ]; do sleep 0.05; done\n${p.sh("command -v git").trim()} "$@"
+    "bin/git": `#!/bin/sh\nuntil [ -e ${go} ] || [ ! -e "$0" ]; do sleep 0.05; done\n${p.sh("command -v git").trim()} "$@"
 case "$*" in *--porcelain*) touch ${done};; esac`,
   });
   chmodSync(join(p.home, "bin/git"), 0o755);

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import fs, { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { locate } from "../../src/host/paths.ts";
 import { bash, startModel } from "../support/model-server.ts";
@@ -159,14 +160,30 @@ describe.skipIf(noGit)("history survives", () => {
     expect([(await j.undo({})).notCovered, state()]).toEqual([[], before]);
   });
 
-  test("a commit in the worktree of a bare repository goes back", async () => {
+  test.each([
+    [COMMIT, "main"],
+    [`git sparse-checkout set d; ${COMMIT}`, "main"],
+    ["rm -rf ../bare", "main"],
+    ["rm -rf ../bare", "other"],
+  ])("in a bare repository's worktree: %s, on %s", async (command, branch) => {
     const p = repository();
-    p.sh("git clone -q --bare . ../bare; git -C ../bare worktree add -q ../tree main");
-    const head = () => p.sh("git -C ../tree log --format=%H; git -C ../tree status -s");
-    const before = head();
+    p.sh(
+      `git clone -q --bare . ../bare; git -C ../bare worktree add -q ../tree ${branch}; echo '${command}' > ../script`,
+    );
+    const state = () => p.sh("cd ../tree; git for-each-ref; git status -sb");
+    const before = state();
     const j = await journalIn(p, { dir: p.path("../tree") });
-    await j.turn(() => p.sh(`cd ../tree; ${COMMIT}`));
-    expect([(await j.undo({})).notCovered, head()]).toEqual([[], before]);
+    await j.turn(() => p.sh("cd ../tree; sh ../script"));
+    expect([(await j.undo({})).notCovered, state()]).toEqual([[], before]);
+  });
+
+  test("what is pushed to a bare repository's own branch while a command runs on another", async () => {
+    const p = repository();
+    p.sh("git clone -q --bare . ../bare; git -C ../bare worktree add -q ../tree other");
+    const j = await journalIn(p, { dir: p.path("../tree") });
+    await j.turn(() => p.sh("echo agent > ../tree/a; git commit -qm mine --allow-empty; git push -q ../bare main"));
+    await j.undo({});
+    expect(p.sh("cat ../tree/a; git -C ../bare log -1 --format=%s main")).toBe("a\nmine\n");
   });
 
   test("the user's own gc between the turn and the undo", async () => {
@@ -260,6 +277,29 @@ describe.skipIf(noGit)("history survives with many loose objects", () => {
     await j.turn("sh script");
     const trash = Object.values(snapshot(`${locate(p.dir, p.env).projectDir}/undo-1/trash`)).join();
     expect([trash.includes("staged"), trash.length < 300]).toEqual([true, true]);
+  });
+
+  test("when the disk is too full to split an archive", async () => {
+    const p = crowded("rm -rf .git");
+    const j = await journalIn(p);
+    await settle(j);
+    p.sh("git rm -qf s; git prune");
+    const before = p.state();
+    const { writeFileSync } = fs;
+    const spy = vi.spyOn(fs, "writeFileSync").mockImplementation((path, ...rest) => {
+      writeFileSync(path, ...rest);
+      if (String(path).includes(".archive")) throw Object.assign(new Error("full"), { code: "ENOSPC" });
+    });
+    syncBuiltinESMExports();
+    await j.run("true").finally(() => {
+      spy.mockRestore();
+      syncBuiltinESMExports();
+    });
+    await j.run("true");
+    expect(p.backup().filter((name) => name.includes(".archive"))).toEqual([expect.stringMatching(/\.archive$/)]);
+    await j.turn("sh script");
+    await j.undo({});
+    expect(p.state()).toEqual(before);
   });
 
   test("and a damaged copy never replaces a sound object", async () => {

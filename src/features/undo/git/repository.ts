@@ -71,12 +71,6 @@ export class Repository {
     });
   }
 
-  /** A bare repository has a HEAD that nobody works on, and a removed one cannot say where its files are. */
-  hasMainCheckout(): boolean {
-    const config = join(this.folder, "config");
-    return statsOf(config) !== undefined && gitSetting(config, "bare") !== "true";
-  }
-
   /** An undo reads `all` checkouts, since its session may not have the folders that the turn had. */
   async read(which: "ours" | "all" = "ours"): Promise<RepositoryState> {
     const [last, { generation }, readAt] = [this.#last, this.#store, Date.now()];
@@ -112,7 +106,11 @@ export class Repository {
     for (const { prefix, isOurs } of checkouts) {
       const head = readHead(join(this.folder, prefix));
       if (head) heads[`${prefix}HEAD`] = head;
-      if (!isOurs && which === "ours") continue;
+      if (!isOurs && which === "ours") {
+        // Without it, git would not know a restored folder for a repository.
+        if (prefix === "") tops.push("HEAD");
+        continue;
+      }
       const names = namesIn(join(this.folder, prefix));
       tops.push(...names.filter((name) => OWN.test(name)).map((name) => prefix + name));
       const list = (): Promise<FileState> => this.#list(["ls-files", "-s", "-v", "-z"], prefix);

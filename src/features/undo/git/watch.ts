@@ -114,18 +114,19 @@ export class GitWatch {
 
       // Whoever works in a worktree that the scan does not see owns its state and its branch.
       const checkouts = repository.checkouts();
-      const worked = checkouts.filter(({ prefix }) => prefix !== "" || repository.hasMainCheckout());
-      for (const checkout of worked.filter((one) => this.#isForeign(one, before, tree))) {
-        const head = `${checkout.prefix}HEAD`;
-        const branches = [before, after].map(({ heads }) => branchOf(heads[head]));
-        changes = changes.filter(
-          ({ path }) => !branches.includes(path) && !(checkout.prefix && path.startsWith(checkout.prefix)),
-        );
-        if (before.heads[head]?.commit === after.heads[head]?.commit) continue;
-        found.gaps.push({
-          path: name,
-          reason: `the worktree ${checkout.folder ?? `of ${name}`} changed, and is left as it is`,
-        });
+      const foreign = survives ? checkouts.filter((one) => this.#isForeign(one, before, tree)) : [];
+      const branchesOf = ({ prefix }: Checkout): (string | undefined)[] =>
+        [before, after].map(({ heads }) => branchOf(heads[`${prefix}HEAD`]));
+      const ours = checkouts.filter((one) => !foreign.includes(one)).flatMap(branchesOf);
+      for (const checkout of foreign) {
+        const { prefix, folder = name } = checkout;
+        const head = `${prefix}HEAD`;
+        // A bare repository's HEAD names a branch too, and that one may be checked out here.
+        const isOnOurs = prefix === "" && branchesOf(checkout).every((branch) => branch && ours.includes(branch));
+        const theirs = [head, ...(isOnOurs ? [] : branchesOf(checkout))];
+        changes = changes.filter(({ path }) => !theirs.includes(path) && !(prefix && path.startsWith(prefix)));
+        if (isOnOurs || before.heads[head]?.commit === after.heads[head]?.commit) continue;
+        found.gaps.push({ path: name, reason: `the worktree ${folder} changed, and is left as it is` });
       }
       // Any `git status` may write the index, so its time says nothing while there is another change to go by.
       const dated = changes.filter(({ path }) => changes.length === 1 || !path.endsWith("index"));
