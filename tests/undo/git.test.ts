@@ -199,6 +199,7 @@ describe.skipIf(noGit)("history survives", () => {
 
 describe.skipIf(noGit)("history survives with many loose objects", () => {
   const CHECK = "git fsck --no-dangling 2>&1; git log --all -p | cksum";
+  const storeOf = (p) => `${locate(p.dir, p.env).projectDir}/undo-1`;
   const SPOIL = "chmod -R u+w .git/objects; truncate -s 1 .git/objects/??/*";
 
   /** Some objects are the same as a file, and others are not: old versions, a filtered file, a large one, the trees. */
@@ -207,7 +208,7 @@ describe.skipIf(noGit)("history survives with many loose objects", () => {
     const p = project({ ...many("d", 300), ...files });
     p.sh(`git init -qb main --object-format=${format}; git add . 2>&1; git commit -qm one
       for f in d/p0/*; do echo two >> $f; done; git commit -qam two; echo staged > s; git add s`);
-    const backup = () => Object.keys(snapshot(`${locate(p.dir, p.env).projectDir}/undo-1/git`));
+    const backup = () => Object.keys(snapshot(`${storeOf(p)}/git`));
     return { ...p, backup, state: () => [p.sh(GIT_STATE), p.sh(CHECK), snapshot(p.dir)] };
   }
 
@@ -235,7 +236,7 @@ describe.skipIf(noGit)("history survives with many loose objects", () => {
     await p.turn([bash("touch new")]);
     p.sh("git rm -qf s; git prune; rm -r d/p1");
     await p.turn([bash("touch new")]);
-    rmSync(`${locate(p.dir, p.env).projectDir}/undo-1/packs`, { recursive: true });
+    rmSync(`${storeOf(p)}/packs`, { recursive: true });
     const before = p.state();
     expect(p.backup().filter((name) => name.endsWith(".archive"))).toHaveLength(1);
     await p.turn([bash("sh script")]);
@@ -275,7 +276,7 @@ describe.skipIf(noGit)("history survives with many loose objects", () => {
     const p = crowded("git rm -qf s; git prune");
     const j = await journalIn(p);
     await j.turn("sh script");
-    const trash = Object.values(snapshot(`${locate(p.dir, p.env).projectDir}/undo-1/trash`)).join();
+    const trash = Object.values(snapshot(`${storeOf(p)}/trash`)).join();
     expect([trash.includes("staged"), trash.length < 300]).toEqual([true, true]);
   });
 
@@ -306,9 +307,10 @@ describe.skipIf(noGit)("history survives with many loose objects", () => {
     const p = crowded("true");
     const j = await journalIn(p);
     await j.turn("touch new");
-    p.sh(
-      `perl -pi -e s/staged/stoned/ '${locate(p.dir, p.env).projectDir}'/undo-1/git/*/*.archive; touch .git/objects/??/*`,
-    );
+    const name = p.backup().find((one) => one.endsWith(".archive"));
+    const archive = `${storeOf(p)}/git/${name}`;
+    fs.writeFileSync(archive, fs.readFileSync(archive, "latin1").replace("staged", "stoned"), "latin1");
+    p.sh("touch .git/objects/??/*");
     await j.undo({});
     expect(p.sh("git show :s")).toBe("staged\n");
   });
@@ -316,7 +318,7 @@ describe.skipIf(noGit)("history survives with many loose objects", () => {
   test("a stored archive still opens, up to where it was cut", async () => {
     const p = repository({ hello: "hello\n", script: "rm -rf .git" });
     const before = p.state();
-    const backup = `${locate(p.dir, p.env).projectDir}/undo-1/git/LmdpdA`;
+    const backup = `${storeOf(p)}/git/LmdpdA`;
     cpSync(new URL("../fixtures/undo-archive", import.meta.url), backup, { recursive: true });
     const j = await journalIn(p);
     await j.run("true");

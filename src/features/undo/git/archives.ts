@@ -1,14 +1,14 @@
-// An archive holds many small loose objects, since making a file for each takes ten times as long as reading it.
+// An archive holds many small loose objects, since making a file for each takes many times as long as reading it.
 // An entry is a line with the object's id and length, then git's own file, or a blob that is not yet deflated.
 
 import { hash } from "node:crypto";
-import { mkdirSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { deflateSync, inflateSync } from "node:zlib";
 import { makePrivateFolder, namesIn, orNothing, PRIVATE_FILE, statsOf, succeeds } from "../../../host/files.ts";
 import { nameByAge, readRegular, type TimeSlicer } from "../disk.ts";
 import type { Store } from "../store/store.ts";
-import { move } from "../store/trash.ts";
+import { makeWhole, move } from "../store/trash.ts";
 
 const ENDING = ".archive";
 const ARCHIVE_BYTES = 1024 * 1024;
@@ -144,17 +144,11 @@ function algorithmOf(id: string): string {
   return id.length === 40 ? "sha1" : "sha256";
 }
 
-/** Like `copyWhole`, it does not wait for the disk, which for so many files would take minutes. */
 function writeWhole(path: string, bytes: Uint8Array, mode: number, timeMs: number | undefined): void {
-  const draft = `${path}.${process.pid}.tmp`;
-  try {
+  makeWhole(path, (draft) => {
     writeFileSync(draft, bytes, { mode });
     if (timeMs) utimesSync(draft, timeMs / 1000, timeMs / 1000);
-    renameSync(draft, path);
-  } catch (error) {
-    rmSync(draft, { force: true });
-    throw error;
-  }
+  });
 }
 
 /** Another session may have just retired it. */

@@ -137,16 +137,23 @@ function copyEntry(source: DiskPath, target: DiskPath, stats: Stats): void {
   if (process.getuid?.() === 0) orNothing(() => lchownSync(target, stats.uid, stats.gid));
 }
 
-/** By way of `draft`, so that half a copy never passes for the real thing. */
-export function copyWhole(from: string, to: string, draft = `${to}.${process.pid}.tmp`): void {
+/** By way of a draft, so that half of it never passes for the real thing. It does not wait for the disk. */
+export function makeWhole(path: string, make: (draft: string) => void, draft = `${path}.${process.pid}.tmp`): void {
   const clear = (): unknown => statAt(toDisk(draft)) && rmSync(toDisk(draft), { recursive: true, force: true });
   clear();
   try {
-    for (const [name, stats] of walk(from)) copyEntry(diskPath(from, name), diskPath(draft, name), stats);
-    renameSync(toDisk(draft), toDisk(to));
+    make(draft);
+    renameSync(toDisk(draft), toDisk(path));
   } finally {
     clear();
   }
+}
+
+export function copyWhole(from: string, to: string, draft?: string): void {
+  function copy(target: string): void {
+    for (const [name, stats] of walk(from)) copyEntry(diskPath(from, name), diskPath(target, name), stats);
+  }
+  makeWhole(to, copy, draft);
 }
 
 export function move(from: string, to: string): void {
