@@ -1,11 +1,11 @@
-import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { locate } from "../../src/host/paths.ts";
 import { defaultModel, sourceOf } from "../../src/models/embedded/choice.ts";
 import { embeddedOffer, provide } from "../../src/models/embedded/provide.ts";
-import { eventually, project, REPO } from "../support/project.ts";
+import { copyBuild, eventually, project, REPO } from "../support/project.ts";
 import { serve, startHub } from "./hub.ts";
 import { withRuntime } from "./runtime.ts";
 import { answering, tinyModel } from "./tiny-model.ts";
@@ -148,7 +148,7 @@ test("without a runtime beside the package, npm installs this platform's, once, 
     "package/package.json": '{"type": "module"}',
   });
   chmodSync(join(p.home, "bin/npm"), 0o755);
-  cpSync(join(REPO, "dist"), join(p.home, "package/dist"), { recursive: true });
+  copyBuild(join(p.home, "package/dist"));
   mkdirSync(join(p.home, "package/node_modules"));
   symlinkSync(join(REPO, "node_modules/@vscode"), join(p.home, "package/node_modules/@vscode"));
   const run = () =>

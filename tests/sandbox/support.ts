@@ -1,6 +1,6 @@
 import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, cpSync, linkSync, statSync } from "node:fs";
+import { copyFileSync, linkSync, statSync } from "node:fs";
 import { type AddressInfo, createServer, type Server } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -8,7 +8,7 @@ import { onTestFinished } from "vitest";
 import { ancestors } from "../../src/host/git-layout.ts";
 import { bash, type Script, startModel } from "../support/model-server.ts";
 import { lacksProgram } from "../support/needs.ts";
-import { type Files, project, REPO, sdk, writeFiles } from "../support/project.ts";
+import { copyBuild, type Files, project, sdk, writeFiles } from "../support/project.ts";
 
 const NOBODY = 65534;
 
@@ -33,7 +33,7 @@ export function sandboxed(user: string, files: Files = {}) {
   const isOrdinary = user === "an ordinary user";
   // The checkout and Node may be where an ordinary user cannot read them.
   const app = join(base.root, "app");
-  cpSync(join(REPO, "dist"), join(app, "dist"), { recursive: true });
+  copyBuild(join(app, "dist"));
   writeFiles(app, { "package.json": '{"type":"module"}', "driver.js": DRIVER });
   let node = process.execPath;
   if (isOrdinary && !ancestors(node).every((path) => statSync(path).mode & 0o001)) {

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { onTestFinished, vi } from "vitest";
@@ -104,4 +104,9 @@ export function project(files: Files = {}) {
       return { ...run, result, model, results: model.requests.at(-1)?.results ?? [] };
     },
   };
+}
+
+/** Without the drafts of its compile cache, which other tests' runs rename at any moment. */
+export function copyBuild(to: string) {
+  cpSync(join(REPO, "dist"), to, { recursive: true, filter: (path) => !/\.cache\.\d+$/.test(path) });
 }
